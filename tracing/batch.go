@@ -1,0 +1,63 @@
+package tracing
+
+import "time"
+
+// Header says where and when a recording was made.
+type Header struct {
+	Host string
+	// Start is when the recording began, in nanoseconds on its clock, which
+	// never steps: the host's CLOCK_BOOTTIME. Wall is the same moment on the
+	// wall clock, and aligns recordings from several hosts.
+	Start int64
+	Wall  time.Time
+	// Filter is the text of the filter that chose the events.
+	Filter string
+}
+
+// Process is a profiled process.
+type Process struct {
+	ID uint32
+	// Name is the base name of its program. Arguments are never stored.
+	Name   string
+	Vendor Vendor
+	// Version is the release of the vendor's tracing library, such as "13.0".
+	Version string
+}
+
+// Device is a GPU as one process sees it.
+type Device struct {
+	Process uint32
+	// Ordinal is the number by which that process knows the device. Variables
+	// such as CUDA_VISIBLE_DEVICES change it; UUID and PCIAddress stay.
+	Ordinal uint32
+	Vendor  Vendor
+	Name    string
+	// UUID is spelt as the vendor's own tools print it.
+	UUID string
+	// PCIAddress has the form "0000:3b:00.0".
+	PCIAddress string
+	// Architecture is the compiler's name for the chip: "sm_90", "gfx942".
+	Architecture string
+	// Processors counts multiprocessors, or compute units.
+	Processors uint32
+	// Memory is in bytes.
+	Memory uint64
+}
+
+// Batch is the next piece of a recording. Whoever hands one out reuses it, its
+// slices and its events' Fields afterwards, so copy what must last. Strings
+// stay valid.
+type Batch struct {
+	// Processes and Devices are those that no earlier batch has described.
+	// Each comes no later than its first event.
+	Processes []Process
+	Devices   []Device
+	// Events come in the order in which the vendor reported them, which is
+	// not the order of their times. A launch can follow its own kernel.
+	Events []Event
+	// Watermark is a time before which no event of a later batch starts,
+	// except for those counted in Loss.Late. It never decreases.
+	Watermark int64
+	// Lost is what the recording has lost since it began.
+	Lost Loss
+}

@@ -1,0 +1,88 @@
+// Package tracing is the vocabulary that gpuprof uses for every GPU vendor:
+// domains and their operations, filters that select them, and the events,
+// devices and loss counts that a recording yields.
+//
+// Its subpackages each hold one file format.
+package tracing
+
+// Vendor names a GPU software stack. It is also the prefix of that stack's
+// native domains.
+type Vendor string
+
+// The vendors.
+const (
+	CUDA Vendor = "cuda"
+	ROCm Vendor = "rocm"
+)
+
+// Domain is a family of events. A neutral domain is one of the constants
+// below. A native domain is a vendor, a dot and the vendor's own name for a
+// kind of record, in lower case: "cuda.memory_pool".
+type Domain string
+
+// The neutral domains.
+const (
+	Runtime  Domain = "runtime"  // calls of the runtime API, such as cudaMalloc
+	Driver   Domain = "driver"   // calls of the driver API, such as cuMemAlloc
+	Kernel   Domain = "kernel"   // kernels that ran on a GPU
+	Copy     Domain = "copy"     // memory transfers
+	Memset   Domain = "memset"   // memory fills
+	Memory   Domain = "memory"   // allocations and frees
+	Sync     Domain = "sync"     // waits for a device, a stream or an event
+	Marker   Domain = "marker"   // the program's own ranges and marks
+	Module   Domain = "module"   // GPU code being loaded and unloaded
+	Graph    Domain = "graph"    // graphs being made and destroyed
+	Overhead Domain = "overhead" // time that the vendor's tools spent
+)
+
+// Operation is what happened within a domain. In Runtime and Driver it is the
+// function's name, without a version suffix. Overhead and the native domains
+// use the vendor's names. The other domains use the constants below.
+type Operation string
+
+// The operations of the neutral domains.
+const (
+	Execute Operation = "execute" // Kernel
+
+	HostToDevice   Operation = "host_to_device"   // Copy
+	DeviceToHost   Operation = "device_to_host"   // Copy
+	DeviceToDevice Operation = "device_to_device" // Copy, within one device
+	PeerToPeer     Operation = "peer_to_peer"     // Copy, between devices
+	HostToHost     Operation = "host_to_host"     // Copy
+
+	Fill Operation = "fill" // Memset
+
+	Allocate Operation = "allocate" // Memory
+	Free     Operation = "free"     // Memory
+
+	WaitDevice      Operation = "wait_device"       // Sync: a thread waits for a whole context
+	WaitStream      Operation = "wait_stream"       // Sync: a thread waits for a stream
+	WaitEvent       Operation = "wait_event"        // Sync: a thread waits for an event
+	StreamWaitEvent Operation = "stream_wait_event" // Sync: a stream is told to wait for an event
+
+	Range Operation = "range" // Marker
+	Mark  Operation = "mark"  // Marker
+
+	Load   Operation = "load"   // Module
+	Unload Operation = "unload" // Module
+
+	Create      Operation = "create"      // Graph
+	Instantiate Operation = "instantiate" // Graph
+	Destroy     Operation = "destroy"     // Graph
+
+	// Other stands, in any domain, for a value that gpuprof has no name for.
+	Other Operation = "other"
+)
+
+// DomainInfo describes one domain as a backend offers it.
+type DomainInfo struct {
+	Domain Domain
+	// Operations is what a filter can name. It is empty for a domain that is
+	// selected only as a whole.
+	Operations []Operation
+	// Native lists the native domains behind a neutral one. Their events
+	// carry the neutral name, whichever name selected them.
+	Native []Domain
+	// Buffered and Callback say which deliveries the domain has.
+	Buffered, Callback bool
+}
