@@ -1,3 +1,75 @@
 // Package abi holds, at run time, what the generator learnt from a vendor's
 // headers, and answers for the one release that a process has loaded.
+//
+// Tables are read-only and safe for concurrent use. A View builds each answer
+// afresh, so look things up once, outside any per-record loop.
 package abi
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Release is one described release of a vendor's SDK.
+type Release struct {
+	Name string
+	// Version is the number in the headers that were described.
+	Version uint32
+	// MinVersion and MaxVersion bound the numbers that libraries of this
+	// release report, its updates included.
+	MinVersion, MaxVersion uint32
+}
+
+// A Set is a set of releases: bit i stands for Tables.Releases[i].
+type Set uint64
+
+// Tables describes every known release of one SDK. The generator writes the
+// rows; other code reads them through a View.
+type Tables struct {
+	Releases []Release // oldest first
+
+	Enums      []EnumRow   // sorted by name
+	Structs    []StructRow // sorted by name
+	Constants  []ValueRow
+	Kinds      []KindRow
+	Domains    []DomainRow
+	Attributes []AttributeRow
+}
+
+// Select returns the view for a library that reports version: that of the
+// newest described release not newer than it. It reports false if the library
+// is older than every described release.
+func (t *Tables) Select(version uint32) (View, bool) {
+	for i, r := range slices.Backward(t.Releases) {
+		if r.MinVersion > version {
+			continue
+		}
+		exact := version <= r.MaxVersion
+		return View{
+			Release: r,
+			Exact:   exact,
+			Newer:   !exact && i == len(t.Releases)-1,
+			tables:  t,
+			bit:     1 << i,
+		}, true
+	}
+	return View{}, false
+}
+
+// Latest returns the view of the newest described release.
+func (t *Tables) Latest() View {
+	v, _ := t.Select(t.Releases[len(t.Releases)-1].Version)
+	return v
+}
+
+// Until returns a copy of t that knows nothing of the releases after the named
+// one. It panics if that release is not described.
+func (t *Tables) Until(release string) *Tables {
+	i := slices.IndexFunc(t.Releases, func(r Release) bool { return r.Name == release })
+	if i < 0 {
+		panic(fmt.Sprintf("abi: release %q is not described", release))
+	}
+	older := *t
+	older.Releases = slices.Clone(t.Releases[:i+1])
+	return &older
+}

@@ -1,0 +1,66 @@
+package abi
+
+// The row types are the generated form of the tables. A name can have several
+// rows, whose In sets are then disjoint. They hold only constants, strings and
+// slices, so that the linker lays them out and nothing runs at start-up.
+
+// An EnumRow is a C enum, without its sentinels.
+type EnumRow struct {
+	Name   string
+	Values []ValueRow // in ascending order
+}
+
+// A ValueRow is an enumerator or an integer macro.
+type ValueRow struct {
+	Name  string
+	Value int64
+	In    Set
+}
+
+// A StructRow is a C struct or union.
+type StructRow struct {
+	Name   string
+	Sizes  []SizeRow
+	Fields []FieldRow // in order of offset
+}
+
+// A SizeRow gives a struct's sizes. See Layout.
+type SizeRow struct {
+	Size, StructSize uint32
+	In               Set
+}
+
+// A FieldRow is a member of a struct. See Field.
+type FieldRow struct {
+	Name, Enum      string
+	Offset, Size    uint32
+	Kind            FieldKind
+	InUnion         bool
+	BitOffset, Bits uint8
+	In              Set
+}
+
+// A KindRow is a kind of buffered record. See Kind.
+type KindRow struct {
+	Name, Record string
+	ID           uint32
+	In           Set
+}
+
+// A DomainRow is a callback domain. Its operations are the enumerators of Enum,
+// less Prefix, apart from the one that is then spelt None.
+type DomainRow struct {
+	Name               string
+	Enum, Prefix, None string
+	ID                 uint32
+	In                 Set
+}
+
+// An AttributeRow gives the type of one enumerator of the enum Of. See Attribute.
+type AttributeRow struct {
+	Of, Name, Enum string
+	ID, Size       uint32
+	Kind           FieldKind
+	Array          bool
+	In             Set
+}

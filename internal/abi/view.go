@@ -1,0 +1,170 @@
+package abi
+
+import (
+	"slices"
+	"strings"
+)
+
+// A View answers for one release. Get one from Tables.Select or Tables.Latest.
+type View struct {
+	Release Release
+	// Exact says that the library is that release, or an update of it.
+	Exact bool
+	// Newer says that the library is newer than every described release.
+	Newer bool
+
+	tables *Tables
+	bit    Set
+}
+
+// A Value is an enumerator with the number that one release gives it.
+type Value struct {
+	Name  string
+	Value int64
+}
+
+// A Kind is a kind of buffered record.
+type Kind struct {
+	// Name is the enumerator in lower case, without its prefix.
+	Name string
+	ID   uint32
+	// Record is the C name of the struct that the release delivers, or empty.
+	Record string
+}
+
+// A CallbackDomain is a group of operations that can have callbacks.
+type CallbackDomain struct {
+	// Name is the enumerator in lower case, without its prefix.
+	Name string
+	ID   uint32
+	// Operations are named by their enumerators, without the prefix.
+	Operations []Value
+}
+
+// An Attribute is an enumerator that selects a value to get or set, with the
+// type of that value.
+type Attribute struct {
+	// Name is the enumerator's C name.
+	Name string
+	ID   uint32
+	Kind FieldKind
+	// Size is in bytes. It is zero for Chars, whose length the library reports.
+	Size int
+	// Enum is the C name of the value's enum type, or empty.
+	Enum string
+	// Array says that the value is any number of such elements.
+	Array bool
+}
+
+func (v View) has(s Set) bool { return s&v.bit != 0 }
+
+// Struct returns the layout of the struct or union with the given C name.
+func (v View) Struct(cName string) (Layout, bool) {
+	i, ok := slices.BinarySearchFunc(v.tables.Structs, cName, func(r StructRow, name string) int {
+		return strings.Compare(r.Name, name)
+	})
+	if !ok {
+		return Layout{}, false
+	}
+	row := v.tables.Structs[i]
+	i = slices.IndexFunc(row.Sizes, func(s SizeRow) bool { return v.has(s.In) })
+	if i < 0 {
+		return Layout{}, false
+	}
+	l := Layout{Name: row.Name, Size: int(row.Sizes[i].Size), StructSize: int(row.Sizes[i].StructSize)}
+	for _, f := range row.Fields {
+		if v.has(f.In) {
+			l.Fields = append(l.Fields, Field{
+				Name: f.Name, Offset: int(f.Offset), Size: int(f.Size), Kind: f.Kind, Enum: f.Enum,
+				InUnion: f.InUnion, BitOffset: int(f.BitOffset), Bits: int(f.Bits),
+			})
+		}
+	}
+	return l, true
+}
+
+// Enum returns the enumerators of the enum with the given C name, in ascending
+// order and without sentinels. It returns nil if the release has no such enum.
+func (v View) Enum(cName string) []Value {
+	i, ok := slices.BinarySearchFunc(v.tables.Enums, cName, func(r EnumRow, name string) int {
+		return strings.Compare(r.Name, name)
+	})
+	if !ok {
+		return nil
+	}
+	var values []Value
+	for _, r := range v.tables.Enums[i].Values {
+		if v.has(r.In) {
+			values = append(values, Value{Name: r.Name, Value: r.Value})
+		}
+	}
+	return values
+}
+
+// Number returns the number that the release gives to an enumerator. With the
+// String method of a generated constant, it translates one that the vendor
+// has renumbered.
+func (v View) Number(enum, enumerator string) (int64, bool) {
+	for _, e := range v.Enum(enum) {
+		if e.Name == enumerator {
+			return e.Value, true
+		}
+	}
+	return 0, false
+}
+
+// Constant returns the value of an integer macro. An unsigned 64-bit value
+// keeps its bits.
+func (v View) Constant(cName string) (int64, bool) {
+	for _, r := range v.tables.Constants {
+		if r.Name == cName && v.has(r.In) {
+			return r.Value, true
+		}
+	}
+	return 0, false
+}
+
+// Kinds returns the kinds of buffered record in order of ID, without the
+// invalid kind.
+func (v View) Kinds() []Kind {
+	var kinds []Kind
+	for _, r := range v.tables.Kinds {
+		if v.has(r.In) {
+			kinds = append(kinds, Kind{Name: r.Name, ID: r.ID, Record: r.Record})
+		}
+	}
+	return kinds
+}
+
+// Domains returns the callback domains in order of ID, without the invalid
+// domain and the invalid operations.
+func (v View) Domains() []CallbackDomain {
+	var domains []CallbackDomain
+	for _, r := range v.tables.Domains {
+		if !v.has(r.In) {
+			continue
+		}
+		d := CallbackDomain{Name: r.Name, ID: r.ID}
+		for _, op := range v.Enum(r.Enum) {
+			if op.Name = strings.TrimPrefix(op.Name, r.Prefix); op.Name != r.None {
+				d.Operations = append(d.Operations, op)
+			}
+		}
+		domains = append(domains, d)
+	}
+	return domains
+}
+
+// Attributes returns the attributes of the enum with the given C name, in
+// order of ID. Those of unknown type are left out.
+func (v View) Attributes(cName string) []Attribute {
+	var attrs []Attribute
+	for _, r := range v.tables.Attributes {
+		if r.Of == cName && v.has(r.In) {
+			attrs = append(attrs, Attribute{
+				Name: r.Name, ID: r.ID, Kind: r.Kind, Size: int(r.Size), Enum: r.Enum, Array: r.Array,
+			})
+		}
+	}
+	return attrs
+}
