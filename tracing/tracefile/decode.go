@@ -1,0 +1,252 @@
+package tracefile
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// batchDecoder turns one batch chunk after another into a Batch.
+type batchDecoder struct {
+	batch  tracing.Batch
+	fields []tracing.Field // behind the Fields of the batch's events
+
+	strings     []string // without the empty string, which is number 0
+	stringBytes int
+	shapes      []readShape
+	lanes       []lane
+
+	// domains numbers the domains seen, up to maxListLength of them, from 1.
+	// counts holds the events of the last batch by that number.
+	domains map[tracing.Domain]uint32
+	counts  []uint64
+	// end is the latest End in the last batch.
+	end int64
+}
+
+type readShape struct {
+	event             tracing.Event
+	duration          int64 // of its last event
+	lane, has, domain uint32
+}
+
+func (d *batchDecoder) init() {
+	d.domains, d.counts = map[tracing.Domain]uint32{}, make([]uint64, 1)
+}
+
+func (d *batchDecoder) decode(payload []byte) error {
+	b := &d.batch
+	*b = tracing.Batch{Processes: b.Processes[:0], Devices: b.Devices[:0], Events: b.Events[:0]}
+	var columns [columnCount]column
+	var events uint64
+	f := fields{rest: payload}
+	for f.next() {
+		switch n := f.number; {
+		case n == batchEvents:
+			events = f.value
+		case n >= batchColumns && n < batchColumns+columnCount:
+			columns[n-batchColumns].b = f.bytes
+		default:
+			d.decodeField(&f)
+		}
+	}
+	if f.err != nil {
+		return f.err
+	}
+	if events > maxChunkEvents {
+		return limitError("events", maxChunkEvents)
+	}
+	b.Events = slices.Grow(b.Events, int(events))[:events]
+	return d.decodeEvents(&columns)
+}
+
+func (d *batchDecoder) decodeField(f *fields) {
+	b := &d.batch
+	switch f.number {
+	case batchWatermark:
+		b.Watermark = int64(f.value)
+	case batchLost:
+		lost, err := parseLoss(f.bytes)
+		f.fail(err)
+		b.Lost = lost
+	case batchProcess:
+		process, err := parseProcess(f.bytes)
+		f.fail(err)
+		b.Processes = append(b.Processes, process)
+		f.within("processes", len(b.Processes), maxListLength)
+	case batchDevice:
+		device, err := parseDevice(f.bytes)
+		f.fail(err)
+		b.Devices = append(b.Devices, device)
+		f.within("devices", len(b.Devices), maxListLength)
+	case batchReset:
+		if f.value != 0 {
+			clear(d.strings)
+			clear(d.shapes)
+			d.strings, d.stringBytes, d.shapes, d.lanes = d.strings[:0], 0, d.shapes[:0], d.lanes[:0]
+		}
+	case batchString:
+		d.stringBytes += len(f.bytes)
+		if f.within("strings", len(d.strings)+1, maxStrings) && f.within("bytes of strings", d.stringBytes, maxTableBytes) {
+			d.strings = append(d.strings, f.text())
+		}
+	case batchShape:
+		if f.within("shapes", len(d.shapes)+1, maxShapes) {
+			f.fail(d.defineShape(f.bytes))
+		}
+	}
+}
+
+// text returns the string with a number, which the caller has checked.
+func (d *batchDecoder) text(id uint64) string {
+	if id == 0 {
+		return ""
+	}
+	return d.strings[id-1]
+}
+
+func (d *batchDecoder) defineShape(message []byte) error {
+	var r shapeRecord
+	f := fields{rest: message}
+	for f.next() {
+		if f.number < shapeFieldLimit {
+			r[f.number] = f.value
+		}
+	}
+	switch {
+	case f.err != nil:
+		return f.err
+	case max(r[shapeDomain], r[shapeOperation], r[shapeName]) > uint64(len(d.strings)):
+		return errors.New("a shape uses an undefined string")
+	case r[shapeLane] > uint64(len(d.lanes)):
+		return errors.New("a shape skips a lane")
+	case r[shapeLane] == uint64(len(d.lanes)):
+		d.lanes = append(d.lanes, lane{})
+	}
+	e := tracing.Event{
+		Domain:       tracing.Domain(d.text(r[shapeDomain])),
+		Operation:    tracing.Operation(d.text(r[shapeOperation])),
+		Name:         d.text(r[shapeName]),
+		Process:      uint32(r[shapeProcess]),
+		Thread:       uint32(r[shapeThread]),
+		Device:       uint32(r[shapeDevice]),
+		Flags:        tracing.Flags(r[shapeFlags]),
+		Context:      r[shapeContext],
+		Stream:       r[shapeStream],
+		Graph:        r[shapeGraph],
+		Grid:         [3]uint32{uint32(r[shapeGridX]), uint32(r[shapeGridY]), uint32(r[shapeGridZ])},
+		Block:        [3]uint32{uint32(r[shapeBlockX]), uint32(r[shapeBlockY]), uint32(r[shapeBlockZ])},
+		Registers:    uint32(r[shapeRegisters]),
+		SharedMemory: uint32(r[shapeSharedMemory]),
+		Result:       int64(r[shapeResult]),
+	}
+	d.shapes = append(d.shapes, readShape{event: e, lane: uint32(r[shapeLane]), has: uint32(r[shapeHas]), domain: d.domainID(e.Domain)})
+	return nil
+}
+
+// domainID returns 0 for a domain beyond the limits on what is counted apart.
+func (d *batchDecoder) domainID(domain tracing.Domain) uint32 {
+	id, ok := d.domains[domain]
+	if !ok && len(d.domains) < maxListLength && len(domain) <= maxTextBytes {
+		id = uint32(len(d.counts))
+		d.domains[domain], d.counts = id, append(d.counts, 0)
+	}
+	return id
+}
+
+func (d *batchDecoder) decodeEvents(columns *[columnCount]column) error {
+	clear(d.counts)
+	clear(d.fields)
+	d.fields, d.end = d.fields[:0], 0
+	for i := range d.batch.Events {
+		id := columns[columnShape].next()
+		if id >= uint64(len(d.shapes)) {
+			return errors.New("an event has an undefined shape")
+		}
+		shape := &d.shapes[id]
+		lane := &d.lanes[shape.lane]
+		e := &d.batch.Events[i]
+		*e = shape.event
+
+		e.Start = lane.end + protowire.DecodeZigZag(columns[columnStart].next())
+		shape.duration += protowire.DecodeZigZag(columns[columnDuration].next())
+		e.End = e.Start + shape.duration
+		lane.end, d.end = e.End, max(d.end, e.End)
+		d.counts[shape.domain]++
+		if shape.has&hasCorrelation != 0 {
+			e.Correlation = follow(&lane.correlation, columns[columnCorrelation].next())
+		}
+		if shape.has&hasNode != 0 {
+			e.Node = follow(&lane.node, columns[columnNode].next())
+		}
+		if shape.has&hasBytes != 0 {
+			e.Bytes = columns[columnBytes].next()
+		}
+		if shape.has&hasAddress != 0 {
+			e.Address = follow(&lane.address, columns[columnAddress].next())
+		}
+		if shape.has&hasFields != 0 {
+			if err := d.decodeFields(e, &columns[columnFields]); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range columns {
+		if c := &columns[i]; c.short || c.at != len(c.b) {
+			return fmt.Errorf("the column in field %d does not fit its %d events", batchColumns+i, len(d.batch.Events))
+		}
+	}
+	return nil
+}
+
+// follow undoes advance.
+func follow(last *uint64, step uint64) uint64 {
+	*last += uint64(protowire.DecodeZigZag(step))
+	return *last
+}
+
+func (d *batchDecoder) decodeFields(e *tracing.Event, c *column) error {
+	from, count := len(d.fields), c.next()
+	if count > uint64(maxChunkFields-from) {
+		return limitError("event fields", maxChunkFields)
+	}
+	for range count {
+		name, text, value := c.next(), c.next(), c.next()
+		if max(name, text) > uint64(len(d.strings)) {
+			return errors.New("an event's field uses an undefined string")
+		}
+		d.fields = append(d.fields, tracing.Field{Name: d.text(name), Text: d.text(text), Value: protowire.DecodeZigZag(value)})
+	}
+	e.Fields = slices.Clip(d.fields[from:])
+	return nil
+}
+
+// column reads varints. Where none is left it gives zeros and sets short.
+type column struct {
+	b     []byte
+	at    int
+	short bool
+}
+
+func (c *column) next() uint64 {
+	if c.at+2 <= len(c.b) {
+		// As in put, one byte or two is not worth a branch.
+		if two := uint64(le.Uint16(c.b[c.at:])); two&0x8080 != 0x8080 {
+			more := two >> 7 & 1
+			c.at += 1 + int(more)
+			return two&0x7f | (two>>8<<7)&-more
+		}
+	}
+	v, n := binary.Uvarint(c.b[c.at:])
+	if n <= 0 {
+		c.short = true
+		return 0
+	}
+	c.at += n
+	return v
+}

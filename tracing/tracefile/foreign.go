@@ -1,0 +1,35 @@
+package tracefile
+
+import (
+	"bytes"
+	"fmt"
+	"unicode"
+)
+
+// foreignKinds are the files most easily mistaken for a trace.
+var foreignKinds = []struct{ prefix, name string }{
+	{"\x1f\x8b", "a gzip file"},
+	{"\x28\xb5\x2f\xfd", "a zstd file"},
+	{"PK\x03\x04", "a zip archive"},
+	{"\x7fELF", "an ELF binary"},
+	{"SQLite format 3", "an SQLite database"},
+	{"PAR1", "a Parquet file"},
+	{"PERFILE2", "a perf.data file"},
+	{"{", "JSON"},
+	{"[", "JSON"},
+}
+
+// foreignFile returns the error for a file that begins with head and is no
+// trace.
+func foreignFile(head []byte) error {
+	text := bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\ufeff")))
+	for _, kind := range foreignKinds {
+		if bytes.HasPrefix(text, []byte(kind.prefix)) {
+			return fmt.Errorf("not a gpuprof trace: it looks like %s", kind.name)
+		}
+	}
+	if !bytes.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) && !unicode.IsSpace(r) }) {
+		return fmt.Errorf("not a gpuprof trace: it looks like text, beginning %q", head)
+	}
+	return fmt.Errorf("not a gpuprof trace: it begins %q", head)
+}

@@ -1,0 +1,113 @@
+// Package tracefile writes and reads gpuprof's own trace format, which
+// docs/file-format.md specifies.
+//
+// A trace is a header, then self-checking compressed chunks appended as the
+// recording runs, then an end mark. A file that is cut or damaged opens up to
+// its last whole chunk. Neither writing nor reading needs more memory for a
+// longer trace.
+package tracefile
+
+import "errors"
+
+// ErrIncomplete is wrapped by the error for a trace that is cut short or
+// damaged. Whatever was read before that error is sound.
+var ErrIncomplete = errors.New("incomplete trace")
+
+const (
+	magic        = "\x89GPUPROF"
+	majorVersion = 1
+	minorVersion = 0
+)
+
+// The types of chunk.
+const (
+	chunkHeader = 1
+	chunkBatch  = 2
+	chunkEnd    = 3
+)
+
+// The format's limits. Readers refuse what exceeds them, so they cannot rise
+// within a major version.
+const (
+	maxChunkBytes  = 16 << 20 // stored, and decompressed
+	maxChunkEvents = 1 << 16
+	maxChunkFields = 1 << 18 // of all its events together
+	maxListLength  = 1 << 12 // processes, devices, domains or notices in a chunk
+	maxStringBytes = 1 << 20
+	maxTableBytes  = 16 << 20 // all strings of the table together
+	maxStrings     = 1 << 17
+	maxShapes      = 1 << 16
+)
+
+// The field numbers of a batch.
+const (
+	batchWatermark = 1 + iota
+	batchLost
+	batchProcess
+	batchDevice
+	batchReset
+	batchString
+	batchShape
+	batchEvents
+	batchColumns = 16 // plus the column's index
+)
+
+// The columns of a batch. Each is a run of varints in the order of the events.
+const (
+	columnShape = iota
+	columnStart
+	columnDuration
+	columnCorrelation
+	columnNode
+	columnBytes
+	columnAddress
+	columnFields
+	columnCount
+)
+
+// The bits by which a shape says which optional columns its events are in.
+const (
+	hasCorrelation = 1 << iota
+	hasNode
+	hasBytes
+	hasAddress
+	hasFields
+)
+
+// A shapeRecord is a shape as it is stored: all that many events have in
+// common, as numbers, indexed by field number.
+type shapeRecord [shapeFieldLimit]uint64
+
+// The field numbers of a shape.
+const (
+	shapeLane = 1 + iota
+	shapeHas
+	shapeDomain
+	shapeOperation
+	shapeName
+	shapeProcess
+	shapeThread
+	shapeDevice
+	shapeFlags
+	shapeContext
+	shapeStream
+	shapeGraph
+	shapeGridX
+	shapeGridY
+	shapeGridZ
+	shapeBlockX
+	shapeBlockY
+	shapeBlockZ
+	shapeRegisters
+	shapeSharedMemory
+	shapeResult
+	shapeFieldLimit
+)
+
+// A lane is a run of events that follow one another closely, such as the calls
+// of one thread. It holds the last values seen, from which the next are stored
+// as differences.
+type lane struct {
+	end                        int64
+	correlation, node, address uint64
+}

@@ -1,0 +1,192 @@
+package tracefile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// This file holds the messages that describe a recording, each encoder beside
+// its decoder.
+
+func appendHeader(b []byte, h tracing.Header) []byte {
+	b = appendText(b, 1, h.Host)
+	b = appendUint(b, 2, uint64(h.Start))
+	if !h.Wall.IsZero() {
+		b = protowire.AppendVarint(protowire.AppendTag(b, 3, protowire.VarintType), uint64(h.Wall.UnixNano()))
+	}
+	return appendElement(b, 4, shorten(h.Filter, maxStringBytes))
+}
+
+func parseHeader(b []byte) (h tracing.Header, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			h.Host = f.text()
+		case 2:
+			h.Start = int64(f.value)
+		case 3:
+			h.Wall = time.Unix(0, int64(f.value)).UTC()
+		case 4:
+			h.Filter = f.text()
+		}
+	}
+	return h, f.err
+}
+
+func appendProcess(b []byte, p *tracing.Process) []byte {
+	b = appendUint(b, 1, uint64(p.ID))
+	b = appendText(b, 2, p.Name)
+	b = appendText(b, 3, p.Vendor)
+	return appendText(b, 4, p.Version)
+}
+
+func parseProcess(b []byte) (p tracing.Process, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			p.ID = uint32(f.value)
+		case 2:
+			p.Name = f.text()
+		case 3:
+			p.Vendor = tracing.Vendor(f.text())
+		case 4:
+			p.Version = f.text()
+		}
+	}
+	return p, f.err
+}
+
+func appendDevice(b []byte, d *tracing.Device) []byte {
+	b = appendUint(b, 1, uint64(d.Process))
+	b = appendUint(b, 2, uint64(d.Ordinal))
+	b = appendText(b, 3, d.Vendor)
+	b = appendText(b, 4, d.Name)
+	b = appendText(b, 5, d.UUID)
+	b = appendText(b, 6, d.PCIAddress)
+	b = appendText(b, 7, d.Architecture)
+	b = appendUint(b, 8, uint64(d.Processors))
+	return appendUint(b, 9, d.Memory)
+}
+
+func parseDevice(b []byte) (d tracing.Device, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			d.Process = uint32(f.value)
+		case 2:
+			d.Ordinal = uint32(f.value)
+		case 3:
+			d.Vendor = tracing.Vendor(f.text())
+		case 4:
+			d.Name = f.text()
+		case 5:
+			d.UUID = f.text()
+		case 6:
+			d.PCIAddress = f.text()
+		case 7:
+			d.Architecture = f.text()
+		case 8:
+			d.Processors = uint32(f.value)
+		case 9:
+			d.Memory = f.value
+		}
+	}
+	return d, f.err
+}
+
+func appendLoss(b []byte, l tracing.Loss) []byte {
+	b = appendUint(b, 1, l.Dropped)
+	b = appendUint(b, 2, l.Untimed)
+	b = appendUint(b, 3, l.Late)
+	return appendUint(b, 4, protowire.EncodeBool(l.Unknown))
+}
+
+func parseLoss(b []byte) (l tracing.Loss, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			l.Dropped = f.value
+		case 2:
+			l.Untimed = f.value
+		case 3:
+			l.Late = f.value
+		case 4:
+			l.Unknown = f.value != 0
+		}
+	}
+	return l, f.err
+}
+
+func appendDomainStats(b []byte, domain tracing.Domain, s tracing.DomainStats) []byte {
+	b = appendText(b, 1, domain)
+	b = appendUint(b, 2, s.Events)
+	b = appendUint(b, 3, s.Dropped)
+	return appendUint(b, 4, s.Untimed)
+}
+
+func parseDomainStats(b []byte) (domain tracing.Domain, s tracing.DomainStats, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			domain = tracing.Domain(f.text())
+		case 2:
+			s.Events = f.value
+		case 3:
+			s.Dropped = f.value
+		case 4:
+			s.Untimed = f.value
+		}
+	}
+	return domain, s, f.err
+}
+
+func appendStats(b []byte, s tracing.Stats) []byte {
+	b = appendUint(b, 1, uint64(s.Duration))
+	b = appendUint(b, 2, s.Events)
+	b = appendBytes(b, 3, appendLoss(nil, s.Lost))
+	domains := slices.Sorted(maps.Keys(s.Domains))
+	for _, domain := range domains[:min(len(domains), maxWrittenList)] {
+		b = appendElement(b, 4, appendDomainStats(nil, domain, s.Domains[domain]))
+	}
+	for _, notice := range s.Notices {
+		b = appendText(b, 5, notice)
+	}
+	return b
+}
+
+func parseStats(b []byte) (s tracing.Stats, err error) {
+	f := fields{rest: b}
+	for f.next() {
+		switch f.number {
+		case 1:
+			s.Duration = time.Duration(f.value)
+		case 2:
+			s.Events = f.value
+		case 3:
+			s.Lost, err = parseLoss(f.bytes)
+			f.fail(err)
+		case 4:
+			if s.Domains == nil {
+				s.Domains = map[tracing.Domain]tracing.DomainStats{}
+			}
+			domain, share, err := parseDomainStats(f.bytes)
+			f.fail(err)
+			s.Domains[domain] = share
+			f.within("domains", len(s.Domains), maxListLength)
+		case 5:
+			s.Notices = append(s.Notices, f.text())
+			f.within("notices", len(s.Notices), maxListLength)
+		}
+	}
+	return s, f.err
+}

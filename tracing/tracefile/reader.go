@@ -1,0 +1,131 @@
+package tracefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Reader reads a trace, a chunk at a time. It starts no goroutine, and reads
+// nothing beyond the end mark. It is not safe for concurrent use.
+type Reader struct {
+	chunks  *chunkDecoder
+	batches batchDecoder
+	header  tracing.Header
+	err     error // io.EOF after the end mark
+
+	// stats is the end mark's. Until then it is what has been counted, with
+	// the events of each domain in counts, by batchDecoder's numbers.
+	stats  tracing.Stats
+	counts []uint64
+}
+
+// NewReader reads the header of a trace from r and returns a Reader for the
+// rest. It refuses a file of another kind or of a newer major version, and one
+// whose header is cut or damaged.
+func NewReader(r io.Reader) (*Reader, error) {
+	chunks, err := newChunkDecoder(r)
+	if err != nil {
+		return nil, fmt.Errorf("tracefile: %w", err)
+	}
+	t := &Reader{chunks: chunks}
+	t.batches.init()
+	if err := t.readHeader(); errors.Is(err, ErrIncomplete) {
+		return nil, fmt.Errorf("the trace's header can't be read: %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (r *Reader) readHeader() error {
+	if err := r.chunks.readPreamble(); err != nil {
+		return err
+	}
+	kind, payload, err := r.chunks.next()
+	if err != nil {
+		return err
+	}
+	if kind != chunkHeader {
+		return r.chunks.damage(errors.New("it is not the header"))
+	}
+	if r.header, err = parseHeader(payload); err != nil {
+		return r.chunks.damage(err)
+	}
+	return nil
+}
+
+// Header says where and when the recording was made. Its Wall is in UTC.
+func (r *Reader) Header() tracing.Header { return r.header }
+
+// Next returns the next batch, which is valid until the following call. After
+// the end mark it returns [io.EOF]. At a cut or at damage it returns an error
+// that wraps [ErrIncomplete] and gives the offset. An error is also the result
+// of every later call.
+func (r *Reader) Next() (*tracing.Batch, error) {
+	if r.err == nil {
+		r.err = r.readChunk()
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return &r.batches.batch, nil
+}
+
+func (r *Reader) readChunk() error {
+	kind, payload, err := r.chunks.next()
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case chunkBatch:
+		if err := r.batches.decode(payload); err != nil {
+			return r.chunks.damage(err)
+		}
+		r.count()
+		return nil
+	case chunkEnd:
+		stats, err := parseStats(payload)
+		if err != nil {
+			return r.chunks.damage(err)
+		}
+		r.stats = stats
+		return io.EOF
+	}
+	return r.chunks.damage(errors.New("it is a second header"))
+}
+
+// count adds the batch just decoded to the running counts.
+func (r *Reader) count() {
+	d := &r.batches
+	r.stats.Events += uint64(len(d.batch.Events))
+	r.stats.Lost = d.batch.Lost
+	if end := max(d.end, d.batch.Watermark); end > r.header.Start {
+		r.stats.Duration = max(r.stats.Duration, time.Duration(end-r.header.Start))
+	}
+	r.counts = append(r.counts, make([]uint64, len(d.counts)-len(r.counts))...)
+	for i, n := range d.counts {
+		r.counts[i] += n
+	}
+}
+
+// Stats returns the end mark's statistics once Next has returned [io.EOF].
+// Before that, and for an incomplete trace, it returns what the batches so far
+// add up to, with Lost.Unknown set.
+func (r *Reader) Stats() tracing.Stats {
+	s := r.stats
+	if r.err == io.EOF {
+		return s
+	}
+	s.Lost.Unknown = true
+	s.Domains = map[tracing.Domain]tracing.DomainStats{}
+	for domain, id := range r.batches.domains {
+		if int(id) < len(r.counts) && r.counts[id] > 0 {
+			s.Domains[domain] = tracing.DomainStats{Events: r.counts[id]}
+		}
+	}
+	return s
+}

@@ -1,0 +1,130 @@
+package tracefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errClosed = errors.New("tracefile: write after Close")
+
+// Writer writes a trace. It holds nothing back between calls, and starts no
+// goroutine. It is not safe for concurrent use.
+//
+// Its first error is also the result of every later call.
+type Writer struct {
+	w      io.Writer
+	err    error
+	closed bool
+
+	events    eventEncoder
+	chunks    chunkEncoder
+	watermark int64 // of the last chunk
+
+	// These are kept only for their capacity.
+	payload, message, chunk []byte
+	seams                   []int
+}
+
+// NewWriter writes the header of a trace to w and returns a Writer for the rest.
+func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
+	chunks, err := newChunkEncoder()
+	if err != nil {
+		return nil, fmt.Errorf("tracefile: %w", err)
+	}
+	t := &Writer{w: w, chunks: chunks}
+	t.events.init()
+	t.emit(appendPreamble(nil, majorVersion, minorVersion), chunkHeader, appendHeader(nil, h), nil)
+	if t.err != nil {
+		return nil, t.err
+	}
+	return t, nil
+}
+
+// Write writes b, as one chunk unless it is very large or fills the Writer's
+// tables. Each chunk is one call of the underlying Write. The Writer keeps
+// strings of b, and nothing else.
+//
+// An oversized event is no error. A name is cut to 1 MiB, a Field's strings to
+// 4 KiB and an event's Fields to 256, and the trace's notices say so.
+func (w *Writer) Write(b *tracing.Batch) error {
+	if w.closed && w.err == nil {
+		return errClosed
+	}
+	rest := *b
+	for w.err == nil {
+		if w.writeChunk(&rest) {
+			break
+		}
+	}
+	return w.err
+}
+
+// writeChunk writes as much of b as fits a chunk and removes it from b. It
+// reports whether that was all.
+func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
+	p := w.payload[:0]
+	for n := 0; len(b.Processes) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
+		w.message = appendProcess(w.message[:0], &b.Processes[0])
+		p, b.Processes = appendElement(p, batchProcess, w.message), b.Processes[1:]
+	}
+	for n := 0; len(b.Processes) == 0 && len(b.Devices) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
+		w.message = appendDevice(w.message[:0], &b.Devices[0])
+		p, b.Devices = appendElement(p, batchDevice, w.message), b.Devices[1:]
+	}
+	if len(b.Processes)+len(b.Devices) == 0 {
+		b.Events = w.events.encode(b.Events)
+		done = len(b.Events) == 0
+	}
+	// The batch's watermark does not hold for the rest of its own events.
+	if done {
+		w.watermark = b.Watermark
+	}
+	p = appendUint(p, batchWatermark, uint64(w.watermark))
+	w.message = appendLoss(w.message[:0], b.Lost)
+	p = appendBytes(p, batchLost, w.message)
+	w.payload, w.seams = w.events.flush(p, w.seams[:0])
+	w.emit(w.chunk[:0], chunkBatch, w.payload, w.seams)
+	return done
+}
+
+// Close ends the trace with a mark that holds stats. It does not close the
+// underlying writer. Further calls write nothing.
+func (w *Writer) Close(stats tracing.Stats) error {
+	if w.err == nil && !w.closed {
+		stats.Notices = w.notices(stats.Notices)
+		w.emit(w.chunk[:0], chunkEnd, appendStats(nil, stats), nil)
+	}
+	w.closed = true
+	return w.err
+}
+
+// notices returns the given notices, within the limit, and the Writer's own.
+func (w *Writer) notices(given []string) []string {
+	notices := slices.Clone(given[:min(len(given), maxWrittenList)])
+	if more := len(given) - len(notices); more > 0 {
+		notices = append(notices, fmt.Sprintf("%d more notices were left out of the trace.", more))
+	}
+	if w.events.table.strings.shortened {
+		notices = append(notices, "Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
+	}
+	if w.events.droppedFields {
+		notices = append(notices, fmt.Sprintf("Some events had more than %d fields, and the trace holds only that many.", maxEventFields))
+	}
+	return notices
+}
+
+// emit writes prefix and a chunk in one call.
+func (w *Writer) emit(prefix []byte, kind byte, payload []byte, seams []int) {
+	w.chunk = w.chunks.append(prefix, kind, payload, seams)
+	n, err := w.w.Write(w.chunk)
+	if err == nil && n < len(w.chunk) {
+		err = io.ErrShortWrite
+	}
+	if err != nil {
+		w.err = fmt.Errorf("tracefile: write: %w", err)
+	}
+}
