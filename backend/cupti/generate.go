@@ -1,0 +1,3 @@
+package cupti
+
+//go:generate go run ../../gen emit cupti

@@ -1,0 +1,56 @@
+package description
+
+import (
+	"slices"
+
+	"github.com/gpuprof/gpuprof/gen/internal/model"
+)
+
+// A Change is one difference between two releases. Old is empty for something
+// added, and New for something removed.
+type Change struct {
+	Subject
+	Old, New string
+}
+
+// Diff returns what differs between two releases, in the description's order.
+// The members of a declaration that comes or goes as a whole are left out, and
+// so is a parameter that is only renamed.
+func Diff(from, to *model.Release) []Change {
+	before, after := bySubject(from), bySubject(to)
+	var differing []fact
+	for s, f := range after {
+		if before[s].detail != f.detail {
+			differing = append(differing, f)
+		}
+	}
+	for s, f := range before {
+		if _, ok := after[s]; !ok {
+			differing = append(differing, f)
+		}
+	}
+	slices.SortFunc(differing, fact.compare)
+
+	var changes []Change
+	for _, f := range differing {
+		if section, rank := place(f.Kind); rank > 0 {
+			whole := Subject{Kind: sections[section][0], Name: f.Name}
+			if before[whole].detail == "" || after[whole].detail == "" {
+				continue
+			}
+		}
+		changes = append(changes, Change{f.Subject, before[f.Subject].detail, after[f.Subject].detail})
+	}
+	return changes
+}
+
+func bySubject(r *model.Release) map[Subject]fact {
+	m := map[Subject]fact{}
+	for _, f := range facts(r) {
+		if f.Kind == Function {
+			f.detail = r.Functions[f.Name].Signature()
+		}
+		m[f.Subject] = f
+	}
+	return m
+}

@@ -1,0 +1,206 @@
+package emit
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/gen/internal/catalog"
+	"github.com/gpuprof/gpuprof/gen/internal/model"
+	"github.com/gpuprof/gpuprof/gen/internal/profile"
+	"github.com/gpuprof/gpuprof/internal/abi"
+)
+
+// OffsetMacro names the macro that holds a field's offset in the collector's header.
+func OffsetMacro(structName, path string) string {
+	return "OFFSET_" + structName + "_" + identifier(path)
+}
+
+// SizeMacro names the macro that holds a struct's size in the collector's header.
+func SizeMacro(structName string) string { return "SIZEOF_" + structName }
+
+// A header is the C header that stands in for the vendor's in the collector.
+type header struct {
+	*catalog.Catalog
+	bytes.Buffer
+}
+
+func (h *header) printf(format string, args ...any) { fmt.Fprintf(&h.Buffer, format, args...) }
+
+func collectorHeader(c *catalog.Catalog) ([]byte, error) {
+	h := &header{Catalog: c}
+	list, prefix := c.Profile.Collector, strings.ToUpper(c.Profile.Name)
+	h.printf("// %s\n\n", marker)
+	h.printf("// What the collector needs of %s. A number is here only if it is the same in\n", c.Profile.Title)
+	h.printf("// every release that has it.\n\n")
+	h.printf("#ifndef GPUPROF_%[1]s_ABI_GEN_H\n#define GPUPROF_%[1]s_ABI_GEN_H\n\n#include <stdint.h>\n", prefix)
+	for _, name := range list.Enums {
+		if err := h.enum(name); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range list.Structs {
+		if err := h.offsets(s); err != nil {
+			return nil, err
+		}
+	}
+	h.printf("\n// X(name, parameters) for each function. All return a status, as uint32_t.\n")
+	h.printf("#define %s_FUNCTIONS(X)", prefix)
+	for _, name := range list.Functions {
+		if err := h.function(name); err != nil {
+			return nil, err
+		}
+	}
+	h.printf("\n\n#endif\n")
+	return h.Bytes(), nil
+}
+
+// note names the releases that have something, unless all do.
+func (h *header) note(in abi.Set) string {
+	if in == h.All() {
+		return ""
+	}
+	return " /* " + h.When(in) + " */"
+}
+
+func (h *header) enum(name string) error {
+	e, ok := h.Enum(name)
+	if !ok {
+		return fmt.Errorf("no release has the enum %s", name)
+	}
+	h.printf("\n// %s\n", name)
+	for _, k := range e.Constants {
+		if len(k.Numbers) > 1 {
+			h.printf("// %s is renumbered between releases.\n", k.Name)
+			continue
+		}
+		n, suffix := k.Numbers[0].Item, ""
+		if n > math.MaxInt32 {
+			suffix = "u"
+		}
+		h.printf("#define %s %d%s%s\n", k.Name, n, suffix, h.note(k.In))
+	}
+	return nil
+}
+
+// A slot is where a field lies.
+type slot struct {
+	path         string
+	offset, size int
+}
+
+func (h *header) offsets(s profile.CollectorStruct) error {
+	sizes := catalog.Variants(h.Catalog, func(r *model.Release) []int {
+		if found := r.Structs[s.Name]; found != nil {
+			return []int{found.Size}
+		}
+		return nil
+	})
+	if len(sizes) == 0 {
+		return fmt.Errorf("no release has the struct %s", s.Name)
+	}
+	slots := catalog.Variants(h.Catalog, func(r *model.Release) (list []slot) {
+		if found := r.Structs[s.Name]; found != nil {
+			for _, f := range found.Fields {
+				if f.Bits == 0 {
+					list = append(list, slot{f.Path, f.Offset, f.Size})
+				}
+			}
+		}
+		return list
+	})
+	byPath := map[string][]catalog.Variant[slot]{}
+	for _, v := range slots {
+		byPath[v.Item.path] = append(byPath[v.Item.path], v)
+	}
+	var present abi.Set
+	for _, v := range sizes {
+		present |= v.In
+	}
+	for _, path := range s.Needs {
+		if err := h.checkNeeded(byPath[path], present); err != nil {
+			return fmt.Errorf("%s.%s %w", s.Name, path, err)
+		}
+	}
+
+	h.printf("\n// %s\n", s.Name)
+	if len(sizes) == 1 {
+		h.printf("#define %s %d%s\n", SizeMacro(s.Name), sizes[0].Item, h.note(present))
+	}
+	slots = slices.DeleteFunc(slots, func(v catalog.Variant[slot]) bool { return len(byPath[v.Item.path]) > 1 })
+	for _, v := range sortRows(slots, func(a, b slot) int { return cmp.Compare(a.offset, b.offset) }) {
+		h.printf("#define %s %d%s\n", OffsetMacro(s.Name, v.Item.path), v.Item.offset, h.note(v.In))
+	}
+	return nil
+}
+
+// checkNeeded says what makes one offset unfit for a field. A field may come
+// later than its struct, but must then stay for as long.
+func (h *header) checkNeeded(slots []catalog.Variant[slot], structIn abi.Set) error {
+	if len(slots) == 0 {
+		return errors.New("is in no release, or is padding or a bit-field")
+	}
+	if len(slots) > 1 {
+		var places []string
+		for _, v := range slots {
+			places = append(places, fmt.Sprintf("%d bytes at %d %s", v.Item.size, v.Item.offset, h.When(v.In)))
+		}
+		return fmt.Errorf("moves: %s; pass its offset in the plan instead", strings.Join(places, ", "))
+	}
+	first := bits.TrailingZeros64(uint64(slots[0].In))
+	if gone := (structIn &^ slots[0].In) >> first << first; gone != 0 {
+		return fmt.Errorf("is gone %s", h.When(gone))
+	}
+	return nil
+}
+
+func (h *header) function(name string) error {
+	list := prototypes(h.Catalog, name)
+	switch {
+	case len(list) == 0:
+		return fmt.Errorf("no release has a callable function %s", name)
+	case len(list) > 1:
+		return fmt.Errorf("%s changes from %s to %s %s", name, list[0].Item.Signature(), list[1].Item.Signature(), h.When(list[1].In))
+	case list[0].Item.Result.Name != h.Profile.Status:
+		return fmt.Errorf("%s does not return %s", name, h.Profile.Status)
+	}
+	var params []string
+	for _, p := range list[0].Item.Params {
+		params = append(params, cType(p.Type))
+	}
+	h.printf(" \\\n\tX(%s, (%s))%s", name, cmp.Or(strings.Join(params, ", "), "void"), h.note(list[0].In))
+	return nil
+}
+
+// cType spells a parameter's type without any of the vendor's names.
+func cType(t model.Type) string {
+	switch t.Kind {
+	case model.Char:
+		return "char"
+	case model.Uint, model.Int:
+		return fmt.Sprintf("%s%d_t", t.Kind, t.Bits)
+	case model.Float:
+		if t.Bits == 32 {
+			return "float"
+		}
+		return "double"
+	case model.Handle, model.Callback:
+		return "void *"
+	case model.Pointer:
+		elem := cType(*t.Elem)
+		if t.Elem.Kind == model.Char {
+			elem = "const char" // takes a string of either kind
+		}
+		if strings.HasSuffix(elem, "*") {
+			return elem + "*"
+		}
+		return elem + " *"
+	default:
+		return "void"
+	}
+}

@@ -1,0 +1,130 @@
+// Package usage finds the hand-written code that mentions parts of an SDK.
+package usage
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/token"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/tools/go/packages"
+
+	"github.com/gpuprof/gpuprof/gen/internal/emit"
+	"github.com/gpuprof/gpuprof/gen/internal/profile"
+)
+
+// A Query maps each way in which code can mention something to that thing's name.
+type Query struct {
+	// Go holds identifiers that the backend's generated files declare.
+	Go map[string]string
+	// Strings holds string literals, by which the backend looks things up.
+	Strings map[string]string
+	// C holds words of the backend's C.
+	C map[string]string
+}
+
+// A Use is one mention.
+type Use struct {
+	// File is relative to the module's root.
+	File string
+	Line int
+	Name string
+}
+
+// Find returns the mentions in the module at root, in order of place. It leaves
+// out tests and generated files, and reads what it can of code that does not compile.
+func Find(root string, p *profile.Profile, q Query) ([]Use, error) {
+	root, err := filepath.EvalSymlinks(root)
+	if err != nil {
+		return nil, err
+	}
+	pkgs, err := packages.Load(&packages.Config{
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo,
+		Dir:        root,
+		BuildFlags: []string{"-tags=" + p.Tag},
+	}, "./...")
+	if err != nil {
+		return nil, fmt.Errorf("load the module's packages: %w", err)
+	}
+	f := finder{root: root, query: q, backend: path.Join(emit.Module, p.Dir)}
+	for _, pkg := range pkgs {
+		if err := f.search(pkg); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(f.uses, func(a, b Use) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(f.uses), nil
+}
+
+type finder struct {
+	root, backend string
+	query         Query
+	uses          []Use
+}
+
+func (f *finder) note(name, file string, line int) {
+	rel, err := filepath.Rel(f.root, file)
+	if name == "" || err != nil || !filepath.IsLocal(rel) || isGenerated(file) {
+		return
+	}
+	f.uses = append(f.uses, Use{File: filepath.ToSlash(rel), Line: line, Name: name})
+}
+
+func isGenerated(file string) bool {
+	return strings.HasSuffix(file, "_gen.go") || strings.HasSuffix(file, "_gen.h")
+}
+
+var cWord = regexp.MustCompile(`\w+`)
+
+func (f *finder) search(pkg *packages.Package) error {
+	inBackend := strings.HasPrefix(pkg.PkgPath+"/", f.backend+"/")
+	for _, file := range pkg.Syntax {
+		for node := range ast.Preorder(file) {
+			if name := f.mentioned(pkg, node, inBackend); name != "" {
+				// For a cgo file, this follows the line directives back to the source.
+				at := pkg.Fset.Position(node.Pos())
+				f.note(name, at.Filename, at.Line)
+			}
+		}
+	}
+	if !inBackend {
+		return nil
+	}
+	for _, file := range pkg.OtherFiles {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		for i, line := range strings.Split(string(text), "\n") {
+			for _, word := range cWord.FindAllString(line, -1) {
+				f.note(f.query.C[word], file, i+1)
+			}
+		}
+	}
+	return nil
+}
+
+// mentioned returns the name of what a node refers to, or "".
+func (f *finder) mentioned(pkg *packages.Package, node ast.Node, inBackend bool) string {
+	switch n := node.(type) {
+	case *ast.Ident:
+		obj := pkg.TypesInfo.Uses[n]
+		if obj != nil && obj.Pkg() != nil && obj.Pkg().Path() == f.backend && isGenerated(pkg.Fset.Position(obj.Pos()).Filename) {
+			return f.query.Go[n.Name]
+		}
+	case *ast.BasicLit:
+		if s, err := strconv.Unquote(n.Value); inBackend && n.Kind == token.STRING && err == nil {
+			return f.query.Strings[s]
+		}
+	}
+	return ""
+}
