@@ -1,0 +1,90 @@
+// Package names makes the names in a trace fit to be shown. They come from the
+// profiled program, so they may hold any bytes and be of any length.
+package names
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// A short symbol can stand for an enormous name, so both are limited.
+const (
+	maxSymbolBytes = 64 << 10
+	maxNameBits    = 17
+)
+
+// Demangle returns the source's spelling of a C++ or Rust symbol. Anything
+// else it returns as it is, and also a symbol that is too long to spell out.
+func Demangle(symbol string) (name string) {
+	if len(symbol) > maxSymbolBytes {
+		return symbol
+	}
+	// The demangler recovers only from the mistakes that it expects.
+	defer func() {
+		if recover() != nil {
+			name = symbol
+		}
+	}()
+	name, err := demangle.ToString(symbol, demangle.MaxLength(maxNameBits))
+	if err != nil || len(name) >= 1<<maxNameBits {
+		return symbol
+	}
+	return name
+}
+
+// Escape spells out, as a Go string would, whatever a terminal might act on or
+// fail to show.
+func Escape(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, n := utf8.DecodeRuneInString(s)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || n > 1) {
+			b.WriteString(s[:n])
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(s[:n]), `"`))
+		}
+		s = s[n:]
+	}
+	return b.String()
+}
+
+var qualifier = regexp.MustCompile(`(\(anonymous namespace\)|\w+)::`)
+
+// Shorten returns a demangled name in at most width characters. It gives up
+// first what tells kernels apart least: the signature, then the namespaces,
+// then the end.
+func Shorten(name string, width int) string {
+	fits := func() bool { return utf8.RuneCountInString(name) <= width }
+	if !fits() {
+		name = strings.TrimPrefix(withoutParameters(name), "void ")
+	}
+	if !fits() {
+		name = qualifier.ReplaceAllString(name, "")
+	}
+	if !fits() {
+		name = string([]rune(name)[:width-1]) + "…"
+	}
+	return name
+}
+
+func withoutParameters(name string) string {
+	if !strings.HasSuffix(name, ")") {
+		return name
+	}
+	depth := 0
+	for i := len(name) - 1; i > 0; i-- {
+		switch name[i] {
+		case ')':
+			depth++
+		case '(':
+			if depth--; depth == 0 {
+				return name[:i]
+			}
+		}
+	}
+	return name
+}

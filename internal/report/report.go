@@ -1,0 +1,88 @@
+// Package report adds up recordings and prints the sums.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+)
+
+// By says what a row of a report stands for.
+type By string
+
+// The kinds of row.
+const (
+	ByKernel  By = "kernel"  // the kernels of one name
+	ByAPI     By = "api"     // the calls of one runtime or driver function
+	ByDevice  By = "device"  // the kernels of one GPU
+	ByProcess By = "process" // the kernels of one process
+)
+
+// Report is the sum of some recordings. Scripts rely on its JSON keys.
+type Report struct {
+	Complete bool   `json:"complete"`
+	Lost     Lost   `json:"lost"`
+	Totals   Totals `json:"totals"`
+	By       By     `json:"by"`
+	// Rows and Copies are sorted longest first. Copies has a row for each
+	// direction.
+	Rows    []Row    `json:"rows"`
+	Copies  []Row    `json:"copies"`
+	Notices []string `json:"notices"`
+}
+
+// Lost is tracing.Loss with JSON keys.
+type Lost struct {
+	Dropped uint64 `json:"dropped"`
+	Untimed uint64 `json:"untimed"`
+	Late    uint64 `json:"late"`
+	Unknown bool   `json:"unknown"`
+}
+
+// Totals are the same whatever the rows stand for. Work that overlaps counts
+// in full.
+type Totals struct {
+	Kernels     uint64        `json:"kernels"`
+	KernelTime  time.Duration `json:"kernel_ns"`
+	Copies      uint64        `json:"copies"`
+	CopyBytes   uint64        `json:"copy_bytes"`
+	CopyTime    time.Duration `json:"copy_ns"`
+	Memsets     uint64        `json:"memsets"`
+	MemsetBytes uint64        `json:"memset_bytes"`
+	MemsetTime  time.Duration `json:"memset_ns"`
+	Events      uint64        `json:"events"`
+	Duration    time.Duration `json:"duration_ns"`
+}
+
+// Row sums up some events.
+type Row struct {
+	Name  string        `json:"name"`
+	Count uint64        `json:"count"`
+	Total time.Duration `json:"total_ns"`
+	Min   time.Duration `json:"min_ns"`
+	Max   time.Duration `json:"max_ns"`
+	Bytes uint64        `json:"bytes,omitempty"`
+	// UUID is a device's.
+	UUID string `json:"uuid,omitempty"`
+}
+
+func (r *Row) merge(o *Row) {
+	if o.Count == 0 {
+		return
+	}
+	if r.Count == 0 || o.Min < r.Min {
+		r.Min = o.Min
+	}
+	r.Max = max(r.Max, o.Max)
+	r.Count += o.Count
+	r.Total += o.Total
+	r.Bytes += o.Bytes
+}
+
+// WriteJSON writes all of the report.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
