@@ -1,0 +1,106 @@
+// Package perfetto writes a recording in Perfetto's trace format, which
+// ui.perfetto.dev shows as a timeline.
+//
+// Each thread and each stream has a track, and arrows lead from a launch to
+// the kernels, copies and memsets that it started. A slice's category is its
+// domain. Slices that overlap without nesting go on further tracks of the same
+// name, because on one track Perfetto would swap their ends. A track named
+// "gpuprof" shows the recording itself: its losses and its notices.
+package perfetto
+
+import (
+	"errors"
+	"io"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errClosed = errors.New("perfetto: write after Close")
+
+// limits bounds a Writer's memory.
+type limits struct {
+	// Events wait in a queue to be sorted. It is left alone below minQueue
+	// bytes, and at maxQueue it no longer waits for the watermark.
+	minQueue, maxQueue int
+	// step is about how many events leave the queue together.
+	step int
+	// launches is how many of the latest launches are sure to be remembered.
+	launches int
+	// entries bounds each of the tables: strings, shapes, tracks.
+	entries int
+}
+
+var defaultLimits = limits{minQueue: 2 << 20, maxQueue: 32 << 20, step: 1 << 14, launches: 1 << 16, entries: 1 << 15}
+
+// Writer converts a recording as it comes, in bounded memory. It starts no
+// goroutine, and is not safe for concurrent use.
+//
+// It holds events back to sort them, so the output is whole only after Close.
+// Its first error is also the result of every later call.
+type Writer struct {
+	limits   limits
+	out      output
+	closed   bool
+	strings  interner
+	shapes   shapeCache
+	tracks   trackSet
+	queue    queue
+	launches launchSet
+	summary  summary
+}
+
+// NewWriter begins a Perfetto trace in w.
+func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
+	return newWriter(w, h, defaultLimits)
+}
+
+func newWriter(dst io.Writer, h tracing.Header, l limits) (*Writer, error) {
+	w := &Writer{limits: l, out: output{w: dst}}
+	w.shapes.byKey = map[shapeKey]*shape{}
+	w.tracks = trackSet{out: &w.out, byKey: map[trackKey]*track{}, described: map[uint64]bool{}, lastUUID: summaryUUID}
+	w.launches = launchSet{newer: map[launchKey]launch{}, older: map[launchKey]launch{}}
+	w.strings.out = &w.out
+	w.strings.reset()
+	w.queue.threshold = l.minQueue
+	w.beginSummary(h)
+	if err := w.out.flush(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Write adds a batch. The Writer keeps strings of b, and nothing else.
+func (w *Writer) Write(b *tracing.Batch) error {
+	if w.out.err != nil {
+		return w.out.err
+	}
+	if w.closed {
+		return errClosed
+	}
+	if len(w.tracks.described) > w.limits.entries {
+		clear(w.tracks.described)
+	}
+	for _, p := range b.Processes {
+		w.tracks.describeProcess(p)
+	}
+	for _, d := range b.Devices {
+		w.tracks.describeDevice(d)
+	}
+	for i := range b.Events {
+		w.enqueue(&b.Events[i])
+	}
+	w.queue.watermark = max(w.queue.watermark, b.Watermark)
+	w.noteLoss(b.Lost)
+	return w.out.err
+}
+
+// Close writes what was held back, and the losses and notices of stats. It does
+// not close the underlying writer. Further calls write nothing.
+func (w *Writer) Close(stats tracing.Stats) error {
+	if !w.closed && w.out.err == nil {
+		w.release(0)
+		w.endSummary(stats)
+	}
+	w.closed = true
+	return w.out.flush()
+}

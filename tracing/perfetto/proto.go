@@ -1,0 +1,136 @@
+package perfetto
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Field numbers and values of Perfetto's messages.
+const (
+	tracePacket = 1
+
+	packetClockSnapshot   = 6
+	packetTimestamp       = 8
+	packetSequenceID      = 10
+	packetTrackEvent      = 11
+	packetInternedData    = 12
+	packetSequenceFlags   = 13
+	packetTrackDescriptor = 60
+
+	stateCleared = 1
+	stateNeeded  = 2
+
+	snapshotClock  = 1
+	clockID        = 1
+	clockTimestamp = 2
+	clockRealtime  = 1
+	clockBoottime  = 6
+
+	trackUUID    = 1
+	trackName    = 2
+	trackProcess = 3
+	trackThread  = 4
+	trackParent  = 5
+	processPID   = 1
+	processName  = 6
+	threadPID    = 1
+	threadTID    = 2
+
+	eventCategory   = 3
+	eventAnnotation = 4
+	eventLegacy     = 6
+	eventType       = 9
+	eventName       = 10
+	eventTrack      = 11
+	eventFlow       = 47
+	eventFlowEnd    = 48
+
+	typeBegin   = 1
+	typeEnd     = 2
+	typeInstant = 3
+
+	legacyPhase           = 2
+	legacyID              = 6
+	legacyBindToEnclosing = 12
+
+	internedCategory = 1
+	internedName     = 2
+	internedArgName  = 3
+	internedArgText  = 29
+	internedID       = 1
+	internedString   = 2
+
+	annotationName    = 1
+	annotationBool    = 2
+	annotationUint    = 3
+	annotationInt     = 4
+	annotationPointer = 7
+	annotationText    = 17
+)
+
+// message is a protobuf message being built.
+type message []byte
+
+func (m message) uint(field protowire.Number, v uint64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), v)
+}
+
+func (m message) fixed(field protowire.Number, v uint64) message {
+	return protowire.AppendFixed64(protowire.AppendTag(m, field, protowire.Fixed64Type), v)
+}
+
+func (m message) nested(field protowire.Number, v message) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), v)
+}
+
+func (m message) text(field protowire.Number, s string) message {
+	return protowire.AppendString(protowire.AppendTag(m, field, protowire.BytesType), strings.ToValidUTF8(s, "\ufffd"))
+}
+
+const outputBuffer = 256 << 10
+
+// output writes packets, all on one sequence. It drops them after an error.
+//
+// Perfetto sorts packets by time, so their order matters only where times tie.
+type output struct {
+	w      io.Writer
+	err    error
+	buffer message
+	// scratch is room for a packet, and body for the caller's TrackEvent.
+	scratch, body message
+}
+
+// packet writes a packet that has no time.
+func (o *output) packet(field protowire.Number, body message) {
+	o.write(o.scratch[:0].nested(field, body))
+}
+
+// event writes a TrackEvent.
+func (o *output) event(time int64, body message) {
+	o.write(o.scratch[:0].uint(packetTimestamp, uint64(time)).uint(packetSequenceFlags, stateNeeded).nested(packetTrackEvent, body))
+}
+
+func (o *output) write(packet message) {
+	o.scratch = packet.uint(packetSequenceID, 1)
+	o.buffer = o.buffer.nested(tracePacket, o.scratch)
+	if len(o.buffer) >= outputBuffer {
+		o.err = o.flush()
+	}
+}
+
+func (o *output) flush() error {
+	if o.err == nil && len(o.buffer) > 0 {
+		n, err := o.w.Write(o.buffer)
+		if err == nil && n < len(o.buffer) {
+			err = io.ErrShortWrite
+		}
+		if err != nil {
+			o.err = fmt.Errorf("perfetto: write: %w", err)
+		}
+	}
+	o.buffer = o.buffer[:0]
+	return o.err
+}

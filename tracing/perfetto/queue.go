@@ -1,0 +1,131 @@
+package perfetto
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// item is an event that waits for those that start before it.
+type item struct {
+	start, end int64
+	args       [len(itemArgs)]uint64
+	shape      *shape
+}
+
+const itemSize = int(unsafe.Sizeof(item{}))
+
+// queue accounts for the items, which wait on their tracks.
+type queue struct {
+	bytes     int // of the items and their shapes
+	threshold int // the bytes at which to release some
+	watermark int64
+}
+
+func (w *Writer) enqueue(e *tracing.Event) {
+	q := &w.queue
+	if w.tracks.size >= w.limits.entries {
+		w.release(0)
+		w.tracks.reset()
+		w.shapes.reset()
+	} else if q.bytes >= q.threshold {
+		w.release(w.limits.maxQueue * 3 / 4)
+	}
+	s := w.shapeOf(e)
+	if s.queued++; s.queued == 1 {
+		q.bytes += s.size
+	}
+	q.bytes += itemSize
+	it := item{start: max(e.Start, 0), end: max(e.End, e.Start, 0), shape: s}
+	it.args[argCorrelation], it.args[argNode], it.args[argBytes] = e.Correlation, e.Node, e.Bytes
+	s.track.waiting = append(s.track.waiting, it)
+}
+
+// release writes the items that start before the watermark, and then the
+// earliest others until the queue has at most keep bytes.
+//
+// Tracks advance together in steps, threads first, so that a launch is written
+// before its work, and not so long before that it is forgotten.
+func (w *Writer) release(keep int) {
+	q := &w.queue
+	tracks := w.tracks.all()
+	for _, t := range tracks {
+		t.sort()
+	}
+	for _, until := range w.steps(tracks) {
+		last := q.bytes <= keep && until >= q.watermark
+		if last {
+			until = q.watermark - 1
+		}
+		for _, t := range tracks {
+			w.releaseTrack(t, until)
+		}
+		if last {
+			break
+		}
+	}
+	for _, t := range tracks {
+		t.compact()
+	}
+	// Doubling spreads the cost of sorting what had to stay.
+	q.threshold = min(max(2*q.bytes, w.limits.minQueue), w.limits.maxQueue)
+}
+
+// steps returns times that divide the waiting items into runs of about a step.
+// The last is the end of time.
+func (w *Writer) steps(tracks []*track) []int64 {
+	const samplesPerStep = 16
+	stride := max(w.limits.step/samplesPerStep, 1)
+	var samples, steps []int64
+	i := 0
+	for _, t := range tracks {
+		for ; i < len(t.waiting); i += stride {
+			samples = append(samples, t.waiting[i].start)
+		}
+		i -= len(t.waiting)
+	}
+	slices.Sort(samples)
+	for i := samplesPerStep; i < len(samples); i += samplesPerStep {
+		steps = append(steps, samples[i])
+	}
+	return append(steps, math.MaxInt64)
+}
+
+func (w *Writer) releaseTrack(t *track, until int64) {
+	for ; t.done < len(t.waiting) && t.waiting[t.done].start <= until; t.done++ {
+		it := &t.waiting[t.done]
+		w.writeSlice(it)
+		if it.shape.queued--; it.shape.queued == 0 {
+			w.queue.bytes -= it.shape.size
+		}
+		w.queue.bytes -= itemSize
+	}
+}
+
+// sort orders the waiting items by start. Of two that start together, the one
+// that can contain the other comes first, or where none can, the shorter.
+func (t *track) sort() {
+	slices.SortFunc(t.waiting, func(a, b item) int {
+		switch {
+		case a.start != b.start:
+			return cmp.Compare(a.start, b.start)
+		case t.kind != threadTrack:
+			return cmp.Compare(a.end, b.end)
+		}
+		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.shape.depth(), b.shape.depth()))
+	})
+}
+
+// compact drops the items that were written, and the memory of a track that
+// has become quieter.
+func (t *track) compact() {
+	if len(t.waiting) < cap(t.waiting)/4 {
+		t.waiting = append([]item(nil), t.waiting[t.done:]...)
+	} else {
+		t.waiting = slices.Delete(t.waiting, 0, t.done)
+	}
+	t.done = 0
+}

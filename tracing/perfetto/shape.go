@@ -1,0 +1,138 @@
+package perfetto
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// shapeKey is what many events have in common.
+type shapeKey struct {
+	domain                  tracing.Domain
+	operation               tracing.Operation
+	name                    string
+	context, stream, graph  uint64
+	address                 uint64
+	result                  int64
+	process, thread, device uint32
+	flags                   tracing.Flags
+	grid, block             [3]uint32
+	registers, sharedMemory uint32
+}
+
+// shape lets events share their memory while they wait, and most of their
+// encoding.
+type shape struct {
+	shapeKey
+	fields []tracing.Field
+	track  *track
+	size   int // roughly, in bytes
+	queued int // events that have it
+
+	// encoded is the fixed part of the TrackEvent, in a generation of strings.
+	encoded    message
+	generation int
+}
+
+type shapeCache struct {
+	byKey map[shapeKey]*shape
+	bytes int
+}
+
+func (c *shapeCache) reset() {
+	clear(c.byKey)
+	c.bytes = 0
+}
+
+func (w *Writer) shapeOf(e *tracing.Event) *shape {
+	key := shapeKey{
+		e.Domain, e.Operation, e.Name, e.Context, e.Stream, e.Graph, e.Address, e.Result,
+		e.Process, e.Thread, e.Device, e.Flags, e.Grid, e.Block, e.Registers, e.SharedMemory,
+	}
+	c := &w.shapes
+	if s := c.byKey[key]; s != nil && slices.Equal(s.fields, e.Fields) {
+		return s
+	}
+	s := &shape{shapeKey: key, fields: slices.Clone(e.Fields), track: w.tracks.trackOf(e)}
+	const encodedSize = 128
+	s.size = int(unsafe.Sizeof(*s)) + encodedSize + len(e.Domain) + len(e.Operation) + len(e.Name)
+	for _, f := range e.Fields {
+		s.size += int(unsafe.Sizeof(f)) + len(f.Name) + len(f.Text)
+	}
+	if len(c.byKey) >= w.limits.entries || c.bytes >= maxTableBytes {
+		c.reset()
+	}
+	c.byKey[key] = s
+	c.bytes += s.size
+	return s
+}
+
+// encode returns the category, name and arguments that all events of s have.
+func (s *shape) encode(t *interner) message {
+	if s.generation == t.generation {
+		return s.encoded
+	}
+	m := s.encodeName(t)
+	if s.grid != [3]uint32{} {
+		m = t.text(m, "grid", dimensions(s.grid))
+	}
+	if s.block != [3]uint32{} {
+		m = t.text(m, "block", dimensions(s.block))
+	}
+	m = t.number(m, "registers", annotationUint, uint64(s.registers))
+	m = t.number(m, "shared_memory", annotationUint, uint64(s.sharedMemory))
+	m = t.number(m, "graph", annotationUint, s.graph)
+	m = t.number(m, "context", annotationUint, s.context)
+	m = t.number(m, "address", annotationPointer, s.address)
+	m = t.number(m, "result", annotationInt, uint64(s.result))
+	if s.track.kind != streamTrack {
+		m = t.number(m, "stream", annotationUint, s.stream)
+	}
+	if s.track.kind == threadTrack && s.flags&tracing.HasDevice != 0 {
+		m = m.argument(t.id(internedArgName, "device"), annotationUint, uint64(s.device))
+	}
+	if s.flags&tracing.Captured != 0 {
+		m = t.number(m, "captured", annotationBool, 1)
+	}
+	if s.flags&tracing.Unfinished != 0 {
+		m = t.number(m, "unfinished", annotationBool, 1)
+	}
+	for _, f := range s.fields {
+		if name := cmp.Or(f.Name, "field"); f.Text != "" {
+			m = t.text(m, name, f.Text)
+		} else {
+			m = m.argument(t.id(internedArgName, name), annotationInt, uint64(f.Value))
+		}
+	}
+	s.encoded, s.generation = m, t.generation
+	return m
+}
+
+func (s *shape) encodeName(t *interner) message {
+	m, category := s.encoded[:0], string(s.domain)
+	switch {
+	case s.name != "" && s.domain == tracing.Kernel:
+		return t.text(t.label(m, category, s.name, true), "symbol", s.name)
+	case s.name != "" && (s.domain == tracing.Marker || s.operation == ""):
+		return t.label(m, category, s.name, false)
+	}
+	return t.text(t.label(m, category, cmp.Or(string(s.operation), category), false), "name", s.name)
+}
+
+func dimensions(d [3]uint32) string { return fmt.Sprintf("%d, %d, %d", d[0], d[1], d[2]) }
+
+// depth orders events that start and end together, outermost first.
+func (s *shape) depth() int {
+	switch {
+	case s.domain == tracing.Marker:
+		return 0
+	case s.domain == tracing.Runtime:
+		return 1
+	case s.domain == tracing.Driver:
+		return 2
+	}
+	return 3
+}

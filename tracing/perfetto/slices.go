@@ -1,0 +1,121 @@
+package perfetto
+
+import "github.com/gpuprof/gpuprof/tracing"
+
+// An arrow is a flow with an id of its own, since one id on several slices
+// would chain them.
+//
+// A call is written before it is known how much work it launched: a graph's
+// kernels can run millions of events later. So each launch begins one flow, for
+// its first piece of work. Each further arrow is a pair of the format's older
+// flow events, which attach to whatever slice is open at their time, and so
+// can be written afterwards.
+
+// launchFlows marks the ids of the flows that launches begin. Perfetto numbers
+// the older kind from zero, whatever their ids, in the same table.
+const launchFlows = 1 << 62
+
+type launchKey struct {
+	process     uint32
+	correlation uint64
+}
+
+type launch struct {
+	lane  uint64
+	start int64
+	// flow is the id of the flow that it began, or zero once that has ended.
+	flow uint64
+	// instant says that it is never open, so takes no further arrows.
+	instant bool
+}
+
+// launchSet remembers the latest launches, in two generations.
+type launchSet struct {
+	newer, older map[launchKey]launch
+	lastFlow     uint64
+}
+
+func (s *launchSet) newFlow() uint64 {
+	s.lastFlow++
+	return s.lastFlow
+}
+
+func (s *launchSet) add(key launchKey, l launch, limit int) {
+	if len(s.newer) >= limit {
+		clear(s.older)
+		s.newer, s.older = s.older, s.newer
+	}
+	s.newer[key] = l
+}
+
+// take returns the launch from which an arrow can lead to work that starts at
+// a time. Only the first taker gets its flow.
+func (s *launchSet) take(key launchKey, start int64) (launch, bool) {
+	generation := s.newer
+	l, ok := generation[key]
+	if !ok {
+		generation = s.older
+		l, ok = generation[key]
+	}
+	// Perfetto would reverse an arrow that points back in time.
+	if !ok || start < l.start || l.flow == 0 && l.instant {
+		return launch{}, false
+	}
+	if l.flow != 0 {
+		generation[key] = launch{l.lane, l.start, 0, l.instant}
+	}
+	return l, true
+}
+
+// writeSlice writes an item's begin and end together. Lanes take slices in the
+// order of their starts, so an end precedes any begin that shares its time.
+func (w *Writer) writeSlice(it *item) {
+	s := it.shape
+	lane := w.tracks.place(s.track, it.start, it.end)
+	w.strings.makeRoom(w.limits.entries)
+	m := append(w.out.body[:0], s.encode(&w.strings)...).uint(eventTrack, lane)
+	for i, value := range it.args {
+		if value != 0 {
+			m = m.argument(w.strings.args[i], annotationUint, value)
+		}
+	}
+	w.summary.end = max(w.summary.end, it.end)
+
+	key, work := launchKey{s.process, it.args[argCorrelation]}, s.track.kind == streamTrack
+	var from launch
+	var linked bool
+	switch {
+	case key.correlation == 0:
+	case work:
+		if from, linked = w.launches.take(key, it.start); !linked {
+			w.summary.unlinked++
+		} else if from.flow != 0 {
+			m = m.fixed(eventFlowEnd, from.flow)
+		}
+	case s.flags&tracing.Launch != 0:
+		flow := launchFlows | w.launches.newFlow()
+		w.launches.add(key, launch{lane, it.start, flow, it.start == it.end}, w.limits.launches)
+		m = m.fixed(eventFlow, flow)
+	}
+
+	if it.start == it.end && !work {
+		w.out.body = m.uint(eventType, typeInstant)
+		w.out.event(it.start, w.out.body)
+		return
+	}
+	w.out.body = m.uint(eventType, typeBegin)
+	w.out.event(it.start, w.out.body)
+	if linked && from.flow == 0 {
+		flow := w.launches.newFlow()
+		w.writeFlowEvent('s', flow, from.lane, from.start)
+		w.writeFlowEvent('f', flow, lane, it.start)
+	}
+	w.out.event(it.end, w.out.body[:0].uint(eventType, typeEnd).uint(eventTrack, lane))
+}
+
+// writeFlowEvent starts or finishes a flow at the slice that is open on a lane.
+func (w *Writer) writeFlowEvent(phase byte, flow, lane uint64, time int64) {
+	var room [24]byte
+	legacy := message(room[:0]).uint(legacyPhase, uint64(phase)).uint(legacyID, flow).uint(legacyBindToEnclosing, 1)
+	w.out.event(time, w.out.body[:0].uint(eventTrack, lane).nested(eventLegacy, legacy))
+}

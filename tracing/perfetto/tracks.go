@@ -1,0 +1,197 @@
+package perfetto
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const (
+	// maxDepth keeps well within the nesting that Perfetto can hold.
+	maxDepth = 128
+	// maxLanes bounds the search for a lane. A track that needs more replaces
+	// its last one.
+	maxLanes = 256
+)
+
+type trackKind uint8
+
+const (
+	threadTrack trackKind = iota // what a thread did
+	streamTrack                  // work on a GPU
+	domainTrack                  // the events of one domain that have neither
+)
+
+type trackKey struct {
+	kind            trackKind
+	hasDevice       bool
+	process, device uint32
+	id              uint64 // of the thread or stream
+	domain          tracing.Domain
+}
+
+// track is a row of the timeline. Each of its lanes is a track to Perfetto.
+type track struct {
+	trackKey
+	lanes []lane
+	// waiting holds its part of the queue, of which a release has written the
+	// first done.
+	waiting []item
+	done    int
+}
+
+// lane holds slices that follow or contain one another.
+type lane struct {
+	uuid uint64
+	// start is that of the latest slice, and open has the ends of that slice
+	// and those around it, outermost first.
+	start int64
+	open  []int64
+}
+
+type trackSet struct {
+	out   *output
+	byKey map[trackKey]*track
+	// threads and others list the tracks in the order of their first events.
+	threads, others []*track
+	// size counts tracks and lanes.
+	size     int
+	lastUUID uint64
+	// described holds the UUIDs of processes and devices.
+	described map[uint64]bool
+}
+
+func (s *trackSet) trackOf(e *tracing.Event) *track {
+	key := trackKey{process: e.Process}
+	switch {
+	case e.Domain == tracing.Kernel || e.Domain == tracing.Copy || e.Domain == tracing.Memset:
+		key.kind, key.id = streamTrack, e.Stream
+	case e.Thread != 0:
+		key.kind, key.id = threadTrack, uint64(e.Thread)
+	default:
+		key.kind, key.domain = domainTrack, e.Domain
+	}
+	if key.kind != threadTrack && e.Flags&tracing.HasDevice != 0 {
+		key.hasDevice, key.device = true, e.Device
+	}
+	t := s.byKey[key]
+	if t == nil {
+		t = &track{trackKey: key}
+		s.byKey[key] = t
+		s.size += 1 + len(key.domain)/256
+		if key.kind == threadTrack {
+			s.threads = append(s.threads, t)
+		} else {
+			s.others = append(s.others, t)
+		}
+	}
+	return t
+}
+
+// all returns every track, threads first.
+func (s *trackSet) all() []*track { return slices.Concat(s.threads, s.others) }
+
+// reset forgets the tracks. Later events get new ones of the same names.
+func (s *trackSet) reset() {
+	clear(s.byKey)
+	s.threads, s.others, s.size = nil, nil, 0
+}
+
+// place returns the UUID of the first lane of t that has room for a slice.
+// Slices may come in any order, but need the fewest lanes when sorted.
+func (s *trackSet) place(t *track, start, end int64) uint64 {
+	for i := range t.lanes {
+		if l := &t.lanes[i]; l.take(start, end, t.kind == threadTrack) {
+			return l.uuid
+		}
+	}
+	if len(t.lanes) == maxLanes {
+		t.lanes = t.lanes[:maxLanes-1]
+	} else {
+		s.size++
+	}
+	s.lastUUID++
+	s.describeLane(t, s.lastUUID)
+	t.lanes = append(t.lanes, lane{s.lastUUID, start, []int64{end}})
+	return s.lastUUID
+}
+
+// take adds a slice to the lane if it fits.
+func (l *lane) take(start, end int64, nest bool) bool {
+	depth := len(l.open)
+	for depth > 0 && l.open[depth-1] <= start {
+		depth--
+	}
+	if start < l.start || depth > 0 && (!nest || depth == maxDepth || end > l.open[depth-1]) {
+		return false
+	}
+	l.start, l.open = start, append(l.open[:depth], end)
+	return true
+}
+
+func (s *trackSet) describeLane(t *track, uuid uint64) {
+	m := message(nil).uint(trackUUID, uuid)
+	parent, name := s.process(t.process), string(t.domain)
+	switch {
+	case t.kind == threadTrack && len(t.lanes) == 0:
+		thread := message(nil).uint(threadPID, systemID(t.process)).uint(threadTID, systemID(uint32(t.id)))
+		s.out.packet(packetTrackDescriptor, m.nested(trackThread, thread))
+		return
+	case t.kind == threadTrack:
+		parent, name = t.lanes[0].uuid, fmt.Sprintf("Thread %d", t.id)
+	case t.kind == streamTrack:
+		name = fmt.Sprintf("stream %d", t.id)
+	}
+	if t.hasDevice {
+		// Some viewers don't show a track's parent, so the name repeats it.
+		parent, name = s.device(t.process, t.device), fmt.Sprintf("GPU %d %s", t.device, name)
+	}
+	s.out.packet(packetTrackDescriptor, m.uint(trackParent, parent).text(trackName, name))
+}
+
+// systemID fits the id of a process or thread to Perfetto's int32.
+func systemID(id uint32) uint64 { return uint64(id & math.MaxInt32) }
+
+// Processes and devices have UUIDs that follow from their ids, far above those
+// of lanes, so that describing one again does no harm.
+func processUUID(process uint32) uint64 { return 1<<62 | uint64(process) }
+
+func deviceUUID(process, ordinal uint32) uint64 {
+	return 1<<63 | uint64(ordinal)<<32 | uint64(process)
+}
+
+// process returns the UUID of a process, described if need be by its id alone.
+func (s *trackSet) process(id uint32) uint64 {
+	if !s.described[processUUID(id)] {
+		s.describeProcess(tracing.Process{ID: id})
+	}
+	return processUUID(id)
+}
+
+// device is like process.
+func (s *trackSet) device(process, ordinal uint32) uint64 {
+	if !s.described[deviceUUID(process, ordinal)] {
+		s.describeDevice(tracing.Device{Process: process, Ordinal: ordinal})
+	}
+	return deviceUUID(process, ordinal)
+}
+
+func (s *trackSet) describeProcess(p tracing.Process) {
+	process := message(nil).uint(processPID, systemID(p.ID))
+	if p.Name != "" {
+		process = process.text(processName, p.Name)
+	}
+	s.described[processUUID(p.ID)] = true
+	s.out.packet(packetTrackDescriptor, message(nil).uint(trackUUID, processUUID(p.ID)).nested(trackProcess, process))
+}
+
+func (s *trackSet) describeDevice(d tracing.Device) {
+	uuid, name := deviceUUID(d.Process, d.Ordinal), fmt.Sprintf("GPU %d", d.Ordinal)
+	if d.Name != "" {
+		name += ": " + d.Name
+	}
+	s.described[uuid] = true
+	s.out.packet(packetTrackDescriptor, message(nil).uint(trackUUID, uuid).uint(trackParent, s.process(d.Process)).text(trackName, name))
+}
