@@ -1,0 +1,75 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/tracing/perfetto"
+)
+
+func newExportCommand() *cobra.Command {
+	var format, output string
+	cmd := &cobra.Command{
+		Use:     "export FILE --format perfetto -o OUT",
+		Short:   "Convert a trace for another tool",
+		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace",
+		Args: func(_ *cobra.Command, files []string) error {
+			if len(files) != 1 {
+				return usageErrorf("name one trace file, not %d", len(files))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, files []string) error {
+			switch {
+			case format == "":
+				return usageErrorf("choose a format with --format perfetto")
+			case output == "":
+				return usageErrorf("name the file to write with -o")
+			}
+			return exportPerfetto(cmd.ErrOrStderr(), files[0], output)
+		},
+	}
+	enumFlag(cmd, &format, "format", "what to write: a timeline for ui.perfetto.dev", "perfetto")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
+	return cmd
+}
+
+// exportPerfetto converts the trace file at path into a new file at output.
+func exportPerfetto(stderr io.Writer, path, output string) error {
+	in, err := openInput(path)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	if sameFile(path, output) {
+		return usageErrorf("%s is the trace being read: name another file to write", output)
+	}
+	err = writeFile(output, func(w io.Writer) error {
+		timeline, err := perfetto.NewWriter(w, in.Header())
+		if err != nil {
+			return err
+		}
+		return in.copyTo(timeline, stderr)
+	})
+	if err != nil {
+		return err
+	}
+	stats := in.Stats()
+	for _, notice := range stats.Notices {
+		notify(stderr, "%s", names.Escape(notice))
+	}
+	if !stats.Lost.Complete() {
+		notify(stderr, "the trace is %s", report.Lost(stats.Lost))
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// enumFlag defines a flag that takes one of the choices. Its default is what
+// value holds.
+func enumFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, choices ...T) {
+	e := &enumValue[T]{value: value}
+	for _, choice := range choices {
+		e.choices = append(e.choices, string(choice))
+	}
+	cmd.Flags().Var(e, name, usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(e.choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+type enumValue[T ~string] struct {
+	value   *T
+	choices []string
+}
+
+func (e *enumValue[T]) String() string { return string(*e.value) }
+func (e *enumValue[T]) Type() string   { return strings.Join(e.choices, "|") }
+
+func (e *enumValue[T]) Set(s string) error {
+	if !slices.Contains(e.choices, s) {
+		return fmt.Errorf("choose from %s", strings.Join(e.choices, ", "))
+	}
+	*e.value = T(s)
+	return nil
+}

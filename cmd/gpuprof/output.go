@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+)
+
+// writeFile makes a file that only its owner can read, from what write writes.
+// The file appears whole or not at all: a failure or an interrupt leaves what
+// was there before. A pipe or a device is written to directly.
+func writeFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), file.Close())
+	}
+	// Replace what a link points to, and not the link.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".gpuprof-*.tmp")
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("create %s: %w", path, pathErr.Err)
+	} else if err != nil {
+		return err
+	}
+	defer discardOnSignal(temp)()
+	if err = errors.Join(write(temp), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(temp.Name()))
+	}
+	return nil
+}
+
+// discardOnSignal makes an interrupt remove a file before it ends the program,
+// until stop is called.
+func discardOnSignal(file *os.File) (stop func()) {
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		if s, ok := <-signals; ok {
+			// Windows can't remove a file that is open.
+			if os.Remove(file.Name()) != nil {
+				_, _ = file.Close(), os.Remove(file.Name())
+			}
+			const killed = 128 // plus the signal, as shells report it
+			os.Exit(killed + int(s.(syscall.Signal)))
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
