@@ -62,26 +62,25 @@ func (g *generator) report(raw *model.Release) error {
 	g.section("Removed", removed)
 	g.section("Moved or changed", changed)
 	g.section("Newly skipped", skipped)
-	return g.reportUses(usage.Affected(g.profile, base, changes))
+	g.reportUses(usage.Affected(g.profile, base, changes))
+	return nil
 }
 
-func (g *generator) reportUses(q usage.Query) error {
+func (g *generator) reportUses(q usage.Query) {
 	if q.Empty() {
-		return nil
+		return
 	}
-	uses, err := usage.Find(g.root, g.profile, q)
-	if err != nil {
-		return err
-	}
-	if len(uses) == 0 {
+	switch uses, err := usage.Find(g.root, g.profile, q); {
+	case err != nil:
+		g.printf("\nThe hand-written code could not be searched: %v\n", err)
+	case len(uses) == 0:
 		g.printf("\nNo hand-written code uses what was removed or changed.\n")
-		return nil
+	default:
+		g.printf("\nHand-written code that uses what was removed or changed:\n")
+		for _, use := range uses {
+			g.printf("  %s:%d: %s\n", use.File, use.Line, use.Name)
+		}
 	}
-	g.printf("\nHand-written code that uses what was removed or changed:\n")
-	for _, use := range uses {
-		g.printf("  %s:%d: %s\n", use.File, use.Line, use.Name)
-	}
-	return nil
 }
 
 func (g *generator) section(title string, lines []string) {

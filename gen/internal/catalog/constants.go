@@ -98,14 +98,15 @@ func (c *Catalog) Values(enum string) []Variant[abi.Value] {
 func assignValues(e Enum, pins map[string]int64) {
 	holders := map[int64][]Constant{}
 	for i := range e.Constants {
-		if k := &e.Constants[i]; isPinned(pins, k.Name) {
-			k.Value = pins[k.Name]
+		k := &e.Constants[i]
+		if pin, pinned := pins[k.Name]; pinned {
+			k.Value = pin
 			holders[k.Value] = append(holders[k.Value], *k)
 		}
 	}
 	for i := range e.Constants {
 		k := &e.Constants[i]
-		if isPinned(pins, k.Name) {
+		if _, pinned := pins[k.Name]; pinned {
 			continue
 		}
 		k.Value = k.Numbers[0].Item
@@ -117,11 +118,6 @@ func assignValues(e Enum, pins map[string]int64) {
 		}
 		holders[k.Value] = append(holders[k.Value], *k)
 	}
-}
-
-func isPinned(pins map[string]int64, name string) bool {
-	_, ok := pins[name]
-	return ok
 }
 
 // Add puts a release into a description, and pins each constant whose value

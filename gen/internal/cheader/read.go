@@ -15,7 +15,7 @@ import (
 
 // Identify tells which release the headers are. It reads only the version header.
 func (s *Source) Identify() (abi.Release, error) {
-	ast, err := s.translate(s.unit(s.profile.Headers.Version))
+	ast, err := s.parse("", []string{s.profile.Headers.Version})
 	if err != nil {
 		return abi.Release{}, err
 	}
@@ -38,7 +38,7 @@ func (s *Source) Read() (*model.Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, err := s.translate(s.Unit())
+	ast, err := s.parse(s.profile.Headers.Prelude, model.Names(s.own))
 	if err != nil {
 		return nil, err
 	}

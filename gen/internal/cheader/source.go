@@ -5,16 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
-	"sync"
-
-	"modernc.org/cc/v4"
 
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
 )
@@ -80,70 +73,4 @@ func (s *Source) scan(dir string) error {
 		}
 	}
 	return nil
-}
-
-// Unit returns C that includes every header to describe.
-func (s *Source) Unit() string { return s.unit(slices.Sorted(maps.Keys(s.own))...) }
-
-func (s *Source) unit(headers ...string) string {
-	var b strings.Builder
-	b.WriteString(s.profile.Headers.Prelude + "\n")
-	for _, h := range headers {
-		fmt.Fprintf(&b, "#include <%s>\n", h)
-	}
-	return b.String()
-}
-
-// IncludePath returns the folders in which Unit's includes are looked up. The
-// first is scratch, where it writes the profile's empty headers.
-func (s *Source) IncludePath(scratch string) ([]string, error) {
-	for _, name := range s.profile.Headers.Empty {
-		if err := os.MkdirAll(filepath.Join(scratch, path.Dir(name)), 0o755); err != nil {
-			return nil, err
-		}
-		if err := os.WriteFile(filepath.Join(scratch, name), []byte("\n"), 0o644); err != nil {
-			return nil, err
-		}
-	}
-	return append([]string{scratch}, s.dirs...), nil
-}
-
-// hostConfig asks the C compiler for its macros and its system headers.
-var hostConfig = sync.OnceValues(func() (*cc.Config, error) {
-	return cc.NewConfig("linux", runtime.GOARCH)
-})
-
-func (s *Source) translate(unit string) (*cc.AST, error) {
-	host, err := hostConfig()
-	if err != nil {
-		return nil, fmt.Errorf("reading headers needs a C compiler: %w", err)
-	}
-	scratch, err := os.MkdirTemp("", "gpuprof-gen")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // a leftover empty header is harmless
-	dirs, err := s.IncludePath(scratch)
-	if err != nil {
-		return nil, err
-	}
-
-	cfg := *host
-	cfg.IncludePaths = slices.Concat([]string{""}, dirs, host.IncludePaths)
-	cfg.SysIncludePaths = slices.Concat(dirs, host.SysIncludePaths)
-	cfg.ABILayout = true // or packing is ignored
-	cfg.EvalAllMacros = true
-	cfg.Header = true
-	cfg.UnsignedEnums = true
-	ast, err := cc.Translate(&cfg, []cc.Source{
-		{Name: "<predefined>", Value: cfg.Predefined},
-		{Name: "<builtin>", Value: cc.Builtin},
-		{Name: "<headers>", Value: unit},
-	})
-	if err != nil {
-		// The first error has the file, line and cause. The rest follow from it.
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, fmt.Errorf("parse the headers: %s", first)
-	}
-	return ast, nil
 }

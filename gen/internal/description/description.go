@@ -68,13 +68,13 @@ func (d *Description) Marshal() []byte {
 	for _, name := range model.Names(d.Pins) {
 		fmt.Fprintf(&b, "pin %s %d\n", name, d.Pins[name])
 	}
-	var last fact
+	var last Subject
 	for _, f := range slices.SortedFunc(maps.Keys(holds), fact.compare) {
-		if _, rank := place(f.Kind); rank == 0 && (f.Kind != last.Kind || last.Name != f.Name && (f.Kind == Enum || f.Kind == Struct)) {
+		if f.paragraph() != last.paragraph() {
 			b.WriteByte('\n')
 		}
 		fmt.Fprintf(&b, "%s %s @%s\n", f.Subject, f.detail, d.formatSet(holds[f]))
-		last = f
+		last = f.Subject
 	}
 	return b.Bytes()
 }

@@ -47,6 +47,15 @@ type Subject struct {
 
 func (s Subject) String() string { return strings.TrimSpace(s.Kind + " " + s.Name + " " + s.Member) }
 
+// paragraph names the group of lines that a subject is written in. Each enum
+// and each struct has its own.
+func (s Subject) paragraph() string {
+	if section, _ := place(s.Kind); section >= 0 && len(sections[section]) > 1 {
+		return sections[section][0] + " " + s.Name
+	}
+	return s.Kind
+}
+
 // A fact is one line of a description, without its releases.
 type fact struct {
 	Subject

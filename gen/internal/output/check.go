@@ -1,7 +1,6 @@
 package output
 
 import (
-	"errors"
 	"fmt"
 	"go/ast"
 	"go/build"
@@ -25,8 +24,10 @@ func check(root, tag string, old, files emit.Files) error {
 		if err != nil {
 			return fmt.Errorf("the generated code does not compile: %w", err)
 		}
-		// Old files that are broken, by a merge say, still declare what they can.
 		before, _ := c.generated(old, oldPackages[dir])
+		if before == nil {
+			continue // damaged, by a merge conflict say: regenerating is the cure
+		}
 		if err := keepsPromises(before, now); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
@@ -40,21 +41,19 @@ type checker struct {
 	imported  map[string]*types.Package
 }
 
-// generated checks the named files as one package, which it returns even if
-// they have errors.
+// generated checks the named files as one package. If they parse, it returns
+// the package even with an error.
 func (c *checker) generated(files emit.Files, names []string) (*types.Package, error) {
 	var syntax []*ast.File
-	var syntaxErr error
 	for _, name := range names {
 		f, err := parser.ParseFile(c.fset, name, files[name], parser.SkipObjectResolution)
 		if err != nil {
-			syntaxErr = err
+			return nil, err
 		}
 		syntax = append(syntax, f)
 	}
 	config := types.Config{Importer: c, Error: func(error) {}}
-	pkg, err := config.Check("", c.fset, syntax, nil)
-	return pkg, errors.Join(syntaxErr, err)
+	return config.Check("", c.fset, syntax, nil)
 }
 
 // Import reads the declarations of one of the module's packages from source,

@@ -60,7 +60,7 @@ type Headers struct {
 	Env  string
 	Dirs []string
 
-	// Version is the header that tells the release.
+	// Version is the header that tells the release. It is read without Prelude.
 	Version string
 	// Identify names the release, given the integer macros of that header.
 	Identify func(macros map[string]int64) (abi.Release, error)

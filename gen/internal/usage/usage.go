@@ -90,9 +90,12 @@ func (f *finder) search(pkg *packages.Package) error {
 	for _, file := range pkg.Syntax {
 		for node := range ast.Preorder(file) {
 			if name := f.mentioned(pkg, node, inBackend); name != "" {
-				// For a cgo file, this follows the line directives back to the source.
+				// cgo's line directives give the source's name and line, but with
+				// a cached build the folder can be another checkout's.
 				at := pkg.Fset.Position(node.Pos())
-				f.note(name, at.Filename, at.Line)
+				if source := filepath.Join(pkg.Dir, filepath.Base(at.Filename)); slices.Contains(pkg.GoFiles, source) {
+					f.note(name, source, at.Line)
+				}
 			}
 		}
 	}

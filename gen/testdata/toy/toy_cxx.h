@@ -1,0 +1,1 @@
+namespace toy { int notC(); }
