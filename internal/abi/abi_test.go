@@ -1,0 +1,130 @@
+package abi_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/abi"
+)
+
+const (
+	first abi.Set = 1 << iota
+	second
+	both = first | second
+)
+
+var tables = &abi.Tables{
+	Releases: []abi.Release{
+		{Name: "1.0", Version: 11, MinVersion: 10, MaxVersion: 12},
+		{Name: "2.0", Version: 21, MinVersion: 20, MaxVersion: 29},
+	},
+	Enums: []abi.EnumRow{{Name: "op", Values: []abi.ValueRow{
+		{Name: "OP_NONE", In: both},
+		{Name: "OP_run", Value: 1, In: second},
+		{Name: "OP_run", Value: 2, In: first},
+	}}},
+	Structs: []abi.StructRow{
+		{Name: "gone", Sizes: []abi.SizeRow{{Size: 4, In: first}}},
+		{
+			Name:  "grows",
+			Sizes: []abi.SizeRow{{Size: 8, In: first}, {Size: 16, StructSize: 12, In: second}},
+			Fields: []abi.FieldRow{
+				{Name: "a.b", Size: 8, Kind: abi.Pointer, InUnion: true, In: both},
+				{Name: "c", Enum: "op", Offset: 8, Size: 4, Kind: abi.Uint, BitOffset: 1, Bits: 2, In: second},
+			},
+		},
+	},
+	Constants: []abi.ValueRow{{Name: "LIMIT", Value: 32, In: first}},
+	Kinds:     []abi.KindRow{{Name: "k", ID: 1, Record: "gone", In: first}, {Name: "k", ID: 1, Record: "grows", In: second}},
+	Domains:   []abi.DomainRow{{Name: "api", ID: 3, Enum: "op", Prefix: "OP_", None: "NONE", In: second}},
+	Attributes: []abi.AttributeRow{
+		{Of: "attr", Name: "A", ID: 4, Kind: abi.Uint, Size: 4, Enum: "op", Array: true, In: second},
+		{Of: "other", Name: "B", In: both},
+	},
+}
+
+func TestSelect(t *testing.T) {
+	for _, tt := range []struct {
+		version      uint32
+		release      string
+		exact, newer bool
+	}{
+		{9, "", false, false},
+		{10, "1.0", true, false},
+		{12, "1.0", true, false},
+		{13, "1.0", false, false},
+		{20, "2.0", true, false},
+		{29, "2.0", true, false},
+		{30, "2.0", false, true},
+	} {
+		v, ok := tables.Select(tt.version)
+		assert.Equal(t, tt.release != "", ok, tt.version)
+		assert.Equal(t, []any{tt.release, tt.exact, tt.newer}, []any{v.Release.Name, v.Exact, v.Newer}, tt.version)
+	}
+}
+
+func TestUntil(t *testing.T) {
+	v, ok := tables.Until("1.0").Select(21)
+	require.True(t, ok)
+	assert.True(t, v.Newer)
+	assert.Equal(t, []abi.Kind{{Name: "k", ID: 1, Record: "gone"}}, v.Kinds())
+	assert.Equal(t, "2.0", tables.Latest().Release.Name, "the original is untouched")
+	assert.PanicsWithValue(t, `abi: release "1.5" is not described`, func() { tables.Until("1.5") })
+}
+
+func TestStruct(t *testing.T) {
+	old, now := tables.Until("1.0").Latest(), tables.Latest()
+	l, ok := now.Struct("grows")
+	require.True(t, ok)
+	c := abi.Field{Name: "c", Enum: "op", Offset: 8, Size: 4, Kind: abi.Uint, BitOffset: 1, Bits: 2}
+	assert.Equal(t, abi.Layout{Name: "grows", Size: 16, StructSize: 12, Fields: []abi.Field{
+		{Name: "a.b", Size: 8, Kind: abi.Pointer, InUnion: true}, c,
+	}}, l)
+	f, _ := l.Field("c")
+	assert.Equal(t, c, f)
+
+	l, _ = old.Struct("grows")
+	assert.Equal(t, 8, l.Size)
+	_, ok = l.Field("c")
+	assert.False(t, ok)
+	for _, name := range []string{"gone", "never"} {
+		_, ok = now.Struct(name)
+		assert.False(t, ok, name)
+	}
+}
+
+func TestLookups(t *testing.T) {
+	old, now := tables.Until("1.0").Latest(), tables.Latest()
+	found := func(n int64, ok bool) any {
+		if !ok {
+			return nil
+		}
+		return int(n)
+	}
+	assert.Equal(t, []abi.Value{{Name: "OP_NONE"}, {Name: "OP_run", Value: 2}}, old.Enum("op"))
+	assert.Nil(t, old.Enum("never"))
+	assert.Equal(t, 1, found(now.Number("op", "OP_run")))
+	assert.Nil(t, found(now.Number("op", "OP_walk")))
+	assert.Equal(t, 32, found(old.Constant("LIMIT")))
+	assert.Nil(t, found(now.Constant("LIMIT")))
+	assert.Equal(t, []abi.CallbackDomain{{Name: "api", ID: 3, Operations: []abi.Value{{Name: "run", Value: 1}}}}, now.Domains())
+	assert.Empty(t, old.Domains())
+	assert.Equal(t, []abi.Attribute{{Name: "A", ID: 4, Kind: abi.Uint, Size: 4, Enum: "op", Array: true}}, now.Attributes("attr"))
+	assert.Empty(t, old.Attributes("attr"))
+}
+
+func TestNames(t *testing.T) {
+	names := abi.Names[int32]{Enum: "sign", List: []abi.Name[int32]{
+		{Value: -1, C: "MINUS"}, {Value: 1, C: "PLUS"}, {Value: 1, C: "OLD_PLUS"},
+	}}
+	assert.Equal(t, "PLUS", names.Format(1))
+	assert.Equal(t, "sign(-7)", names.Format(-7))
+	assert.Equal(t, []int32{-1, 1}, names.Values())
+	v, err := names.Parse("OLD_PLUS")
+	require.NoError(t, err)
+	assert.Equal(t, int32(1), v)
+	_, err = names.Parse("plus")
+	assert.EqualError(t, err, `"plus" is not an enumerator of sign`)
+}
