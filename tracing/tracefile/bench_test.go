@@ -3,7 +3,10 @@ package tracefile_test
 import (
 	"bytes"
 	"io"
+	"runtime"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,7 +33,8 @@ func countEvents(batches []tracing.Batch) (n int) {
 	return n
 }
 
-// BenchmarkWrite writes one batch per operation.
+// BenchmarkWrite writes one batch per operation. As a decoder does, it fills the
+// same batch each time; that is not timed.
 func BenchmarkWrite(b *testing.B) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
@@ -39,15 +43,21 @@ func BenchmarkWrite(b *testing.B) {
 			writer, err := tracefile.NewWriter(io.Discard, w.Header())
 			require.NoError(b, err)
 			b.ReportAllocs()
+			var batch tracing.Batch
+			var elapsed time.Duration
 			events := 0
 			for i := 0; b.Loop(); i++ {
-				batch := &batches[i%len(batches)]
-				if err := writer.Write(batch); err != nil {
+				next := &batches[i%len(batches)]
+				batch.Events, batch.Watermark = append(batch.Events[:0], next.Events...), next.Watermark
+				start := time.Now()
+				if err := writer.Write(&batch); err != nil {
 					b.Fatal(err)
 				}
+				elapsed += time.Since(start)
 				events += len(batch.Events)
 			}
-			b.ReportMetric(float64(b.Elapsed())/float64(events), "ns/event")
+			b.ReportMetric(float64(elapsed)/float64(b.N), "ns/op")
+			b.ReportMetric(float64(elapsed)/float64(events), "ns/event")
 			b.ReportMetric(float64(size)/float64(w.Launches*max(1, w.GraphNodes)), "bytes/kernel")
 		})
 	}
@@ -70,4 +80,34 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*countEvents(batches)), "ns/event")
 		})
 	}
+}
+
+// BenchmarkUniqueNames is the worst case for the Writer's tables. It writes a
+// million markers per operation, and reports the memory that the Writer holds.
+func BenchmarkUniqueNames(b *testing.B) {
+	const size, batches = 4096, 256
+	batch := markers(size, func(int, *tracing.Event) {})
+	before := liveBytes()
+	writer, err := tracefile.NewWriter(io.Discard, tracing.Header{})
+	require.NoError(b, err)
+	n := 0
+	for b.Loop() {
+		for range batches {
+			for i := range batch.Events {
+				batch.Events[i].Name = "request " + strconv.Itoa(n)
+				n++
+			}
+			require.NoError(b, writer.Write(&batch))
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(n), "ns/event")
+	b.ReportMetric((liveBytes()-before)/(1<<20), "MiB-held")
+	require.NoError(b, writer.Write(&batch))
+}
+
+func liveBytes() float64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return float64(m.HeapAlloc)
 }

@@ -2,6 +2,7 @@ package tracefile
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -21,6 +22,10 @@ const (
 	maxWrittenList  = 512     // processes, devices, domains or notices in one chunk
 )
 
+// blockEvents is how many events go through each stage of encoding together.
+// Stages keep their state in registers, and a block stays in the fastest cache.
+const blockEvents = 64
+
 // eventEncoder turns events into the definitions and columns of one chunk
 // after another.
 type eventEncoder struct {
@@ -31,9 +36,13 @@ type eventEncoder struct {
 	wasReset bool
 	// droppedFields says that some event had too many Fields to store.
 	droppedFields bool
+
+	// values holds a block's part of each column but that of the Fields.
+	values [columnFields][blockEvents]uint64
 }
 
 func (c *eventEncoder) init() {
+	c.table.ids = map[shapeKey]uint16{}
 	c.table.laneIDs = map[laneKey]uint32{}
 	c.table.strings.ids = map[string]uint32{}
 }
@@ -45,14 +54,14 @@ func (c *eventEncoder) encode(events []tracing.Event) []tracing.Event {
 		c.table.reset()
 		c.wasReset = true
 	}
-	for c.events < min(len(events), maxChunkEvents) {
-		grew := c.encodeEvent(&events[c.events])
-		c.events++
-		if grew && c.full() {
-			break
-		}
+	for len(events) > 0 && c.events < maxChunkEvents && !c.full() {
+		block := events[:min(len(events), blockEvents, maxChunkEvents-c.events)]
+		block = block[:c.findShapes(block)]
+		c.encodeBlock(block)
+		c.events += len(block)
+		events = events[len(block):]
 	}
-	return events[c.events:]
+	return events
 }
 
 func (c *eventEncoder) full() bool {
@@ -61,43 +70,75 @@ func (c *eventEncoder) full() bool {
 	return pending >= splitBytes || c.table.full()
 }
 
-// encodeEvent reports whether e took more than its place in the fixed columns.
-func (c *eventEncoder) encodeEvent(e *tracing.Event) (grew bool) {
-	has := flagIf(e.Correlation != 0, hasCorrelation) | flagIf(e.Node != 0, hasNode) |
-		flagIf(e.Bytes != 0, hasBytes) | flagIf(e.Address != 0, hasAddress) | flagIf(len(e.Fields) != 0, hasFields)
-	id, grew := c.table.id(e, has)
-	shape := &c.table.shapes[id]
-	lane := &c.table.lanes[shape.lane]
-
-	duration := e.End - e.Start
-	c.put(columnShape, uint64(id))
-	c.put(columnStart, protowire.EncodeZigZag(e.Start-lane.end))
-	c.put(columnDuration, protowire.EncodeZigZag(duration-shape.duration))
-	lane.end, shape.duration = e.End, duration
-	if has&hasCorrelation != 0 {
-		c.put(columnCorrelation, advance(&lane.correlation, e.Correlation))
+// findShapes does all that can define something. It returns how many of the
+// events fit the chunk.
+func (c *eventEncoder) findShapes(block []tracing.Event) int {
+	for i := range block {
+		e := &block[i]
+		hint, right := c.table.guess(e)
+		if !right {
+			*hint = c.table.id(e)
+		}
+		c.values[columnShape][i] = uint64(*hint)
+		if len(e.Fields) > 0 {
+			c.encodeFields(e.Fields)
+		} else if right {
+			continue
+		}
+		if c.full() {
+			return i + 1
+		}
 	}
-	if has&hasNode != 0 {
-		c.put(columnNode, advance(&lane.node, e.Node))
-	}
-	if has&hasBytes != 0 {
-		c.put(columnBytes, e.Bytes)
-	}
-	if has&hasAddress != 0 {
-		c.put(columnAddress, advance(&lane.address, e.Address))
-	}
-	if has&hasFields != 0 {
-		c.putFields(e.Fields)
-		return true
-	}
-	return grew
+	return len(block)
 }
 
-func flagIf(set bool, flag uint32) uint32 {
-	if set {
-		return flag
+func (c *eventEncoder) encodeFields(fields []tracing.Field) {
+	if len(fields) > maxEventFields {
+		fields, c.droppedFields = fields[:maxEventFields], true
 	}
-	return 0
+	b := binary.AppendUvarint(c.columns[columnFields], uint64(len(fields)))
+	for _, f := range fields {
+		b = binary.AppendUvarint(b, uint64(c.table.strings.idWithin(f.Name, maxTextBytes)))
+		b = binary.AppendUvarint(b, uint64(c.table.strings.idWithin(f.Text, maxTextBytes)))
+		b = binary.AppendVarint(b, f.Value)
+	}
+	c.columns[columnFields] = b
+}
+
+// encodeBlock adds to the columns the events whose shapes were just found.
+func (c *eventEncoder) encodeBlock(block []tracing.Event) {
+	v, shapes, lanes := &c.values, c.table.shapes, c.table.lanes
+	var correlations, nodes, sizes, addresses int
+	for i := range block {
+		e, shape := &block[i], &shapes[v[columnShape][i]]
+		lane := &lanes[shape.lane]
+		duration := e.End - e.Start
+		v[columnStart][i] = protowire.EncodeZigZag(e.Start - lane.end)
+		v[columnDuration][i] = protowire.EncodeZigZag(duration - shape.duration)
+		lane.end, shape.duration = e.End, duration
+		if e.Correlation != 0 {
+			v[columnCorrelation][correlations] = advance(&lane.correlation, e.Correlation)
+			correlations++
+		}
+		if e.Node != 0 {
+			v[columnNode][nodes] = advance(&lane.node, e.Node)
+			nodes++
+		}
+		if e.Bytes != 0 {
+			v[columnBytes][sizes] = e.Bytes
+			sizes++
+		}
+		if e.Address != 0 {
+			v[columnAddress][addresses] = advance(&lane.address, e.Address)
+			addresses++
+		}
+	}
+	for column, n := range [len(v)]int{
+		columnShape: len(block), columnStart: len(block), columnDuration: len(block),
+		columnCorrelation: correlations, columnNode: nodes, columnBytes: sizes, columnAddress: addresses,
+	} {
+		c.columns[column] = appendVarints(c.columns[column], v[column][:n])
+	}
 }
 
 // advance sets *last to v and returns the step, as it is stored.
@@ -107,30 +148,21 @@ func advance(last *uint64, v uint64) uint64 {
 	return protowire.EncodeZigZag(step)
 }
 
-// put appends a varint to a column.
-func (c *eventEncoder) put(column int, v uint64) {
-	b := &c.columns[column]
-	n := len(*b)
-	if v >= 1<<14 || n+2 > cap(*b) {
-		*b = binary.AppendUvarint(*b, v)
-		return
+func appendVarints(b []byte, values []uint64) []byte {
+	n := len(b)
+	b = slices.Grow(b, len(values)*binary.MaxVarintLen64)
+	b = b[:cap(b)]
+	for _, v := range values {
+		if v >= 1<<14 {
+			n += binary.PutUvarint(b[n:], v)
+			continue
+		}
+		// Jitter makes one byte about as likely as two, so don't branch on it.
+		more := (v + 1<<14 - 1<<7) >> 14
+		le.PutUint16(b[n:n+2], uint16(v&0x7f|more<<7|v>>7<<8))
+		n += 1 + int(more)
 	}
-	// Jitter makes one byte about as likely as two, so don't branch on it.
-	more := (v + 1<<14 - 1<<7) >> 14
-	le.PutUint16((*b)[n:n+2], uint16(v&0x7f|more<<7|v>>7<<8))
-	*b = (*b)[:n+1+int(more)]
-}
-
-func (c *eventEncoder) putFields(fields []tracing.Field) {
-	if len(fields) > maxEventFields {
-		fields, c.droppedFields = fields[:maxEventFields], true
-	}
-	c.put(columnFields, uint64(len(fields)))
-	for _, f := range fields {
-		c.put(columnFields, uint64(c.table.strings.shortID(f.Name)))
-		c.put(columnFields, uint64(c.table.strings.shortID(f.Text)))
-		c.put(columnFields, protowire.EncodeZigZag(f.Value))
-	}
+	return b[:n]
 }
 
 // flush appends the pending chunk's fields to b, and the offset of each column

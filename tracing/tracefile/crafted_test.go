@@ -1,0 +1,154 @@
+package tracefile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// These tests read files that have sound checksums, and that no Writer of this
+// release would write.
+
+func rawChunk(kind, codec byte, plainSize int, stored []byte) []byte {
+	c := append(make([]byte, frameSize), stored...)
+	putFrame(c, kind, codec, plainSize)
+	return c
+}
+
+func chunk(kind byte, parts ...[]byte) []byte {
+	payload := slices.Concat(parts...)
+	return rawChunk(kind, codecNone, len(payload), payload)
+}
+
+func number(field protowire.Number, v uint64) []byte { return appendUint(nil, field, v) }
+
+func nested(field protowire.Number, parts ...[]byte) []byte {
+	return appendElement(nil, field, slices.Concat(parts...))
+}
+
+func afterHeader(chunks ...[]byte) []byte {
+	return slices.Concat(appendPreamble(nil, majorVersion, minorVersion), chunk(chunkHeader), slices.Concat(chunks...))
+}
+
+// oneEvent is the fields of a batch with an event of shape 0, from 1 to 3.
+var oneEvent = slices.Concat(number(batchEvents, 1),
+	nested(batchColumns+columnShape, []byte{0}), nested(batchColumns+columnStart, []byte{2}), nested(batchColumns+columnDuration, []byte{4}))
+
+func drain(file []byte) (r *Reader, events uint64, err error) {
+	if r, err = NewReader(bytes.NewReader(file)); err != nil {
+		return nil, 0, err
+	}
+	for {
+		b, err := r.Next()
+		if err != nil {
+			return r, events, err
+		}
+		events += uint64(len(b.Events))
+	}
+}
+
+func TestWhatIsUnknownIsSkipped(t *testing.T) {
+	unknown := slices.Concat(number(100, 7), nested(101, []byte("later")), nested(batchColumns+columnCount+20, []byte{1, 2}),
+		protowire.AppendFixed64(protowire.AppendTag(nil, 102, protowire.Fixed64Type), 1),
+		protowire.AppendFixed32(protowire.AppendTag(nil, 103, protowire.Fixed32Type), 1))
+	laterChunk := rawChunk(200, 9, 1000, []byte("in a later compression"))
+	file := slices.Concat(
+		appendPreamble(nil, majorVersion, minorVersion+7), laterChunk,
+		chunk(chunkHeader, unknown, nested(1, []byte("host"))), laterChunk,
+		chunk(chunkBatch, unknown, nested(batchProcess, unknown, number(1, 5)), nested(batchDevice, unknown, number(1, 5)),
+			nested(batchLost, unknown, number(1, 2)), nested(batchString, []byte("later.domain")),
+			nested(batchShape, unknown, number(shapeDomain, 1), number(shapeHas, 1<<10), number(shapeFlags, 1<<20)), oneEvent),
+		laterChunk, chunk(chunkEnd, unknown, number(2, 1), nested(4, unknown, nested(1, []byte("d")))))
+
+	r, err := NewReader(bytes.NewReader(file))
+	require.NoError(t, err)
+	assert.Equal(t, tracing.Header{Host: "host"}, r.Header())
+	b, err := r.Next()
+	require.NoError(t, err)
+	assert.Equal(t, &tracing.Batch{
+		Processes: []tracing.Process{{ID: 5}}, Devices: []tracing.Device{{Process: 5}}, Lost: tracing.Loss{Dropped: 2},
+		Events: []tracing.Event{{Domain: "later.domain", Flags: 1 << 20, Start: 1, End: 3}},
+	}, b)
+	_, err = r.Next()
+	require.Equal(t, io.EOF, err)
+	assert.Equal(t, tracing.Stats{Events: 1, Domains: map[tracing.Domain]tracing.DomainStats{"d": {}}}, r.Stats())
+}
+
+func TestANewerMajorVersionIsRefused(t *testing.T) {
+	_, _, err := drain(appendPreamble(nil, 2, 3))
+	assert.ErrorContains(t, err, "format version 2.3")
+	assert.NotErrorIs(t, err, ErrIncomplete)
+}
+
+func TestHostileChunks(t *testing.T) {
+	encoder, err := newChunkEncoder()
+	require.NoError(t, err)
+	bomb := encoder.zstd.EncodeAll(make([]byte, 2*maxChunkBytes), nil)
+	shape, withFields := nested(batchShape), nested(batchShape, number(shapeHas, hasFields))
+	longest := chunk(chunkBatch, nested(batchString, make([]byte, maxStringBytes)))
+	for want, chunks := range map[string][]byte{
+		"the limit is 16777216":      rawChunk(chunkBatch, codecZstd, 2*maxChunkBytes, bomb),
+		"size exceeds":               rawChunk(chunkBatch, codecZstd, 100, bomb),
+		"holds 1 bytes and claims 2": rawChunk(chunkBatch, codecNone, 2, []byte{0}),
+		"unknown compression 9":      rawChunk(chunkBatch, 9, 0, nil),
+		"second header":              chunk(chunkHeader),
+		"malformed":                  chunk(chunkBatch, shape[:1]),
+		"wire type 3":                chunk(chunkEnd, protowire.AppendTag(nil, 9, protowire.StartGroupType)),
+		"more events":                chunk(chunkBatch, number(batchEvents, 1<<40)),
+		"more processes":             chunk(chunkBatch, bytes.Repeat(nested(batchProcess), maxListLength+1)),
+		"more devices":               chunk(chunkBatch, bytes.Repeat(nested(batchDevice), maxListLength+1)),
+		"more notices":               chunk(chunkEnd, bytes.Repeat(nested(5), maxListLength+1)),
+		"more shapes":                chunk(chunkBatch, bytes.Repeat(shape, maxShapes+1)),
+		"more strings":               chunk(chunkBatch, bytes.Repeat(nested(batchString), maxStrings+1)),
+		"more bytes in a string":     chunk(chunkBatch, nested(batchString, make([]byte, maxStringBytes+1))),
+		"more bytes of strings":      bytes.Repeat(longest, maxTableBytes/maxStringBytes+1),
+		"more event fields":          chunk(chunkBatch, withFields, oneEvent, nested(batchColumns+columnFields, protowire.AppendVarint(nil, 1<<40))),
+		"field uses an undefined":    chunk(chunkBatch, withFields, oneEvent, nested(batchColumns+columnFields, []byte{1, 1, 0, 0})),
+		"shape uses an undefined":    chunk(chunkBatch, nested(batchShape, number(shapeName, 1))),
+		"skips a lane":               chunk(chunkBatch, nested(batchShape, number(shapeLane, 1))),
+		"undefined shape":            slices.Concat(chunk(chunkBatch, shape), chunk(chunkBatch, number(batchReset, 1), oneEvent)),
+		"does not fit its 2 events":  chunk(chunkBatch, shape, oneEvent, number(batchEvents, 2)),
+		"field 21 does not fit":      chunk(chunkBatch, shape, oneEvent, nested(batchColumns+columnBytes, []byte{1})),
+	} {
+		_, _, err := drain(afterHeader(chunks, chunk(chunkEnd)))
+		assert.ErrorIs(t, err, ErrIncomplete, want)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+// FuzzReader reads its input as a file and, since checksums would stop nearly
+// every mutation there, as the payload of each type of chunk.
+func FuzzReader(f *testing.F) {
+	golden, err := os.ReadFile("testdata/v1.0.gpuprof")
+	require.NoError(f, err)
+	f.Add(golden)
+	chunks, err := newChunkDecoder(bytes.NewReader(golden[preambleSize:]))
+	require.NoError(f, err)
+	for _, payload, err := chunks.next(); err == nil; _, payload, err = chunks.next() {
+		f.Add(slices.Clone(payload))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, file := range [][]byte{
+			data,
+			append(appendPreamble(nil, majorVersion, minorVersion), chunk(chunkHeader, data)...),
+			afterHeader(chunk(chunkBatch, data), chunk(chunkBatch, data), chunk(chunkEnd, data)),
+			afterHeader(rawChunk(chunkBatch, codecZstd, 1024, data)),
+		} {
+			r, events, err := drain(file)
+			if r != nil && err != io.EOF {
+				require.True(t, errors.Is(err, ErrIncomplete), "%v", err)
+				require.Equal(t, events, r.Stats().Events)
+				require.False(t, r.Stats().Lost.Complete())
+			}
+		}
+	})
+}

@@ -1,0 +1,75 @@
+package tracefile_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// sample returns a small recording that uses every field of format 1.0. It is
+// what testdata/v1.0.gpuprof holds, so neither may ever change.
+func sample() (tracing.Header, tracing.Stats, []tracing.Batch) {
+	const start, process = 5_000_000_000, 4242
+	header := tracing.Header{Host: "gpu-7", Start: start, Wall: time.Unix(1_767_225_600, 123).UTC(), Filter: "kernel,copy,memory,marker"}
+	first := tracing.Batch{
+		Processes: []tracing.Process{{ID: process, Name: "server", Vendor: tracing.CUDA, Version: "13.0"}},
+		Devices: []tracing.Device{{
+			Process: process, Ordinal: 1, Vendor: tracing.CUDA, Name: "NVIDIA H100", UUID: "GPU-01234567-89ab-cdef-0123-456789abcdef",
+			PCIAddress: "0000:3b:00.0", Architecture: "sm_90", Processors: 132, Memory: 80 << 30,
+		}},
+		Events: []tracing.Event{
+			{Domain: tracing.Runtime, Operation: "cudaGraphLaunch", Start: start + 100, End: start + 5100, Correlation: 9, Process: process, Thread: 4243, Flags: tracing.Launch},
+			{Domain: tracing.Runtime, Operation: "cudaMalloc", Start: start + 6000, End: start + 6400, Correlation: 10, Process: process, Thread: 4243, Result: -2},
+			{Domain: tracing.Memory, Operation: tracing.Allocate, Start: start + 7000, End: start + 7000, Process: process, Bytes: 1 << 20, Address: 0x7f12_0000_0000,
+				Fields: []tracing.Field{{Name: "kind", Text: "device"}, {Name: "offset", Value: -64}}},
+		},
+		Watermark: start + 8000,
+	}
+	// This one is long enough to be compressed.
+	second := tracing.Batch{Watermark: start + 200_000, Lost: tracing.Loss{Dropped: 3}}
+	for i := range int64(120) {
+		second.Events = append(second.Events, tracing.Event{
+			Domain: tracing.Kernel, Operation: tracing.Execute, Name: fmt.Sprintf("_Z5step%dPf", i%3),
+			Start: start + 8000 + 1500*i, End: start + 9000 + 1500*i + 32*(i%5), Correlation: 9, Process: process,
+			Device: 1, Flags: tracing.HasDevice, Context: 2, Stream: 13, Graph: 4, Node: 4<<32 | uint64(i),
+			Grid: [3]uint32{64, 3, 2}, Block: [3]uint32{32, 8, 4}, Registers: 40, SharedMemory: 1024,
+		})
+	}
+	lost := tracing.Loss{Dropped: 3, Untimed: 2, Late: 1, Unknown: true}
+	third := tracing.Batch{Watermark: start + 300_000, Lost: lost, Events: []tracing.Event{
+		{Domain: tracing.Marker, Operation: tracing.Range, Name: "step \xff", Start: start + 50, End: start + 300_000, Process: process, Thread: 4243, Flags: tracing.Unfinished},
+	}}
+	stats := tracing.Stats{
+		Duration: 300 * time.Microsecond, Events: 124, Lost: lost, Notices: []string{"The output was slow."},
+		Domains: map[tracing.Domain]tracing.DomainStats{
+			tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Marker: {Events: 1}, tracing.Kernel: {Events: 120, Dropped: 3, Untimed: 2},
+		},
+	}
+	return header, stats, []tracing.Batch{first, second, third}
+}
+
+func sampleFile(t tracetest.T) []byte {
+	header, stats, batches := sample()
+	return tracetest.Encode(t, header, stats, batches...)
+}
+
+func TestFormat1_0StillOpens(t *testing.T) {
+	file, err := os.ReadFile("testdata/v1.0.gpuprof")
+	require.NoError(t, err)
+	header, stats, batches := sample()
+	got, r, err := readAll(t, file)
+	require.Equal(t, io.EOF, err)
+	assert.Equal(t, header, r.Header())
+	assert.Equal(t, batches, got)
+	assert.Equal(t, stats, r.Stats())
+	tracetest.Read(t, bytes.NewReader(file))
+}
