@@ -1,0 +1,57 @@
+package names_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gpuprof/gpuprof/internal/report/names"
+)
+
+func TestDemangle(t *testing.T) {
+	assert.Equal(t, "saxpy(int, float, float*, float*)", names.Demangle("_Z5saxpyifPfS_"))
+	assert.Equal(t, "void ns::scale<4>(float*)", names.Demangle("_ZN2ns5scaleILi4EEEvPf"))
+	for _, name := range []string{"", "saxpy", "i", "_Z", "_Z99short", "triton_poi_fused_0", "_Z1f" + strings.Repeat("P", 1<<20) + "i"} {
+		assert.True(t, name == names.Demangle(name), "%.20s", name)
+	}
+}
+
+func TestDemangleLeavesASymbolThatWouldExplode(t *testing.T) {
+	// Each parameter is a pair of the one before it.
+	doubling := func(n int) string {
+		symbol := "_Z1f1pIiiE"
+		for i := range int64(n) {
+			previous := "S" + strings.ToUpper(strconv.FormatInt(i, 36)) + "_"
+			symbol += "S_I" + previous + previous + "E"
+		}
+		return symbol
+	}
+	assert.Equal(t, "f(p<int, int>, p<p<int, int>, p<int, int> >)", names.Demangle(doubling(1)))
+	assert.Equal(t, doubling(60), names.Demangle(doubling(60)))
+}
+
+func TestEscape(t *testing.T) {
+	for name, want := range map[string]string{
+		`f<"é">(a\b) ` + "\ufffd": `f<"é">(a\b) ` + "\ufffd",
+		"a\nb\tc\r":               `a\nb\tc\r`,
+		"\x1b[2J\x00\x7f":         `\x1b[2J\x00\x7f`,
+		"\xff\u009b\u202e":        `\xff\u009b\u202e`,
+	} {
+		assert.Equal(t, want, names.Escape(name))
+	}
+}
+
+func TestShorten(t *testing.T) {
+	const name = "void at::(anonymous namespace)::add<4, std::array<char*, 3> >(int, void (*)(float))"
+	for width, want := range map[int]string{
+		len(name): name,
+		60:        "at::(anonymous namespace)::add<4, std::array<char*, 3> >",
+		30:        "add<4, array<char*, 3> >",
+		10:        "add<4, ar…",
+	} {
+		assert.Equal(t, want, names.Shorten(name, width))
+	}
+	assert.Equal(t, "éé…", names.Shorten("éééé)", 3))
+}

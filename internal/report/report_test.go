@@ -1,0 +1,112 @@
+package report_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+func kernel(name string, process, device uint32, duration int64) tracing.Event {
+	return tracing.Event{Domain: tracing.Kernel, Name: name, Process: process, Device: device, Flags: tracing.HasDevice, Start: 10, End: 10 + duration}
+}
+
+func add(t *testing.T, b *report.Builder, host string, batch tracing.Batch, stats tracing.Stats) {
+	r := b.Begin(tracing.Header{Host: host})
+	require.NoError(t, r.Write(&batch))
+	require.NoError(t, r.Close(stats))
+}
+
+func TestRowsOfSeveralRecordings(t *testing.T) {
+	// Processes 1 and 2 know one GPU by different ordinals. Host b has a
+	// process 1 too, and describes nothing.
+	first := tracing.Batch{
+		Processes: []tracing.Process{{ID: 1, Name: "train"}, {ID: 2, Name: "train"}, {ID: 3, Name: "idle"}},
+		Devices: []tracing.Device{
+			{Process: 1, Ordinal: 0, Name: "H100", UUID: "GPU-x", PCIAddress: "0000:3b:00.0"},
+			{Process: 2, Ordinal: 1, Name: "H100", UUID: "GPU-x", PCIAddress: "0000:3b:00.0"},
+		},
+		Events: []tracing.Event{
+			kernel("_Z1fv", 1, 0, 100), kernel("_Z1fv", 2, 1, 300), kernel("g", 2, 1, 500),
+			{Domain: tracing.Runtime, Operation: "cudaFree", Start: 1, End: 8},
+			{Domain: tracing.Driver, Operation: "cuInit", Start: 1, End: 10},
+		},
+	}
+	second := tracing.Batch{Events: []tracing.Event{kernel("f()", 1, 0, 200), {Domain: tracing.Kernel, Name: "g", Process: 1, Start: 5, End: 4}}}
+	for by, want := range map[report.By][]report.Row{
+		report.ByKernel: {{Name: "f()", Count: 3, Total: 600, Min: 100, Max: 300}, {Name: "g", Count: 2, Total: 500, Max: 500}},
+		report.ByAPI:    {{Name: "cuInit", Count: 1, Total: 9, Min: 9, Max: 9}, {Name: "cudaFree", Count: 1, Total: 7, Min: 7, Max: 7}},
+		report.ByDevice: {
+			{Name: "H100 (0000:3b:00.0 on a)", UUID: "GPU-x", Count: 3, Total: 900, Min: 100, Max: 500},
+			{Name: "GPU (device 0 of pid 1 on b)", Count: 1, Total: 200, Min: 200, Max: 200},
+			{Name: "unknown device", Count: 1},
+		},
+		report.ByProcess: {
+			{Name: "train (pid 2 on a)", Count: 2, Total: 800, Min: 300, Max: 500},
+			{Name: "process (pid 1 on b)", Count: 2, Total: 200, Max: 200},
+			{Name: "train (pid 1 on a)", Count: 1, Total: 100, Min: 100, Max: 100},
+		},
+	} {
+		b := report.NewBuilder(by)
+		add(t, b, "a", first, tracing.Stats{Duration: 1000, Lost: tracing.Loss{Dropped: 1, Unknown: true}, Notices: []string{"x"}})
+		add(t, b, "b", second, tracing.Stats{Duration: 500, Lost: tracing.Loss{Dropped: 2, Untimed: 4, Late: 5}, Notices: []string{"x", "y"}})
+		assert.Equal(t, &report.Report{
+			Lost:   report.Lost{Dropped: 3, Untimed: 4, Late: 5, Unknown: true},
+			Totals: report.Totals{Kernels: 5, KernelTime: 1100, Events: 7, Duration: 1500},
+			By:     by, Rows: want, Copies: []report.Row{}, Notices: []string{"x", "y"},
+		}, b.Report())
+	}
+}
+
+func TestTheTableSumsUpWhatItLeavesOut(t *testing.T) {
+	var batch tracing.Batch
+	for i := range int64(30) {
+		batch.Events = append(batch.Events, kernel(fmt.Sprint("k", i+1), 1, 0, i+1))
+	}
+	b := report.NewBuilder(report.ByKernel)
+	add(t, b, "", batch, tracing.Stats{})
+	r := b.Report()
+	var table strings.Builder
+	require.NoError(t, r.WriteTable(&table))
+	assert.Contains(t, table.String(), " 7 ns   1.5%      1   7 ns   7 ns  k7\n21 ns   4.5%      6   3 ns   6 ns  (6 more: --format json lists them)\n")
+	assert.Equal(t, b.Report(), r, "the table must not change the rows")
+}
+
+func TestLostInWords(t *testing.T) {
+	for want, lost := range map[string]report.Lost{
+		"complete, nothing lost":                                                            {Late: 9},
+		"INCOMPLETE: 1 event dropped":                                                       {Dropped: 1},
+		"INCOMPLETE: an unknown number of events may be missing":                            {Unknown: true},
+		"INCOMPLETE: 2 events dropped, 3 launched but never timed, and more may be missing": {Dropped: 2, Untimed: 3, Unknown: true},
+	} {
+		assert.Equal(t, want, lost.String())
+	}
+}
+
+// BenchmarkReport reads a trace file and adds it up.
+func BenchmarkReport(b *testing.B) {
+	workload := tracetest.Workload{Launches: 1 << 17, Threads: 8, Kernels: 50, Shuffle: true}
+	file := tracetest.Encode(b, workload.Header(), tracing.Stats{}, workload.Batches()...)
+	for b.Loop() {
+		reader, err := tracefile.NewReader(bytes.NewReader(file))
+		require.NoError(b, err)
+		builder := report.NewBuilder(report.ByKernel)
+		recording := builder.Begin(reader.Header())
+		batch, err := reader.Next()
+		for ; err == nil; batch, err = reader.Next() {
+			require.NoError(b, recording.Write(batch))
+		}
+		require.Equal(b, io.EOF, err)
+		require.EqualValues(b, workload.Launches, builder.Report().Totals.Kernels)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*2*workload.Launches), "ns/event")
+}
