@@ -170,11 +170,6 @@
 #define OFFSET_CUpti_GraphData_dependency 40
 #define OFFSET_CUpti_GraphData_graphExec 48
 
-// CUpti_SynchronizeData
-#define SIZEOF_CUpti_SynchronizeData 16
-#define OFFSET_CUpti_SynchronizeData_context 0
-#define OFFSET_CUpti_SynchronizeData_stream 8
-
 // CUpti_NvtxData
 #define SIZEOF_CUpti_NvtxData 24
 #define OFFSET_CUpti_NvtxData_functionName 0
@@ -192,7 +187,6 @@
 	X(cuptiSubscribe, (void **, void *, void *)) \
 	X(cuptiUnsubscribe, (void *)) \
 	X(cuptiEnableCallback, (uint32_t, void *, uint32_t, uint32_t)) \
-	X(cuptiEnableDomain, (uint32_t, void *, uint32_t)) \
 	X(cuptiEnableAllDomains, (uint32_t, void *)) \
 	X(cuptiActivityRegisterCallbacks, (void *, void *)) \
 	X(cuptiActivityRegisterTimestampCallback, (void *)) \
@@ -203,8 +197,6 @@
 	X(cuptiActivityGetNumDroppedRecords, (void *, uint32_t, uint64_t *)) \
 	X(cuptiSetThreadIdType, (uint32_t)) \
 	X(cuptiGetContextId, (void *, uint32_t *)) \
-	X(cuptiGetDeviceId, (void *, uint32_t *)) \
-	X(cuptiGetStreamIdEx, (void *, void *, uint8_t, uint32_t *)) \
 	X(cuptiGetGraphId, (void *, uint32_t *)) \
 	X(cuptiGetGraphExecId, (void *, uint32_t *)) /* since 12.4 */
 

@@ -1,0 +1,17 @@
+//go:build !(cupti && linux && cgo)
+
+package cupti
+
+import (
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+type library struct{}
+
+var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "cupti: not in this program: build it for Linux with cgo and -tags cupti")
+
+func (*cuptiBackend) Open(tracing.Filter) error                      { return errNotBuilt }
+func (*cuptiBackend) Devices() ([]tracing.Device, error)             { return nil, errNotBuilt }
+func (*cuptiBackend) Start(capture.Request) (capture.Session, error) { return nil, errNotBuilt }

@@ -1,0 +1,177 @@
+package cupti
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// topic is an operation within its domain.
+type topic struct {
+	domain    tracing.Domain
+	operation tracing.Operation
+}
+
+func (t topic) in(s tracing.Selection) bool { return t.domain != "" && s.Has(t.domain, t.operation) }
+
+// callback is one of CUPTI's callback ids in gpuprof's terms.
+type callback struct {
+	native topic
+	// neutral is empty if there is no such name. With callbackOnly, the neutral
+	// domain's buffered events come from activity records instead.
+	neutral      topic
+	callbackOnly bool
+	// alias is the activity kind that covers the same calls.
+	alias tracing.Domain
+
+	// launches is the kind of work that an API call hands to the GPU, if any.
+	// Graph stands for all three.
+	launches tracing.Domain
+	// phase is empty for API calls, which have an entry and an exit.
+	phase    tracing.Phase
+	text     uint8 // a text* constant
+	noStatus bool  // the function returns something other than an error code
+}
+
+// API calls are taken from callbacks even where activity records exist: those
+// cannot be filtered by function on every release, and die with the process.
+var servedByCallbacks = map[string]CallbackDomain{
+	"driver":  CallbackDomainDriverAPI,
+	"runtime": CallbackDomainRuntimeAPI,
+}
+
+// The patterns also cover functions that later releases may add.
+var (
+	versionSuffix = regexp.MustCompile(`(_v\d+|_ptsz|_ptds)+$`)
+	launchName    = regexp.MustCompile(`^_*cu(?:da|64)?(?:(Launch(?:$|Grid|Kernel|CooperativeKernel))|(Memcpy)|(Memset)|(GraphLaunch))`)
+	launchGroups  = []tracing.Domain{1: tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Graph}
+	noStatusName  = regexp.MustCompile(`^cuda(GetErrorString|GetErrorName|CreateChannelDesc)$`)
+)
+
+var resourceTopics = map[tracing.Operation]topic{
+	"module_loaded":          {tracing.Module, tracing.Load},
+	"module_unload_starting": {tracing.Module, tracing.Unload},
+	"graph_created":          {tracing.Graph, tracing.Create},
+	"graphexec_created":      {tracing.Graph, tracing.Instantiate},
+	"graph_destroy_starting": {tracing.Graph, tracing.Destroy},
+}
+
+var synchronizeTopics = map[tracing.Operation]topic{
+	"stream_synchronized":  {tracing.Sync, tracing.WaitStream},
+	"context_synchronized": {tracing.Sync, tracing.WaitDevice},
+}
+
+var nvtxName = regexp.MustCompile(`^nvtx(Domain)?(Mark|RangePush|RangeStart|RangePop|RangeEnd)(A|W|Ex|)$`)
+
+func (r *release) describeCallbacks() {
+	names := map[CallbackDomain]tracing.Domain{}
+	add := func(domain CallbackDomain, id uint32, name string) {
+		if names[domain] == "" || domain >= planDomains || id >= planCallbacks {
+			return
+		}
+		for len(r.callbacks[domain]) <= int(id) {
+			r.callbacks[domain] = append(r.callbacks[domain], callback{})
+		}
+		r.callbacks[domain][id] = newCallback(domain, names[domain], name)
+	}
+	for _, d := range r.view.Domains() {
+		names[CallbackDomain(d.ID)] = native(d.Name)
+		for _, operation := range d.Operations {
+			add(CallbackDomain(d.ID), uint32(operation.Value), operation.Name)
+		}
+	}
+	for _, e := range r.extra {
+		add(e.Domain, e.ID, e.Name)
+	}
+}
+
+func newCallback(domain CallbackDomain, nativeDomain tracing.Domain, name string) callback {
+	c := callback{native: topic{nativeDomain, tracing.Operation(strings.ToLower(name))}, phase: tracing.Instant}
+	switch domain {
+	case CallbackDomainDriverAPI:
+		return newAPICallback(nativeDomain, tracing.Driver, name)
+	case CallbackDomainRuntimeAPI:
+		return newAPICallback(nativeDomain, tracing.Runtime, name)
+	case CallbackDomainResource:
+		c.neutral = resourceTopics[c.native.operation]
+	case CallbackDomainSynchronize:
+		c.neutral, c.callbackOnly = synchronizeTopics[c.native.operation], true
+	case CallbackDomainNVTX:
+		c.native.operation = tracing.Operation(name)
+		c.describeMarker(name)
+	}
+	return c
+}
+
+func newAPICallback(nativeDomain, neutral tracing.Domain, name string) callback {
+	name = versionSuffix.ReplaceAllString(name, "")
+	c := callback{
+		native:   topic{nativeDomain, tracing.Operation(name)},
+		neutral:  topic{neutral, tracing.Operation(name)},
+		alias:    native(string(neutral)),
+		noStatus: noStatusName.MatchString(name),
+	}
+	for group, text := range launchName.FindStringSubmatch(name) {
+		if text != "" {
+			c.launches = launchGroups[group]
+		}
+	}
+	if c.launches == tracing.Kernel {
+		c.text = textSymbol
+	}
+	return c
+}
+
+func (c *callback) describeMarker(name string) {
+	match := nvtxName.FindStringSubmatch(name)
+	if match == nil {
+		return
+	}
+	inDomain, verb, form := match[1] != "", match[2], match[3]
+	c.neutral, c.callbackOnly = topic{tracing.Marker, tracing.Range}, true
+	switch verb {
+	case "Mark":
+		c.neutral.operation = tracing.Mark
+	case "RangePush", "RangeStart":
+		c.phase = tracing.Enter
+	default:
+		c.phase = tracing.Exit
+	}
+	switch {
+	case form == "A":
+		c.text = textArgument
+	case form == "Ex" && inDomain:
+		c.text = textDomainAttributes
+	case form == "Ex":
+		c.text = textAttributes
+	}
+}
+
+// selectedBy returns the name under which s selects the callback: the neutral
+// one where that is selected too, and always for an API call.
+func (c *callback) selectedBy(s tracing.Selection, buffered bool) (topic, bool) {
+	switch {
+	case c.alias != "":
+		return c.neutral, c.neutral.in(s) || c.native.in(s) || s.Has(c.alias, c.native.operation)
+	case c.neutral.in(s) && (!buffered || !c.callbackOnly):
+		return c.neutral, true
+	}
+	return c.native, c.native.in(s)
+}
+
+// launchesAny reports whether the call can launch work of one of the domains.
+func (c *callback) launchesAny(work map[tracing.Domain]bool) bool {
+	if c.launches == tracing.Graph {
+		return len(work) > 0
+	}
+	return work[c.launches]
+}
+
+// lookup returns nil for an id that the release does not have.
+func (r *release) lookup(domain uint8, id uint16) *callback {
+	if domain >= planDomains || int(id) >= len(r.callbacks[domain]) || r.callbacks[domain][id].native.domain == "" {
+		return nil
+	}
+	return &r.callbacks[domain][id]
+}

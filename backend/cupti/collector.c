@@ -1,0 +1,278 @@
+//go:build cupti && linux && cgo
+
+// Starting and stopping a recording, and the thread that flushes in between.
+//
+// cuptiFinalize is never called: it breaks programs that replay graphs.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+struct collector gpuprof_cupti;
+static struct collector *const c = &gpuprof_cupti;
+
+enum { FLUSH_NS = 100000000, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
+
+static void *subscriber;
+static bool to_disable[PLAN_KINDS];
+static _Atomic int faults;
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t wake; // on CLOCK_MONOTONIC
+	pthread_t thread;
+	pid_t owner; // the process in which the thread runs, or 0
+} flusher = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+#define TRY(name, ...)                                 \
+	do {                                               \
+		uint32_t result = c->name(__VA_ARGS__);        \
+		if (result != CUPTI_SUCCESS)                   \
+			return (struct failure){#name, result, 0}; \
+	} while (0)
+
+void gpuprof_cupti_fault(const char *text, uint32_t result) {
+	if (faults++ < FAULTS_MAX)
+		put(c->state, RECORD_FAULT, SPARE_NONE, &(struct fault){result}, sizeof(struct fault), text,
+		    strnlen(text, FAULT_TEXT_MAX));
+}
+
+static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
+
+static void flush(uint32_t flags) {
+	uint32_t result = c->cuptiActivityFlushAll(flags);
+	if (result != CUPTI_SUCCESS)
+		gpuprof_cupti_fault("cuptiActivityFlushAll failed", result);
+}
+
+// Reading CUPTI's count of dropped records resets it.
+static void count_vendor_drops(void) {
+	size_t dropped = 0;
+	uint32_t result = c->cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
+	if (result != CUPTI_SUCCESS)
+		gpuprof_cupti_fault("cuptiActivityGetNumDroppedRecords failed", result);
+	c->lost[LOSS_VENDOR] += dropped;
+}
+
+static void put_losses(uint32_t spare) {
+	for (uint64_t source = 0; source < LOSS_SOURCES; source++) {
+		struct loss loss = {source, c->lost[source]};
+		if (loss.count && put(c->state, RECORD_LOSS, spare, &loss, sizeof loss, NULL, 0))
+			c->lost[source] -= loss.count;
+	}
+}
+
+static struct moment moment_now(void) {
+	struct moment moment = {.time = c->spool.now()};
+	if (!gpuprof_cupti_fence(&moment.fence))
+		gpuprof_cupti_fault("CUPTI stopped calling back: another profiler may have taken it over", CUPTI_SUCCESS);
+	return moment;
+}
+
+// A tick's flush is never forced: that would destroy the records of queued work.
+static void tick(void) {
+	struct moment moment = moment_now();
+	flush(0);
+	count_vendor_drops();
+	put_losses(SPARE_CALL);
+	moment.other = gpuprof_cupti_oldest_buffer();
+	put(c->state, RECORD_TICK, SPARE_CALL, &moment, sizeof moment, NULL, 0);
+}
+
+static void *run_flusher(void *unused) {
+	pthread_setname_np(pthread_self(), "gpuprof-flush");
+	pthread_mutex_lock(&flusher.lock);
+	while (flusher.owner) {
+		struct timespec until;
+		clock_gettime(CLOCK_MONOTONIC, &until);
+		until.tv_sec += (until.tv_nsec + FLUSH_NS) / 1000000000;
+		until.tv_nsec = (until.tv_nsec + FLUSH_NS) % 1000000000;
+		if (pthread_cond_timedwait(&flusher.wake, &flusher.lock, &until) == 0)
+			continue;
+		pthread_mutex_unlock(&flusher.lock);
+		tick();
+		pthread_mutex_lock(&flusher.lock);
+	}
+	pthread_mutex_unlock(&flusher.lock);
+	return unused;
+}
+
+static void stop_flusher(void) {
+	pthread_mutex_lock(&flusher.lock);
+	bool running = flusher.owner == getpid();
+	flusher.owner = 0;
+	pthread_cond_signal(&flusher.wake);
+	pthread_mutex_unlock(&flusher.lock);
+	if (running)
+		pthread_join(flusher.thread, NULL);
+}
+
+// The thread starts with all signals blocked, so that it takes none that the
+// program is waiting for.
+static struct failure start_flusher(void) {
+	// CUPTI has registered its own exit handlers by now, so this one runs first.
+	static bool registered;
+	registered = registered || atexit(stop_flusher) == 0;
+
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_mutex_lock(&flusher.lock);
+	int error = pthread_create(&flusher.thread, NULL, run_flusher, NULL);
+	flusher.owner = error ? 0 : getpid();
+	pthread_mutex_unlock(&flusher.lock);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return (struct failure){error ? "pthread_create" : NULL, CUPTI_ERROR_OUT_OF_MEMORY, 0};
+}
+
+struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
+                                    gpuprof_cupti_listener *listener) {
+	// Only cuptiGetGraphExecId is younger than the oldest release that we support.
+#define X(name, parameters)                                                            \
+	if (!(c->name = dlsym((void *)cupti, #name)) && strcmp(#name, "cuptiGetGraphExecId")) \
+		return (struct failure){#name, 0, 0};
+	CUPTI_FUNCTIONS(X)
+#undef X
+	c->driver = (void *)driver;
+	if (!(c->cuDriverGetVersion = dlsym(c->driver, "cuDriverGetVersion")))
+		return (struct failure){"cuDriverGetVersion", 0, 0};
+	c->spool = *spool;
+	c->listener = listener;
+
+	pthread_condattr_t attributes;
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&flusher.wake, &attributes);
+	pthread_condattr_destroy(&attributes);
+	return (struct failure){0};
+}
+
+static struct failure describe_process(const char *setup, uint32_t setup_size) {
+	struct begin begin = {.process = getpid()};
+	TRY(cuptiGetVersion, &begin.version);
+	put(c->state, RECORD_BEGIN, SPARE_NONE, &begin, sizeof begin, setup, setup_size);
+	struct device device;
+	for (int ordinal = 0; !gpuprof_cupti_device(ordinal, &device).call; ordinal++)
+		put(c->state, RECORD_DEVICE, SPARE_NONE, &device, sizeof device, NULL, 0);
+	return (struct failure){0};
+}
+
+static struct failure enable(const struct plan *plan) {
+	// Another client may have changed these since the last recording. CUPTI's own
+	// clock steps with the wall clock, and its thread ids are addresses.
+	TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
+	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
+
+	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
+		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
+			uint8_t todo = plan->callbacks[domain][id];
+			atomic_store_explicit(&c->callbacks[domain][id], todo, memory_order_relaxed);
+			uint32_t result = todo & ~TEXT_MASK ? c->cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
+			// The headers list some ids that the library has retired.
+			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
+				return (struct failure){"cuptiEnableCallback", result, 0};
+		}
+	}
+	// No record of this recording may go into a buffer left from an earlier one.
+	TRY(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	gpuprof_cupti_open_pool(plan);
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!plan->kinds[kind].on)
+			continue;
+		uint32_t result = c->cuptiActivityEnable(kind);
+		if (result != CUPTI_SUCCESS)
+			return (struct failure){"cuptiActivityEnable", result, kind};
+		to_disable[kind] = !plan->kinds[kind].stays_on;
+	}
+
+	// A kind that stayed on has been dropping records since the last recording.
+	count_vendor_drops();
+	for (int source = 0; source < LOSS_SOURCES; source++)
+		c->lost[source] = 0;
+
+	struct timespec wall;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	struct moment moment = {.time = c->spool.now(), .other = (uint64_t)wall.tv_sec * 1000000000 + wall.tv_nsec};
+	if (!gpuprof_cupti_fence(&moment.fence))
+		return (struct failure){"await a callback", CUPTI_ERROR_DISABLED, 0};
+	put(c->state, RECORD_OPEN, SPARE_NONE, &moment, sizeof moment, NULL, 0);
+	return start_flusher();
+}
+
+static void disable_kinds(void) {
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
+		if (to_disable[kind])
+			c->cuptiActivityDisable(kind); // a kind that stays on costs time, but loses nothing
+		to_disable[kind] = false;
+	}
+}
+
+// release leaves CUPTI free for another client.
+static void release(void) {
+	set_phase(IDLE);
+	c->cuptiEnableAllDomains(0, subscriber);
+	c->cuptiUnsubscribe(subscriber);
+	gpuprof_cupti_shrink_pool();
+}
+
+struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size) {
+	// Subscribing comes first: it is the only call that notices another client.
+	TRY(cuptiSubscribe, (void *)&subscriber, (void *)gpuprof_cupti_on_callback, NULL);
+	faults = 0;
+	c->state = (c->state & 0xffff0000) + 0x10000;
+	*launching(c->state) = 0;
+	struct failure failure = describe_process(setup, setup_size);
+	if (!failure.call) {
+		set_phase(EDGE);
+		failure = enable(plan);
+	}
+	if (!failure.call) {
+		set_phase(RECORDING);
+		return failure;
+	}
+	disable_kinds();
+	gpuprof_cupti_close_pool();
+	release();
+	return failure;
+}
+
+void gpuprof_cupti_stop(uint64_t wait_ns) {
+	set_phase(EDGE);
+	struct moment moment = moment_now();
+	put(c->state, RECORD_CLOSE, SPARE_NONE, &moment, sizeof moment, NULL, 0);
+	stop_flusher();
+
+	// Once the recorded launches have returned, all their work has a record in a
+	// buffer that CUPTI holds, and gives back when that work is done.
+	uint64_t deadline = moment.time + wait_ns;
+	while (*launching(c->state) && c->spool.now() < deadline)
+		usleep(POLL_US);
+	if (*launching(c->state))
+		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
+	disable_kinds();
+	uint64_t settled = c->spool.now();
+	for (flush(0); gpuprof_cupti_oldest_buffer() < settled && c->spool.now() < deadline; flush(0))
+		usleep(POLL_US);
+
+	count_vendor_drops();
+	gpuprof_cupti_close_pool();
+	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	// CUPTI's own thread may be in the middle of handing a buffer over.
+	for (deadline = c->spool.now() + 2 * FLUSH_NS; gpuprof_cupti_oldest_buffer() < settled; usleep(POLL_US)) {
+		if (c->spool.now() > deadline) {
+			gpuprof_cupti_fault("CUPTI did not give back all its buffers: another profiler may have taken it over",
+			                    CUPTI_SUCCESS);
+			break;
+		}
+	}
+	release();
+	put_losses(SPARE_NONE);
+	put(c->state, RECORD_END, SPARE_NONE, NULL, 0, NULL, 0);
+}

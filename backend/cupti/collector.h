@@ -1,0 +1,121 @@
+// The CUPTI collector: what Go hands it, and what it writes to the spool.
+// plan.go and records.go describe the same memory.
+
+#ifndef GPUPROF_CUPTI_COLLECTOR_H
+#define GPUPROF_CUPTI_COLLECTOR_H
+
+#include <stdint.h>
+
+#include "spool_gen.h"
+
+enum { PLAN_DOMAINS = 8, PLAN_CALLBACKS = 2048, PLAN_KINDS = 128, PLAN_STRINGS = 4 };
+
+// What to do on one callback.
+enum {
+	DO_RECORD = 1 << 0,
+	DO_NOTIFY = 1 << 1,
+	// The same two, unless a launching runtime call encloses this one.
+	DO_RECORD_LAUNCH = 1 << 2,
+	DO_NOTIFY_LAUNCH = 1 << 3,
+	// Listen, though nothing above asks for it.
+	DO_WATCH = 1 << 4,
+	// Where the callback's name or text is.
+	TEXT_MASK = 7 << 5,
+	TEXT_SYMBOL = 1 << 5,
+	TEXT_ARGUMENT = 2 << 5,
+	TEXT_ATTRIBUTES = 3 << 5,
+	TEXT_DOMAIN_ATTRIBUTES = 4 << 5,
+};
+
+struct plan_kind {
+	uint8_t on;
+	uint8_t stays_on;               // never disable it
+	uint16_t owned;                 // offset of a pointer that the client must free, or 0
+	uint16_t strings[PLAN_STRINGS]; // offsets of string pointers, up to the first 0
+};
+
+struct plan {
+	uint8_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
+	struct plan_kind kinds[PLAN_KINDS];
+};
+
+enum record_type {
+	RECORD_BEGIN = 1, // struct begin, then the setup text that Go gave
+	RECORD_DEVICE,    // struct device
+	RECORD_OPEN,      // struct moment: launches count from here
+	RECORD_TICK,      // struct moment
+	RECORD_CLOSE,     // struct moment: launches no longer count
+	RECORD_END,       // nothing
+	RECORD_CALL,      // struct call
+	RECORD_INSTANT,   // struct instant
+	RECORD_STRING,    // a uint32_t slot, then the text
+	RECORD_ACTIVITY,  // CUPTI's record, with slots in place of string pointers
+	RECORD_LOSS,      // struct loss
+	RECORD_FAULT,     // struct fault, then a text
+};
+
+struct begin {
+	uint32_t version, process;
+};
+
+struct device {
+	uint64_t memory;
+	uint32_t ordinal, processors, major, minor;
+	uint8_t uuid[16];
+	char pci[24], name[128];
+};
+
+struct moment {
+	uint64_t time;
+	uint64_t other; // RECORD_OPEN: the wall clock. RECORD_TICK: when CUPTI got the oldest buffer that it holds.
+	uint32_t fence; // a correlation id above those of all earlier calls
+	uint32_t unused;
+};
+
+enum { CALL_EXIT = 1, CALL_LAUNCH = 2, CALL_CAPTURED = 4, CALL_OUTSIDE = 8 };
+
+struct call {
+	uint64_t time;
+	uint32_t correlation, thread;
+	uint32_t value; // the context on entry, the result on exit
+	uint16_t id;
+	uint8_t domain, flags;
+};
+
+struct instant {
+	struct call call;
+	uint64_t object, bytes; // the id of a module or graph, and a module's size
+};
+
+// A loss counts records of one activity kind, of one callback domain, or
+// records that CUPTI dropped.
+enum { LOSS_CALLBACKS = PLAN_KINDS, LOSS_VENDOR = LOSS_CALLBACKS + PLAN_DOMAINS, LOSS_SOURCES };
+
+struct loss {
+	uint64_t source, count;
+};
+
+// A fault is a failure after which any number of records may be missing.
+struct fault {
+	uint32_t result;
+};
+
+// A failure names the call that failed. Its argument matters for a kind.
+struct failure {
+	const char *call;
+	uint32_t result, argument;
+};
+
+typedef void gpuprof_cupti_listener(struct call *call, char *text);
+
+// gpuprof_cupti_attach comes first, once, and takes two handles from dlopen.
+// The result's call is NULL on success, here and below.
+struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
+                                    gpuprof_cupti_listener *listener);
+struct failure gpuprof_cupti_device(int ordinal, struct device *device);
+
+// Start and stop alternate, and do not overlap.
+struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size);
+void gpuprof_cupti_stop(uint64_t wait_ns);
+
+#endif

@@ -1,0 +1,191 @@
+//go:build cupti && linux && cgo
+
+// The buffers that CUPTI fills with activity records, and their way into the
+// spool.
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+// CUPTI returns a buffer only when all its records are finished, so small ones
+// come back sooner. On an H200, larger ones were no cheaper per launch.
+enum { BUFFER_SIZE = 64 << 10, BUFFERS = 384 };
+
+// A buffer's lent is FREE, CLAIMED, or the time at which CUPTI got it.
+enum { FREE, CLAIMED };
+
+// The memory comes from malloc on first use: another client that takes CUPTI
+// over may be handed a buffer of ours, and will free it.
+static struct {
+	_Atomic uint64_t lent;
+	uint8_t *_Atomic memory;
+} pool[BUFFERS];
+
+static _Atomic bool lending;
+static _Atomic uint64_t opened;
+
+enum { STRING_SLOTS = 4096, STRING_MAX = 64 << 10, STALL_NS = 100000000 };
+
+// copier is what the threads on which CUPTI returns buffers share.
+static struct {
+	pthread_mutex_t lock;
+	uint32_t state; // the recording that the rest belongs to
+	struct plan_kind kinds[PLAN_KINDS];
+	// The hash of the text that the decoder holds in each slot. A record's nth
+	// string uses the nth table, so that it cannot evict its neighbours.
+	uint64_t strings[PLAN_STRINGS][STRING_SLOTS];
+	bool stalled;
+} copier = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool claim(int i) {
+	uint64_t free_mark = FREE;
+	return atomic_load_explicit(&pool[i].lent, memory_order_relaxed) == FREE &&
+	       atomic_compare_exchange_strong(&pool[i].lent, &free_mark, CLAIMED);
+}
+
+// If no buffer is left, CUPTI drops records and counts them.
+void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
+	*buffer = NULL;
+	*size = *max_records = 0;
+	for (int i = 0; i < BUFFERS && lending; i++) {
+		if (!claim(i))
+			continue;
+		if (!pool[i].memory)
+			pool[i].memory = malloc(BUFFER_SIZE);
+		*buffer = pool[i].memory;
+		*size = *buffer ? BUFFER_SIZE : 0;
+		pool[i].lent = *buffer ? c->spool.now() : FREE;
+		return;
+	}
+}
+
+// put_patiently gives a slow reader some time, which holds up no launch. It
+// does not wait again before the reader has moved.
+static bool put_patiently(enum record_type type, const void *head, uint32_t head_size, const void *rest,
+                          uint32_t rest_size) {
+	for (uint64_t deadline = 0; !put(copier.state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size); usleep(200)) {
+		if (copier.stalled)
+			return false;
+		if (!deadline)
+			deadline = c->spool.now() + STALL_NS;
+		copier.stalled = c->spool.now() > deadline;
+	}
+	copier.stalled = false;
+	return true;
+}
+
+static uint64_t hash(const char *text, size_t size) {
+	uint64_t h = size + 1;
+	for (size_t at = 0; at < size; at += 8) {
+		uint64_t word = 0;
+		if (size - at >= 8)
+			memcpy(&word, text + at, 8);
+		else
+			memcpy(&word, text + at, size - at);
+		unsigned __int128 product = (unsigned __int128)(h ^ word ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
+		h = (uint64_t)product ^ (uint64_t)(product >> 64);
+	}
+	return h | 1ull << 63; // an empty slot holds zero
+}
+
+// replace_string puts a slot's number in place of a string's address. It goes
+// by the text, because CUPTI may use one address for several.
+static bool replace_string(uint8_t *member, int nth) {
+	const char *text;
+	memcpy(&text, member, sizeof text);
+	if (!text)
+		return true;
+	size_t size = strnlen(text, STRING_MAX);
+	uint64_t h = hash(text, size), *held = &copier.strings[nth][h % STRING_SLOTS];
+	uint32_t slot = 1 + nth * STRING_SLOTS + h % STRING_SLOTS;
+	if (*held != h && !put_patiently(RECORD_STRING, &slot, sizeof slot, text, size))
+		return false;
+	*held = h;
+	memcpy(member, &(uint64_t){slot}, sizeof(uint64_t));
+	return true;
+}
+
+static void copy_record(uint8_t *record, uint32_t size) {
+	uint32_t id;
+	memcpy(&id, record, sizeof id);
+	if (id >= PLAN_KINDS)
+		return;
+	pthread_mutex_lock(&copier.lock);
+	const struct plan_kind *kind = &copier.kinds[id];
+	if (kind->on) {
+		bool whole = true;
+		for (int i = 0; whole && i < PLAN_STRINGS && kind->strings[i] && kind->strings[i] + sizeof(char *) <= size; i++)
+			whole = replace_string(record + kind->strings[i], i);
+		if (!whole || !put_patiently(RECORD_ACTIVITY, record, size, NULL, 0))
+			atomic_fetch_add(&c->lost[id], 1);
+		if (kind->owned && kind->owned + sizeof(void *) <= size)
+			free(*(void **)(record + kind->owned));
+	}
+	pthread_mutex_unlock(&copier.lock);
+}
+
+// A record carries no length, and grows with each release: it ends where the
+// next one begins.
+static void copy_buffer(uint8_t *buffer, size_t valid) {
+	uint8_t *next = NULL;
+	uint32_t result = valid ? c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next) : CUPTI_ERROR_MAX_LIMIT_REACHED;
+	while (result == CUPTI_SUCCESS) {
+		uint8_t *record = next;
+		result = c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next);
+		copy_record(record, (result == CUPTI_SUCCESS ? next : buffer + valid) - record);
+	}
+	if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+		gpuprof_cupti_fault("cuptiActivityGetNextRecord could not read a whole buffer", result);
+}
+
+void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
+	(void)context, (void)stream, (void)size;
+	// A buffer that is not in the pool was lent by an earlier client.
+	for (int i = 0; i < BUFFERS; i++) {
+		if (pool[i].memory != buffer || pool[i].lent <= CLAIMED)
+			continue;
+		if (phase_of(c->state) != IDLE)
+			copy_buffer(buffer, valid);
+		pool[i].lent = FREE;
+		return;
+	}
+}
+
+void gpuprof_cupti_open_pool(const struct plan *plan) {
+	pthread_mutex_lock(&copier.lock);
+	copier.state = c->state;
+	copier.stalled = false;
+	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
+	memset(copier.strings, 0, sizeof copier.strings);
+	pthread_mutex_unlock(&copier.lock);
+	opened = c->spool.now();
+	lending = true;
+}
+
+void gpuprof_cupti_close_pool(void) { lending = false; }
+
+void gpuprof_cupti_shrink_pool(void) {
+	for (int i = 0; i < BUFFERS; i++) {
+		if (!claim(i))
+			continue;
+		free(atomic_exchange(&pool[i].memory, NULL));
+		pool[i].lent = FREE;
+	}
+}
+
+// gpuprof_cupti_oldest_buffer returns when CUPTI got the oldest buffer of this
+// recording that it still holds, or UINT64_MAX.
+uint64_t gpuprof_cupti_oldest_buffer(void) {
+	uint64_t oldest = UINT64_MAX, first = opened;
+	for (int i = 0; i < BUFFERS; i++) {
+		uint64_t lent = pool[i].lent;
+		if (lent >= first && lent < oldest)
+			oldest = lent;
+	}
+	return oldest;
+}

@@ -1,0 +1,209 @@
+//go:build cupti && linux && cgo
+
+// CUPTI's callbacks, which run on the program's own threads. Nothing here
+// locks, allocates or waits, unless the plan asks to notify Go.
+
+#define _GNU_SOURCE
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+static __thread struct {
+	uint32_t id;
+	uint32_t runtime_launch; // correlation id of the launching runtime call in progress
+	bool in_runtime_launch;
+	bool made_node; // the launch in progress went into a graph
+	bool notifying; // the listener's own CUDA calls do not notify it again
+	uint32_t *fence;
+} self;
+
+// What an entry leaves for its exit, in the low bits of correlationData.
+enum { ENTRY_RECORDED = 1, ENTRY_NOTIFIED = 2, ENTRY_LAUNCH = 4 };
+
+static struct call new_call(uint32_t domain, uint32_t id) {
+	if (!self.id)
+		self.id = syscall(SYS_gettid);
+	return (struct call){.time = c->spool.now(), .thread = self.id, .id = id, .domain = domain};
+}
+
+static bool notify(struct call *call, const char *text) {
+	if (self.notifying)
+		return false;
+	self.notifying = true;
+	c->listener(call, (char *)text);
+	self.notifying = false;
+	return true;
+}
+
+static const char *symbol(uint8_t todo, const void *data) {
+	return (todo & TEXT_MASK) == TEXT_SYMBOL ? FIELD(char *, data, CUpti_CallbackData_symbolName) : NULL;
+}
+
+static uint64_t on_entry(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && self.in_runtime_launch && self.runtime_launch == correlation)
+		todo &= ~(DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH);
+	if (!(todo & (DO_RECORD | DO_NOTIFY | DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)))
+		return 0;
+
+	struct call call = new_call(domain, id);
+	call.correlation = correlation;
+	call.value = FIELD(uint32_t, data, CUpti_CallbackData_contextUid);
+	uint64_t entry = 0;
+	if (todo & (DO_NOTIFY | DO_NOTIFY_LAUNCH) && phase_of(state) == RECORDING && notify(&call, symbol(todo, data))) {
+		entry |= ENTRY_NOTIFIED;
+		call.time = c->spool.now();
+	}
+	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && todo & (DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)) {
+		self.in_runtime_launch = true;
+		self.runtime_launch = correlation;
+	}
+
+	if (todo & DO_RECORD_LAUNCH) {
+		// Stop changes the state and then reads the count; this does the reverse,
+		// so one of the two sees the other.
+		atomic_fetch_add(launching(state), 1);
+		uint32_t latest = atomic_load(&c->state);
+		if (latest != state || phase_of(state) != RECORDING) {
+			atomic_fetch_sub(launching(state), 1);
+			call.flags = CALL_LAUNCH | CALL_OUTSIDE;
+			put(latest, RECORD_CALL, SPARE_CALL, &call, sizeof call, NULL, 0);
+			return entry;
+		}
+		call.flags = CALL_LAUNCH;
+		entry |= ENTRY_LAUNCH;
+		self.made_node = false;
+	} else if (!(todo & DO_RECORD) || phase_of(state) != RECORDING) {
+		return entry;
+	}
+	if (put(state, RECORD_CALL, SPARE_CALL, &call, sizeof call, NULL, 0))
+		return entry | ENTRY_RECORDED;
+	atomic_fetch_add(&c->lost[LOSS_CALLBACKS + domain], 1);
+	return entry;
+}
+
+static void on_exit_of(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, uint64_t entry, const void *data) {
+	const uint32_t *result = FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue);
+	struct call call = new_call(domain, id);
+	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	call.value = result ? *result : 0;
+	call.flags = CALL_EXIT | (entry & ENTRY_LAUNCH && self.made_node ? CALL_CAPTURED : 0);
+	if (entry & ENTRY_RECORDED)
+		put(state, RECORD_CALL, SPARE_NONE, &call, sizeof call, NULL, 0); // else the call stays unfinished
+	if (entry & ENTRY_LAUNCH)
+		atomic_fetch_sub(launching(state), 1);
+	if (entry & ENTRY_NOTIFIED)
+		notify(&call, symbol(todo, data));
+}
+
+static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	if (self.fence) {
+		*self.fence = correlation;
+		return;
+	}
+	// The tag tells an exit whether its entry was seen, and by this recording.
+	uint64_t tag = (uint64_t)correlation << 32 | (state & 0xffff0000);
+	uint64_t *kept = FIELD(uint64_t *, data, CUpti_CallbackData_correlationData);
+	if (FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) == CUPTI_API_ENTER) {
+		*kept = tag | on_entry(state, domain, id, todo, data);
+		return;
+	}
+	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && self.runtime_launch == correlation)
+		self.in_runtime_launch = false;
+	if (*kept != tag && (*kept & ~0xffffull) == tag)
+		on_exit_of(state, domain, id, todo, *kept, data);
+}
+
+// marker_text finds the text among an NVTX call's arguments. Wide and
+// registered strings have none here.
+static const char *marker_text(uint8_t todo, const void *data) {
+	// The start of nvtxEventAttributes_t, which is not among CUPTI's headers.
+	struct attributes {
+		uint16_t version, size;
+		uint32_t other[7];
+		int32_t message_type;
+		const char *message;
+	};
+	enum { MESSAGE_ASCII = 1 };
+
+	const void *const *arguments = FIELD(void *, data, CUpti_NvtxData_functionParams);
+	int where = todo & TEXT_MASK;
+	if (!where || !arguments)
+		return NULL;
+	if (where == TEXT_ARGUMENT)
+		return arguments[0];
+	const struct attributes *a = arguments[where == TEXT_DOMAIN_ATTRIBUTES];
+	return a && a->size >= sizeof *a && a->message_type == MESSAGE_ASCII ? a->message : NULL;
+}
+
+static void describe_resource(struct instant *instant, const void *data) {
+	void *context = FIELD(void *, data, CUpti_ResourceData_context);
+	const void *resource = FIELD(void *, data, CUpti_ResourceData_resourceDescriptor);
+	uint32_t object = 0;
+	switch (instant->call.id) {
+	case CUPTI_CBID_RESOURCE_MODULE_LOADED:
+	case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
+		c->cuptiGetContextId(context, &instant->call.value);
+		object = FIELD(uint32_t, resource, CUpti_ModuleResourceData_moduleId);
+		instant->bytes = FIELD(size_t, resource, CUpti_ModuleResourceData_cubinSize);
+		break;
+	case CUPTI_CBID_RESOURCE_GRAPH_CREATED:
+	case CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING:
+		c->cuptiGetGraphId(FIELD(void *, resource, CUpti_GraphData_graph), &object);
+		break;
+	case CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED:
+		if (c->cuptiGetGraphExecId)
+			c->cuptiGetGraphExecId(FIELD(void *, resource, CUpti_GraphData_graphExec), &object);
+		break;
+	}
+	instant->object = object;
+}
+
+static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+	if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+		self.made_node = true;
+	if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+		const char *message = FIELD(char *, data, CUpti_StateData_notification_message);
+		gpuprof_cupti_fault(message ? message : "CUPTI shut itself down",
+		                    FIELD(uint32_t, data, CUpti_StateData_notification_result));
+	}
+	if (phase_of(state) != RECORDING || !(todo & (DO_RECORD | DO_NOTIFY)))
+		return;
+	struct instant instant = {.call = new_call(domain, id)};
+	if (todo & DO_RECORD) {
+		if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+			describe_resource(&instant, data);
+		if (!put(state, RECORD_INSTANT, SPARE_CALL, &instant, sizeof instant, NULL, 0))
+			atomic_fetch_add(&c->lost[LOSS_CALLBACKS + domain], 1);
+	}
+	if (todo & DO_NOTIFY)
+		notify(&instant.call, domain == CUPTI_CB_DOMAIN_NVTX ? marker_text(todo, data) : NULL);
+}
+
+void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data) {
+	(void)user;
+	uint32_t state = atomic_load_explicit(&c->state, memory_order_acquire);
+	if (phase_of(state) == IDLE || domain >= PLAN_DOMAINS || id >= PLAN_CALLBACKS)
+		return;
+	uint8_t todo = atomic_load_explicit(&c->callbacks[domain][id], memory_order_relaxed);
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+		on_api(state, domain, id, todo, data);
+	else
+		on_instant(state, domain, id, todo, data);
+}
+
+// gpuprof_cupti_fence learns the next correlation id, by making a harmless call
+// that the plan watches. It fails if CUPTI no longer calls back.
+bool gpuprof_cupti_fence(uint32_t *fence) {
+	*fence = 0;
+	self.fence = fence;
+	// The second try is for the one call in 2^32 whose id is zero.
+	for (int try = 0, version; try < 2 && !*fence; try++)
+		c->cuDriverGetVersion(&version);
+	self.fence = NULL;
+	return *fence;
+}

@@ -1,0 +1,83 @@
+// What the collector's files share.
+
+#ifndef GPUPROF_CUPTI_COLLECTOR_STATE_H
+#define GPUPROF_CUPTI_COLLECTOR_STATE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "abi_gen.h"
+#include "collector.h"
+
+#pragma GCC visibility push(hidden)
+
+// FIELD reads a member of one of CUPTI's structs.
+#define FIELD(type, base, offset) (*(type const *)((const char *)(base) + OFFSET_##offset))
+
+// How much of the ring each class of record leaves to the more urgent ones.
+// Activity records can wait in CUPTI's buffers; a call cannot; and a call's
+// exit, like the recording's end, must never be refused.
+enum { SPARE_ACTIVITY = 2 << 20, SPARE_CALL = 256 << 10, SPARE_NONE = 0 };
+
+// While EDGE, recording is starting or stopping: launches are noted only so that
+// the decoder can leave their work out.
+enum phase { IDLE, EDGE, RECORDING };
+
+struct collector {
+#define X(name, parameters) uint32_t(*name) parameters;
+	CUPTI_FUNCTIONS(X)
+#undef X
+	void *driver;
+	int (*cuDriverGetVersion)(int *);
+	struct gpuprof_spool spool;
+	gpuprof_cupti_listener *listener;
+
+	_Atomic uint32_t state; // epoch << 16 | phase
+	// Callbacks of the last recording may still be reading these at a start.
+	_Atomic uint8_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
+	_Atomic uint64_t lost[LOSS_SOURCES];
+	_Alignas(128) _Atomic uint32_t launching[16];
+};
+
+extern struct collector gpuprof_cupti;
+
+static inline enum phase phase_of(uint32_t state) { return state & 0xffff; }
+
+// launching counts one recording's launch calls that have not returned.
+static inline _Atomic uint32_t *launching(uint32_t state) { return &gpuprof_cupti.launching[(state >> 16) % 16]; }
+
+// put appends a record that is made of two parts.
+static inline bool put(uint32_t state, enum record_type type, uint32_t spare, const void *head, uint32_t head_size,
+                       const void *rest, uint32_t rest_size) {
+	struct gpuprof_spool *spool = &gpuprof_cupti.spool;
+	char *record = spool->reserve(spool->ring, head_size + rest_size, spare);
+	if (!record)
+		return false;
+	if (head_size)
+		memcpy(record, head, head_size);
+	if (rest_size)
+		memcpy(record + head_size, rest, rest_size);
+	spool->commit(record, head_size + rest_size, type, state >> 16);
+	return true;
+}
+
+// collector.c
+void gpuprof_cupti_fault(const char *text, uint32_t result);
+
+// collector_callbacks.c
+void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data);
+bool gpuprof_cupti_fence(uint32_t *fence);
+
+// collector_buffers.c
+void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records);
+void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
+void gpuprof_cupti_open_pool(const struct plan *plan);
+void gpuprof_cupti_close_pool(void);
+void gpuprof_cupti_shrink_pool(void);
+uint64_t gpuprof_cupti_oldest_buffer(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,35 @@
+//go:build cupti && linux && cgo
+
+package cupti
+
+import (
+	"fmt"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+)
+
+// startError explains why the collector's named call failed. kindID is that of
+// the kind that it was enabling, or zero.
+func (r *release) startError(function string, result Result, kindID uint32) error {
+	for _, k := range r.kinds {
+		if k.id == kindID {
+			function += fmt.Sprintf("(%s)", k.native)
+		}
+	}
+	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device", r.name())
+	switch result {
+	case ErrorMultipleSubscribersNotSupported:
+		class, remedy = backend.ErrBusy, "another profiler or debugger has this process: stop it first"
+	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
+		class, remedy = backend.ErrPermission, "run as root or allow profiling in the driver"
+	case ErrorOutOfMemory:
+		remedy = "free some memory, or raise the process's limits"
+	default:
+		if kindID != 0 {
+			class = backend.ErrUnsupported
+			remedy = "this library or device does not offer it, or not with the other domains: leave it out of the filter"
+		}
+	}
+	return capture.Errorf(class, "cupti: %s: %v: %s", function, result, remedy)
+}

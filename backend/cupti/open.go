@@ -1,0 +1,94 @@
+//go:build cupti && linux && cgo
+
+package cupti
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+func (b *cuptiBackend) Open(reserve tracing.Filter) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.library == nil {
+		l, err := load()
+		if err != nil {
+			return err
+		}
+		r, err := l.describe()
+		if err != nil {
+			return err
+		}
+		if err := l.attach(); err != nil {
+			return err
+		}
+		b.library, b.release = l, r
+		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), r.notices()
+		b.info.Driver = fmt.Sprintf("%d.%d", l.driverVersion/1000, l.driverVersion%1000/10)
+	}
+	s, err := b.release.resolve(reserve)
+	if err == nil {
+		b.connectNVTX(s)
+	}
+	return err
+}
+
+var nvtxDomains = []tracing.Domain{tracing.Marker, native("marker"), native("marker_data"), native("name"), native("nvtx")}
+
+// connectNVTX tells NVTX where its calls go, if s needs them. Each library that
+// uses NVTX reads the variable once, at its first NVTX call.
+func (b *cuptiBackend) connectNVTX(s tracing.Selection) {
+	if !slices.ContainsFunc(s.Domains(), func(d tracing.Domain) bool { return slices.Contains(nvtxDomains, d) }) {
+		return
+	}
+	const variable = "NVTX_INJECTION64_PATH"
+	ours, _ := filepath.Abs(b.info.Library) // it fails only where the library could not have loaded
+	if theirs := loader.DefaultEnv(variable, ours); !sameFile(ours, theirs) {
+		notice := fmt.Sprintf("NVTX markers are not recorded: %s names another library, %s.", variable, theirs)
+		if !slices.Contains(b.info.Notices, notice) {
+			b.info.Notices = append(b.info.Notices, notice)
+		}
+	}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// opened returns what Open has loaded.
+func (b *cuptiBackend) opened() (*library, *release, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.library == nil {
+		return nil, nil, unavailable("the backend is not open: call Open first")
+	}
+	return b.library, b.release, nil
+}
+
+func (b *cuptiBackend) Devices() ([]tracing.Device, error) {
+	l, _, err := b.opened()
+	if err != nil {
+		return nil, err
+	}
+	var count int32
+	if getCount := l.driver.Proc("cuDeviceGetCount"); getCount != 0 {
+		if code := uint32(getCount.Call(uintptr(unsafe.Pointer(&count)))); code != 0 {
+			return nil, unavailable("cuDeviceGetCount: %s", l.driverError(code))
+		}
+	}
+	devices := make([]tracing.Device, count)
+	for ordinal := range devices {
+		if devices[ordinal], err = l.device(ordinal); err != nil {
+			return nil, err
+		}
+	}
+	return devices, nil
+}

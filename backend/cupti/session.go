@@ -1,0 +1,73 @@
+//go:build cupti && linux && cgo
+
+package cupti
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/spool"
+)
+
+// busy is set from a recording's start until its spool has been read.
+var busy atomic.Bool
+
+type session struct{ ring *spool.Ring }
+
+func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
+	l, r, err := b.opened()
+	if err != nil {
+		return nil, err
+	}
+	trace, err := r.resolve(request.Trace)
+	if err != nil {
+		return nil, err
+	}
+	calls, err := r.resolve(request.Calls)
+	if err != nil {
+		return nil, err
+	}
+	p, err := r.plan(trace, calls)
+	if err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	b.connectNVTX(trace)
+	b.connectNVTX(calls)
+	b.mu.Unlock()
+	program, _ := os.Executable() // a process without a name is still recorded
+	text, err := json.Marshal(setup{
+		Program: filepath.Base(program), Filter: request.Trace.String(), Callbacks: r.extra, Notices: b.Info().Notices,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if !busy.CompareAndSwap(false, true) {
+		return nil, capture.Errorf(backend.ErrBusy, "cupti: start: this process is recording already: stop that recording first")
+	}
+	s := session{l.ring}
+	s.ring.Discard()
+	if request.OnCall != nil {
+		listening.Store(&listener{release: r, selection: calls, onCall: request.OnCall})
+	}
+	if err := startCollector(r, p, text); err != nil {
+		s.Release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s session) Spool() *spool.Ring { return s.ring }
+
+func (session) Stop(wait time.Duration) { stopCollector(wait) }
+
+func (session) Release() {
+	listening.Store(nil)
+	busy.Store(false)
+}

@@ -1,0 +1,58 @@
+// Package capture is the part of the contract between a backend and the
+// profiler that users do not see, and that may therefore change.
+package capture
+
+import (
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Sealed keeps other modules from implementing an interface that embeds it.
+type Sealed interface{ sealed() }
+
+// Seal is embedded to implement Sealed.
+type Seal struct{}
+
+func (Seal) sealed() {}
+
+// Request says what one recording collects.
+type Request struct {
+	// Trace selects the buffered events, and Calls the synchronous callbacks.
+	Trace, Calls tracing.Filter
+	// OnCall runs on the program's threads, under C frames. It must not panic.
+	OnCall func(tracing.Call)
+}
+
+// Session is a running collector.
+type Session interface {
+	// Spool is where the records arrive. The session's reader owns it.
+	Spool() *spool.Ring
+	// Stop waits up to the given time for launched work, and writes the last
+	// record. A vendor can block it for longer.
+	Stop(wait time.Duration)
+	// Release lets the next session start. It follows Stop and the last read.
+	Release()
+}
+
+// BatchEvents is the number of events at which a batch is full.
+const BatchEvents = 4096
+
+// Decoder turns one recording's spool into events. It runs anywhere, trusts
+// nothing that it reads, and is for one goroutine at a time.
+type Decoder interface {
+	// Decode adds to b what the records hold, sets its watermark, and returns
+	// how many bytes it used. That is fewer than all only if b is full or the
+	// recording has ended. An error means that nothing more can be decoded.
+	Decode(records []byte, b *tracing.Batch) (int, error)
+	// Header reports false until the recording has begun. Its Host is empty.
+	Header() (tracing.Header, bool)
+	// Ended reports whether the last record has been decoded.
+	Ended() bool
+	// Finish adds the events that are still open to b, and counts the work that
+	// never reported. It is the last call but for Stats.
+	Finish(b *tracing.Batch)
+	// Stats holds the duration, the notices and the losses up to the decoder.
+	Stats() tracing.Stats
+}

@@ -1,0 +1,85 @@
+package recording
+
+import (
+	"maps"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// counts is a number of events per domain.
+type counts map[tracing.Domain]uint64
+
+func count(events []tracing.Event) counts {
+	c := counts{}
+	for i := 0; i < len(events); { // events come in long runs of one domain
+		first := i
+		for i++; i < len(events) && events[i].Domain == events[first].Domain; i++ {
+		}
+		c[events[first].Domain] += uint64(i - first)
+	}
+	return c
+}
+
+func (c counts) add(other counts) {
+	for domain, n := range other {
+		c[domain] += n
+	}
+}
+
+// ledger accounts for every decoded event: it is delivered, or it is dropped.
+type ledger struct {
+	decoded   counts
+	refused   uint64
+	late      uint64
+	watermark int64 // of the last batch that was passed on
+}
+
+// refuse books a batch for which the output had no room.
+func (l *ledger) refuse(b *tracing.Batch) {
+	l.book(b)
+	l.refused += uint64(len(b.Events))
+}
+
+// pass books a batch that goes to the output, and completes its Lost.
+func (l *ledger) pass(b *tracing.Batch, upstream tracing.Loss) counts {
+	for i := range b.Events {
+		if b.Events[i].Start < l.watermark {
+			l.late++
+		}
+	}
+	l.watermark = b.Watermark
+	b.Lost = upstream
+	b.Lost.Dropped += l.refused
+	b.Lost.Late = l.late
+	return l.book(b)
+}
+
+func (l *ledger) book(b *tracing.Batch) counts {
+	if l.decoded == nil {
+		l.decoded = counts{}
+	}
+	c := count(b.Events)
+	l.decoded.add(c)
+	return c
+}
+
+// close adds to the decoder's stats what became of its events.
+func (l *ledger) close(stats tracing.Stats, delivered counts) tracing.Stats {
+	domains := map[tracing.Domain]tracing.DomainStats{}
+	maps.Copy(domains, stats.Domains)
+	for domain, decoded := range l.decoded {
+		d := domains[domain]
+		d.Events = delivered[domain]
+		d.Dropped += decoded - d.Events
+		domains[domain] = d
+		stats.Events += d.Events
+		stats.Lost.Dropped += decoded - d.Events
+	}
+	stats.Domains, stats.Lost.Late = domains, l.late
+	return stats
+}
+
+// empty readies a batch that was passed on for the next events.
+func empty(b *tracing.Batch) {
+	b.Events, b.Processes, b.Devices = b.Events[:0], b.Processes[:0], b.Devices[:0]
+}

@@ -1,0 +1,79 @@
+package profiler
+
+import (
+	"cmp"
+	"io"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Config says what to record and where it goes. It needs at least one of
+// Output, OnBatch and OnCall.
+type Config struct {
+	// Output receives a trace file as the recording runs, from one goroutine.
+	// It is not closed. If it blocks or fails the program is not held up: a few
+	// megabytes wait for it, and the rest is dropped and counted.
+	Output io.Writer
+	// OnBatch receives the events in place of Output, on the same terms. The
+	// batch is valid only during the call.
+	OnBatch func(*tracing.Batch)
+	// Trace selects the events for Output or OnBatch. Selecting kernels, copies
+	// or memsets also brings the calls that launch them. Empty means
+	// "kernel,copy,memset,marker".
+	Trace tracing.Filter
+
+	// OnCall runs on the thread that makes a selected call, as it enters and
+	// as it exits, so it holds that call up and may run concurrently. It must
+	// return: no runtime.Goexit, and no Stop. A panic ends the callbacks and
+	// becomes Stop's error.
+	OnCall func(tracing.Call)
+	// Calls selects what OnCall hears of. Kernel, copy and memset stand for the
+	// calls that launch them. Empty means the same as in Trace.
+	Calls tracing.Filter
+
+	// StopTimeout is how long Stop waits for launched work to finish; what is
+	// still running then is counted as untimed. Zero means two seconds. If the
+	// vendor's library or the output blocks, each gets as long again, and at
+	// least a second.
+	StopTimeout time.Duration
+}
+
+const defaultStopTimeout = 2 * time.Second
+
+func orDefault(f tracing.Filter) tracing.Filter {
+	if f.IsZero() {
+		f, _ = tracing.ParseFilter("kernel,copy,memset,marker") // neutral names always parse
+	}
+	return f
+}
+
+func (c Config) check() (recording.Options, error) {
+	o := recording.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: cmp.Or(c.StopTimeout, defaultStopTimeout)}
+	buffered := c.Output != nil || c.OnBatch != nil
+	switch {
+	case !buffered && c.OnCall == nil:
+		return o, invalid("nothing receives the events: set Output, OnBatch or OnCall")
+	case c.Output != nil && c.OnBatch != nil:
+		return o, invalid("Output and OnBatch are both set: choose one")
+	case !buffered && !c.Trace.IsZero():
+		return o, invalid("Trace is set, but neither Output nor OnBatch: the filter for OnCall is Calls")
+	case c.OnCall == nil && !c.Calls.IsZero():
+		return o, invalid("Calls is set, but OnCall is not")
+	case c.StopTimeout < 0:
+		return o, invalid("StopTimeout is %v: it cannot be negative", c.StopTimeout)
+	}
+	if buffered {
+		o.Trace = orDefault(c.Trace)
+	}
+	if c.OnCall != nil {
+		o.Calls, o.OnCall = orDefault(c.Calls), c.OnCall
+	}
+	return o, nil
+}
+
+func invalid(format string, args ...any) error {
+	return capture.Errorf(ErrInvalidConfig, "profiler: "+format, args...)
+}

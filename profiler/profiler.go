@@ -1,0 +1,95 @@
+// Package profiler records what a program does on its GPUs.
+//
+//	rec, err := profiler.Start(profiler.Config{Output: file})
+//	...
+//	stats, err := rec.Stop()
+//
+// Build with -tags cupti for NVIDIA. No SDK is needed to build: the vendor's
+// libraries are loaded when the program runs. Without a tag, without cgo or off
+// Linux everything still compiles, and Open and Start return ErrNoBackend.
+package profiler
+
+import (
+	"errors"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// An error from Open or Start wraps one of these. Its text names the call, the
+// vendor's code and the remedy.
+var (
+	// ErrNoBackend means that the program was built without the backend.
+	ErrNoBackend = backend.ErrNoBackend
+	// ErrUnavailable means that there is no usable driver, library or device.
+	ErrUnavailable = backend.ErrUnavailable
+	// ErrUnsupported means that this vendor, release or device lacks a feature.
+	ErrUnsupported = backend.ErrUnsupported
+	// ErrPermission means that the driver denies the feature to this user.
+	ErrPermission = backend.ErrPermission
+	// ErrBusy means that a recording or another profiler has the library.
+	ErrBusy = backend.ErrBusy
+	// ErrLocked means that the vendor's library can no longer be configured.
+	ErrLocked = backend.ErrLocked
+	// ErrInvalidConfig means that the settings are wrong in themselves.
+	ErrInvalidConfig = backend.ErrInvalidConfig
+)
+
+// Info describes the backend that a Profiler uses.
+type Info = backend.Info
+
+// Options is what Open takes. The zero value suits most programs.
+type Options struct {
+	// Vendor picks a backend. If it is empty, the first that has a GPU is used.
+	Vendor tracing.Vendor
+	// Reserve selects the domains that later recordings will want, for those
+	// that must be prepared before the program first uses them: on NVIDIA,
+	// markers. Empty means the same as in Config.Trace.
+	Reserve tracing.Filter
+}
+
+// Profiler is an open backend. It is safe for concurrent use, costs the program
+// nothing until it records, and needs no closing.
+type Profiler struct {
+	backend backend.Backend
+}
+
+// Open initialises the GPU driver and loads the vendor's tracing library. A
+// server calls it early in main, so that it can record at any later time.
+func Open(o Options) (*Profiler, error) {
+	if o.Vendor != "" && o.Vendor != tracing.CUDA && o.Vendor != tracing.ROCm {
+		return nil, invalid("Vendor is %q: use %q or %q", o.Vendor, tracing.CUDA, tracing.ROCm)
+	}
+	var failures []error
+	for _, b := range backends {
+		if o.Vendor != "" && o.Vendor != b.Info().Vendor {
+			continue
+		}
+		err := b.Open(orDefault(o.Reserve))
+		if err == nil {
+			return &Profiler{b}, nil
+		}
+		failures = append(failures, err)
+	}
+	if len(failures) == 0 {
+		return nil, noBackend(o.Vendor)
+	}
+	return nil, errors.Join(failures...)
+}
+
+func noBackend(vendor tracing.Vendor) error {
+	if vendor == tracing.ROCm {
+		return capture.Errorf(ErrNoBackend, "profiler: this program has no backend for AMD GPUs")
+	}
+	return capture.Errorf(ErrNoBackend, "profiler: this program has no backend for NVIDIA GPUs: build it for Linux with cgo and -tags cupti")
+}
+
+// Info describes the backend.
+func (p *Profiler) Info() Info { return p.backend.Info() }
+
+// Devices lists the GPUs that this process can use.
+func (p *Profiler) Devices() ([]tracing.Device, error) { return p.backend.Devices() }
+
+// Domains lists what a filter can select: the neutral domains, then the native.
+func (p *Profiler) Domains() []tracing.DomainInfo { return p.backend.Domains() }

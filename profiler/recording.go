@@ -1,0 +1,63 @@
+package profiler
+
+import (
+	"fmt"
+
+	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Stats says what a recording holds and what it lost.
+type Stats = tracing.Stats
+
+// Recording is a recording in progress. It is safe for concurrent use.
+type Recording struct {
+	r *recording.Recording
+}
+
+// Start opens a backend with what c needs and begins to record on it.
+func Start(c Config) (*Recording, error) {
+	o, err := c.check()
+	if err != nil {
+		return nil, err
+	}
+	reserve, err := tracing.ParseFilter(o.Trace.String() + "," + o.Calls.String())
+	if err != nil {
+		return nil, err
+	}
+	p, err := Open(Options{Reserve: reserve})
+	if err != nil {
+		return nil, err
+	}
+	return p.Start(c)
+}
+
+// Start records the calls that begin after it returns, on every thread, and the
+// work that they launch. A process has one recording at a time: a second gives
+// ErrBusy.
+//
+// On NVIDIA, the first Start in a process waits for the kernels that are
+// running.
+func (p *Profiler) Start(c Config) (*Recording, error) {
+	o, err := c.check()
+	if err != nil {
+		return nil, err
+	}
+	r, err := recording.Start(p.backend, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Recording{r}, nil
+}
+
+// Stop ends the recording and finishes its output, within the bounds of
+// Config.StopTimeout. The stats hold even with an error, which comes from the
+// output, from OnCall, or wraps os.ErrDeadlineExceeded. Losses alone are no
+// error: see Stats.Lost. Later calls return the same.
+func (r *Recording) Stop() (Stats, error) {
+	stats, err := r.r.Stop()
+	if err != nil {
+		err = fmt.Errorf("profiler: %w", err)
+	}
+	return stats, err
+}
