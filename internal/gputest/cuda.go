@@ -1,0 +1,144 @@
+//go:build cupti && linux && cgo
+
+package gputest
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/sdktest"
+)
+
+const (
+	libraryVariable = "GPUPROF_CUPTI_LIBRARY"
+	doubleVariable  = "DOUBLE_CUPTI_VERSION"
+)
+
+// The versions that the double can report. No release has the last yet.
+const (
+	CUPTI129    = 28
+	CUPTI130    = 130001
+	CUPTI132    = 130200
+	CUPTIFuture = 130900
+)
+
+// HasGPU reports whether this process can use a real NVIDIA GPU.
+var HasGPU = sync.OnceValue(func() bool {
+	if os.Getenv(doubleVariable) != "" {
+		return false
+	}
+	driver, err := loader.Open("libcuda.so.1")
+	return err == nil && uint32(driver.Proc("cuInit").Call(0)) == 0
+})
+
+// NeedGPU skips a test that only a real GPU can answer, in CI too.
+func NeedGPU(t testing.TB) {
+	t.Helper()
+	if !HasGPU() {
+		t.Skip("skipped: needs an NVIDIA GPU")
+	}
+}
+
+// DoubleEnv makes a process find the double as its driver and its CUPTI.
+func DoubleEnv(t testing.TB, version int) []string {
+	library := Build(t, "double", "libcuda.so.1")
+	return []string{
+		"LD_LIBRARY_PATH=" + filepath.Dir(library),
+		libraryVariable + "=" + library,
+		doubleVariable + "=" + strconv.Itoa(version),
+	}
+}
+
+// Double controls the test double: see testdata/double/faults.c.
+type Double struct{ *loader.Library }
+
+// Block is the result with which Fail makes a function hang.
+const Block = 1<<32 - 1
+
+// Fail makes a CUPTI function return result, until Fail is called again.
+func (d Double) Fail(function string, result uint32) {
+	d.Proc("double_fail").Call(uintptr(unsafe.Pointer(unsafe.StringData(function+"\x00"))), uintptr(result))
+}
+
+// WithDouble runs test in a child process that has the double, GPU or none.
+func WithDouble(t *testing.T, version int, test func(*testing.T, Double)) {
+	t.Helper()
+	if InChild(t, DoubleEnv(t, version)...) {
+		library, err := loader.Open("libcuda.so.1")
+		require.NoError(t, err)
+		test(t, Double{library})
+	}
+}
+
+// CUPTIPath is the library of an installed release.
+func CUPTIPath(t testing.TB, sdk sdktest.SDK) string {
+	paths, err := filepath.Glob(filepath.Join(sdk.Lib, "libcupti.so*"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	return paths[0]
+}
+
+// EachCUPTI runs test in one child process for each CUPTI. With a GPU those are
+// the machine's own and the installed releases; without, the double's versions.
+func EachCUPTI(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	run := func(name string, env ...string) {
+		t.Run(name, func(t *testing.T) {
+			if InChild(t, env...) {
+				test(t)
+			}
+		})
+	}
+	if !HasGPU() {
+		for _, version := range []int{CUPTI129, CUPTI132, CUPTIFuture} {
+			run("double-"+strconv.Itoa(version), DoubleEnv(t, version)...)
+		}
+		return
+	}
+	run("gpu-default")
+	for _, sdk := range sdktest.Releases(t) {
+		if sdk.Lib != "" {
+			run("gpu-"+sdk.Release, libraryVariable+"="+CUPTIPath(t, sdk))
+		}
+	}
+}
+
+// Companion loads a library of the CUDA toolkit by the first name that works.
+// The double is all of them.
+func Companion(t testing.TB, names ...string) *loader.Library {
+	t.Helper()
+	if !HasGPU() {
+		names = []string{"libcuda.so.1"}
+	}
+	library, err := loader.Search{Names: names, After: []string{"$CUDA_HOME/lib64", "/usr/local/cuda/lib64"}}.Find()
+	if err != nil {
+		t.Skipf("skipped: %v", err)
+	}
+	return library
+}
+
+// Floor is a bare CUPTI client: see testdata/floor.
+type Floor struct{ floor, cupti *loader.Library }
+
+// NewFloor makes a client of the CUPTI at the given path.
+func NewFloor(t testing.TB, path string) Floor {
+	t.Helper()
+	floor, err := loader.Open(Build(t, "floor", "libfloor.so", "-ldl"))
+	require.NoError(t, err)
+	cupti, err := loader.Open(path)
+	require.NoError(t, err)
+	return Floor{floor, cupti}
+}
+
+// Do calls "start", "stop" or "take_buffers", which must succeed.
+func (f Floor) Do(t testing.TB, step string) {
+	t.Helper()
+	require.Zero(t, uint32(f.floor.Proc("floor_"+step).Call(f.cupti.Handle())), "floor: %s", step)
+}

@@ -1,0 +1,273 @@
+// CUPTI: the subscriber, and activity buffers.
+
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "double.h"
+
+enum { INVALID_PARAMETER = 1, MAX_LIMIT_REACHED = 12, NOT_COMPATIBLE = 14, MULTIPLE_SUBSCRIBERS = 39, IDS = 2048 };
+
+#define FAULT_POINT                       \
+	uint32_t failure = injected(__func__); \
+	if (failure)                          \
+	return failure
+
+typedef void callback_function(void *, uint32_t, uint32_t, const void *);
+typedef void request_function(uint8_t **, size_t *, size_t *);
+typedef void complete_function(void *, uint32_t, uint8_t *, size_t, size_t);
+
+static callback_function *_Atomic subscriber;
+static _Atomic bool heard[DOMAINS][IDS], enabled[KINDS], system_ids;
+static uint64_t (*_Atomic clock_callback)(void);
+static request_function *_Atomic request;
+static complete_function *_Atomic complete;
+static _Atomic size_t dropped;
+
+struct buffer {
+	struct buffer *next;
+	uint8_t *memory;
+	size_t size, used, count;
+	uint64_t finished; // when its last work ends
+	struct {
+		uint8_t *start, *end;
+		uint64_t time;
+	} timed[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, delivering = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *buffers; // the newest first; only that one takes records
+
+uint32_t version(void) {
+	static _Atomic uint32_t chosen;
+	if (!chosen)
+		chosen = atoi(getenv("DOUBLE_CUPTI_VERSION") ?: "130001");
+	return chosen;
+}
+
+uint64_t now(void) {
+	if (clock_callback)
+		return clock_callback();
+	struct timespec t;
+	clock_gettime(CLOCK_BOOTTIME, &t);
+	return t.tv_sec * 1000000000ull + t.tv_nsec;
+}
+
+void sleep_until(uint64_t time) {
+	for (uint64_t t = now(); t < time; t = now())
+		usleep((time - t) / 1000 < 100000 ? (time - t) / 1000 : 100000);
+}
+
+uint32_t thread_id(void) { return system_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self(); }
+
+bool call_back(uint32_t domain, uint32_t id, const void *data) {
+	callback_function *function = subscriber;
+	if (!function || !heard[domain][id])
+		return false;
+	function(NULL, domain, id, data);
+	return true;
+}
+
+static uint32_t record_size(uint32_t kind) {
+	switch (kind) {
+	case KIND_KERNEL:
+		return version() < 130000 ? 208 : version() < 130100 ? 216 : version() < 130300 ? 224 : 248;
+	case KIND_MEMCPY:
+		return 96;
+	case KIND_MEMSET:
+		return 88;
+	case KIND_MEMORY2:
+		return 128;
+	case KIND_STREAM:
+		return 24;
+	default:
+		return 56;
+	}
+}
+
+void emit(uint32_t kind, struct record *record) {
+	if (!enabled[kind])
+		return;
+	uint32_t size = record_size(kind);
+	SET(*record, 0, uint32_t, kind);
+	pthread_mutex_lock(&lock);
+	struct buffer *b = buffers;
+	if (!b || b->used + size > b->size) {
+		uint8_t *memory = NULL;
+		size_t room = 0, max_records;
+		request(&memory, &room, &max_records);
+		if ((b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL)) {
+			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
+			buffers = b;
+		}
+	}
+	if (b) {
+		uint8_t *at = memcpy(b->memory + b->used, record->bytes, size);
+		b->used += size;
+		if (record->end_at)
+			b->timed[b->count++] = (typeof(b->timed[0])){at + record->start_at, at + record->end_at, record->end};
+		b->finished = record->end > b->finished ? record->end : b->finished;
+	} else {
+		dropped++;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+enum reach { FULL_ONES, FINISHED_ONES, ALL };
+
+static void deliver(enum reach reach) {
+	struct buffer *ready = NULL;
+	pthread_mutex_lock(&delivering);
+	pthread_mutex_lock(&lock);
+	uint64_t time = now();
+	for (struct buffer **link = &buffers, *newest = buffers, *b; (b = *link);) {
+		if (reach == ALL || (b->finished <= time && (reach == FINISHED_ONES || b != newest))) {
+			*link = b->next;
+			b->next = ready;
+			ready = b;
+		} else {
+			link = &b->next;
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	for (struct buffer *b; (b = ready); free(b)) {
+		ready = b->next;
+		// A forced flush destroys the times of work that has not finished.
+		for (size_t i = 0; i < b->count; i++) {
+			if (b->timed[i].time > time) {
+				memset(b->timed[i].start, 0, 8);
+				memset(b->timed[i].end, 0, 8);
+			}
+		}
+		complete(NULL, 0, b->memory, b->size, b->used);
+	}
+	pthread_mutex_unlock(&delivering);
+}
+
+static void *work(void *unused) {
+	for (;; usleep(1000))
+		deliver(FULL_ONES);
+	return unused;
+}
+
+static void start_worker(void) {
+	pthread_t worker;
+	pthread_create(&worker, NULL, work, NULL);
+	pthread_detach(worker);
+}
+
+uint32_t cuptiGetVersion(uint32_t *v) {
+	FAULT_POINT;
+	*v = version();
+	return 0;
+}
+
+uint32_t cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name) {
+	if (domain != DOMAIN_DRIVER || id != 1900 || version() < 130300)
+		return INVALID_PARAMETER;
+	*name = "cuLaunchKernelOfTheFuture_v2";
+	return 0;
+}
+
+uint32_t cuptiSubscribe(void **handle, callback_function *function, void *user) {
+	(void)user;
+	FAULT_POINT;
+	callback_function *none = NULL;
+	if (!atomic_compare_exchange_strong(&subscriber, &none, function))
+		return MULTIPLE_SUBSCRIBERS;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, start_worker);
+	*handle = (void *)&subscriber;
+	return 0;
+}
+
+uint32_t cuptiUnsubscribe(void *handle) {
+	subscriber = NULL;
+	return handle ? 0 : INVALID_PARAMETER;
+}
+
+uint32_t cuptiEnableCallback(uint32_t on, void *handle, uint32_t domain, uint32_t id) {
+	FAULT_POINT;
+	if (!handle || domain >= DOMAINS || id >= IDS)
+		return INVALID_PARAMETER;
+	heard[domain][id] = on;
+	return 0;
+}
+
+uint32_t cuptiEnableAllDomains(uint32_t on, void *handle) {
+	for (int i = 0; i < DOMAINS * IDS; i++)
+		atomic_store_explicit(&heard[i / IDS][i % IDS], on, memory_order_relaxed);
+	return handle ? 0 : INVALID_PARAMETER;
+}
+
+uint32_t cuptiActivityRegisterTimestampCallback(uint64_t (*function)(void)) {
+	FAULT_POINT;
+	clock_callback = function;
+	return 0;
+}
+
+uint32_t cuptiSetThreadIdType(uint32_t type) {
+	FAULT_POINT;
+	system_ids = type == 1;
+	return 0;
+}
+
+uint32_t cuptiActivityRegisterCallbacks(request_function *on_request, complete_function *on_complete) {
+	FAULT_POINT;
+	request = on_request;
+	complete = on_complete;
+	return 0;
+}
+
+uint32_t cuptiActivityEnable(uint32_t kind) {
+	FAULT_POINT;
+	if (kind >= KINDS || kind == 28)
+		return NOT_COMPATIBLE;
+	enabled[kind] = true;
+	return 0;
+}
+
+uint32_t cuptiActivityDisable(uint32_t kind) {
+	FAULT_POINT;
+	if (kind == KIND_KERNEL && version() < 130000) {
+		sleep_until(busy_until);
+		if (graph_launches) {
+			fputs("cuptiActivityDisable would have deadlocked with cuGraphLaunch\n", stderr);
+			abort();
+		}
+	}
+	enabled[kind] = false;
+	return 0;
+}
+
+uint32_t cuptiActivityFlushAll(uint32_t forced) {
+	FAULT_POINT;
+	deliver(forced ? ALL : FINISHED_ONES);
+	return 0;
+}
+
+uint32_t cuptiActivityGetNextRecord(uint8_t *buffer, size_t valid, uint8_t **record) {
+	FAULT_POINT;
+	uint8_t *next = *record ? *record + record_size(*(uint32_t *)*record) : buffer;
+	if (next >= buffer + valid)
+		return MAX_LIMIT_REACHED;
+	*record = next;
+	return 0;
+}
+
+uint32_t cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *count) {
+	(void)context, (void)stream;
+	FAULT_POINT;
+	*count = atomic_exchange(&dropped, 0);
+	return 0;
+}
+
+// A context, a graph and an executable graph each begin with their id.
+static uint32_t id_of(const uint32_t *object, uint32_t *id) {
+	if (!object)
+		return INVALID_PARAMETER;
+	*id = *object;
+	return 0;
+}
+uint32_t cuptiGetContextId(uint32_t *context, uint32_t *id) { return id_of(context, id); }
+uint32_t cuptiGetGraphId(uint32_t *graph, uint32_t *id) { return id_of(graph, id); }
+uint32_t cuptiGetGraphExecId(uint32_t *graph, uint32_t *id) { return id_of(graph, id); }

@@ -1,0 +1,93 @@
+// A stand-in for libcuda, libcudart, NVTX and libcupti, in one library with
+// their ABIs. It copies what those did on an H200, faults included. Its numbers
+// are written out here, apart from the generated tables, so that each checks
+// the other.
+//
+// Work takes effect at once, but is given the times that a queue would give it,
+// and counts as running until the clock has passed its end.
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DOMAIN_DRIVER = 1, DOMAIN_RUNTIME, DOMAIN_RESOURCE, DOMAIN_SYNCHRONIZE, DOMAIN_NVTX, DOMAIN_STATE, DOMAINS };
+enum {
+	KIND_MEMCPY = 1,
+	KIND_MEMSET = 2,
+	KIND_KERNEL = 10,
+	KIND_MARKER = 12,
+	KIND_OVERHEAD = 17,
+	KIND_STREAM = 37,
+	KIND_SYNCHRONIZATION = 38,
+	KIND_MEMORY2 = 49,
+	KINDS = 64,
+};
+
+struct callback_data {
+	uint32_t site;
+	const char *function;
+	const void *parameters;
+	void *result;
+	const char *symbol;
+	void *context;
+	uint32_t context_id;
+	uint64_t *kept;
+	uint32_t correlation;
+};
+
+struct resource_data {
+	void *context, *stream, *descriptor;
+};
+
+// A record under construction. Zero offsets mean that it has no GPU times.
+struct record {
+	uint32_t start_at, end_at;
+	uint64_t end;
+	_Alignas(8) uint8_t bytes[256];
+};
+#define SET(record, offset, type, value) memcpy((record).bytes + (offset), &(type){value}, sizeof(type))
+
+#pragma GCC visibility push(hidden)
+uint32_t version(void);
+uint64_t now(void);
+void sleep_until(uint64_t time);
+uint32_t thread_id(void);
+bool call_back(uint32_t domain, uint32_t id, const void *data);
+void emit(uint32_t kind, struct record *record);
+uint32_t injected(const char *function);
+
+extern _Atomic uint64_t busy_until;     // when the GPU falls idle
+extern _Atomic int graph_launches;      // calls in progress
+extern _Atomic uint32_t last_correlation;
+extern _Atomic int64_t skew;
+extern uint32_t context;
+
+// An API call. A driver call within a runtime call shares its correlation id.
+struct api_call {
+	struct callback_data data;
+	uint32_t domain, id, result;
+	uint64_t kept;
+	bool outermost;
+};
+void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol);
+uint32_t leave(struct api_call *call, uint32_t result);
+#define ENTER(domain, id, symbol) \
+	struct api_call call;         \
+	enter(&call, domain, id, __func__, symbol)
+#pragma GCC visibility pop
+
+struct kernel {
+	const char *name;
+};
+struct stream;
+uint32_t cuLaunchKernel(struct kernel *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, struct stream *,
+                        void **, void **);
+uint32_t cuMemAlloc_v2(void **, size_t);
+uint32_t cuMemFree_v2(void *);
+uint32_t cuMemcpyHtoD_v2(void *, const void *, size_t);

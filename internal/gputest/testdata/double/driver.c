@@ -1,0 +1,126 @@
+// The driver: calls, the device, memory and modules.
+
+#include <stdio.h>
+
+#include "double.h"
+
+_Atomic uint32_t last_correlation;
+uint32_t context = 1;
+
+static __thread uint32_t current_correlation;
+static __thread bool in_call;
+
+void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol) {
+	*call = (struct api_call){.domain = domain, .id = id, .kept = 0xdeadbeef, .outermost = !in_call};
+	uint32_t correlation = in_call ? current_correlation : ++last_correlation;
+	call->data = (struct callback_data){0, function, NULL, NULL, symbol, &context, context, &call->kept, correlation};
+	call_back(domain, id, &call->data);
+	current_correlation = correlation;
+	in_call = true;
+}
+
+uint32_t leave(struct api_call *call, uint32_t result) {
+	in_call = !call->outermost;
+	call->result = result;
+	call->data.site = 1;
+	call->data.result = &call->result;
+	call_back(call->domain, call->id, &call->data);
+	return result;
+}
+
+uint32_t cuInit(uint32_t flags) { return flags ? 1 : (uint32_t)atoi(getenv("DOUBLE_CUINIT_RESULT") ?: "0"); }
+
+uint32_t cuGetErrorName(uint32_t code, const char **name) {
+	*name = code == 100 ? "CUDA_ERROR_NO_DEVICE" : NULL;
+	return !*name;
+}
+
+uint32_t cuDriverGetVersion(int *v) {
+	ENTER(DOMAIN_DRIVER, 2, NULL);
+	*v = 13000;
+	return leave(&call, 0);
+}
+
+uint32_t cuDeviceGetCount(int *count) { return *count = 1, 0; }
+uint32_t cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal ? 101 : 0; }
+uint32_t cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Test double"), device; }
+uint32_t cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 0xd0, 16), device; }
+uint32_t cuDeviceGetPCIBusId(char *id, int size, int device) { return snprintf(id, size, "0000:3B:00.0"), device; }
+uint32_t cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = 1 << 30, device; }
+uint32_t cuDevicePrimaryCtxRetain(void **c, int device) { return *c = &context, device; }
+uint32_t cuCtxSetCurrent(void *c) { return c != &context; }
+
+uint32_t cuDeviceGetAttribute(int *value, int attribute, int device) {
+	*value = attribute == 16 ? 132 : attribute == 75 ? 9 : 0;
+	return device;
+}
+
+static void emit_memory(uint32_t operation, void *address, size_t bytes, uint32_t correlation) {
+	struct record r = {0};
+	SET(r, 4, uint32_t, operation);
+	SET(r, 8, uint32_t, 3); // device memory
+	SET(r, 12, uint32_t, correlation);
+	SET(r, 16, void *, address);
+	SET(r, 24, uint64_t, bytes);
+	SET(r, 32, uint64_t, now());
+	SET(r, 56, uint32_t, context);
+	SET(r, 60, uint32_t, UINT32_MAX);
+	emit(KIND_MEMORY2, &r);
+}
+
+// An allocation's size is in the word before it.
+uint32_t cuMemAlloc_v2(void **address, size_t bytes) {
+	ENTER(DOMAIN_DRIVER, 243, NULL);
+	size_t *block = malloc(sizeof *block + bytes);
+	*block = bytes;
+	emit_memory(1, *address = block + 1, bytes, call.data.correlation);
+	return leave(&call, 0);
+}
+
+uint32_t cuMemFree_v2(void *address) {
+	ENTER(DOMAIN_DRIVER, 245, NULL);
+	size_t *block = (size_t *)address - 1;
+	emit_memory(2, address, *block, call.data.correlation);
+	free(block);
+	return leave(&call, 0);
+}
+
+struct module {
+	struct {
+		uint32_t id;
+		size_t size;
+		const char *cubin;
+	} data;
+};
+
+uint32_t cuModuleLoadData(struct module **m, const char *text) {
+	static _Atomic uint32_t modules;
+	ENTER(DOMAIN_DRIVER, 19, NULL);
+	*m = malloc(sizeof **m);
+	**m = (struct module){{++modules, strlen(text), text}};
+	call_back(DOMAIN_RESOURCE, 6, &(struct resource_data){&context, NULL, &(*m)->data});
+	return leave(&call, 0);
+}
+
+uint32_t cuModuleUnload(struct module *m) {
+	ENTER(DOMAIN_DRIVER, 22, NULL);
+	call_back(DOMAIN_RESOURCE, 7, &(struct resource_data){&context, NULL, &m->data});
+	free(m);
+	return leave(&call, 0);
+}
+
+// A kernel and its name last for good, as CUPTI's copy of the name does.
+uint32_t cuModuleGetFunction(struct kernel **k, struct module *m, const char *name) {
+	ENTER(DOMAIN_DRIVER, 23, NULL);
+	*k = malloc(sizeof **k);
+	(*k)->name = strdup(name);
+	struct record r = {0};
+	SET(r, 4, uint32_t, 5 << 16); // lazy function loading
+	SET(r, 8, uint32_t, 2);       // by a thread
+	SET(r, 16, uint32_t, thread_id());
+	SET(r, 24, uint64_t, now());
+	SET(r, 32, uint64_t, now());
+	SET(r, 48, void *, malloc(12));
+	emit(KIND_OVERHEAD, &r);
+	return leave(&call, !m);
+}

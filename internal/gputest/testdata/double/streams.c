@@ -1,0 +1,207 @@
+// The driver: streams, the work that runs on them, and graphs.
+
+#include "double.h"
+
+_Atomic uint64_t busy_until;
+_Atomic int graph_launches;
+_Atomic int64_t skew;
+
+struct launch {
+	struct kernel *kernel;
+	uint32_t blocks, threads, shared;
+	uint64_t arguments[4];
+};
+
+struct graph {
+	uint32_t id, count;
+	struct launch *nodes;
+};
+
+struct stream {
+	uint32_t id;
+	_Atomic uint64_t busy_until;
+	struct graph *capture;
+};
+
+struct graph_data {
+	void *graph, *original, *node, *original_node;
+	uint32_t type;
+	void *dependency, *executable;
+};
+
+static struct stream default_stream = {.id = 7};
+
+// schedule gives a record the times of work that joins the end of a queue.
+static void schedule(struct stream *s, uint64_t duration, struct record *r) {
+	uint64_t start = now() + 2000;
+	start = s->busy_until > start ? s->busy_until : start;
+	s->busy_until = r->end = start + duration;
+	for (uint64_t last = busy_until; last < r->end && !atomic_compare_exchange_weak(&busy_until, &last, r->end);) {
+	}
+	SET(*r, r->start_at, uint64_t, start + skew);
+	SET(*r, r->end_at, uint64_t, r->end + skew);
+}
+
+// compute does what the kernels of kernels.ptx do, and returns the time taken.
+static uint64_t compute(const struct launch *l) {
+	const char *name = l->kernel->name;
+	const uint64_t *a = l->arguments;
+	float factor;
+	memcpy(&factor, &a[1], sizeof factor);
+	if (!strcmp(name, "spin"))
+		return a[0];
+	if (!strcmp(name, "increment"))
+		atomic_fetch_add((_Atomic uint32_t *)a[0], l->blocks * l->threads);
+	if (!strcmp(name, "saxpy"))
+		for (uint32_t i = 0; i < (uint32_t)a[0]; i++)
+			((float *)a[3])[i] += factor * ((float *)a[2])[i];
+	if (strstr(name, "scale"))
+		for (uint32_t i = 0; i < (uint32_t)a[0]; i++)
+			((float *)a[2])[i] *= factor;
+	return 640;
+}
+
+static void run(const struct launch *l, struct stream *s, uint32_t correlation, uint32_t graph, uint32_t node) {
+	struct record r = {.start_at = 16, .end_at = 24};
+	schedule(s, compute(l), &r);
+	SET(r, 6, uint16_t, 16);
+	SET(r, 44, uint32_t, context);
+	SET(r, 48, uint32_t, s->id);
+	uint32_t shape[] = {l->blocks, 1, 1, l->threads, 1, 1, 0, l->shared};
+	memcpy(r.bytes + 52, shape, sizeof shape);
+	SET(r, 92, uint32_t, correlation);
+	SET(r, 104, const char *, l->kernel->name);
+	SET(r, 144, uint64_t, (uint64_t)graph << 32 | node);
+	SET(r, 156, uint32_t, graph);
+	emit(KIND_KERNEL, &r);
+}
+
+uint32_t cuLaunchKernel(struct kernel *k, uint32_t blocks, uint32_t gy, uint32_t gz, uint32_t threads, uint32_t by, uint32_t bz,
+                        uint32_t shared, struct stream *s, void **arguments, void **extra) {
+	// A future release launches through a function that no table has.
+	ENTER(DOMAIN_DRIVER, version() < 130300 ? 307 : 1900, k->name);
+	if (threads * by * bz > 1024 || gy * gz != 1 || extra)
+		return leave(&call, 1);
+	struct launch l = {k, blocks, threads, shared, {0}};
+	for (int i = 0; arguments && i < 4; i++)
+		memcpy(&l.arguments[i], arguments[i], sizeof l.arguments[i]);
+	s = s ?: &default_stream;
+	if (s->capture) {
+		s->capture->nodes = realloc(s->capture->nodes, ++s->capture->count * sizeof l);
+		s->capture->nodes[s->capture->count - 1] = l;
+		call_back(DOMAIN_RESOURCE, 13, &(struct resource_data){.descriptor = &(struct graph_data){.graph = s->capture}});
+	} else {
+		run(&l, s, call.data.correlation, 0, 0);
+	}
+	return leave(&call, 0);
+}
+
+// transfer reports a copy or a memset, whose records begin alike.
+static void transfer(uint32_t kind, uint32_t detail, size_t bytes, struct stream *s, uint32_t correlation) {
+	struct record r = {.start_at = 16, .end_at = 24};
+	schedule(s, 1000 + bytes / 20, &r);
+	SET(r, 4, uint32_t, detail);
+	SET(r, 8, uint64_t, bytes);
+	SET(r, 36, uint32_t, context);
+	SET(r, 40, uint32_t, s->id);
+	SET(r, 44, uint32_t, correlation);
+	emit(kind, &r);
+}
+
+uint32_t cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
+	ENTER(DOMAIN_DRIVER, 276, NULL);
+	memcpy(to, from, bytes);
+	transfer(KIND_MEMCPY, 0x030101, bytes, &default_stream, call.data.correlation);
+	return leave(&call, 0);
+}
+
+uint32_t cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) {
+	ENTER(DOMAIN_DRIVER, 278, NULL);
+	memcpy(to, from, bytes);
+	transfer(KIND_MEMCPY, 0x010302, bytes, &default_stream, call.data.correlation);
+	sleep_until(default_stream.busy_until);
+	return leave(&call, 0);
+}
+
+uint32_t cuMemsetD8Async(void *to, uint8_t value, size_t bytes, struct stream *s) {
+	ENTER(DOMAIN_DRIVER, 216, NULL);
+	memset(to, value, bytes);
+	transfer(KIND_MEMSET, value, bytes, s, call.data.correlation);
+	return leave(&call, 0);
+}
+
+static void synchronize(struct stream *s, uint32_t correlation) {
+	struct record r = {0};
+	SET(r, 4, uint32_t, s ? 3 : 4);
+	SET(r, 8, uint64_t, now());
+	sleep_until(s ? s->busy_until : busy_until);
+	SET(r, 16, uint64_t, now());
+	SET(r, 24, uint32_t, correlation);
+	SET(r, 28, uint32_t, context);
+	SET(r, 32, uint32_t, s ? s->id : UINT32_MAX);
+	emit(KIND_SYNCHRONIZATION, &r);
+	call_back(DOMAIN_SYNCHRONIZE, s ? 1 : 2, (void *[]){&context, s});
+}
+
+uint32_t cuStreamSynchronize(struct stream *s) {
+	ENTER(DOMAIN_DRIVER, 126, NULL);
+	synchronize(s, call.data.correlation);
+	return leave(&call, 0);
+}
+
+uint32_t cuCtxSynchronize(void) {
+	ENTER(DOMAIN_DRIVER, 17, NULL);
+	synchronize(NULL, call.data.correlation);
+	return leave(&call, 0);
+}
+
+uint32_t cuStreamCreate(struct stream **s, uint32_t flags) {
+	static _Atomic uint32_t last = 12;
+	ENTER(DOMAIN_DRIVER, 124, NULL);
+	*s = calloc(1, sizeof **s);
+	(*s)->id = ++last;
+	call_back(DOMAIN_RESOURCE, 3, &(struct resource_data){&context, *s, NULL});
+	struct record r = {0};
+	uint32_t members[] = {context, (*s)->id, 0, flags + 1, call.data.correlation};
+	memcpy(r.bytes + 4, members, sizeof members);
+	emit(KIND_STREAM, &r);
+	return leave(&call, 0);
+}
+
+uint32_t cuStreamDestroy_v2(struct stream *s) { return free(s), 0; }
+
+static struct graph *new_graph(void) {
+	static _Atomic uint32_t last;
+	struct graph *g = calloc(1, sizeof *g);
+	g->id = ++last;
+	call_back(DOMAIN_RESOURCE, 9, &(struct resource_data){.descriptor = &(struct graph_data){.graph = g}});
+	return g;
+}
+
+uint32_t cuStreamBeginCapture_v2(struct stream *s, uint32_t mode) { return s->capture = new_graph(), mode > 2; }
+uint32_t cuStreamEndCapture(struct stream *s, struct graph **g) { return *g = s->capture, s->capture = NULL, 0; }
+
+uint32_t cuGraphInstantiateWithFlags(struct graph **executable, struct graph *g, uint64_t flags) {
+	struct graph *e = *executable = new_graph();
+	e->count = g->count;
+	e->nodes = g->nodes;
+	g->nodes = NULL;
+	call_back(DOMAIN_RESOURCE, 18, &(struct resource_data){&context, NULL, &(struct graph_data){.graph = g, .executable = e}});
+	return flags != 0;
+}
+
+uint32_t cuGraphDestroy(struct graph *g) {
+	call_back(DOMAIN_RESOURCE, 10, &(struct resource_data){.descriptor = &(struct graph_data){.graph = g}});
+	free(g->nodes);
+	free(g);
+	return 0;
+}
+
+uint32_t cuGraphLaunch(struct graph *g, struct stream *s) {
+	ENTER(DOMAIN_DRIVER, 514, NULL);
+	graph_launches++;
+	for (uint32_t i = 0; i < g->count; i++)
+		run(&g->nodes[i], s, call.data.correlation, g->id, i);
+	graph_launches--;
+	return leave(&call, 0);
+}
