@@ -126,12 +126,12 @@ func dimensions(d [3]uint32) string { return fmt.Sprintf("%d, %d, %d", d[0], d[1
 
 // depth orders events that start and end together, outermost first.
 func (s *shape) depth() int {
-	switch {
-	case s.domain == tracing.Marker:
+	switch s.domain {
+	case tracing.Marker:
 		return 0
-	case s.domain == tracing.Runtime:
+	case tracing.Runtime:
 		return 1
-	case s.domain == tracing.Driver:
+	case tracing.Driver:
 		return 2
 	}
 	return 3
