@@ -1,0 +1,57 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// sampleTraces returns the files that scripts can ask for, by name.
+func sampleTraces(t *testing.T) map[string][]byte {
+	const process = 4242
+	header := tracing.Header{Host: "gpu-7", Start: 1000}
+	work := func(domain tracing.Domain, op tracing.Operation, name string, start, duration int64, bytes uint64) tracing.Event {
+		return tracing.Event{
+			Domain: domain, Operation: op, Name: name, Start: start, End: start + duration, Bytes: bytes,
+			Process: process, Flags: tracing.HasDevice, Stream: 7,
+		}
+	}
+	kernel := func(name string, start, duration int64) tracing.Event {
+		return work(tracing.Kernel, tracing.Execute, name, start, duration, 0)
+	}
+	first := tracing.Batch{
+		Processes: []tracing.Process{{ID: process, Name: "server"}},
+		Devices:   []tracing.Device{{Process: process, Name: "NVIDIA H100", PCIAddress: "0000:3b:00.0"}},
+		Events: []tracing.Event{
+			{Domain: tracing.Runtime, Operation: "cudaLaunchKernel", Start: 2000, End: 7000, Process: process, Thread: process},
+			kernel("_Z5saxpyifPfS_", 10_000, 52_000),
+			kernel("_Z5saxpyifPfS_", 70_000, 48_000),
+		},
+	}
+	second := tracing.Batch{Events: []tracing.Event{
+		kernel("_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_", 200_000, 1_900_000),
+		work(tracing.Copy, tracing.HostToDevice, "", 3_000_000, 2_500_000, 64<<20),
+		work(tracing.Memset, tracing.Fill, "", 6_000_000, 900, 4096),
+	}}
+	hostile := tracing.Batch{Events: []tracing.Event{
+		kernel("\x1b[2Jclear\nline\xff", 1000, 20),
+		kernel(strings.Repeat("long", 16<<10)+"end", 2000, 10),
+	}}
+
+	stats := tracing.Stats{Duration: 8 * time.Millisecond}
+	lossy := tracing.Stats{Duration: stats.Duration, Lost: tracing.Loss{Dropped: 12, Untimed: 1}, Notices: []string{"The output was slow."}}
+	whole, firstOnly := tracetest.Encode(t, header, stats, first, second), tracetest.Encode(t, header, stats, first)
+	return map[string][]byte{
+		"run.gpuprof":     whole,
+		"cut.gpuprof":     whole[:len(firstOnly)], // inside the second batch
+		"stub.gpuprof":    whole[:20],
+		"twice.gpuprof":   slices.Concat(whole, whole),
+		"idle.gpuprof":    tracetest.Encode(t, header, stats),
+		"lossy.gpuprof":   tracetest.Encode(t, header, lossy, first),
+		"hostile.gpuprof": tracetest.Encode(t, header, tracing.Stats{Notices: []string{"\x1b]0;title\a\n"}}, hostile),
+	}
+}
