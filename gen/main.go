@@ -24,10 +24,12 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/cupti"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
+	"github.com/gpuprof/gpuprof/gen/internal/rocprof"
 )
 
 var profiles = map[string]*profile.Profile{
-	cupti.Profile.Name: cupti.Profile,
+	cupti.Profile.Name:   cupti.Profile,
+	rocprof.Profile.Name: rocprof.Profile,
 }
 
 const usageText = `usage: go run ./gen add [-replace] SDK INCLUDE_DIR...

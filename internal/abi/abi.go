@@ -33,12 +33,15 @@ type Tables struct {
 	Constants  []ValueRow
 	Kinds      []KindRow
 	Domains    []DomainRow
+	Payloads   []PayloadRow
 	Attributes []AttributeRow
+	Callbacks  []CallbackRow
 }
 
 // Select returns the view for a library that reports version: that of the
 // newest described release not newer than it. It reports false if the library
-// is older than every described release.
+// is older than every described release. Of releases that report the same
+// version it takes the last, and View.WithSize can correct that.
 func (t *Tables) Select(version uint32) (View, bool) {
 	for i, r := range slices.Backward(t.Releases) {
 		if r.MinVersion > version {
@@ -54,6 +57,27 @@ func (t *Tables) Select(version uint32) (View, bool) {
 		}, true
 	}
 	return View{}, false
+}
+
+// WithSize chooses among the releases that report the same version as v's, given
+// the size that the library wrote into one of its structs. It prefers v, then the
+// newest. If none of them has a struct of that size, it returns v and false.
+func (v View) WithSize(cName string, size int) (View, bool) {
+	fits := func(v View) bool {
+		l, ok := v.Struct(cName)
+		return ok && l.Size == size
+	}
+	// A library that is not exactly v's release came after all of its namesakes.
+	if ok := fits(v); ok || !v.Exact {
+		return v, ok
+	}
+	for i, r := range slices.Backward(v.tables.Releases) {
+		other := View{Release: r, Exact: true, tables: v.tables, bit: 1 << i}
+		if r.MinVersion == v.Release.MinVersion && fits(other) {
+			return other, true
+		}
+	}
+	return v, false
 }
 
 // Latest returns the view of the newest described release.

@@ -40,20 +40,33 @@ type FieldRow struct {
 	In              Set
 }
 
-// A KindRow is a kind of buffered record. See Kind.
+// A KindRow is a kind of buffered record. See Kind, and DomainRow for its operations.
 type KindRow struct {
-	Name, Record string
-	ID           uint32
-	In           Set
+	Name, Record             string
+	Enum, Prefix, Stem, None string
+	ID                       uint32
+	In                       Set
 }
 
 // A DomainRow is a callback domain. Its operations are the enumerators of Enum,
-// less Prefix, apart from the one that is then spelt None.
+// with Stem in place of Prefix, apart from the one in which None follows Prefix.
 type DomainRow struct {
-	Name               string
-	Enum, Prefix, None string
-	ID                 uint32
-	In                 Set
+	Name, Record             string
+	Enum, Prefix, Stem, None string
+	ID                       uint32
+	In                       Set
+}
+
+// A PayloadRow is an operation whose callback gets a struct of its own.
+type PayloadRow struct {
+	Domain, Operation, Record string
+	In                        Set
+}
+
+// A CallbackRow is the prototype of a function that the library calls. See View.Callback.
+type CallbackRow struct {
+	Name, Signature string
+	In              Set
 }
 
 // An AttributeRow gives the type of one enumerator of the enum Of. See Attribute.

@@ -30,6 +30,8 @@ type Kind struct {
 	ID   uint32
 	// Record is the C name of the struct that the release delivers, or empty.
 	Record string
+	// Operations are as in CallbackDomain. Not every SDK's kinds have any.
+	Operations []Value
 }
 
 // A CallbackDomain is a group of operations that can have callbacks.
@@ -37,8 +39,12 @@ type CallbackDomain struct {
 	// Name is the enumerator in lower case, without its prefix.
 	Name string
 	ID   uint32
-	// Operations are named by their enumerators, without the prefix.
+	// Operations are in ascending order, and named as the library names them.
 	Operations []Value
+	// Record is the C name of the struct that a callback gets as its payload. It
+	// is empty if that is not described, or if Records gives it for each operation.
+	Record  string
+	Records map[string]string
 }
 
 // An Attribute is an enumerator that selects a value to get or set, with the
@@ -130,7 +136,8 @@ func (v View) Kinds() []Kind {
 	var kinds []Kind
 	for _, r := range v.tables.Kinds {
 		if v.has(r.In) {
-			kinds = append(kinds, Kind{Name: r.Name, ID: r.ID, Record: r.Record})
+			operations := v.operations(r.Enum, r.Prefix, r.Stem, r.None)
+			kinds = append(kinds, Kind{Name: r.Name, ID: r.ID, Record: r.Record, Operations: operations})
 		}
 	}
 	return kinds
@@ -144,15 +151,41 @@ func (v View) Domains() []CallbackDomain {
 		if !v.has(r.In) {
 			continue
 		}
-		d := CallbackDomain{Name: r.Name, ID: r.ID}
-		for _, op := range v.Enum(r.Enum) {
-			if op.Name = strings.TrimPrefix(op.Name, r.Prefix); op.Name != r.None {
-				d.Operations = append(d.Operations, op)
+		d := CallbackDomain{Name: r.Name, ID: r.ID, Record: r.Record, Operations: v.operations(r.Enum, r.Prefix, r.Stem, r.None)}
+		for _, p := range v.tables.Payloads {
+			if p.Domain != d.Name || !v.has(p.In) {
+				continue
 			}
+			if d.Records == nil {
+				d.Records = map[string]string{}
+			}
+			d.Records[p.Operation] = p.Record
 		}
 		domains = append(domains, d)
 	}
 	return domains
+}
+
+func (v View) operations(enum, prefix, stem, none string) []Value {
+	var operations []Value
+	for _, e := range v.Enum(enum) {
+		if name := strings.TrimPrefix(e.Name, prefix); name != none {
+			operations = append(operations, Value{Name: stem + name, Value: e.Value})
+		}
+	}
+	return operations
+}
+
+// Callback returns the prototype of a type of function that the library calls,
+// as the description spells it: "(int64, *void) void". Code that implements one
+// compares this with what it was written for.
+func (v View) Callback(cName string) (string, bool) {
+	for _, r := range v.tables.Callbacks {
+		if r.Name == cName && v.has(r.In) {
+			return r.Signature, true
+		}
+	}
+	return "", false
 }
 
 // Attributes returns the attributes of the enum with the given C name, in

@@ -98,3 +98,8 @@ func (c *Catalog) Enum(name string) (Enum, bool) {
 	}
 	return c.Enums[i], true
 }
+
+// Exported returns the enums that get a Go type.
+func (c *Catalog) Exported() []Enum {
+	return slices.DeleteFunc(slices.Clone(c.Enums), func(e Enum) bool { return !c.Profile.Exports(e.Name) })
+}

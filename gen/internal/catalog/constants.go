@@ -152,7 +152,7 @@ func exportedValues(p *profile.Profile, d *description.Description) (map[string]
 		return nil, err
 	}
 	values := map[string]int64{}
-	for _, e := range c.Enums {
+	for _, e := range c.Exported() {
 		for _, k := range e.Constants {
 			values[k.Name] = k.Value
 		}

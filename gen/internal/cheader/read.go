@@ -13,9 +13,16 @@ import (
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
-// Identify tells which release the headers are. It reads only the version header.
+// Identify tells which release the headers are. It reads only the version
+// header and the profile's probes.
 func (s *Source) Identify() (abi.Release, error) {
-	ast, err := s.parse("", []string{s.profile.Headers.Version})
+	headers := []string{s.profile.Headers.Version}
+	for _, probe := range s.profile.Headers.Probes {
+		if s.own[probe] != "" {
+			headers = append(headers, probe)
+		}
+	}
+	ast, err := s.parse("", headers)
 	if err != nil {
 		return abi.Release{}, err
 	}
@@ -23,6 +30,13 @@ func (s *Source) Identify() (abi.Release, error) {
 	for name, m := range ast.Macros {
 		if n, ok := integer(m.Value()); ok {
 			macros[name] = n
+		}
+	}
+	for name, nodes := range ast.Scope.Nodes {
+		for _, node := range nodes {
+			if d, ok := node.(*cc.Declarator); ok && d.IsTypename() && isRecord(d.Type()) && !d.Type().IsIncomplete() {
+				macros["sizeof "+name] = d.Type().Size()
+			}
 		}
 	}
 	id, err := s.profile.Headers.Identify(macros)
@@ -142,7 +156,7 @@ func (r *reader) declarations() error {
 		delete(tagged, tag)
 	}
 	for tag, t := range tagged {
-		r.out.Structs[tag] = r.layout(t)
+		r.structure(tag, t)
 	}
 
 	// Enums come last, because their comments refer to structs.
@@ -168,7 +182,12 @@ func (r *reader) declarator(d *cc.Declarator) {
 	switch {
 	case d.IsTypename():
 		if isRecord(t) && !t.IsIncomplete() {
-			r.out.Structs[d.Name()] = r.layout(t)
+			r.structure(d.Name(), t)
+		}
+		if p, ok := t.(*cc.PointerType); ok && profile.Matches(r.profile.Headers.Callbacks, d.Name()) {
+			if f, ok := p.Elem().(*cc.FunctionType); ok {
+				r.out.Callbacks[d.Name()] = r.function(f)
+			}
 		}
 	case t.Kind() != cc.Function:
 		r.out.Skipped[d.Name()] = "it is a variable"
@@ -176,6 +195,14 @@ func (r *reader) declarator(d *cc.Declarator) {
 		r.out.Skipped[d.Name()] = "it is defined in its header, so the library has no symbol"
 	default:
 		r.out.Functions[d.Name()] = r.function(t.(*cc.FunctionType))
+	}
+}
+
+func (r *reader) structure(name string, t cc.Type) {
+	if profile.Matches(r.profile.Headers.Opaque, name) {
+		r.out.Skipped[name] = "opaque: the profile leaves out its members"
+	} else {
+		r.out.Structs[name] = r.layout(t)
 	}
 }
 
@@ -189,7 +216,7 @@ func (r *reader) enum(name string, t *cc.EnumType) error {
 			return fmt.Errorf("%v: the value of %s is not an integer constant", c.Position(), c.Token.SrcStr())
 		}
 		v := model.Value{Name: c.Token.SrcStr(), Number: n}
-		if name == r.profile.Kinds.Enum {
+		if name == r.profile.Kinds.Enum && headers.Record != nil {
 			for _, record := range headers.Record.FindAllString(comment(c), -1) {
 				if r.out.Structs[record] != nil {
 					v.Record = record
@@ -197,7 +224,7 @@ func (r *reader) enum(name string, t *cc.EnumType) error {
 				}
 			}
 		}
-		if headers.Attributes.MatchString(name) {
+		if profile.Matches(headers.Attributes, name) {
 			v.Attribute = r.lookupType(headers.AttributeType(comment(c)))
 		}
 		e.Values = append(e.Values, v)
@@ -238,9 +265,12 @@ func (r *reader) macros() {
 			continue
 		}
 		n, isInteger := integer(m.Value())
-		size := headers.SizeMacro.FindStringSubmatch(name)
+		var size []string
+		if headers.SizeMacro != nil {
+			size = headers.SizeMacro.FindStringSubmatch(name)
+		}
 		switch {
-		case size == nil && !headers.Constant.MatchString(name):
+		case size == nil && !profile.Matches(headers.Constant, name):
 		case !isInteger:
 			r.out.Skipped[name] = "the macro is not an integer constant"
 		case size == nil:

@@ -6,6 +6,7 @@ import (
 	"modernc.org/cc/v4"
 
 	"github.com/gpuprof/gpuprof/gen/internal/model"
+	"github.com/gpuprof/gpuprof/gen/internal/profile"
 )
 
 // record is what struct and union types have in common.
@@ -91,14 +92,21 @@ func (r *reader) function(t *cc.FunctionType) *model.Function {
 }
 
 // argument converts a type that is passed by value. A struct of one 64-bit
-// integer travels in a register like that integer, so it is a handle.
+// integer travels in a register like that integer, so it is a handle. So is a
+// union of such integers and pointers.
 func (r *reader) argument(t cc.Type) model.Type {
 	converted := r.convert(t)
-	if s, ok := t.(*cc.StructType); ok && s.NumFields() == 1 && s.Size() == 8 {
-		if member := s.FieldByIndex(0).Type(); cc.IsIntegerType(member) && member.Size() == 8 {
-			converted.Kind = model.Handle
+	rec, ok := t.(record)
+	if !ok || t.Size() != 8 {
+		return converted
+	}
+	for i := range rec.NumFields() {
+		member := rec.FieldByIndex(i).Type()
+		if member.Size() != 8 || !cc.IsIntegerType(member) && (t.Kind() != cc.Union || member.Kind() != cc.Ptr) {
+			return converted
 		}
 	}
+	converted.Kind = model.Handle
 	return converted
 }
 
@@ -114,7 +122,7 @@ func (r *reader) flatten(s *model.Struct, t record, prefix string, base int, inU
 	for i := range t.NumFields() {
 		member := t.FieldByIndex(i)
 		name, offset := member.Name(), base+int(member.Offset())
-		if nested, ok := member.Type().(record); ok && !r.foreign(nested) {
+		if nested, ok := member.Type().(record); ok && !r.opaque(nested) {
 			if name != "" {
 				name += "."
 			}
@@ -135,9 +143,12 @@ func (r *reader) flatten(s *model.Struct, t record, prefix string, base int, inU
 	}
 }
 
-// foreign reports whether a struct's members are declared outside the SDK's
-// own headers, which makes it opaque.
-func (r *reader) foreign(t record) bool {
+// opaque reports whether the profile leaves out a struct's members, or they are
+// declared outside the SDK's own headers.
+func (r *reader) opaque(t record) bool {
+	if profile.Matches(r.profile.Headers.Opaque, cmp.Or(typedefName(t), tagOf(t))) {
+		return true
+	}
 	for i := range t.NumFields() {
 		if d := t.FieldByIndex(i).Declarator(); d != nil {
 			return !r.owns(d)

@@ -2,7 +2,6 @@ package cupti
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
 )
@@ -11,7 +10,7 @@ import (
 // added only if it renames nothing. Generation checks that.
 var naming = profile.Naming{
 	Prefix: regexp.MustCompile(`^(CUPTI_|CUpti_?|cupti)`),
-	Words: words(`
+	Words: profile.Words(`
 		API ARGB BW CBL CDP CIG CMP CPU CRC CUDA CUPTI DP ECC FP GPU HES HP HW ID IPC IR JIT MIG MPS NPU NUMA
 		NVLink NVSwitch NVTX NVVM OpenACC OpenMP P2P PC PCIe PM PTX SASS SLI SM SMSP SP SW TC TPC TPCs UM UUID UVM WSL
 		AtoA AtoD AtoH DtoA DtoD DtoH HtoA HtoD HtoH PtoP
@@ -59,18 +58,4 @@ var naming = profile.Naming{
 		{C: "CUPTI_CBID_SYNCHRONIZE_", Go: "SynchronizeCallback"},
 		{C: "CUPTI_CBID_STATE_", Go: "StateCallback"},
 	},
-}
-
-// words indexes Go spellings by the C word, which follows a colon if it is not
-// just the same letters.
-func words(list string) map[string]string {
-	m := map[string]string{}
-	for entry := range strings.FieldsSeq(list) {
-		spelling, c, ok := strings.Cut(entry, ":")
-		if !ok {
-			c = strings.ToUpper(spelling)
-		}
-		m[c] = spelling
-	}
-	return m
 }

@@ -47,8 +47,11 @@ func Diff(from, to *model.Release) []Change {
 func bySubject(r *model.Release) map[Subject]fact {
 	m := map[Subject]fact{}
 	for _, f := range facts(r) {
-		if f.Kind == Function {
+		switch f.Kind {
+		case Function:
 			f.detail = r.Functions[f.Name].Signature()
+		case Prototype:
+			f.detail = r.Callbacks[f.Name].Signature()
 		}
 		m[f.Subject] = f
 	}

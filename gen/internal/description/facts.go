@@ -20,12 +20,13 @@ const (
 	StructSize = "structsize"
 	Field      = "field"
 	Function   = "func"
+	Prototype  = "callback"
 	Constant   = "const"
 	Skip       = "skip"
 )
 
 // sections groups the kinds of fact in the order in which they are written.
-var sections = [][]string{{Enum, Value, Record, Attribute}, {Struct, StructSize, Field}, {Function}, {Constant}, {Skip}}
+var sections = [][]string{{Enum, Value, Record, Attribute}, {Struct, StructSize, Field}, {Function}, {Prototype}, {Constant}, {Skip}}
 
 // place returns the section of a kind of fact, and its rank within it.
 func place(kind string) (section, rank int) {
@@ -102,6 +103,9 @@ func facts(r *model.Release) []fact {
 	}
 	for name, f := range r.Functions {
 		add(Function, name, "", 0, functionDetail(f))
+	}
+	for name, f := range r.Callbacks {
+		add(Prototype, name, "", 0, functionDetail(f))
 	}
 	for name, n := range r.Constants {
 		add(Constant, name, "", n, n)

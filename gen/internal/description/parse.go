@@ -108,6 +108,8 @@ func apply(r *model.Release, s Subject, detail string) (err error) {
 		err = applyToStruct(r.Structs[s.Name], s, detail)
 	case Function:
 		r.Functions[s.Name], err = parseFunction(detail)
+	case Prototype:
+		r.Callbacks[s.Name], err = parseFunction(detail)
 	case Constant:
 		r.Constants[s.Name], err = strconv.ParseInt(detail, 10, 64)
 	case Skip:

@@ -3,6 +3,7 @@ package emit
 import (
 	"fmt"
 	"math/bits"
+	"regexp"
 
 	"github.com/dave/jennifer/jen"
 
@@ -52,13 +53,16 @@ func callsFile(c *catalog.Catalog) *jen.File {
 	return f
 }
 
+// opaqueName matches, in a signature, a name that has no bearing on the call.
+var opaqueName = regexp.MustCompile(`(handle|func|struct):\w+`)
+
 // prototypes returns the distinct prototypes that the releases give a function,
-// oldest first, each with its newest parameter names.
+// oldest first, each with its newest names for parameters and opaque types.
 func prototypes(c *catalog.Catalog, name string) []catalog.Variant[*model.Function] {
 	var list []catalog.Variant[*model.Function]
 	for _, v := range catalog.Variants(c, func(r *model.Release) []string {
 		if f := r.Functions[name]; f != nil {
-			return []string{f.Signature()}
+			return []string{opaqueName.ReplaceAllString(f.Signature(), "$1")}
 		}
 		return nil
 	}) {
@@ -158,7 +162,7 @@ func (w caller) goType(t model.Type) *jen.Statement {
 		}
 		return jen.Op("*").Add(w.goType(*t.Elem))
 	}
-	if _, ok := w.Enum(t.Name); ok {
+	if _, ok := w.Enum(t.Name); ok && w.Profile.Exports(t.Name) {
 		return jen.Id(w.Profile.Naming.Exported(t.Name))
 	}
 	return numberType(t)

@@ -19,7 +19,7 @@ func enumFiles(c *catalog.Catalog) (map[string]*jen.File, error) {
 		return nil, err
 	}
 	files := map[string]*jen.File{}
-	for _, e := range c.Enums {
+	for _, e := range c.Exported() {
 		i := slices.IndexFunc(c.Profile.Topics, func(t profile.Topic) bool { return t.Enums.MatchString(e.Name) })
 		if i < 0 {
 			return nil, fmt.Errorf("%s matches none of the profile's topics", e.Name)
@@ -38,7 +38,7 @@ func enumFiles(c *catalog.Catalog) (map[string]*jen.File, error) {
 // checkNames finds clashes here, where the error can give the C names.
 func checkNames(c *catalog.Catalog) error {
 	taken := map[string]string{}
-	for _, e := range c.Enums {
+	for _, e := range c.Exported() {
 		names := []string{e.Name}
 		for _, k := range e.Constants {
 			names = append(names, k.Name)

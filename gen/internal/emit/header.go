@@ -49,6 +49,11 @@ func collectorHeader(c *catalog.Catalog) ([]byte, error) {
 			return nil, err
 		}
 	}
+	for _, name := range list.Changing {
+		if err := h.changing(name); err != nil {
+			return nil, err
+		}
+	}
 	h.printf("\n// X(name, parameters) for each function. All return a status, as uint32_t.\n")
 	h.printf("#define %s_FUNCTIONS(X)", prefix)
 	for _, name := range list.Functions {
@@ -79,11 +84,13 @@ func (h *header) enum(name string) error {
 			h.printf("// %s is renumbered between releases.\n", k.Name)
 			continue
 		}
-		n, suffix := k.Numbers[0].Item, ""
+		n, format := k.Numbers[0].Item, "%d"
 		if n > math.MaxInt32 {
-			suffix = "u"
+			format = "%du"
+		} else if n < 0 {
+			format = "(%d)"
 		}
-		h.printf("#define %s %d%s%s\n", k.Name, n, suffix, h.note(k.In))
+		h.printf("#define %s %s%s\n", k.Name, fmt.Sprintf(format, n), h.note(k.In))
 	}
 	return nil
 }
@@ -157,50 +164,4 @@ func (h *header) checkNeeded(slots []catalog.Variant[slot], structIn abi.Set) er
 		return fmt.Errorf("is gone %s", h.When(gone))
 	}
 	return nil
-}
-
-func (h *header) function(name string) error {
-	list := prototypes(h.Catalog, name)
-	switch {
-	case len(list) == 0:
-		return fmt.Errorf("no release has a callable function %s", name)
-	case len(list) > 1:
-		return fmt.Errorf("%s changes from %s to %s %s", name, list[0].Item.Signature(), list[1].Item.Signature(), h.When(list[1].In))
-	case list[0].Item.Result.Name != h.Profile.Status:
-		return fmt.Errorf("%s does not return %s", name, h.Profile.Status)
-	}
-	var params []string
-	for _, p := range list[0].Item.Params {
-		params = append(params, cType(p.Type))
-	}
-	h.printf(" \\\n\tX(%s, (%s))%s", name, cmp.Or(strings.Join(params, ", "), "void"), h.note(list[0].In))
-	return nil
-}
-
-// cType spells a parameter's type without any of the vendor's names.
-func cType(t model.Type) string {
-	switch t.Kind {
-	case model.Char:
-		return "char"
-	case model.Uint, model.Int:
-		return fmt.Sprintf("%s%d_t", t.Kind, t.Bits)
-	case model.Float:
-		if t.Bits == 32 {
-			return "float"
-		}
-		return "double"
-	case model.Handle, model.Callback:
-		return "void *"
-	case model.Pointer:
-		elem := cType(*t.Elem)
-		if t.Elem.Kind == model.Char {
-			elem = "const char" // takes a string of either kind
-		}
-		if strings.HasSuffix(elem, "*") {
-			return elem + "*"
-		}
-		return elem + " *"
-	default:
-		return "void"
-	}
 }

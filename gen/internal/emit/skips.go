@@ -16,6 +16,11 @@ func skipList(c *catalog.Catalog) []byte {
 		for name, reason := range r.Skipped {
 			list = append(list, skip{reason, name})
 		}
+		for name := range r.Enums {
+			if !c.Profile.Exports(name) {
+				list = append(list, skip{"not exported: the enum is in the tables, but has no Go type", name})
+			}
+		}
 		return list
 	})
 	sortRows(skips, func(a, b skip) int { return cmp.Or(cmp.Compare(a.reason, b.reason), cmp.Compare(a.name, b.name)) })

@@ -26,8 +26,7 @@ func tablesFile(c *catalog.Catalog) *jen.File {
 	for _, r := range c.Releases {
 		releases = append(releases, jen.Values(fieldsOf(r.Release)...))
 	}
-	document(f, "ABI describes every supported release. It must not be modified.")
-	f.Var().Id("ABI").Op("=").Op("&").Qual(abiPkg, "Tables").Add(lines(
+	tables := []jen.Code{
 		jen.Id("Releases").Op(":").Index().Qual(abiPkg, "Release").Add(lines(releases...)),
 		jen.Id("Enums").Op(":").Id("enums"),
 		jen.Id("Structs").Op(":").Id("structs"),
@@ -35,7 +34,15 @@ func tablesFile(c *catalog.Catalog) *jen.File {
 		jen.Id("Kinds").Op(":").Add(rows(c, kindRows(c))),
 		jen.Id("Domains").Op(":").Add(rows(c, domainRows(c))),
 		jen.Id("Attributes").Op(":").Add(rows(c, attributeRows(c))),
-	))
+	}
+	if list := payloadRows(c); len(list) > 0 {
+		tables = append(tables, jen.Id("Payloads").Op(":").Add(rows(c, list)))
+	}
+	if list := callbackRows(c); len(list) > 0 {
+		tables = append(tables, jen.Id("Callbacks").Op(":").Add(rows(c, list)))
+	}
+	document(f, "ABI describes every supported release. It must not be modified.")
+	f.Var().Id("ABI").Op("=").Op("&").Qual(abiPkg, "Tables").Add(lines(tables...))
 
 	document(f, "Each of these holds a release and all later ones.")
 	f.Const().DefsFunc(func(g *jen.Group) {
@@ -156,7 +163,11 @@ func kindRows(c *catalog.Catalog) []catalog.Variant[abi.KindRow] {
 	list := catalog.Variants(c, func(r *model.Release) (list []abi.KindRow) {
 		for _, v := range valuesOf(r, kinds.Enum) {
 			if name, ok := kinds.Member(v.Name); ok {
-				list = append(list, abi.KindRow{Name: name, ID: uint32(v.Number), Record: v.Record})
+				row := abi.KindRow{Name: name, ID: uint32(v.Number), Record: v.Record}
+				if ops := c.Profile.Operations[name]; c.Profile.KindsHaveOperations {
+					row.Enum, row.Prefix, row.Stem, row.None = ops.Enum, ops.Prefix, ops.Stem, ops.None
+				}
+				list = append(list, row)
 			}
 		}
 		return list
@@ -170,12 +181,39 @@ func domainRows(c *catalog.Catalog) []catalog.Variant[abi.DomainRow] {
 		for _, v := range valuesOf(r, domains.Enum) {
 			if name, ok := domains.Member(v.Name); ok {
 				ops := c.Profile.Operations[name]
-				list = append(list, abi.DomainRow{Name: name, ID: uint32(v.Number), Enum: ops.Enum, Prefix: ops.Prefix, None: ops.None})
+				list = append(list, abi.DomainRow{
+					Name: name, ID: uint32(v.Number), Record: v.Record,
+					Enum: ops.Enum, Prefix: ops.Prefix, Stem: ops.Stem, None: ops.None,
+				})
 			}
 		}
 		return list
 	})
 	return sortRows(list, func(a, b abi.DomainRow) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+func payloadRows(c *catalog.Catalog) []catalog.Variant[abi.PayloadRow] {
+	return catalog.Variants(c, func(r *model.Release) (list []abi.PayloadRow) {
+		for _, domain := range model.Names(c.Profile.Operations) {
+			ops := c.Profile.Operations[domain]
+			for _, v := range valuesOf(r, ops.Enum) {
+				if v.Record != "" {
+					list = append(list, abi.PayloadRow{Domain: domain, Operation: ops.Operation(v.Name), Record: v.Record})
+				}
+			}
+		}
+		return list
+	})
+}
+
+func callbackRows(c *catalog.Catalog) []catalog.Variant[abi.CallbackRow] {
+	list := catalog.Variants(c, func(r *model.Release) (list []abi.CallbackRow) {
+		for name, f := range r.Callbacks {
+			list = append(list, abi.CallbackRow{Name: name, Signature: f.Signature()})
+		}
+		return list
+	})
+	return sortRows(list, func(a, b abi.CallbackRow) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func attributeRows(c *catalog.Catalog) []catalog.Variant[abi.AttributeRow] {

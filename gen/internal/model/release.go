@@ -18,6 +18,8 @@ type Release struct {
 	Enums     map[string]*Enum
 	Structs   map[string]*Struct
 	Functions map[string]*Function
+	// Callbacks holds the types of function that the library calls.
+	Callbacks map[string]*Function
 	Constants map[string]int64
 	// Skipped gives the reason for each thing that was left out.
 	Skipped map[string]string
@@ -30,6 +32,7 @@ func NewRelease(id abi.Release) *Release {
 		Enums:     map[string]*Enum{},
 		Structs:   map[string]*Struct{},
 		Functions: map[string]*Function{},
+		Callbacks: map[string]*Function{},
 		Constants: map[string]int64{},
 		Skipped:   map[string]string{},
 	}
@@ -46,7 +49,7 @@ type Enum struct {
 type Value struct {
 	Name   string
 	Number int64
-	// Record is the struct that a kind of record is delivered in, or empty.
+	// Record is the struct that a kind, a domain or an operation delivers, or empty.
 	Record string
 	// Attribute is the type of the value that an attribute selects, or nil.
 	Attribute *Type
@@ -130,6 +133,7 @@ func (r *Release) Clone() *Release {
 		c.Structs[name] = &Struct{Size: s.Size, StructSize: s.StructSize, Fields: slices.Clone(s.Fields)}
 	}
 	maps.Copy(c.Functions, r.Functions)
+	maps.Copy(c.Callbacks, r.Callbacks)
 	maps.Copy(c.Constants, r.Constants)
 	maps.Copy(c.Skipped, r.Skipped)
 	return c

@@ -17,7 +17,7 @@ const (
 	Uint     Kind = "uint"
 	Int      Kind = "int"
 	Float    Kind = "float"
-	Handle   Kind = "handle" // a named pointer to nothing known, or a struct of one 64-bit integer
+	Handle   Kind = "handle" // a named pointer to nothing known, or a struct or union that is one 64-bit integer
 	Callback Kind = "func"   // a pointer to a function
 	Record   Kind = "struct" // a struct or union
 	Pointer  Kind = "*"

@@ -21,6 +21,20 @@ type Naming struct {
 	Stems []Stem
 }
 
+// Words indexes Go spellings by the C word, which follows a colon if it is not
+// just the same letters.
+func Words(list string) map[string]string {
+	m := map[string]string{}
+	for entry := range strings.FieldsSeq(list) {
+		spelling, c, ok := strings.Cut(entry, ":")
+		if !ok {
+			c = strings.ToUpper(spelling)
+		}
+		m[c] = spelling
+	}
+	return m
+}
+
 // A Stem replaces the beginning of a C name. What follows is converted as
 // usual, unless it is a function's name, which keeps its own capitals.
 type Stem struct{ C, Go string }

@@ -29,6 +29,7 @@ type Patch struct {
 // sentinels and padding. What it drops or cannot explain goes into Skipped.
 func (p *Profile) Refine(raw *model.Release) (*model.Release, error) {
 	r := raw.Clone()
+	p.nameRecords(r)
 	for name, e := range r.Enums {
 		if err := p.patch(r, e); err != nil {
 			return nil, err
@@ -41,13 +42,35 @@ func (p *Profile) Refine(raw *model.Release) (*model.Release, error) {
 			return p.Padding.MatchString(f.Path[strings.LastIndex(f.Path, ".")+1:])
 		})
 	}
-	for name, f := range r.Functions {
-		if reason := uncallable(f); reason != "" {
-			r.Skipped[name] = reason
-			delete(r.Functions, name)
+	p.refineFunctions(r)
+	return r, nil
+}
+
+// nameRecords applies the profile's Record and Payload.
+func (p *Profile) nameRecords(r *model.Release) {
+	name := func(enum string, rule func(enumerator string) string) {
+		if e := r.Enums[enum]; e != nil {
+			for i, v := range e.Values {
+				if record := rule(v.Name); v.Record == "" && r.Structs[record] != nil {
+					e.Values[i].Record = record
+				}
+			}
 		}
 	}
-	return r, nil
+	if p.Record != nil {
+		name(p.Kinds.Enum, func(enumerator string) string {
+			kind, _ := p.Kinds.Member(enumerator)
+			return p.Record(kind)
+		})
+	}
+	if p.Payload != nil {
+		name(p.Domains.Enum, func(enumerator string) string {
+			domain, _ := p.Domains.Member(enumerator)
+			operations := p.Operations[domain]
+			name(operations.Enum, func(op string) string { return p.Payload(domain, operations.Operation(op)) })
+			return p.Payload(domain, "")
+		})
+	}
 }
 
 func (p *Profile) patch(r *model.Release, e *model.Enum) error {
@@ -93,7 +116,7 @@ func (p *Profile) sentinel(e *model.Enum, v model.Value) string {
 			return ""
 		}
 	}
-	if p.Widener.MatchString(v.Name) {
+	if Matches(p.Widener, v.Name) {
 		return "sentinel: only fixes the width of its enum"
 	}
 	// The ending alone proves nothing, since real values end in SIZE too. A
@@ -104,7 +127,7 @@ func (p *Profile) sentinel(e *model.Enum, v model.Value) string {
 	}
 	shared := false
 	for _, other := range e.Values {
-		if other.Name == v.Name || p.Widener.MatchString(other.Name) {
+		if other.Name == v.Name || Matches(p.Widener, other.Name) {
 			continue
 		}
 		if other.Number > v.Number {
@@ -123,53 +146,29 @@ func (p *Profile) noteGaps(r *model.Release, name string, e *model.Enum) {
 	for _, v := range e.Values {
 		switch {
 		case name == p.Kinds.Enum:
-			if _, ok := p.Kinds.Member(v.Name); ok && v.Record == "" {
+			switch kind, ok := p.Kinds.Member(v.Name); {
+			case !ok:
+			case v.Record == "" && p.Record != nil:
+				r.Skipped[v.Name] = "no record: the profile names no struct of this release"
+			case v.Record == "":
 				r.Skipped[v.Name] = "no record: its comment names no struct"
+			case p.KindsHaveOperations && r.Enums[p.Operations[kind].Enum] == nil:
+				r.Skipped[v.Name] = "no operations: the profile names no enum for this kind"
 			}
 		case name == p.Domains.Enum:
-			if domain, ok := p.Domains.Member(v.Name); ok && r.Enums[p.Operations[domain].Enum] == nil {
+			domain, ok := p.Domains.Member(v.Name)
+			switch operations := r.Enums[p.Operations[domain].Enum]; {
+			case !ok:
+			case operations == nil:
 				r.Skipped[v.Name] = "no operations: the profile names no enum for this domain"
+			case p.Payload != nil && v.Record == "" &&
+				!slices.ContainsFunc(operations.Values, func(op model.Value) bool { return op.Record != "" }):
+				r.Skipped[v.Name] = "no record: the profile names no struct of this release"
 			}
-		case p.Headers.Attributes.MatchString(name):
+		case Matches(p.Headers.Attributes, name):
 			if v.Attribute == nil {
 				r.Skipped[v.Name] = "no attribute type: its comment names none"
 			}
 		}
 	}
-}
-
-// Member returns the name under which an enumerator is listed. It reports
-// false for the one that stands for no member.
-func (f Family) Member(enumerator string) (string, bool) {
-	name := strings.TrimPrefix(enumerator, f.Prefix)
-	return strings.ToLower(name), name != f.None
-}
-
-// maxParams is how many arguments loader.Proc.Call passes.
-const maxParams = 12
-
-// uncallable says why f cannot be called with integer registers alone, or
-// returns "" if it can.
-func uncallable(f *model.Function) string {
-	if f.Variadic {
-		return "not callable: it is variadic"
-	}
-	if len(f.Params) > maxParams {
-		return fmt.Sprintf("not callable: it has more than %d parameters", maxParams)
-	}
-	types := []model.Type{f.Result}
-	for _, p := range f.Params {
-		types = append(types, p.Type)
-	}
-	for _, t := range types {
-		switch {
-		case t.Kind == model.Float:
-			return "not callable: it passes a floating-point number by value"
-		case t.Kind == model.Record:
-			return "not callable: it passes a struct by value"
-		case t.Bits > 64:
-			return "not callable: it passes an integer wider than a register"
-		}
-	}
-	return ""
 }

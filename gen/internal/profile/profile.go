@@ -5,6 +5,7 @@ package profile
 import (
 	"errors"
 	"regexp"
+	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
@@ -16,7 +17,7 @@ var ErrTooOld = errors.New("release is too old")
 //
 // Headers decides what enters the description, so a change to it takes effect
 // when the releases are added again. The rest applies at each regeneration and
-// needs no SDK.
+// needs no SDK. An expression that is nil matches nothing, unless it says otherwise.
 type Profile struct {
 	// Name names the SDK on the command line, and its description.
 	Name string
@@ -35,6 +36,15 @@ type Profile struct {
 	Kinds, Domains Family
 	// Operations gives, by the name of a domain, the enum of its operations.
 	Operations map[string]Family
+	// KindsHaveOperations says that Operations also gives those of the kinds.
+	KindsHaveOperations bool
+	// Record, if set, names the struct of a kind whose comment names none.
+	Record func(kind string) string
+	// Payload, if set, names the struct that the callbacks of a domain get. Asked
+	// about one operation, it names a struct only if that has its own.
+	Payload func(domain, operation string) string
+	// Omit gives the reason for each function that is declared but not to be called.
+	Omit map[string]string
 
 	// Widener matches enumerators that only fix an enum's width.
 	Widener *regexp.Regexp
@@ -44,7 +54,10 @@ type Profile struct {
 	Padding *regexp.Regexp
 	Patches []Patch
 
-	Naming Naming
+	// Exported matches the enums that get a Go type. The others are only in the
+	// tables. If it is nil, all do.
+	Exported *regexp.Regexp
+	Naming   Naming
 	// Topics splits the enums among files: each goes to the first that matches.
 	Topics []Topic
 	// Docs says, by C name, what an enum is. The text follows its Go name.
@@ -62,7 +75,10 @@ type Headers struct {
 
 	// Version is the header that tells the release. It is read without Prelude.
 	Version string
-	// Identify names the release, given the integer macros of that header.
+	// Probes are read with it, where the version alone does not tell releases apart.
+	Probes []string
+	// Identify names the release, given the integer macros of those headers and,
+	// under "sizeof NAME", the size of each of their structs.
 	Identify func(macros map[string]int64) (abi.Release, error)
 
 	// Own holds patterns for the headers to describe, relative to an include
@@ -75,6 +91,10 @@ type Headers struct {
 	// Empty lists headers to replace with empty files.
 	Empty []string
 
+	// Opaque matches the structs whose members are left out.
+	Opaque *regexp.Regexp
+	// Callbacks matches the types of function pointer whose prototypes are kept.
+	Callbacks *regexp.Regexp
 	// Constant matches the integer macros to keep.
 	Constant *regexp.Regexp
 	// SizeMacro matches a macro that gives the size to send in a struct. Its
@@ -95,7 +115,27 @@ type Family struct {
 	Enum, Prefix string
 	// None is, without the prefix, the enumerator that stands for no member.
 	None string
+	// Stem is what the library puts in place of the prefix in an operation's name.
+	Stem string
 }
+
+// Member returns the name under which a kind or a domain is listed. It reports
+// false for the enumerator that stands for no member.
+func (f Family) Member(enumerator string) (string, bool) {
+	name := strings.TrimPrefix(enumerator, f.Prefix)
+	return strings.ToLower(name), name != f.None
+}
+
+// Operation returns the name under which an operation is listed.
+func (f Family) Operation(enumerator string) string {
+	return f.Stem + strings.TrimPrefix(enumerator, f.Prefix)
+}
+
+// Exports reports whether an enum gets a Go type.
+func (p *Profile) Exports(enum string) bool { return p.Exported == nil || p.Exported.MatchString(enum) }
+
+// Matches applies one of a profile's expressions, which may be nil.
+func Matches(re *regexp.Regexp, s string) bool { return re != nil && re.MatchString(s) }
 
 // A Topic is one generated file of enums.
 type Topic struct {
@@ -112,6 +152,9 @@ type Collector struct {
 	Structs []CollectorStruct
 	// Functions are listed, with their parameters, in one X-macro.
 	Functions []string
+	// Changing lists functions whose parameters differ between releases. Each
+	// prototype gets a pointer type, named after the release that brought it.
+	Changing []string
 }
 
 // A CollectorStruct is a struct that the collector reads.

@@ -1,8 +1,6 @@
 package usage
 
 import (
-	"strings"
-
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/emit"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
@@ -34,7 +32,7 @@ func Affected(p *profile.Profile, old *model.Release, changes []description.Chan
 		case description.Function:
 			q.Go[p.Naming.Unexported(c.Name)] = c.Name
 			q.Go[c.Name], q.Strings[c.Name], q.C[c.Name] = c.Name, c.Name, c.Name
-		case description.Constant:
+		case description.Constant, description.Prototype:
 			q.Strings[c.Name] = c.Name
 		}
 	}
@@ -53,7 +51,7 @@ func (q Query) enumerator(p *profile.Profile, enum, name string) {
 	}
 	for _, family := range p.Operations {
 		if enum == family.Enum {
-			q.Strings[strings.TrimPrefix(name, family.Prefix)] = name
+			q.Strings[family.Operation(name)] = name
 		}
 	}
 }
@@ -66,11 +64,11 @@ func (q Query) layout(p *profile.Profile, old *model.Release, c description.Chan
 	case description.Struct:
 		q.C[emit.SizeMacro(c.Name)] = c.Name
 	}
-	// A decoder reaches a record's layout through its kind.
-	if kinds := old.Enums[p.Kinds.Enum]; kinds != nil {
-		for _, v := range kinds.Values {
+	// A decoder reaches a record's layout through its kind, domain or operation.
+	for name, e := range old.Enums {
+		for _, v := range e.Values {
 			if v.Record == c.Name {
-				q.enumerator(p, p.Kinds.Enum, v.Name)
+				q.enumerator(p, name, v.Name)
 			}
 		}
 	}

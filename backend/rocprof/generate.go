@@ -1,0 +1,3 @@
+package rocprof
+
+//go:generate go run ../../gen emit rocprof

@@ -1,0 +1,60 @@
+package rocprof
+
+import "github.com/gpuprof/gpuprof/gen/internal/profile"
+
+// collector lists what goes into backend/rocprof/abi_gen.h. After a change, run
+// "go generate ./...".
+var collector = profile.Collector{
+	Enums: []string{
+		"rocprofiler_status_t",
+		"rocprofiler_buffer_category_t",
+		"rocprofiler_buffer_policy_t",
+		"rocprofiler_buffer_tracing_kind_t",
+		"rocprofiler_callback_phase_t",
+		"rocprofiler_callback_tracing_kind_t",
+		"rocprofiler_code_object_operation_t",
+		"rocprofiler_code_object_storage_type_t",
+		"rocprofiler_marker_core_api_id_t",
+		"rocprofiler_agent_version_t",
+		"rocprofiler_thread_trace_control_flags_t",
+	},
+	Structs: []profile.CollectorStruct{
+		{Name: "rocprofiler_tool_configure_result_t", Needs: []string{"size", "initialize", "finalize", "tool_data"}},
+		{Name: "rocprofiler_record_header_t", Needs: []string{"category", "kind", "payload"}},
+		{Name: "rocprofiler_callback_tracing_record_t", Needs: []string{"thread_id", "correlation_id.internal"}},
+		{Name: "rocprofiler_callback_tracing_marker_api_data_t", Needs: []string{
+			"args.roctxMarkA.message", "args.roctxRangePushA.message", "args.roctxRangeStartA.message",
+			"args.roctxRangeStop.id", "retval.roctx_range_id_t_retval",
+		}},
+		{Name: "rocprofiler_callback_tracing_code_object_load_data_t", Needs: []string{
+			"code_object_id", "uri", "storage_type", "memory_base", "memory_size",
+		}},
+		{Name: "rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t", Needs: []string{"kernel_id", "kernel_name"}},
+		{Name: "rocprofiler_agent_v0_t", Needs: []string{"size", "id.handle", "type", "name", "product_name"}},
+		{Name: "rocprofiler_thread_trace_parameter_t", Needs: []string{"type", "value"}},
+	},
+	Functions: []string{
+		"rocprofiler_get_version",
+		"rocprofiler_get_timestamp",
+		"rocprofiler_is_initialized",
+		"rocprofiler_is_finalized",
+		"rocprofiler_force_configure",
+		"rocprofiler_query_available_agents",
+		"rocprofiler_create_context",
+		"rocprofiler_start_context",
+		"rocprofiler_stop_context",
+		"rocprofiler_create_buffer",
+		"rocprofiler_flush_buffer",
+		"rocprofiler_create_callback_thread",
+		"rocprofiler_assign_callback_thread",
+		"rocprofiler_configure_buffer_tracing_service",
+		"rocprofiler_configure_callback_tracing_service",
+		"rocprofiler_push_external_correlation_id",
+		"rocprofiler_pop_external_correlation_id",
+		"rocprofiler_configure_agent_thread_trace_service",
+		"rocprofiler_configure_device_thread_trace_service",
+	},
+	Changing: []string{
+		"rocprofiler_configure_dispatch_thread_trace_service",
+	},
+}
