@@ -20,13 +20,6 @@ import (
 
 const cuptiDescription = "gen/abi/cupti.abi"
 
-func checkedIn(t *testing.T) *description.Description {
-	t.Helper()
-	d, err := description.Parse(cuptiDescription, []byte(readFile(t, "../"+cuptiDescription)))
-	require.NoError(t, err)
-	return d
-}
-
 // installedHeaders returns the include folder of each installed release, by name.
 func installedHeaders(t *testing.T) map[string]string {
 	t.Helper()
@@ -46,24 +39,8 @@ func installedHeaders(t *testing.T) map[string]string {
 	return dirs
 }
 
-func TestRegeneratingLeavesNoDiff(t *testing.T) {
-	c := newCheckout(t, cupti.Profile)
-	writeFile(t, c.path(cuptiDescription), string(checkedIn(t).Marshal()))
-	assert.Empty(t, c.mustEmit())
-
-	generated := 0
-	for name, text := range c.snapshot() {
-		if strings.HasPrefix(name, "backend/") || strings.HasPrefix(name, "gen/") {
-			generated++
-			// Not assert.Equal, whose diff of these files would be huge.
-			assert.True(t, text == readFile(t, "../"+name), `%s is out of date: run "go generate ./..."`, name)
-		}
-	}
-	assert.Greater(t, generated, len(cupti.Profile.Topics))
-}
-
 func TestOrderOfAddingDoesNotMatter(t *testing.T) {
-	want := checkedIn(t)
+	want := checkedIn(t, cupti.Profile)
 	newestFirst := slices.Clone(want.Releases)
 	slices.Reverse(newestFirst)
 	middle := len(newestFirst) / 2
@@ -78,7 +55,7 @@ func TestOrderOfAddingDoesNotMatter(t *testing.T) {
 }
 
 func TestDescriptionMatchesHeaders(t *testing.T) {
-	d := checkedIn(t)
+	d := checkedIn(t, cupti.Profile)
 	for release, dir := range installedHeaders(t) {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -100,7 +77,7 @@ func TestUpgrade(t *testing.T) {
 	if dir == "" {
 		sdktest.Skip(t, "the headers of CUPTI "+release+" are not installed")
 	}
-	d := checkedIn(t)
+	d := checkedIn(t, cupti.Profile)
 	d.Releases = d.Releases[:d.Index(release)+1]
 	want := string(d.Marshal())
 	d.Releases = d.Releases[:d.Index(release)]

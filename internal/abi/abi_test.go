@@ -128,3 +128,60 @@ func TestNames(t *testing.T) {
 	_, err = names.Parse("plus")
 	assert.EqualError(t, err, `"plus" is not an enumerator of sign`)
 }
+
+func TestWithSize(t *testing.T) {
+	twins := &abi.Tables{
+		Releases: []abi.Release{
+			{Name: "old", Version: 1, MinVersion: 1, MaxVersion: 1},
+			{Name: "early", Version: 2, MinVersion: 2, MaxVersion: 3},
+			{Name: "late", Version: 2, MinVersion: 2, MaxVersion: 3},
+		},
+		Structs: []abi.StructRow{
+			{Name: "agent", Sizes: []abi.SizeRow{{Size: 8, In: 1}, {Size: 16, In: 2}, {Size: 24, In: 4}}},
+			{Name: "same", Sizes: []abi.SizeRow{{Size: 8, In: 7}}},
+		},
+	}
+	for _, tt := range []struct {
+		version uint32
+		name    string
+		size    int
+		release string
+		ok      bool
+	}{
+		{2, "agent", 24, "late", true},
+		{3, "agent", 16, "early", true},
+		{2, "agent", 8, "late", false}, // the size of another version
+		{2, "agent", 32, "late", false},
+		{2, "never", 0, "late", false},
+		{1, "agent", 16, "old", false},
+		{4, "agent", 16, "late", false}, // newer than both
+		{4, "agent", 24, "late", true},
+	} {
+		v, _ := twins.Select(tt.version)
+		v, ok := v.WithSize(tt.name, tt.size)
+		assert.Equal(t, []any{tt.release, tt.ok, tt.version > 3}, []any{v.Release.Name, ok, v.Newer}, "%+v", tt)
+	}
+
+	early, _ := twins.Latest().WithSize("agent", 16)
+	l, _ := early.Struct("agent")
+	assert.Equal(t, 16, l.Size)
+	still, _ := early.WithSize("same", 8)
+	assert.Equal(t, "early", still.Release.Name, "a struct that does not differ undoes nothing")
+}
+
+func TestOperationsAndPayloads(t *testing.T) {
+	with := *tables
+	with.Kinds = []abi.KindRow{{Name: "k", ID: 1, Enum: "op", Prefix: "OP_", Stem: "do_", None: "NONE", In: both}}
+	with.Domains = []abi.DomainRow{{Name: "a", Record: "grows", In: both}, {Name: "b", In: both}}
+	with.Payloads = []abi.PayloadRow{{Domain: "b", Operation: "run", Record: "gone", In: first}}
+	with.Callbacks = []abi.CallbackRow{{Name: "cb", Signature: "() void", In: first}, {Name: "cb", Signature: "(int32) void", In: second}}
+	old, now := with.Until("1.0").Latest(), with.Latest()
+
+	assert.Equal(t, []abi.Value{{Name: "do_run", Value: 2}}, old.Kinds()[0].Operations)
+	assert.Equal(t, []abi.CallbackDomain{{Name: "a", Record: "grows"}, {Name: "b", Records: map[string]string{"run": "gone"}}}, old.Domains())
+	assert.Nil(t, now.Domains()[1].Records)
+	signature, _ := now.Callback("cb")
+	assert.Equal(t, "(int32) void", signature)
+	_, ok := now.Callback("never")
+	assert.False(t, ok)
+}

@@ -1,4 +1,5 @@
-// Package sdktest finds the vendor SDK releases that are installed for tests.
+// Package sdktest finds the vendor SDK releases that are installed for tests,
+// and has gcc check tables against their headers.
 package sdktest
 
 import (
@@ -11,9 +12,9 @@ import (
 	"testing"
 )
 
-// An SDK is one installed release of CUPTI.
+// An SDK is one installed release of CUPTI or rocprofiler-sdk.
 type SDK struct {
-	// Release is its name, such as "12.9".
+	// Release is the name of its folder, such as "12.9".
 	Release string
 	// Include is the folder of its headers, or empty if it has none.
 	Include string
@@ -26,6 +27,35 @@ type SDK struct {
 // can be empty: call Skip if the test needs more.
 func Releases(t testing.TB) []SDK {
 	t.Helper()
+	return find(cached(t, "cupti"), "targets/*/include/cupti_version.h", "targets/*/lib/libcupti.so*")
+}
+
+// ROCm returns the installed releases of rocprofiler-sdk: those in the cache's
+// rocprof folder, oldest first, then those in $ROCM_PATH and /opt/rocm*. No
+// package registry serves them, so a test that finds none calls t.Skip, not Skip.
+func ROCm(t testing.TB) []SDK {
+	t.Helper()
+	dirs := cached(t, "rocprof")
+	if home := os.Getenv("ROCM_PATH"); home != "" {
+		dirs = append(dirs, home)
+	}
+	system, _ := filepath.Glob(systemROCm) // fails only for a malformed pattern
+
+	seen := map[string]bool{} // /opt/rocm is usually a link to its neighbour
+	dirs = slices.DeleteFunc(append(dirs, system...), func(dir string) bool {
+		target, err := filepath.EvalSymlinks(dir)
+		repeated := seen[target]
+		seen[target] = true
+		return err != nil || repeated
+	})
+	return find(dirs, "include/rocprofiler-sdk", "lib/librocprofiler-sdk.so*")
+}
+
+var systemROCm = "/opt/rocm*"
+
+// cached returns the folder of each of an SDK's releases in the cache, oldest first.
+func cached(t testing.TB, sdk string) []string {
+	t.Helper()
 	cache := os.Getenv("GPUPROF_SDK_CACHE")
 	if cache == "" {
 		dir, err := os.UserCacheDir()
@@ -35,24 +65,28 @@ func Releases(t testing.TB) []SDK {
 		}
 		cache = filepath.Join(dir, "gpuprof")
 	}
-	root := filepath.Join(cache, "cupti")
+	root := filepath.Join(cache, sdk)
 	entries, err := os.ReadDir(root)
 	if err != nil && !os.IsNotExist(err) {
 		t.Fatalf("read the SDK cache: %v", err)
 	}
-	var sdks []SDK
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return slices.Compare(numbers(a.Name()), numbers(b.Name())) })
+	var dirs []string
 	for _, e := range entries {
-		dir := filepath.Join(root, e.Name())
-		sdk := SDK{
-			Release: e.Name(),
-			Include: folderOf(dir, "targets/*/include/cupti_version.h"),
-			Lib:     folderOf(dir, "targets/*/lib/libcupti.so*"),
-		}
+		dirs = append(dirs, filepath.Join(root, e.Name()))
+	}
+	return dirs
+}
+
+// find returns an SDK for each folder that has a match for either pattern.
+func find(dirs []string, header, library string) []SDK {
+	var sdks []SDK
+	for _, dir := range dirs {
+		sdk := SDK{Release: filepath.Base(dir), Include: folderOf(dir, header), Lib: folderOf(dir, library)}
 		if sdk.Include != "" || sdk.Lib != "" {
 			sdks = append(sdks, sdk)
 		}
 	}
-	slices.SortStableFunc(sdks, func(a, b SDK) int { return slices.Compare(numbers(a.Release), numbers(b.Release)) })
 	return sdks
 }
 

@@ -29,6 +29,33 @@ func TestReleases(t *testing.T) {
 	}, Releases(t))
 }
 
+func TestROCm(t *testing.T) {
+	cache, opt := t.TempDir(), t.TempDir()
+	t.Setenv("GPUPROF_SDK_CACHE", cache)
+	t.Setenv("ROCM_PATH", filepath.Join(opt, "missing"))
+	defer func(pattern string) { systemROCm = pattern }(systemROCm)
+	systemROCm = filepath.Join(opt, "rocm*")
+	assert.Empty(t, ROCm(t))
+
+	install := func(dir, file string) string {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, file), nil, 0o644))
+		return dir
+	}
+	const header, library = "rocprofiler-sdk/version.h", "librocprofiler-sdk.so.1"
+	want := []SDK{
+		{Release: "0.6", Include: install(cache+"/rocprof/0.6/include", header)},
+		{Release: "own", Lib: install(opt+"/own/lib", library)},
+		{Release: "rocm", Include: opt + "/rocm/include", Lib: opt + "/rocm/lib"},
+	}
+	install(opt+"/rocm-7.0/include", header)
+	install(opt+"/rocm-7.0/lib", library)
+	install(opt+"/rocm-5.7/lib", "librocprofiler64.so")
+	require.NoError(t, os.Symlink("rocm-7.0", opt+"/rocm"))
+	t.Setenv("ROCM_PATH", opt+"/own")
+	assert.Equal(t, want, ROCm(t))
+}
+
 // outcome records how a test would have ended, without ending it.
 type outcome struct {
 	testing.TB

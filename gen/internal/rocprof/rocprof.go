@@ -47,7 +47,7 @@ var Profile = &profile.Profile{
 	Omit:                map[string]string{"rocprofiler_configure": "a tool defines it, and the library calls it"},
 
 	Counter: regexp.MustCompile(`_LAST$`),
-	Padding: regexp.MustCompile(`^(reserved(_padding|\d*)|no_args)$`),
+	Padding: regexp.MustCompile(`^(reserved(_padding|\d*)|no_args|empty)$`),
 	Patches: []profile.Patch{
 		{Why: "it repeats the newest table, under a prefix of its own", Enumerator: "ROCPROFILER_TABLE_LAST", Sentinel: true},
 	},

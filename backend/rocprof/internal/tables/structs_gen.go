@@ -585,7 +585,6 @@ var structs = []abi.StructRow{
 		{Name: "timestamp", Offset: 16, Size: 8, Kind: abi.Uint, In: since0_6 &^ since1_0},
 		{Name: "pid", Offset: 24, Size: 4, Kind: abi.Uint, In: since0_6 &^ since1_0},
 		{Name: "args.dropped_event.dropped_events_count", Offset: 32, Size: 4, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
-		{Name: "args.none.empty", Offset: 32, Size: 1, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
 		{Name: "args.page_fault_end.migrated", Offset: 32, Size: 1, Kind: abi.Uint, InUnion: true, Bits: 1, In: since0_6 &^ since1_0},
 		{Name: "args.page_fault_start.read_fault", Offset: 32, Size: 1, Kind: abi.Uint, InUnion: true, Bits: 1, In: since0_6 &^ since1_0},
 		{Name: "args.page_migrate_end.start_addr", Offset: 32, Size: 8, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
@@ -1220,7 +1219,6 @@ var structs = []abi.StructRow{
 		{Size: 128, In: since0_6 &^ since1_0},
 	}, Fields: []abi.FieldRow{
 		{Name: "dropped_event.dropped_events_count", Size: 4, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
-		{Name: "none.empty", Size: 1, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
 		{Name: "page_fault_end.migrated", Size: 1, Kind: abi.Uint, InUnion: true, Bits: 1, In: since0_6 &^ since1_0},
 		{Name: "page_fault_start.read_fault", Size: 1, Kind: abi.Uint, InUnion: true, Bits: 1, In: since0_6 &^ since1_0},
 		{Name: "page_migrate_end.start_addr", Size: 8, Kind: abi.Uint, InUnion: true, In: since0_6 &^ since1_0},
@@ -1256,9 +1254,7 @@ var structs = []abi.StructRow{
 	}},
 	{Name: "rocprofiler_page_migration_none_t", Sizes: []abi.SizeRow{
 		{Size: 1, In: since0_6 &^ since1_0},
-	}, Fields: []abi.FieldRow{
-		{Name: "empty", Size: 1, Kind: abi.Uint, In: since0_6 &^ since1_0},
-	}},
+	}, Fields: []abi.FieldRow{}},
 	{Name: "rocprofiler_page_migration_page_fault_end_t", Sizes: []abi.SizeRow{
 		{Size: 24, In: since0_6 &^ since1_0},
 	}, Fields: []abi.FieldRow{
