@@ -33,6 +33,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newDemoCommand(),
+		newListCommand(),
 		newReportCommand(),
 		newExportCommand(),
 	)

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// vendors holds every backend, built in or not: their tables need no library.
+var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cupti.Backend()}
+
+// row is one line of a list. As JSON it is its own fields.
+type row interface{ cells() []any }
+
+func newListCommand() *cobra.Command {
+	var vendor tracing.Vendor
+	format := "table"
+	list := &cobra.Command{
+		Use:   "list",
+		Short: "List the GPUs, or what a filter can select",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageErrorf("name what to list: devices, domains or operations")
+		},
+	}
+	add := func(use, short, heading string, args cobra.PositionalArgs, rows func(stderr io.Writer, args []string) ([]row, error)) {
+		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+			found, err := rows(cmd.ErrOrStderr(), args)
+			if err != nil {
+				return err
+			}
+			return writeRows(cmd.OutOrStdout(), format, heading, found)
+		}}
+		enumFlag(cmd, &vendor, "vendor", "the vendor, if not the one whose GPU is found", tracing.CUDA, tracing.ROCm)
+		enumFlag(cmd, &format, "format", "how to print the list", "table", "json")
+		list.AddCommand(cmd)
+	}
+	add("devices", "List the GPUs that a program would see", "ORDINAL\tNAME\tARCHITECTURE\tPROCESSORS\tMEMORY\tPCI ADDRESS\tUUID", cobra.NoArgs,
+		func(io.Writer, []string) ([]row, error) { return deviceRows(vendor) })
+	add("domains", "List the neutral and native domains", "DOMAIN\tOPERATIONS\tDELIVERY\tNATIVE", cobra.NoArgs,
+		func(stderr io.Writer, _ []string) ([]row, error) { return domainRows(stderr, vendor) })
+	add("operations [FILTER...]", "List the operations that a filter selects, or those of all neutral domains", "DOMAIN\tOPERATION", cobra.ArbitraryArgs,
+		func(stderr io.Writer, filter []string) ([]row, error) {
+			return operationRows(stderr, vendor, strings.Join(filter, ","))
+		})
+	return list
+}
+
+func writeRows(w io.Writer, format, heading string, rows []row) error {
+	if format == "json" {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(append([]row{}, rows...))
+	}
+	lines := []string{heading}
+	for _, r := range rows {
+		cells := r.cells()
+		lines = append(lines, fmt.Sprintf(strings.Repeat("\t%v", len(cells))[1:], cells...))
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// catalogue describes the library that a recording would load, or else the
+// newest release in the tables.
+func catalogue(stderr io.Writer, vendor tracing.Vendor) (tracing.Vendor, []tracing.DomainInfo, error) {
+	p, err := profiler.Open(profiler.Options{Vendor: vendor})
+	if err == nil {
+		return p.Info().Vendor, p.Domains(), nil
+	}
+	vendor = cmp.Or(vendor, tracing.CUDA)
+	if vendors[vendor] == nil {
+		return "", nil, err
+	}
+	notify(stderr, "no library can be loaded here, so this is the newest %s release that gpuprof knows", vendor)
+	return vendor, vendors[vendor].Domains(), nil
+}
+
+type deviceRow struct {
+	Ordinal      uint32         `json:"ordinal"`
+	Vendor       tracing.Vendor `json:"vendor"`
+	Name         string         `json:"name"`
+	Architecture string         `json:"architecture"`
+	Processors   uint32         `json:"processors"`
+	Memory       uint64         `json:"memory_bytes"`
+	PCIAddress   string         `json:"pci_address"`
+	UUID         string         `json:"uuid"`
+}
+
+func (r deviceRow) cells() []any {
+	return []any{r.Ordinal, r.Name, r.Architecture, r.Processors, fmt.Sprintf("%.1f GiB", float64(r.Memory)/(1<<30)), r.PCIAddress, r.UUID}
+}
+
+func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
+	p, err := profiler.Open(profiler.Options{Vendor: vendor})
+	if err != nil {
+		return nil, err
+	}
+	devices, err := p.Devices()
+	for _, d := range devices {
+		rows = append(rows, deviceRow{d.Ordinal, d.Vendor, d.Name, d.Architecture, d.Processors, d.Memory, d.PCIAddress, d.UUID})
+	}
+	return rows, err
+}
+
+type domainRow struct {
+	Domain     tracing.Domain `json:"domain"`
+	Operations int            `json:"operations"`
+	Buffered   bool           `json:"buffered"`
+	Callback   bool           `json:"callback"`
+	Native     []string       `json:"native"`
+}
+
+func (r domainRow) cells() []any {
+	var deliveries []string
+	if r.Buffered {
+		deliveries = append(deliveries, "buffered")
+	}
+	if r.Callback {
+		deliveries = append(deliveries, "callback")
+	}
+	return []any{r.Domain, r.Operations, strings.Join(deliveries, ","), cmp.Or(strings.Join(r.Native, ","), "-")}
+}
+
+func domainRows(stderr io.Writer, vendor tracing.Vendor) (rows []row, err error) {
+	_, domains, err := catalogue(stderr, vendor)
+	for _, d := range domains {
+		r := domainRow{d.Domain, len(d.Operations), d.Buffered, d.Callback, []string{}}
+		for _, native := range d.Native {
+			r.Native = append(r.Native, string(native))
+		}
+		rows = append(rows, r)
+	}
+	return rows, err
+}
+
+type operationRow struct {
+	Domain    tracing.Domain    `json:"domain"`
+	Operation tracing.Operation `json:"operation"`
+}
+
+func (r operationRow) cells() []any { return []any{r.Domain, r.Operation} }
+
+func operationRows(stderr io.Writer, vendor tracing.Vendor, text string) (rows []row, err error) {
+	filter, err := tracing.ParseFilter(text)
+	if err != nil {
+		return nil, usageErrorf("%w", err)
+	}
+	vendor, domains, err := catalogue(stderr, vendor)
+	if err != nil {
+		return nil, err
+	}
+	selection, err := filter.Resolve(vendor, domains)
+	if err != nil {
+		return nil, usageErrorf("%w", err)
+	}
+	for _, domain := range selection.Ignored() {
+		notify(stderr, "%s has no domain %s", vendor, domain)
+	}
+	for _, d := range domains {
+		neutral := !strings.Contains(string(d.Domain), ".")
+		for _, operation := range d.Operations {
+			if filter.IsZero() && neutral || selection.Has(d.Domain, operation) {
+				rows = append(rows, operationRow{d.Domain, operation})
+			}
+		}
+	}
+	return rows, nil
+}
