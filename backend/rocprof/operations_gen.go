@@ -970,11 +970,11 @@ const (
 	ROCDecodeRocDecReconfigureDecoder     ROCDecodeOperation = 8
 	ROCDecodeRocDecGetVideoFrame          ROCDecodeOperation = 9
 	ROCDecodeRocDecGetErrorName           ROCDecodeOperation = 10
-	ROCDecodeRocDecCreateBitstreamReader  ROCDecodeOperation = 11 // since 1.0
-	ROCDecodeRocDecGetBitstreamCodecType  ROCDecodeOperation = 12 // since 1.0
-	ROCDecodeRocDecGetBitstreamBitDepth   ROCDecodeOperation = 13 // since 1.0
-	ROCDecodeRocDecGetBitstreamPicData    ROCDecodeOperation = 14 // since 1.0
-	ROCDecodeRocDecDestroyBitstreamReader ROCDecodeOperation = 15 // since 1.0
+	ROCDecodeRocDecCreateBitstreamReader  ROCDecodeOperation = 11
+	ROCDecodeRocDecGetBitstreamCodecType  ROCDecodeOperation = 12
+	ROCDecodeRocDecGetBitstreamBitDepth   ROCDecodeOperation = 13
+	ROCDecodeRocDecGetBitstreamPicData    ROCDecodeOperation = 14
+	ROCDecodeRocDecDestroyBitstreamReader ROCDecodeOperation = 15
 )
 
 // String returns the C name of v.

@@ -93,6 +93,12 @@ const prelude = `
 #define HSA_AMD_EXT_API_TABLE_STEP_VERSION 1000
 #include <rocprofiler-sdk/hip/api_id.h>
 #include <rocprofiler-sdk/hsa/api_id.h>
+
+// 0.6 tests rocDecode's version without including the header that has it.
+#include <rocprofiler-sdk/version.h>
+#if ROCPROFILER_VERSION_MAJOR == 0
+#define ROCDECODE_RUNTIME_API_TABLE_STEP_VERSION 1
+#endif
 `
 
 // identify names a release by the SDK's version, and numbers it as the SDK does:

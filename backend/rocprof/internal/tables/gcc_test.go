@@ -47,6 +47,10 @@ const prelude = `#define __HIP_PLATFORM_AMD__ 1
 #undef HSA_AMD_EXT_API_TABLE_STEP_VERSION
 #define HIP_RUNTIME_API_TABLE_STEP_VERSION 1000
 #define HSA_AMD_EXT_API_TABLE_STEP_VERSION 1000
+#include <rocprofiler-sdk/version.h>
+#if ROCPROFILER_VERSION_MAJOR == 0
+#define ROCDECODE_RUNTIME_API_TABLE_STEP_VERSION 1
+#endif
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <rocprofiler-sdk/registration.h>
 #if ROCPROFILER_VERSION_MAJOR == 0
