@@ -191,6 +191,7 @@
 	X(cuptiActivityRegisterCallbacks, (void *, void *)) \
 	X(cuptiActivityRegisterTimestampCallback, (void *)) \
 	X(cuptiActivityEnable, (uint32_t)) \
+	X(cuptiActivityEnableAndDump, (uint32_t)) \
 	X(cuptiActivityDisable, (uint32_t)) \
 	X(cuptiActivityFlushAll, (uint32_t)) \
 	X(cuptiActivityGetNextRecord, (uint8_t *, uint64_t, void **)) \

@@ -29,9 +29,10 @@ type callback struct {
 	// Graph stands for all three.
 	launches tracing.Domain
 	// phase is empty for API calls, which have an entry and an exit.
-	phase    tracing.Phase
-	text     uint8 // a text* constant
-	noStatus bool  // the function returns something other than an error code
+	phase           tracing.Phase
+	text            uint16 // a text* constant
+	perThreadStream bool   // its null stream is the calling thread's own
+	noStatus        bool   // the function returns something other than an error code
 }
 
 // API calls are taken from callbacks even where activity records exist: those
@@ -105,12 +106,15 @@ func newCallback(domain CallbackDomain, nativeDomain tracing.Domain, name string
 }
 
 func newAPICallback(nativeDomain, neutral tracing.Domain, name string) callback {
+	perThreadStream := strings.Contains(name, "_ptsz")
 	name = versionSuffix.ReplaceAllString(name, "")
 	c := callback{
 		native:   topic{nativeDomain, tracing.Operation(name)},
 		neutral:  topic{neutral, tracing.Operation(name)},
 		alias:    native(string(neutral)),
 		noStatus: noStatusName.MatchString(name),
+
+		perThreadStream: perThreadStream,
 	}
 	for group, text := range launchName.FindStringSubmatch(name) {
 		if text != "" {

@@ -17,10 +17,10 @@
 struct collector gpuprof_cupti;
 static struct collector *const c = &gpuprof_cupti;
 
-enum { FLUSH_NS = 100000000, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
 
 static void *subscriber;
-static bool to_disable[PLAN_KINDS];
+static bool guarded, enabled[PLAN_KINDS];
 static _Atomic int faults;
 
 static struct {
@@ -42,6 +42,8 @@ void gpuprof_cupti_fault(const char *text, uint32_t result) {
 		put(c->state, RECORD_FAULT, SPARE_NONE, &(struct fault){result}, sizeof(struct fault), text,
 		    strnlen(text, FAULT_TEXT_MAX));
 }
+
+void gpuprof_cupti_notice(const char *text) { put(c->state, RECORD_NOTICE, SPARE_CALL, NULL, 0, text, strlen(text)); }
 
 static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
 
@@ -166,33 +168,32 @@ static struct failure describe_process(const char *setup, uint32_t setup_size) {
 static struct failure enable(const struct plan *plan) {
 	// Another client may have changed these since the last recording. CUPTI's own
 	// clock steps with the wall clock, and its thread ids are addresses.
-	TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
-	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+	if (!memchr(enabled, true, sizeof enabled)) { // else the work in flight would lose its times
+		TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
+		TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+	}
 	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
 
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
 		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
-			uint8_t todo = plan->callbacks[domain][id];
+			uint16_t todo = plan->callbacks[domain][id];
 			atomic_store_explicit(&c->callbacks[domain][id], todo, memory_order_relaxed);
-			uint32_t result = todo & ~TEXT_MASK ? c->cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
+			uint32_t result = todo & ~(TEXT_MASK | PER_THREAD_STREAM) ? c->cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
 			// The headers list some ids that the library has retired.
 			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
 				return (struct failure){"cuptiEnableCallback", result, 0};
 		}
 	}
-	// No record of this recording may go into a buffer left from an earlier one.
-	TRY(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	gpuprof_cupti_open_pool(plan);
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!plan->kinds[kind].on)
 			continue;
-		uint32_t result = c->cuptiActivityEnable(kind);
+		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind);
 		if (result != CUPTI_SUCCESS)
 			return (struct failure){"cuptiActivityEnable", result, kind};
-		to_disable[kind] = !plan->kinds[kind].stays_on;
+		enabled[kind] = true;
 	}
 
-	// A kind that stayed on has been dropping records since the last recording.
+	// Earlier losses are not this recording's.
 	count_vendor_drops();
 	for (int source = 0; source < LOSS_SOURCES; source++)
 		c->lost[source] = 0;
@@ -206,40 +207,99 @@ static struct failure enable(const struct plan *plan) {
 	return start_flusher();
 }
 
-static void disable_kinds(void) {
-	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
-		if (to_disable[kind])
-			c->cuptiActivityDisable(kind); // a kind that stays on costs time, but loses nothing
-		to_disable[kind] = false;
+// drain flushes until the buffers that were lent before a time are back, which
+// is when their work is done.
+static bool drain(uint64_t before, uint64_t deadline) {
+	for (flush(0); gpuprof_cupti_oldest_buffer() < before; flush(0)) {
+		if (c->spool.now() >= deadline)
+			return false;
+		usleep(POLL_US);
+	}
+	return true;
+}
+
+// give_up gets back the buffers that drain did not, without the times of the
+// work that is still running.
+static void give_up(uint64_t before) {
+	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	// CUPTI's own thread may be in the middle of handing a buffer over.
+	for (uint64_t deadline = c->spool.now() + GRACE_NS; gpuprof_cupti_oldest_buffer() < before; usleep(POLL_US)) {
+		if (c->spool.now() > deadline) {
+			gpuprof_cupti_fault("CUPTI did not give back all its buffers: another profiler may have taken it over",
+			                    CUPTI_SUCCESS);
+			gpuprof_cupti_abandon_buffers(before);
+		}
 	}
 }
 
-// release leaves CUPTI free for another client.
-static void release(void) {
+static void disable_kinds(void) {
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
+		if (enabled[kind] && c->cuptiActivityDisable(kind) == CUPTI_SUCCESS)
+			enabled[kind] = false;
+}
+
+// wind_down collects the work that was launched before now, and reports whether
+// it could disable the kinds.
+static bool wind_down(uint64_t deadline) {
+	if (!guarded)
+		disable_kinds();
+	uint64_t now = c->spool.now();
+	bool done = drain(now, deadline);
+	if (!guarded) {
+		if (!done)
+			give_up(now);
+		return true;
+	}
+	// Disabling would wait for the GPU without bound, with all launches locked
+	// out. So hold them for a bounded time, and disable only if the GPU idles.
+	uint64_t limit = c->spool.now() + GRACE_NS;
+	limit = done && deadline > limit ? deadline : limit;
+	bool idle = gpuprof_cupti_hold(limit) && done && drain(c->spool.now(), limit);
+	if (!done)
+		give_up(now);
+	if (idle) {
+		disable_kinds();
+		gpuprof_cupti_guard(false);
+	}
+	gpuprof_cupti_let_go();
+	return idle;
+}
+
+// release leaves CUPTI free for another client, unless the guard must stay.
+static void release(bool disabled) {
+	if (!disabled)
+		gpuprof_cupti_notice("The GPU was busy, and this CUPTI can be switched off only while it is idle: "
+		                     "it stays on, at the cost of a recording, until the next one stops.");
 	set_phase(IDLE);
-	c->cuptiEnableAllDomains(0, subscriber);
-	c->cuptiUnsubscribe(subscriber);
+	if (disabled) {
+		c->cuptiEnableAllDomains(0, subscriber);
+		c->cuptiUnsubscribe(subscriber);
+		subscriber = NULL;
+	}
 	gpuprof_cupti_shrink_pool();
 }
 
 struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size) {
 	// Subscribing comes first: it is the only call that notices another client.
-	TRY(cuptiSubscribe, (void *)&subscriber, (void *)gpuprof_cupti_on_callback, NULL);
+	if (!subscriber) {
+		void *handle;
+		TRY(cuptiSubscribe, &handle, (void *)gpuprof_cupti_on_callback, NULL);
+		subscriber = handle;
+	}
 	faults = 0;
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
+	gpuprof_cupti_open_pool(plan);
+	gpuprof_cupti_guard(guarded = plan->guarded);
 	struct failure failure = describe_process(setup, setup_size);
 	if (!failure.call) {
 		set_phase(EDGE);
 		failure = enable(plan);
 	}
-	if (!failure.call) {
+	if (failure.call)
+		release(wind_down(c->spool.now() + GRACE_NS));
+	else
 		set_phase(RECORDING);
-		return failure;
-	}
-	disable_kinds();
-	gpuprof_cupti_close_pool();
-	release();
 	return failure;
 }
 
@@ -250,29 +310,15 @@ void gpuprof_cupti_stop(uint64_t wait_ns) {
 	stop_flusher();
 
 	// Once the recorded launches have returned, all their work has a record in a
-	// buffer that CUPTI holds, and gives back when that work is done.
+	// buffer that CUPTI holds.
 	uint64_t deadline = moment.time + wait_ns;
-	while (*launching(c->state) && c->spool.now() < deadline)
+	while (*launching(c->state) && c->spool.now() < deadline + GRACE_NS)
 		usleep(POLL_US);
 	if (*launching(c->state))
 		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
-	disable_kinds();
-	uint64_t settled = c->spool.now();
-	for (flush(0); gpuprof_cupti_oldest_buffer() < settled && c->spool.now() < deadline; flush(0))
-		usleep(POLL_US);
-
+	bool disabled = wind_down(deadline);
 	count_vendor_drops();
-	gpuprof_cupti_close_pool();
-	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	// CUPTI's own thread may be in the middle of handing a buffer over.
-	for (deadline = c->spool.now() + 2 * FLUSH_NS; gpuprof_cupti_oldest_buffer() < settled; usleep(POLL_US)) {
-		if (c->spool.now() > deadline) {
-			gpuprof_cupti_fault("CUPTI did not give back all its buffers: another profiler may have taken it over",
-			                    CUPTI_SUCCESS);
-			break;
-		}
-	}
-	release();
+	release(disabled);
 	put_losses(SPARE_NONE);
 	put(c->state, RECORD_END, SPARE_NONE, NULL, 0, NULL, 0);
 }

@@ -26,7 +26,7 @@ var (
 	_ [C.sizeof_struct_plan]byte   = [unsafe.Sizeof(plan{})]byte{}
 	_ [C.sizeof_struct_device]byte = [deviceSize]byte{}
 	_ [C.sizeof_struct_call]byte   = [callSize]byte{}
-	_ [C.RECORD_FAULT]byte         = [recordFault]byte{}
+	_ [C.RECORD_NOTICE]byte        = [recordNotice]byte{}
 	_ [C.LOSS_VENDOR]byte          = [lossVendor]byte{}
 )
 

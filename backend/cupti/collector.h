@@ -25,18 +25,23 @@ enum {
 	TEXT_ARGUMENT = 2 << 5,
 	TEXT_ATTRIBUTES = 3 << 5,
 	TEXT_DOMAIN_ATTRIBUTES = 4 << 5,
+	// See collector_guard.c.
+	DO_GUARD = 1 << 8,
+	DO_TAKE_TURNS = 1 << 9,
+	PER_THREAD_STREAM = 1 << 10, // to this function, the null stream is the thread's own
 };
 
 struct plan_kind {
 	uint8_t on;
-	uint8_t stays_on;               // never disable it
+	uint8_t dump;                   // also report the objects that exist already
 	uint16_t owned;                 // offset of a pointer that the client must free, or 0
 	uint16_t strings[PLAN_STRINGS]; // offsets of string pointers, up to the first 0
 };
 
 struct plan {
-	uint8_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
+	uint16_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	struct plan_kind kinds[PLAN_KINDS];
+	uint32_t guarded; // kinds are disabled only while the program is held
 };
 
 enum record_type {
@@ -52,6 +57,7 @@ enum record_type {
 	RECORD_ACTIVITY,  // CUPTI's record, with slots in place of string pointers
 	RECORD_LOSS,      // struct loss
 	RECORD_FAULT,     // struct fault, then a text
+	RECORD_NOTICE,    // a sentence for the user
 };
 
 struct begin {

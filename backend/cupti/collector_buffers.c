@@ -16,7 +16,7 @@ static struct collector *const c = &gpuprof_cupti;
 // come back sooner. On an H200, larger ones were no cheaper per launch.
 enum { BUFFER_SIZE = 64 << 10, BUFFERS = 384 };
 
-// A buffer's lent is FREE, CLAIMED, or the time at which CUPTI got it.
+// A buffer's lent is one of these, or the time at which CUPTI got it.
 enum { FREE, CLAIMED };
 
 // The memory comes from malloc on first use: another client that takes CUPTI
@@ -25,9 +25,6 @@ static struct {
 	_Atomic uint64_t lent;
 	uint8_t *_Atomic memory;
 } pool[BUFFERS];
-
-static _Atomic bool lending;
-static _Atomic uint64_t opened;
 
 enum { STRING_SLOTS = 4096, STRING_MAX = 64 << 10, STALL_NS = 100000000 };
 
@@ -48,11 +45,12 @@ static bool claim(int i) {
 	       atomic_compare_exchange_strong(&pool[i].lent, &free_mark, CLAIMED);
 }
 
-// If no buffer is left, CUPTI drops records and counts them.
+// If no buffer is left, CUPTI drops records and counts them. That also makes its
+// later flushes slow, so buffers are lent even when nothing is being recorded.
 void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
-	for (int i = 0; i < BUFFERS && lending; i++) {
+	for (int i = 0; i < BUFFERS; i++) {
 		if (!claim(i))
 			continue;
 		if (!pool[i].memory)
@@ -145,14 +143,13 @@ static void copy_buffer(uint8_t *buffer, size_t valid) {
 
 void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
 	(void)context, (void)stream, (void)size;
+	if (phase_of(c->state) != IDLE)
+		copy_buffer(buffer, valid);
 	// A buffer that is not in the pool was lent by an earlier client.
 	for (int i = 0; i < BUFFERS; i++) {
-		if (pool[i].memory != buffer || pool[i].lent <= CLAIMED)
-			continue;
-		if (phase_of(c->state) != IDLE)
-			copy_buffer(buffer, valid);
-		pool[i].lent = FREE;
-		return;
+		uint64_t lent = pool[i].lent;
+		if (lent > CLAIMED && pool[i].memory == buffer && atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE))
+			return;
 	}
 }
 
@@ -163,11 +160,18 @@ void gpuprof_cupti_open_pool(const struct plan *plan) {
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);
 	pthread_mutex_unlock(&copier.lock);
-	opened = c->spool.now();
-	lending = true;
 }
 
-void gpuprof_cupti_close_pool(void) { lending = false; }
+// gpuprof_cupti_abandon_buffers leaves those lent before a time to whoever has them.
+void gpuprof_cupti_abandon_buffers(uint64_t before) {
+	for (int i = 0; i < BUFFERS; i++) {
+		uint64_t lent = pool[i].lent;
+		if (lent > CLAIMED && lent < before && atomic_compare_exchange_strong(&pool[i].lent, &lent, CLAIMED)) {
+			pool[i].memory = NULL;
+			pool[i].lent = FREE;
+		}
+	}
+}
 
 void gpuprof_cupti_shrink_pool(void) {
 	for (int i = 0; i < BUFFERS; i++) {
@@ -178,13 +182,13 @@ void gpuprof_cupti_shrink_pool(void) {
 	}
 }
 
-// gpuprof_cupti_oldest_buffer returns when CUPTI got the oldest buffer of this
-// recording that it still holds, or UINT64_MAX.
+// gpuprof_cupti_oldest_buffer returns when CUPTI got the oldest buffer that it
+// still holds, or UINT64_MAX.
 uint64_t gpuprof_cupti_oldest_buffer(void) {
-	uint64_t oldest = UINT64_MAX, first = opened;
+	uint64_t oldest = UINT64_MAX;
 	for (int i = 0; i < BUFFERS; i++) {
 		uint64_t lent = pool[i].lent;
-		if (lent >= first && lent < oldest)
+		if (lent > CLAIMED && lent < oldest)
 			oldest = lent;
 	}
 	return oldest;

@@ -1,7 +1,7 @@
 //go:build cupti && linux && cgo
 
 // CUPTI's callbacks, which run on the program's own threads. Nothing here
-// locks, allocates or waits, unless the plan asks to notify Go.
+// locks, allocates or waits, unless the plan asks to notify Go or to guard.
 
 #define _GNU_SOURCE
 #include <sys/syscall.h>
@@ -38,11 +38,11 @@ static bool notify(struct call *call, const char *text) {
 	return true;
 }
 
-static const char *symbol(uint8_t todo, const void *data) {
+static const char *symbol(uint16_t todo, const void *data) {
 	return (todo & TEXT_MASK) == TEXT_SYMBOL ? FIELD(char *, data, CUpti_CallbackData_symbolName) : NULL;
 }
 
-static uint64_t on_entry(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+static uint64_t on_entry(uint32_t state, uint32_t domain, uint32_t id, uint16_t todo, const void *data) {
 	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && self.in_runtime_launch && self.runtime_launch == correlation)
 		todo &= ~(DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH);
@@ -85,7 +85,7 @@ static uint64_t on_entry(uint32_t state, uint32_t domain, uint32_t id, uint8_t t
 	return entry;
 }
 
-static void on_exit_of(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, uint64_t entry, const void *data) {
+static void on_exit_of(uint32_t state, uint32_t domain, uint32_t id, uint16_t todo, uint64_t entry, const void *data) {
 	const uint32_t *result = FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue);
 	struct call call = new_call(domain, id);
 	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
@@ -99,7 +99,7 @@ static void on_exit_of(uint32_t state, uint32_t domain, uint32_t id, uint8_t tod
 		notify(&call, symbol(todo, data));
 }
 
-static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint16_t todo, const void *data) {
 	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
 	if (self.fence) {
 		*self.fence = correlation;
@@ -109,9 +109,15 @@ static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, c
 	uint64_t tag = (uint64_t)correlation << 32 | (state & 0xffff0000);
 	uint64_t *kept = FIELD(uint64_t *, data, CUpti_CallbackData_correlationData);
 	if (FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) == CUPTI_API_ENTER) {
-		*kept = tag | on_entry(state, domain, id, todo, data);
+		*kept = tag | (phase_of(state) == IDLE ? 0 : on_entry(state, domain, id, todo, data));
+		if (todo & DO_GUARD) {
+			self.made_node = false;
+			gpuprof_cupti_guard_entry(todo, data);
+		}
 		return;
 	}
+	if (todo & DO_GUARD)
+		gpuprof_cupti_guard_exit(todo, data, self.made_node);
 	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && self.runtime_launch == correlation)
 		self.in_runtime_launch = false;
 	if (*kept != tag && (*kept & ~0xffffull) == tag)
@@ -120,7 +126,7 @@ static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, c
 
 // marker_text finds the text among an NVTX call's arguments. Wide and
 // registered strings have none here.
-static const char *marker_text(uint8_t todo, const void *data) {
+static const char *marker_text(uint16_t todo, const void *data) {
 	// The start of nvtxEventAttributes_t, which is not among CUPTI's headers.
 	struct attributes {
 		uint16_t version, size;
@@ -163,7 +169,7 @@ static void describe_resource(struct instant *instant, const void *data) {
 	instant->object = object;
 }
 
-static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint8_t todo, const void *data) {
+static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint16_t todo, const void *data) {
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
 		self.made_node = true;
 	if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
@@ -187,9 +193,9 @@ static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint8_t tod
 void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data) {
 	(void)user;
 	uint32_t state = atomic_load_explicit(&c->state, memory_order_acquire);
-	if (phase_of(state) == IDLE || domain >= PLAN_DOMAINS || id >= PLAN_CALLBACKS)
+	if (domain >= PLAN_DOMAINS || id >= PLAN_CALLBACKS)
 		return;
-	uint8_t todo = atomic_load_explicit(&c->callbacks[domain][id], memory_order_relaxed);
+	uint16_t todo = atomic_load_explicit(&c->callbacks[domain][id], memory_order_relaxed);
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
 		on_api(state, domain, id, todo, data);
 	else

@@ -36,7 +36,7 @@ struct collector {
 
 	_Atomic uint32_t state; // epoch << 16 | phase
 	// Callbacks of the last recording may still be reading these at a start.
-	_Atomic uint8_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
+	_Atomic uint16_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	_Atomic uint64_t lost[LOSS_SOURCES];
 	_Alignas(128) _Atomic uint32_t launching[16];
 };
@@ -65,16 +65,24 @@ static inline bool put(uint32_t state, enum record_type type, uint32_t spare, co
 
 // collector.c
 void gpuprof_cupti_fault(const char *text, uint32_t result);
+void gpuprof_cupti_notice(const char *text);
 
 // collector_callbacks.c
 void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data);
 bool gpuprof_cupti_fence(uint32_t *fence);
 
+// collector_guard.c
+void gpuprof_cupti_guard(bool on);
+void gpuprof_cupti_guard_entry(uint16_t todo, const void *data);
+void gpuprof_cupti_guard_exit(uint16_t todo, const void *data, bool captured);
+bool gpuprof_cupti_hold(uint64_t deadline);
+void gpuprof_cupti_let_go(void);
+
 // collector_buffers.c
 void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records);
 void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
 void gpuprof_cupti_open_pool(const struct plan *plan);
-void gpuprof_cupti_close_pool(void);
+void gpuprof_cupti_abandon_buffers(uint64_t before);
 void gpuprof_cupti_shrink_pool(void);
 uint64_t gpuprof_cupti_oldest_buffer(void);
 

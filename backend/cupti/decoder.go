@@ -114,6 +114,8 @@ func (d *decoder) decode(r spool.Record, b *tracing.Batch) error {
 			text += fmt.Sprintf(" (%v)", result)
 		}
 		d.fault(text)
+	case recordNotice:
+		d.notice(string(p))
 	}
 	return nil
 }
@@ -266,6 +268,13 @@ func (d *decoder) Finish(b *tracing.Batch) {
 	}
 	if missing := d.launches.missing(d.stats.Domains[tracing.Kernel].Dropped); missing > 0 {
 		d.lose(tracing.Kernel, 0, missing)
+	}
+	if v := d.release.version; d.stats.Lost.Untimed > 0 && v >= version13 && v < version132 {
+		d.notice("If the untimed work is still running, let it finish before the next recording starts: " +
+			"otherwise this CUPTI flushes ever more slowly in long recordings.")
+	}
+	if v := d.release.version; d.launches.graphs && v >= version129 && v < version13 {
+		d.notice("CUPTI 12.9 can lose records, or crash the GPU, when a graph overlaps with other streams' work: prefer 12.8 or 13.")
 	}
 }
 

@@ -78,6 +78,7 @@ func (d *decoder) call(c call, b *tracing.Batch) {
 	e.Result = c.result(of)
 	switch {
 	case of.launches == tracing.Graph:
+		d.launches.graphs = true
 	case c.flags&callCaptured != 0:
 		e.Flags |= tracing.Captured
 	case of.launches == tracing.Kernel && e.Flags&tracing.Launch != 0 && e.Result == 0:

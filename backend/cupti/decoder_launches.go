@@ -19,6 +19,7 @@ type launchTable struct {
 	// reported counts the records of such kernels, with times or without.
 	expected, reported uint64
 	vendorDropped      uint64
+	graphs             bool // some were launched
 }
 
 func (t *launchTable) put(id int64, l launch) {

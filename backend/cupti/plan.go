@@ -3,6 +3,7 @@ package cupti
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
@@ -26,28 +27,27 @@ const (
 	textArgument         = 2 << 5
 	textAttributes       = 3 << 5
 	textDomainAttributes = 4 << 5
+
+	doGuard         = 1 << 8
+	doTakeTurns     = 1 << 9
+	perThreadStream = 1 << 10
 )
 
 type planKind struct {
-	on, staysOn bool
-	owned       uint16
-	strings     [planStrings]uint16
+	on, dump bool
+	owned    uint16
+	strings  [planStrings]uint16
 }
 
 // plan is what the collector is told to do.
 type plan struct {
-	callbacks [planDomains][planCallbacks]uint8
+	callbacks [planDomains][planCallbacks]uint16
 	kinds     [planKinds]planKind
+	guarded   uint32
 }
 
-// Before 13.0, disabling a kind that times GPU work waits for the GPU while it
-// holds a lock that every launch needs, and on 12.8 and 12.9 it deadlocks with
-// a graph launch. So there the usual kinds stay on for good, with no buffers
-// between recordings, and those that would change later recordings are refused.
-var (
-	kindsThatStayOn = []string{"concurrent_kernel", "memcpy", "memcpy2", "memset"}
-	kindsThatNeed13 = []string{"kernel", "cdp_kernel", "graph_trace"}
-)
+// These describe objects, and would otherwise miss those older than the recording.
+var kindsToDump = []string{"device", "context", "stream", "nvlink", "pcie"}
 
 // A later release cannot be trusted to keep the start of these records.
 var kindsThatShift = []string{"nvlink"}
@@ -97,21 +97,34 @@ func (r *release) plan(trace, calls tracing.Selection) (*plan, error) {
 	p.callbacks[CallbackDomainDriverAPI][DriverCallbackCuDriverGetVersion] |= doWatch
 	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= when(len(recorded) > 0, doWatch)
 	p.callbacks[CallbackDomainState][StateCallbackFatalError] |= when(len(r.callbacks[CallbackDomainState]) > 0, doWatch)
+	if r.version < version13 {
+		r.planGuard(p)
+	}
 	return p, nil
+}
+
+// planGuard works round the faults that collector_guard.c describes.
+func (r *release) planGuard(p *plan) {
+	p.guarded = 1
+	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= doWatch
+	for id, c := range r.callbacks[CallbackDomainDriverAPI] {
+		p.callbacks[CallbackDomainDriverAPI][id] |= when(c.launches != "" || strings.HasPrefix(string(c.native.operation), "cuGraph"), doGuard) |
+			when(c.launches == tracing.Graph && r.version >= version129, doTakeTurns) | when(c.perThreadStream, perThreadStream)
+	}
 }
 
 func (r *release) planKind(k *kind) (planKind, error) {
 	var reason string
 	switch {
-	case r.version < version13 && slices.Contains(kindsThatNeed13, k.name):
-		reason = fmt.Sprintf("CUPTI %s cannot switch it off safely: use 13.0 or later", r.name())
+	case r.version < version132 && k.name == "graph_trace":
+		reason = fmt.Sprintf("before 13.2, CUPTI can crash the program with it, and this is %s", r.name())
 	case r.view.Newer && slices.Contains(kindsThatShift, k.name):
 		reason = fmt.Sprintf("its layout in CUPTI %s is unknown: update gpuprof, or regenerate its tables", r.name())
 	}
 	if reason != "" {
 		return planKind{}, capture.Errorf(backend.ErrUnsupported, "cupti: record %s: %s", k.native, reason)
 	}
-	p := planKind{on: true, staysOn: r.version < version13 && slices.Contains(kindsThatStayOn, k.name)}
+	p := planKind{on: true, dump: slices.Contains(kindsToDump, k.name)}
 	for i, f := range k.stringMembers() {
 		p.strings[i] = uint16(f.Offset)
 	}
@@ -121,7 +134,7 @@ func (r *release) planKind(k *kind) (planKind, error) {
 	return p, nil
 }
 
-func when(condition bool, bits uint8) uint8 {
+func when(condition bool, bits uint16) uint16 {
 	if condition {
 		return bits
 	}

@@ -82,8 +82,17 @@ func (q *queue) Launch(blocks, threads, sharedBytes int) {
 
 func (q *queue) Spin(d time.Duration) { q.stream.Launch(q.spin, 1, 1, uint64(d)) }
 
-func (q *queue) Capture(nodes int) func() {
+func (q *queue) Capture(nodes int) func() { return q.capture(nodes, func() {}) }
+
+func (q *queue) CaptureAround(nodes int, during func()) func() {
+	q.stream.CaptureGlobally = true
+	defer func() { q.stream.CaptureGlobally = false }()
+	return q.capture(nodes, during)
+}
+
+func (q *queue) capture(nodes int, during func()) func() {
 	graph := q.stream.Capture(func() {
+		defer during()
 		for range nodes {
 			q.stream.Launch(q.increment, 1, 1, q.counter)
 		}

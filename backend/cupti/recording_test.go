@@ -32,7 +32,14 @@ func TestConformance(t *testing.T) {
 		if os.Getenv("DOUBLE_CUPTI_VERSION") == strconv.Itoa(gputest.CUPTIFuture) {
 			launch = "cuLaunchKernelOfTheFuture"
 		}
+		p, err := profiler.Open(profiler.Options{})
+		require.NoError(t, err)
+		limits := map[string]string{}
+		if gputest.HasGPU() && p.Info().Version == "12.9" {
+			limits["GraphBesideLaunches"] = "CUPTI 12.9 loses most records, and may crash the GPU"
+		}
 		conformance.Run(t, conformance.Subject{
+			Limits: limits,
 			Vendor: tracing.CUDA, Real: gputest.HasGPU(),
 			NewQueue: func() conformance.Queue { return g.newQueue() },
 			Calls:    tracing.Driver, LaunchCall: launch, AllocateCall: "cuMemAlloc", FreeCall: "cuMemFree",
@@ -79,6 +86,22 @@ func TestWithoutTheTablesOf13(t *testing.T) {
 
 		_, err := p.Start(profiler.Config{Output: io.Discard, Trace: conformance.Filter(t, "cuda.nvlink")})
 		assert.ErrorIs(t, err, profiler.ErrUnsupported)
+	})
+}
+
+// The first Start attaches CUPTI to the context, which later ones do not.
+func TestFirstStartDuringCapture(t *testing.T) {
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		p, q := setUp(t)
+		q.Mark("between Open and Start")
+		replay := q.CaptureAround(2, func() { record(t, p, "", func() {}) })
+		trace := record(t, p, "", func() {
+			replay()
+			q.Mark("recorded")
+		})
+		assert.Len(t, trace.In(tracing.Kernel), 2)
+		assert.Len(t, trace.In(tracing.Marker), 1)
+		assert.Equal(t, 2, q.Count())
 	})
 }
 
@@ -129,11 +152,11 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 
 		var heard []string
 		trace := conformance.Record(t, p, profiler.Config{OnCall: func(c tracing.Call) {
-			heard = append(heard, fmt.Sprint(c.Operation, " ", c.Phase, " ", c.Name))
+			heard = append(heard, fmt.Sprint(c.Operation, " ", c.Phase))
 		}}, work)
 		assert.Equal(t, map[string]int{"runtime:cudaMemcpy": 1, "copy:host_to_device": 1, "runtime:cudaLaunchKernel": 1, "kernel:execute": 1},
 			conformance.Operations(trace.Events))
-		assert.Equal(t, []string{"cudaMemcpy enter ", "cudaMemcpy exit ", "cudaLaunchKernel enter empty", "cudaLaunchKernel exit empty"}, heard)
+		assert.Equal(t, []string{"cudaMemcpy enter", "cudaMemcpy exit", "cudaLaunchKernel enter", "cudaLaunchKernel exit"}, heard)
 
 		trace = record(t, p, "kernel,cuda.driver_api:cuLaunch*,runtime:*Malloc*", work)
 		require.True(t, trace.Stats.Lost.Complete())
@@ -164,8 +187,7 @@ func TestNativeDomains(t *testing.T) {
 	})
 }
 
-// Whatever native kind a user asks for, the program's results stay right, and
-// Stop does not wait for a kernel that it was told to give up.
+// Whatever native kind a user asks for, the program's results stay right.
 func TestEveryNativeKindIsHarmless(t *testing.T) {
 	gputest.NeedGPU(t)
 	gputest.EachCUPTI(t, func(t *testing.T) {
@@ -176,8 +198,9 @@ func TestEveryNativeKindIsHarmless(t *testing.T) {
 			if !strings.HasPrefix(string(d.Domain), "cuda.") {
 				continue
 			}
+			t.Log(d.Domain) // for a crash
 			var trace tracetest.Trace
-			rec, err := p.Start(profiler.Config{OnBatch: trace.Add, Trace: tracing.Filter{}.With(d.Domain), StopTimeout: time.Millisecond})
+			rec, err := p.Start(profiler.Config{OnBatch: trace.Add, Trace: tracing.Filter{}.With(d.Domain)})
 			if err != nil {
 				assert.ErrorIs(t, err, profiler.ErrUnsupported)
 				refused = append(refused, string(d.Domain))
@@ -188,12 +211,13 @@ func TestEveryNativeKindIsHarmless(t *testing.T) {
 			q.Mark("mark")
 			replay()
 			replays++
-			q.Spin(60 * time.Millisecond)
-			began := time.Now()
+			q.Synchronize()
 			stats, err := rec.Stop()
 			require.NoError(t, err)
 			trace.Check(t, stats)
-			recorded = append(recorded, fmt.Sprintf("%s=%d/%dms", d.Domain, stats.Events, time.Since(began).Milliseconds()))
+			// CUPTI cannot time a graph's kernels one at a time.
+			assert.True(t, stats.Lost.Complete() || d.Domain == "cuda.kernel", "%s: %+v", d.Domain, stats)
+			recorded = append(recorded, fmt.Sprintf("%s=%d", d.Domain, stats.Events))
 			require.Equal(t, 2*replays, q.Count(), d.Domain)
 			require.NoError(t, q.Err(), d.Domain)
 		}

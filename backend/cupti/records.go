@@ -23,6 +23,7 @@ const (
 	recordActivity
 	recordLoss
 	recordFault
+	recordNotice
 )
 
 const (

@@ -10,8 +10,12 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// From 13.0, a version number spells its release: 130200 is 13.2.
-const version13 = 130000
+// What cuptiGetVersion says. From 13.0, the number spells the release.
+const (
+	version129 = 27 // and 28
+	version13  = 130000
+	version132 = 130200
+)
 
 // release is everything that depends on which libcupti a process has loaded.
 type release struct {

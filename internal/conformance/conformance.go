@@ -27,6 +27,8 @@ type Subject struct {
 	// FreeCall are three of its operations.
 	Calls                              tracing.Domain
 	LaunchCall, AllocateCall, FreeCall tracing.Operation
+	// Limits gives, by a test's name, the documented reason why it cannot pass.
+	Limits map[string]string
 }
 
 // The names of the kernels that a Queue launches.
@@ -45,6 +47,8 @@ type Queue interface {
 	// Capture makes a graph of CountKernel nodes, each of which adds one to
 	// what Count returns.
 	Capture(nodes int) (replay func())
+	// CaptureAround also runs during, while the capture is open.
+	CaptureAround(nodes int, during func()) (replay func())
 	Count() int
 	// Transfer allocates memory, copies to it, clears it, copies it back and
 	// frees it.
@@ -78,8 +82,11 @@ func Run(t *testing.T, subject Subject) {
 		run  func(*testing.T)
 	}{
 		{"GraphCapturedBeforeStart", s.graphCapturedBeforeStart}, // first: nothing has attached yet
+		{"CaptureAcrossStartAndStop", s.captureAcrossStartAndStop},
 		{"Catalogue", s.catalogue},
 		{"ManyLaunches", s.manyLaunches},
+		{"GraphsOnManyStreams", func(t *testing.T) { s.graphsOnStreams(t, 4, 0) }},
+		{"GraphBesideLaunches", func(t *testing.T) { s.graphsOnStreams(t, 1, 3) }},
 		{"Duration", s.duration},
 		{"EveryDomain", s.everyDomain},
 		{"Filter", s.filter},
@@ -90,12 +97,17 @@ func Run(t *testing.T, subject Subject) {
 		{"BadConfig", s.badConfig},
 		{"SecondStart", s.secondStart},
 		{"Cycles", s.cycles},
-		{"WorkInFlight", s.workInFlight},
 		{"OutputFails", s.outputFails},
 		{"OutputBlocks", s.outputBlocks},
 		{"FunctionFallsBehind", s.functionFallsBehind},
+		{"WorkInFlight", s.workInFlight}, // last: it leaves CUPTI before 13.2 slow
 	} {
-		t.Run(test.name, test.run)
+		t.Run(test.name, func(t *testing.T) {
+			if reason := s.Limits[test.name]; reason != "" {
+				t.Skip("skipped: " + reason)
+			}
+			test.run(t)
+		})
 	}
 }
 

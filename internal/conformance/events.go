@@ -96,38 +96,6 @@ func (s suite) duration(t *testing.T) {
 	t.Logf("a 1 ms kernel took %d ns", kernels[0].End-kernels[0].Start)
 }
 
-func (s suite) graphCapturedBeforeStart(t *testing.T) {
-	q := s.queue(t)
-	replay := q.Capture(10)
-	check := func() {
-		trace := s.record(t, "", func() {
-			for range 100 {
-				replay()
-			}
-		})
-		kernels, launches := trace.In(tracing.Kernel), Launches(trace)
-		require.Equal(t, 1000, len(kernels))
-		require.Len(t, launches, 100)
-		nodes := map[uint64]int{}
-		for _, k := range kernels {
-			require.Equal(t, CountKernel, k.Name)
-			require.NotNil(t, launches[k.Correlation])
-			nodes[k.Node]++
-		}
-		if !slices.Contains(s.Info().Gaps, tracing.Graph) {
-			assert.NotZero(t, kernels[0].Graph)
-			assert.Len(t, nodes, 10)
-		}
-	}
-	check()
-	s.record(t, "", func() {})
-	check()
-	replay = q.Capture(10)
-	s.record(t, "", func() {})
-	check()
-	assert.Equal(t, 3000, q.Count())
-}
-
 func (s suite) everyDomain(t *testing.T) {
 	const size = 1 << 20
 	q := s.queue(t)
@@ -279,6 +247,7 @@ func (s suite) callbacks(t *testing.T) {
 	launch := fmt.Sprint(s.Calls, ":", s.LaunchCall)
 	require.Equal(t, []string{"marker:range enter", launch + " enter", launch + " exit", "marker:mark instant", "marker:range exit"}, got)
 	assert.Equal(t, "range", heard[0].Name)
+	assert.Equal(t, EmptyKernel, heard[1].Name)
 	assert.Equal(t, "mark", heard[3].Name)
 	kernel := trace.In(tracing.Kernel)[0]
 	assert.Equal(t, kernel.Correlation, heard[1].Correlation)

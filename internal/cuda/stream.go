@@ -11,6 +11,9 @@ import (
 type Stream struct {
 	// SharedMemory is the dynamic shared memory of each launch, in bytes.
 	SharedMemory int
+	// CaptureGlobally lets other threads' calls break a capture, as they can
+	// PyTorch's.
+	CaptureGlobally bool
 
 	device *Device
 	handle uintptr
@@ -64,8 +67,11 @@ type Graph uintptr
 
 // Capture turns what queue puts on the stream into a graph, without running it.
 func (s *Stream) Capture(queue func()) (g Graph) {
-	const threadLocal = 1
-	s.device.call("cuStreamBeginCapture_v2", s.handle, threadLocal)
+	mode := uintptr(1) // only this thread's calls can
+	if s.CaptureGlobally {
+		mode = 0
+	}
+	s.device.call("cuStreamBeginCapture_v2", s.handle, mode)
 	queue()
 	var template uintptr
 	s.device.call("cuStreamEndCapture", s.handle, uintptr(unsafe.Pointer(&template)))

@@ -16,7 +16,7 @@ var collector = profile.Collector{
 	},
 	Structs: []profile.CollectorStruct{
 		{Name: "CUpti_CallbackData", Needs: []string{
-			"callbackSite", "functionReturnValue", "symbolName", "contextUid", "correlationData", "correlationId",
+			"callbackSite", "functionParams", "functionReturnValue", "symbolName", "contextUid", "correlationData", "correlationId",
 		}},
 		{Name: "CUpti_ResourceData", Needs: []string{"context", "resourceDescriptor"}},
 		{Name: "CUpti_ModuleResourceData", Needs: []string{"moduleId", "cubinSize"}},
@@ -33,6 +33,7 @@ var collector = profile.Collector{
 		"cuptiActivityRegisterCallbacks",
 		"cuptiActivityRegisterTimestampCallback",
 		"cuptiActivityEnable",
+		"cuptiActivityEnableAndDump",
 		"cuptiActivityDisable",
 		"cuptiActivityFlushAll",
 		"cuptiActivityGetNextRecord",

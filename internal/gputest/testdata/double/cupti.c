@@ -67,6 +67,8 @@ bool call_back(uint32_t domain, uint32_t id, const void *data) {
 	return true;
 }
 
+bool tracing_kernels(void) { return enabled[KIND_KERNEL]; }
+
 static uint32_t record_size(uint32_t kind) {
 	switch (kind) {
 	case KIND_KERNEL:
@@ -226,9 +228,11 @@ uint32_t cuptiActivityEnable(uint32_t kind) {
 	return 0;
 }
 
+uint32_t cuptiActivityEnableAndDump(uint32_t kind) { return cuptiActivityEnable(kind); }
+
 uint32_t cuptiActivityDisable(uint32_t kind) {
 	FAULT_POINT;
-	if (kind == KIND_KERNEL && version() < 130000) {
+	if (kind == KIND_KERNEL && version() < 130000 && enabled[kind]) {
 		sleep_until(busy_until);
 		if (graph_launches) {
 			fputs("cuptiActivityDisable would have deadlocked with cuGraphLaunch\n", stderr);

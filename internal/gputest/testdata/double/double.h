@@ -59,6 +59,7 @@ uint64_t now(void);
 void sleep_until(uint64_t time);
 uint32_t thread_id(void);
 bool call_back(uint32_t domain, uint32_t id, const void *data);
+bool tracing_kernels(void);
 void emit(uint32_t kind, struct record *record);
 uint32_t injected(const char *function);
 
@@ -75,11 +76,13 @@ struct api_call {
 	uint64_t kept;
 	bool outermost;
 };
-void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol);
+void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol,
+           const void *parameters);
 uint32_t leave(struct api_call *call, uint32_t result);
-#define ENTER(domain, id, symbol) \
-	struct api_call call;         \
-	enter(&call, domain, id, __func__, symbol)
+#define ENTER_WITH(domain, id, symbol, parameters) \
+	struct api_call call;                          \
+	enter(&call, domain, id, __func__, symbol, parameters)
+#define ENTER(domain, id, symbol) ENTER_WITH(domain, id, symbol, NULL)
 #pragma GCC visibility pop
 
 struct kernel {

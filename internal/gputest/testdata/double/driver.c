@@ -10,10 +10,11 @@ uint32_t context = 1;
 static __thread uint32_t current_correlation;
 static __thread bool in_call;
 
-void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol) {
+void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *function, const char *symbol,
+           const void *parameters) {
 	*call = (struct api_call){.domain = domain, .id = id, .kept = 0xdeadbeef, .outermost = !in_call};
 	uint32_t correlation = in_call ? current_correlation : ++last_correlation;
-	call->data = (struct callback_data){0, function, NULL, NULL, symbol, &context, context, &call->kept, correlation};
+	call->data = (struct callback_data){0, function, parameters, NULL, symbol, &context, context, &call->kept, correlation};
 	call_back(domain, id, &call->data);
 	current_correlation = correlation;
 	in_call = true;

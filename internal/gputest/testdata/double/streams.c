@@ -149,6 +149,9 @@ uint32_t cuStreamSynchronize(struct stream *s) {
 	return leave(&call, 0);
 }
 
+uint32_t cuStreamQuery(struct stream *s) { return s->busy_until > now() ? 600 : 0; }
+uint32_t cuThreadExchangeStreamCaptureMode(uint32_t *mode) { return *mode > 2; }
+
 uint32_t cuCtxSynchronize(void) {
 	ENTER(DOMAIN_DRIVER, 17, NULL);
 	synchronize(NULL, call.data.correlation);
@@ -198,8 +201,11 @@ uint32_t cuGraphDestroy(struct graph *g) {
 }
 
 uint32_t cuGraphLaunch(struct graph *g, struct stream *s) {
-	ENTER(DOMAIN_DRIVER, 514, NULL);
-	graph_launches++;
+	ENTER_WITH(DOMAIN_DRIVER, 514, NULL, ((void *[]){g, s}));
+	static _Atomic int overlaps;
+	// Like the real 12.9, this survives some launches that overlap, but not many.
+	if (graph_launches++ && version() == 28 && tracing_kernels() && ++overlaps > 100)
+		abort();
 	for (uint32_t i = 0; i < g->count; i++)
 		run(&g->nodes[i], s, call.data.correlation, g->id, i);
 	graph_launches--;

@@ -1,0 +1,139 @@
+//go:build cupti && linux && cgo
+
+// What keeps a program safe from two faults of CUPTI 12. The plan for any later
+// release asks for none of this.
+//
+// Disabling kernel records deadlocks with a graph call in progress, on 12.8 and
+// 12.9. So launches and graph calls pass a gate that Stop can close.
+//
+// On 12.9, graphs that run on several streams at once fault or hang the GPU when
+// CUPTI reuses one of its device buffers, about once in 800,000 kernels. So once
+// a context has launched graphs on two streams, they take turns. A graph can
+// still overlap with another stream's plain launches: the decoder warns of that.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+// A graph may be waiting for the next one, so no turn lasts longer than this.
+enum { LONGEST_TURN_NS = 1000000000, SPIN_NS = 100000, NAP_US = 50 };
+
+// Values from cuda.h.
+enum { STREAM_PER_THREAD = 2, CAPTURE_MODE_RELAXED = 2, CUDA_ERROR_NOT_READY = 600 };
+
+static _Atomic bool guarding, held;
+static _Atomic uint32_t inside;
+
+// Contexts that share an entry only take more turns than they need.
+static struct turns {
+	_Atomic bool taken, several;
+	_Atomic uintptr_t first_stream;
+} contexts[32];
+
+static uint32_t (*_Atomic cuStreamQuery)(uintptr_t);
+static uint32_t (*_Atomic cuThreadExchangeStreamCaptureMode)(uint32_t *);
+
+static __thread struct {
+	bool inside;
+	uint32_t correlation;
+	struct turns *turn;
+} self;
+
+void gpuprof_cupti_guard(bool on) {
+	cuStreamQuery = dlsym(c->driver, "cuStreamQuery");
+	cuThreadExchangeStreamCaptureMode = dlsym(c->driver, "cuThreadExchangeStreamCaptureMode");
+	for (size_t i = 0; i < sizeof contexts / sizeof *contexts; i++) {
+		contexts[i].several = false;
+		contexts[i].first_stream = 0;
+	}
+	guarding = on;
+}
+
+// pause_since reports false once a wait that began at since has gone on for too long.
+static bool pause_since(uint64_t since) {
+	uint64_t waited = c->spool.now() - since;
+	if (waited < SPIN_NS)
+		sched_yield();
+	else
+		usleep(NAP_US);
+	return waited < LONGEST_TURN_NS;
+}
+
+// The stream is the second argument of every function that launches a graph.
+static uintptr_t stream_of(uint16_t todo, const void *data) {
+	uintptr_t stream = FIELD(uintptr_t *, data, CUpti_CallbackData_functionParams)[1];
+	return !stream && todo & PER_THREAD_STREAM ? STREAM_PER_THREAD : stream;
+}
+
+static void take_turn(uint16_t todo, const void *data) {
+	struct turns *turns = &contexts[FIELD(uint32_t, data, CUpti_CallbackData_contextUid) % (sizeof contexts / sizeof *contexts)];
+	uintptr_t stream = stream_of(todo, data), first = 0;
+	stream = stream == STREAM_PER_THREAD ? (uintptr_t)&self : stream | 1; // never zero, and legacy is 1
+	if (!atomic_compare_exchange_strong(&turns->first_stream, &first, stream) && first != stream &&
+	    !atomic_exchange(&turns->several, true))
+		gpuprof_cupti_notice("Graphs on different streams were run one at a time, because CUPTI 12.9 can crash the GPU "
+		                     "when they overlap. To see them overlap, use another release.");
+	if (!turns->several)
+		return;
+	for (uint64_t since = c->spool.now(); atomic_exchange(&turns->taken, true);)
+		if (!pause_since(since))
+			return;
+	self.turn = turns;
+}
+
+static void await_stream(uintptr_t stream) {
+	if (!cuStreamQuery || !cuThreadExchangeStreamCaptureMode)
+		return;
+	// In any other mode, the query would break another thread's capture.
+	uint32_t mode = CAPTURE_MODE_RELAXED;
+	cuThreadExchangeStreamCaptureMode(&mode);
+	for (uint64_t since = c->spool.now(); cuStreamQuery(stream) == CUDA_ERROR_NOT_READY && pause_since(since);) {
+	}
+	cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+void gpuprof_cupti_guard_entry(uint16_t todo, const void *data) {
+	if (self.inside)
+		return;
+	// Holding sets its flag and then reads the count; this does the reverse.
+	for (inside++; held; inside++)
+		for (inside--; held;)
+			usleep(NAP_US);
+	if (!guarding) {
+		inside--; // this call's exit may go unheard
+		return;
+	}
+	self.inside = true;
+	self.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	if (todo & DO_TAKE_TURNS)
+		take_turn(todo, data);
+}
+
+void gpuprof_cupti_guard_exit(uint16_t todo, const void *data, bool captured) {
+	if (!self.inside || self.correlation != FIELD(uint32_t, data, CUpti_CallbackData_correlationId))
+		return;
+	if (self.turn) {
+		if (!captured && *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0)
+			await_stream(stream_of(todo, data));
+		self.turn->taken = false;
+		self.turn = NULL;
+	}
+	self.inside = false;
+	inside--;
+}
+
+// gpuprof_cupti_hold closes the gate, and reports whether the calls that were
+// past it have returned by the deadline. gpuprof_cupti_let_go opens it again.
+bool gpuprof_cupti_hold(uint64_t deadline) {
+	for (held = true; inside; usleep(NAP_US))
+		if (c->spool.now() >= deadline)
+			return false;
+	return true;
+}
+
+void gpuprof_cupti_let_go(void) { held = false; }

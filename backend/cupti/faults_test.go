@@ -1,0 +1,206 @@
+//go:build cupti && linux && cgo
+
+package cupti_test
+
+import (
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/internal/conformance"
+	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// requireRecovery shows that the last failure left nothing behind.
+func requireRecovery(t *testing.T, p *profiler.Profiler, q *queue) {
+	t.Helper()
+	trace := record(t, p, "", func() { q.Launch(1, 1, 0) })
+	require.Len(t, trace.In(tracing.Kernel), 1)
+	require.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
+}
+
+func TestEachCallOfStartFails(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI129, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		for _, test := range []struct {
+			function string
+			result   cupti.Result
+			class    error
+			text     string
+		}{
+			{"cuptiSubscribe", cupti.ErrorNotInitialized, profiler.ErrUnavailable, "suits the driver"},
+			{"cuptiSubscribe", cupti.ErrorInsufficientPrivileges, profiler.ErrPermission, "run as root"},
+			{"cuptiGetVersion", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
+			{"cuptiActivityRegisterTimestampCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
+			{"cuptiSetThreadIdType", cupti.ErrorNotSupported, profiler.ErrUnavailable, ""},
+			{"cuptiActivityRegisterCallbacks", cupti.ErrorOutOfMemory, profiler.ErrUnavailable, "free some memory"},
+			{"cuptiEnableCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
+			{"cuptiActivityEnable", cupti.ErrorNotCompatible, profiler.ErrUnsupported, "(cuda.memcpy)"},
+		} {
+			double.Fail(test.function, uint32(test.result))
+			_, err := p.Start(profiler.Config{Output: io.Discard})
+			require.ErrorIs(t, err, test.class, test.function)
+			assert.ErrorContains(t, err, test.function)
+			assert.ErrorContains(t, err, test.result.String())
+			assert.ErrorContains(t, err, test.text)
+			double.Fail("", 0)
+			requireRecovery(t, p, q)
+		}
+
+		for _, c := range []profiler.Config{
+			{Output: io.Discard, Trace: conformance.Filter(t, "kernel,cuda.device_attribute")},
+			{Output: io.Discard, Trace: conformance.Filter(t, "cuda.graph_trace")},
+			{OnCall: func(tracing.Call) {}, Calls: conformance.Filter(t, "overhead")},
+		} {
+			_, err := p.Start(c)
+			require.ErrorIs(t, err, profiler.ErrUnsupported)
+			requireRecovery(t, p, q)
+		}
+	})
+}
+
+func TestAFaultMakesTheLossUnknown(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		for cause, fault := range map[string]func(){
+			"cuptiActivityFlushAll":             func() { double.Fail("cuptiActivityFlushAll", 999) },
+			"cuptiActivityGetNextRecord":        func() { double.Fail("cuptiActivityGetNextRecord", 21) },
+			"cuptiActivityGetNumDroppedRecords": func() { double.Fail("cuptiActivityGetNumDroppedRecords", 999) },
+			"the double gave up":                func() { double.Proc("double_die").Call() },
+			"stopped calling back":              func() { double.Proc("cuptiUnsubscribe").Call(1) },
+		} {
+			stats := conformance.Record(t, p, profiler.Config{StopTimeout: 50 * time.Millisecond}, func() {
+				q.Launch(1, 1, 0)
+				fault()
+			}).Stats
+			assert.True(t, stats.Lost.Unknown, cause)
+			assert.Contains(t, strings.Join(stats.Notices, "\n"), cause)
+			double.Fail("", 0)
+			double.Proc("cuptiActivityFlushAll").Call(1)
+			requireRecovery(t, p, q)
+		}
+	})
+}
+
+func TestStopOutlastsABlockedLibrary(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		var trace tracetest.Trace
+		rec, err := p.Start(profiler.Config{OnBatch: trace.Add, StopTimeout: time.Millisecond})
+		require.NoError(t, err)
+		double.Fail("cuptiActivityFlushAll", gputest.Block)
+		q.Launch(1, 1, 0)
+		stats, err := rec.Stop()
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+		trace.Check(t, stats)
+		assert.Equal(t, tracing.Loss{Untimed: 1, Unknown: true}, stats.Lost)
+
+		_, err = p.Start(profiler.Config{Output: io.Discard})
+		require.ErrorIs(t, err, profiler.ErrBusy)
+		double.Fail("", 0)
+		require.Eventually(t, func() bool {
+			rec, err = p.Start(profiler.Config{Output: io.Discard})
+			return err == nil
+		}, time.Minute, 10*time.Millisecond)
+		_, err = rec.Stop()
+		require.NoError(t, err)
+		requireRecovery(t, p, q)
+	})
+}
+
+// Behind a long kernel, every record waits in a buffer until there are no more.
+func TestMoreWorkQueuedThanTheBuffersHold(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, _ gputest.Double) {
+		const nodes, replays = 1000, 150
+		p, q := setUp(t)
+		replay := q.Capture(nodes)
+		stats := conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() {
+			q.Spin(time.Hour)
+			for range replays {
+				replay()
+			}
+		}).Stats
+		assert.Positive(t, stats.Lost.Dropped)
+		assert.EqualValues(t, 1+nodes*replays, stats.Lost.Dropped+stats.Lost.Untimed)
+		assert.Contains(t, strings.Join(stats.Notices, "\n"), "CUPTI dropped records")
+	})
+}
+
+func TestWorkNeverPrecedesItsLaunch(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		skew := -10 * time.Second
+		double.Proc("double_skew").Call(uintptr(skew))
+		trace := record(t, p, "", func() { q.Spin(time.Millisecond) })
+		kernel := trace.In(tracing.Kernel)[0]
+		assert.Equal(t, conformance.Launches(trace)[kernel.Correlation].Start, kernel.Start)
+		assert.EqualValues(t, time.Millisecond, kernel.End-kernel.Start)
+	})
+}
+
+func TestCorrelationIDsWrap(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		trace := record(t, p, "", func() {
+			for range 10 {
+				double.Proc("double_skip").Call(1<<30 - 1000)
+				q.Launch(1, 1, 0)
+				q.Synchronize()
+				double.Proc("cuptiActivityFlushAll").Call(0)
+			}
+		})
+		kernels, launches := trace.In(tracing.Kernel), conformance.Launches(trace)
+		require.Len(t, kernels, 10)
+		for _, k := range kernels {
+			assert.NotNil(t, launches[k.Correlation])
+		}
+		assert.Greater(t, kernels[9].Correlation, uint64(2*math.MaxUint32))
+		assert.True(t, trace.Stats.Lost.Complete())
+	})
+}
+
+func TestCUPTI12StaysOnWhileTheGPUIsBusy(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI129, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		stats := conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() { q.Spin(time.Second) }).Stats
+		assert.Equal(t, tracing.Loss{Untimed: 1}, stats.Lost)
+		assert.Contains(t, strings.Join(stats.Notices, "\n"), "it stays on")
+		for range 1000 {
+			q.Launch(1, 1, 0)
+		}
+		q.Synchronize()
+		requireRecovery(t, p, q)
+		gputest.NewFloor(t, p.Info().Library).Do(t, "start") // it is free again
+	})
+}
+
+func TestNamesOfAnyLength(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		names := []string{"", "\xff\n\x1b[2J", strings.Repeat("n", 64<<10)}
+		for i := range 10_000 { // more than there are slots
+			names = append(names, "request "+strconv.Itoa(i))
+		}
+		var got []string
+		for _, e := range record(t, p, "marker", func() {
+			for _, name := range names {
+				q.Mark(name)
+			}
+		}).Events {
+			got = append(got, e.Name)
+		}
+		assert.True(t, slices.Equal(names, got))
+	})
+}
