@@ -24,8 +24,7 @@ type cuptiBackend struct {
 
 	mu      sync.Mutex
 	info    backend.Info
-	library *library // nil until Open has succeeded, like release
-	release *release
+	release *release // nil until Open has succeeded
 }
 
 func (b *cuptiBackend) Info() backend.Info {

@@ -8,8 +8,6 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-type library struct{}
-
 var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "cupti: not in this program: build it for Linux with cgo and -tags cupti")
 
 func (*cuptiBackend) Open(tracing.Filter) error                      { return errNotBuilt }

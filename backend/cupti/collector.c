@@ -136,14 +136,14 @@ static struct failure start_flusher(void) {
 struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
                                     gpuprof_cupti_listener *listener) {
 	// Only cuptiGetGraphExecId is younger than the oldest release that we support.
-#define X(name, parameters)                                                            \
-	if (!(c->name = dlsym((void *)cupti, #name)) && strcmp(#name, "cuptiGetGraphExecId")) \
+#define X(name, parameters)                                                         \
+	if (!(c->name = dlsym(library, #name)) && strcmp(#name, "cuptiGetGraphExecId")) \
 		return (struct failure){#name, 0, 0};
+	void *library = (void *)cupti;
 	CUPTI_FUNCTIONS(X)
+	library = c->driver = (void *)driver;
+	DRIVER_FUNCTIONS(X)
 #undef X
-	c->driver = (void *)driver;
-	if (!(c->cuDriverGetVersion = dlsym(c->driver, "cuDriverGetVersion")))
-		return (struct failure){"cuDriverGetVersion", 0, 0};
 	c->spool = *spool;
 	c->listener = listener;
 
@@ -184,6 +184,7 @@ static struct failure enable(const struct plan *plan) {
 				return (struct failure){"cuptiEnableCallback", result, 0};
 		}
 	}
+	gpuprof_cupti_guard(guarded);
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!plan->kinds[kind].on)
 			continue;
@@ -290,7 +291,7 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
 	gpuprof_cupti_open_pool(plan);
-	gpuprof_cupti_guard(guarded = plan->guarded);
+	guarded = plan->guarded;
 	struct failure failure = describe_process(setup, setup_size);
 	if (!failure.call) {
 		set_phase(EDGE);

@@ -39,7 +39,7 @@ func (l *library) attach() (err error) {
 	f := C.gpuprof_cupti_attach(C.uintptr_t(l.driver.Handle()), C.uintptr_t(l.cupti.Handle()), &table,
 		(*C.gpuprof_cupti_listener)(C.gpuprofCuptiListen))
 	if f.call != nil {
-		return unavailable("%s has no %s: name a complete CUPTI in %s", l.cupti.Path, C.GoString(f.call), overrideVariable)
+		return unavailable("%s is in neither %s nor %s: name a complete CUPTI in %s", C.GoString(f.call), l.driver.Path, l.cupti.Path, overrideVariable)
 	}
 	return nil
 }

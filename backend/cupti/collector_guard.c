@@ -12,7 +12,6 @@
 // still overlap with another stream's plain launches: the decoder warns of that.
 
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -26,7 +25,8 @@ enum { LONGEST_TURN_NS = 1000000000, SPIN_NS = 100000, NAP_US = 50 };
 // Values from cuda.h.
 enum { STREAM_PER_THREAD = 2, CAPTURE_MODE_RELAXED = 2, CUDA_ERROR_NOT_READY = 600 };
 
-static _Atomic bool guarding, held;
+static _Atomic uint32_t guarding; // the number of this period of guarding, or zero
+static _Atomic bool held;
 static _Atomic uint32_t inside;
 
 // Contexts that share an entry only take more turns than they need.
@@ -35,23 +35,20 @@ static struct turns {
 	_Atomic uintptr_t first_stream;
 } contexts[32];
 
-static uint32_t (*_Atomic cuStreamQuery)(uintptr_t);
-static uint32_t (*_Atomic cuThreadExchangeStreamCaptureMode)(uint32_t *);
-
 static __thread struct {
 	bool inside;
 	uint32_t correlation;
 	struct turns *turn;
 } self;
 
+// Guarding begins only once every exit will be heard.
 void gpuprof_cupti_guard(bool on) {
-	cuStreamQuery = dlsym(c->driver, "cuStreamQuery");
-	cuThreadExchangeStreamCaptureMode = dlsym(c->driver, "cuThreadExchangeStreamCaptureMode");
 	for (size_t i = 0; i < sizeof contexts / sizeof *contexts; i++) {
 		contexts[i].several = false;
 		contexts[i].first_stream = 0;
 	}
-	guarding = on;
+	static uint32_t periods;
+	guarding = !on ? 0 : guarding ? guarding : ++periods;
 }
 
 // pause_since reports false once a wait that began at since has gone on for too long.
@@ -78,8 +75,6 @@ static void take_turn(uint16_t todo, const void *data) {
 	    !atomic_exchange(&turns->several, true))
 		gpuprof_cupti_notice("Graphs on different streams were run one at a time, because CUPTI 12.9 can crash the GPU "
 		                     "when they overlap. To see them overlap, use another release.");
-	if (!turns->several)
-		return;
 	for (uint64_t since = c->spool.now(); atomic_exchange(&turns->taken, true);)
 		if (!pause_since(since))
 			return;
@@ -87,24 +82,31 @@ static void take_turn(uint16_t todo, const void *data) {
 }
 
 static void await_stream(uintptr_t stream) {
-	if (!cuStreamQuery || !cuThreadExchangeStreamCaptureMode)
-		return;
 	// In any other mode, the query would break another thread's capture.
 	uint32_t mode = CAPTURE_MODE_RELAXED;
-	cuThreadExchangeStreamCaptureMode(&mode);
-	for (uint64_t since = c->spool.now(); cuStreamQuery(stream) == CUDA_ERROR_NOT_READY && pause_since(since);) {
+	c->cuThreadExchangeStreamCaptureMode(&mode);
+	for (uint64_t since = c->spool.now(); c->cuStreamQuery(stream) == CUDA_ERROR_NOT_READY && pause_since(since);) {
 	}
-	cuThreadExchangeStreamCaptureMode(&mode);
+	c->cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+static void leave(void) {
+	if (self.turn)
+		self.turn->taken = false;
+	self.turn = NULL;
+	self.inside = false;
+	inside--;
 }
 
 void gpuprof_cupti_guard_entry(uint16_t todo, const void *data) {
 	if (self.inside)
-		return;
+		leave(); // the last call's exit went unheard, or this one is nested in it
+	uint32_t period = guarding;
 	// Holding sets its flag and then reads the count; this does the reverse.
 	for (inside++; held; inside++)
 		for (inside--; held;)
 			usleep(NAP_US);
-	if (!guarding) {
+	if (!period || period != guarding) {
 		inside--; // this call's exit may go unheard
 		return;
 	}
@@ -117,14 +119,9 @@ void gpuprof_cupti_guard_entry(uint16_t todo, const void *data) {
 void gpuprof_cupti_guard_exit(uint16_t todo, const void *data, bool captured) {
 	if (!self.inside || self.correlation != FIELD(uint32_t, data, CUpti_CallbackData_correlationId))
 		return;
-	if (self.turn) {
-		if (!captured && *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0)
-			await_stream(stream_of(todo, data));
-		self.turn->taken = false;
-		self.turn = NULL;
-	}
-	self.inside = false;
-	inside--;
+	if (self.turn && self.turn->several && !captured && *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0)
+		await_stream(stream_of(todo, data));
+	leave();
 }
 
 // gpuprof_cupti_hold closes the gate, and reports whether the calls that were

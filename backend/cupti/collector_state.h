@@ -25,12 +25,17 @@ enum { SPARE_ACTIVITY = 2 << 20, SPARE_CALL = 256 << 10, SPARE_NONE = 0 };
 // the decoder can leave their work out.
 enum phase { IDLE, EDGE, RECORDING };
 
+#define DRIVER_FUNCTIONS(X)          \
+	X(cuDriverGetVersion, (int *))   \
+	X(cuStreamQuery, (uintptr_t))    \
+	X(cuThreadExchangeStreamCaptureMode, (uint32_t *))
+
 struct collector {
 #define X(name, parameters) uint32_t(*name) parameters;
 	CUPTI_FUNCTIONS(X)
+	DRIVER_FUNCTIONS(X)
 #undef X
 	void *driver;
-	int (*cuDriverGetVersion)(int *);
 	struct gpuprof_spool spool;
 	gpuprof_cupti_listener *listener;
 

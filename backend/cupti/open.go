@@ -13,10 +13,13 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
+// loaded is set with the backend's release, under its lock.
+var loaded *library
+
 func (b *cuptiBackend) Open(reserve tracing.Filter) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.library == nil {
+	if loaded == nil {
 		l, err := load()
 		if err != nil {
 			return err
@@ -28,7 +31,7 @@ func (b *cuptiBackend) Open(reserve tracing.Filter) error {
 		if err := l.attach(); err != nil {
 			return err
 		}
-		b.library, b.release = l, r
+		loaded, b.release = l, r
 		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), r.notices()
 		b.info.Driver = fmt.Sprintf("%d.%d", l.driverVersion/1000, l.driverVersion%1000/10)
 	}
@@ -37,6 +40,14 @@ func (b *cuptiBackend) Open(reserve tracing.Filter) error {
 		b.connectNVTX(s)
 	}
 	return err
+}
+
+func (r *release) notices() []string {
+	if !r.view.Newer {
+		return nil
+	}
+	return []string{fmt.Sprintf("CUPTI %s is newer than this build's tables, and is read as %s: update gpuprof, or regenerate them, to see what it adds.",
+		r.name(), r.view.Release.Name)}
 }
 
 var nvtxDomains = []tracing.Domain{tracing.Marker, native("marker"), native("marker_data"), native("name"), native("nvtx")}
@@ -67,10 +78,10 @@ func sameFile(a, b string) bool {
 func (b *cuptiBackend) opened() (*library, *release, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.library == nil {
+	if loaded == nil {
 		return nil, nil, unavailable("the backend is not open: call Open first")
 	}
-	return b.library, b.release, nil
+	return loaded, b.release, nil
 }
 
 func (b *cuptiBackend) Devices() ([]tracing.Device, error) {

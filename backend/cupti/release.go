@@ -62,14 +62,6 @@ func (r *release) name() string {
 	return fmt.Sprintf("API version %d", r.version)
 }
 
-func (r *release) notices() []string {
-	if !r.view.Newer {
-		return nil
-	}
-	return []string{fmt.Sprintf("CUPTI %s is newer than this build's tables, and is read as %s: update gpuprof, or regenerate them, to see what it adds.",
-		r.name(), r.view.Release.Name)}
-}
-
 func native(name string) tracing.Domain { return tracing.Domain(string(tracing.CUDA) + "." + name) }
 
 var neutralOrder = []tracing.Domain{

@@ -11,7 +11,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// saved is the spool of Workload on a real GPU. "make spools" records it anew.
+// saved is the spool of Workload on a real GPU. docs/testing.md says how to
+// record it anew.
 //
 //go:embed demo.spool
 var saved []byte

@@ -46,7 +46,7 @@ uint32_t version(void) {
 
 uint64_t now(void) {
 	if (clock_callback)
-		return clock_callback();
+		return atomic_load(&clock_callback)();
 	struct timespec t;
 	clock_gettime(CLOCK_BOOTTIME, &t);
 	return t.tv_sec * 1000000000ull + t.tv_nsec;
@@ -96,7 +96,7 @@ void emit(uint32_t kind, struct record *record) {
 	if (!b || b->used + size > b->size) {
 		uint8_t *memory = NULL;
 		size_t room = 0, max_records;
-		request(&memory, &room, &max_records);
+		atomic_load(&request)(&memory, &room, &max_records);
 		if ((b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL)) {
 			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
 			buffers = b;
@@ -140,7 +140,7 @@ static void deliver(enum reach reach) {
 				memset(b->timed[i].end, 0, 8);
 			}
 		}
-		complete(NULL, 0, b->memory, b->size, b->used);
+		atomic_load(&complete)(NULL, 0, b->memory, b->size, b->used);
 	}
 	pthread_mutex_unlock(&delivering);
 }

@@ -202,12 +202,15 @@ uint32_t cuGraphDestroy(struct graph *g) {
 
 uint32_t cuGraphLaunch(struct graph *g, struct stream *s) {
 	ENTER_WITH(DOMAIN_DRIVER, 514, NULL, ((void *[]){g, s}));
-	static _Atomic int overlaps;
+	graph_launches++;
 	// Like the real 12.9, this survives some launches that overlap, but not many.
-	if (graph_launches++ && version() == 28 && tracing_kernels() && ++overlaps > 100)
+	static _Atomic int traced, overlaps;
+	bool fragile = version() == 28 && tracing_kernels();
+	if (fragile && traced++ && ++overlaps > 100)
 		abort();
 	for (uint32_t i = 0; i < g->count; i++)
 		run(&g->nodes[i], s, call.data.correlation, g->id, i);
+	traced -= fragile;
 	graph_launches--;
 	return leave(&call, 0);
 }

@@ -1,0 +1,59 @@
+# Needs only Go, gcc and make. README.md describes the targets.
+
+TAGS := cupti,rocm
+TAG_SETS := "" cupti rocm cupti,rocm
+# The packages that the build tags change.
+TAGGED := ./backend/... ./profiler/... ./cmd/... ./internal/spool/... ./internal/loader/...
+GOLANGCI_LINT ?= golangci-lint
+CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
+# The CUPTI releases that travel with the GPU tests, besides the machine's own.
+GPU_RELEASES ?= 12.9 13.2
+
+.PHONY: build demo test sdks lint gpu-tests clean
+
+build:
+	go build -tags $(TAGS) -o bin/ ./cmd/... ./examples/...
+
+demo: build
+	bin/gpuprof demo -o demo.gpuprof
+	bin/gpuprof export demo.gpuprof --format perfetto -o demo.pftrace
+	@echo "Open demo.pftrace at https://ui.perfetto.dev"
+
+sdks:
+	@scripts/install-cupti
+
+# One package at a time where there may be a GPU: tests that share one disturb
+# each other's times.
+test: sdks
+	go test ./...
+	go test -p 1 -tags cupti $(TAGGED)
+	go test -p 1 -tags rocm $(TAGGED)
+	GOEXPERIMENT=cgocheck2 go test -p 1 -race -short -tags cupti,rocm ./...
+	CGO_ENABLED=0 go test -tags cupti,rocm ./profiler/...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	set -e; for tags in $(TAG_SETS); do \
+		go build -tags "$$tags" ./...; \
+		go vet -tags "$$tags" ./...; \
+		$(GOLANGCI_LINT) run --build-tags "$$tags" ./...; \
+	done
+	set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -tags $(TAGS) ./...; \
+	done
+
+# Makes a folder to copy to a GPU machine that has gcc but no Go.
+gpu-tests: sdks
+	rm -rf build/gpu
+	go test -c -ldflags=-s -tags cupti -o build/gpu/cupti.test ./backend/cupti
+	go build -ldflags=-s -tags $(TAGS) -o build/gpu/ ./cmd/gpuprof ./examples/saxpy
+	cp scripts/run-on-gpu build/gpu/run
+	mkdir -p build/gpu/testdata && cp backend/cupti/testdata/*.spool build/gpu/testdata/
+	for release in $(GPU_RELEASES); do \
+		for library in $(CACHE)/cupti/$$release/targets/*/lib/libcupti.so.??; do \
+			test ! -e $$library || install -D $$library build/gpu/sdk/$${library#$(CACHE)/}; \
+		done; \
+	done
+
+clean:
+	rm -rf bin build demo.gpuprof demo.pftrace

@@ -1,0 +1,44 @@
+package spool
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestFramesRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := Record{rapid.Uint16().Draw(t, "type"), rapid.Uint16().Draw(t, "epoch"), rapid.SliceOf(rapid.Byte()).Draw(t, "payload")}
+		data := Append(nil, want)
+		got, size, err := Next(append(data, "the next record"...))
+		require.NoError(t, err)
+		assert.Equal(t, len(data), size)
+		assert.Zero(t, size%8)
+		assert.True(t, got.Type == want.Type && got.Epoch == want.Epoch && bytes.Equal(got.Payload, want.Payload))
+		_, _, err = Next(data[:len(data)-1])
+		assert.Error(t, err)
+	})
+}
+
+func TestPeekStopsAtAnUncommittedRecordAndAtTheEnd(t *testing.T) {
+	r := newRing(make([]byte, dataOffset+64))
+	first, second := Append(nil, Record{Type: 1, Payload: []byte("first")}), Append(nil, Record{Type: 2, Payload: make([]byte, 24)})
+	copy(r.data, first)
+	copy(r.data[32:], second) // 16 bytes between them are reserved
+	word(r.memory, headOffset).Store(64)
+	require.Equal(t, first, r.Peek())
+	r.Release(len(first))
+	assert.Empty(t, r.Peek())
+	assert.Equal(t, 48, r.Backlog())
+
+	copy(r.data[16:], first)
+	copy(r.data, first) // a writer has wrapped
+	word(r.memory, headOffset).Store(80)
+	assert.Equal(t, append(first, second...), r.Peek())
+	r.Discard()
+	assert.Zero(t, r.Backlog())
+	assert.Equal(t, make([]byte, 64), r.data)
+}
