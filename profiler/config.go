@@ -41,7 +41,10 @@ type Config struct {
 	StopTimeout time.Duration
 }
 
-const defaultStopTimeout = 2 * time.Second
+const (
+	defaultStopTimeout = 2 * time.Second
+	forever            = 10 * 365 * 24 * time.Hour // sums of a few do not overflow
+)
 
 func orDefault(f tracing.Filter) tracing.Filter {
 	if f.IsZero() {
@@ -51,7 +54,7 @@ func orDefault(f tracing.Filter) tracing.Filter {
 }
 
 func (c Config) check() (recording.Options, error) {
-	o := recording.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: cmp.Or(c.StopTimeout, defaultStopTimeout)}
+	o := recording.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever)}
 	buffered := c.Output != nil || c.OnBatch != nil
 	switch {
 	case !buffered && c.OnCall == nil:

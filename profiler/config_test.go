@@ -17,6 +17,7 @@ func TestAWrongConfigIsRefusedBeforeAnyBackend(t *testing.T) {
 		"choose one":                    {Output: io.Discard, OnBatch: func(*tracing.Batch) {}},
 		"the filter for OnCall":         {OnCall: func(tracing.Call) {}, Trace: kernels},
 		"OnCall is not":                 {Output: io.Discard, Calls: kernels},
+		"did you mean kernel":           {Output: io.Discard, Trace: tracing.Filter{}.With("kernal")},
 		"cannot be negative":            {Output: io.Discard, StopTimeout: -1},
 	} {
 		_, err := Start(c)

@@ -23,7 +23,7 @@ func Start(c Config) (*Recording, error) {
 	}
 	reserve, err := tracing.ParseFilter(o.Trace.String() + "," + o.Calls.String())
 	if err != nil {
-		return nil, err
+		return nil, invalid("%w", err)
 	}
 	p, err := Open(Options{Reserve: reserve})
 	if err != nil {

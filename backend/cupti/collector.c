@@ -1,14 +1,11 @@
 //go:build cupti && linux && cgo
 
-// Starting and stopping a recording, and the thread that flushes in between.
+// Starting and stopping a recording, and flushing in between.
 //
 // cuptiFinalize is never called: it breaks programs that replay graphs.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,15 +17,9 @@ static struct collector *const c = &gpuprof_cupti;
 enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
 
 static void *subscriber;
+static struct gpuprof_ticker *ticker;
 static bool guarded, enabled[PLAN_KINDS];
 static _Atomic int faults;
-
-static struct {
-	pthread_mutex_t lock;
-	pthread_cond_t wake; // on CLOCK_MONOTONIC
-	pthread_t thread;
-	pid_t owner; // the process in which the thread runs, or 0
-} flusher = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 #define TRY(name, ...)                                 \
 	do {                                               \
@@ -44,6 +35,12 @@ void gpuprof_cupti_fault(const char *text, uint32_t result) {
 }
 
 void gpuprof_cupti_notice(const char *text) { put(c->state, RECORD_NOTICE, SPARE_CALL, NULL, 0, text, strlen(text)); }
+
+static uint64_t wall_clock(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_REALTIME, &t);
+	return (uint64_t)t.tv_sec * 1000000000 + t.tv_nsec;
+}
 
 static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
 
@@ -87,52 +84,6 @@ static void tick(void) {
 	put(c->state, RECORD_TICK, SPARE_CALL, &moment, sizeof moment, NULL, 0);
 }
 
-static void *run_flusher(void *unused) {
-	pthread_setname_np(pthread_self(), "gpuprof-flush");
-	pthread_mutex_lock(&flusher.lock);
-	while (flusher.owner) {
-		struct timespec until;
-		clock_gettime(CLOCK_MONOTONIC, &until);
-		until.tv_sec += (until.tv_nsec + FLUSH_NS) / 1000000000;
-		until.tv_nsec = (until.tv_nsec + FLUSH_NS) % 1000000000;
-		if (pthread_cond_timedwait(&flusher.wake, &flusher.lock, &until) == 0)
-			continue;
-		pthread_mutex_unlock(&flusher.lock);
-		tick();
-		pthread_mutex_lock(&flusher.lock);
-	}
-	pthread_mutex_unlock(&flusher.lock);
-	return unused;
-}
-
-static void stop_flusher(void) {
-	pthread_mutex_lock(&flusher.lock);
-	bool running = flusher.owner == getpid();
-	flusher.owner = 0;
-	pthread_cond_signal(&flusher.wake);
-	pthread_mutex_unlock(&flusher.lock);
-	if (running)
-		pthread_join(flusher.thread, NULL);
-}
-
-// The thread starts with all signals blocked, so that it takes none that the
-// program is waiting for.
-static struct failure start_flusher(void) {
-	// CUPTI has registered its own exit handlers by now, so this one runs first.
-	static bool registered;
-	registered = registered || atexit(stop_flusher) == 0;
-
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pthread_mutex_lock(&flusher.lock);
-	int error = pthread_create(&flusher.thread, NULL, run_flusher, NULL);
-	flusher.owner = error ? 0 : getpid();
-	pthread_mutex_unlock(&flusher.lock);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return (struct failure){error ? "pthread_create" : NULL, CUPTI_ERROR_OUT_OF_MEMORY, 0};
-}
-
 struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
                                     gpuprof_cupti_listener *listener) {
 	// Only cuptiGetGraphExecId is younger than the oldest release that we support.
@@ -146,12 +97,6 @@ struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const str
 #undef X
 	c->spool = *spool;
 	c->listener = listener;
-
-	pthread_condattr_t attributes;
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&flusher.wake, &attributes);
-	pthread_condattr_destroy(&attributes);
 	return (struct failure){0};
 }
 
@@ -199,13 +144,12 @@ static struct failure enable(const struct plan *plan) {
 	for (int source = 0; source < LOSS_SOURCES; source++)
 		c->lost[source] = 0;
 
-	struct timespec wall;
-	clock_gettime(CLOCK_REALTIME, &wall);
-	struct moment moment = {.time = c->spool.now(), .other = (uint64_t)wall.tv_sec * 1000000000 + wall.tv_nsec};
+	struct moment moment = {.time = c->spool.now(), .other = wall_clock()};
 	if (!gpuprof_cupti_fence(&moment.fence))
 		return (struct failure){"await a callback", CUPTI_ERROR_DISABLED, 0};
 	put(c->state, RECORD_OPEN, SPARE_NONE, &moment, sizeof moment, NULL, 0);
-	return start_flusher();
+	ticker = c->spool.start_ticker(tick, FLUSH_NS);
+	return (struct failure){ticker ? NULL : "pthread_create", CUPTI_ERROR_OUT_OF_MEMORY, 0};
 }
 
 // drain flushes until the buffers that were lent before a time are back, which
@@ -245,34 +189,41 @@ static bool wind_down(uint64_t deadline) {
 	if (!guarded)
 		disable_kinds();
 	uint64_t now = c->spool.now();
-	bool done = drain(now, deadline);
 	if (!guarded) {
-		if (!done)
+		if (!drain(now, deadline))
 			give_up(now);
 		return true;
 	}
+	// New launches keep joining the buffers, so the last of the time is for the hold.
+	drain(now, now + (deadline > now ? deadline - now : 0) / 2);
 	// Disabling would wait for the GPU without bound, with all launches locked
 	// out. So hold them for a bounded time, and disable only if the GPU idles.
 	uint64_t limit = c->spool.now() + GRACE_NS;
-	limit = done && deadline > limit ? deadline : limit;
-	bool idle = gpuprof_cupti_hold(limit) && done && drain(c->spool.now(), limit);
-	if (!done)
+	limit = deadline > limit ? deadline : limit;
+	bool idle = gpuprof_cupti_hold(limit) && drain(c->spool.now(), limit);
+	// Work that was given up may never end, and nothing tells when it has.
+	static bool given_up;
+	if (gpuprof_cupti_oldest_buffer() < now) {
 		give_up(now);
-	if (idle) {
+		given_up = true;
+	}
+	if (idle && !given_up) {
 		disable_kinds();
-		gpuprof_cupti_guard(false);
+		gpuprof_cupti_guard(guarded = false);
 	}
 	gpuprof_cupti_let_go();
-	return idle;
+	return !guarded;
 }
 
 // release leaves CUPTI free for another client, unless the guard must stay.
 static void release(bool disabled) {
 	if (!disabled)
 		gpuprof_cupti_notice("The GPU was busy, and this CUPTI can be switched off only while it is idle: "
-		                     "it stays on, at the cost of a recording, until the next one stops.");
+		                     "it stays on, and costs the program as much as a recording does.");
 	set_phase(IDLE);
 	if (disabled) {
+		c->cuptiActivityRegisterTimestampCallback((void *)wall_clock); // as CUPTI's own was
+		c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 		c->cuptiEnableAllDomains(0, subscriber);
 		c->cuptiUnsubscribe(subscriber);
 		subscriber = NULL;
@@ -291,7 +242,7 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
 	gpuprof_cupti_open_pool(plan);
-	guarded = plan->guarded;
+	guarded = guarded || plan->guarded;
 	struct failure failure = describe_process(setup, setup_size);
 	if (!failure.call) {
 		set_phase(EDGE);
@@ -308,7 +259,7 @@ void gpuprof_cupti_stop(uint64_t wait_ns) {
 	set_phase(EDGE);
 	struct moment moment = moment_now();
 	put(c->state, RECORD_CLOSE, SPARE_NONE, &moment, sizeof moment, NULL, 0);
-	stop_flusher();
+	c->spool.stop_ticker(ticker);
 
 	// Once the recorded launches have returned, all their work has a record in a
 	// buffer that CUPTI holds.

@@ -178,9 +178,11 @@ func (d *decoder) tick(p []byte) {
 		}
 	}
 	d.threads.sweep(func(c call) { hold(c.time) })
-	for _, half := range d.ranges {
+	for id, half := range d.ranges {
 		if half.started {
 			hold(half.time)
+		} else if uint64(half.time+slack) < min(uint64(now), uint64(oldestBuffer)) {
+			delete(d.ranges, id) // its start was before the recording, or dropped
 		}
 	}
 	d.watermark = max(d.watermark, oldest-slack)
@@ -269,11 +271,15 @@ func (d *decoder) Finish(b *tracing.Batch) {
 	if missing := d.launches.missing(d.stats.Domains[tracing.Kernel].Dropped); missing > 0 {
 		d.lose(tracing.Kernel, 0, missing)
 	}
+	if d.launches.graphs > 0 && d.launches.graphWork == 0 && d.stats.Lost.Dropped == 0 &&
+		d.kinds[ActivityKindConcurrentKernel] != nil && d.kinds[ActivityKindGraphTrace] == nil {
+		d.fault("graphs were launched, but none of their work was reported")
+	}
 	if v := d.release.version; d.stats.Lost.Untimed > 0 && v >= version13 && v < version132 {
 		d.notice("If the untimed work is still running, let it finish before the next recording starts: " +
 			"otherwise this CUPTI flushes ever more slowly in long recordings.")
 	}
-	if v := d.release.version; d.launches.graphs && v >= version129 && v < version13 {
+	if v := d.release.version; d.launches.graphs > 0 && v >= version129 && v < version13 {
 		d.notice("CUPTI 12.9 can lose records, or crash the GPU, when a graph overlaps with other streams' work: prefer 12.8 or 13.")
 	}
 }

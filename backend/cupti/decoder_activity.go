@@ -57,11 +57,12 @@ func (d *decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	} else if start != 0 && !d.within(start) {
 		return
 	}
+	graph := k.graph.read(p)
+	d.launches.graphWork += min(graph, 1)
 	t, selected := k.topic(p)
 	if !selected {
 		return
 	}
-	graph := k.graph.read(p)
 	if k.domain == tracing.Kernel && (known && from.kernel || !known && graph == 0) {
 		d.launches.reported++
 	}

@@ -78,7 +78,9 @@ func (d *decoder) call(c call, b *tracing.Batch) {
 	e.Result = c.result(of)
 	switch {
 	case of.launches == tracing.Graph:
-		d.launches.graphs = true
+		if e.Flags&tracing.Launch != 0 && e.Result == 0 && c.flags&callCaptured == 0 {
+			d.launches.graphs++
+		}
 	case c.flags&callCaptured != 0:
 		e.Flags |= tracing.Captured
 	case of.launches == tracing.Kernel && e.Flags&tracing.Launch != 0 && e.Result == 0:

@@ -19,7 +19,8 @@ type launchTable struct {
 	// reported counts the records of such kernels, with times or without.
 	expected, reported uint64
 	vendorDropped      uint64
-	graphs             bool // some were launched
+	// graphs counts graph launches that succeeded, and graphWork their records.
+	graphs, graphWork uint64
 }
 
 func (t *launchTable) put(id int64, l launch) {

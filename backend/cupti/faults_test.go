@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,7 +184,28 @@ func TestCUPTI12StaysOnWhileTheGPUIsBusy(t *testing.T) {
 		}
 		q.Synchronize()
 		requireRecovery(t, p, q)
-		gputest.NewFloor(t, p.Info().Library).Do(t, "start") // it is free again
+	})
+}
+
+func TestCUPTI12IsSwitchedOffUnderASteadyLoad(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI129, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		var stop atomic.Bool
+		var load sync.WaitGroup
+		stats := conformance.Record(t, p, profiler.Config{StopTimeout: time.Second}, func() {
+			q.Spin(30 * time.Millisecond)
+			load.Go(func() {
+				other := q.newQueue()
+				defer other.Close()
+				for other.Spin(20 * time.Millisecond); !stop.Load(); time.Sleep(10 * time.Millisecond) {
+					other.Spin(10 * time.Millisecond)
+				}
+			})
+		}).Stats
+		stop.Store(true)
+		load.Wait()
+		assert.True(t, stats.Lost.Complete())
+		assert.Empty(t, stats.Notices)
 	})
 }
 

@@ -99,13 +99,14 @@ func (r *release) plan(trace, calls tracing.Selection) (*plan, error) {
 	p.callbacks[CallbackDomainState][StateCallbackFatalError] |= when(len(r.callbacks[CallbackDomainState]) > 0, doWatch)
 	if r.version < version13 {
 		r.planGuard(p)
+		p.guarded = uint32(len(recorded))
 	}
 	return p, nil
 }
 
-// planGuard works round the faults that collector_guard.c describes.
+// planGuard marks the calls for collector_guard.c. They are marked even for a
+// recording that needs no guard, in case an earlier one's is still there.
 func (r *release) planGuard(p *plan) {
-	p.guarded = 1
 	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= doWatch
 	for id, c := range r.callbacks[CallbackDomainDriverAPI] {
 		p.callbacks[CallbackDomainDriverAPI][id] |= when(c.launches != "" || strings.HasPrefix(string(c.native.operation), "cuGraph"), doGuard) |

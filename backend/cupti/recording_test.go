@@ -131,6 +131,13 @@ func TestAnotherClient(t *testing.T) {
 			launch()
 		})
 		assert.Equal(t, tracing.DomainStats{Untimed: 1}, taken.Stats.Domains[tracing.Kernel], "a kernel that went elsewhere is missed")
+		replay := q.Capture(2)
+		taken = record(t, p, "", func() {
+			other.Do(t, "take_buffers")
+			replay()
+			q.Synchronize()
+		})
+		assert.True(t, taken.Stats.Lost.Unknown, "so is a graph")
 		assert.Len(t, record(t, p, "", launch).In(tracing.Kernel), 1)
 	})
 }

@@ -23,7 +23,7 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 	if len(sources) == 0 || testing.Short() {
 		t.Skip("skipped: needs the source, and is not short")
 	}
-	sources = append(sources, "testdata/stress/stress.c", "../../internal/spool/spool.c")
+	sources = append(sources, "testdata/stress/stress.c", "../../internal/spool/spool.c", "../../internal/spool/ticker.c")
 	for _, sanitizer := range []string{"address,undefined", "thread"} {
 		flags := []string{"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all"}
 		program := filepath.Join(t.TempDir(), "stress")
@@ -49,7 +49,7 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 				require.NoError(t, os.WriteFile(planFile, unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p)), 0o600))
 
 				// Older sanitizers cannot cope with all of a newer kernel's address randomisation.
-				cmd := exec.Command("setarch", "--addr-no-randomize", program, double, planFile)
+				cmd := exec.Command("timeout", "60", "setarch", "--addr-no-randomize", program, double, planFile)
 				// The double keeps names for good, as CUPTI does.
 				cmd.Env = append(os.Environ(), fmt.Sprint("DOUBLE_CUPTI_VERSION=", version), "NVTX_INJECTION64_PATH=on", "ASAN_OPTIONS=detect_leaks=0")
 				output, err := cmd.CombinedOutput()

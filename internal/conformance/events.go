@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -83,7 +84,7 @@ func (s suite) manyLaunches(t *testing.T) {
 
 func (s suite) duration(t *testing.T) {
 	q := s.queue(t)
-	kernels := s.record(t, "kernel", func() {
+	kernels := Record(t, s.Profiler, profiler.Config{StopTimeout: math.MaxInt64}, func() {
 		for range 10 {
 			q.Spin(time.Millisecond)
 		}
@@ -93,6 +94,16 @@ func (s suite) duration(t *testing.T) {
 		assert.Equal(t, SpinKernel, k.Name)
 		assert.InEpsilon(t, time.Millisecond.Nanoseconds(), k.End-k.Start, 0.02)
 	}
+
+	// The GPU's times are on the host's clock.
+	trace := s.record(t, "kernel", func() {
+		q.Spin(time.Millisecond)
+		q.Synchronize()
+	})
+	k := trace.In(tracing.Kernel)[0]
+	delay := time.Duration(k.Start - Launches(trace)[k.Correlation].Start)
+	assert.Less(t, k.End, trace.Header.Start+(trace.Stats.Duration+time.Millisecond).Nanoseconds())
+	t.Logf("a kernel started %v after its launch", delay)
 	t.Logf("a 1 ms kernel took %d ns", kernels[0].End-kernels[0].Start)
 }
 

@@ -3,6 +3,7 @@
 package spool
 
 // #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
+// #cgo LDFLAGS: -lpthread
 // #include "spool.h"
 import "C"
 

@@ -52,5 +52,5 @@ static uint64_t now(void) {
 }
 
 void gpuprof_spool_attach(struct gpuprof_spool *spool, void *memory) {
-	*spool = (struct gpuprof_spool){memory, reserve, commit, now};
+	*spool = (struct gpuprof_spool){memory, reserve, commit, now, gpuprof_start_ticker, gpuprof_stop_ticker};
 }

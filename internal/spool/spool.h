@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct gpuprof_ring;
+struct gpuprof_ticker;
 
 // Every backend's collector reaches the spool through this table.
 struct gpuprof_spool {
@@ -18,8 +19,14 @@ struct gpuprof_spool {
 	void (*commit)(void *record, uint32_t size, uint16_t type, uint16_t epoch);
 	// now is the recording's clock, in nanoseconds.
 	uint64_t (*now)(void);
+	// start_ticker calls tick periodically on a thread of its own, until
+	// stop_ticker or the process's exit. It returns NULL if it cannot.
+	struct gpuprof_ticker *(*start_ticker)(void (*tick)(void), uint64_t period_ns);
+	void (*stop_ticker)(struct gpuprof_ticker *ticker);
 };
 
+struct gpuprof_ticker *gpuprof_start_ticker(void (*tick)(void), uint64_t period_ns);
+void gpuprof_stop_ticker(struct gpuprof_ticker *ticker);
 void gpuprof_spool_attach(struct gpuprof_spool *spool, void *memory);
 
 #endif

@@ -45,11 +45,17 @@ uint32_t version(void) {
 }
 
 uint64_t now(void) {
-	if (clock_callback)
-		return atomic_load(&clock_callback)();
 	struct timespec t;
 	clock_gettime(CLOCK_BOOTTIME, &t);
 	return t.tv_sec * 1000000000ull + t.tv_nsec;
+}
+
+// stamp turns a time of now's into one on the client's clock: the wall clock,
+// unless it has given another.
+uint64_t stamp(uint64_t t) {
+	uint64_t (*clock)(void) = atomic_load(&clock_callback);
+	int64_t offset = (clock ? clock() : time(NULL) * 1000000000ull) - now();
+	return llabs(offset) < 60000000000 ? t : t + offset;
 }
 
 void sleep_until(uint64_t time) {

@@ -56,6 +56,7 @@ struct record {
 #pragma GCC visibility push(hidden)
 uint32_t version(void);
 uint64_t now(void);
+uint64_t stamp(uint64_t time);
 void sleep_until(uint64_t time);
 uint32_t thread_id(void);
 bool call_back(uint32_t domain, uint32_t id, const void *data);

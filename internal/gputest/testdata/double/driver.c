@@ -63,7 +63,7 @@ static void emit_memory(uint32_t operation, void *address, size_t bytes, uint32_
 	SET(r, 12, uint32_t, correlation);
 	SET(r, 16, void *, address);
 	SET(r, 24, uint64_t, bytes);
-	SET(r, 32, uint64_t, now());
+	SET(r, 32, uint64_t, stamp(now()));
 	SET(r, 56, uint32_t, context);
 	SET(r, 60, uint32_t, UINT32_MAX);
 	emit(KIND_MEMORY2, &r);
@@ -119,8 +119,8 @@ uint32_t cuModuleGetFunction(struct kernel **k, struct module *m, const char *na
 	SET(r, 4, uint32_t, 5 << 16); // lazy function loading
 	SET(r, 8, uint32_t, 2);       // by a thread
 	SET(r, 16, uint32_t, thread_id());
-	SET(r, 24, uint64_t, now());
-	SET(r, 32, uint64_t, now());
+	SET(r, 24, uint64_t, stamp(now()));
+	SET(r, 32, uint64_t, stamp(now()));
 	SET(r, 48, void *, malloc(12));
 	emit(KIND_OVERHEAD, &r);
 	return leave(&call, !m);

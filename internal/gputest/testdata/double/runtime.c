@@ -37,7 +37,7 @@ static void marker(uint32_t callback, const char *function, uint32_t flags, uint
 		return;
 	struct record r = {0};
 	SET(r, 4, uint32_t, flags);
-	SET(r, 8, uint64_t, now());
+	SET(r, 8, uint64_t, stamp(now()));
 	SET(r, 16, uint32_t, id);
 	SET(r, 20, uint32_t, 2); // of a thread
 	SET(r, 28, uint32_t, thread_id());

@@ -38,8 +38,8 @@ static void schedule(struct stream *s, uint64_t duration, struct record *r) {
 	s->busy_until = r->end = start + duration;
 	for (uint64_t last = busy_until; last < r->end && !atomic_compare_exchange_weak(&busy_until, &last, r->end);) {
 	}
-	SET(*r, r->start_at, uint64_t, start + skew);
-	SET(*r, r->end_at, uint64_t, r->end + skew);
+	SET(*r, r->start_at, uint64_t, stamp(start) + skew);
+	SET(*r, r->end_at, uint64_t, stamp(r->end) + skew);
 }
 
 // compute does what the kernels of kernels.ptx do, and returns the time taken.
@@ -133,9 +133,9 @@ uint32_t cuMemsetD8Async(void *to, uint8_t value, size_t bytes, struct stream *s
 static void synchronize(struct stream *s, uint32_t correlation) {
 	struct record r = {0};
 	SET(r, 4, uint32_t, s ? 3 : 4);
-	SET(r, 8, uint64_t, now());
+	SET(r, 8, uint64_t, stamp(now()));
 	sleep_until(s ? s->busy_until : busy_until);
-	SET(r, 16, uint64_t, now());
+	SET(r, 16, uint64_t, stamp(now()));
 	SET(r, 24, uint32_t, correlation);
 	SET(r, 28, uint32_t, context);
 	SET(r, 32, uint32_t, s ? s->id : UINT32_MAX);
