@@ -55,6 +55,10 @@ type Batch struct {
 	// Events come in the order in which the vendor reported them, which is
 	// not the order of their times. A launch can follow its own kernel.
 	Events []Event
+	// CodeObjects come no later than the ThreadTraces that need them. Their Data,
+	// and that of ThreadTraces, is never reused.
+	CodeObjects  []CodeObject
+	ThreadTraces []ThreadTraceData
 	// Watermark is a time before which no event of a later batch starts,
 	// except for those counted in Loss.Late. It never decreases.
 	Watermark int64
