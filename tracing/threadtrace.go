@@ -22,14 +22,16 @@ type ThreadTrace struct {
 	// ShaderEngines has a bit for each engine to trace, in its low 32 bits. Zero
 	// means the first.
 	ShaderEngines uint64
-	// BufferSize is in bytes, from 256 KiB to 2 GiB less 1, and is shared among
-	// the engines. Zero means 128 MiB.
+	// BufferSize is in bytes, from 256 KiB to 2 GiB less 1; later releases of
+	// AMD's library need at least 1 MiB. Up to 252 KiB of it is set aside, and
+	// the engines share the rest evenly. Zero means 128 MiB.
 	BufferSize int64
-	// SIMD is from 0 to 15: a mask of SIMDs on GFX9, one SIMD's id on later
-	// chips. Nil means 15.
+	// SIMD is from 0 to 15: a mask of SIMDs on GFX9. Later chips take its low two
+	// bits as one SIMD's id. Nil means 15.
 	SIMD *int
-	// Counters are sampled into the trace, at a rate that CounterPeriod, from 0
-	// to 32, sets.
+	// Counters are sampled into the trace, on GFX9 only. There may be up to 8,
+	// all hardware counters whose names begin with "SQ_". CounterPeriod sets how
+	// often: it is from 1 to 32 with Counters, and 0 without.
 	Counters      []ThreadTraceCounter
 	CounterPeriod int
 	// SerializeAll makes every kernel run alone, not only the traced ones. It is
@@ -62,8 +64,8 @@ type ThreadTraceData struct {
 	// Correlation is that of the dispatch's kernel event.
 	Correlation uint64
 	Engine      uint32
-	// MaybeTruncated says that the data filled its share of the buffer. The
-	// hardware does not tell whether more would have followed.
+	// MaybeTruncated says that the data filled its share of the buffer, or
+	// nearly. AMD's library does not tell whether more would have followed.
 	MaybeTruncated bool
 	Data           []byte
 }

@@ -1,0 +1,73 @@
+// Package threadtrace checks the settings of AMD's thread trace before the
+// vendor's library sees them. That library cuts some values short and ignores
+// others without a word, and a call that it refuses still leaves its mark.
+package threadtrace
+
+import (
+	"math/bits"
+	"regexp"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Service is one checked entry of the settings, with its defaults filled in.
+// The library's own defaults differ between releases, so pass it every value.
+type Service struct {
+	// Device is an Ordinal, or -1 in dispatch mode.
+	Device                           int
+	ComputeUnit, SIMD, CounterPeriod int
+	ShaderEngines                    uint64
+	BufferSize                       int64
+	// Counters have their SIMDMask filled in.
+	Counters     []tracing.ThreadTraceCounter
+	SerializeAll bool
+}
+
+// Plan is a checked set of settings. The zero Plan traces nothing.
+type Plan struct {
+	// Services has one in dispatch mode, or one for each device.
+	Services []Service
+	// Kernel and Choose pick the dispatches. Either is nil if it was not given.
+	Kernel *regexp.Regexp
+	Choose func(tracing.Dispatch) bool
+}
+
+// SameHardware reports whether both plans have the same services, in any order
+// and whatever chooses their dispatches. The order of a service's counters
+// matters, since the trace knows them only by position.
+func (p Plan) SameHardware(other Plan) bool {
+	if len(p.Services) != len(other.Services) {
+		return false
+	}
+	// The services of one plan differ at least in their Device.
+	for _, s := range p.Services {
+		if !slices.ContainsFunc(other.Services, s.equal) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s Service) equal(o Service) bool {
+	return s.Device == o.Device && s.ComputeUnit == o.ComputeUnit && s.SIMD == o.SIMD &&
+		s.CounterPeriod == o.CounterPeriod && s.ShaderEngines == o.ShaderEngines &&
+		s.BufferSize == o.BufferSize && s.SerializeAll == o.SerializeAll && slices.Equal(s.Counters, o.Counters)
+}
+
+// Of 64 possible engines, aqlprofile sets a page of the buffer aside for each
+// that is not traced. It divides the rest evenly, in whole pages.
+const (
+	possibleEngines = 64
+	pageSize        = 4096
+)
+
+// Filled reports whether that many bytes from one engine fill its share of the
+// buffer. It errs towards true: data that ends within the last page counts, or
+// within the second half of a share of one page, and so do engines of the mask
+// that the chip lacks, though they leave the others more room.
+func (s Service) Filled(bytes int) bool {
+	engines := int64(max(bits.OnesCount64(s.ShaderEngines), 1))
+	share := max(s.BufferSize-(possibleEngines-engines)*pageSize, 0) / engines &^ (pageSize - 1)
+	return int64(bytes) >= share-min(pageSize, share/2)
+}
