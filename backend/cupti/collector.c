@@ -222,7 +222,7 @@ static void release(bool disabled) {
 		                     "it stays on, and costs the program as much as a recording does.");
 	set_phase(IDLE);
 	if (disabled) {
-		c->cuptiActivityRegisterTimestampCallback((void *)wall_clock); // as CUPTI's own was
+		// Our clock stays: after a change of clock, 12.9 leaves work without times.
 		c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 		c->cuptiEnableAllDomains(0, subscriber);
 		c->cuptiUnsubscribe(subscriber);

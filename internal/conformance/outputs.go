@@ -37,8 +37,9 @@ func (s suite) overload(t *testing.T, c profiler.Config, beforeStop func()) (pro
 	}
 	q.Synchronize()
 	beforeStop()
+	began := time.Now()
 	stats, err := rec.Stop()
-	t.Logf("%+v, %v", stats, err)
+	t.Logf("Stop took %v: %+v, %v", time.Since(began), stats, err)
 	kernels := stats.Domains[tracing.Kernel]
 	assert.EqualValues(t, launches, kernels.Events+kernels.Dropped+kernels.Untimed)
 	assert.EqualValues(t, 2*launches, stats.Events+stats.Lost.Dropped+stats.Lost.Untimed, "a launch is a call and a kernel")
