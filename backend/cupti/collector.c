@@ -14,11 +14,11 @@
 struct collector gpuprof_cupti;
 static struct collector *const c = &gpuprof_cupti;
 
-enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US = 500, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
 
 static void *subscriber;
 static struct gpuprof_ticker *ticker;
-static bool guarded, enabled[PLAN_KINDS];
+static bool needs_idle, enabled[PLAN_KINDS];
 static _Atomic int faults;
 
 #define TRY(name, ...)                                 \
@@ -110,6 +110,18 @@ static struct failure describe_process(const char *setup, uint32_t setup_size) {
 	return (struct failure){0};
 }
 
+static struct failure enable_kinds(const struct plan *plan) {
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!plan->kinds[kind].on)
+			continue;
+		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind);
+		if (result != CUPTI_SUCCESS)
+			return (struct failure){"cuptiActivityEnable", result, kind};
+		enabled[kind] = true;
+	}
+	return (struct failure){0};
+}
+
 static struct failure enable(const struct plan *plan) {
 	// Another client may have changed these since the last recording. CUPTI's own
 	// clock steps with the wall clock, and its thread ids are addresses.
@@ -129,15 +141,13 @@ static struct failure enable(const struct plan *plan) {
 				return (struct failure){"cuptiEnableCallback", result, 0};
 		}
 	}
-	gpuprof_cupti_guard(guarded);
-	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
-		if (!plan->kinds[kind].on)
-			continue;
-		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind);
-		if (result != CUPTI_SUCCESS)
-			return (struct failure){"cuptiActivityEnable", result, kind};
-		enabled[kind] = true;
-	}
+	gpuprof_cupti_guard(plan->guarded || needs_idle);
+	usleep(SETTLE_US); // for launches that began before the guard could see them
+	gpuprof_cupti_hold(c->spool.now() + HOLD_NS);
+	struct failure failure = enable_kinds(plan);
+	gpuprof_cupti_let_go();
+	if (failure.call)
+		return failure;
 
 	// Earlier losses are not this recording's.
 	count_vendor_drops();
@@ -183,21 +193,25 @@ static void disable_kinds(void) {
 			enabled[kind] = false;
 }
 
-// wind_down collects the work that was launched before now, and reports whether
-// it could disable the kinds.
-static bool wind_down(uint64_t deadline) {
-	if (!guarded)
-		disable_kinds();
+// wind_down collects the work that was launched before now, and disables the
+// kinds. Their records still come when the work is done.
+static void wind_down(uint64_t deadline) {
+	gpuprof_cupti_hold(c->spool.now() + HOLD_NS);
+	disable_kinds();
+	gpuprof_cupti_guard(false);
+	gpuprof_cupti_let_go();
 	uint64_t now = c->spool.now();
-	if (!guarded) {
-		if (!drain(now, deadline))
-			give_up(now);
-		return true;
-	}
-	// New launches keep joining the buffers, so the last of the time is for the hold.
+	if (!drain(now, deadline))
+		give_up(now);
+}
+
+// wind_down_idle is for a CUPTI in which disabling waits for the GPU without
+// bound, with all launches locked out. It holds them for a bounded time instead,
+// and disables only if the GPU idles.
+static void wind_down_idle(uint64_t deadline) {
+	// New launches keep joining the buffers, so half of the time is for the hold.
+	uint64_t now = c->spool.now();
 	drain(now, now + (deadline > now ? deadline - now : 0) / 2);
-	// Disabling would wait for the GPU without bound, with all launches locked
-	// out. So hold them for a bounded time, and disable only if the GPU idles.
 	uint64_t limit = c->spool.now() + GRACE_NS;
 	limit = deadline > limit ? deadline : limit;
 	bool idle = gpuprof_cupti_hold(limit) && drain(c->spool.now(), limit);
@@ -209,19 +223,20 @@ static bool wind_down(uint64_t deadline) {
 	}
 	if (idle && !given_up) {
 		disable_kinds();
-		gpuprof_cupti_guard(guarded = false);
+		gpuprof_cupti_guard(needs_idle = false);
 	}
 	gpuprof_cupti_let_go();
-	return !guarded;
 }
 
-// release leaves CUPTI free for another client, unless the guard must stay.
-static void release(bool disabled) {
-	if (!disabled)
+// release winds down and leaves CUPTI free for another client, if it can.
+static void release(uint64_t deadline) {
+	(needs_idle ? wind_down_idle : wind_down)(deadline);
+	count_vendor_drops();
+	if (needs_idle)
 		gpuprof_cupti_notice("The GPU was busy, and this CUPTI can be switched off only while it is idle: "
 		                     "it stays on, and costs the program as much as a recording does.");
 	set_phase(IDLE);
-	if (disabled) {
+	if (!needs_idle) {
 		// Our clock stays: after a change of clock, 12.9 leaves work without times.
 		c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 		c->cuptiEnableAllDomains(0, subscriber);
@@ -242,14 +257,14 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
 	gpuprof_cupti_open_pool(plan);
-	guarded = guarded || plan->guarded;
+	needs_idle = needs_idle || plan->needs_idle;
 	struct failure failure = describe_process(setup, setup_size);
 	if (!failure.call) {
 		set_phase(EDGE);
 		failure = enable(plan);
 	}
 	if (failure.call)
-		release(wind_down(c->spool.now() + GRACE_NS));
+		release(c->spool.now() + GRACE_NS);
 	else
 		set_phase(RECORDING);
 	return failure;
@@ -268,9 +283,7 @@ void gpuprof_cupti_stop(uint64_t wait_ns) {
 		usleep(POLL_US);
 	if (*launching(c->state))
 		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
-	bool disabled = wind_down(deadline);
-	count_vendor_drops();
-	release(disabled);
+	release(deadline);
 	put_losses(SPARE_NONE);
 	put(c->state, RECORD_END, SPARE_NONE, NULL, 0, NULL, 0);
 }

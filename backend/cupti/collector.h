@@ -41,7 +41,8 @@ struct plan_kind {
 struct plan {
 	uint16_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	struct plan_kind kinds[PLAN_KINDS];
-	uint32_t guarded; // kinds are disabled only while the program is held
+	uint16_t guarded;    // launches are held while kinds are enabled and disabled
+	uint16_t needs_idle; // and the GPU must be idle for the latter
 };
 
 enum record_type {

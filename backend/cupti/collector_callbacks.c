@@ -1,7 +1,8 @@
 //go:build cupti && linux && cgo
 
 // CUPTI's callbacks, which run on the program's own threads. Nothing here
-// locks, allocates or waits, unless the plan asks to notify Go or to guard.
+// locks, allocates or waits, unless the plan asks to notify Go or the guard
+// holds a launch.
 
 #define _GNU_SOURCE
 #include <sys/syscall.h>

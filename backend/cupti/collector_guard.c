@@ -1,10 +1,10 @@
 //go:build cupti && linux && cgo
 
-// What keeps a program safe from two faults of CUPTI 12. The plan for any later
-// release asks for none of this.
+// What keeps a program safe from CUPTI's faults.
 //
-// Disabling kernel records deadlocks with a graph call in progress, on 12.8 and
-// 12.9. So launches and graph calls pass a gate that Stop can close.
+// Launches pass a gate, which is closed while kinds are enabled and disabled. On
+// 13.0 and 13.2, enabling in the middle of a graph launch makes every later flush
+// slower than the last. On 12.8 and 12.9, disabling then deadlocks.
 //
 // On 12.9, graphs that run on several streams at once fault or hang the GPU when
 // CUPTI reuses one of its device buffers, about once in 800,000 kernels. So once
@@ -27,7 +27,11 @@ enum { STREAM_PER_THREAD = 2, CAPTURE_MODE_RELAXED = 2, CUDA_ERROR_NOT_READY = 6
 
 static _Atomic uint32_t guarding; // the number of this period of guarding, or zero
 static _Atomic bool held;
-static _Atomic uint32_t inside;
+// The calls that are past the gate, counted apart so that threads do not contend.
+enum { LANES = 64 };
+static struct {
+	_Alignas(128) _Atomic uint32_t inside;
+} lanes[LANES];
 
 // Contexts that share an entry only take more turns than they need.
 static struct turns {
@@ -36,6 +40,7 @@ static struct turns {
 } contexts[32];
 
 static __thread struct {
+	_Atomic uint32_t *lane;
 	bool inside;
 	uint32_t correlation;
 	struct turns *turn;
@@ -95,19 +100,24 @@ static void leave(void) {
 		self.turn->taken = false;
 	self.turn = NULL;
 	self.inside = false;
-	inside--;
+	--*self.lane;
 }
 
 void gpuprof_cupti_guard_entry(uint16_t todo, const void *data) {
 	if (self.inside)
 		leave(); // the last call's exit went unheard, or this one is nested in it
 	uint32_t period = guarding;
-	// Holding sets its flag and then reads the count; this does the reverse.
-	for (inside++; held; inside++)
-		for (inside--; held;)
+	if (!period)
+		return;
+	static _Atomic uint32_t threads;
+	if (!self.lane)
+		self.lane = &lanes[threads++ % LANES].inside;
+	// Holding sets its flag and then reads the counts; this does the reverse.
+	for (++*self.lane; held; ++*self.lane)
+		for (--*self.lane; held;)
 			usleep(NAP_US);
-	if (!period || period != guarding) {
-		inside--; // this call's exit may go unheard
+	if (period != guarding) {
+		--*self.lane; // this call's exit may go unheard
 		return;
 	}
 	self.inside = true;
@@ -127,9 +137,11 @@ void gpuprof_cupti_guard_exit(uint16_t todo, const void *data, bool captured) {
 // gpuprof_cupti_hold closes the gate, and reports whether the calls that were
 // past it have returned by the deadline. gpuprof_cupti_let_go opens it again.
 bool gpuprof_cupti_hold(uint64_t deadline) {
-	for (held = true; inside; usleep(NAP_US))
-		if (c->spool.now() >= deadline)
-			return false;
+	held = true;
+	for (int lane = 0; lane < LANES; lane++)
+		for (; lanes[lane].inside; usleep(NAP_US))
+			if (c->spool.now() >= deadline)
+				return false;
 	return true;
 }
 

@@ -41,9 +41,9 @@ type planKind struct {
 
 // plan is what the collector is told to do.
 type plan struct {
-	callbacks [planDomains][planCallbacks]uint16
-	kinds     [planKinds]planKind
-	guarded   uint32
+	callbacks          [planDomains][planCallbacks]uint16
+	kinds              [planKinds]planKind
+	guarded, needsIdle uint16
 }
 
 // These describe objects, and would otherwise miss those older than the recording.
@@ -97,20 +97,22 @@ func (r *release) plan(trace, calls tracing.Selection) (*plan, error) {
 	p.callbacks[CallbackDomainDriverAPI][DriverCallbackCuDriverGetVersion] |= doWatch
 	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= when(len(recorded) > 0, doWatch)
 	p.callbacks[CallbackDomainState][StateCallbackFatalError] |= when(len(r.callbacks[CallbackDomainState]) > 0, doWatch)
-	if r.version < version13 {
-		r.planGuard(p)
-		p.guarded = uint32(len(recorded))
-	}
+	r.planGuard(p)
+	p.guarded = when(len(recorded) > 0, 1)
+	p.needsIdle = when(r.version < version13, p.guarded)
 	return p, nil
 }
 
 // planGuard marks the calls for collector_guard.c. They are marked even for a
 // recording that needs no guard, in case an earlier one's is still there.
 func (r *release) planGuard(p *plan) {
-	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= doWatch
+	old := r.version < version13
+	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= when(old, doWatch)
 	for id, c := range r.callbacks[CallbackDomainDriverAPI] {
-		p.callbacks[CallbackDomainDriverAPI][id] |= when(c.launches != "" || strings.HasPrefix(string(c.native.operation), "cuGraph"), doGuard) |
-			when(c.launches == tracing.Graph && r.version >= version129, doTakeTurns) | when(c.perThreadStream, perThreadStream)
+		guard := c.launches == tracing.Kernel || c.launches == tracing.Graph ||
+			old && (c.launches != "" || strings.HasPrefix(string(c.native.operation), "cuGraph"))
+		takeTurns := c.launches == tracing.Graph && old && r.version >= version129
+		p.callbacks[CallbackDomainDriverAPI][id] |= when(guard, doGuard) | when(takeTurns, doTakeTurns) | when(c.perThreadStream, perThreadStream)
 	}
 }
 
