@@ -26,8 +26,8 @@ type ThreadTrace struct {
 	// AMD's library need at least 1 MiB. Up to 252 KiB of it is set aside, and
 	// the engines share the rest evenly. Zero means 128 MiB.
 	BufferSize int64
-	// SIMD is from 0 to 15: a mask of SIMDs on GFX9. Later chips take its low two
-	// bits as one SIMD's id. Nil means 15.
+	// SIMD is from 0 to 15: a mask of SIMDs on GFX9, one SIMD's id on later
+	// chips. Nil means 15.
 	SIMD *int
 	// Counters are sampled into the trace, on GFX9 only. There may be up to 8,
 	// all hardware counters whose names begin with "SQ_". CounterPeriod sets how
