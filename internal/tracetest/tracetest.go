@@ -25,9 +25,11 @@ type Trace struct {
 	Header    tracing.Header
 	Processes []tracing.Process
 	Devices   []tracing.Device
-	// Events are in the order of their delivery.
-	Events []tracing.Event
-	Stats  tracing.Stats
+	// Events, CodeObjects and ThreadTraces are in the order of their delivery.
+	Events       []tracing.Event
+	CodeObjects  []tracing.CodeObject
+	ThreadTraces []tracing.ThreadTraceData
+	Stats        tracing.Stats
 	// Incomplete is the reader's error for a file that is cut or damaged.
 	Incomplete error
 
@@ -73,11 +75,13 @@ func ReadPartial(t T, r io.Reader) Trace {
 	return trace
 }
 
-// Add appends a deep copy of a batch. It checks nothing, so any goroutine may
-// call it, one at a time.
+// Add appends a copy of a batch, deep but for Data, which is never reused. It
+// checks nothing, so any goroutine may call it, one at a time.
 func (tr *Trace) Add(b *tracing.Batch) {
 	tr.Processes = append(tr.Processes, b.Processes...)
 	tr.Devices = append(tr.Devices, b.Devices...)
+	tr.CodeObjects = append(tr.CodeObjects, b.CodeObjects...)
+	tr.ThreadTraces = append(tr.ThreadTraces, b.ThreadTraces...)
 	for _, e := range b.Events {
 		e.Fields = append([]tracing.Field(nil), e.Fields...)
 		tr.Events = append(tr.Events, e)

@@ -20,6 +20,9 @@ const (
 	codecZstd = 1
 
 	zstdWindow = 128 << 10
+	// zstdSkippable begins a frame of padding, which keeps data that compresses
+	// very well within maxDataRatio.
+	zstdSkippable = 0x184D2A50
 	// minCompressed is the shortest piece of a payload that repays a zstd
 	// frame and entropy tables of its own.
 	minCompressed = 512
@@ -72,6 +75,10 @@ func (c chunkEncoder) append(b []byte, kind byte, payload []byte, seams []int) [
 		}
 		b = c.zstd.EncodeAll(payload[from:], b)
 		codec = codecZstd
+		if short := len(payload)/maxDataRatio + 1 - (len(b) - start - frameSize); kind == chunkData && short > 0 {
+			b = le.AppendUint32(le.AppendUint32(b, zstdSkippable), uint32(short))
+			b = append(b, make([]byte, short)...)
+		}
 	}
 	if codec == codecNone || len(b)-start-frameSize >= len(payload) {
 		b, codec = append(b[:start+frameSize], payload...), codecNone
@@ -180,8 +187,11 @@ func (c *chunkDecoder) next() (kind byte, payload []byte, err error) {
 		if checksum(stored) != sum {
 			return 0, nil, c.damage(errors.New("its contents fail the checksum"))
 		}
-		if kind != chunkHeader && kind != chunkBatch && kind != chunkEnd {
+		if kind < chunkHeader || kind > chunkData {
 			continue
+		}
+		if kind == chunkData && plainSize > storedSize*maxDataRatio {
+			return 0, nil, c.damage(fmt.Errorf("it claims to grow more than %d times when decompressed", maxDataRatio))
 		}
 		if payload, err = c.decompress(codec, stored, int(plainSize)); err != nil {
 			return 0, nil, c.damage(err)

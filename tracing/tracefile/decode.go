@@ -39,9 +39,15 @@ func (d *batchDecoder) init() {
 	d.domains, d.counts = map[tracing.Domain]uint32{}, make([]uint64, 1)
 }
 
-func (d *batchDecoder) decode(payload []byte) error {
+// begin empties the batch and returns it.
+func (d *batchDecoder) begin() *tracing.Batch {
 	b := &d.batch
 	*b = tracing.Batch{Processes: b.Processes[:0], Devices: b.Devices[:0], Events: b.Events[:0]}
+	return b
+}
+
+func (d *batchDecoder) decode(payload []byte) error {
+	b := d.begin()
 	var columns [columnCount]column
 	var events uint64
 	f := fields{rest: payload}

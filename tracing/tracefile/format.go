@@ -4,7 +4,7 @@
 // A trace is a header, then self-checking compressed chunks appended as the
 // recording runs, then an end mark. A file that is cut or damaged opens up to
 // its last whole chunk. Neither writing nor reading needs more memory for a
-// longer trace.
+// longer trace, though a reader holds one whole code object or thread trace.
 package tracefile
 
 import "errors"
@@ -16,7 +16,7 @@ var ErrIncomplete = errors.New("incomplete trace")
 const (
 	magic        = "\x89GPUPROF"
 	majorVersion = 1
-	minorVersion = 0
+	minorVersion = 1
 )
 
 // The types of chunk.
@@ -24,6 +24,10 @@ const (
 	chunkHeader = 1
 	chunkBatch  = 2
 	chunkEnd    = 3
+
+	chunkCodeObject  = 4
+	chunkThreadTrace = 5
+	chunkData        = 6
 )
 
 // The format's limits. Readers refuse what exceeds them, so they cannot rise
@@ -37,6 +41,9 @@ const (
 	maxTableBytes  = 16 << 20 // all strings of the table together
 	maxStrings     = 1 << 17
 	maxShapes      = 1 << 16
+
+	maxItemBytes uint64 = 2 << 30 // the data of a code object or a thread trace
+	maxDataRatio        = 64      // of a data chunk's size to its stored size
 )
 
 // The field numbers of a batch.

@@ -19,8 +19,9 @@ type Reader struct {
 
 	// stats is the end mark's. Until then it is what has been counted, with
 	// the events of each domain in counts, by batchDecoder's numbers.
-	stats  tracing.Stats
-	counts []uint64
+	stats     tracing.Stats
+	counts    []uint64
+	watermark int64 // of the last batch
 }
 
 // NewReader reads the header of a trace from r and returns a Reader for the
@@ -65,6 +66,9 @@ func (r *Reader) Header() tracing.Header { return r.header }
 // the end mark it returns [io.EOF]. At a cut or at damage it returns an error
 // that wraps [ErrIncomplete] and gives the offset. An error is also the result
 // of every later call.
+//
+// Each code object and thread trace comes whole, in a batch of its own that
+// repeats the last watermark and losses. Its Data is the caller's to keep.
 func (r *Reader) Next() (*tracing.Batch, error) {
 	if r.err == nil {
 		r.err = r.readChunk()
@@ -87,6 +91,10 @@ func (r *Reader) readChunk() error {
 		}
 		r.count()
 		return nil
+	case chunkCodeObject, chunkThreadTrace:
+		return r.readItem(kind, payload)
+	case chunkData:
+		return r.chunks.damage(errors.New("it has data that nothing announced"))
 	case chunkEnd:
 		stats, err := parseStats(payload)
 		if err != nil {
@@ -102,7 +110,7 @@ func (r *Reader) readChunk() error {
 func (r *Reader) count() {
 	d := &r.batches
 	r.stats.Events += uint64(len(d.batch.Events))
-	r.stats.Lost = d.batch.Lost
+	r.stats.Lost, r.watermark = d.batch.Lost, d.batch.Watermark
 	if end := max(d.end, d.batch.Watermark); end > r.header.Start {
 		r.stats.Duration = max(r.stats.Duration, time.Duration(end-r.header.Start))
 	}

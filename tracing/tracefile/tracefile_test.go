@@ -62,6 +62,7 @@ func TestAnyBatchRoundTrips(t *testing.T) {
 		batches := rapid.SliceOfN(rapid.Make[tracing.Batch](), 1, 3).Draw(t, "batches")
 		for i := range batches {
 			batches[i].Events = append(batches[i].Events, rapid.SliceOf(similar).Draw(t, "similar")...)
+			batches[i].CodeObjects, batches[i].ThreadTraces = nil, nil // TestAnyItemRoundTrips has these
 			batches[i] = clone(&batches[i])
 		}
 		got, _, err := readAll(t, tracetest.Encode(t, tracing.Header{}, tracing.Stats{}, batches...))

@@ -22,7 +22,9 @@ type Writer struct {
 
 	events    eventEncoder
 	chunks    chunkEncoder
-	watermark int64 // of the last chunk
+	watermark int64        // of the last batch chunk
+	lost      tracing.Loss // likewise
+	shortened bool         // a kernel's name or a URI was cut
 
 	// These are kept only for their capacity.
 	payload, message, chunk []byte
@@ -50,17 +52,29 @@ func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 //
 // An oversized event is no error. A name is cut to 1 MiB, a Field's strings to
 // 4 KiB and an event's Fields to 256, and the trace's notices say so.
+//
+// Code objects and thread traces follow, in chunks of their own that depend on
+// no others. If b has only these, and changes neither the watermark nor the
+// losses, nothing else is written. Data of more than 2 GiB is an error.
 func (w *Writer) Write(b *tracing.Batch) error {
 	if w.closed && w.err == nil {
 		return errClosed
 	}
-	rest := *b
-	for w.err == nil {
-		if w.writeChunk(&rest) {
-			break
-		}
+	if w.err == nil {
+		w.err = checkItems(b)
 	}
+	rest := *b
+	for done := w.onlyItems(b); !done && w.err == nil; {
+		done = w.writeChunk(&rest)
+	}
+	w.writeItems(b)
 	return w.err
+}
+
+// onlyItems reports whether b has items, and nothing else that is news.
+func (w *Writer) onlyItems(b *tracing.Batch) bool {
+	return len(b.CodeObjects)+len(b.ThreadTraces) > 0 && len(b.Processes)+len(b.Devices)+len(b.Events) == 0 &&
+		b.Watermark == w.watermark && b.Lost == w.lost
 }
 
 // writeChunk writes as much of b as fits a chunk and removes it from b. It
@@ -84,7 +98,7 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 		w.watermark = b.Watermark
 	}
 	p = appendUint(p, batchWatermark, uint64(w.watermark))
-	w.message = appendLoss(w.message[:0], b.Lost)
+	w.message, w.lost = appendLoss(w.message[:0], b.Lost), b.Lost
 	p = appendBytes(p, batchLost, w.message)
 	w.payload, w.seams = w.events.flush(p, w.seams[:0])
 	w.emit(w.chunk[:0], chunkBatch, w.payload, w.seams)
@@ -108,7 +122,7 @@ func (w *Writer) notices(given []string) []string {
 	if more := len(given) - len(notices); more > 0 {
 		notices = append(notices, fmt.Sprintf("%d more notices were left out of the trace.", more))
 	}
-	if w.events.table.strings.shortened {
+	if w.shortened || w.events.table.strings.shortened {
 		notices = append(notices, "Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
 	}
 	if w.events.droppedFields {
