@@ -26,12 +26,15 @@ func (c counts) add(other counts) {
 	}
 }
 
-// ledger accounts for every decoded event: it is delivered, or it is dropped.
+// ledger accounts for every decoded event and item: it is delivered, or it is
+// dropped.
 type ledger struct {
 	decoded   counts
-	refused   uint64
+	items     itemCounts
+	refused   uint64 // events and items
 	late      uint64
-	watermark int64 // of the last batch that was passed on
+	watermark int64        // of the last batch that was passed on
+	lost      tracing.Loss // likewise
 }
 
 // refuse books a batch for which the output had no room.
@@ -51,6 +54,7 @@ func (l *ledger) pass(b *tracing.Batch, upstream tracing.Loss) counts {
 	b.Lost = upstream
 	b.Lost.Dropped += l.refused
 	b.Lost.Late = l.late
+	l.lost = b.Lost
 	return l.book(b)
 }
 
@@ -82,4 +86,5 @@ func (l *ledger) close(stats tracing.Stats, delivered counts) tracing.Stats {
 // empty readies a batch that was passed on for the next events.
 func empty(b *tracing.Batch) {
 	b.Events, b.Processes, b.Devices = b.Events[:0], b.Processes[:0], b.Devices[:0]
+	emptyItems(b)
 }

@@ -16,6 +16,8 @@ type parcel struct {
 	batch   tracing.Batch
 	fields  []tracing.Field // the memory behind the batch's Fields
 	counts  counts
+	cargo   cargo
+	items   uint64 // how many count as delivered with it
 	size    int
 }
 
@@ -29,15 +31,22 @@ func (p *parcel) Write(data []byte) (int, error) {
 // queue. However that code blocks, decoding goes on and the counts stay exact.
 type outbox struct {
 	deliver func(*parcel) error
-	limit   int // bytes
+	limit   [cargoKinds]int // bytes
 
 	mu        sync.Mutex
 	queue     []*parcel
 	spare     []*parcel
-	held      int
+	held      [cargoKinds]int
 	delivered counts
+	items     itemCounts    // delivered
 	err       error         // set for good: nothing more is delivered
 	idle      chan struct{} // nil while the goroutine is not running; closed as it ends
+}
+
+func newOutbox(eventBacklog int, deliver func(*parcel) error) *outbox {
+	return &outbox{deliver: deliver, delivered: counts{}, limit: [cargoKinds]int{
+		cargoEvents: eventBacklog, cargoCodeObject: codeObjectBacklog, cargoThreadTrace: threadTraceBacklog,
+	}}
 }
 
 // Besides its own bytes a parcel costs about parcelOverhead. Keeping a few for
@@ -47,11 +56,11 @@ const (
 	spareParcels   = 4
 )
 
-// hasRoom reports whether a parcel posted now could be delivered.
+// hasRoom reports whether events posted now could be delivered.
 func (o *outbox) hasRoom() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.err == nil && o.held < o.limit
+	return o.err == nil && o.held[cargoEvents] < o.limit[cargoEvents]
 }
 
 func (o *outbox) newParcel() *parcel {
@@ -73,7 +82,23 @@ func (o *outbox) post(p *parcel) {
 		return
 	}
 	p.size = parcelOverhead + cap(p.encoded) + cap(p.batch.Events)*eventSize + cap(p.fields)*fieldSize
-	o.held += p.size
+	o.enqueue(p)
+}
+
+// offer posts an item's parcel if it has room, and reports whether it had.
+func (o *outbox) offer(p *parcel) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if held := o.held[p.cargo]; o.err != nil || held > 0 && p.size > o.limit[p.cargo]-held {
+		return false
+	}
+	o.enqueue(p)
+	return true
+}
+
+// enqueue needs mu to be held.
+func (o *outbox) enqueue(p *parcel) {
+	o.held[p.cargo] += p.size
 	o.queue = append(o.queue, p)
 	if o.idle == nil {
 		o.idle = make(chan struct{})
@@ -105,8 +130,9 @@ func (o *outbox) next(done *parcel) *parcel {
 	defer o.mu.Unlock()
 	if done != nil && o.err == nil {
 		o.delivered.add(done.counts)
-		o.held -= done.size
-		if len(o.spare) < spareParcels {
+		o.items[done.cargo] += done.items
+		o.held[done.cargo] -= done.size
+		if done.cargo == cargoEvents && len(o.spare) < spareParcels {
 			o.spare = append(o.spare, done)
 		}
 	}
@@ -125,6 +151,19 @@ func (o *outbox) fail(err error) {
 	if o.err == nil {
 		o.err, o.queue, o.spare = err, nil, nil
 	}
+}
+
+// failure returns the error for which the output was given up, if it was.
+func (o *outbox) failure() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.err
+}
+
+func (o *outbox) deliveredItems() itemCounts {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.items
 }
 
 // drain waits until everything is delivered, or gives the output up at the

@@ -126,7 +126,7 @@ func (r *Recording) emptySpool() {
 			r.options.SaveSpool(records[:n])
 		}
 		ring.Release(n)
-		if n < len(records) || time.Since(r.sent) > batchAge {
+		if n < len(records) || hasItems(&r.batch) || time.Since(r.sent) > batchAge {
 			r.send(r.outbox.hasRoom())
 		}
 		if left -= n; left <= 0 || len(records) == 0 {
@@ -135,18 +135,28 @@ func (r *Recording) emptySpool() {
 	}
 }
 
-// send passes the batch on, or drops its events.
+// send passes the batch on. Without room it drops the events; the items have
+// backlogs of their own.
 func (r *Recording) send(room bool) {
 	header, begun := r.decoder.Header()
 	if !begun {
 		return
 	}
 	r.sent = time.Now()
+	items := tracing.Batch{CodeObjects: r.batch.CodeObjects, ThreadTraces: r.batch.ThreadTraces}
+	emptyItems(&r.batch)
 	if !room {
 		r.ledger.refuse(&r.batch)
-		r.batch.Events = r.batch.Events[:0] // its processes and devices go with the next
-		return
+		r.batch.Events = r.batch.Events[:0]
 	}
+	// Processes and devices wait for the next batch, unless an item needs them.
+	if room || hasItems(&items) && len(r.batch.Processes)+len(r.batch.Devices) > 0 {
+		r.sendEvents(header)
+	}
+	sendItems(&items, r.outbox, &r.ledger)
+}
+
+func (r *Recording) sendEvents(header tracing.Header) {
 	p := r.outbox.newParcel()
 	p.counts = r.ledger.pass(&r.batch, r.decoder.Stats().Lost)
 	if err := r.packer.pack(p, header, &r.batch); err != nil {
@@ -167,7 +177,7 @@ func (r *Recording) finish() (tracing.Stats, error) {
 	r.decoder.Finish(&r.batch)
 	r.send(true)
 	delivered, err := r.outbox.drain(deadline)
-	stats := r.ledger.close(r.decoder.Stats(), delivered)
+	stats := r.ledger.closeItems(r.ledger.close(r.decoder.Stats(), delivered), r.outbox.deliveredItems())
 	if _, begun := r.decoder.Header(); begun && err == nil {
 		p := r.outbox.newParcel()
 		var more bool

@@ -32,16 +32,50 @@ type packer interface {
 }
 
 func toFile(w io.Writer) (packer, *outbox) {
-	return new(filePacker), &outbox{limit: fileBacklog, delivered: counts{}, deliver: func(p *parcel) error {
-		n, err := w.Write(p.encoded)
-		if err == nil && n < len(p.encoded) {
-			err = io.ErrShortWrite
+	f := &fileSink{w: w}
+	f.outbox = newOutbox(fileBacklog, f.deliver)
+	return new(filePacker), f.outbox
+}
+
+// fileSink writes parcels, on the outbox's goroutine. Events come encoded. Items
+// are encoded here, a piece at a time: compressing one would keep the reader
+// from the spool for longer than that lasts, and would double its memory.
+type fileSink struct {
+	w      io.Writer
+	outbox *outbox
+	// items adds chunks to the trace that the filePacker began.
+	items  *tracefile.Writer
+	target struct{ io.Writer }
+}
+
+func (f *fileSink) deliver(p *parcel) (err error) {
+	if p.cargo == cargoEvents {
+		_, err = f.Write(p.encoded)
+		return err
+	}
+	if f.items == nil {
+		f.target.Writer = io.Discard // the trace has its header
+		if f.items, err = tracefile.NewWriter(&f.target, tracing.Header{}); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("write the trace: %w", err)
-		}
-		return nil
-	}}
+		f.target.Writer = f
+	}
+	return f.items.Write(&tracing.Batch{CodeObjects: p.batch.CodeObjects, ThreadTraces: p.batch.ThreadTraces})
+}
+
+// Write leaves an output alone once it was given up, even in the middle of an item.
+func (f *fileSink) Write(data []byte) (int, error) {
+	if err := f.outbox.failure(); err != nil {
+		return 0, err
+	}
+	n, err := f.w.Write(data)
+	if err == nil && n < len(data) {
+		err = io.ErrShortWrite
+	}
+	if err != nil {
+		return n, fmt.Errorf("write the trace: %w", err)
+	}
+	return n, nil
 }
 
 type filePacker struct {
@@ -66,10 +100,10 @@ func (f *filePacker) seal(p *parcel, stats tracing.Stats) (bool, error) {
 }
 
 func toFunction(onBatch func(*tracing.Batch)) (packer, *outbox) {
-	return batchPacker{}, &outbox{limit: functionBacklog, delivered: counts{}, deliver: func(p *parcel) error {
+	return batchPacker{}, newOutbox(functionBacklog, func(p *parcel) error {
 		onBatch(&p.batch)
 		return nil
-	}}
+	})
 }
 
 type batchPacker struct{}
