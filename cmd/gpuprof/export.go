@@ -8,15 +8,16 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"
 )
 
 func newExportCommand() *cobra.Command {
 	var format, output string
 	cmd := &cobra.Command{
-		Use:     "export FILE --format perfetto -o OUT",
+		Use:     "export FILE --format perfetto|att -o OUT",
 		Short:   "Convert a trace for another tool",
-		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace",
+		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace\n  gpuprof export run.gpuprof --format att -o run-att",
 		Args: func(_ *cobra.Command, files []string) error {
 			if len(files) != 1 {
 				return usageErrorf("name one trace file, not %d", len(files))
@@ -26,15 +27,19 @@ func newExportCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, files []string) error {
 			switch {
 			case format == "":
-				return usageErrorf("choose a format with --format perfetto")
+				return usageErrorf("choose a format with --format perfetto or --format att")
+			case output == "" && format == "att":
+				return usageErrorf("name the directory to write with -o")
 			case output == "":
 				return usageErrorf("name the file to write with -o")
+			case format == "att":
+				return exportATT(cmd.ErrOrStderr(), files[0], output)
 			}
 			return exportPerfetto(cmd.ErrOrStderr(), files[0], output)
 		},
 	}
-	enumFlag(cmd, &format, "format", "what to write: a timeline for ui.perfetto.dev", "perfetto")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write")
+	enumFlag(cmd, &format, "format", "what to write: a timeline for ui.perfetto.dev, or AMD's raw thread-trace files", "perfetto", "att")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, or for att the directory")
 	return cmd
 }
 
@@ -58,14 +63,17 @@ func exportPerfetto(stderr io.Writer, path, output string) error {
 	if err != nil {
 		return err
 	}
-	stats := in.Stats()
+	tellLosses(stderr, in.Stats())
+	return nil
+}
+
+func tellLosses(stderr io.Writer, stats tracing.Stats) {
 	for _, notice := range stats.Notices {
 		notify(stderr, "%s", names.Escape(notice))
 	}
 	if !stats.Lost.Complete() {
 		notify(stderr, "the trace is %s", report.Lost(stats.Lost))
 	}
-	return nil
 }
 
 func sameFile(a, b string) bool {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func sampleTraces(t *testing.T) map[string][]byte {
 	stats := tracing.Stats{Duration: 8 * time.Millisecond}
 	lossy := tracing.Stats{Duration: stats.Duration, Lost: tracing.Loss{Dropped: 12, Untimed: 1}, Notices: []string{"The output was slow."}}
 	whole, firstOnly := tracetest.Encode(t, header, stats, first, second), tracetest.Encode(t, header, stats, first)
-	return map[string][]byte{
+	traces := map[string][]byte{
 		"run.gpuprof":     whole,
 		"cut.gpuprof":     whole[:len(firstOnly)], // inside the second batch
 		"stub.gpuprof":    whole[:20],
@@ -54,4 +55,6 @@ func sampleTraces(t *testing.T) map[string][]byte {
 		"lossy.gpuprof":   tracetest.Encode(t, header, lossy, first),
 		"hostile.gpuprof": tracetest.Encode(t, header, tracing.Stats{Notices: []string{"\x1b]0;title\a\n"}}, hostile),
 	}
+	maps.Copy(traces, threadTraceSamples(t))
+	return traces
 }

@@ -19,6 +19,7 @@ type Builder struct {
 	rows, copies     rowSet
 	kernels, memsets Row
 	events           uint64
+	threadTraces     ThreadTraces
 	duration         time.Duration
 	lost             tracing.Loss
 	notices          []string
@@ -59,6 +60,13 @@ func (r *Recording) Write(batch *tracing.Batch) error {
 	case ByDevice:
 		for _, d := range batch.Devices {
 			r.owners[owner{d.Process, d.Ordinal, true}] = r.deviceRow(d)
+		}
+	}
+	for _, t := range batch.ThreadTraces {
+		b.threadTraces.Count++
+		b.threadTraces.Bytes += uint64(len(t.Data))
+		if t.MaybeTruncated {
+			b.threadTraces.MaybeTruncated++
 		}
 	}
 	b.events += uint64(len(batch.Events))
@@ -154,6 +162,10 @@ func (b *Builder) Report() *Report {
 	for _, row := range b.copies {
 		copies.merge(row)
 	}
+	var threadTraces *ThreadTraces
+	if b.threadTraces.Count > 0 {
+		threadTraces = new(b.threadTraces)
+	}
 	return &Report{
 		Complete: b.lost.Complete(),
 		Lost:     Lost(b.lost),
@@ -161,7 +173,7 @@ func (b *Builder) Report() *Report {
 			Kernels: b.kernels.Count, KernelTime: b.kernels.Total,
 			Copies: copies.Count, CopyBytes: copies.Bytes, CopyTime: copies.Total,
 			Memsets: b.memsets.Count, MemsetBytes: b.memsets.Bytes, MemsetTime: b.memsets.Total,
-			Events: b.events, Duration: b.duration,
+			Events: b.events, Duration: b.duration, ThreadTraces: threadTraces,
 		},
 		By:      b.by,
 		Rows:    rows.sorted(),

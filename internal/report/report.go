@@ -52,6 +52,16 @@ type Totals struct {
 	MemsetTime  time.Duration `json:"memset_ns"`
 	Events      uint64        `json:"events"`
 	Duration    time.Duration `json:"duration_ns"`
+	// ThreadTraces is nil if there are none.
+	ThreadTraces *ThreadTraces `json:"thread_traces,omitempty"`
+}
+
+// ThreadTraces counts what shader engines wrote: one for each engine and traced
+// dispatch or device.
+type ThreadTraces struct {
+	Count          uint64 `json:"count"`
+	Bytes          uint64 `json:"bytes"`
+	MaybeTruncated uint64 `json:"maybe_truncated"`
 }
 
 // Row sums up some events.

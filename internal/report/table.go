@@ -32,6 +32,9 @@ func (r *Report) WriteTable(w io.Writer) error {
 	if t.Memsets > 0 {
 		fmt.Fprintf(&b, "Memsets:  %d in %s, %s\n", t.Memsets, formatTime(t.MemsetTime), formatBytes(t.MemsetBytes))
 	}
+	if tt := t.ThreadTraces; tt != nil {
+		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"), formatBytes(tt.Bytes), tt.MaybeTruncated)
+	}
 	fmt.Fprintf(&b, "Recorded: %s over %s\n", plural(t.Events, "event"), formatTime(t.Duration))
 	fmt.Fprintf(&b, "Trace:    %s\n", r.Lost)
 	for _, notice := range r.Notices {
