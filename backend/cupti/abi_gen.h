@@ -184,6 +184,7 @@
 // X(name, parameters) for each function. All return a status, as uint32_t.
 #define CUPTI_FUNCTIONS(X) \
 	X(cuptiGetVersion, (uint32_t *)) \
+	X(cuptiGetTimestamp, (uint64_t *)) \
 	X(cuptiSubscribe, (void **, void *, void *)) \
 	X(cuptiUnsubscribe, (void *)) \
 	X(cuptiEnableCallback, (uint32_t, void *, uint32_t, uint32_t)) \

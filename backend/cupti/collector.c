@@ -123,12 +123,13 @@ static struct failure enable_kinds(const struct plan *plan) {
 }
 
 static struct failure enable(const struct plan *plan) {
-	// Another client may have changed these since the last recording. CUPTI's own
-	// clock steps with the wall clock, and its thread ids are addresses.
-	if (!memchr(enabled, true, sizeof enabled)) { // else the work in flight would lose its times
+	// CUPTI's own clock steps with the wall clock. Ours is registered only when it
+	// is not in force, because work close to that moment can lose its times.
+	uint64_t before = c->spool.now(), theirs;
+	TRY(cuptiGetTimestamp, &theirs);
+	if (theirs < before || theirs > c->spool.now())
 		TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
-		TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-	}
+	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
 	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
 
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
@@ -237,7 +238,6 @@ static void release(uint64_t deadline) {
 		                     "it stays on, and costs the program as much as a recording does.");
 	set_phase(IDLE);
 	if (!needs_idle) {
-		// Our clock stays: after a change of clock, 12.9 leaves work without times.
 		c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 		c->cuptiEnableAllDomains(0, subscriber);
 		c->cuptiUnsubscribe(subscriber);

@@ -42,10 +42,11 @@ func TestEachCallOfStartFails(t *testing.T) {
 			class    error
 			text     string
 		}{
+			{"cuptiActivityRegisterTimestampCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""}, // only the first Start
 			{"cuptiSubscribe", cupti.ErrorNotInitialized, profiler.ErrUnavailable, "suits the driver"},
 			{"cuptiSubscribe", cupti.ErrorInsufficientPrivileges, profiler.ErrPermission, "run as root"},
 			{"cuptiGetVersion", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
-			{"cuptiActivityRegisterTimestampCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
+			{"cuptiGetTimestamp", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
 			{"cuptiSetThreadIdType", cupti.ErrorNotSupported, profiler.ErrUnavailable, ""},
 			{"cuptiActivityRegisterCallbacks", cupti.ErrorOutOfMemory, profiler.ErrUnavailable, "free some memory"},
 			{"cuptiEnableCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},

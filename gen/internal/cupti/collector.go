@@ -26,6 +26,7 @@ var collector = profile.Collector{
 	},
 	Functions: []string{
 		"cuptiGetVersion",
+		"cuptiGetTimestamp",
 		"cuptiSubscribe",
 		"cuptiUnsubscribe",
 		"cuptiEnableCallback",

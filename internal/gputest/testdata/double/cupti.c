@@ -169,6 +169,12 @@ uint32_t cuptiGetVersion(uint32_t *v) {
 	return 0;
 }
 
+uint32_t cuptiGetTimestamp(uint64_t *time) {
+	FAULT_POINT;
+	*time = stamp(now());
+	return 0;
+}
+
 uint32_t cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name) {
 	if (domain != DOMAIN_DRIVER || id != 1900 || version() < 130300)
 		return INVALID_PARAMETER;
