@@ -1,7 +1,7 @@
 // A stand-in for what lies beneath AMD's real rocprofiler-sdk: the kernel
 // driver's topology, the HSA runtime and one HIP call. The library wraps these
 // tables as it wraps the real ones, so every callback and record is its own.
-// No kernel runs and no byte is copied.
+// No kernel runs, no byte is copied, and thread-trace data is only its header.
 //
 // Name this library in LD_PRELOAD, because the SDK reads the topology from a
 // fixed path. It has one CPU (node 0) and one gfx942 (node 1).
@@ -426,6 +426,12 @@ static hsa_status_t agent_info(hsa_agent_t agent, hsa_agent_info_t attribute, vo
     ANSWER(HSA_AGENT_INFO_DEVICE, hsa_device_type_t, is_gpu ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU);
     ANSWER(HSA_AMD_AGENT_INFO_DRIVER_NODE_ID, uint32_t, is_gpu);
     ANSWER(HSA_AMD_AGENT_INFO_NEAREST_CPU, hsa_agent_t, cpu);
+    ANSWER(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, uint32_t, 304);
+    ANSWER(HSA_AMD_AGENT_INFO_NUM_XCC, uint32_t, 8);
+    ANSWER(HSA_AMD_AGENT_INFO_CHIP_ID, uint32_t, 29857);
+    ANSWER(HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES, uint32_t, 32);
+    ANSWER(HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE, uint32_t, 1);
+  case HSA_AGENT_INFO_NAME: strcpy(value, is_gpu ? "gfx942" : "cpu"); return OK;
   }
   return INVALID;
 }
@@ -446,13 +452,22 @@ static hsa_status_t pool_info(hsa_amd_memory_pool_t pool, hsa_amd_memory_pool_in
   return INVALID;
 }
 
+// An allocation is zeroed and untouched, and follows a page that holds its size.
+enum { PAGE = 4096 };
+
 static hsa_status_t pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t flags, void **memory) {
-  return posix_memalign(memory, 4096, size) ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : OK;
+  if (size > SIZE_MAX - PAGE) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  size_t *page = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (page == MAP_FAILED) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  *page = size;
+  *memory = (char *)page + PAGE;
+  return OK;
 }
 
 static hsa_status_t pool_free(void *memory) {
-  free(memory);
-  return OK;
+  if (!memory) return OK;
+  size_t *page = (size_t *)((char *)memory - PAGE);
+  return munmap(page, PAGE + *page) ? INVALID : OK;
 }
 
 static hsa_status_t memory_copy(void *to, const void *from, size_t size) {
@@ -544,9 +559,20 @@ static hsa_status_t extension_table(uint16_t extension, uint16_t major, size_t s
       .hsa_ven_amd_loader_executable_iterate_loaded_code_objects = iterate_code_objects,
       .hsa_ven_amd_loader_loaded_code_object_get_info = code_object_info,
   };
+  if (extension == HSA_EXTENSION_AMD_AQLPROFILE) return OK; // asked for, and never used
   if (extension != HSA_EXTENSION_AMD_LOADER) return INVALID;
   return memory_copy(table, &loader, size < sizeof loader ? size : sizeof loader);
 }
+
+// AMD's aqlprofile, which builds the packets for thread trace and counters,
+// calls these by name and not through the tables.
+#define EXPORT(name, function) __typeof__(function) name __attribute__((alias(#function)))
+EXPORT(hsa_system_get_info, system_info);
+EXPORT(hsa_system_get_major_extension_table, extension_table);
+EXPORT(hsa_iterate_agents, iterate_agents);
+EXPORT(hsa_agent_get_info, agent_info);
+EXPORT(hsa_amd_agent_iterate_memory_pools, iterate_pools);
+EXPORT(hsa_amd_memory_pool_get_info, pool_info);
 
 // The tables. HSA declares them only for C++; each is a version and then one
 // pointer for each operation, in the order of the SDK's operation numbers.
