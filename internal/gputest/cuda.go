@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -54,17 +53,6 @@ func DoubleEnv(t testing.TB, version int) []string {
 		libraryVariable + "=" + library,
 		doubleVariable + "=" + strconv.Itoa(version),
 	}
-}
-
-// Double controls the test double: see testdata/double/faults.c.
-type Double struct{ *loader.Library }
-
-// Block is the result with which Fail makes a function hang.
-const Block = 1<<32 - 1
-
-// Fail makes a CUPTI function return result, until Fail is called again.
-func (d Double) Fail(function string, result uint32) {
-	d.Proc("double_fail").Call(uintptr(unsafe.Pointer(unsafe.StringData(function+"\x00"))), uintptr(result))
 }
 
 // WithDouble runs test in a child process that has the double, GPU or none.

@@ -1,0 +1,98 @@
+//go:build rocm && linux && cgo
+
+package gputest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuprof/gpuprof/internal/loader"
+)
+
+const (
+	rocprofilerVariable = "GPUPROF_ROCPROFILER_LIBRARY"
+	releaseVariable     = "DOUBLE_ROCPROFILER_RELEASE"
+)
+
+// ROCmReleases are those of rocprofiler-sdk that the double can be. The last
+// stands for one that the tables do not describe.
+var ROCmReleases = []string{"0.6", "1.0", "1.0-develop", "future"}
+
+// rocmLibraries are the names under which the double is found.
+var rocmLibraries = []string{
+	"librocprofiler-sdk.so.0", "librocprofiler-sdk.so.1",
+	"librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so.1",
+	"librocprofiler-register.so.0", "libhsa-runtime64.so.1",
+	"libamdhip64.so.6", "libamdhip64.so.7",
+	"libhiprtc.so.6", "libhiprtc.so.7",
+}
+
+// HasAMDGPU reports whether this process can use a real AMD GPU. It asks the
+// kernel, because starting HIP would come before the profiler.
+var HasAMDGPU = sync.OnceValue(func() bool {
+	if os.Getenv(releaseVariable) != "" || unix.Access("/dev/kfd", unix.R_OK|unix.W_OK) != nil {
+		return false
+	}
+	hasSIMDs := regexp.MustCompile(`(?m)^simd_count [1-9]`)
+	nodes, _ := filepath.Glob("/sys/class/kfd/kfd/topology/nodes/*/properties") // the pattern is good
+	for _, node := range nodes {
+		if properties, err := os.ReadFile(node); err == nil && hasSIMDs.Match(properties) {
+			return true
+		}
+	}
+	return false
+})
+
+// ROCmEnv makes a process find the double as rocprofiler-sdk, HSA, HIP and the
+// rest. They are one file, so loading any of them loads them all. Flags are for
+// the compiler.
+func ROCmEnv(t testing.TB, release string, flags ...string) []string {
+	t.Helper()
+	require.Contains(t, ROCmReleases, release)
+	library, folder := Build(t, "rocm", "librocm-double.so", flags...), t.TempDir()
+	for _, name := range rocmLibraries {
+		require.NoError(t, os.Symlink(library, filepath.Join(folder, name)))
+	}
+	return []string{
+		"LD_LIBRARY_PATH=" + folder,
+		"ROCM_PATH=",
+		rocprofilerVariable + "=" + library,
+		releaseVariable + "=" + release,
+	}
+}
+
+// WithROCmDouble runs test in a child process that has the double, GPU or none.
+// Neither the SDK nor HIP has started there.
+func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double)) {
+	t.Helper()
+	if InChild(t, ROCmEnv(t, release)...) {
+		library, err := loader.Open(os.Getenv(rocprofilerVariable))
+		require.NoError(t, err)
+		test(t, Double{library})
+	}
+}
+
+// EachROCm runs test in a child process: with an AMD GPU once, on the machine's
+// own ROCm, and without one for each release of the double.
+func EachROCm(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	if HasAMDGPU() {
+		t.Run("gpu", func(t *testing.T) {
+			if InChild(t) {
+				test(t)
+			}
+		})
+		return
+	}
+	for _, release := range ROCmReleases {
+		t.Run("double-"+release, func(t *testing.T) {
+			WithROCmDouble(t, release, func(t *testing.T, _ Double) { test(t) })
+		})
+	}
+}

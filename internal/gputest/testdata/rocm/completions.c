@@ -1,0 +1,74 @@
+// The thread that reports the end of dispatches and copies. A program that
+// waits for its work may run on before that report.
+
+#include "rocm.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static struct completion **heap; // the earliest first
+static size_t count, capacity;
+
+static struct completion *take_earliest(void) {
+	struct completion *earliest = heap[0], *last = heap[--count];
+	size_t i = 0;
+	for (size_t child; (child = 2 * i + 1) < count; i = child) {
+		child += child + 1 < count && heap[child + 1]->due < heap[child]->due;
+		if (last->due <= heap[child]->due)
+			break;
+		heap[i] = heap[child];
+	}
+	heap[i] = last;
+	return earliest;
+}
+
+// wait_for waits on the time of day, which every version of the thread sanitizer
+// understands. Its caller checks the real clock again.
+static void wait_for(uint64_t ns) {
+	struct timespec t;
+	clock_gettime(CLOCK_REALTIME, &t);
+	ns += t.tv_nsec;
+	pthread_cond_timedwait(&changed, &lock, &(struct timespec){t.tv_sec + ns / 1000000000, ns % 1000000000});
+}
+
+static struct completion *next(void) {
+	pthread_mutex_lock(&lock);
+	for (uint64_t time; time = now(), !count || heap[0]->due > time;) {
+		if (count)
+			wait_for(heap[0]->due - time);
+		else
+			pthread_cond_wait(&changed, &lock);
+	}
+	struct completion *c = take_earliest();
+	pthread_mutex_unlock(&lock);
+	return c;
+}
+
+static void *report(void *unused) {
+	for (;;) {
+		struct completion *c = next();
+		if (!finalized()) {
+			call_back(&c->event, c->operation, c->phase, &c->payload);
+			finish_dispatch(c->choice);
+		}
+		release_correlation(c->event.correlation);
+		free(c);
+	}
+	return unused;
+}
+
+// complete_at takes over a completion from malloc, and its correlation.
+void complete_at(uint64_t end, struct completion *c) {
+	c->due = end + completion_delay;
+	pthread_mutex_lock(&lock);
+	if (!heap)
+		spawn(report, NULL);
+	if (count == capacity)
+		heap = realloc(heap, (capacity = 2 * capacity + 64) * sizeof *heap);
+	size_t i = count++;
+	for (; i && heap[(i - 1) / 2]->due > c->due; i = (i - 1) / 2)
+		heap[i] = heap[(i - 1) / 2];
+	heap[i] = c;
+	if (i == 0)
+		pthread_cond_signal(&changed);
+	pthread_mutex_unlock(&lock);
+}

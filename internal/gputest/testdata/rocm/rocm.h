@@ -1,0 +1,268 @@
+// A stand-in for rocprofiler-sdk, rocprofiler-register, HSA, HIP, hiprtc and
+// ROCTx, in one library with their ABIs. It copies what the SDK's source does,
+// faults included; none of it was seen on a GPU. Its numbers are written out
+// here, apart from the generated tables, so that each checks the other.
+//
+// Work takes effect at once, but is given the times that a queue would give it,
+// and counts as running until the clock has passed its end.
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum release { RELEASE_0_6, RELEASE_1_0, RELEASE_DEVELOP, RELEASE_FUTURE };
+
+enum status {
+	SUCCESS = 0,
+	CONTEXT_NOT_FOUND = 2,
+	BUFFER_NOT_FOUND = 3,
+	KIND_NOT_FOUND = 4,
+	OPERATION_NOT_FOUND = 5,
+	AGENT_NOT_FOUND = 7,
+	COUNTER_NOT_FOUND = 8,
+	CONTEXT_INVALID = 10,
+	CONTEXT_ID_NOT_ZERO = 13,
+	ALREADY_CONFIGURED = 15,
+	CONFIGURATION_LOCKED = 16,
+	INCOMPATIBLE_ABI = 18,
+	INVALID_ARGUMENT = 19,
+	FINALIZED = 21,
+	OUT_OF_RESOURCES = 29,
+	ARCHITECTURE_NOT_SUPPORTED = 39,
+};
+
+// The kinds of callback that the double makes.
+enum kind {
+	KIND_HSA_CORE = 1,
+	KIND_HSA_AMD = 2,
+	KIND_HIP = 5,
+	KIND_MARKER = 7,
+	KIND_CODE_OBJECT = 10,
+	KIND_SCRATCH = 11,
+	KIND_DISPATCH = 12,
+	KIND_COPY = 13,
+	KIND_RCCL = 14,
+	KIND_ALLOCATION = 16,
+	KIND_RUNTIME = 17,
+};
+enum phase { PHASE_NONE, PHASE_ENTER, PHASE_EXIT };
+enum runtime { RUNTIME_HSA = 1, RUNTIME_HIP, RUNTIME_MARKER, RUNTIME_RCCL, RUNTIMES };
+enum direction { HOST_TO_HOST = 1, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE };
+
+// X(kind, number, name) for each call that the double reports.
+#define CALLS(X)                                      \
+	X(KIND_HSA_CORE, 7, hsa_queue_create)             \
+	X(KIND_HSA_CORE, 42, hsa_signal_store_screlease)  \
+	X(KIND_HSA_CORE, 44, hsa_signal_wait_scacquire)   \
+	X(KIND_HSA_CORE, 84, hsa_executable_destroy)      \
+	X(KIND_HSA_CORE, 86, hsa_executable_freeze)       \
+	X(KIND_HSA_AMD, 13, hsa_amd_memory_pool_allocate) \
+	X(KIND_HSA_AMD, 14, hsa_amd_memory_pool_free)     \
+	X(KIND_HSA_AMD, 15, hsa_amd_memory_async_copy)    \
+	X(KIND_HIP, 41, hipDeviceGetAttribute)            \
+	X(KIND_HIP, 66, hipDeviceSynchronize)             \
+	X(KIND_HIP, 90, hipFree)                          \
+	X(KIND_HIP, 136, hipGraphDestroy)                 \
+	X(KIND_HIP, 160, hipGraphInstantiateWithFlags)    \
+	X(KIND_HIP, 166, hipGraphLaunch)                  \
+	X(KIND_HIP, 202, hipInit)                         \
+	X(KIND_HIP, 215, hipMalloc)                       \
+	X(KIND_HIP, 259, hipMemcpy)                       \
+	X(KIND_HIP, 293, hipMemsetAsync)                  \
+	X(KIND_HIP, 303, hipModuleGetFunction)            \
+	X(KIND_HIP, 308, hipModuleLaunchKernel)           \
+	X(KIND_HIP, 310, hipModuleLoadData)               \
+	X(KIND_HIP, 316, hipModuleUnload)                 \
+	X(KIND_HIP, 327, hipSetDevice)                    \
+	X(KIND_HIP, 333, hipStreamBeginCapture)           \
+	X(KIND_HIP, 335, hipStreamCreateWithFlags)        \
+	X(KIND_HIP, 337, hipStreamDestroy)                \
+	X(KIND_HIP, 338, hipStreamEndCapture)             \
+	X(KIND_HIP, 346, hipStreamSynchronize)            \
+	X(KIND_HIP, 530, hipLaunchKernelOfTheFuture)      \
+	X(KIND_MARKER, 0, roctxMarkA)                     \
+	X(KIND_MARKER, 1, roctxRangePushA)                \
+	X(KIND_MARKER, 2, roctxRangePop)                  \
+	X(KIND_MARKER, 3, roctxRangeStartA)               \
+	X(KIND_MARKER, 4, roctxRangeStop)                 \
+	X(KIND_RCCL, 1, ncclAllReduce)
+#define X(kind, number, name) KIND_OF_##name = kind, NUMBER_OF_##name = number,
+enum { CALLS(X) };
+#undef X
+
+enum { HIP_INVALID_VALUE = 1, HIP_NO_MEMORY = 2, HIP_INVALID_CONFIGURATION = 9, HIP_NO_DEVICE = 100, HIP_INVALID_DEVICE = 101 };
+
+enum {
+	MAX_GPUS = 2,
+	CPU_AGENT = 0x5100, // the GPUs' handles follow
+	SHADER_ENGINES = 8,
+	CLOCK_KILOHERTZ = 100000, // of the clock that a kernel reads
+	MAX_LISTENERS = 4,        // contexts with the same service
+};
+#define GPU_AGENT(gpu) ((uint64_t)CPU_AGENT + 1 + (gpu))
+
+// A payload starts with its size. What lies past its known members is noise.
+struct payload {
+	_Alignas(8) uint8_t bytes[232];
+};
+#define SET(payload, offset, type, value) memcpy((payload).bytes + (offset), &(type){value}, sizeof(type))
+
+struct context {
+	uint64_t id;
+	_Atomic bool active;
+	enum { TRACE_NONE, TRACE_DISPATCHES, TRACE_DEVICE } thread_trace;
+};
+
+struct correlation {
+	uint64_t id, ancestor;
+	_Atomic uint32_t references;
+	struct correlation *outer;
+};
+
+// An event is heard by the contexts that were active when it began, each with a
+// word of its own that lasts until the event's end.
+struct event {
+	enum kind kind;
+	int count;
+	const struct service *services[MAX_LISTENERS];
+	uint64_t user_data[MAX_LISTENERS];
+	uint64_t thread;
+	struct correlation *correlation;
+};
+
+struct call {
+	struct event event;
+	int32_t operation;
+	uint32_t result_at;
+	struct payload payload;
+};
+
+struct kernel {
+	char name[64];
+	uint64_t id;
+};
+
+// Streams share a GPU's few queues.
+struct queue {
+	uint64_t id;
+	int gpu;
+	bool intercepted;
+};
+
+struct stream {
+	const struct queue *queue;
+	_Atomic uint64_t busy_until;
+	struct graph *capture;
+};
+
+struct launch {
+	const struct kernel *kernel;
+	uint32_t blocks[3], threads[3], shared;
+	uint64_t argument;
+};
+
+// The thread trace of one dispatch.
+struct choice {
+	const struct tracer *tracer;
+	uint64_t agent, dispatch, user_data;
+};
+
+// Work on the GPU whose end is still to be reported.
+struct completion {
+	uint64_t due;
+	struct event event;
+	int32_t operation;
+	enum phase phase;
+	struct payload payload;
+	struct choice choice;
+};
+
+#pragma GCC visibility push(hidden)
+// system.c
+enum release release(void);
+uint64_t now(void);
+void sleep_until(uint64_t time);
+uint64_t thread_id(void);
+void spawn(void *(*function)(void *), void *argument);
+_Noreturn void die(const char *reason);
+void begin_payload(struct payload *payload, uint64_t size);
+
+// faults.c
+uint32_t injected(const char *function);
+#define MAY_FAIL_AS(function)                  \
+	do {                                       \
+		uint32_t verdict = injected(function); \
+		if (verdict)                           \
+			return verdict;                    \
+	} while (0)
+#define MAY_FAIL() MAY_FAIL_AS(__func__)
+extern _Atomic uint64_t completion_delay;
+extern _Atomic bool fill_thread_trace;
+
+// registration.c
+bool locked(void);
+bool finalized(void);
+void start_runtime(enum runtime runtime);
+bool traced(enum runtime runtime);
+
+// contexts.c
+struct context *find_context(uint64_t id);
+void stop_contexts(void);
+bool reserved(enum kind kind);
+enum { ANY_OPERATION = -1 };
+bool hear(struct event *event, enum kind kind, int32_t operation);
+void call_back(struct event *event, int32_t operation, enum phase phase, const struct payload *payload);
+uint32_t callback_kinds(void);
+
+// buffers.c
+void report_retirement(uint64_t correlation);
+
+// calls.c
+struct correlation *join_correlation(void);
+void release_correlation(struct correlation *correlation);
+void enter(struct call *call, enum kind kind, int32_t operation, const uint64_t *arguments, size_t size);
+uint64_t leave(struct call *call, uint64_t result);
+// ENTER begins a call. Its arguments are words, laid out as the SDK's struct.
+#define ENTER(name, ...) \
+	struct call call;    \
+	enter(&call, (enum kind)KIND_OF_##name, NUMBER_OF_##name, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
+#define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
+
+// agents.c
+int gpus(void);
+
+// threadtrace.c
+bool thread_trace_reserved(void);
+void start_thread_trace(const struct context *context);
+void stop_thread_trace(const struct context *context);
+const struct tracer *dispatch_tracer(int gpu);
+struct choice choose_dispatch(const struct tracer *tracer, const struct queue *queue, uint64_t correlation, uint64_t kernel,
+                              uint64_t dispatch);
+void finish_dispatch(struct choice choice);
+
+// completions.c
+void complete_at(uint64_t end, struct completion *completion);
+
+// hsa.c
+const struct queue *take_queue(int gpu);
+void dispatch(const struct launch *launch, struct stream *stream, uint64_t duration);
+void copy(void *to, const void *from, size_t bytes, enum direction direction, struct stream *stream);
+void *allocate(int gpu, size_t bytes);
+void deallocate(void *address);
+void wait_until(uint64_t time);
+extern _Atomic uint64_t busy_until[MAX_GPUS];
+
+// modules.c
+struct module *load_module(const char *image, int gpu);
+const struct kernel *find_kernel(const struct module *module, const char *name);
+void unload_module(struct module *module);
+#pragma GCC visibility pop
+
+#define IMAGE_MAGIC "\177ELF of the double\n"
