@@ -24,7 +24,7 @@ type DomainStats struct {
 // only captured into a graph, is no loss.
 type Loss struct {
 	// Dropped counts events for which a buffer had no room, or which the
-	// output did not take.
+	// output did not take. A thread trace or a code object counts as one.
 	Dropped uint64
 	// Untimed counts work that was launched but whose GPU times never came,
 	// such as a kernel still running at the end. It is not among the events.

@@ -4,16 +4,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// topic is an operation within its domain.
-type topic struct {
-	domain    tracing.Domain
-	operation tracing.Operation
-}
-
-func (t topic) in(s tracing.Selection) bool { return t.domain != "" && s.Has(t.domain, t.operation) }
+type topic = decoding.Topic
 
 // callback is one of CUPTI's callback ids in gpuprof's terms.
 type callback struct {
@@ -51,16 +46,16 @@ var (
 )
 
 var resourceTopics = map[tracing.Operation]topic{
-	"module_loaded":          {tracing.Module, tracing.Load},
-	"module_unload_starting": {tracing.Module, tracing.Unload},
-	"graph_created":          {tracing.Graph, tracing.Create},
-	"graphexec_created":      {tracing.Graph, tracing.Instantiate},
-	"graph_destroy_starting": {tracing.Graph, tracing.Destroy},
+	"module_loaded":          {Domain: tracing.Module, Operation: tracing.Load},
+	"module_unload_starting": {Domain: tracing.Module, Operation: tracing.Unload},
+	"graph_created":          {Domain: tracing.Graph, Operation: tracing.Create},
+	"graphexec_created":      {Domain: tracing.Graph, Operation: tracing.Instantiate},
+	"graph_destroy_starting": {Domain: tracing.Graph, Operation: tracing.Destroy},
 }
 
 var synchronizeTopics = map[tracing.Operation]topic{
-	"stream_synchronized":  {tracing.Sync, tracing.WaitStream},
-	"context_synchronized": {tracing.Sync, tracing.WaitDevice},
+	"stream_synchronized":  {Domain: tracing.Sync, Operation: tracing.WaitStream},
+	"context_synchronized": {Domain: tracing.Sync, Operation: tracing.WaitDevice},
 }
 
 var nvtxName = regexp.MustCompile(`^nvtx(Domain)?(Mark|RangePush|RangeStart|RangePop|RangeEnd)(A|W|Ex|)$`)
@@ -88,18 +83,18 @@ func (r *release) describeCallbacks() {
 }
 
 func newCallback(domain CallbackDomain, nativeDomain tracing.Domain, name string) callback {
-	c := callback{native: topic{nativeDomain, tracing.Operation(strings.ToLower(name))}, phase: tracing.Instant}
+	c := callback{native: topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))}, phase: tracing.Instant}
 	switch domain {
 	case CallbackDomainDriverAPI:
 		return newAPICallback(nativeDomain, tracing.Driver, name)
 	case CallbackDomainRuntimeAPI:
 		return newAPICallback(nativeDomain, tracing.Runtime, name)
 	case CallbackDomainResource:
-		c.neutral = resourceTopics[c.native.operation]
+		c.neutral = resourceTopics[c.native.Operation]
 	case CallbackDomainSynchronize:
-		c.neutral, c.callbackOnly = synchronizeTopics[c.native.operation], true
+		c.neutral, c.callbackOnly = synchronizeTopics[c.native.Operation], true
 	case CallbackDomainNVTX:
-		c.native.operation = tracing.Operation(name)
+		c.native.Operation = tracing.Operation(name)
 		c.describeMarker(name)
 	}
 	return c
@@ -109,8 +104,8 @@ func newAPICallback(nativeDomain, neutral tracing.Domain, name string) callback 
 	perThreadStream := strings.Contains(name, "_ptsz")
 	name = versionSuffix.ReplaceAllString(name, "")
 	c := callback{
-		native:   topic{nativeDomain, tracing.Operation(name)},
-		neutral:  topic{neutral, tracing.Operation(name)},
+		native:   topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
+		neutral:  topic{Domain: neutral, Operation: tracing.Operation(name)},
 		alias:    native(string(neutral)),
 		noStatus: noStatusName.MatchString(name),
 
@@ -133,10 +128,10 @@ func (c *callback) describeMarker(name string) {
 		return
 	}
 	inDomain, verb, form := match[1] != "", match[2], match[3]
-	c.neutral, c.callbackOnly = topic{tracing.Marker, tracing.Range}, true
+	c.neutral, c.callbackOnly = topic{Domain: tracing.Marker, Operation: tracing.Range}, true
 	switch verb {
 	case "Mark":
-		c.neutral.operation = tracing.Mark
+		c.neutral.Operation = tracing.Mark
 	case "RangePush", "RangeStart":
 		c.phase = tracing.Enter
 	default:
@@ -157,11 +152,11 @@ func (c *callback) describeMarker(name string) {
 func (c *callback) selectedBy(s tracing.Selection, buffered bool) (topic, bool) {
 	switch {
 	case c.alias != "":
-		return c.neutral, c.neutral.in(s) || c.native.in(s) || s.Has(c.alias, c.native.operation)
-	case c.neutral.in(s) && (!buffered || !c.callbackOnly):
+		return c.neutral, c.neutral.In(s) || c.native.In(s) || s.Has(c.alias, c.native.Operation)
+	case c.neutral.In(s) && (!buffered || !c.callbackOnly):
 		return c.neutral, true
 	}
-	return c.native, c.native.in(s)
+	return c.native, c.native.In(s)
 }
 
 // launchesAny reports whether the call can launch work of one of the domains.
@@ -174,7 +169,7 @@ func (c *callback) launchesAny(work map[tracing.Domain]bool) bool {
 
 // lookup returns nil for an id that the release does not have.
 func (r *release) lookup(domain uint8, id uint16) *callback {
-	if domain >= planDomains || int(id) >= len(r.callbacks[domain]) || r.callbacks[domain][id].native.domain == "" {
+	if domain >= planDomains || int(id) >= len(r.callbacks[domain]) || r.callbacks[domain][id].native.Domain == "" {
 		return nil
 	}
 	return &r.callbacks[domain][id]

@@ -13,14 +13,14 @@ const noID = math.MaxUint32
 
 func (d *decoder) activity(p []byte, b *tracing.Batch) {
 	id := le.Uint32(p)
-	if id >= planKinds || d.kinds[id] == nil || !d.opened {
+	if id >= planKinds || d.kinds[id] == nil || !d.Opened {
 		return
 	}
 	k := d.kinds[id]
 	switch {
 	case len(p) < k.size:
-		d.lose(k.domain, 1, 0)
-		d.notice("Records of " + string(k.native) + " were shorter than this build's tables describe, and were dropped.")
+		d.Lose(k.domain, 1, 0)
+		d.Notice("Records of " + string(k.native) + " were shorter than this build's tables describe, and were dropped.")
 	case k.launched:
 		d.work(k, p, b)
 	case k.domain == tracing.Marker:
@@ -32,32 +32,32 @@ func (d *decoder) activity(p []byte, b *tracing.Batch) {
 
 // topic reports false if the filter leaves the record's operation out.
 func (k *kindDecoder) topic(p []byte) (topic, bool) {
-	t := topic{k.domain, k.operation}
+	t := topic{Domain: k.domain, Operation: k.operation}
 	if len(k.operations) > 0 {
-		value := k.chosen.read(p)
+		value := k.chosen.Read(p)
 		if i := slices.IndexFunc(k.operations, func(c choice) bool { return c.value == value }); i >= 0 {
-			t.operation = k.operations[i].operation
+			t.Operation = k.operations[i].operation
 		}
 	}
-	return t, !slices.Contains(k.unselected, t.operation)
+	return t, len(k.unselected) == 0 || !slices.Contains(k.unselected, t.Operation)
 }
 
 // work decodes a kernel, a copy or a memset.
 func (d *decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
-	start, end := int64(k.start.read(p)), int64(k.end.read(p))
+	start, end := int64(k.start.Read(p)), int64(k.end.Read(p))
 	var id int64
 	var from launch
 	known := false
-	if narrow := uint32(k.correlation.read(p)); narrow != 0 {
+	if narrow := uint32(k.correlation.Read(p)); narrow != 0 {
 		id = d.ids.widen(narrow)
 		from, known = d.launches.get(id)
 		if from.outside && known || !known && (id <= d.firstFence || id > d.lastFence) {
 			return
 		}
-	} else if start != 0 && !d.within(start) {
+	} else if start != 0 && !d.Within(start) {
 		return
 	}
-	graph := k.graph.read(p)
+	graph := k.graph.Read(p)
 	d.launches.graphWork += min(graph, 1)
 	t, selected := k.topic(p)
 	if !selected {
@@ -67,7 +67,7 @@ func (d *decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 		d.launches.reported++
 	}
 	if start <= 0 || end < start {
-		d.lose(k.domain, 0, 1)
+		d.Lose(k.domain, 0, 1)
 		return
 	}
 	// CUPTI maps the GPU's clock onto the host's only approximately, so work can
@@ -76,75 +76,79 @@ func (d *decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 		start, end = from.start, end+from.start-start
 	}
 
-	e := d.add(b, t, start, end)
-	e.Correlation, e.Graph, e.Node = uint64(id), graph, k.node.read(p)
+	e := d.Add(b, t, start, end)
+	e.Correlation, e.Graph, e.Node = uint64(id), graph, k.node.Read(p)
 	k.place(e, p)
 	if k.domain != tracing.Kernel {
 		d.detail(k, e, p)
 		return
 	}
-	e.Name = d.strings.get(k.name.read(p))
+	e.Name = d.strings.get(k.name.Read(p))
 	for i := range e.Grid {
-		e.Grid[i], e.Block[i] = uint32(k.grid[i].read(p)), uint32(k.block[i].read(p))
+		e.Grid[i], e.Block[i] = uint32(k.grid[i].Read(p)), uint32(k.block[i].Read(p))
 	}
-	e.Registers = uint32(k.registers.read(p))
-	e.SharedMemory = uint32(k.staticShared.read(p) + k.dynamicShared.read(p))
+	e.Registers = uint32(k.registers.Read(p))
+	e.SharedMemory = uint32(k.staticShared.Read(p) + k.dynamicShared.Read(p))
 }
 
 // other decodes what is neither launched nor paired. A record that describes an
 // object has no time of its own, and gets that of the last tick.
 func (d *decoder) other(k *kindDecoder, p []byte, b *tracing.Batch) {
 	t, selected := k.topic(p)
-	start, end := d.now, int64(k.end.read(p))
-	if k.start.present() {
-		start = int64(k.start.read(p))
+	start, end := d.Now, int64(k.end.Read(p))
+	if k.start.Present() {
+		start = int64(k.start.Read(p))
 	}
 	switch {
 	case !selected:
 		return
 	case start == 0 && end == 0:
-		d.lose(k.domain, 0, 1)
+		d.Lose(k.domain, 0, 1)
 		return
 	case start == 0:
 		start = end // an object that is older than the recording
 	}
-	if k.start.present() && !d.within(start) {
+	if k.start.Present() && !d.Within(start) {
 		return
 	}
-	e := d.add(b, t, start, end)
-	if narrow := uint32(k.correlation.read(p)); narrow != 0 {
+	e := d.Add(b, t, start, end)
+	if narrow := uint32(k.correlation.Read(p)); narrow != 0 {
 		e.Correlation = uint64(d.ids.widen(narrow))
 	}
-	e.Name, e.Thread = d.strings.get(k.name.read(p)), k.threadOf(p)
-	e.Graph, e.Node = k.graph.read(p), k.node.read(p)
+	e.Name, e.Thread = d.strings.get(k.name.Read(p)), k.threadOf(p)
+	e.Graph, e.Node = k.graph.Read(p), k.node.Read(p)
 	k.place(e, p)
 	d.detail(k, e, p)
 }
 
 func (k *kindDecoder) place(e *tracing.Event, p []byte) {
-	if device := k.device.read(p); k.device.present() && device != noID {
+	if device := k.device.Read(p); k.device.Present() && device != noID {
 		e.Device, e.Flags = uint32(device), tracing.HasDevice
 	}
-	if stream := k.stream.read(p); stream != noID {
+	if stream := k.stream.Read(p); stream != noID {
 		e.Stream = stream
 	}
-	if context := k.context.read(p); context != noID {
+	if context := k.context.Read(p); context != noID {
 		e.Context = context
 	}
 }
 
 func (k *kindDecoder) threadOf(p []byte) uint32 {
-	if k.objectKind.present() && ActivityObjectKind(k.objectKind.read(p)) != ActivityObjectThread {
+	if k.objectKind.Present() && ActivityObjectKind(k.objectKind.Read(p)) != ActivityObjectThread {
 		return 0
 	}
-	return uint32(k.thread.read(p))
+	return uint32(k.thread.Read(p))
 }
 
 func (d *decoder) detail(k *kindDecoder, e *tracing.Event, p []byte) {
-	e.Bytes, e.Address = k.bytes.read(p), k.address.read(p)
+	e.Bytes, e.Address = k.bytes.Read(p), k.address.Read(p)
 	for i := range k.extras {
-		if f := k.extras[i].read(p, &d.strings); f.Text != "" || k.extras[i].Kind != abi.String {
-			d.attach(e, f)
+		f := k.extras[i].Read(p)
+		if k.extras[i].Kind == abi.String {
+			if f.Value, f.Text = 0, d.strings.get(uint64(f.Value)); f.Text == "" {
+				continue
+			}
 		}
+		d.Attach(e, f)
 	}
 }

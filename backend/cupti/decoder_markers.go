@@ -3,12 +3,9 @@ package cupti
 import (
 	"slices"
 
+	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
-
-// maxOpenRanges bounds the memory of a program that opens ranges and never
-// closes them.
-const maxOpenRanges = 1 << 14
 
 // halfRange is the start or the end of an NVTX range. They are separate
 // records, and can arrive in either order.
@@ -20,13 +17,13 @@ type halfRange struct {
 }
 
 func (d *decoder) marker(k *kindDecoder, p []byte, b *tracing.Batch) {
-	flags := ActivityFlag(k.flags.read(p))
+	flags := ActivityFlag(k.flags.Read(p))
 	half := halfRange{
 		started: flags&ActivityFlagMarkerEnd == 0,
-		time:    int64(k.start.read(p)),
+		time:    int64(k.start.Read(p)),
 		thread:  k.threadOf(p),
-		name:    d.strings.get(k.name.read(p)),
-		domain:  k.extras[0].read(p, &d.strings).Text,
+		name:    d.strings.get(k.name.Read(p)),
+		domain:  d.strings.get(uint64(k.extras[0].Read(p).Value)),
 	}
 	if flags&ActivityFlagMarkerInstantaneous != 0 {
 		if !slices.Contains(k.unselected, tracing.Mark) {
@@ -37,7 +34,7 @@ func (d *decoder) marker(k *kindDecoder, p []byte, b *tracing.Batch) {
 	if slices.Contains(k.unselected, tracing.Range) {
 		return
 	}
-	id := k.marker.read(p)
+	id := k.marker.Read(p)
 	switch other, paired := d.ranges[id]; {
 	case paired && other.started != half.started:
 		delete(d.ranges, id)
@@ -45,21 +42,20 @@ func (d *decoder) marker(k *kindDecoder, p []byte, b *tracing.Batch) {
 			half, other = other, half
 		}
 		d.addMarker(b, tracing.Range, other, half.time, 0)
-	case len(d.ranges) < maxOpenRanges:
+	case len(d.ranges) < decoding.MaxOpenRanges:
 		d.ranges[id] = half
 	case half.started:
-		d.lose(tracing.Marker, 1, 0)
-		d.notice("Ranges were dropped because too many were open at once.")
+		d.TooManyRanges()
 	}
 }
 
 func (d *decoder) addMarker(b *tracing.Batch, operation tracing.Operation, start halfRange, end int64, flags tracing.Flags) {
-	if !d.within(start.time) {
+	if !d.Within(start.time) {
 		return
 	}
-	e := d.add(b, topic{tracing.Marker, operation}, start.time, end)
+	e := d.Add(b, topic{Domain: tracing.Marker, Operation: operation}, start.time, end)
 	e.Name, e.Thread, e.Flags = start.name, start.thread, flags
 	if start.domain != "" {
-		d.attach(e, tracing.Field{Name: "domain", Text: start.domain})
+		d.Attach(e, tracing.Field{Name: "domain", Text: start.domain})
 	}
 }

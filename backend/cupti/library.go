@@ -113,7 +113,7 @@ func (l *library) describe() (*release, error) {
 			}
 			text := unix.BytePtrToString(name)
 			known := r.lookup(uint8(domain), uint16(id))
-			if known == nil || string(known.native.operation) != versionSuffix.ReplaceAllString(text, "") {
+			if known == nil || string(known.native.Operation) != versionSuffix.ReplaceAllString(text, "") {
 				extra = append(extra, extraCallback{domain, id, text})
 			}
 		}

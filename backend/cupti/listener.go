@@ -28,7 +28,9 @@ var listening atomic.Pointer[listener]
 //export gpuprofCuptiListen
 func gpuprofCuptiListen(raw *C.struct_call, text *C.char) {
 	if l := listening.Load(); l != nil {
-		l.hear(readCall(unsafe.Slice((*byte)(unsafe.Pointer(raw)), callSize)), C.GoString(text))
+		var c call
+		c.read(unsafe.Slice((*byte)(unsafe.Pointer(raw)), callSize))
+		l.hear(c, C.GoString(text))
 	}
 }
 
@@ -39,7 +41,7 @@ func (l *listener) hear(c call, text string) {
 	}
 	t, _ := of.selectedBy(l.selection, false)
 	heard := tracing.Call{
-		Domain: t.domain, Operation: t.operation, Phase: of.phase,
+		Domain: t.Domain, Operation: t.Operation, Phase: of.phase,
 		Name: text, Time: c.time, Thread: c.thread, Result: c.result(of),
 	}
 	if of.phase == "" {

@@ -110,7 +110,7 @@ func (r *release) planGuard(p *plan) {
 	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= when(old, doWatch)
 	for id, c := range r.callbacks[CallbackDomainDriverAPI] {
 		guard := c.launches == tracing.Kernel || c.launches == tracing.Graph ||
-			old && (c.launches != "" || strings.HasPrefix(string(c.native.operation), "cuGraph"))
+			old && (c.launches != "" || strings.HasPrefix(string(c.native.Operation), "cuGraph"))
 		takeTurns := c.launches == tracing.Graph && old && r.version >= version129
 		p.callbacks[CallbackDomainDriverAPI][id] |= when(guard, doGuard) | when(takeTurns, doTakeTurns) | when(c.perThreadStream, perThreadStream)
 	}

@@ -1,11 +1,11 @@
 package cupti
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -72,13 +72,16 @@ type call struct {
 	domain, flags       uint8
 }
 
-func readCall(p []byte) call {
+// read sets the members one by one: copying a whole call just after that would
+// stall the processor.
+func (c *call) read(p []byte) {
 	_ = p[callSize-1]
-	return call{int64(le.Uint64(p)), le.Uint32(p[8:]), le.Uint32(p[12:]), le.Uint32(p[16:]), le.Uint16(p[20:]), p[22], p[23]}
+	c.time, c.correlation, c.thread, c.value = int64(le.Uint64(p)), le.Uint32(p[8:]), le.Uint32(p[12:]), le.Uint32(p[16:])
+	c.id, c.domain, c.flags = le.Uint16(p[20:]), p[22], p[23]
 }
 
 // result is what the exit of a call returned.
-func (c call) result(of *callback) int64 {
+func (c *call) result(of *callback) int64 {
 	if c.flags&callExit == 0 || of.noStatus {
 		return 0
 	}
@@ -96,14 +99,9 @@ func readDevice(p []byte, process uint32) tracing.Device {
 		Memory: le.Uint64(p), Ordinal: le.Uint32(p[8:]), Processors: le.Uint32(p[12:]),
 		Architecture: fmt.Sprintf("sm_%d%d", le.Uint32(p[16:]), le.Uint32(p[20:])),
 		UUID:         fmt.Sprintf("GPU-%x-%x-%x-%x-%x", uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]),
-		PCIAddress:   strings.ToLower(cString(p[40:64])),
-		Name:         cString(p[64:deviceSize]),
+		PCIAddress:   strings.ToLower(decoding.CString(p[40:64])),
+		Name:         decoding.CString(p[64:deviceSize]),
 	}
-}
-
-func cString(p []byte) string {
-	text, _, _ := bytes.Cut(p, []byte{0})
-	return string(text)
 }
 
 // unwrapper widens CUPTI's 32-bit correlation ids, which a busy process uses up

@@ -1,12 +1,11 @@
 package cupti
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
 	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -64,67 +63,31 @@ func (r *release) name() string {
 
 func native(name string) tracing.Domain { return tracing.Domain(string(tracing.CUDA) + "." + name) }
 
-var neutralOrder = []tracing.Domain{
-	tracing.Runtime, tracing.Driver, tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Memory,
-	tracing.Sync, tracing.Marker, tracing.Module, tracing.Graph, tracing.Overhead,
-}
-
-// domains lists the neutral domains, then the native ones by name.
 func (r *release) domains() []tracing.DomainInfo {
-	infos := map[tracing.Domain]*tracing.DomainInfo{}
-	add := func(t topic, from tracing.Domain, buffered, callback bool) {
-		info := infos[t.domain]
-		if info == nil {
-			info = &tracing.DomainInfo{Domain: t.domain}
-			infos[t.domain] = info
-		}
-		if t.operation != "" {
-			info.Operations = append(info.Operations, t.operation)
-		}
-		if from != t.domain && !slices.Contains(info.Native, from) {
-			info.Native = append(info.Native, from)
-		}
-		info.Buffered = info.Buffered || buffered
-		info.Callback = info.Callback || callback
-	}
+	catalogue := decoding.Catalogue{}
+	add := catalogue.Add
 	for _, k := range r.kinds {
 		for _, operation := range k.operationNames() {
-			add(topic{k.native, operation}, k.native, true, false)
+			add(topic{Domain: k.native, Operation: operation}, k.native, true, false)
 			if k.domain != k.native && !k.onRequest {
-				add(topic{k.domain, operation}, k.native, true, k.launched)
+				add(topic{Domain: k.domain, Operation: operation}, k.native, true, k.launched)
 			}
 		}
 	}
 	for _, callbacks := range r.callbacks {
 		for _, c := range callbacks {
-			if c.native.domain == "" {
+			if c.native.Domain == "" {
 				continue
 			}
-			add(c.native, c.native.domain, true, true)
+			add(c.native, c.native.Domain, true, true)
 			if c.alias != "" {
-				add(topic{c.alias, c.native.operation}, c.alias, true, true)
+				add(topic{Domain: c.alias, Operation: c.native.Operation}, c.alias, true, true)
 				add(c.neutral, c.alias, true, true)
 			}
-			if c.neutral.domain != "" {
-				add(c.neutral, c.native.domain, !c.callbackOnly, true)
+			if c.neutral.Domain != "" {
+				add(c.neutral, c.native.Domain, !c.callbackOnly, true)
 			}
 		}
 	}
-
-	var list []tracing.DomainInfo
-	for _, info := range infos {
-		slices.Sort(info.Operations)
-		info.Operations = slices.Compact(info.Operations)
-		list = append(list, *info)
-	}
-	rank := func(d tracing.Domain) int {
-		if i := slices.Index(neutralOrder, d); i >= 0 {
-			return i
-		}
-		return len(neutralOrder)
-	}
-	slices.SortFunc(list, func(a, b tracing.DomainInfo) int {
-		return cmp.Or(cmp.Compare(rank(a.Domain), rank(b.Domain)), cmp.Compare(a.Domain, b.Domain))
-	})
-	return list
+	return catalogue.List()
 }

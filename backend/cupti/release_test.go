@@ -30,10 +30,10 @@ func TestWhichCallsLaunch(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r *release) {
 		got := map[tracing.Operation]tracing.Domain{}
 		for _, c := range slices.Concat(r.callbacks[CallbackDomainDriverAPI], r.callbacks[CallbackDomainRuntimeAPI]) {
-			assert.NotRegexp(t, `_v\d|_pt`, c.neutral.operation)
-			if domain, ok := want[c.neutral.operation]; ok {
-				assert.Equal(t, domain, c.launches, "every variant of %s", c.neutral.operation)
-				got[c.neutral.operation] = c.launches
+			assert.NotRegexp(t, `_v\d|_pt`, c.neutral.Operation)
+			if domain, ok := want[c.neutral.Operation]; ok {
+				assert.Equal(t, domain, c.launches, "every variant of %s", c.neutral.Operation)
+				got[c.neutral.Operation] = c.launches
 			}
 		}
 		assert.Equal(t, want, got)

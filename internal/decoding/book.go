@@ -1,0 +1,173 @@
+// Package decoding holds what the backends' decoders share: their accounts,
+// their table of open calls, and the reading of a vendor's structs.
+package decoding
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const (
+	// Slack is how far the watermark trails, for records that were timed a
+	// moment before they were written.
+	Slack = int64(50 * time.Millisecond)
+	// Nothing holds the watermark back by more than longestHold: what stays open
+	// for longer is late.
+	longestHold = int64(5 * time.Second)
+
+	batchFields = 4 * capture.BatchEvents
+	maxNotices  = 32
+
+	// MaxOpenRanges bounds the memory of a program that opens ranges and never
+	// closes them.
+	MaxOpenRanges = 1 << 14
+)
+
+// Topic is an operation within its domain.
+type Topic struct {
+	Domain    tracing.Domain
+	Operation tracing.Operation
+}
+
+// In reports whether s selects t. It selects no empty topic.
+func (t Topic) In(s tracing.Selection) bool { return t.Domain != "" && s.Has(t.Domain, t.Operation) }
+
+// Book is the part of a decoder that knows no vendor.
+type Book struct {
+	Process uint32
+	// Opened and Done follow the records that begin and end the recording.
+	Opened, Done bool
+	// Now is the time of the last tick. Closed is when calls ceased to count.
+	Now, Closed int64
+
+	header    tracing.Header
+	stats     tracing.Stats
+	watermark int64
+	fields    []tracing.Field // the memory behind the current batch's Fields
+}
+
+// Begin comes first.
+func (k *Book) Begin(b *tracing.Batch, process tracing.Process, filter string, s tracing.Selection, notices []string) {
+	k.Process, k.header.Filter, k.Closed = process.ID, filter, math.MaxInt64
+	k.stats.Domains = map[tracing.Domain]tracing.DomainStats{}
+	b.Processes = append(b.Processes, process)
+	for _, notice := range notices {
+		k.Notice(notice)
+	}
+	for _, domain := range s.Ignored() {
+		// The default filter names memset, and should raise no notice anywhere.
+		if domain != tracing.Memset {
+			k.Notice(fmt.Sprintf("%s was not recorded: %s has no such domain.", domain, process.Vendor))
+		}
+	}
+}
+
+// Open takes the recording's first moment, on its own clock and on the wall's.
+func (k *Book) Open(start, wall int64) {
+	k.Opened, k.Now, k.header.Start, k.header.Wall = true, start, start, time.Unix(0, wall)
+}
+
+// Resume comes before anything is added to b in one call of Decode.
+func (k *Book) Resume(b *tracing.Batch) {
+	if len(b.Events) == 0 {
+		k.fields = k.fields[:0]
+	}
+	b.Watermark = k.watermark
+}
+
+// HasRoom reports whether Decode should go on.
+func (k *Book) HasRoom(b *tracing.Batch) bool {
+	return !k.Done && len(b.Events) < capture.BatchEvents && len(k.fields) < batchFields
+}
+
+// Tick moves the watermark up to the oldest start that pending names.
+func (k *Book) Tick(b *tracing.Batch, now int64, pending func(hold func(start int64))) {
+	oldest := now
+	pending(func(start int64) {
+		if start > now-longestHold {
+			oldest = min(oldest, start)
+		}
+	})
+	k.Now, k.watermark = now, max(k.watermark, oldest-Slack)
+	b.Watermark = k.watermark
+}
+
+// Within reports whether a moment on the host is part of the recording.
+func (k *Book) Within(t int64) bool { return k.Opened && t >= k.header.Start && t <= k.Closed }
+
+// Add appends an otherwise empty event of this process to the batch.
+func (k *Book) Add(b *tracing.Batch, t Topic, start, end int64) *tracing.Event {
+	b.Events = append(b.Events, tracing.Event{})
+	e := &b.Events[len(b.Events)-1]
+	e.Domain, e.Operation, e.Start, e.End, e.Process = t.Domain, t.Operation, start, max(start, end), k.Process
+	return e
+}
+
+// Attach gives the newest event a field.
+func (k *Book) Attach(e *tracing.Event, f tracing.Field) {
+	k.fields = append(k.fields, f)
+	e.Fields = k.fields[len(k.fields)-len(e.Fields)-1 : len(k.fields) : len(k.fields)]
+}
+
+// Lose counts under no domain if that is empty.
+func (k *Book) Lose(domain tracing.Domain, dropped, untimed uint64) {
+	k.stats.Lost.Dropped += dropped
+	k.stats.Lost.Untimed += untimed
+	if domain != "" && dropped+untimed > 0 {
+		s := k.stats.Domains[domain]
+		s.Dropped += dropped
+		s.Untimed += untimed
+		k.stats.Domains[domain] = s
+	}
+}
+
+// Overflow counts records for which the spool had no room.
+func (k *Book) Overflow(domain tracing.Domain, records uint64) {
+	k.Lose(domain, records, 0)
+	k.Notice("Records were dropped because the decoder fell behind: it had too little processor time.")
+}
+
+// TooManyRanges counts a range beyond MaxOpenRanges.
+func (k *Book) TooManyRanges() {
+	k.Lose(tracing.Marker, 1, 0)
+	k.Notice("Ranges were dropped because too many were open at once.")
+}
+
+// Fault notes a failure after which any number of records may be missing.
+func (k *Book) Fault(cause string) {
+	k.stats.Lost.Unknown = true
+	k.Notice("Records may be missing: " + cause + ".")
+}
+
+// Notice tells the user something, once.
+func (k *Book) Notice(text string) {
+	if len(k.stats.Notices) < maxNotices && !slices.Contains(k.stats.Notices, text) {
+		k.stats.Notices = append(k.stats.Notices, text)
+	}
+}
+
+// Conclude settles Closed. It reports false if the recording never began.
+func (k *Book) Conclude() bool {
+	if !k.Done {
+		k.Fault("the collector did not finish")
+	}
+	if k.Closed == math.MaxInt64 {
+		k.Closed = k.Now
+	}
+	k.stats.Duration = time.Duration(k.Closed - k.header.Start)
+	return k.Opened
+}
+
+// Header is part of capture.Decoder.
+func (k *Book) Header() (tracing.Header, bool) { return k.header, k.Opened }
+
+// Ended is part of capture.Decoder.
+func (k *Book) Ended() bool { return k.Done }
+
+// Stats is part of capture.Decoder.
+func (k *Book) Stats() tracing.Stats { return k.stats }
