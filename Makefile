@@ -9,7 +9,7 @@ CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpupro
 # The CUPTI releases that travel with the GPU tests, besides the machine's own.
 GPU_RELEASES ?= 12.9 13.2
 
-.PHONY: build demo test sdks lint gpu-tests clean
+.PHONY: build demo test test-amd sdks lint gpu-tests clean
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/... ./examples/...
@@ -27,9 +27,13 @@ sdks:
 test: sdks
 	go test ./...
 	go test -p 1 -tags cupti $(TAGGED)
-	go test -p 1 -tags rocm $(TAGGED)
+	go test -p 1 -tags rocm $(TAGGED) ./internal/hip/...
 	GOEXPERIMENT=cgocheck2 go test -p 1 -race -short -tags cupti,rocm ./...
 	CGO_ENABLED=0 go test -tags cupti,rocm ./profiler/...
+
+test-amd:
+	@test -e /dev/kfd || { echo "there is no AMD GPU here: /dev/kfd is missing"; exit 1; }
+	go test -count 1 -v -timeout 30m -tags rocm ./backend/rocprof/...
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -12,9 +12,9 @@ import (
 // Backend is one vendor's tracing library within this process. It is safe for
 // concurrent use. Only this module implements it, so it can gain methods.
 type Backend interface {
-	// Open loads the vendor's libraries and prepares for recordings of the
-	// domains that reserve selects. It may be called again.
-	Open(reserve tracing.Filter) error
+	// Open loads the vendor's libraries and prepares for what is reserved, if
+	// anything. It may be called again.
+	Open(Reservation) error
 	// Info has only its Vendor and Gaps until Open has succeeded.
 	Info() Info
 	// Domains describes the loaded library, or before Open the newest release
@@ -31,12 +31,18 @@ type Backend interface {
 	capture.Sealed
 }
 
+// Reservation is what later recordings will want.
+type Reservation struct {
+	Domains     tracing.Filter
+	ThreadTrace []tracing.ThreadTrace
+}
+
 // Info describes a backend.
 type Info struct {
 	Vendor tracing.Vendor
 	// Library is the path of the tracing library, and Version its release.
 	Library, Version string
-	// Driver is the version of the vendor's API that the driver offers.
+	// Driver is the version of the vendor's API that the driver offers, if it tells.
 	Driver string
 	// Gaps lists the neutral domains for which this vendor has no records.
 	Gaps []tracing.Domain

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/internal/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -33,6 +34,10 @@ type Config struct {
 	// Calls selects what OnCall hears of. Kernel, copy and memset stand for the
 	// calls that launch them. Empty means the same as in Trace.
 	Calls tracing.Filter
+
+	// ThreadTrace adds AMD's thread trace to Output or OnBatch. Apart from what
+	// chooses the dispatches, it must be as Open reserved it.
+	ThreadTrace []tracing.ThreadTrace
 
 	// StopTimeout is how long Stop waits for launched work to finish; what is
 	// still running then is counted as untimed. Zero means two seconds. If the
@@ -65,9 +70,20 @@ func (c Config) check() (recording.Options, error) {
 		return o, invalid("Trace is set, but neither Output nor OnBatch: the filter for OnCall is Calls")
 	case c.OnCall == nil && !c.Calls.IsZero():
 		return o, invalid("Calls is set, but OnCall is not")
+	case !buffered && len(c.ThreadTrace) > 0:
+		return o, invalid("ThreadTrace is set, but neither Output nor OnBatch")
 	case c.StopTimeout < 0:
 		return o, invalid("StopTimeout is %v: it cannot be negative", c.StopTimeout)
 	}
+	for _, f := range []tracing.Filter{c.Trace, c.Calls} {
+		if _, err := tracing.ParseFilter(f.String()); err != nil { // Filter.With checks nothing
+			return o, invalid("%w", err)
+		}
+	}
+	if _, err := threadtrace.Check(c.ThreadTrace); err != nil {
+		return o, invalid("%w", err)
+	}
+	o.ThreadTrace = c.ThreadTrace
 	if buffered {
 		o.Trace = orDefault(c.Trace)
 	}

@@ -4,7 +4,7 @@
 //	...
 //	stats, err := rec.Stop()
 //
-// Build with -tags cupti for NVIDIA. No SDK is needed to build: the vendor's
+// Build with -tags cupti for NVIDIA, -tags rocm for AMD, or both. No SDK is needed to build: the vendor's
 // libraries are loaded when the program runs. Without a tag, without cgo or off
 // Linux everything still compiles, and Open and Start return ErrNoBackend.
 package profiler
@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -43,32 +44,47 @@ type Info = backend.Info
 type Options struct {
 	// Vendor picks a backend. If it is empty, the first that has a GPU is used.
 	Vendor tracing.Vendor
-	// Reserve selects the domains that later recordings will want, for those
-	// that must be prepared before the program first uses them: on NVIDIA,
-	// markers. Empty means the same as in Config.Trace.
+	// Reserve selects the domains that later recordings will want, for either
+	// delivery. On AMD no others can be added afterwards; on NVIDIA it matters
+	// only for markers. Empty means the same as in Config.Trace.
 	Reserve tracing.Filter
+	// ThreadTrace reserves these settings. A recording may choose other dispatches.
+	ThreadTrace []tracing.ThreadTrace
+	// ListOnly reserves nothing, for a program that wants only the lists.
+	ListOnly bool
 }
 
-// Profiler is an open backend. It is safe for concurrent use, costs the program
-// nothing until it records, and needs no closing.
+// Profiler is an open backend. It is safe for concurrent use, and needs no
+// closing.
 type Profiler struct {
 	backend backend.Backend
 }
 
 // Open initialises the GPU driver and loads the vendor's tracing library. A
-// server calls it early in main, so that it can record at any later time.
+// server calls it early in main, so that it can record at any later time. On AMD
+// it must come before HIP starts, or it gives ErrLocked.
 func Open(o Options) (*Profiler, error) {
 	if o.Vendor != "" && o.Vendor != tracing.CUDA && o.Vendor != tracing.ROCm {
 		return nil, invalid("Vendor is %q: use %q or %q", o.Vendor, tracing.CUDA, tracing.ROCm)
+	}
+	if _, err := threadtrace.Check(o.ThreadTrace); err != nil {
+		return nil, invalid("%w", err)
+	}
+	reserve := backend.Reservation{Domains: orDefault(o.Reserve), ThreadTrace: o.ThreadTrace}
+	if o.ListOnly {
+		reserve = backend.Reservation{}
 	}
 	var failures []error
 	for _, b := range backends {
 		if o.Vendor != "" && o.Vendor != b.Info().Vendor {
 			continue
 		}
-		err := b.Open(orDefault(o.Reserve))
+		err := b.Open(reserve)
 		if err == nil {
 			return &Profiler{b}, nil
+		}
+		if !errors.Is(err, ErrUnavailable) {
+			return nil, err
 		}
 		failures = append(failures, err)
 	}
@@ -79,10 +95,8 @@ func Open(o Options) (*Profiler, error) {
 }
 
 func noBackend(vendor tracing.Vendor) error {
-	if vendor == tracing.ROCm {
-		return capture.Errorf(ErrNoBackend, "profiler: this program has no backend for AMD GPUs")
-	}
-	return capture.Errorf(ErrNoBackend, "profiler: this program has no backend for NVIDIA GPUs: build it for Linux with cgo and -tags cupti")
+	tags := map[tracing.Vendor]string{tracing.CUDA: "cupti", tracing.ROCm: "rocm", "": "cupti,rocm"}[vendor]
+	return capture.Errorf(ErrNoBackend, "profiler: this program lacks the GPU backend: build it for Linux with cgo and -tags %s", tags)
 }
 
 // Info describes the backend.

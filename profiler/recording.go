@@ -17,15 +17,10 @@ type Recording struct {
 
 // Start opens a backend with what c needs and begins to record on it.
 func Start(c Config) (*Recording, error) {
-	o, err := c.check()
-	if err != nil {
+	if _, err := c.check(); err != nil {
 		return nil, err
 	}
-	reserve, err := tracing.ParseFilter(o.Trace.String() + "," + o.Calls.String())
-	if err != nil {
-		return nil, invalid("%w", err)
-	}
-	p, err := Open(Options{Reserve: reserve})
+	p, err := Open(Options{ListOnly: true}) // a backend reserves as it starts
 	if err != nil {
 		return nil, err
 	}

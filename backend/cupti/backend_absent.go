@@ -10,6 +10,6 @@ import (
 
 var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "cupti: not in this program: build it for Linux with cgo and -tags cupti")
 
-func (*cuptiBackend) Open(tracing.Filter) error                      { return errNotBuilt }
+func (*cuptiBackend) Open(backend.Reservation) error                 { return errNotBuilt }
 func (*cuptiBackend) Devices() ([]tracing.Device, error)             { return nil, errNotBuilt }
 func (*cuptiBackend) Start(capture.Request) (capture.Session, error) { return nil, errNotBuilt }

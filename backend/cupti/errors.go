@@ -9,6 +9,8 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture"
 )
 
+var errThreadTrace = capture.Errorf(backend.ErrUnsupported, "cupti: NVIDIA GPUs have no thread trace: PC sampling is their nearest equivalent")
+
 // startError explains why the collector's named call failed. kindID is that of
 // the kind that it was enabling, or zero.
 func (r *release) startError(function string, result Result, kindID uint32) error {

@@ -65,6 +65,7 @@ func TestEachCallOfStartFails(t *testing.T) {
 		for _, c := range []profiler.Config{
 			{Output: io.Discard, Trace: conformance.Filter(t, "kernel,cuda.device_attribute")},
 			{Output: io.Discard, Trace: conformance.Filter(t, "cuda.graph_trace")},
+			{Output: io.Discard, ThreadTrace: []tracing.ThreadTrace{{Kernel: "."}}},
 			{OnCall: func(tracing.Call) {}, Calls: conformance.Filter(t, "overhead")},
 		} {
 			_, err := p.Start(c)

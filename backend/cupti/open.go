@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/loader"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -16,7 +17,7 @@ import (
 // loaded is set with the backend's release, under its lock.
 var loaded *library
 
-func (b *cuptiBackend) Open(reserve tracing.Filter) error {
+func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if loaded == nil {
@@ -35,7 +36,10 @@ func (b *cuptiBackend) Open(reserve tracing.Filter) error {
 		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), r.notices()
 		b.info.Driver = fmt.Sprintf("%d.%d", l.driverVersion/1000, l.driverVersion%1000/10)
 	}
-	s, err := b.release.resolve(reserve)
+	if len(reserve.ThreadTrace) > 0 {
+		return errThreadTrace
+	}
+	s, err := b.release.resolve(reserve.Domains)
 	if err == nil {
 		b.connectNVTX(s)
 	}

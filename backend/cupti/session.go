@@ -24,6 +24,9 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(request.ThreadTrace) > 0 {
+		return nil, errThreadTrace
+	}
 	trace, err := r.resolve(request.Trace)
 	if err != nil {
 		return nil, err

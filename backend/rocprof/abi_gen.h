@@ -237,70 +237,24 @@
 #define OFFSET_rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t_kernel_address_ptr 80
 #define OFFSET_rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t_kernel_address_value 80 /* since 1.0 */
 
-// rocprofiler_agent_v0_t
-#define OFFSET_rocprofiler_agent_v0_t_size 0
-#define OFFSET_rocprofiler_agent_v0_t_id_handle 8
-#define OFFSET_rocprofiler_agent_v0_t_type 16
-#define OFFSET_rocprofiler_agent_v0_t_cpu_cores_count 20
-#define OFFSET_rocprofiler_agent_v0_t_simd_count 24
-#define OFFSET_rocprofiler_agent_v0_t_mem_banks_count 28
-#define OFFSET_rocprofiler_agent_v0_t_caches_count 32
-#define OFFSET_rocprofiler_agent_v0_t_io_links_count 36
-#define OFFSET_rocprofiler_agent_v0_t_cpu_core_id_base 40
-#define OFFSET_rocprofiler_agent_v0_t_simd_id_base 44
-#define OFFSET_rocprofiler_agent_v0_t_max_waves_per_simd 48
-#define OFFSET_rocprofiler_agent_v0_t_lds_size_in_kb 52
-#define OFFSET_rocprofiler_agent_v0_t_gds_size_in_kb 56
-#define OFFSET_rocprofiler_agent_v0_t_num_gws 60
-#define OFFSET_rocprofiler_agent_v0_t_wave_front_size 64
-#define OFFSET_rocprofiler_agent_v0_t_num_xcc 68
-#define OFFSET_rocprofiler_agent_v0_t_cu_count 72
-#define OFFSET_rocprofiler_agent_v0_t_array_count 76
-#define OFFSET_rocprofiler_agent_v0_t_num_shader_banks 80
-#define OFFSET_rocprofiler_agent_v0_t_simd_arrays_per_engine 84
-#define OFFSET_rocprofiler_agent_v0_t_cu_per_simd_array 88
-#define OFFSET_rocprofiler_agent_v0_t_simd_per_cu 92
-#define OFFSET_rocprofiler_agent_v0_t_max_slots_scratch_cu 96
-#define OFFSET_rocprofiler_agent_v0_t_gfx_target_version 100
-#define OFFSET_rocprofiler_agent_v0_t_vendor_id 104
-#define OFFSET_rocprofiler_agent_v0_t_device_id 106
-#define OFFSET_rocprofiler_agent_v0_t_location_id 108
-#define OFFSET_rocprofiler_agent_v0_t_domain 112
-#define OFFSET_rocprofiler_agent_v0_t_drm_render_minor 116
-#define OFFSET_rocprofiler_agent_v0_t_num_sdma_engines 120
-#define OFFSET_rocprofiler_agent_v0_t_num_sdma_xgmi_engines 124
-#define OFFSET_rocprofiler_agent_v0_t_num_sdma_queues_per_engine 128
-#define OFFSET_rocprofiler_agent_v0_t_num_cp_queues 132
-#define OFFSET_rocprofiler_agent_v0_t_max_engine_clk_ccompute 136
-#define OFFSET_rocprofiler_agent_v0_t_max_engine_clk_fcompute 140
-#define OFFSET_rocprofiler_agent_v0_t_sdma_fw_version 144
-#define OFFSET_rocprofiler_agent_v0_t_fw_version 148
-#define OFFSET_rocprofiler_agent_v0_t_capability 152
-#define OFFSET_rocprofiler_agent_v0_t_cu_per_engine 156
-#define OFFSET_rocprofiler_agent_v0_t_max_waves_per_cu 160
-#define OFFSET_rocprofiler_agent_v0_t_family_id 164
-#define OFFSET_rocprofiler_agent_v0_t_workgroup_max_size 168
-#define OFFSET_rocprofiler_agent_v0_t_grid_max_size 172
-#define OFFSET_rocprofiler_agent_v0_t_local_mem_size 176
-#define OFFSET_rocprofiler_agent_v0_t_hive_id 184
-#define OFFSET_rocprofiler_agent_v0_t_gpu_id 192
-#define OFFSET_rocprofiler_agent_v0_t_workgroup_max_dim_x 200
-#define OFFSET_rocprofiler_agent_v0_t_workgroup_max_dim_y 204
-#define OFFSET_rocprofiler_agent_v0_t_workgroup_max_dim_z 208
-#define OFFSET_rocprofiler_agent_v0_t_grid_max_dim_x 212
-#define OFFSET_rocprofiler_agent_v0_t_grid_max_dim_y 216
-#define OFFSET_rocprofiler_agent_v0_t_grid_max_dim_z 220
-#define OFFSET_rocprofiler_agent_v0_t_mem_banks 224
-#define OFFSET_rocprofiler_agent_v0_t_caches 232
-#define OFFSET_rocprofiler_agent_v0_t_io_links 240
-#define OFFSET_rocprofiler_agent_v0_t_name 248
-#define OFFSET_rocprofiler_agent_v0_t_vendor_name 256
-#define OFFSET_rocprofiler_agent_v0_t_product_name 264
-#define OFFSET_rocprofiler_agent_v0_t_model_name 272
-#define OFFSET_rocprofiler_agent_v0_t_node_id 280
-#define OFFSET_rocprofiler_agent_v0_t_logical_node_id 284
-#define OFFSET_rocprofiler_agent_v0_t_logical_node_type_id 288
-#define OFFSET_rocprofiler_agent_v0_t_uuid_value 296 /* in 0.6 to 1.0 */
+// rocprofiler_callback_tracing_kernel_dispatch_data_t
+#define SIZEOF_rocprofiler_callback_tracing_kernel_dispatch_data_t 152
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_size 0
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_start_timestamp 8
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_end_timestamp 16
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_size 24
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_agent_id_handle 32
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_queue_id_handle 40
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_kernel_id 48
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_dispatch_id 56
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_private_segment_size 64
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_group_segment_size 68
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_workgroup_size_x 72
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_workgroup_size_y 76
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_workgroup_size_z 80
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_grid_size_x 84
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_grid_size_y 88
+#define OFFSET_rocprofiler_callback_tracing_kernel_dispatch_data_t_dispatch_info_grid_size_z 92
 
 // rocprofiler_thread_trace_parameter_t
 #define SIZEOF_rocprofiler_thread_trace_parameter_t 24 /* since 1.0 */
@@ -314,23 +268,17 @@ typedef uint32_t (*rocprofiler_configure_dispatch_thread_trace_service_1_0)(uint
 
 // X(name, parameters) for each function. All return a status, as uint32_t.
 #define ROCPROF_FUNCTIONS(X) \
-	X(rocprofiler_get_version, (uint32_t *, uint32_t *, uint32_t *)) \
-	X(rocprofiler_get_timestamp, (uint64_t *)) \
-	X(rocprofiler_is_initialized, (int32_t *)) \
 	X(rocprofiler_is_finalized, (int32_t *)) \
 	X(rocprofiler_force_configure, (void *)) \
 	X(rocprofiler_query_available_agents, (uint32_t, void *, uint64_t, void *)) \
+	X(rocprofiler_iterate_agent_supported_counters, (uint64_t, void *, void *)) \
 	X(rocprofiler_create_context, (uint64_t *)) \
 	X(rocprofiler_start_context, (uint64_t)) \
 	X(rocprofiler_stop_context, (uint64_t)) \
 	X(rocprofiler_create_buffer, (uint64_t, uint64_t, uint64_t, uint32_t, void *, void *, uint64_t *)) \
 	X(rocprofiler_flush_buffer, (uint64_t)) \
-	X(rocprofiler_create_callback_thread, (uint64_t *)) \
-	X(rocprofiler_assign_callback_thread, (uint64_t, uint64_t)) \
 	X(rocprofiler_configure_buffer_tracing_service, (uint64_t, uint32_t, int32_t *, uint64_t, uint64_t)) \
 	X(rocprofiler_configure_callback_tracing_service, (uint64_t, uint32_t, int32_t *, uint64_t, void *, void *)) \
-	X(rocprofiler_push_external_correlation_id, (uint64_t, uint64_t, uint64_t)) \
-	X(rocprofiler_pop_external_correlation_id, (uint64_t, uint64_t, uint64_t *)) \
 	X(rocprofiler_configure_agent_thread_trace_service, (uint64_t, void *, uint64_t, uint64_t, void *, uint64_t)) /* in 0.6 */ \
 	X(rocprofiler_configure_device_thread_trace_service, (uint64_t, uint64_t, void *, uint64_t, void *, uint64_t)) /* since 1.0 */
 

@@ -12,12 +12,13 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // vendors holds every backend, built in or not: their tables need no library.
-var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cupti.Backend()}
+var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cupti.Backend(), tracing.ROCm: rocprof.Backend()}
 
 // row is one line of a list. As JSON it is its own fields.
 type row interface{ cells() []any }
@@ -77,14 +78,11 @@ func writeRows(w io.Writer, format, heading string, rows []row) error {
 // catalogue describes the library that a recording would load, or else the
 // newest release in the tables.
 func catalogue(stderr io.Writer, vendor tracing.Vendor) (tracing.Vendor, []tracing.DomainInfo, error) {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor})
+	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
 	if err == nil {
 		return p.Info().Vendor, p.Domains(), nil
 	}
 	vendor = cmp.Or(vendor, tracing.CUDA)
-	if vendors[vendor] == nil {
-		return "", nil, err
-	}
 	notify(stderr, "no library can be loaded here, so this is the newest %s release that gpuprof knows", vendor)
 	return vendor, vendors[vendor].Domains(), nil
 }
@@ -105,7 +103,7 @@ func (r deviceRow) cells() []any {
 }
 
 func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor})
+	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
 	if err != nil {
 		return nil, err
 	}

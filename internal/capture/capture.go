@@ -23,6 +23,8 @@ type Request struct {
 	Trace, Calls tracing.Filter
 	// OnCall runs on the program's threads, under C frames. It must not panic.
 	OnCall func(tracing.Call)
+	// The same holds for the Choose of ThreadTrace.
+	ThreadTrace []tracing.ThreadTrace
 }
 
 // Session is a running collector.

@@ -27,6 +27,11 @@ type Subject struct {
 	// FreeCall are three of its operations.
 	Calls                              tracing.Domain
 	LaunchCall, AllocateCall, FreeCall tracing.Operation
+	// Terse is for a vendor that does not tell a launching call its kernel's name
+	// or that it was captured, nor the size of what is freed; that reports queues
+	// in place of streams; and that cannot show a launch that was in progress at
+	// Start, whose later work is kept.
+	Terse bool
 	// Limits gives, by a test's name, the documented reason why it cannot pass.
 	Limits map[string]string
 }

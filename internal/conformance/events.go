@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,8 +57,13 @@ func (s suite) manyLaunches(t *testing.T) {
 	if s.Real {
 		each = 125_000
 	}
+	var mu sync.Mutex
+	want := map[uint32]int{} // one goroutine may finish and leave its thread to another
 	trace := s.record(t, "", func() {
 		s.spread(t, threads, func(q Queue) {
+			mu.Lock()
+			want[q.Thread()] += each
+			mu.Unlock()
 			for range each {
 				q.Launch(1, 1, 0)
 			}
@@ -65,20 +71,18 @@ func (s suite) manyLaunches(t *testing.T) {
 	})
 	kernels, launches := trace.In(tracing.Kernel), Launches(trace)
 	require.Equal(t, threads*each, len(kernels))
-	type path struct {
-		thread uint32
-		stream uint64
-	}
-	paths := map[path]int{}
+	got, streams := map[uint32]int{}, map[uint64]bool{}
 	for _, k := range kernels {
 		launch := launches[k.Correlation]
 		if k.Name != EmptyKernel || launch == nil {
 			t.Fatalf("kernel %+v has the launch %+v", k, launch)
 		}
 		delete(launches, k.Correlation)
-		paths[path{launch.Thread, k.Stream}]++
+		got[launch.Thread]++
+		streams[k.Stream] = true
 	}
-	assert.Len(t, paths, threads, "each stream's kernels come from its own thread")
+	assert.Equal(t, want, got)
+	assert.True(t, len(streams) == threads || s.Terse, "%d streams", len(streams))
 	t.Logf("%d kernels, %+v", len(kernels), trace.Stats.Lost)
 }
 
@@ -135,7 +139,7 @@ func (s suite) everyDomain(t *testing.T) {
 		assert.Equal(t, q.Thread(), launches[e.Correlation].Thread)
 	}
 	for _, e := range trace.In(tracing.Copy, tracing.Memset, tracing.Memory) {
-		assert.EqualValues(t, size, e.Bytes, "%+v", e)
+		assert.True(t, e.Bytes == size || s.Terse && e.Operation == tracing.Free, "%+v", e)
 	}
 	for domain, wanted := range map[tracing.Domain][]tracing.Operation{
 		tracing.Copy:   {tracing.HostToDevice, tracing.DeviceToHost},
@@ -230,7 +234,7 @@ func (s suite) failedAndCapturedLaunches(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 1, failed)
-	assert.Equal(t, 3, captured)
+	assert.True(t, captured == 3 || s.Terse, "%d captured", captured)
 }
 
 func (s suite) callbacks(t *testing.T) {
@@ -258,7 +262,7 @@ func (s suite) callbacks(t *testing.T) {
 	launch := fmt.Sprint(s.Calls, ":", s.LaunchCall)
 	require.Equal(t, []string{"marker:range enter", launch + " enter", launch + " exit", "marker:mark instant", "marker:range exit"}, got)
 	assert.Equal(t, "range", heard[0].Name)
-	assert.Equal(t, EmptyKernel, heard[1].Name)
+	assert.True(t, heard[1].Name == EmptyKernel || s.Terse, "%+v", heard[1])
 	assert.Equal(t, "mark", heard[3].Name)
 	kernel := trace.In(tracing.Kernel)[0]
 	assert.Equal(t, kernel.Correlation, heard[1].Correlation)

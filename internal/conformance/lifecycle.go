@@ -104,7 +104,8 @@ func (s suite) cycles(t *testing.T) {
 		})
 		launches, kernels := Launches(trace), map[uint64]int{}
 		for _, k := range trace.In(tracing.Kernel) {
-			require.NotNil(t, launches[k.Correlation], "cycle %d: a kernel without its launch", cycle)
+			require.True(t, launches[k.Correlation] != nil || s.Terse, "cycle %d: a kernel without its launch", cycle)
+			require.False(t, seen[k.Correlation], "cycle %d has a kernel of an earlier one", cycle)
 			kernels[k.Correlation]++
 			total++
 		}

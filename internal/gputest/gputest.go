@@ -77,7 +77,7 @@ func InChild(t *testing.T, env ...string) bool {
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m", "-test.run="+strings.Join(levels, "/"))
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m", fmt.Sprint("-test.short=", testing.Short()), "-test.run="+strings.Join(levels, "/"))
 	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+t.Name())
 	output, err := cmd.CombinedOutput()
 	// Indented, so that no tool takes the child's lines for the parent's.

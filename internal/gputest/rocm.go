@@ -61,6 +61,7 @@ func ROCmEnv(t testing.TB, release string, flags ...string) []string {
 	}
 	return []string{
 		"LD_LIBRARY_PATH=" + folder,
+		"LD_PRELOAD=" + library, // for its stat
 		"ROCM_PATH=",
 		rocprofilerVariable + "=" + library,
 		releaseVariable + "=" + release,

@@ -27,6 +27,12 @@ type Library struct {
 // Open loads a library by path, or by name from the dynamic loader's path.
 func Open(name string) (*Library, error) { return load(name, false) }
 
+// Loaded returns a library only if the process has loaded it already.
+func Loaded(name string) *Library {
+	library, _ := load(name, true)
+	return library
+}
+
 func load(name string, onlyIfLoaded bool) (*Library, error) {
 	cname := C.CString(name)
 	defer C.free(unsafe.Pointer(cname))

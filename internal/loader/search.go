@@ -31,7 +31,7 @@ func (s Search) Find() (*Library, error) {
 		return library, nil
 	}
 	for _, name := range s.Names {
-		if library, err := load(name, true); err == nil {
+		if library := Loaded(name); library != nil {
 			return library, nil
 		}
 	}

@@ -41,7 +41,7 @@ const (
 )
 
 var (
-	errCallRunning = fmt.Errorf("OnCall was still running when the time to stop ran out: %w", os.ErrDeadlineExceeded)
+	errCallRunning = fmt.Errorf("a callback was still running when the time to stop ran out: %w", os.ErrDeadlineExceeded)
 	errVendorStuck = fmt.Errorf("the vendor's library had not stopped when the time ran out: %w", os.ErrDeadlineExceeded)
 )
 
@@ -68,11 +68,8 @@ type Recording struct {
 // Start begins a recording on a backend that is open.
 func Start(b backend.Backend, o Options) (*Recording, error) {
 	r := &Recording{
-		options: o, guard: &callGuard{onCall: o.OnCall}, decoder: b.NewDecoder(),
+		options: o, guard: new(callGuard), decoder: b.NewDecoder(),
 		last: make(chan struct{}), done: make(chan struct{}),
-	}
-	if o.OnCall != nil {
-		o.OnCall = r.guard.call
 	}
 	switch {
 	case o.Output != nil:
@@ -83,7 +80,7 @@ func Start(b backend.Backend, o Options) (*Recording, error) {
 		r.packer, r.outbox = toFunction(func(*tracing.Batch) {})
 	}
 	var err error
-	if r.session, err = b.Start(o.Request); err != nil {
+	if r.session, err = b.Start(r.guard.protect(o.Request)); err != nil {
 		return nil, err
 	}
 	r.stop = sync.OnceValues(r.finish)

@@ -1,0 +1,15 @@
+//go:build !(rocm && linux && cgo)
+
+package rocprof
+
+import (
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "rocprof: not in this program: build it for Linux with cgo and -tags rocm")
+
+func (*rocprofBackend) Open(backend.Reservation) error                 { return errNotBuilt }
+func (*rocprofBackend) Devices() ([]tracing.Device, error)             { return nil, errNotBuilt }
+func (*rocprofBackend) Start(capture.Request) (capture.Session, error) { return nil, errNotBuilt }

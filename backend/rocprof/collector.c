@@ -1,0 +1,227 @@
+//go:build rocm && linux && cgo
+
+// The SDK is configured once, with a context for each reserved kind. A recording
+// starts the contexts that it needs, and filters operations itself.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+struct collector gpuprof_rocprof;
+static struct collector *const c = &gpuprof_rocprof;
+
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 1 << 20, FILTERABLE = 512 };
+
+// The callback kinds' contexts, then the buffer kinds', then thread trace's. They
+// start in this order, so that a call is heard before its work is.
+enum { BUFFERS = ROC_KINDS, THREAD_TRACE = 2 * ROC_KINDS, CONTEXTS };
+static uint64_t contexts[CONTEXTS], buffers[ROC_KINDS];
+static bool started[CONTEXTS];
+static struct gpuprof_ticker *ticker;
+
+#define TRY(name, ...)                                  \
+	do {                                                \
+		uint32_t status = c->name(__VA_ARGS__);         \
+		if (status != ROCPROFILER_STATUS_SUCCESS)       \
+			return (struct roc_failure){#name, status}; \
+	} while (0)
+
+struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool, gpuprof_rocprof_listener *listener,
+                                          gpuprof_rocprof_chooser *chooser) {
+#define X(name, parameters)                                                       \
+	if (!(c->name = dlsym((void *)sdk, #name)) && !strstr(#name, "thread_trace")) \
+		return (struct roc_failure){#name, 0};
+	ROCPROF_FUNCTIONS(X)
+#undef X
+	c->sdk = (void *)sdk;
+	c->spool = *spool;
+	c->listener = listener;
+	c->chooser = chooser;
+	return (struct roc_failure){0};
+}
+
+static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
+	int count = 0;
+	for (int i = 0; i < ROC_OPERATIONS; i++)
+		if (plan->operations[kind][i] & (ROC_RECORD | ROC_NOTIFY))
+			operations[count++] = i;
+	return count;
+}
+
+static struct {
+	const struct roc_plan *plan;
+	const struct roc_service *services;
+	int count;
+	struct roc_failure failure;
+} request;
+
+static struct roc_failure reserve(const struct roc_plan *plan) {
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		int32_t operations[ROC_OPERATIONS];
+		int count = wanted(plan, kind, operations);
+		bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
+		if (!count && !code)
+			continue;
+		// The SDK refuses high numbers, and a filter on allocations hides them all.
+		if (code || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION || kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH ||
+		    operations[count - 1] >= FILTERABLE)
+			count = 0;
+		TRY(rocprofiler_create_context, &contexts[kind]);
+		TRY(rocprofiler_configure_callback_tracing_service, contexts[kind], kind, count ? operations : NULL, count,
+		    (void *)gpuprof_rocprof_on_callback, NULL);
+		if (code) // for good
+			TRY(rocprofiler_start_context, contexts[kind]);
+	}
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		if (!plan->buffered[kind])
+			continue;
+		uint64_t *context = &contexts[BUFFERS + kind];
+		TRY(rocprofiler_create_context, context);
+		TRY(rocprofiler_create_buffer, *context, BUFFER_SIZE, BUFFER_SIZE / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS,
+		    (void *)gpuprof_rocprof_on_buffer, NULL, &buffers[kind]);
+		TRY(rocprofiler_configure_buffer_tracing_service, *context, kind, NULL, 0, buffers[kind]);
+	}
+	if (request.count)
+		TRY(rocprofiler_create_context, &contexts[THREAD_TRACE]);
+	return gpuprof_rocprof_configure_trace(contexts[THREAD_TRACE], request.services, request.count);
+}
+
+static int on_initialize(void *finalize, void *unused) {
+	(void)finalize, (void)unused;
+	request.failure = reserve(request.plan);
+	return 0;
+}
+
+static void *on_configure(void) {
+	static struct {
+		uint64_t size;
+		int (*initialize)(void *, void *);
+		void *finalize, *data;
+	} result = {sizeof result, on_initialize, NULL, NULL};
+	_Static_assert(offsetof(typeof(result), initialize) == OFFSET_rocprofiler_tool_configure_result_t_initialize, "the SDK's layout");
+	return &result;
+}
+
+struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
+                                             const struct roc_service *services, int count) {
+	c->layout = *layout;
+	c->keep_code = count > 0;
+	request = (typeof(request)){reserved, services, count, {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED}};
+	TRY(rocprofiler_force_configure, (void *)on_configure);
+	return request.failure;
+}
+
+static void fault(const char *text, uint64_t status) {
+	PUT(epoch_of(c->state), ROC_FAULT, SPARE_CALL / 4, {&status, sizeof status}, text_part(text));
+}
+
+static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
+
+static void flush(void) {
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		uint32_t status = started[BUFFERS + kind] ? c->rocprofiler_flush_buffer(buffers[kind]) : 0;
+		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY)
+			fault("rocprofiler_flush_buffer failed", status);
+	}
+}
+
+static void put_losses(uint32_t spare) {
+	for (uint64_t source = 0; source < ROC_LOSS_SOURCES; source++) {
+		struct roc_loss loss = {source, c->lost[source], 0};
+		if (loss.dropped && PUT(epoch_of(c->state), ROC_LOSS, spare, {&loss, sizeof loss}))
+			c->lost[source] -= loss.dropped;
+	}
+}
+
+static void tick(void) {
+	uint64_t now = c->spool.now();
+	flush();
+	put_losses(SPARE_CALL);
+	PUT(epoch_of(c->state), ROC_TICK, SPARE_CALL, {&now, sizeof now});
+}
+
+static struct roc_failure start_contexts(const struct roc_plan *plan) {
+	for (int i = 0; i < CONTEXTS; i++) {
+		int32_t operations[ROC_OPERATIONS];
+		bool needed = i < BUFFERS ? wanted(plan, i, operations) : i < THREAD_TRACE ? plan->buffered[i - BUFFERS] : plan->thread_trace;
+		if (needed && i != ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT) {
+			TRY(rocprofiler_start_context, contexts[i]);
+			started[i] = true;
+		}
+	}
+	ticker = c->spool.start_ticker(tick, FLUSH_NS);
+	return (struct roc_failure){ticker ? NULL : "pthread_create", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
+}
+
+// Stopping a context in device mode is what delivers its thread trace.
+static void stop_contexts(void) {
+	for (int i = CONTEXTS - 1; i >= 0; i--) {
+		uint32_t status = started[i] ? c->rocprofiler_stop_context(contexts[i]) : 0;
+		if (status)
+			fault("rocprofiler_stop_context failed", status);
+	}
+	flush();
+	memset(started, 0, sizeof started);
+}
+
+struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size) {
+	uint16_t epoch = epoch_of(c->state) + 1;
+	for (int i = 0; i < PENDING_CLASSES; i++)
+		pending(epoch)[i] = 0;
+	for (int source = 0; source < ROC_LOSS_SOURCES; source++)
+		c->lost[source] = 0;
+	for (int kind = 0; kind < ROC_KINDS; kind++)
+		for (int i = 0; i < ROC_OPERATIONS; i++)
+			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
+	PUT(epoch, ROC_BEGIN, SPARE_NONE, {setup, setup_size});
+	c->state = (uint32_t)epoch << 16 | EDGE;
+	struct roc_failure failure = start_contexts(plan);
+	if (failure.call) {
+		set_phase(IDLE);
+		stop_contexts();
+		return failure;
+	}
+	struct timespec wall;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	uint64_t times[] = {c->spool.now(), wall.tv_sec * 1000000000ull + wall.tv_nsec};
+	PUT(epoch, ROC_OPEN, SPARE_NONE, {times, sizeof times});
+	set_phase(RECORDING);
+	return failure;
+}
+
+void gpuprof_rocprof_stop(uint64_t wait_ns) {
+	set_phase(EDGE);
+	uint16_t epoch = epoch_of(c->state);
+	uint64_t now = c->spool.now(), deadline = now + wait_ns;
+	PUT(epoch, ROC_CLOSE, SPARE_NONE, {&now, sizeof now});
+	c->spool.stop_ticker(ticker);
+
+	// The contexts stay on meanwhile: stopping thread trace's would lose its data.
+	_Atomic int32_t *left = pending(epoch);
+	for (int i = 0; i < PENDING_CLASSES; i++)
+		while (left[i] > 0 && c->spool.now() < deadline + (i == PENDING_LAUNCHES ? GRACE_NS : 0))
+			usleep(POLL_US);
+	if (left[PENDING_LAUNCHES] > 0)
+		fault("a launch call had not returned when the recording ended", 0);
+	if (started[THREAD_TRACE])
+		gpuprof_rocprof_await_trace_data(deadline + GRACE_NS);
+	int32_t finalized = 0;
+	if (c->rocprofiler_is_finalized(&finalized) == ROCPROFILER_STATUS_SUCCESS && finalized)
+		fault("the SDK was finalised", 0);
+	stop_contexts();
+	set_phase(IDLE);
+
+	// A completion that was just being written is then either recorded or untimed.
+	if (left[PENDING_KERNELS] > 0 || left[PENDING_COPIES] > 0)
+		usleep(10 * POLL_US);
+	struct roc_loss unfinished[] = {{ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, 0, left[PENDING_KERNELS]},
+	                                {ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, 0, left[PENDING_COPIES]},
+	                                {ROC_LOSS_TRACES, left[PENDING_TRACES] > 0 ? left[PENDING_TRACES] : 0, 0}};
+	for (size_t i = 0; i < sizeof unfinished / sizeof *unfinished; i++)
+		PUT(epoch, ROC_LOSS, SPARE_NONE, {&unfinished[i], sizeof *unfinished});
+	put_losses(SPARE_NONE);
+	PUT(epoch, ROC_END, SPARE_NONE, {NULL, 0});
+}

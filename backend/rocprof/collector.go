@@ -1,0 +1,74 @@
+//go:build rocm && linux && cgo
+
+package rocprof
+
+// #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
+// #cgo LDFLAGS: -ldl -lpthread
+// #include "collector.h"
+// extern void gpuprofRocprofListen(struct roc_call *, char *);
+// extern bool gpuprofRocprofChoose(char *, uint64_t, uint64_t);
+import "C"
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/internal/spool"
+)
+
+// ringSize holds about 30,000 launches that the decoder has not yet read.
+const ringSize = 8 << 20
+
+// These fail to compile if Go and C come to disagree on a size.
+var (
+	_ [C.sizeof_struct_roc_plan]byte    = [unsafe.Sizeof(plan{})]byte{}
+	_ [C.sizeof_struct_roc_layout]byte  = [unsafe.Sizeof(layout{})]byte{}
+	_ [C.sizeof_struct_roc_service]byte = [unsafe.Sizeof(service{})]byte{}
+	_ [C.sizeof_struct_roc_call]byte    = [callSize]byte{}
+	_ [C.sizeof_struct_roc_blob]byte    = [blobSize]byte{}
+	_ [C.ROC_FAULT]byte                 = [recordFault]byte{}
+)
+
+func (l *library) attach() (err error) {
+	if l.ring, err = spool.New(ringSize); err != nil {
+		return unavailable("%v", err)
+	}
+	var table C.struct_gpuprof_spool
+	l.ring.Attach(unsafe.Pointer(&table))
+	f := C.gpuprof_rocprof_attach(C.uintptr_t(l.sdk.Handle()), &table,
+		(*C.gpuprof_rocprof_listener)(C.gpuprofRocprofListen), (*C.gpuprof_rocprof_chooser)(C.gpuprofRocprofChoose))
+	if f.call != nil {
+		return unavailable("%s has no %s: name a complete SDK in %s", l.sdk.Path, C.GoString(f.call), overrideVariable)
+	}
+	return nil
+}
+
+func hasTopology() bool { return bool(C.gpuprof_rocprof_has_topology()) }
+
+func listAgents(leastSize int) []unsafe.Pointer {
+	var agents [C.ROC_AGENTS]unsafe.Pointer
+	return agents[:C.gpuprof_rocprof_agents(&agents[0], C.uint64_t(leastSize))]
+}
+
+func listCounters(agent uint64) []uint64 {
+	var ids [C.ROC_COUNTERS]uint64
+	return ids[:C.gpuprof_rocprof_counters(C.uint64_t(agent), (*C.uint64_t)(&ids[0]))]
+}
+
+func asError(f C.struct_roc_failure) error {
+	if f.call == nil {
+		return nil
+	}
+	return sdkError(C.GoString(f.call), Status(f.status))
+}
+
+func configureCollector(l *layout, p *plan, services []service) error {
+	return asError(C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(l)), (*C.struct_roc_plan)(unsafe.Pointer(p)),
+		(*C.struct_roc_service)(unsafe.Pointer(unsafe.SliceData(services))), C.int(len(services))))
+}
+
+func startCollector(p *plan, setup []byte) error {
+	return asError(C.gpuprof_rocprof_start((*C.struct_roc_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
+}
+
+func stopCollector(wait time.Duration) { C.gpuprof_rocprof_stop(C.uint64_t(wait)) }

@@ -1,0 +1,117 @@
+// The rocprofiler-sdk collector: what Go hands it, and what it writes to the
+// spool. plan.go and records.go describe the same memory.
+
+#ifndef GPUPROF_ROCPROF_COLLECTOR_H
+#define GPUPROF_ROCPROF_COLLECTOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "spool_gen.h"
+
+enum { ROC_KINDS = 64, ROC_OPERATIONS = 1024, ROC_AGENTS = 256, ROC_COUNTERS = 4096, ROC_PARAMETERS = 16 };
+
+// What to do on one operation's callbacks.
+enum {
+	ROC_RECORD = 1 << 0,
+	ROC_NOTIFY = 1 << 1,
+	ROC_LAUNCH = 1 << 2,  // the work enqueued within this call is its own
+	ROC_TEXT = 1 << 3,    // its first argument is a string
+	ROC_PAYLOAD = 1 << 4, // copy the payload at its end
+	ROC_ARGUMENT = 1 << 5 // its value is its first argument, not its result
+};
+
+struct roc_plan {
+	uint8_t operations[ROC_KINDS][ROC_OPERATIONS]; // by callback kind
+	uint8_t buffered[ROC_KINDS];                   // by buffer kind
+	uint8_t thread_trace;
+};
+
+// roc_layout holds what moves between releases.
+struct roc_layout {
+	uint16_t kind, operation, phase, payload; // offsets in a callback's record
+	uint8_t result[ROC_KINDS];                // how far before a payload's end its result is, or 0
+	uint8_t before_1_0;
+};
+
+struct roc_parameter {
+	uint32_t type;
+	uint64_t value, simd_mask;
+};
+
+struct roc_service {
+	uint64_t agent;
+	uint32_t device_mode, count;
+	struct roc_parameter parameters[ROC_PARAMETERS];
+};
+
+enum roc_record_type {
+	ROC_BEGIN = 1, // the setup text that Go gave
+	ROC_OPEN,      // two times: the recording's clock and the wall's
+	ROC_TICK,      // a time
+	ROC_CLOSE,     // a time
+	ROC_END,       // nothing
+	ROC_CALL,      // struct roc_call; with ROC_HAS_PAYLOAD the SDK's payload; then a text
+	ROC_BUFFERED,  // the SDK's record
+	ROC_SYMBOL,    // struct roc_symbol, then the name
+	ROC_CHOSEN,    // three ids: of a traced dispatch, its kernel and its launch
+	ROC_BLOB,      // struct roc_blob, then a URI
+	ROC_PIECE,     // the next bytes of the last blob
+	ROC_LOSS,      // struct roc_loss
+	ROC_FAULT,     // a uint64_t status, then a text
+};
+
+enum { ROC_IS_LAUNCH = 4, ROC_HAS_PAYLOAD = 8 }; // beside the phase, in flags
+
+struct roc_call {
+	uint64_t time, correlation, value;
+	uint32_t thread;
+	uint16_t operation;
+	uint8_t kind, flags;
+};
+
+struct roc_symbol {
+	uint64_t kernel, registers;
+};
+
+// A blob is a code object, or what one shader engine wrote.
+struct roc_blob {
+	uint64_t is_code, id, agent, size;
+	uint64_t engine;
+	uint64_t base, extent, delta;
+};
+
+// A loss's source is a callback kind, a buffer kind, or thread trace.
+enum { ROC_LOSS_BUFFERS = ROC_KINDS, ROC_LOSS_TRACES = 2 * ROC_KINDS, ROC_LOSS_SOURCES };
+
+struct roc_loss {
+	uint64_t source, dropped, untimed;
+};
+
+// A failure names the call that failed, or has NULL for success.
+struct roc_failure {
+	const char *call;
+	uint32_t status;
+};
+
+typedef void gpuprof_rocprof_listener(struct roc_call *call, char *text);
+typedef bool gpuprof_rocprof_chooser(char *kernel, uint64_t agent, uint64_t dispatch);
+
+// gpuprof_rocprof_attach comes first, and takes a handle from dlopen.
+struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool, gpuprof_rocprof_listener *listener,
+                                          gpuprof_rocprof_chooser *chooser);
+
+// These two return how many they found. An agent lasts as long as the process.
+int gpuprof_rocprof_agents(const void **agents, uint64_t least_size);
+int gpuprof_rocprof_counters(uint64_t agent, uint64_t *counters);
+bool gpuprof_rocprof_has_topology(void);
+
+// gpuprof_rocprof_configure can succeed once. Later plans ask for no more than this.
+struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
+                                             const struct roc_service *services, int count);
+
+// Start and stop alternate, and do not overlap.
+struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size);
+void gpuprof_rocprof_stop(uint64_t wait_ns);
+
+#endif

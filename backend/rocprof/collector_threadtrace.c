@@ -1,0 +1,84 @@
+//go:build rocm && linux && cgo
+
+// Thread trace. Go has checked the settings, and that the callbacks here have
+// the loaded release's prototypes.
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "collector_state.h"
+
+static struct collector *const c = &gpuprof_rocprof;
+
+_Static_assert(offsetof(struct roc_parameter, value) == OFFSET_rocprofiler_thread_trace_parameter_t_value, "the SDK's layout");
+
+static _Atomic int delivering;
+
+struct correlation {
+	uint64_t internal, external;
+};
+
+static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation id, uint64_t kernel, uint64_t dispatch, void *unused,
+                            uint64_t *user) {
+	(void)queue, (void)unused;
+	uint32_t state = c->state;
+	uint16_t epoch = epoch_of(state);
+	if (!gpuprof_rocprof_adopt(state, &id.internal) || !c->chooser((char *)gpuprof_rocprof_announce(epoch, kernel), agent, dispatch))
+		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
+	uint64_t ids[] = {dispatch, kernel, id.internal};
+	if (!PUT(epoch, ROC_CHOSEN, SPARE_CALL, {ids, sizeof ids})) {
+		c->lost[ROC_LOSS_TRACES]++;
+		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
+	}
+	pending(epoch)[PENDING_TRACES]++;
+	*user = token(epoch, dispatch);
+	return ROCPROFILER_THREAD_TRACE_CONTROL_START_AND_STOP;
+}
+
+// One dispatch's engines report one after another, on one thread. In device mode
+// user is zero.
+static void on_data(uint64_t agent, int64_t engine, void *data, size_t size, uint64_t user) {
+	static __thread uint64_t last;
+	delivering++;
+	uint32_t state = c->state;
+	if (user ? is_current(user, state) : phase_of(state) != IDLE) {
+		gpuprof_rocprof_put_code(epoch_of(state));
+		gpuprof_rocprof_put_blob(epoch_of(state), &(struct roc_blob){.id = value_of(user), .agent = agent, .size = size, .engine = engine},
+		                         NULL, data);
+		if (user && user != last)
+			pending(epoch_of(state))[PENDING_TRACES]--;
+		last = user;
+	}
+	delivering--;
+}
+
+// Nothing marks a dispatch's last engine, so this waits for a quiet moment.
+void gpuprof_rocprof_await_trace_data(uint64_t deadline) {
+	for (int quiet = 0; quiet < 10 && (!delivering || c->spool.now() < deadline); usleep(500))
+		quiet = delivering ? 0 : quiet + 1;
+}
+
+static uint32_t configure(uint64_t context, const struct roc_service *s) {
+	void *parameters = (void *)s->parameters;
+	void *dispatch = dlsym(c->sdk, "rocprofiler_configure_dispatch_thread_trace_service");
+	if (!s->device_mode && dispatch && c->layout.before_1_0)
+		return ((rocprofiler_configure_dispatch_thread_trace_service_0_6)dispatch)(context, parameters, s->count, (void *)on_dispatch,
+		                                                                           (void *)on_data, NULL);
+	if (!s->device_mode && dispatch)
+		return ((rocprofiler_configure_dispatch_thread_trace_service_1_0)dispatch)(context, s->agent, parameters, s->count,
+		                                                                           (void *)on_dispatch, (void *)on_data, NULL);
+	if (s->device_mode && c->rocprofiler_configure_device_thread_trace_service)
+		return c->rocprofiler_configure_device_thread_trace_service(context, s->agent, parameters, s->count, (void *)on_data, 0);
+	if (s->device_mode && c->rocprofiler_configure_agent_thread_trace_service)
+		return c->rocprofiler_configure_agent_thread_trace_service(context, parameters, s->count, s->agent, (void *)on_data, 0);
+	return ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED;
+}
+
+struct roc_failure gpuprof_rocprof_configure_trace(uint64_t context, const struct roc_service *services, int count) {
+	for (int i = 0; i < count; i++) {
+		uint32_t status = configure(context, &services[i]);
+		if (status)
+			return (struct roc_failure){"configure thread trace", status};
+	}
+	return (struct roc_failure){0};
+}

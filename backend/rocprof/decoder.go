@@ -1,0 +1,185 @@
+package rocprof
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
+	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Work reports as it ends, so the watermark allows for this long a kernel.
+const usualKernel = int64(500 * time.Millisecond)
+
+// decoder follows one recording through its spool. The collector has decided
+// what belongs to it.
+type decoder struct {
+	decoding.Book
+	epoch     uint16
+	setup     *setup // nil before the first record
+	selection tracing.Selection
+
+	callbacks, buffers [planKinds][]reader // by kind and operation
+	symbols            map[uint64]symbol
+	threads            decoding.Threads[call]
+	markers            markerTable
+	blobs              blobTable
+}
+
+type symbol struct {
+	name      string
+	registers uint32
+}
+
+func viewOf(version uint32, agentSize int) (abi.View, error) {
+	view, ok := tables.ABI.Select(version)
+	if !ok {
+		return view, fmt.Errorf("the SDK's version %d.%d is older than %s, the oldest supported", version/10000, version/100%100, tables.ABI.Releases[0].Name)
+	}
+	if !view.Newer { // two trees report 1.0.0
+		view, _ = view.WithSize("rocprofiler_agent_v0_t", agentSize)
+	}
+	return view, nil
+}
+
+func (d *decoder) Decode(records []byte, b *tracing.Batch) (used int, err error) {
+	d.Resume(b)
+	for used < len(records) && d.HasRoom(b) && len(b.ThreadTraces) == 0 {
+		record, size, err := spool.Next(records[used:])
+		if err == nil {
+			err = d.decode(record, b)
+		}
+		if err != nil {
+			return used, fmt.Errorf("rocprof: decode: %w", err)
+		}
+		used += size
+	}
+	return used, nil
+}
+
+func (d *decoder) decode(r spool.Record, b *tracing.Batch) error {
+	p := r.Payload
+	if int(r.Type) < len(leastPayload) && len(p) < leastPayload[r.Type] {
+		return fmt.Errorf("a record of type %d has only %d bytes", r.Type, len(p))
+	}
+	if d.setup == nil && r.Type == recordBegin {
+		d.epoch = r.Epoch
+		return d.begin(p, b)
+	}
+	if d.setup == nil || r.Epoch != d.epoch {
+		return nil // a thread of an earlier recording was late
+	}
+	switch r.Type {
+	case recordCall:
+		d.call(decoding.Padded(p), b)
+	case recordBuffered:
+		d.buffered(decoding.Padded(p), b)
+	case recordSymbol:
+		d.symbols[le.Uint64(p)] = symbol{kernelName(string(p[16:])), uint32(le.Uint64(p[8:]))}
+	case recordChosen, recordBlob, recordPiece:
+		d.threadTrace(r.Type, p, b)
+	case recordOpen:
+		d.Open(int64(le.Uint64(p)), int64(le.Uint64(p[8:])))
+	case recordTick:
+		now := int64(le.Uint64(p))
+		d.Tick(b, now, func(hold func(int64)) {
+			hold(now - usualKernel)
+			d.threads.Sweep(func(c *call) { hold(c.time) })
+			d.markers.sweep(func(r *openRange) { hold(r.start) })
+		})
+	case recordClose:
+		d.Closed = int64(le.Uint64(p))
+	case recordEnd:
+		d.Done = true
+	case recordLoss:
+		d.loss(le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]))
+	case recordFault:
+		text := string(p[8:])
+		if status := Status(le.Uint64(p)); status != StatusSuccess {
+			text += fmt.Sprintf(" (%v)", status)
+		}
+		d.Fault(text)
+	}
+	return nil
+}
+
+// kernelName is the kernel's symbol, given that of its descriptor.
+func kernelName(symbol string) string { return strings.TrimSuffix(symbol, ".kd") }
+
+func (d *decoder) begin(p []byte, b *tracing.Batch) error {
+	s := new(setup)
+	if err := json.Unmarshal(p, s); err != nil {
+		return fmt.Errorf("the recording's setup: %w", err)
+	}
+	view, viewErr := viewOf(s.Version, s.AgentSize)
+	filter, filterErr := tracing.ParseFilter(s.Filter)
+	if err := errors.Join(viewErr, filterErr); err != nil {
+		return err
+	}
+	r := describe(view, s.Operations)
+	selection, err := r.resolve(filter)
+	if err != nil {
+		return err
+	}
+	d.setup, d.selection, d.symbols = s, selection, map[uint64]symbol{}
+	d.Begin(b, s.Process, s.Filter, selection, s.Notices)
+	for _, g := range s.GPUs {
+		b.Devices = append(b.Devices, g.Device)
+	}
+	for _, k := range r.kinds {
+		readers := &d.callbacks[k.id]
+		if k.buffered {
+			readers = &d.buffers[k.id]
+		}
+		payloads := map[string]*payloadReader{}
+		for i := range k.operations {
+			*readers = append(*readers, newReader(view, k, &k.operations[i], selection, payloads))
+		}
+	}
+	return nil
+}
+
+func (d *decoder) loss(source, dropped, untimed uint64) {
+	if source >= lossTraces {
+		if d.Lose("", dropped, 0); dropped > 0 {
+			d.Notice("Thread traces are missing: their kernels were still running, or the decoder fell behind.")
+		}
+		return
+	}
+	readers := d.callbacks[source%planKinds]
+	if source >= lossBuffers {
+		readers = d.buffers[source%planKinds]
+	}
+	var domain tracing.Domain
+	for i := range readers {
+		if r := &readers[i]; r.selected || r.neutralSelected || domain == "" {
+			domain = r.topic.Domain
+			if r.neutralSelected {
+				domain = r.neutral.Domain
+				break
+			}
+		}
+	}
+	if d.Lose(domain, 0, untimed); dropped > 0 {
+		d.Overflow(domain, dropped)
+	}
+}
+
+func (d *decoder) Finish(b *tracing.Batch) {
+	if !d.Conclude() {
+		return
+	}
+	d.abandonBlob()
+	d.threads.Sweep(func(c *call) {
+		if r := d.reader(&d.callbacks, uint32(c.kind), uint32(c.operation)); r.selected || c.flags&callLaunch != 0 {
+			d.addCall(b, r, c, d.Closed).Flags |= tracing.Unfinished
+		}
+	})
+	d.markers.sweep(func(r *openRange) { d.addRange(b, r, d.Closed).Flags = tracing.Unfinished })
+}

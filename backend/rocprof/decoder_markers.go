@@ -1,0 +1,82 @@
+package rocprof
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+type openRange struct {
+	start  int64
+	thread uint32
+	name   string
+}
+
+// markerTable holds ROCTx's open ranges: a stack for each thread, and those that
+// have an id.
+type markerTable struct {
+	decoding.Texts
+	pushed  decoding.Threads[openRange]
+	started map[uint64]openRange
+	open    int
+	// refused counts, by thread, pushes whose pops must be passed over.
+	refused map[uint32]int
+}
+
+func (m *markerTable) sweep(visit func(*openRange)) {
+	m.pushed.Sweep(visit)
+	for _, id := range slices.Sorted(maps.Keys(m.started)) {
+		r := m.started[id]
+		visit(&r)
+	}
+}
+
+// marker takes the exit of a ROCTx call. The end of a range that began before
+// the recording finds nothing open.
+func (d *decoder) marker(c *call, entered int64, text []byte, b *tracing.Batch) {
+	m := &d.markers
+	if m.started == nil {
+		m.started, m.refused = map[uint64]openRange{}, map[uint32]int{}
+	}
+	begun, full := openRange{entered, c.thread, m.Intern(text)}, m.open >= decoding.MaxOpenRanges
+	switch t := m.pushed.Get(c.thread); MarkerCoreOperation(c.operation) {
+	case MarkerCoreRoctxMarkA:
+		e := d.addRange(b, &begun, entered)
+		e.Operation = tracing.Mark
+	case MarkerCoreRoctxRangePushA:
+		if full || m.refused[c.thread] > 0 {
+			m.refused[c.thread]++
+			d.TooManyRanges()
+			return
+		}
+		t.Open, m.open = append(t.Open, begun), m.open+1
+	case MarkerCoreRoctxRangePop:
+		if m.refused[c.thread] > 0 {
+			m.refused[c.thread]--
+		} else if last := len(t.Open) - 1; last >= 0 {
+			d.addRange(b, &t.Open[last], c.time)
+			t.Remove(last)
+			m.open--
+		}
+	case MarkerCoreRoctxRangeStartA:
+		if full {
+			d.TooManyRanges()
+			return
+		}
+		m.started[c.value], m.open = begun, m.open+1
+	case MarkerCoreRoctxRangeStop:
+		if r, ok := m.started[c.value]; ok {
+			d.addRange(b, &r, c.time)
+			delete(m.started, c.value)
+			m.open--
+		}
+	}
+}
+
+func (d *decoder) addRange(b *tracing.Batch, r *openRange, end int64) *tracing.Event {
+	e := d.Add(b, topic{Domain: tracing.Marker, Operation: tracing.Range}, r.start, end)
+	e.Name, e.Thread = r.name, r.thread
+	return e
+}

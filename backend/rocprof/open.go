@@ -1,0 +1,125 @@
+//go:build rocm && linux && cgo
+
+package rocprof
+
+import (
+	"fmt"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/threadtrace"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// loaded is set with the backend's release, under its lock.
+var loaded *library
+
+const openEarly = "call profiler.Open early in main, before HIP starts, with Options that name all that later recordings need"
+
+func locked(format string, args ...any) error {
+	return capture.Errorf(backend.ErrLocked, "rocprof: "+format+": "+openEarly, args...)
+}
+
+func (b *rocprofBackend) Open(reserve backend.Reservation) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if loaded == nil {
+		l, r, err := load()
+		if err != nil {
+			return err
+		}
+		loaded, b.release = l, r
+		b.info.Library, b.info.Version = l.sdk.Path, l.name()
+		if r.view.Newer {
+			b.info.Notices = append(b.info.Notices, fmt.Sprintf(
+				"rocprofiler-sdk %s is newer than this build's tables, and is read as %s: update gpuprof, or regenerate them, to see what it adds.",
+				l.name(), r.view.Release.Name))
+		}
+	}
+	if reserve.Domains.IsZero() && len(reserve.ThreadTrace) == 0 {
+		return nil
+	}
+	s, err := b.release.resolve(reserve.Domains)
+	if err != nil {
+		return err
+	}
+	_, _, err = b.prepare(s, tracing.Selection{}, reserve.ThreadTrace)
+	return err
+}
+
+// prepare plans a recording, and configures the SDK for it if nothing has yet.
+func (b *rocprofBackend) prepare(trace, calls tracing.Selection, settings []tracing.ThreadTrace) (*plan, threadtrace.Plan, error) {
+	l, r := loaded, b.release
+	traces, err := threadtrace.Check(settings)
+	if err != nil {
+		return nil, traces, capture.Errorf(backend.ErrInvalidConfig, "rocprof: %w", err)
+	}
+	if kernels, copies := r.work(trace); len(l.gpus) == 0 && (kernels || copies || len(settings) > 0) {
+		return nil, traces, unavailable("%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES", l.sdk.Path)
+	}
+	services, err := l.services(r, traces)
+	if err != nil {
+		return nil, traces, err
+	}
+	p, err := r.plan(trace, calls, len(services) > 0)
+	switch {
+	case err != nil:
+	case l.broken != nil:
+		err = l.broken
+	case l.reserved == nil:
+		err = b.configure(p, traces, services)
+	case r.beyond(p, l.reserved) != "":
+		err = locked("%s was not reserved, and the SDK is configured only once", r.beyond(p, l.reserved))
+	case p.threadTrace && !traces.SameHardware(l.traces):
+		err = locked("these thread-trace settings were not reserved, and the SDK is configured only once")
+	}
+	return p, traces, err
+}
+
+func (b *rocprofBackend) configure(p *plan, traces threadtrace.Plan, services []service) error {
+	if hsaHasStarted() {
+		// The SDK would accept, and never see the queues that exist.
+		return locked("HIP or HSA has started already, and its work cannot be traced")
+	}
+	// Otherwise the runtimes look for an SDK of their own, and abort if there is none.
+	loader.DefaultEnv("ROCPROFILER_REGISTER_LIBRARY", loaded.sdk.Path)
+	if loaded.broken = configureCollector(b.release.layout(), p, services); loaded.broken != nil {
+		return loaded.broken
+	}
+	loaded.reserved, loaded.traces = p, traces
+	if !connectEarlyLibraries() {
+		b.info.Notices = append(b.info.Notices, "This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing.")
+	}
+	return nil
+}
+
+func (b *rocprofBackend) Devices() (devices []tracing.Device, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if loaded == nil {
+		return nil, errNotOpen
+	}
+	for _, g := range loaded.gpus {
+		devices = append(devices, g.Device)
+	}
+	return devices, nil
+}
+
+var errNotOpen = unavailable("the backend is not open: call Open first")
+
+// sdkError explains why the collector's named call failed.
+func sdkError(function string, status Status) error {
+	class, remedy := backend.ErrUnavailable, "check that the SDK suits the driver and the device"
+	switch status {
+	case StatusErrorConfigurationLocked:
+		class, remedy = backend.ErrLocked, "another profiler has configured the SDK, or "+openEarly
+	case StatusErrorContextConflict:
+		class, remedy = backend.ErrBusy, "another profiler is using the service: stop it first"
+	case StatusErrorPermissionDenied:
+		class, remedy = backend.ErrPermission, "run as a user who may profile the GPU"
+	case StatusErrorNotImplemented, StatusErrorNotAvailable, StatusErrorAgentArchNotSupported, StatusErrorKindNotFound:
+		class, remedy = backend.ErrUnsupported, "this SDK or device lacks it: leave it out"
+	}
+	return capture.Errorf(class, "rocprof: %s: %v: %s", function, status, remedy)
+}

@@ -1,0 +1,133 @@
+//go:build rocm && linux && cgo
+
+package rocprof
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/internal/threadtrace"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// session is a recording, from its start until its spool has been read.
+type session struct {
+	library *library
+	release *release
+	calls   tracing.Selection
+	onCall  func(tracing.Call)
+	traces  threadtrace.Plan
+}
+
+var current atomic.Pointer[session]
+
+func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if loaded == nil {
+		return nil, errNotOpen
+	}
+	s := &session{library: loaded, release: b.release, onCall: request.OnCall}
+	trace, err := s.release.resolve(request.Trace)
+	if err != nil {
+		return nil, err
+	}
+	if s.calls, err = s.release.resolve(request.Calls); err != nil {
+		return nil, err
+	}
+	var p *plan
+	if p, s.traces, err = b.prepare(trace, s.calls, request.ThreadTrace); err != nil {
+		return nil, err
+	}
+	if p.threadTrace && s.traces.Services[0].Device >= 0 && !hsaHasStarted() {
+		// 0.6 would abort, and 1.0 trace nothing.
+		return nil, unavailable("thread trace in device mode needs a running HIP: call Open, then use the GPU, then Start")
+	}
+	program, _ := os.Executable() // a process without a name is still recorded
+	text, err := json.Marshal(setup{
+		Process: tracing.Process{ID: uint32(os.Getpid()), Name: filepath.Base(program), Vendor: tracing.ROCm, Version: loaded.name()},
+		Filter:  request.Trace.String(), Version: loaded.version, AgentSize: loaded.agentSize, GPUs: loaded.gpus,
+		Operations: s.release.extra, Services: s.traces.Services, Notices: b.info.Notices,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if !current.CompareAndSwap(nil, s) {
+		return nil, capture.Errorf(backend.ErrBusy, "rocprof: start: this process is recording already: stop that recording first")
+	}
+	s.Spool().Discard()
+	if err := startCollector(p, text); err != nil {
+		s.Release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) Spool() *spool.Ring    { return s.library.ring }
+func (*session) Stop(wait time.Duration) { stopCollector(wait) }
+func (*session) Release()                { current.Store(nil) }
+
+var phases = [...]tracing.Phase{tracing.Instant, tracing.Enter, tracing.Exit, tracing.Instant}
+
+// hear hands a synchronous callback on.
+func (s *session) hear(c *call, text string) {
+	i := slices.IndexFunc(s.release.kinds, func(k *kind) bool { return !k.buffered && k.id == int(c.kind) })
+	if s.onCall == nil || i < 0 || int(c.operation) >= len(s.release.kinds[i].operations) {
+		return
+	}
+	o := &s.release.kinds[i].operations[c.operation]
+	tell := func(t topic, phase tracing.Phase) {
+		heard := tracing.Call{Domain: t.Domain, Operation: t.Operation, Phase: phase, Name: text, Time: c.time, Correlation: c.correlation, Thread: c.thread}
+		if c.phase() == CallbackPhaseExit {
+			heard.Result = c.result(o)
+		}
+		s.onCall(heard)
+	}
+	phase := phases[c.phase()]
+	switch t := o.neutral; t.Domain {
+	case tracing.Runtime, tracing.Driver:
+		tell(t, phase)
+		return
+	case tracing.Module:
+		if phase == tracing.Exit {
+			t.Operation = tracing.Unload
+		}
+		if t.In(s.calls) {
+			tell(t, tracing.Instant)
+		}
+	case tracing.Marker:
+		if phase == tracing.Enter && t.In(s.calls) {
+			switch {
+			case t.Operation == tracing.Mark:
+				tell(t, tracing.Instant)
+			case o.text:
+				tell(t, tracing.Enter)
+			default:
+				tell(t, tracing.Exit)
+			}
+		}
+	case tracing.Memory:
+		if t.In(s.calls) {
+			tell(t, phase)
+		}
+	}
+	if o.native.In(s.calls) {
+		tell(o.native, phase)
+	}
+}
+
+// choose reports whether to trace a dispatch.
+func (s *session) choose(symbol string, agent, id uint64) bool {
+	d := tracing.Dispatch{Kernel: kernelName(symbol), ID: id}
+	d.Device, _ = ordinal(s.library.gpus, agent)
+	return len(s.traces.Services) > 0 && (s.traces.Kernel == nil || s.traces.Kernel.MatchString(d.Kernel)) &&
+		(s.traces.Choose == nil || s.traces.Choose(d))
+}

@@ -1,0 +1,34 @@
+// Code generated from internal/spool/spool.h. DO NOT EDIT.
+
+// The writing side of the spool: a bounded ring that many threads append to
+// without a lock, and that one Go reader empties.
+
+#ifndef GPUPROF_SPOOL_H
+#define GPUPROF_SPOOL_H
+
+#include <stdint.h>
+
+struct gpuprof_ring;
+struct gpuprof_ticker;
+
+// Every backend's collector reaches the spool through this table.
+struct gpuprof_spool {
+	struct gpuprof_ring *ring;
+	// reserve returns room for size bytes, zeroed and aligned to 8, or NULL if
+	// that would leave less than spare bytes of the ring free. It never waits.
+	void *(*reserve)(struct gpuprof_ring *ring, uint32_t size, uint32_t spare);
+	// commit shows the record to the reader, who sees nothing past it until then.
+	void (*commit)(void *record, uint32_t size, uint16_t type, uint16_t epoch);
+	// now is the recording's clock, in nanoseconds.
+	uint64_t (*now)(void);
+	// start_ticker calls tick periodically on a thread of its own, until
+	// stop_ticker or the process's exit. It returns NULL if it cannot.
+	struct gpuprof_ticker *(*start_ticker)(void (*tick)(void), uint64_t period_ns);
+	void (*stop_ticker)(struct gpuprof_ticker *ticker);
+};
+
+struct gpuprof_ticker *gpuprof_start_ticker(void (*tick)(void), uint64_t period_ns);
+void gpuprof_stop_ticker(struct gpuprof_ticker *ticker);
+void gpuprof_spool_attach(struct gpuprof_spool *spool, void *memory);
+
+#endif

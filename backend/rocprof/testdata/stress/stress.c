@@ -1,0 +1,96 @@
+// Drives the collector from C alone, so that the sanitizers see both sides of
+// the ring. It takes the test double's path and a file with a layout, a plan and
+// a thread-trace service, and prints how many calls, pieces and notifications it
+// saw.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collector.h"
+
+enum { THREADS = 3, CYCLES = 30, CAPACITY = 8 << 20, TAIL = 128, CAPACITY_AT = 256, DATA = 384 };
+
+static void *library;
+static unsigned char *ring;
+static _Atomic int finished, seen[ROC_FAULT + 1];
+static _Atomic long notified;
+
+#define CALL(name, ...) ((int (*)())dlsym(library, name))(__VA_ARGS__)
+
+static void listen(struct roc_call *call, char *text) { notified += call->time && (!text || strlen(text) + 1); }
+static bool choose(char *kernel, uint64_t agent, uint64_t dispatch) { return kernel && agent && dispatch % 16 == 0; }
+
+static void *launch(void *code) {
+	void *stream, *module, *kernel, *none = NULL;
+	CALL("hipStreamCreateWithFlags", &stream, 1);
+	while (!finished) {
+		CALL("hipModuleLoadData", &module, code);
+		CALL("hipModuleGetFunction", &kernel, module, "empty");
+		CALL("roctxRangePushA", "range");
+		for (int i = 0; i < 20; i++)
+			CALL("hipModuleLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, stream, none, none);
+		CALL("hipStreamSynchronize", stream);
+		CALL("roctxRangePop", 0);
+		CALL("hipModuleUnload", module);
+		usleep(200);
+	}
+	return NULL;
+}
+
+static void *read_ring(void *unused) {
+	for (_Atomic uint64_t *tail = (void *)(ring + TAIL); !finished;) {
+		unsigned char *record = ring + DATA + *tail % CAPACITY;
+		uint64_t frame = atomic_load((_Atomic uint64_t *)record), size = ((uint32_t)frame + 7) & ~7u;
+		if (!frame) {
+			usleep(500);
+			continue;
+		}
+		memset(record, 0, size);
+		*tail += size;
+		seen[(uint16_t)(frame >> 32)]++;
+	}
+	return unused;
+}
+
+int main(int argc, char **argv) {
+	static struct roc_layout layout;
+	static struct roc_plan plan;
+	static struct roc_service service;
+	FILE *file = argc == 3 ? fopen(argv[2], "r") : NULL;
+	if (!file || !fread(&layout, sizeof layout, 1, file) || !fread(&plan, sizeof plan, 1, file) ||
+	    !fread(&service, sizeof service, 1, file) || !(library = dlopen(argv[1], RTLD_NOW)))
+		return 2;
+	ring = memset(aligned_alloc(128, DATA + CAPACITY), 0, DATA + CAPACITY);
+	*(uint64_t *)(ring + CAPACITY_AT) = CAPACITY;
+	struct gpuprof_spool spool;
+	gpuprof_spool_attach(&spool, ring);
+	if (gpuprof_rocprof_attach((uintptr_t)library, &spool, listen, choose).call || gpuprof_rocprof_configure(&layout, &plan, &service, 1).call)
+		return 3;
+
+	void *program, *none = NULL;
+	static char code[1 << 16];
+	CALL("hiprtcCreateProgram", &program, "extern \"C\" __global__ void empty() {}", "stress.hip", 0, none, none);
+	CALL("hiprtcCompileProgram", program, 0, none);
+	CALL("hiprtcGetCode", program, code);
+	pthread_t threads[THREADS + 1];
+	for (int i = 0; i <= THREADS; i++)
+		pthread_create(&threads[i], NULL, i ? launch : read_ring, code);
+	for (int cycle = 1; cycle <= CYCLES; cycle++) {
+		if (gpuprof_rocprof_start(&plan, "{}", 2).call)
+			return 4;
+		usleep(cycle % 10 ? 5000 : 120000);
+		gpuprof_rocprof_stop(cycle % 3 ? 1000000000 : 0);
+		while (seen[ROC_END] < cycle)
+			usleep(500);
+	}
+	finished = 1;
+	for (int i = 0; i <= THREADS; i++)
+		pthread_join(threads[i], NULL);
+	printf("%d %d %ld\n", seen[ROC_CALL], seen[ROC_PIECE], notified);
+}
