@@ -61,6 +61,10 @@ func (r *release) work(s tracing.Selection) (kernels, copies bool) {
 	return has(tracing.Kernel, "rocm.kernel_dispatch"), has(tracing.Copy, "rocm.memory_copy")
 }
 
+func (o *operation) launchesFor(kernels, copies bool) bool {
+	return o.launches != "" && kernels || o.launches == tracing.Copy && copies
+}
+
 func (r *release) plan(trace, calls tracing.Selection, threadTrace bool) (*plan, error) {
 	p := &plan{threadTrace: threadTrace}
 	kernels, copies := r.work(trace)

@@ -143,10 +143,6 @@ func (o *operation) neutralIn(s tracing.Selection) bool {
 	return o.neutral.In(s) || ok && s.Has(o.neutral.Domain, second)
 }
 
-func (o *operation) launchesFor(kernels, copies bool) bool {
-	return o.launches != "" && kernels || o.launches == tracing.Copy && copies
-}
-
 func (r *release) domains() []tracing.DomainInfo {
 	c := decoding.Catalogue{}
 	for _, k := range r.kinds {
