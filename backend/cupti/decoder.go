@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -17,7 +16,6 @@ import (
 // recording if its launch does; anything else, if it starts within it.
 type decoder struct {
 	decoding.Book
-	epoch   uint16
 	release *release // nil before the first record
 
 	// Calls between these two ids are the recording's.
@@ -32,38 +30,18 @@ type decoder struct {
 	ranges    map[uint64]halfRange
 }
 
-func (d *decoder) Decode(records []byte, b *tracing.Batch) (used int, err error) {
-	d.Resume(b)
-	for used < len(records) && d.HasRoom(b) {
-		record, size, err := spool.Next(records[used:])
-		if err == nil {
-			err = d.decode(record, b)
-		}
-		if err != nil {
-			return used, fmt.Errorf("cupti: decode: %w", err)
-		}
-		used += size
-	}
-	return used, nil
+func (d *decoder) Decode(records []byte, b *tracing.Batch) (int, error) {
+	return d.Feed(records, b, leastPayload[:], d.decode)
 }
 
-func (d *decoder) decode(r spool.Record, b *tracing.Batch) error {
-	p := r.Payload
-	if int(r.Type) < len(leastPayload) && len(p) < leastPayload[r.Type] {
-		return fmt.Errorf("a record of type %d has only %d bytes", r.Type, len(p))
-	}
-	if d.release == nil && r.Type == recordBegin {
-		d.epoch = r.Epoch
+func (d *decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
+	switch record {
+	case recordBegin:
 		return d.begin(p, b)
-	}
-	if d.release == nil || r.Epoch != d.epoch {
-		return nil // a thread of an earlier recording was late
-	}
-	switch r.Type {
 	case recordCall:
 		d.call(p, b)
 	case recordActivity:
-		d.activity(decoding.Padded(p), b)
+		d.activity(p, b)
 	case recordString:
 		return d.strings.define(le.Uint32(p), p[4:])
 	case recordInstant:

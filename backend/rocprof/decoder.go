@@ -10,7 +10,6 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
 	"github.com/gpuprof/gpuprof/internal/abi"
 	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -21,7 +20,6 @@ const usualKernel = int64(500 * time.Millisecond)
 // what belongs to it.
 type decoder struct {
 	decoding.Book
-	epoch     uint16
 	setup     *setup // nil before the first record
 	selection tracing.Selection
 
@@ -48,42 +46,22 @@ func viewOf(version uint32, agentSize int) (abi.View, error) {
 	return view, nil
 }
 
-func (d *decoder) Decode(records []byte, b *tracing.Batch) (used int, err error) {
-	d.Resume(b)
-	for used < len(records) && d.HasRoom(b) && len(b.ThreadTraces) == 0 {
-		record, size, err := spool.Next(records[used:])
-		if err == nil {
-			err = d.decode(record, b)
-		}
-		if err != nil {
-			return used, fmt.Errorf("rocprof: decode: %w", err)
-		}
-		used += size
-	}
-	return used, nil
+func (d *decoder) Decode(records []byte, b *tracing.Batch) (int, error) {
+	return d.Feed(records, b, leastPayload[:], d.decode)
 }
 
-func (d *decoder) decode(r spool.Record, b *tracing.Batch) error {
-	p := r.Payload
-	if int(r.Type) < len(leastPayload) && len(p) < leastPayload[r.Type] {
-		return fmt.Errorf("a record of type %d has only %d bytes", r.Type, len(p))
-	}
-	if d.setup == nil && r.Type == recordBegin {
-		d.epoch = r.Epoch
+func (d *decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
+	switch record {
+	case recordBegin:
 		return d.begin(p, b)
-	}
-	if d.setup == nil || r.Epoch != d.epoch {
-		return nil // a thread of an earlier recording was late
-	}
-	switch r.Type {
 	case recordCall:
-		d.call(decoding.Padded(p), b)
+		d.call(p, b)
 	case recordBuffered:
-		d.buffered(decoding.Padded(p), b)
+		d.buffered(p, b)
 	case recordSymbol:
 		d.symbols[le.Uint64(p)] = symbol{kernelName(string(p[16:])), uint32(le.Uint64(p[8:]))}
 	case recordChosen, recordBlob, recordPiece:
-		d.threadTrace(r.Type, p, b)
+		d.threadTrace(record, p, b)
 	case recordOpen:
 		d.Open(int64(le.Uint64(p)), int64(le.Uint64(p[8:])))
 	case recordTick:

@@ -141,6 +141,19 @@ func TestRealMarkers(t *testing.T) {
 	})
 }
 
+func TestTheSDKBesideTheLoadedRuntime(t *testing.T) {
+	for _, sdk := range sdktest.ROCm(t) {
+		t.Run(sdk.Release, func(t *testing.T) {
+			if sdk.Lib != "" && gputest.InChild(t, "LD_LIBRARY_PATH=", "GPUPROF_ROCPROFILER_LIBRARY=") {
+				t.Setenv("ROCM_PATH", t.TempDir())
+				_, err := loader.Open(filepath.Join(sdk.Lib, "librocprofiler-sdk-roctx.so"))
+				require.NoError(t, err)
+				assert.Equal(t, sdk.Lib, filepath.Dir(open(t, "marker").Info().Library))
+			}
+		})
+	}
+}
+
 // startStandIn returns a way to call the functions of testdata/hsa.
 func startStandIn(t *testing.T, p *profiler.Profiler) func(string, ...uintptr) {
 	standIn, err := loader.Open(os.Getenv(standInVariable))

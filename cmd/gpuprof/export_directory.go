@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
-	"syscall"
 )
 
 // directory is one that is being filled. It remembers what it made, so as to
@@ -24,7 +22,10 @@ type directory struct {
 // only its owner can read. A failure or an interrupt leaves what was there before.
 func writeDirectory(path string, fill func(*directory) error) error {
 	d := &directory{path: path}
-	defer d.discardOnSignal()()
+	defer undoOnSignal(func() {
+		d.mu.Lock() // for good, so that no file follows
+		_ = d.discard()
+	})()
 	err := d.open()
 	if err == nil {
 		err = fill(d)
@@ -79,30 +80,4 @@ func (d *directory) discard() (err error) {
 		err = errors.Join(err, os.Remove(d.made[len(d.made)-1]))
 	}
 	return err
-}
-
-// discardOnSignal makes an interrupt undo the directory before it ends the
-// program, until stop is called.
-func (d *directory) discardOnSignal() (stop func()) {
-	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		if !signal.Ignored(s) {
-			signal.Notify(signals, s)
-		}
-	}
-	idle := make(chan struct{})
-	go func() {
-		defer close(idle)
-		if s, ok := <-signals; ok {
-			d.mu.Lock() // for good, so that no file follows
-			_ = d.discard()
-			const killed = 128 // plus the signal, as shells report it
-			os.Exit(killed + int(s.(syscall.Signal)))
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-		<-idle
-	}
 }

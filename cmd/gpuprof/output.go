@@ -32,7 +32,12 @@ func writeFile(path string, write func(io.Writer) error) error {
 	} else if err != nil {
 		return err
 	}
-	defer discardOnSignal(temp)()
+	defer undoOnSignal(func() {
+		// Windows can't remove a file that is open.
+		if os.Remove(temp.Name()) != nil {
+			_, _ = temp.Close(), os.Remove(temp.Name())
+		}
+	})()
 	if err = errors.Join(write(temp), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
@@ -42,21 +47,20 @@ func writeFile(path string, write func(io.Writer) error) error {
 	return nil
 }
 
-// discardOnSignal makes an interrupt remove a file before it ends the program,
-// until stop is called.
-func discardOnSignal(file *os.File) (stop func()) {
+// undoOnSignal makes an interrupt call undo before it ends the program, until
+// stop is called.
+func undoOnSignal(undo func()) (stop func()) {
 	signals := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		if !signal.Ignored(s) {
 			signal.Notify(signals, s)
 		}
 	}
+	idle := make(chan struct{})
 	go func() {
+		defer close(idle)
 		if s, ok := <-signals; ok {
-			// Windows can't remove a file that is open.
-			if os.Remove(file.Name()) != nil {
-				_, _ = file.Close(), os.Remove(file.Name())
-			}
+			undo()
 			const killed = 128 // plus the signal, as shells report it
 			os.Exit(killed + int(s.(syscall.Signal)))
 		}
@@ -64,5 +68,6 @@ func discardOnSignal(file *os.File) (stop func()) {
 	return func() {
 		signal.Stop(signals)
 		close(signals)
+		<-idle
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -45,6 +46,7 @@ type Book struct {
 	// Now is the time of the last tick. Closed is when calls ceased to count.
 	Now, Closed int64
 
+	epoch     int // plus one, once the first record has come
 	header    tracing.Header
 	stats     tracing.Stats
 	watermark int64
@@ -72,17 +74,36 @@ func (k *Book) Open(start, wall int64) {
 	k.Opened, k.Now, k.header.Start, k.header.Wall = true, start, start, time.Unix(0, wall)
 }
 
-// Resume comes before anything is added to b in one call of Decode.
-func (k *Book) Resume(b *tracing.Batch) {
+// Every backend's first record has this type.
+const recordBegin = 1
+
+// Feed does the work of capture.Decoder's Decode. It gives decode the records of
+// the first recording that begins, once their fixed parts, whose sizes least has
+// by type, are known to be whole. Any Member of a payload can be read.
+func (k *Book) Feed(records []byte, b *tracing.Batch, least []int, decode func(uint16, []byte, *tracing.Batch) error) (used int, err error) {
 	if len(b.Events) == 0 {
 		k.fields = k.fields[:0]
 	}
 	b.Watermark = k.watermark
-}
-
-// HasRoom reports whether Decode should go on.
-func (k *Book) HasRoom(b *tracing.Batch) bool {
-	return !k.Done && len(b.Events) < capture.BatchEvents && len(k.fields) < batchFields
+	for used < len(records) && !k.Done && len(b.Events) < capture.BatchEvents && len(k.fields) < batchFields && len(b.ThreadTraces) == 0 {
+		r, size := spool.Split(records[used:])
+		switch {
+		case size == 0:
+			_, _, err = spool.Next(records[used:])
+		case int(r.Type) < len(least) && len(r.Payload) < least[r.Type]:
+			err = fmt.Errorf("a record of type %d has only %d bytes", r.Type, len(r.Payload))
+		case r.Type == recordBegin && k.epoch == 0:
+			k.epoch = int(r.Epoch) + 1
+			err = decode(r.Type, r.Payload, b)
+		case r.Type != recordBegin && k.epoch == int(r.Epoch)+1: // else a thread of an earlier recording was late
+			err = decode(r.Type, Padded(r.Payload), b)
+		}
+		if err != nil {
+			return used, fmt.Errorf("decode the spool: %w", err)
+		}
+		used += size
+	}
+	return used, nil
 }
 
 // Tick moves the watermark up to the oldest start that pending names.

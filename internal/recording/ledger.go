@@ -2,6 +2,7 @@ package recording
 
 import (
 	"maps"
+	"unsafe"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -9,15 +10,25 @@ import (
 // counts is a number of events per domain.
 type counts map[tracing.Domain]uint64
 
-func count(events []tracing.Event) counts {
-	c := counts{}
+// count also counts the events that start before watermark, since reading a batch
+// twice would cost as much again.
+func count(events []tracing.Event, watermark int64) (c counts, late uint64) {
+	c = counts{}
 	for i := 0; i < len(events); { // events come in long runs of one domain
-		first := i
-		for i++; i < len(events) && events[i].Domain == events[first].Domain; i++ {
+		first, domain := i, events[i].Domain
+		for ; i < len(events) && same(events[i].Domain, domain); i++ {
+			if events[i].Start < watermark {
+				late++
+			}
 		}
-		c[events[first].Domain] += uint64(i - first)
+		c[domain] += uint64(i - first)
 	}
-	return c
+	return c, late
+}
+
+// same may be false of equal names, which only makes a run shorter.
+func same(a, b tracing.Domain) bool {
+	return len(a) == len(b) && unsafe.StringData(string(a)) == unsafe.StringData(string(b))
 }
 
 func (c counts) add(other counts) {
@@ -45,26 +56,23 @@ func (l *ledger) refuse(b *tracing.Batch) {
 
 // pass books a batch that goes to the output, and completes its Lost.
 func (l *ledger) pass(b *tracing.Batch, upstream tracing.Loss) counts {
-	for i := range b.Events {
-		if b.Events[i].Start < l.watermark {
-			l.late++
-		}
-	}
+	c, late := l.book(b)
+	l.late += late
 	l.watermark = b.Watermark
 	b.Lost = upstream
 	b.Lost.Dropped += l.refused
 	b.Lost.Late = l.late
 	l.lost = b.Lost
-	return l.book(b)
+	return c
 }
 
-func (l *ledger) book(b *tracing.Batch) counts {
+func (l *ledger) book(b *tracing.Batch) (c counts, late uint64) {
 	if l.decoded == nil {
 		l.decoded = counts{}
 	}
-	c := count(b.Events)
+	c, late = count(b.Events, l.watermark)
 	l.decoded.add(c)
-	return c
+	return c, late
 }
 
 // close adds to the decoder's stats what became of its events.

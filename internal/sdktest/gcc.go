@@ -92,8 +92,12 @@ func (p *Program) Run(t testing.TB, include string) (missing []string, err error
 	if err := os.WriteFile(filepath.Join(dir, "check.c"), []byte(source), 0o644); err != nil {
 		return nil, err
 	}
+	// Some releases of CUPTI include C++'s <string>.
+	if err := os.WriteFile(filepath.Join(dir, "string"), nil, 0o644); err != nil {
+		return nil, err
+	}
 	gcc := exec.CommandContext(t.Context(), "gcc", "-Wswitch", "-fmax-errors=20", "-fno-diagnostics-show-caret",
-		"-isystem", include, "-o", "check", "check.c")
+		"-I.", "-isystem", include, "-o", "check", "check.c")
 	gcc.Dir, gcc.Env = dir, append(os.Environ(), "LC_ALL=C")
 	out, err := gcc.CombinedOutput()
 	if err != nil {

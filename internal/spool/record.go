@@ -22,15 +22,26 @@ type Record struct {
 
 // Next splits the first record off data and returns its padded length.
 func Next(data []byte) (Record, int, error) {
-	if len(data) < frameSize {
-		return Record{}, 0, fmt.Errorf("spool: the last %d bytes are less than a record", len(data))
+	r, size := Split(data)
+	switch {
+	case size > 0:
+		return r, size, nil
+	case len(data) < frameSize:
+		return r, 0, fmt.Errorf("spool: the last %d bytes are less than a record", len(data))
 	}
-	frame := binary.LittleEndian.Uint64(data)
-	length, padded := frame&0xffffffff, paddedLength(frame)
-	if length < frameSize || padded > uint64(len(data)) {
-		return Record{}, 0, fmt.Errorf("spool: a record claims %d bytes, with %d left", length, len(data))
+	return r, 0, fmt.Errorf("spool: a record claims %d bytes, with %d left", binary.LittleEndian.Uint32(data), len(data))
+}
+
+// Split is Next with a length of zero in place of the error, and small enough to
+// be inlined.
+func Split(data []byte) (r Record, size int) {
+	if len(data) >= frameSize {
+		frame := binary.LittleEndian.Uint64(data)
+		if length := frame & 0xffffffff; length >= frameSize && (length+7)&^7 <= uint64(len(data)) {
+			return Record{uint16(frame >> 32), uint16(frame >> 48), data[frameSize:length]}, int(length+7) &^ 7
+		}
 	}
-	return Record{Type: uint16(frame >> 32), Epoch: uint16(frame >> 48), Payload: data[frameSize:length]}, int(padded), nil
+	return
 }
 
 // Append frames a record as a collector would.
