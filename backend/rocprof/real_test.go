@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -199,6 +200,52 @@ func TestRealDispatches(t *testing.T) {
 			packed, err := replay.Pack(records)
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(filepath.Join(folder, "standin-hsa-"+sdk.Release+".spool"), packed, 0o644))
+		}
+	})
+}
+
+func TestRealNativeDomains(t *testing.T) {
+	eachSDK(t, true, func(t *testing.T, sdk sdktest.SDK) {
+		p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ListOnly: true})
+		require.NoError(t, err)
+		var buffered, calls tracing.Filter
+		for _, d := range p.Domains() {
+			if name := string(d.Domain); strings.HasPrefix(name, "rocm.") && !strings.Contains(name, "kfd") && !strings.Contains(name, "page_migration") {
+				if buffered = buffered.With(d.Domain); d.Callback {
+					calls = calls.With(d.Domain)
+				}
+			}
+		}
+		var heard sync.Map
+		trace := conformance.Record(t, p, profiler.Config{Trace: buffered, Calls: calls, OnCall: func(c tracing.Call) { heard.Store(c.Domain, true) }}, func() {
+			call := startStandIn(t, p)
+			markers, err := hip.OpenMarkers()
+			require.NoError(t, err)
+			markers.Push("range")
+			call("launch", 1, 64, 0, 1000, 0)
+			call("copy", 1, 4096)
+			call("allocate", 4096)
+			markers.Pop()
+			call("wait")
+			call("unload")
+		})
+		t.Log(trace.Stats)
+		assert.True(t, trace.Stats.Lost.Complete())
+		want := []tracing.Domain{
+			tracing.Runtime, tracing.Driver, tracing.Kernel, tracing.Copy, tracing.Memory, tracing.Module,
+			"rocm.code_object", "rocm.marker_core_api", "rocm.runtime_initialization", "rocm.correlation_id_retirement",
+		}
+		if sdk.Release != "0.6" {
+			want = append(want, "rocm.hip_runtime_api_ext", "rocm.marker_core_range_api")
+		}
+		for _, domain := range want {
+			assert.NotEmpty(t, trace.In(domain), domain)
+		}
+		for _, domain := range []tracing.Domain{
+			tracing.Runtime, tracing.Driver, "rocm.kernel_dispatch", "rocm.memory_copy", "rocm.memory_allocation", "rocm.code_object", "rocm.marker_core_api",
+		} {
+			_, ok := heard.Load(domain)
+			assert.True(t, ok, domain)
 		}
 	})
 }
