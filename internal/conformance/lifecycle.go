@@ -95,7 +95,11 @@ func (s suite) cycles(t *testing.T) {
 
 	ready.Wait()
 	seen, total := map[uint64]bool{}, 0
-	for cycle := range 200 {
+	cycles := 200
+	if testing.Short() {
+		cycles = 20
+	}
+	for cycle := range cycles {
 		filter := []string{"", "kernel,copy,memset,memory,sync,marker,module,graph,overhead,driver,runtime"}[cycle%2]
 		trace := s.record(t, filter, func() {
 			for until := replays.Load() + 5*threads; replays.Load() < until && !t.Failed(); {
