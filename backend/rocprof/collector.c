@@ -163,6 +163,9 @@ static void stop_contexts(void) {
 		if (status)
 			fault("rocprofiler_stop_context failed", status);
 	}
+	// A buffer has two halves, and a flush empties one. A record can land in the
+	// other just after that was emptied.
+	flush();
 	flush();
 	memset(started, 0, sizeof started);
 }

@@ -155,7 +155,7 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	}
 }
 
-// A lossless buffer drops nothing.
+// A lossless buffer counts no drops. The decoder warns that it can have some.
 void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused, uint64_t dropped) {
 	(void)context, (void)buffer, (void)unused, (void)dropped;
 	uint32_t state = c->state;

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,6 +115,9 @@ func (d *decoder) begin(p []byte, b *tracing.Batch) error {
 		readers := &d.callbacks[k.id]
 		if k.buffered {
 			readers = &d.buffers[k.id]
+			if slices.Contains(selection.Domains(), k.native) {
+				d.Fault(string(k.native) + " comes through the SDK's buffers, which can lose a record while they are flushed, and do not count it")
+			}
 		}
 		payloads := map[string]*payloadReader{}
 		for i := range k.operations {

@@ -123,8 +123,12 @@ func TestRealMarkers(t *testing.T) {
 		require.Len(t, ranges, 2)
 		assert.Equal(t, []any{"first", tracing.Flags(0), "left open", tracing.Unfinished}, []any{ranges[0].Name, ranges[0].Flags, ranges[1].Name, ranges[1].Flags})
 
-		// This kind comes through one of the SDK's own buffers.
-		assert.Len(t, record(t, p, "marker,rocm.correlation_id_retirement", work).In("rocm.correlation_id_retirement"), 3*n)
+		// This kind comes through one of the SDK's own buffers, where a flush can lose
+		// the record that each other thread is writing. The recording must say so.
+		retired := conformance.Record(t, p, profiler.Config{Trace: conformance.Filter(t, "marker,rocm.correlation_id_retirement")}, work)
+		assert.Equal(t, 2*n, len(retired.In(tracing.Marker)))
+		assert.InEpsilon(t, 3*n, len(retired.In("rocm.correlation_id_retirement")), 0.01)
+		assert.True(t, retired.Stats.Lost.Unknown)
 
 		cycles := 1000
 		if testing.Short() {
@@ -230,7 +234,7 @@ func TestRealNativeDomains(t *testing.T) {
 			call("unload")
 		})
 		t.Log(trace.Stats)
-		assert.True(t, trace.Stats.Lost.Complete())
+		assert.Equal(t, tracing.Loss{Unknown: true}, trace.Stats.Lost, "some kinds come through the SDK's buffers")
 		want := []tracing.Domain{
 			tracing.Runtime, tracing.Driver, tracing.Kernel, tracing.Copy, tracing.Memory, tracing.Module,
 			"rocm.code_object", "rocm.marker_core_api", "rocm.runtime_initialization", "rocm.correlation_id_retirement",
