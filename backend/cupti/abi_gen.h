@@ -136,6 +136,32 @@
 #define CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT 0
 #define CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM 1
 
+// CUpti_ActivityAttribute
+#define CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE 0
+#define CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_CDP 1
+#define CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT 2
+#define CUPTI_ACTIVITY_ATTR_PROFILING_SEMAPHORE_POOL_SIZE 3
+#define CUPTI_ACTIVITY_ATTR_PROFILING_SEMAPHORE_POOL_LIMIT 4
+#define CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER 5
+#define CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_PRE_ALLOCATE_VALUE 6
+#define CUPTI_ACTIVITY_ATTR_PROFILING_SEMAPHORE_PRE_ALLOCATE_VALUE 7
+#define CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED 8
+#define CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER 9 /* since 12.4 */
+#define CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE_DEVICE_GRAPHS 10 /* since 12.9 */
+#define CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS 11 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_MULTIPLE_SUBSCRIBER_STATE 12 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_HES 13 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_ALLOCATION_SOURCE_TRACKING 14 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_KERNEL_LATENCY_TIMESTAMPS 15 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_ALL_SYNC_RECORDS 16 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_CUDA_EVENT_DEVICE_TIMESTAMPS 17 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_KERNEL_LAUNCH_ATTRIBUTES 18 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_DEVICE_GRAPH_TRACE 19 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_ENABLE_MULTI_SUBSCRIBER_GRAPH_LEVEL_TRACE 20 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_THREAD_ID_TYPE 21 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK 22 /* since 13.2 */
+#define CUPTI_ACTIVITY_ATTR_CIG_MODE 23 /* since 13.2 */
+
 // CUpti_ProfilerType
 #define CUPTI_PROFILER_TYPE_RANGE_PROFILER 0 /* since 12.6 */
 #define CUPTI_PROFILER_TYPE_PM_SAMPLING 1 /* since 12.6 */
@@ -222,6 +248,35 @@
 #define SIZEOF_CUpti_StateData 16 /* since 12.2 */
 #define OFFSET_CUpti_StateData_notification_result 0 /* since 12.2 */
 #define OFFSET_CUpti_StateData_notification_message 8 /* since 12.2 */
+
+// CUpti_ActivityConfig
+#define SIZEOF_CUpti_ActivityConfig 32 /* since 13.2 */
+#define OFFSET_CUpti_ActivityConfig_structSize 0 /* since 13.2 */
+#define OFFSET_CUpti_ActivityConfig_fieldSelection_structSize 8 /* since 13.2 */
+#define OFFSET_CUpti_ActivityConfig_fieldSelection_numFields 16 /* since 13.2 */
+#define OFFSET_CUpti_ActivityConfig_fieldSelection_pFieldIds 24 /* since 13.2 */
+
+// CUpti_BufferCallbackCompleteInfo
+#define SIZEOF_CUpti_BufferCallbackCompleteInfo 32 /* since 13.2 */
+#define OFFSET_CUpti_BufferCallbackCompleteInfo_structSize 0 /* since 13.2 */
+#define OFFSET_CUpti_BufferCallbackCompleteInfo_threadId 8 /* since 13.2 */
+#define OFFSET_CUpti_BufferCallbackCompleteInfo_ppRecordLayouts 16 /* since 13.2 */
+#define OFFSET_CUpti_BufferCallbackCompleteInfo_numRecordLayouts 24 /* since 13.2 */
+
+// CUpti_ActivityRecordLayout
+#define SIZEOF_CUpti_ActivityRecordLayout 32 /* since 13.2 */
+#define OFFSET_CUpti_ActivityRecordLayout_structSize 0 /* since 13.2 */
+#define OFFSET_CUpti_ActivityRecordLayout_pEntries 8 /* since 13.2 */
+#define OFFSET_CUpti_ActivityRecordLayout_numFields 16 /* since 13.2 */
+#define OFFSET_CUpti_ActivityRecordLayout_recordSize 24 /* since 13.2 */
+
+// CUpti_ActivityFieldLayoutEntry
+#define SIZEOF_CUpti_ActivityFieldLayoutEntry 40 /* since 13.2 */
+#define OFFSET_CUpti_ActivityFieldLayoutEntry_structSize 0 /* since 13.2 */
+#define OFFSET_CUpti_ActivityFieldLayoutEntry_fieldId 8 /* since 13.2 */
+#define OFFSET_CUpti_ActivityFieldLayoutEntry_offset 16 /* since 13.2 */
+#define OFFSET_CUpti_ActivityFieldLayoutEntry_size 24 /* since 13.2 */
+#define OFFSET_CUpti_ActivityFieldLayoutEntry_alignment 32 /* since 13.2 */
 
 // CUpti_Device_GetChipName_Params
 #define SIZEOF_CUpti_Device_GetChipName_Params 32
@@ -518,6 +573,10 @@
 	X(cuptiActivityEnable, (uint32_t)) \
 	X(cuptiActivityEnableAndDump, (uint32_t)) \
 	X(cuptiActivityDisable, (uint32_t)) \
+	X(cuptiActivitySetAttribute_v2, (void *, uint32_t, uint64_t *, void *)) /* since 13.2 */ \
+	X(cuptiActivityRegisterCallbacks_v2, (void *, void *, void *)) /* since 13.2 */ \
+	X(cuptiActivityEnable_v2, (void *, uint32_t, void *)) /* since 13.2 */ \
+	X(cuptiActivityDisable_v2, (void *, uint32_t, void *)) /* since 13.2 */ \
 	X(cuptiActivityFlushAll, (uint32_t)) \
 	X(cuptiActivityGetNextRecord, (uint8_t *, uint64_t, void **)) \
 	X(cuptiActivityGetNumDroppedRecords, (void *, uint32_t, uint64_t *)) \

@@ -20,15 +20,8 @@ enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US
 static void *subscriber;
 static struct gpuprof_ticker *ticker;
 static bool needs_idle, samples_pcs;
-static _Atomic bool kinds_wanted, enabled[PLAN_KINDS]; // a counted launch switches kinds too
+static _Atomic bool kinds_wanted, short_records, enabled[PLAN_KINDS]; // a counted launch switches kinds too
 static _Atomic int faults;
-
-#define TRY(name, ...)                                 \
-	do {                                               \
-		uint32_t result = c->name(__VA_ARGS__);        \
-		if (result != CUPTI_SUCCESS)                   \
-			return (struct failure){#name, result, 0}; \
-	} while (0)
 
 void gpuprof_cupti_fault(const char *text, uint32_t result) {
 	if (faults++ < FAULTS_MAX)
@@ -52,11 +45,15 @@ static uint64_t wall_clock(void) {
 
 static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
 
+// is_young reports whether the oldest release that we support lacks a function.
+static bool is_young(const char *function) {
+	return !strcmp(function, "cuptiGetGraphExecId") || (strstr(function, "cuptiActivity") && strstr(function, "_v2"));
+}
+
 struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
                                     gpuprof_cupti_listener *listener, gpuprof_cupti_chooser *chooser) {
-	// Only cuptiGetGraphExecId is younger than the oldest release that we support.
-#define X(name, parameters)                                                         \
-	if (!(c->name = dlsym(library, #name)) && strcmp(#name, "cuptiGetGraphExecId")) \
+#define X(name, parameters)                                     \
+	if (!(c->name = dlsym(library, #name)) && !is_young(#name)) \
 		return (struct failure){#name, 0, 0};
 	void *library = c->library = (void *)cupti;
 	CUPTI_FUNCTIONS(X)
@@ -120,14 +117,17 @@ static void disable_callbacks(void) {
 				c->cuptiEnableCallback(0, subscriber, domain, id);
 }
 
+static uint32_t enable_kind(uint32_t kind) { return short_records ? gpuprof_cupti_enable_short(subscriber, kind) : c->cuptiActivityEnable(kind); }
+static uint32_t disable_kind(uint32_t kind) { return short_records ? c->cuptiActivityDisable_v2(subscriber, kind, NULL) : c->cuptiActivityDisable(kind); }
+
 static struct failure enable_kinds(const struct plan *plan) {
 	kinds_wanted = true;
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!plan->kinds[kind].on || kind == plan->metrics.replay_kind)
 			continue;
-		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind);
+		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : enable_kind)(kind);
 		if (result != CUPTI_SUCCESS)
-			return (struct failure){"cuptiActivityEnable", result, kind};
+			return (struct failure){short_records ? "cuptiActivityEnable_v2" : "cuptiActivityEnable", result, kind};
 		enabled[kind] = true;
 	}
 	return (struct failure){0};
@@ -139,6 +139,13 @@ static void hold_launches(bool guarded) {
 	gpuprof_cupti_hold(c->spool.now() + HOLD_NS);
 }
 
+static struct failure claim_buffers(void) {
+	if (short_records)
+		return gpuprof_cupti_shorten(subscriber);
+	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
+	return (struct failure){0};
+}
+
 static struct failure enable(const struct plan *plan) {
 	// CUPTI's own clock steps with the wall clock. Ours is registered only when it
 	// is not in force, because work close to that moment can lose its times.
@@ -147,9 +154,10 @@ static struct failure enable(const struct plan *plan) {
 	if (theirs < before || theirs > c->spool.now())
 		TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
 	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
 
-	struct failure failure = enable_callbacks(plan, 0);
+	struct failure failure = claim_buffers();
+	if (!failure.call)
+		failure = enable_callbacks(plan, 0);
 	if (failure.call)
 		return failure;
 	hold_launches(plan->guarded || needs_idle);
@@ -206,7 +214,7 @@ static void give_up(uint64_t before, bool close_gate) {
 }
 
 static uint32_t switch_kind(uint32_t kind, bool on) {
-	uint32_t result = enabled[kind] == on ? CUPTI_SUCCESS : (on ? c->cuptiActivityEnable : c->cuptiActivityDisable)(kind);
+	uint32_t result = enabled[kind] == on ? CUPTI_SUCCESS : (on ? enable_kind : disable_kind)(kind);
 	if (result == CUPTI_SUCCESS)
 		enabled[kind] = on;
 	return result;
@@ -311,6 +319,8 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	faults = 0;
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
+	short_records = plan->short_records;
+	gpuprof_cupti_plan_short(plan);
 	gpuprof_cupti_open_pool(plan);
 	needs_idle = needs_idle || plan->needs_idle;
 	samples_pcs = plan->pcs.period;
@@ -329,7 +339,8 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 // collect leaves alone what other threads and later exit handlers are using. The
 // buffers become ours again, as another client's callbacks may be gone by now.
 static void collect(uint64_t deadline) {
-	c->cuptiActivityRegisterCallbacks((void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
+	if (!short_records) // which no other client can take
+		claim_buffers();
 	uint64_t now = c->spool.now();
 	if (!drain(now, deadline))
 		give_up(now, false);

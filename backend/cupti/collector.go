@@ -31,6 +31,7 @@ var (
 	_ [C.sizeof_struct_node]byte   = [nodeSize]byte{}
 	_ [C.RECORD_NODE]byte          = [recordNode]byte{}
 	_ [C.RECORD_PC_TOTALS]byte     = [recordPCTotals]byte{}
+	_ [C.WHOLE_MAX]byte            = [wholeMax]byte{}
 	_ [C.LOSS_VENDOR]byte          = [lossVendor]byte{}
 )
 

@@ -8,7 +8,7 @@
 
 #include "spool_gen.h"
 
-enum { PLAN_DOMAINS = 8, PLAN_CALLBACKS = 2048, PLAN_KINDS = 128, PLAN_STRINGS = 4, PLAN_METRICS = 512, PLAN_NAMES = 32 << 10, PLAN_REASONS = 8 << 10 };
+enum { PLAN_DOMAINS = 8, PLAN_CALLBACKS = 2048, PLAN_KINDS = 128, PLAN_STRINGS = 4, PLAN_OWNED = 2, PLAN_METRICS = 512, PLAN_NAMES = 32 << 10, PLAN_REASONS = 8 << 10 };
 
 // What to do on one callback.
 enum {
@@ -58,11 +58,22 @@ enum {
 	DETAILS = TEXT_MASK | PER_THREAD_STREAM | IN_DOMAIN | HANDLE_IS_TEXT, // these alone ask for nothing
 };
 
+// Where the fields of a kind's short record go in its whole one. See collector_short.c.
+enum { SHORT_FIELDS = 24, WHOLE_MAX = 256 };
+struct short_form {
+	uint16_t size, count;
+	struct {
+		uint8_t id, size;
+		uint16_t offset;
+	} fields[SHORT_FIELDS];
+};
+
 struct plan_kind {
 	uint8_t on;
 	uint8_t dump;                   // also report the objects that exist already
-	uint16_t owned;                 // offset of a pointer that the client must free, or 0
+	uint16_t owned[PLAN_OWNED];     // offsets of pointers that the client must free, or 0
 	uint16_t strings[PLAN_STRINGS]; // offsets of string pointers, up to the first 0
+	struct short_form form;
 };
 
 struct plan_metrics {
@@ -89,6 +100,7 @@ struct plan {
 	uint32_t needs_idle; // and the GPU must be idle for the latter
 	uint32_t stacks;
 	uint32_t prompt; // slow work gets small buffers
+	uint32_t short_records;
 	struct plan_metrics metrics;
 	struct plan_pcs pcs;
 };

@@ -123,50 +123,70 @@ static bool replace_string(uint8_t *member, int nth) {
 	return true;
 }
 
-static void copy_record(uint8_t *record, uint32_t size) {
+static bool put_record(const struct plan_kind *kind, uint8_t *record, uint32_t size) {
+	void *owned[PLAN_OWNED] = {0};
+	for (int i = 0; i < PLAN_OWNED; i++)
+		if (kind->owned[i] && kind->owned[i] + sizeof(void *) <= size)
+			memcpy(&owned[i], record + kind->owned[i], sizeof(void *));
+	bool named = true;
+	for (int i = 0; named && i < PLAN_STRINGS && kind->strings[i] && kind->strings[i] + sizeof(char *) <= size; i++)
+		named = replace_string(record + kind->strings[i], i);
+	for (int i = 0; i < PLAN_OWNED; i++)
+		free(owned[i]);
+	return named && put_patiently(RECORD_ACTIVITY, record, size, NULL, 0);
+}
+
+// copy_record reports false for a short record that it cannot read.
+static bool copy_record(uint8_t *record, uint32_t size, const void *info) {
 	uint32_t id;
 	memcpy(&id, record, sizeof id);
 	if (id >= PLAN_KINDS)
-		return;
+		return true;
+	uint8_t whole[WHOLE_MAX];
 	pthread_mutex_lock(&copier.lock);
 	const struct plan_kind *kind = &copier.kinds[id];
-	if (kind->on) {
-		bool whole = true;
-		for (int i = 0; whole && i < PLAN_STRINGS && kind->strings[i] && kind->strings[i] + sizeof(char *) <= size; i++)
-			whole = replace_string(record + kind->strings[i], i);
-		if (!whole || !put_patiently(RECORD_ACTIVITY, record, size, NULL, 0))
-			atomic_fetch_add(&c->lost[id], 1);
-		if (kind->owned && kind->owned + sizeof(void *) <= size)
-			free(*(void **)(record + kind->owned));
-	}
+	if (kind->on && info)
+		size = gpuprof_cupti_widen(whole, id, record, size, info), record = whole;
+	if (kind->on && size && !put_record(kind, record, size))
+		atomic_fetch_add(&c->lost[id], 1);
 	pthread_mutex_unlock(&copier.lock);
+	return size;
 }
 
 // A record carries no length, and grows with each release: it ends where the
 // next one begins.
-static void copy_buffer(uint8_t *buffer, size_t valid) {
+static void copy_buffer(uint8_t *buffer, size_t valid, const void *info) {
 	uint8_t *next = NULL;
+	bool readable = true;
 	uint32_t result = valid ? c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next) : CUPTI_ERROR_MAX_LIMIT_REACHED;
 	while (result == CUPTI_SUCCESS) {
 		uint8_t *record = next;
 		result = c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next);
-		copy_record(record, (result == CUPTI_SUCCESS ? next : buffer + valid) - record);
+		readable &= copy_record(record, (result == CUPTI_SUCCESS ? next : buffer + valid) - record, info);
 	}
 	if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
 		gpuprof_cupti_fault("cuptiActivityGetNextRecord could not read a whole buffer", result);
+	if (!readable)
+		gpuprof_cupti_fault("CUPTI's short records did not have the fields that were asked for", CUPTI_SUCCESS);
+}
+
+void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
+	int i = 0;
+	while (i < BUFFERS && (pool[i].lent <= CLAIMED || pool[i].memory != buffer))
+		i++;
+	// A buffer that is not in the pool was lent by an earlier client, and may begin with whole records.
+	bool ours = i < BUFFERS;
+	returned[0] += valid;
+	if (phase_of(c->state) != IDLE && (ours || !info))
+		copy_buffer(buffer, valid, info);
+	uint64_t lent = ours ? pool[i].lent : FREE;
+	if (lent > CLAIMED && pool[i].memory == buffer) // it may have been abandoned meanwhile
+		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);
 }
 
 void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
 	(void)context, (void)stream, (void)size;
-	returned[0] += valid;
-	if (phase_of(c->state) != IDLE)
-		copy_buffer(buffer, valid);
-	// A buffer that is not in the pool was lent by an earlier client.
-	for (int i = 0; i < BUFFERS; i++) {
-		uint64_t lent = pool[i].lent;
-		if (lent > CLAIMED && pool[i].memory == buffer && atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE))
-			return;
-	}
+	gpuprof_cupti_take_back(buffer, valid, NULL);
 }
 
 void gpuprof_cupti_open_pool(const struct plan *plan) {

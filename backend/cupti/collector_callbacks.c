@@ -151,27 +151,30 @@ static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, 
 		c->want(todo & DO_RESUME);
 }
 
-static void describe_resource(struct instant *instant, const void *data) {
+static void describe_resource(uint32_t state, struct instant *instant, const void *data) {
 	void *context = FIELD(void *, data, CUpti_ResourceData_context);
 	const void *resource = FIELD(void *, data, CUpti_ResourceData_resourceDescriptor);
-	uint32_t object = 0;
+	uint32_t object = 0, result = CUPTI_SUCCESS;
 	switch (instant->call.id) {
 	case CUPTI_CBID_RESOURCE_MODULE_LOADED:
 	case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
-		c->cuptiGetContextId(context, &instant->call.value);
+		result = c->cuptiGetContextId(context, &instant->call.value);
 		object = FIELD(uint32_t, resource, CUpti_ModuleResourceData_moduleId);
 		instant->bytes = FIELD(size_t, resource, CUpti_ModuleResourceData_cubinSize);
 		break;
 	case CUPTI_CBID_RESOURCE_GRAPH_CREATED:
 	case CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING:
-		c->cuptiGetGraphId(FIELD(void *, resource, CUpti_GraphData_graph), &object);
+		result = c->cuptiGetGraphId(FIELD(void *, resource, CUpti_GraphData_graph), &object);
 		break;
 	case CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED:
 		if (c->cuptiGetGraphExecId)
-			c->cuptiGetGraphExecId(FIELD(void *, resource, CUpti_GraphData_graphExec), &object);
+			result = c->cuptiGetGraphExecId(FIELD(void *, resource, CUpti_GraphData_graphExec), &object);
 		break;
 	}
 	instant->object = object;
+	static _Atomic uint32_t told; // in this state
+	if (result != CUPTI_SUCCESS && atomic_exchange(&told, state) != state)
+		gpuprof_cupti_tell("Asking CUPTI for an id", result, "some events of modules or graphs lack their context or graph");
 }
 
 static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, const void *data) {
@@ -201,7 +204,7 @@ static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t to
 	struct instant instant = {.call = new_call(domain, id)};
 	if (todo & DO_RECORD) {
 		if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-			describe_resource(&instant, data);
+			describe_resource(state, &instant, data);
 		if (!put(state, RECORD_INSTANT, SPARE_CALL, &instant, sizeof instant, NULL, 0))
 			atomic_fetch_add(&c->lost[LOSS_CALLBACKS + domain], 1);
 	}

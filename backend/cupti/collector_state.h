@@ -16,6 +16,14 @@
 // FIELD reads a member of one of CUPTI's structs.
 #define FIELD(type, base, offset) (*(type const *)((const char *)(base) + OFFSET_##offset))
 
+// TRY returns the failure of one of the collector's functions.
+#define TRY(name, ...)                                     \
+	do {                                                   \
+		uint32_t result = gpuprof_cupti.name(__VA_ARGS__); \
+		if (result != CUPTI_SUCCESS)                       \
+			return (struct failure){#name, result, 0};     \
+	} while (0)
+
 // How much of the ring each class of record leaves to the more urgent ones.
 // Activity records can wait in CUPTI's buffers; a call cannot; and a call's
 // exit, like the recording's end, must never be refused.
@@ -150,9 +158,18 @@ void gpuprof_cupti_end_pcs(uint64_t deadline);
 uint32_t gpuprof_cupti_name_cubins(void);
 void gpuprof_cupti_note_cubin(const void *module, bool loaded);
 
+// collector_short.c
+void gpuprof_cupti_plan_short(const struct plan *plan);
+struct failure gpuprof_cupti_shorten(void *subscriber);
+uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind);
+// gpuprof_cupti_widen returns the whole record's size, or zero if CUPTI's layout is not the one asked for.
+uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const uint8_t *record, uint32_t size, const void *info);
+
 // collector_buffers.c
 void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records);
 void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
+// gpuprof_cupti_take_back is given CUPTI's layouts for a buffer of short records, and otherwise NULL.
+void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info);
 void gpuprof_cupti_open_pool(const struct plan *plan);
 void gpuprof_cupti_abandon_buffers(uint64_t before);
 uint64_t gpuprof_cupti_hash(const char *text, size_t size);

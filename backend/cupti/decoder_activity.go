@@ -168,8 +168,9 @@ func (k *kindDecoder) place(e *tracing.Event, p []byte) {
 	}
 }
 
+// A short record has a thread, and no kind of object.
 func (k *kindDecoder) threadOf(p []byte) uint32 {
-	if k.objectKind.Present() && ActivityObjectKind(k.objectKind.Read(p)) != ActivityObjectThread {
+	if object := ActivityObjectKind(k.objectKind.Read(p)); object != ActivityObjectThread && object != ActivityObjectUnknown {
 		return 0
 	}
 	return uint32(k.thread.Read(p))

@@ -14,7 +14,8 @@ type member = decoding.Member
 // members are, and their names, which CUPTI uses consistently, what they mean.
 type kindDecoder struct {
 	*kind
-	size int // the least that holds every member that is read
+	read []abi.Field
+	size int // the least that holds all of those
 
 	start, end, correlation, name  member
 	device, context, stream, graph member
@@ -39,18 +40,17 @@ func newKindDecoder(view abi.View, k *kind, s tracing.Selection) *kindDecoder {
 			d.unselected = append(d.unselected, operation)
 		}
 	}
-	taken := map[string]bool{"kind": true}
 	take := func(names ...string) member {
 		for _, name := range names {
 			f, ok := k.layout.Field(name)
 			if ok && (f.Kind == abi.Uint || f.Kind == abi.Int || slices.Contains(k.stringMembers(), f)) {
-				taken[name] = true
-				d.size = max(d.size, f.Offset+f.Size)
+				d.reads(f)
 				return decoding.MemberAt(f)
 			}
 		}
 		return member{}
 	}
+	take("kind")
 	d.start, d.end = take("start", "timestamp"), take("end")
 	d.name, d.chosen = take("name"), take(k.chooser)
 	d.device, d.context, d.stream = take("deviceId"), take("contextId"), take("streamId")
@@ -76,13 +76,17 @@ func newKindDecoder(view abi.View, k *kind, s tracing.Selection) *kindDecoder {
 	for _, f := range k.layout.Fields {
 		if i := slices.IndexFunc(k.fields, func(kept [2]string) bool { return kept[0] == f.Name }); i >= 0 {
 			f.Enum = k.fields[i][1]
-		} else if k.domain != k.native || taken[f.Name] {
+		} else if k.domain != k.native || slices.Contains(d.read, f) {
 			continue
 		}
 		if x, ok := decoding.NewExtra(view, f); ok && (f.Kind != abi.String || slices.Contains(k.stringMembers(), f)) {
 			d.extras = append(d.extras, x)
-			d.size = max(d.size, f.Offset+f.Size)
+			d.reads(f)
 		}
 	}
 	return d
+}
+
+func (d *kindDecoder) reads(f abi.Field) {
+	d.read, d.size = append(d.read, f), max(d.size, f.Offset+f.Size)
 }

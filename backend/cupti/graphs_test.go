@@ -13,14 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/gputest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 func TestWholeGraphs(t *testing.T) {
 	const filter = "kernel,cuda.graph_trace"
-	gputest.EachCUPTI(t, func(t *testing.T) {
+	eachForm(t, func(t *testing.T) {
 		p, q := setUp(t)
 		older := q.Capture(3)
 		if version := p.Info().Version; version < "13.2" {

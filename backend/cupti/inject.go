@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -41,6 +42,9 @@ func (j *injector) Prepare(request capture.Request, agent string) (in capture.In
 	}
 	if len(request.ThreadTrace) > 0 {
 		return in, errThreadTrace
+	}
+	if _, err := wantsShort(); err != nil {
+		return in, err
 	}
 	latest := tables.ABI.Latest()
 	s, err := describe(latest, latest.Release.Version, nil).resolve(request.Trace)
@@ -171,9 +175,13 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 	if err := errors.Join(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling)); err != nil {
 		return nil, err
 	}
+	notShort, err := r.planShort(p)
+	if err != nil {
+		return nil, err
+	}
 	text, err := json.Marshal(setup{
 		Program: g.Program, Filter: request.Trace.String(), Callbacks: r.extra, Counters: j.counting, PCs: request.PCSampling,
-		Notices: append(r.notices(), j.notices...),
+		Notices: slices.Concat(r.notices(), j.notices, notShort),
 	})
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type kindRule struct {
 	// fields are the members to keep in Event.Fields, each with its enum.
 	fields [][2]string
 
+	short string // the middle of the name of the enum of its short record's fields
+
 	launched  bool // GPU work, which a call launches
 	onRequest bool // only the native name selects it
 }
@@ -35,37 +37,40 @@ var copyChoices = map[string]tracing.Operation{
 }
 
 var kindRules = map[string]kindRule{
-	"concurrent_kernel": {domain: tracing.Kernel, operation: tracing.Execute, launched: true},
+	"concurrent_kernel": {domain: tracing.Kernel, operation: tracing.Execute, short: "Kernel", launched: true},
 	// This kind makes kernels run one at a time.
-	"kernel": {domain: tracing.Kernel, operation: tracing.Execute, launched: true, onRequest: true},
+	"kernel": {domain: tracing.Kernel, operation: tracing.Execute, short: "Kernel", launched: true, onRequest: true},
 	// This one stands for all the work of a graph's replay, whose nodes then have no records.
-	"graph_trace": {domain: tracing.Kernel, operation: tracing.Execute, launched: true, onRequest: true},
+	"graph_trace": {domain: tracing.Kernel, operation: tracing.Execute, short: "GraphTrace", launched: true, onRequest: true},
 	"memcpy": {
-		domain: tracing.Copy, launched: true,
+		domain: tracing.Copy, short: "Memcpy", launched: true,
 		chooser: "copyKind", enum: "CUpti_ActivityMemcpyKind", prefix: "CUPTI_ACTIVITY_MEMCPY_KIND_", choices: copyChoices,
 		fields: [][2]string{{"srcKind", memoryKindEnum}, {"dstKind", memoryKindEnum}},
 	},
 	"memcpy2": {
-		domain: tracing.Copy, operation: tracing.PeerToPeer, launched: true,
+		domain: tracing.Copy, operation: tracing.PeerToPeer, short: "Memcpy2", launched: true,
 		fields: [][2]string{{"srcDeviceId"}, {"dstDeviceId"}},
 	},
-	"memset": {domain: tracing.Memset, operation: tracing.Fill, launched: true},
+	"memset": {domain: tracing.Memset, operation: tracing.Fill, short: "Memset", launched: true},
 	"memory2": {
-		domain:  tracing.Memory,
+		domain: tracing.Memory, short: "Memory",
 		chooser: "memoryOperationType", enum: "CUpti_ActivityMemoryOperationType", prefix: "CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_",
 		choices: map[string]tracing.Operation{"ALLOCATION": tracing.Allocate, "RELEASE": tracing.Free},
 		fields:  [][2]string{{"memoryKind", memoryKindEnum}},
 	},
 	"synchronization": {
-		domain:  tracing.Sync,
+		domain: tracing.Sync, short: "Synchronization",
 		chooser: "type", enum: "CUpti_ActivitySynchronizationType", prefix: "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
 		choices: map[string]tracing.Operation{
 			"CONTEXT_SYNCHRONIZE": tracing.WaitDevice, "STREAM_SYNCHRONIZE": tracing.WaitStream,
 			"EVENT_SYNCHRONIZE": tracing.WaitEvent, "STREAM_WAIT_EVENT": tracing.StreamWaitEvent,
 		},
 	},
-	"marker":   {domain: tracing.Marker, fields: [][2]string{{"domain"}}},
-	"overhead": {domain: tracing.Overhead, chooser: "overheadKind", enum: "CUpti_ActivityOverheadKind", prefix: "CUPTI_ACTIVITY_OVERHEAD_"},
+	"marker": {domain: tracing.Marker, short: "Marker", fields: [][2]string{{"domain"}}},
+	"overhead": {
+		domain: tracing.Overhead, short: "Overhead",
+		chooser: "overheadKind", enum: "CUpti_ActivityOverheadKind", prefix: "CUPTI_ACTIVITY_OVERHEAD_",
+	},
 }
 
 // kind is an activity kind as one release lays it out.

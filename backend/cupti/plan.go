@@ -17,6 +17,8 @@ const (
 	planCallbacks = 2048
 	planKinds     = 128
 	planStrings   = 4
+	planOwned     = 2
+	shortFields   = 24
 	planMetrics   = 512
 	planNames     = 32 << 10
 	planReasons   = 8 << 10
@@ -45,8 +47,21 @@ const (
 
 type planKind struct {
 	on, dump bool
-	owned    uint16
+	owned    [planOwned]uint16
 	strings  [planStrings]uint16
+	form     shortForm //nolint:unused // as metricsPlan
+}
+
+//nolint:unused // as metricsPlan
+type shortForm struct {
+	size, count uint16
+	fields      [shortFields]shortField
+}
+
+//nolint:unused // as metricsPlan
+type shortField struct {
+	id, size uint8
+	offset   uint16
 }
 
 //nolint:unused // only a build with the collector fills it in
@@ -69,7 +84,7 @@ type plan struct {
 	callbacks                  [planDomains][planCallbacks]uint32
 	kinds                      [planKinds]planKind
 	guarded, needsIdle, stacks uint32
-	prompt                     uint32      //nolint:unused // as metricsPlan
+	prompt, short              uint32      //nolint:unused // as metricsPlan
 	metrics                    metricsPlan //nolint:unused // likewise
 	pcs                        pcPlan      //nolint:unused // likewise
 }
@@ -79,6 +94,16 @@ var kindsToDump = []string{"device", "context", "stream", "nvlink", "pcie"}
 
 // A later release cannot be trusted to keep the start of these records.
 var kindsThatShift = []string{"nvlink"}
+
+// clientFrees has, by kind, the pointers whose memory is the client's to free.
+var clientFrees = map[string]struct {
+	since   uint32
+	members []string
+}{
+	"overhead": {0, []string{"overheadData"}},
+	"device":   {version131, []string{"name"}},
+	"nvlink":   {version132, []string{"portDev0", "portDev1"}},
+}
 
 func (r *release) resolve(f tracing.Filter) (tracing.Selection, error) {
 	s, err := f.Resolve(tracing.CUDA, r.domains())
@@ -174,8 +199,11 @@ func (r *release) planKind(k *kind) (planKind, error) {
 	for i, f := range k.stringMembers() {
 		p.strings[i] = uint16(f.Offset)
 	}
-	if f, ok := k.layout.Field("overheadData"); ok {
-		p.owned = uint16(f.Offset)
+	if owned := clientFrees[k.name]; r.view.Release.Version >= owned.since {
+		for i, member := range owned.members {
+			f, _ := k.layout.Field(member)
+			p.owned[i] = uint16(f.Offset)
+		}
 	}
 	return p, nil
 }

@@ -26,7 +26,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	gputest.EachCUPTI(t, func(t *testing.T) {
+	eachForm(t, func(t *testing.T) {
 		g := openGPU(t)
 		launch := tracing.Operation("cuLaunchKernel")
 		if os.Getenv("DOUBLE_CUPTI_VERSION") == strconv.Itoa(gputest.CUPTIFuture) {

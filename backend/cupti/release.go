@@ -14,6 +14,7 @@ import (
 const (
 	version129 = 27 // and 28
 	version13  = 130000
+	version131 = 130100
 	version132 = 130200
 )
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +61,10 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	if err := cmp.Or(r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
 		return nil, err
 	}
+	notShort, err := r.planShort(p)
+	if err != nil {
+		return nil, err
+	}
 	b.mu.Lock()
 	b.connectNVTX(trace)
 	b.connectNVTX(calls)
@@ -67,7 +72,7 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	program, _ := os.Executable() // a process without a name is still recorded
 	text, err := json.Marshal(setup{
 		Program: filepath.Base(program), Filter: request.Trace.String(), Callbacks: r.extra, Counters: counted, PCs: request.PCSampling,
-		Notices: append(b.Info().Notices, notices...),
+		Notices: slices.Concat(b.Info().Notices, notices, notShort),
 	})
 	if err != nil {
 		return nil, err

@@ -78,7 +78,7 @@ func outcomeOf(trace *tracetest.Trace, stats tracing.Stats, err error) outcome {
 		got[fmt.Sprint(d.Name, d.UUID)]++
 	}
 	for _, e := range trace.Events {
-		if key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil); e.Domain == tracing.Sample {
+		if key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil, e.Context != 0, e.Graph != 0); e.Domain == tracing.Sample {
 			got[key] = 1 // their number goes by the time
 		} else {
 			got[fmt.Sprint(key, e.Counters)]++
@@ -240,35 +240,38 @@ func TestEveryCallFails(t *testing.T) {
 		version  int
 		config   profiler.Config
 		hardware bool
+		env      []string
 	}{
 		"tracing":  {config: traced},
 		"12.9":     {version: gputest.CUPTI129},
+		"short":    {env: []string{gputest.ShortVariable + "=1"}},
 		"counters": {hardware: true, config: counting(blocksLaunched)},
 		"samples":  {hardware: true, config: profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}, Period: time.Millisecond}}},
 		"pcs":      {hardware: true, config: sampling(tracing.PCSampling{})},
 	} {
 		sweep := func(t *testing.T) {
-			gputest.WithDouble(t, cmp.Or(test.version, gputest.CUPTI132), func(t *testing.T, double gputest.Double) {
-				p, q := setUp(t)
-				other := q.newQueue()
-				defer other.Close()
-				elsewhere := other.Capture(1)
-				work := func() {
-					q.stream.Launch(q.increment, 1, 1, q.counter)
-					q.stream.Launch(q.increment, 1, 1, q.counter)
-					captureInRange(q)()
-					elsewhere()
-					q.LoadModule().Unload()
-					if test.config.SampleCounters.Period > 0 {
-						q.Spin(2 * time.Millisecond)
-					}
+			if !gputest.InChild(t, append(gputest.DoubleEnv(t, cmp.Or(test.version, gputest.CUPTI132)), test.env...)...) {
+				return
+			}
+			p, q := setUp(t)
+			other := q.newQueue()
+			defer other.Close()
+			elsewhere := other.Capture(1)
+			work := func() {
+				q.stream.Launch(q.increment, 1, 1, q.counter)
+				q.stream.Launch(q.increment, 1, 1, q.counter)
+				captureInRange(q)()
+				elsewhere()
+				q.LoadModule().Unload()
+				if test.config.SampleCounters.Period > 0 {
+					q.Spin(2 * time.Millisecond)
 				}
-				var plainer func() outcome
-				if test.hardware {
-					plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
-				}
-				(&sweeper{Double: double}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
-			})
+			}
+			var plainer func() outcome
+			if test.hardware {
+				plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
+			}
+			(&sweeper{Double: gputest.Double{Library: gputest.Companion(t)}}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
 		}
 		sweeps.Go(func() { t.Run(name, sweep) })
 	}

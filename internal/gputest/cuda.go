@@ -3,8 +3,10 @@
 package gputest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -19,6 +21,9 @@ const (
 	libraryVariable = "GPUPROF_CUPTI_LIBRARY"
 	doubleVariable  = "DOUBLE_CUPTI_VERSION"
 )
+
+// ShortVariable asks for short records.
+const ShortVariable = "GPUPROF_CUPTI_SHORT_RECORDS"
 
 // The versions that the double can report. No release has the last yet.
 const (
@@ -98,6 +103,29 @@ func EachCUPTI(t *testing.T, test func(*testing.T)) {
 	}
 }
 
+// Env132 makes a process use CUPTI 13.2, which without a GPU is the double.
+func Env132(t testing.TB) []string {
+	if !HasGPU() {
+		return DoubleEnv(t, CUPTI132)
+	}
+	releases := sdktest.Releases(t)
+	i := slices.IndexFunc(releases, func(sdk sdktest.SDK) bool { return sdk.Release == "13.2" })
+	if i < 0 {
+		t.Skip("skipped: needs CUPTI 13.2")
+	}
+	return []string{libraryVariable + "=" + CUPTIPath(t, releases[i])}
+}
+
+// WithShortRecords runs test in a child process that asks CUPTI 13.2 for them.
+func WithShortRecords(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	t.Run("short-records", func(t *testing.T) {
+		if InChild(t, append(Env132(t), ShortVariable+"=1")...) {
+			test(t)
+		}
+	})
+}
+
 // Companion loads a library of the CUDA toolkit by the first name that works.
 // The double is all of them.
 func Companion(t testing.TB, names ...string) *loader.Library {
@@ -125,8 +153,16 @@ func NewFloor(t testing.TB, path string) Floor {
 	return Floor{floor, cupti}
 }
 
-// Do calls "start", "stop" or "take_buffers", which must succeed.
+// Try calls "start", "stop" or "take_buffers".
+func (f Floor) Try(step string) error {
+	if result := uint32(f.floor.Proc("floor_" + step).Call(f.cupti.Handle())); result != 0 {
+		return fmt.Errorf("floor: %s: CUPTI error %d", step, result)
+	}
+	return nil
+}
+
+// Do is a Try that must succeed.
 func (f Floor) Do(t testing.TB, step string) {
 	t.Helper()
-	require.Zero(t, uint32(f.floor.Proc("floor_"+step).Call(f.cupti.Handle())), "floor: %s", step)
+	require.NoError(t, f.Try(step))
 }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/conformance"
 	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -89,16 +88,11 @@ func BenchmarkPyTorch(b *testing.B) {
 // every kernel.
 func BenchmarkBelowTheFloor(b *testing.B) {
 	gputest.NeedGPU(b)
-	releases := sdktest.Releases(b)
-	i := slices.IndexFunc(releases, func(sdk sdktest.SDK) bool { return sdk.Release == "13.2" })
-	if i < 0 {
-		b.Skip("skipped: needs CUPTI 13.2")
-	}
-	library := "GPUPROF_CUPTI_LIBRARY=" + gputest.CUPTIPath(b, releases[i])
+	library := gputest.Env132(b)
 	compare(b, plain(self(b), alone, ""),
-		program{self(b), []string{library}, map[string]string{floor: "floor", "gpuprof library": "library"}},
-		plain(self(b), "gpuprof, whole graphs", "whole graphs", library),
-		plain(self(b), "The floor, user-defined records", "few fields", library))
+		program{self(b), library, map[string]string{floor: "floor", "gpuprof library": "library"}},
+		plain(self(b), "gpuprof, whole graphs", "whole graphs", library...),
+		plain(self(b), "gpuprof, short records", "library", append(library, gputest.ShortVariable+"=1")...))
 }
 
 func mustOpenGPU(t testing.TB) *gpu {

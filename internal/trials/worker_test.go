@@ -53,8 +53,6 @@ func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	return stats
 }
 
-var startFewFields = sync.OnceFunc(func() { callFloor("start_few_fields") })
-
 // modes are the ways in which a Go worker can run its workloads.
 var modes = map[string]func(work func()){
 	"":        func(work func()) { work() },
@@ -69,13 +67,10 @@ var modes = map[string]func(work func()){
 		work()
 	},
 	"whole graphs": func(work func()) { underLibrary(io.Discard, "kernel,copy,memset,marker,cuda.graph_trace", work) },
-	"few fields": func(work func()) {
-		startFewFields()
-		work()
-	},
 }
 
-// serveTurns answers each mode that it is sent with the workloads' times.
+// serveTurns answers each mode that it is sent with the workloads' times. Each
+// fills several of any profiler's buffers, so that none gains by putting work off.
 func serveTurns(socket string) error {
 	g, err := openGPU()
 	if err != nil {
@@ -96,9 +91,9 @@ func serveTurns(socket string) error {
 		var t times
 		modes[mode](func() {
 			t = times{
-				"Empty launch, 1 thread":  g.timeLaunches(1, 10_000),
-				"Empty launch, 8 threads": g.timeLaunches(8, 24_000),
-				"Graph node":              g.timeGraph(100, 200),
+				"Empty launch, 1 thread":  g.timeLaunches(1, 30_000),
+				"Empty launch, 8 threads": g.timeLaunches(8, 32_000),
+				"Graph node":              g.timeGraph(100, 400),
 			}
 		})
 		must(g.Err(), json.NewEncoder(conn).Encode(t))

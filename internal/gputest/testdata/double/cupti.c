@@ -16,6 +16,8 @@ static _Atomic bool heard[DOMAINS][IDS], enabled[KINDS], system_ids;
 static uint64_t (*_Atomic clock_callback)(void);
 static request_function *_Atomic request;
 static complete_function *_Atomic complete;
+static void (*_Atomic complete_v2)(uint8_t *, size_t, size_t, const void *); // once set, it gets every client's buffers
+static _Atomic bool short_records;
 static _Atomic size_t dropped;
 
 struct buffer {
@@ -79,6 +81,8 @@ uint32_t tracing_objects(void) {
 }
 
 static uint32_t record_size(uint32_t kind) {
+	if (short_records)
+		return short_size(kind);
 	switch (kind) {
 	case KIND_SERIAL_KERNEL:
 	case KIND_KERNEL:
@@ -108,6 +112,9 @@ void emit(uint32_t kind, struct record *record) {
 		return;
 	uint32_t size = record_size(kind);
 	SET(*record, 0, uint32_t, kind);
+	struct record shortened = *record;
+	if (short_records)
+		shorten(kind, record = &shortened);
 	pthread_mutex_lock(&lock);
 	struct buffer *b = buffers;
 	if (!b || b->used + size > b->size) {
@@ -158,7 +165,10 @@ static void deliver(enum reach reach) {
 				memset(b->timed[i].end, 0, 8);
 			}
 		}
-		atomic_load(&complete)(NULL, 0, b->memory, b->size, b->used);
+		if (complete_v2)
+			atomic_load(&complete_v2)(b->memory, b->size, b->used, short_layouts());
+		else
+			atomic_load(&complete)(NULL, 0, b->memory, b->size, b->used);
 	}
 	pthread_mutex_unlock(&delivering);
 }
@@ -242,8 +252,25 @@ uint32_t cuptiSetThreadIdType(uint32_t type) {
 
 uint32_t cuptiActivityRegisterCallbacks(request_function *on_request, complete_function *on_complete) {
 	FAULT_POINT;
+	if (short_records)
+		return NOT_COMPATIBLE;
 	request = on_request;
 	complete = on_complete;
+	return 0;
+}
+
+uint32_t cuptiActivityRegisterCallbacks_v2(void *handle, request_function *on_request, void *on_complete) {
+	FAULT_POINT;
+	request = on_request; // its fourth argument says nothing
+	complete_v2 = on_complete;
+	return handle ? 0 : INVALID_PARAMETER;
+}
+
+uint32_t cuptiActivitySetAttribute_v2(void *handle, uint32_t attribute, size_t *size, uint8_t *value) {
+	FAULT_POINT;
+	if (!handle || attribute != 11 || *size != 1)
+		return INVALID_PARAMETER;
+	short_records = *value;
 	return 0;
 }
 
@@ -254,11 +281,22 @@ static uint32_t enable(uint32_t kind) {
 	return 0;
 }
 
-uint32_t cuptiActivityEnable(uint32_t kind) { return UNLESS_FAULT(enable(kind)); }
-uint32_t cuptiActivityEnableAndDump(uint32_t kind) { return UNLESS_FAULT(enable(kind)); }
+uint32_t cuptiActivityEnable(uint32_t kind) { return UNLESS_FAULT(short_records ? NOT_COMPATIBLE : enable(kind)); }
+uint32_t cuptiActivityEnableAndDump(uint32_t kind) { return UNLESS_FAULT(short_records ? NOT_COMPATIBLE : enable(kind)); }
+
+uint32_t cuptiActivityEnable_v2(void *handle, uint32_t kind, const struct activity_config *config) {
+	return UNLESS_FAULT(handle && short_records && choose_fields(kind, config) ? enable(kind) : INVALID_PARAMETER);
+}
+
+uint32_t cuptiActivityDisable_v2(void *handle, uint32_t kind, const struct activity_config *config) {
+	(void)config;
+	return UNLESS_FAULT(handle ? enabled[kind] = false : INVALID_PARAMETER);
+}
 
 uint32_t cuptiActivityDisable(uint32_t kind) {
 	FAULT_POINT;
+	if (short_records)
+		return NOT_COMPATIBLE;
 	if (kind == KIND_KERNEL && version() < 130000 && enabled[kind]) {
 		sleep_until(busy_until);
 		if (graph_launches) {

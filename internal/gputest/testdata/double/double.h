@@ -24,6 +24,7 @@ enum {
 	KIND_KERNEL = 10,
 	KIND_MARKER = 12,
 	KIND_OVERHEAD = 17,
+	KIND_MEMCPY2 = 22,
 	KIND_STREAM = 37,
 	KIND_SYNCHRONIZATION = 38,
 	KIND_MEMORY2 = 49,
@@ -55,6 +56,11 @@ struct record {
 };
 #define SET(record, offset, type, value) memcpy((record).bytes + (offset), &(type){value}, sizeof(type))
 
+struct activity_config {
+	size_t size, selection_size, count;
+	const int *ids;
+};
+
 struct kernel {
 	const char *name;
 	uint64_t crc; // of its module
@@ -75,6 +81,10 @@ uint32_t *this_context(void);
 uint64_t sample_module(const void *image, size_t size, bool loaded);
 void sample_kernel(const struct kernel *kernel, uint32_t blocks, uint32_t correlation);
 void emit(uint32_t kind, struct record *record);
+bool choose_fields(uint32_t kind, const struct activity_config *config);
+uint32_t short_size(uint32_t kind);
+const void *short_layouts(void);
+void shorten(uint32_t kind, struct record *record);
 uint32_t tracing_objects(void), counting_objects(void), sampling_objects(void);
 void reclaim_counters(void), reclaim_samplers(void);
 

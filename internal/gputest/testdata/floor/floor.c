@@ -30,30 +30,13 @@ uint32_t floor_take_buffers(void *library) {
 	return CALL("cuptiActivityRegisterCallbacks", (void *, void *), (void *)on_request, (void *)on_complete);
 }
 
-static uint32_t hear_launches(void *library) {
+uint32_t floor_start(void *library) {
 	cupti = library;
 	return CALL("cuptiSubscribe", (void **, void *, void *), &subscriber, (void *)on_callback, NULL)
 	    ?: CALL("cuptiEnableCallback", (uint32_t, void *, uint32_t, uint32_t), 1, subscriber, DRIVER_API, LAUNCH_KERNEL)
-	    ?: CALL("cuptiEnableCallback", (uint32_t, void *, uint32_t, uint32_t), 1, subscriber, DRIVER_API, GRAPH_LAUNCH);
-}
-
-uint32_t floor_start(void *library) {
-	return hear_launches(library) ?: floor_take_buffers(library) ?: CALL("cuptiActivityEnable", (uint32_t), CONCURRENT_KERNEL);
-}
-
-// floor_start_few_fields uses the user-defined records of CUPTI 13.2, with only
-// the fields of a kernel that gpuprof reads. It cannot be stopped.
-uint32_t floor_start_few_fields(void *library) {
-	enum { USER_DEFINED_RECORDS = 11 };
-	static int fields[] = {0, 4, 7, 8, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 22, 24, 31, 33};
-	struct {
-		size_t size, selection_size, count;
-		int *fields;
-	} config = {sizeof config, sizeof config - sizeof(size_t), sizeof fields / sizeof *fields, fields};
-	return hear_launches(library)
-	    ?: CALL("cuptiActivitySetAttribute", (uint32_t, size_t *, void *), USER_DEFINED_RECORDS, &(size_t){1}, &(uint8_t){1})
-	    ?: CALL("cuptiActivityRegisterCallbacks_v2", (void *, void *, void *), subscriber, (void *)on_request, (void *)free)
-	    ?: CALL("cuptiActivityEnable_v2", (void *, uint32_t, void *), subscriber, CONCURRENT_KERNEL, &config);
+	    ?: CALL("cuptiEnableCallback", (uint32_t, void *, uint32_t, uint32_t), 1, subscriber, DRIVER_API, GRAPH_LAUNCH)
+	    ?: floor_take_buffers(library)
+	    ?: CALL("cuptiActivityEnable", (uint32_t), CONCURRENT_KERNEL);
 }
 
 uint32_t floor_stop(void) {
