@@ -18,6 +18,9 @@ func newDemoCommand() *cobra.Command {
 		Short: "Record a small workload and report on it; without a GPU, replay a recording of it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if output == "" || output == "-" {
+				return usageErrorf("--output: name a file: standard output is the report's")
+			}
 			stderr := cmd.ErrOrStderr()
 			if err := writeFile(output, func(w io.Writer) error { return recordDemo(w, stderr) }); err != nil {
 				return err

@@ -29,6 +29,8 @@ func newExportCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, files []string) error {
 			switch {
+			case output == "-":
+				return usageErrorf("-o - does not mean standard output: name a file, or /dev/stdout for a pipe")
 			case format == "":
 				return usageErrorf("choose a format with --format perfetto, pprof, parquet or att")
 			case output == "" && format == "att":

@@ -33,8 +33,11 @@ func expandName(pattern string) (name string, err error) {
 		err = errors.Join(err, problem)
 		return value
 	})
-	if pattern == "" || pattern == "-" {
+	switch pattern {
+	case "", "-":
 		err = errors.New("name a file: standard output is the command's")
+	case "--":
+		err = errors.New("the file's name is missing before --")
 	}
 	return name, err
 }
