@@ -21,11 +21,12 @@ import (
 const longestWait = 10 * 365 * 24 * time.Hour
 
 type recordFlags struct {
-	output, filter, kernel string
-	threadTraces           []string
-	pcSampling             []string
-	force, quiet           bool
-	options                record.Options
+	output, kernel string
+	filters        []string
+	threadTraces   []string
+	pcSampling     []string
+	force, quiet   bool
+	options        record.Options
 }
 
 func newRecordCommand() *cobra.Command {
@@ -48,7 +49,8 @@ func newRecordCommand() *cobra.Command {
 	flags.SetInterspersed(false) // the command's flags are its own
 	flags.StringVarP(&f.output, "output", "o", "run.gpuprof", "the trace `file`: %h is the host, %p the process id, %q{VAR} a variable")
 	flags.BoolVar(&f.force, "force", false, "overwrite an existing trace")
-	flags.StringVar(&f.filter, "trace", "kernel,copy,memset,marker", "the `filter` that selects the events")
+	flags.StringArrayVar(&f.filters, "trace", []string{"kernel,copy,memset,marker"}, "the `filter` that selects the events")
+	flags.Lookup("trace").DefValue = f.filters[0] // as it is typed
 	flags.StringArrayVar(&f.threadTraces, "thread-trace", nil, "add AMD's thread trace, with `settings` such as cu=1,buffer=64MiB, or default")
 	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil, "sample where kernels wait, with optional `settings` such as period=12,serialize")
 	flags.Lookup("pc-sampling").NoOptDefVal = "default"
@@ -74,7 +76,7 @@ func (f *recordFlags) check() (err error) {
 	if f.output, err = expandName(f.output); err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
-	if o.Request.Trace, err = tracing.ParseFilter(f.filter); err != nil {
+	if o.Request.Trace, err = tracing.ParseFilter(strings.Join(f.filters, ",")); err != nil {
 		return fmt.Errorf("--trace: %w", err)
 	} else if o.Request.Trace.IsZero() {
 		return errors.New("--trace selects nothing: see 'gpuprof list domains'")
