@@ -15,7 +15,7 @@ func newDemoCommand() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Record a small workload and report on it; without a GPU, replay a recording of it",
+		Short: "Record a small workload and report on it; without an NVIDIA GPU, replay a recording of it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if output == "" || output == "-" {
@@ -36,7 +36,7 @@ func newDemoCommand() *cobra.Command {
 func recordDemo(w, stderr io.Writer) error {
 	p, err := profiler.Open(profiler.Options{Vendor: tracing.CUDA})
 	if errors.Is(err, profiler.ErrNoBackend) || errors.Is(err, profiler.ErrUnavailable) {
-		notify(stderr, "nothing can be recorded here (%v)", err)
+		notify(stderr, "the demo needs an NVIDIA GPU, and cannot record here (%v)", err)
 		notify(stderr, "replaying a recording that was made on a real NVIDIA GPU instead")
 		_, err = demo.Replay(w)
 		return err

@@ -65,7 +65,7 @@ func exportATT(stderr io.Writer, paths []string, output string) error {
 		}
 		tellLosses(stderr, in.Stats())
 		if len(w.index.ThreadTraces) == 0 {
-			return fmt.Errorf("%s holds no thread trace: to record some, set ThreadTrace in profiler.Config, on an AMD GPU", strings.Join(paths, " + "))
+			return fmt.Errorf("%s holds no thread trace: on an AMD GPU, record with --thread-trace, or with ThreadTrace in profiler.Config", strings.Join(paths, " + "))
 		}
 		return nil
 	})

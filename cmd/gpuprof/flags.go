@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,4 +34,19 @@ func (e *enumValue[T]) Set(s string) error {
 	}
 	*e.value = T(s)
 	return nil
+}
+
+// explainFlag adds the way to do it where a user tries a flag that other commands have.
+func explainFlag(cmd *cobra.Command, err error) error {
+	var unknown interface{ GetSpecifiedName() string }
+	if !errors.As(err, &unknown) || !strings.HasPrefix(err.Error(), "unknown") {
+		return err
+	}
+	switch name := unknown.GetSpecifiedName(); {
+	case name == "version":
+		return fmt.Errorf("%w: run 'gpuprof version'", err)
+	case (name == "o" || name == "output") && cmd.Flags().Lookup("format") != nil:
+		return fmt.Errorf("%w: the result goes to standard output, so add > FILE", err)
+	}
+	return err
 }

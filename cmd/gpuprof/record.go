@@ -52,7 +52,7 @@ func newRecordCommand() *cobra.Command {
 	flags.StringArrayVar(&f.filters, "trace", []string{"kernel,copy,memset,marker"}, "the `filter` that selects the events")
 	flags.Lookup("trace").DefValue = f.filters[0] // as it is typed
 	flags.StringArrayVar(&f.threadTraces, "thread-trace", nil, "add AMD's thread trace, with `settings` such as cu=1,buffer=64MiB, or default")
-	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil, "sample where kernels wait, with optional `settings` such as period=12,serialize")
+	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil, "sample where kernels wait, with optional `settings` such as period=14,serialize")
 	flags.Lookup("pc-sampling").NoOptDefVal = "default"
 	request := &f.options.Request
 	flags.StringSliceVar(&request.Counters.Names, "counters", nil, "collect this `list` of hardware counters for each kernel: see 'gpuprof list counters'")
@@ -91,6 +91,12 @@ func (f *recordFlags) check() (err error) {
 		o.Request.Counters.Kernel = f.kernel
 	} else if f.kernel != "" && len(f.threadTraces) == 0 {
 		return errors.New("--kernel chooses kernels for --counters or --thread-trace, and neither is given: tracing takes them all")
+	}
+	if o.Request.Counters.Launches != 0 && len(o.Request.Counters.Names) == 0 {
+		return errors.New("--launches limits --counters, and no counter is named: tracing takes every launch")
+	}
+	if o.Request.SampleCounters.Period != 0 && len(o.Request.SampleCounters.Names) == 0 {
+		return errors.New("--sample-period is for --sample-counters, which is not given: PC sampling takes --pc-sampling=period=N")
 	}
 	for _, names := range [][]string{o.Request.Counters.Names, o.Request.SampleCounters.Names} {
 		for i := range names {

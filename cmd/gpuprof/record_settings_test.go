@@ -39,6 +39,8 @@ func TestParseThreadTraces(t *testing.T) {
 		"buffer=64MB": "the unit is KiB, MiB or GiB, not MB",
 		"buffer=1KiB": "256 KiB",
 		"device=0":    "exclude each other",
+		"counter=X":   "counter and period need each other",
+		"period=4":    "counter and period need each other",
 	} {
 		_, err := parseThreadTraces([]string{text}, "gemm")
 		assert.ErrorContains(t, err, want, text)

@@ -17,6 +17,9 @@ func parseThreadTraces(texts []string, kernel string) (traces []tracing.ThreadTr
 		if err := eachSetting(text, func(setting string) error { return setThreadTrace(&t, setting) }); err != nil {
 			return nil, err
 		}
+		if (len(t.Counters) == 0) != (t.CounterPeriod == 0) {
+			return nil, errors.New("counter and period need each other, as in counter=SQ_WAVES,period=4")
+		}
 		if t.Device == nil {
 			t.Kernel = cmp.Or(kernel, ".")
 		}
