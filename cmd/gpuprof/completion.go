@@ -23,15 +23,8 @@ func completeArguments(cmd *cobra.Command) {
 		cmd.RunE = func(*cobra.Command, []string) error {
 			return usageErrorf("name the shell: bash, zsh, fish or powershell")
 		}
-	case "report":
+	case "report", "diff", "export":
 		cmd.ValidArgsFunction = completeTraces
-	case "export":
-		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-			if len(args) > 0 {
-				return cobra.NoFileCompletions(cmd, args, word)
-			}
-			return completeTraces(cmd, args, word)
-		}
 	case "list operations":
 		cmd.ValidArgsFunction = completeFilter
 	}
@@ -39,18 +32,20 @@ func completeArguments(cmd *cobra.Command) {
 	if cmd.ValidArgsFunction == nil && cmd.Use == cmd.Name() {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
-	for name, complete := range map[string]cobra.CompletionFunc{
-		"trace": completeFilter, "thread-trace": cobra.NoFileCompletions, "kernel": cobra.NoFileCompletions,
-		"delay": cobra.NoFileCompletions, "duration": cobra.NoFileCompletions, "timeout": cobra.NoFileCompletions,
+	// Registering fails where there is no such flag, or that has its own.
+	_ = cmd.RegisterFlagCompletionFunc("trace", completeFilter)
+	for _, name := range []string{
+		"thread-trace", "kernel", "counters", "launches", "sample-counters", "sample-period", "delay", "duration",
+		"timeout", "from", "to", "name", "fail-above",
 	} {
-		_ = cmd.RegisterFlagCompletionFunc(name, complete) // it fails where there is no such flag, or that has its own
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 	for _, sub := range cmd.Commands() {
 		completeArguments(sub)
 	}
 }
 
-var completeTraces = cobra.FixedCompletions([]string{"gpuprof"}, cobra.ShellCompDirectiveFilterFileExt)
+var completeTraces = cobra.FixedCompletions([]string{"gpuprof", "json", "csv", "gz"}, cobra.ShellCompDirectiveFilterFileExt)
 
 // completeFilter completes a filter's last item. It asks only the tables, since
 // a key press must not start a driver.
