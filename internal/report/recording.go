@@ -234,7 +234,11 @@ func (r *Recording) Close(stats tracing.Stats) error {
 	b.lost.Untimed += stats.Lost.Untimed
 	b.lost.Late += stats.Lost.Late
 	b.lost.Unknown = b.lost.Unknown || stats.Lost.Unknown
-	for _, notice := range stats.Notices {
+	notices := stats.Notices
+	if stats.Duration > 0 && b.options.From >= stats.Duration {
+		notices = append(slices.Clip(notices), "The window begins after the end of the recording, which lasts "+formatTime(stats.Duration)+".")
+	}
+	for _, notice := range notices {
 		if !slices.Contains(b.notices, notice) {
 			b.notices = append(b.notices, notice)
 		}
