@@ -62,7 +62,7 @@ func saxpy(q *queue) (n int, launch func(), result func() []float32) {
 }
 
 func TestCounters(t *testing.T) {
-	eachForm(t, func(t *testing.T) {
+	gputest.EachCUPTI(t, func(t *testing.T) {
 		p, err := profiler.Open(profiler.Options{})
 		require.NoError(t, err)
 		if _, err := p.Passes(0, []string{blocksLaunched}); err != nil && p.Info().Version != "13.0" || p.Info().Version == "13.9" {

@@ -86,7 +86,11 @@ func (j *injector) checkHardware(request capture.Request, trace tracing.Selectio
 	if err != nil {
 		return err
 	}
-	return cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling))
+	if err := cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
+		return err
+	}
+	_, err = r.planShort(p)
+	return err
 }
 
 // guest is a process with the agent, and the CUPTI that was chosen for it.

@@ -32,7 +32,7 @@ var wantsShort = sync.OnceValues(func() (bool, error) {
 	return wanted, nil
 })
 
-// planShort comes after every kind is chosen.
+// planShort comes last, when the plan has all its kinds.
 func (r *release) planShort(p *plan) (notices []string, err error) {
 	if wanted, err := wantsShort(); !wanted {
 		return nil, err
@@ -40,6 +40,9 @@ func (r *release) planShort(p *plan) (notices []string, err error) {
 	// Later releases refuse some of the collector's other calls beside such records.
 	if r.view.Newer || r.view.Release.Version != version132 {
 		return []string{fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, r.name())}, nil
+	}
+	if p.metrics.count > 0 || p.pcs.period > 0 {
+		return nil, capture.Errorf(backend.ErrUnsupported, "cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
 	}
 	p.short = 1
 	for _, k := range r.kinds {

@@ -49,6 +49,11 @@ func TestShortRecordsStayOurs(t *testing.T) {
 		require.ErrorIs(t, err, profiler.ErrUnsupported)
 		assert.ErrorContains(t, err, "cuda.stream: it has no short records")
 
+		config := sampling(tracing.PCSampling{})
+		config.Output = io.Discard
+		_, err = p.Start(config)
+		require.ErrorIs(t, err, profiler.ErrUnsupported)
+
 		require.NoError(t, os.Unsetenv(gputest.ShortVariable))
 		assert.Len(t, record(t, p, "", launch).In(tracing.Kernel), 1, "there is no way back")
 	})
