@@ -150,6 +150,6 @@ func (s *session) choose(symbol string, agent, id uint64) bool {
 	}
 	d := tracing.Dispatch{Kernel: kernelName(symbol), ID: id}
 	d.Device, _ = ordinal(s.library.gpus, agent)
-	return len(s.traces.Services) > 0 && (s.traces.Kernel == nil || s.traces.Kernel.MatchString(d.Kernel)) &&
+	return len(s.traces.Services) > 0 && (s.traces.Kernel == nil || s.traces.Kernel(d.Kernel)) &&
 		(s.traces.Choose == nil || s.traces.Choose(d))
 }

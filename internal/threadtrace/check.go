@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -61,7 +61,7 @@ func (p *Plan) add(t *tracing.ThreadTrace) error {
 		}
 	}
 	if t.Kernel != "" {
-		if p.Kernel, err = regexp.Compile(t.Kernel); err != nil {
+		if p.Kernel, err = counters.Chooser(t.Kernel); err != nil {
 			return fmt.Errorf("setting Kernel is not a regular expression: %w", err)
 		}
 	}

@@ -101,7 +101,7 @@ func settingsOf(t *testing.T, mode, name string) entries {
 			s.SerializeAll = value != 0
 		case "PERFCOUNTERS_CTRL":
 			if s.CounterPeriod = small; value != 0 {
-				s.Counters = counters{{Name: "SQ_WAVES"}}
+				s.Counters = counterList{{Name: "SQ_WAVES"}}
 			}
 		default:
 			t.Fatalf("unknown case %q", name)

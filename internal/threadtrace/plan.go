@@ -5,7 +5,6 @@ package threadtrace
 
 import (
 	"math/bits"
-	"regexp"
 	"slices"
 
 	"github.com/gpuprof/gpuprof/tracing"
@@ -29,7 +28,7 @@ type Plan struct {
 	// Services has one in dispatch mode, or one for each device.
 	Services []Service
 	// Kernel and Choose pick the dispatches. Either is nil if it was not given.
-	Kernel *regexp.Regexp
+	Kernel func(symbol string) bool
 	Choose func(tracing.Dispatch) bool
 }
 

@@ -12,7 +12,7 @@ import (
 
 type (
 	entries  = []tracing.ThreadTrace
-	counters = []tracing.ThreadTraceCounter
+	counterList = []tracing.ThreadTraceCounter
 )
 
 func always(tracing.Dispatch) bool { return true }
@@ -29,23 +29,25 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 
 	plan := check(t, tracing.ThreadTrace{Kernel: "^gemm", Choose: always})
 	assert.Equal(t, []Service{{Device: -1, ComputeUnit: 1, SIMD: 15, ShaderEngines: 1, BufferSize: 128 << 20}}, plan.Services)
-	assert.Equal(t, "^gemm", plan.Kernel.String())
+	for symbol, chosen := range map[string]bool{"gemm_nt": true, "_Z4gemmPf": true, "_Z5sgemmPf": false} {
+		assert.Equal(t, chosen, plan.Kernel(symbol), symbol)
+	}
 	assert.NotNil(t, plan.Choose)
 	assert.Nil(t, check(t, tracing.ThreadTrace{Choose: always}).Kernel)
 
-	given := counters{{Name: "SQ_WAVES"}, {Name: "SQ_WAVES", SIMDMask: 2}}
+	given := counterList{{Name: "SQ_WAVES"}, {Name: "SQ_WAVES", SIMDMask: 2}}
 	plan = check(t, tracing.ThreadTrace{
 		Device: new(0), ComputeUnit: new(0), SIMD: new(0), ShaderEngines: 0x21, BufferSize: 1 << 20, Counters: given, CounterPeriod: 32,
 	})
 	assert.Equal(t, Plan{Services: []Service{{
 		ShaderEngines: 0x21, BufferSize: 1 << 20, CounterPeriod: 32,
-		Counters: counters{{Name: "SQ_WAVES", SIMDMask: 15}, {Name: "SQ_WAVES", SIMDMask: 2}},
+		Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 15}, {Name: "SQ_WAVES", SIMDMask: 2}},
 	}}}, plan)
 	assert.Zero(t, given[0].SIMDMask, "the caller's slice is left alone")
 }
 
 func TestAnErrorNamesTheSettingAndItsRange(t *testing.T) {
-	waves := counters{{Name: "SQ_WAVES"}}
+	waves := counterList{{Name: "SQ_WAVES"}}
 	for want, settings := range map[string]entries{
 		"thread trace: no mode":                           {{}},
 		"exclude each other: set only one":                {{Choose: always, Device: new(0)}},
@@ -63,9 +65,9 @@ func TestAnErrorNamesTheSettingAndItsRange(t *testing.T) {
 		"CounterPeriod is 4, and must be 0 without":       {{Kernel: "k", CounterPeriod: 4}},
 		"CounterPeriod is 0, and must be from 1 to 32":    {{Kernel: "k", Counters: waves}},
 		"CounterPeriod is 33, and must be from 1 to 32":   {{Kernel: "k", Counters: waves, CounterPeriod: 33}},
-		"Counters has 9, and at most 8":                   {{Kernel: "k", Counters: make(counters, 9), CounterPeriod: 1}},
-		`"TCC_HIT", and only a counter whose name begins`: {{Kernel: "k", Counters: counters{{Name: "TCC_HIT"}}, CounterPeriod: 1}},
-		`"SQ_WAVES" is 16, and must be from 0 to 15`:      {{Kernel: "k", Counters: counters{{Name: "SQ_WAVES", SIMDMask: 16}}, CounterPeriod: 1}},
+		"Counters has 9, and at most 8":                   {{Kernel: "k", Counters: make(counterList, 9), CounterPeriod: 1}},
+		`"TCC_HIT", and only a counter whose name begins`: {{Kernel: "k", Counters: counterList{{Name: "TCC_HIT"}}, CounterPeriod: 1}},
+		`"SQ_WAVES" is 16, and must be from 0 to 15`:      {{Kernel: "k", Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 16}}, CounterPeriod: 1}},
 	} {
 		plan, err := Check(settings)
 		assert.ErrorContains(t, err, want)
@@ -90,8 +92,8 @@ func TestSameHardware(t *testing.T) {
 		"SIMDMask":      func(s *tracing.ThreadTrace) { s.Counters[0].SIMDMask = 1 },
 		"SerializeAll":  func(s *tracing.ThreadTrace) { s.SerializeAll = true },
 	} {
-		base := check(t, tracing.ThreadTrace{Kernel: "k", Counters: counters{{Name: "SQ_WAVES"}}, CounterPeriod: 1})
-		spelt := tracing.ThreadTrace{Choose: always, ComputeUnit: new(1), Counters: counters{{Name: "SQ_WAVES", SIMDMask: 15}}, CounterPeriod: 1}
+		base := check(t, tracing.ThreadTrace{Kernel: "k", Counters: counterList{{Name: "SQ_WAVES"}}, CounterPeriod: 1})
+		spelt := tracing.ThreadTrace{Choose: always, ComputeUnit: new(1), Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 15}}, CounterPeriod: 1}
 		require.True(t, base.SameHardware(check(t, spelt)))
 		change(&spelt)
 		assert.False(t, base.SameHardware(check(t, spelt)), name)
