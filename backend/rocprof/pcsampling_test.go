@@ -16,8 +16,8 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/internal/conformance"
+	"github.com/gpuprof/gpuprof/internal/driver"
 	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/hip"
 	"github.com/gpuprof/gpuprof/internal/loader"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/internal/tracetest"
@@ -32,7 +32,7 @@ func reservePCs(s tracing.PCSampling) (*profiler.Profiler, error) {
 }
 
 // loadGather loads one of the code objects that clang compiled.
-func loadGather(t *testing.T, double gputest.Double, name string) (kernel hip.Kernel, unload func()) {
+func loadGather(t *testing.T, double gputest.Double, name string) (kernel driver.Kernel, unload func()) {
 	image, err := os.ReadFile("../../internal/codelines/testdata/" + name + ".hsaco")
 	require.NoError(t, err)
 	var module uintptr

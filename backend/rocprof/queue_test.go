@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/internal/conformance"
+	"github.com/gpuprof/gpuprof/internal/driver"
 	"github.com/gpuprof/gpuprof/internal/hip"
 )
 
@@ -20,7 +21,7 @@ const maxQueues = 4096
 type gpu struct {
 	*hip.Device
 	hip.Markers
-	empty, spin, increment hip.Kernel
+	empty, spin, increment driver.Kernel
 	// Each queue takes a zeroed word of counters, so that making one is no work
 	// for a recording to see.
 	counters uint64
@@ -48,7 +49,7 @@ func openGPU(t testing.TB) *gpu {
 // queue is conformance.Queue over HIP.
 type queue struct {
 	*gpu
-	stream  *hip.Stream
+	stream  *driver.Stream
 	counter uint64
 	unbind  func()
 }

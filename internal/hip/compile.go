@@ -7,6 +7,8 @@ import (
 	_ "embed"
 	"fmt"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/internal/driver"
 )
 
 //go:embed kernels.hip
@@ -19,29 +21,29 @@ func compile() ([]byte, error) {
 		return nil, err
 	}
 	var program, size uintptr
-	err = rtc.call("hiprtcCreateProgram", uintptr(unsafe.Pointer(&program)), uintptr(cString(kernels)), uintptr(cString("kernels.hip")), 0, 0, 0)
+	err = rtc.Call("hiprtcCreateProgram", uintptr(unsafe.Pointer(&program)), uintptr(driver.CString(kernels)), uintptr(driver.CString("kernels.hip")), 0, 0, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = rtc.call("hiprtcDestroyProgram", uintptr(unsafe.Pointer(&program))) }()
+	defer func() { _ = rtc.Call("hiprtcDestroyProgram", uintptr(unsafe.Pointer(&program))) }()
 
-	if err := rtc.call("hiprtcCompileProgram", program, 0, 0); err != nil {
+	if err := rtc.Call("hiprtcCompileProgram", program, 0, 0); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, compilerLog(rtc, program))
 	}
-	if err := rtc.call("hiprtcGetCodeSize", program, uintptr(unsafe.Pointer(&size))); err != nil {
+	if err := rtc.Call("hiprtcGetCodeSize", program, uintptr(unsafe.Pointer(&size))); err != nil {
 		return nil, err
 	}
 	code := make([]byte, size)
-	return code, rtc.call("hiprtcGetCode", program, uintptr(unsafe.Pointer(unsafe.SliceData(code))))
+	return code, rtc.Call("hiprtcGetCode", program, uintptr(unsafe.Pointer(unsafe.SliceData(code))))
 }
 
-func compilerLog(rtc *library, program uintptr) []byte {
+func compilerLog(rtc *driver.Library, program uintptr) []byte {
 	var size uintptr
-	if rtc.call("hiprtcGetProgramLogSize", program, uintptr(unsafe.Pointer(&size))) != nil {
+	if rtc.Call("hiprtcGetProgramLogSize", program, uintptr(unsafe.Pointer(&size))) != nil {
 		return nil
 	}
 	log := make([]byte, size+1)
-	if rtc.call("hiprtcGetProgramLog", program, uintptr(unsafe.Pointer(&log[0]))) != nil {
+	if rtc.Call("hiprtcGetProgramLog", program, uintptr(unsafe.Pointer(&log[0]))) != nil {
 		return nil
 	}
 	return bytes.TrimRight(log, "\x00")

@@ -2,7 +2,10 @@
 
 package hip
 
-import "github.com/gpuprof/gpuprof/internal/loader"
+import (
+	"github.com/gpuprof/gpuprof/internal/driver"
+	"github.com/gpuprof/gpuprof/internal/loader"
+)
 
 // Markers is the ROCTx of rocprofiler-sdk. It needs no GPU, and does not start
 // HIP.
@@ -18,10 +21,10 @@ func OpenMarkers() (Markers, error) {
 }
 
 // Mark names an instant.
-func (m Markers) Mark(name string) { m.mark.Call(uintptr(cString(name))) }
+func (m Markers) Mark(name string) { m.mark.Call(uintptr(driver.CString(name))) }
 
 // Push opens a range on the calling thread, to which the goroutine must be tied.
-func (m Markers) Push(name string) { m.push.Call(uintptr(cString(name))) }
+func (m Markers) Push(name string) { m.push.Call(uintptr(driver.CString(name))) }
 
 // Pop closes the thread's innermost range.
 func (m Markers) Pop() { m.pop.Call() }

@@ -1,6 +1,6 @@
-//go:build cupti && linux && cgo
+//go:build (cupti || rocm) && linux && cgo
 
-package cuda
+package driver
 
 import (
 	"runtime"
@@ -36,31 +36,32 @@ func (d *Device) NewStream() *Stream {
 		s.arguments.pointers[i] = uintptr(unsafe.Pointer(&s.arguments.values[i]))
 	}
 	var handle uintptr
-	d.call("cuStreamCreate", uintptr(unsafe.Pointer(&handle)), nonBlocking)
+	d.Call(d.names.NewStream, uintptr(unsafe.Pointer(&handle)), nonBlocking)
 	s.handle = handle
 	return s
 }
 
 // Close destroys the stream. Its work still runs.
 func (s *Stream) Close() {
-	s.device.call("cuStreamDestroy_v2", s.handle)
+	s.device.Call(s.device.names.CloseStream, s.handle)
 	s.pinner.Unpin()
 }
 
 // Launch queues a kernel. A narrow argument goes in the low bits.
 func (s *Stream) Launch(k Kernel, blocks, threads int, args ...uint64) {
 	copy(s.arguments.values[:len(args)], args)
-	s.device.check("cuLaunchKernel", s.device.launchKernel.Call(uintptr(k), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
-		uintptr(s.SharedMemory), s.handle, uintptr(unsafe.Pointer(&s.arguments.pointers)), 0))
+	d := s.device
+	d.keep(d.library.failure(d.names.Launch, d.launch.Call(uintptr(k), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
+		uintptr(s.SharedMemory), s.handle, uintptr(unsafe.Pointer(&s.arguments.pointers)), 0)))
 }
 
-// Zero queues the clearing of memory.
+// Zero queues the clearing of memory, which HIP does with a kernel of its own.
 func (s *Stream) Zero(address uint64, bytes int) {
-	s.device.call("cuMemsetD8Async", uintptr(address), 0, uintptr(bytes), s.handle)
+	s.device.Call(s.device.names.Zero, uintptr(address), 0, uintptr(bytes), s.handle)
 }
 
 // Synchronize waits for the stream's work.
-func (s *Stream) Synchronize() { s.device.call("cuStreamSynchronize", s.handle) }
+func (s *Stream) Synchronize() { s.device.Call(s.device.names.SynchronizeStream, s.handle) }
 
 // Graph is work that is ready to be replayed. It lasts as long as the process.
 type Graph uintptr
@@ -68,17 +69,17 @@ type Graph uintptr
 // Capture turns what queue puts on the stream into a graph, without running it.
 func (s *Stream) Capture(queue func()) (g Graph) {
 	template := s.capture(queue)
-	s.device.call("cuGraphInstantiateWithFlags", uintptr(unsafe.Pointer(&g)), template, 0)
-	s.device.call("cuGraphDestroy", template)
+	s.device.Call(s.device.names.InstantiateGraph, uintptr(unsafe.Pointer(&g)), template, 0)
+	s.device.Call(s.device.names.DestroyTemplate, template)
 	return g
 }
 
-// Update gives a graph other work of the same shape.
+// Update gives a graph other work of the same shape. It is for CUDA only.
 func (s *Stream) Update(g Graph, queue func()) {
 	template := s.capture(queue)
 	var result [3]uintptr
-	s.device.call("cuGraphExecUpdate_v2", uintptr(g), template, uintptr(unsafe.Pointer(&result)))
-	s.device.call("cuGraphDestroy", template)
+	s.device.Call("cuGraphExecUpdate_v2", uintptr(g), template, uintptr(unsafe.Pointer(&result)))
+	s.device.Call(s.device.names.DestroyTemplate, template)
 }
 
 func (s *Stream) capture(queue func()) (template uintptr) {
@@ -86,11 +87,11 @@ func (s *Stream) capture(queue func()) (template uintptr) {
 	if s.CaptureGlobally {
 		mode = 0
 	}
-	s.device.call("cuStreamBeginCapture_v2", s.handle, mode)
+	s.device.Call(s.device.names.BeginCapture, s.handle, mode)
 	queue()
-	s.device.call("cuStreamEndCapture", s.handle, uintptr(unsafe.Pointer(&template)))
+	s.device.Call(s.device.names.EndCapture, s.handle, uintptr(unsafe.Pointer(&template)))
 	return template
 }
 
 // Replay queues a graph.
-func (s *Stream) Replay(g Graph) { s.device.call("cuGraphLaunch", uintptr(g), s.handle) }
+func (s *Stream) Replay(g Graph) { s.device.Call(s.device.names.LaunchGraph, uintptr(g), s.handle) }
