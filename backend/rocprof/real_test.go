@@ -41,28 +41,19 @@ const standInVariable = "GPUPROF_TEST_STANDIN"
 // eachSDK runs test in a child for each real library that is installed. With
 // standIn, that has testdata/hsa in place of a GPU's runtime.
 func eachSDK(t *testing.T, standIn bool, test func(*testing.T, sdktest.SDK)) {
-	sdks := sdktest.ROCm(t)
-	if len(sdks) == 0 {
-		t.Skip("skipped: no rocprofiler-sdk is installed")
-	}
-	for _, sdk := range sdks {
-		t.Run(sdk.Release, func(t *testing.T) {
-			if sdk.Lib == "" || standIn && sdk.Include == "" {
-				t.Skip("skipped: it is only partly installed")
-			}
-			env := []string{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="}
-			if standIn && os.Getenv(standInVariable) == "" {
-				library := filepath.Join(t.TempDir(), "hsa.so")
-				output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-D__HIP_PLATFORM_AMD__",
-					"-I"+sdk.Include, "testdata/hsa/hsa.c", "testdata/hsa/pmc.c", "-o", library).CombinedOutput()
-				require.NoError(t, err, "%s", output)
-				env = append(env, "LD_PRELOAD="+library, standInVariable+"="+library, "SPOOLS="+*spoolFolder)
-			}
-			if gputest.InChild(t, env...) {
-				test(t, sdk)
-			}
-		})
-	}
+	sdktest.EachROCm(t, standIn, func(t *testing.T, sdk sdktest.SDK) {
+		env := []string{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="}
+		if standIn && os.Getenv(standInVariable) == "" {
+			library := filepath.Join(t.TempDir(), "hsa.so")
+			output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-D__HIP_PLATFORM_AMD__",
+				"-I"+sdk.Include, "testdata/hsa/hsa.c", "testdata/hsa/pmc.c", "-o", library).CombinedOutput()
+			require.NoError(t, err, "%s", output)
+			env = append(env, "LD_PRELOAD="+library, standInVariable+"="+library, "SPOOLS="+*spoolFolder)
+		}
+		if gputest.InChild(t, env...) {
+			test(t, sdk)
+		}
+	})
 }
 
 func TestRealMarkers(t *testing.T) {

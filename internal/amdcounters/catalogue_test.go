@@ -55,40 +55,31 @@ func TestBothFormsOfTheFile(t *testing.T) {
 }
 
 func TestRealDefinitions(t *testing.T) {
-	sdks := sdktest.ROCm(t)
-	if len(sdks) == 0 {
-		t.Skip("skipped: no rocprofiler-sdk is installed")
-	}
-	for _, sdk := range sdks {
-		t.Run(sdk.Release, func(t *testing.T) {
-			if sdk.Lib == "" {
-				t.Skip("skipped: it is only partly installed")
-			}
-			chips, err := amdcounters.ReadFile(filepath.Join(sdk.Lib, "../share/rocprofiler-sdk/counter_defs.yaml"))
-			require.NoError(t, err)
-			all := []string{tracing.DRAMReadBytes, tracing.L2HitRate, tracing.DRAMWriteBytes, tracing.Occupancy, tracing.FLOPs}
-			for chip, portable := range map[string][]string{"gfx90a": all, "gfx942": all, "gfx1030": all[:4], "gfx1100": all[:4], "gfx1201": all[:2]} {
-				c := amdcounters.New(chip, chips[chip])
-				for _, device := range []*amdcounters.Device{nil, {ComputeUnits: 304, Dies: 8}} {
-					set, _, err := c.Resolve(portable, device)
-					require.NoError(t, err)
-					for _, name := range set.Native {
-						assert.Equal(t, name == "OccupancyPercent", c.Rate(name), "%s of %s", name, chip)
-					}
-				}
-				for _, counter := range c.List() {
-					if counter.Block != "portable" && (counter.Unit == "percent" || strings.HasSuffix(counter.Name, "_max")) {
-						assert.True(t, c.Rate(counter.Name), counter.Name)
-					} else if strings.HasSuffix(counter.Name, "_sum") {
-						assert.False(t, c.Rate(counter.Name), counter.Name)
-					}
-				}
-				// The sampled formula restates this one.
-				if i := slices.IndexFunc(chips[chip], func(d amdcounters.Definition) bool { return d.Name == "OccupancyPercent" }); i >= 0 {
-					factor := map[bool]string{true: "400", false: "100"}[strings.HasPrefix(chip, "gfx9")]
-					assert.Equal(t, factor+"*reduce(SQ_WAVE_CYCLES,sum)/reduce(GRBM_GUI_ACTIVE,max)/CU_NUM/32", chips[chip][i].Expression)
+	sdktest.EachROCm(t, false, func(t *testing.T, sdk sdktest.SDK) {
+		chips, err := amdcounters.ReadFile(filepath.Join(sdk.Lib, "../share/rocprofiler-sdk/counter_defs.yaml"))
+		require.NoError(t, err)
+		all := []string{tracing.DRAMReadBytes, tracing.L2HitRate, tracing.DRAMWriteBytes, tracing.Occupancy, tracing.FLOPs}
+		for chip, portable := range map[string][]string{"gfx90a": all, "gfx942": all, "gfx1030": all[:4], "gfx1100": all[:4], "gfx1201": all[:2]} {
+			c := amdcounters.New(chip, chips[chip])
+			for _, device := range []*amdcounters.Device{nil, {ComputeUnits: 304, Dies: 8}} {
+				set, _, err := c.Resolve(portable, device)
+				require.NoError(t, err)
+				for _, name := range set.Native {
+					assert.Equal(t, name == "OccupancyPercent", c.Rate(name), "%s of %s", name, chip)
 				}
 			}
-		})
-	}
+			for _, counter := range c.List() {
+				if counter.Block != "portable" && (counter.Unit == "percent" || strings.HasSuffix(counter.Name, "_max")) {
+					assert.True(t, c.Rate(counter.Name), counter.Name)
+				} else if strings.HasSuffix(counter.Name, "_sum") {
+					assert.False(t, c.Rate(counter.Name), counter.Name)
+				}
+			}
+			// The sampled formula restates this one.
+			if i := slices.IndexFunc(chips[chip], func(d amdcounters.Definition) bool { return d.Name == "OccupancyPercent" }); i >= 0 {
+				factor := map[bool]string{true: "400", false: "100"}[strings.HasPrefix(chip, "gfx9")]
+				assert.Equal(t, factor+"*reduce(SQ_WAVE_CYCLES,sum)/reduce(GRBM_GUI_ACTIVE,max)/CU_NUM/32", chips[chip][i].Expression)
+			}
+		}
+	})
 }

@@ -51,6 +51,22 @@ func ROCm(t testing.TB) []SDK {
 	return find(dirs, "include/rocprofiler-sdk", "lib/librocprofiler-sdk.so*")
 }
 
+// EachROCm runs a subtest for each installed library of rocprofiler-sdk.
+func EachROCm(t *testing.T, needHeaders bool, test func(*testing.T, SDK)) {
+	sdks := ROCm(t)
+	if len(sdks) == 0 {
+		t.Skip("skipped: no rocprofiler-sdk is installed")
+	}
+	for _, sdk := range sdks {
+		t.Run(sdk.Release, func(t *testing.T) {
+			if sdk.Lib == "" || needHeaders && sdk.Include == "" {
+				t.Skip("skipped: it is only partly installed")
+			}
+			test(t, sdk)
+		})
+	}
+}
+
 var systemROCm = "/opt/rocm*"
 
 // cached returns the folder of each of an SDK's releases in the cache, oldest first.

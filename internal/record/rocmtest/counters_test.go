@@ -66,21 +66,9 @@ func TestCountersDieWithTheirProcess(t *testing.T) {
 func TestCountersAreCheckedBeforeTheRun(t *testing.T) {
 	t.Parallel()
 	m := double(t, "1.0")
-	for _, c := range []struct {
-		machine     machine
-		flags, text string
-		status      int
-	}{
-		{m, "--counters sq_waves", "did you mean SQ_WAVES?", 2},
-		{m, "--sample-counters dram_read_bytes,dram_write_bytes,l2_hit_rate", "split the list into 2 runs", 2},
-		{m.with("DOUBLE_KFD_DENIED=1"), "--counters SQ_WAVES", "groups render and video", 1},
-	} {
-		ran := filepath.Join(t.TempDir(), "ran")
-		o := c.machine.recordCommand(t, c.flags, "touch", ran)
-		assert.Equal(t, c.status, o.status)
-		assert.Contains(t, o.output, c.text)
-		assert.NoFileExists(t, ran)
-	}
+	m.refuses(t, "--counters sq_waves", "did you mean SQ_WAVES?", 2)
+	m.refuses(t, "--sample-counters dram_read_bytes,dram_write_bytes,l2_hit_rate", "split the list into 2 runs", 2)
+	m.with("DOUBLE_KFD_DENIED=1").refuses(t, "--counters SQ_WAVES", "groups render and video", 1)
 }
 
 func TestCountersOfAChip(t *testing.T) {

@@ -119,6 +119,16 @@ func (m machine) recordCommand(t *testing.T, flags string, command ...string) *o
 	return o
 }
 
+// refuses checks that gpuprof ends with a message and a status, and runs nothing.
+func (m machine) refuses(t *testing.T, flags, text string, status int) {
+	t.Helper()
+	ran := filepath.Join(t.TempDir(), "ran")
+	o := m.recordCommand(t, flags, "touch", ran)
+	assert.Equal(t, status, o.status)
+	assert.Contains(t, o.output, text)
+	assert.NoFileExists(t, ran)
+}
+
 // complete requires that the program succeeded and that nothing was lost.
 func (o *outcome) complete(t *testing.T) *outcome {
 	t.Helper()

@@ -3,7 +3,6 @@
 package rocmtest
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -63,20 +62,8 @@ func TestPCSamplingIsOnlyOnRequest(t *testing.T) {
 func TestPCSamplingIsCheckedBeforeTheRun(t *testing.T) {
 	t.Parallel()
 	m := double(t, "1.0")
-	for _, c := range []struct {
-		machine     machine
-		flags, text string
-		status      int
-	}{
-		{m, "--pc-sampling=reason=waitcn", "did you mean waitcnt?", 2},
-		{double(t, "0.6"), "--pc-sampling=method=stochastic", "use the method host_trap", 1},
-		{m.with("DOUBLE_SAMPLED_GPUS=0"), "--pc-sampling", "has no PC sampling", 1},
-		{m.with("DOUBLE_KFD_DENIED=1"), "--pc-sampling", "groups render and video", 1},
-	} {
-		ran := filepath.Join(t.TempDir(), "ran")
-		o := c.machine.recordCommand(t, c.flags, "touch", ran)
-		assert.Equal(t, c.status, o.status)
-		assert.Contains(t, o.output, c.text)
-		assert.NoFileExists(t, ran)
-	}
+	m.refuses(t, "--pc-sampling=reason=waitcn", "did you mean waitcnt?", 2)
+	double(t, "0.6").refuses(t, "--pc-sampling=method=stochastic", "use the method host_trap", 1)
+	m.with("DOUBLE_SAMPLED_GPUS=0").refuses(t, "--pc-sampling", "has no PC sampling", 1)
+	m.with("DOUBLE_KFD_DENIED=1").refuses(t, "--pc-sampling", "groups render and video", 1)
 }

@@ -15,18 +15,9 @@ import (
 
 // eachSDK runs test for each real library that is installed, with its headers.
 func eachSDK(t *testing.T, test func(*testing.T, sdktest.SDK, machine)) {
-	sdks := sdktest.ROCm(t)
-	if len(sdks) == 0 {
-		t.Skip("skipped: no rocprofiler-sdk is installed")
-	}
-	for _, sdk := range sdks {
-		t.Run(sdk.Release, func(t *testing.T) {
-			if sdk.Lib == "" || sdk.Include == "" {
-				t.Skip("skipped: it is only partly installed")
-			}
-			test(t, sdk, machine{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="})
-		})
-	}
+	sdktest.EachROCm(t, true, func(t *testing.T, sdk sdktest.SDK) {
+		test(t, sdk, machine{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="})
+	})
 }
 
 // Here the real ROCTx and rocprofiler-register load the SDK, and that the agent.
