@@ -23,8 +23,8 @@ import (
 	"github.com/gpuprof/gpuprof/internal/spool"
 )
 
-// FileName is what the agent is called, wherever it is.
-const FileName = "libgpuprof-agent.so"
+// fileName is what the agent is called, wherever it is.
+const fileName = "libgpuprof-agent.so"
 
 //go:embed *.c *.h
 var own embed.FS
@@ -57,8 +57,8 @@ func NewSource(backends map[string]fs.FS) (Source, error) {
 	return s, nil
 }
 
-// ID is in an agent's file. Go and C share layouts, so no other agent will do.
-func (s Source) ID() string {
+// id is in an agent's file. Go and C share layouts, so no other agent will do.
+func (s Source) id() string {
 	digest := sha256.New()
 	_, _ = fmt.Fprint(digest, runtime.GOARCH, flags) // a hash takes everything
 	for _, name := range slices.Sorted(maps.Keys(s)) {
@@ -79,7 +79,7 @@ func (s Source) Build(output string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "gcc"))
-	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")), []string{`-DGPUPROF_AGENT_ID="` + s.ID() + `"`, "-o", FileName})
+	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")), []string{`-DGPUPROF_AGENT_ID="` + s.id() + `"`, "-o", fileName})
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		file := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, s[name], 0o600)); err != nil {
@@ -94,19 +94,19 @@ func (s Source) Build(output string) (err error) {
 	if messages, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", compiler[0], err, messages)
 	}
-	return os.Rename(filepath.Join(dir, FileName), output)
+	return os.Rename(filepath.Join(dir, fileName), output)
 }
 
 // Find returns the path of this source's agent: the one that came with the program,
 // or else the one in the user's cache, which it builds after a call of building.
 func (s Source) Find(building func()) (string, error) {
-	id := s.ID()
+	id := s.id()
 	var places []string
 	if program, err := os.Executable(); err == nil {
-		places = append(places, filepath.Join(program, "..", FileName), filepath.Join(program, "..", "..", "lib", FileName))
+		places = append(places, filepath.Join(program, "..", fileName), filepath.Join(program, "..", "..", "lib", fileName))
 	}
 	cache, cacheErr := os.UserCacheDir()
-	cached := filepath.Join(cache, "gpuprof", id, FileName)
+	cached := filepath.Join(cache, "gpuprof", id, fileName)
 	if cacheErr == nil {
 		places = append(places, cached)
 	}
@@ -125,7 +125,7 @@ func (s Source) Find(building func()) (string, error) {
 	}
 	if err != nil {
 		return "", fmt.Errorf("this gpuprof's %s is not beside it, nor in ../lib, and could not be built into the user's cache: %w\n"+
-			"Install gcc, or name a C compiler in CC; or use the release archive, which has the agent", FileName, err)
+			"Install gcc, or name a C compiler in CC; or use the release archive, which has the agent", fileName, err)
 	}
 	return cached, nil
 }

@@ -39,7 +39,7 @@ type Listener struct {
 
 // Listen is for the agents that were built from s.
 func Listen(s Source) (_ *Listener, err error) {
-	l := &Listener{name: "gpuprof-" + rand.Text(), secret: rand.Text(), id: s.ID()}
+	l := &Listener{name: "gpuprof-" + rand.Text(), secret: rand.Text(), id: s.id()}
 	l.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: "@" + l.name})
 	return l, err
 }

@@ -36,8 +36,8 @@ func Regions(o *tracing.Origin) string {
 	return strings.Join(o.Regions, "/")
 }
 
-// Calls reports whether an origin's stack has a function whose name ends so.
-func Calls(o *tracing.Origin, function string) bool {
+// calls reports whether an origin's stack has a function whose name ends so.
+func calls(o *tracing.Origin, function string) bool {
 	return o != nil && slices.ContainsFunc(o.Stack, func(f tracing.Frame) bool { return strings.HasSuffix(f.Function, function) })
 }
 
@@ -105,7 +105,7 @@ func (s suite) labelsAcrossThreads(t *testing.T) {
 		require.NotNil(t, k.Origin, "%+v", k)
 		require.Equal(t, []tracing.Label{{Key: "id", Value: id}}, k.Origin.Labels)
 		require.Equal(t, []string{"worker " + id}, k.Origin.Regions)
-		require.True(t, Calls(k.Origin, []string{".launchEven", ".launchOdd"}[k.Block[0]%2]), "%+v", k.Origin)
+		require.True(t, calls(k.Origin, []string{".launchEven", ".launchOdd"}[k.Block[0]%2]), "%+v", k.Origin)
 		require.Equal(t, k.Origin, launch.Origin)
 		threads[[2]uint32{k.Grid[0], launch.Thread}] = true
 	}
@@ -242,7 +242,7 @@ func CheckLayers(t *testing.T, trace *tracetest.Trace, replays int, nodes bool) 
 			continue
 		}
 		require.Equal(t, fmt.Sprint("model/layer ", k.Grid[0]-1, "/library"), Regions(k.Capture))
-		require.True(t, Calls(k.Capture, ".CaptureLayers"), "%+v", k.Capture)
+		require.True(t, calls(k.Capture, ".CaptureLayers"), "%+v", k.Capture)
 		require.Empty(t, k.Capture.Labels, "they were another request's")
 	}
 }
@@ -304,7 +304,7 @@ func (s suite) goTools(t *testing.T) {
 	require.Equal(t, launches, len(kernels))
 	for _, k := range kernels {
 		require.Equal(t, "busy", Regions(k.Origin))
-		require.True(t, Calls(k.Origin, ".goTools"))
+		require.True(t, calls(k.Origin, ".goTools"))
 	}
 	assert.Contains(t, execution.String(), "in the execution trace")
 	p, err := profile.Parse(&cpu)

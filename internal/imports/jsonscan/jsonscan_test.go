@@ -44,7 +44,7 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 		s.End()
 		skipping.Skip()
 		skipping.End()
-		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || len(text) > 2*MaxDepth {
+		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || len(text) > 2*maxDepth {
 			return
 		}
 		require.NoError(t, s.Err())

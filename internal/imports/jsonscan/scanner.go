@@ -16,7 +16,7 @@ import (
 // The limits. MaxString is in bytes as the file has them, and holds for numbers too.
 const (
 	MaxString = 1 << 20
-	MaxDepth  = 256
+	maxDepth  = 256
 )
 
 // ErrSyntax is wrapped by the error for what is not JSON.
@@ -126,8 +126,8 @@ func (s *Scanner) End() {
 }
 
 func (s *Scanner) descend() {
-	if s.depth++; s.depth > MaxDepth {
-		s.Fail(fmt.Errorf("values are nested deeper than the limit of %d", MaxDepth))
+	if s.depth++; s.depth > maxDepth {
+		s.Fail(fmt.Errorf("values are nested deeper than the limit of %d", maxDepth))
 	}
 }
 

@@ -25,7 +25,7 @@ var (
 func (s *Sheet) plain(column, text string) string {
 	if m := scientific.FindStringSubmatch(text); m != nil {
 		if exponent, err := strconv.Atoi(m[2]); err != nil || exponent > len(m[1]) {
-			s.Refuse(column, "so "+Rounded)
+			s.refuse(column, "so "+Rounded)
 		}
 	} else if m := grouped.FindStringSubmatch(text); m != nil {
 		text = strings.Map(func(r rune) rune {
@@ -53,12 +53,12 @@ func (s *Sheet) Uint(column string) uint64 {
 		return n
 	}
 	if oneGroup.MatchString(text) && strings.HasSuffix(text, "000") {
-		s.Refuse(column, ambiguous)
+		s.refuse(column, ambiguous)
 	}
 	text = s.plain(column, text)
 	n, ok := jsonscan.Decimal([]byte(text), 0)
 	if _, fraction, _ := strings.Cut(text, "."); !ok || strings.Trim(fraction, "0") != "" && !scientific.MatchString(text) {
-		s.Refuse(column, "which is not a whole number")
+		s.refuse(column, "which is not a whole number")
 	}
 	return n
 }
@@ -69,14 +69,14 @@ func (s *Sheet) Float(column string) float64 {
 	if oneGroup.MatchString(text) {
 		// Where commas part the cells, a point is the decimal one.
 		if s.csv.Comma != ',' || strings.Contains(text, ",") {
-			s.Refuse(column, ambiguous)
+			s.refuse(column, ambiguous)
 		}
 	} else if strings.ContainsFunc(text, func(r rune) bool { return r < '.' || r > '9' }) || strings.Count(text, ".") > 1 {
 		text = s.plain(column, text)
 	}
 	value, err := strconv.ParseFloat(strings.Replace(text, "-nan", "nan", 1), 64)
 	if err != nil {
-		s.Refuse(column, "which is not a number")
+		s.refuse(column, "which is not a number")
 	}
 	return value
 }

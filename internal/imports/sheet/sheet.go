@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// MaxRow is the limit on a row's bytes. It leaves room for a name of 1 MiB.
-const MaxRow = 1<<20 + 64<<10
+// maxRow is the limit on a row's bytes. It leaves room for a name of 1 MiB.
+const maxRow = 1<<20 + 64<<10
 
 // maxTitleLines is how many lines can come before the header.
 const maxTitleLines = 32
@@ -144,8 +144,8 @@ func (s *Sheet) Text(column string) string {
 	return s.row[i]
 }
 
-// Refuse fails with a cell's value and what is wrong with it.
-func (s *Sheet) Refuse(column, fault string) {
+// refuse fails with a cell's value and what is wrong with it.
+func (s *Sheet) refuse(column, fault string) {
 	if text := s.Text(column); s.err == nil {
 		s.Fail(fmt.Errorf("%s is %.40q, %s", strings.TrimSpace(s.titles[s.Header[column]]), text, fault))
 	}
@@ -163,7 +163,7 @@ type source struct {
 var errLongRow = errors.New("a row is longer than the limit of 1 MiB, or a quote is never closed")
 
 func (s *source) Read(p []byte) (int, error) {
-	if s.read-s.rowStart > MaxRow {
+	if s.read-s.rowStart > maxRow {
 		return 0, errLongRow
 	}
 	n, err := s.r.Read(p)

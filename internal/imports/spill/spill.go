@@ -24,9 +24,6 @@ func (k *Key) compare(o *Key) int {
 	return 0
 }
 
-// MaxRecord is the most bytes that a record can have.
-const MaxRecord = 255
-
 const (
 	runRecords = 1 << 14 // held in memory
 	readBytes  = 1 << 20 // of buffers, shared by the runs that are being merged
@@ -55,7 +52,7 @@ type Sorter struct {
 	err   error
 }
 
-// Add copies a record.
+// Add copies a record of at most 255 bytes.
 func (s *Sorter) Add(key Key, record []byte) {
 	if len(s.entries) == runRecords {
 		s.flush()

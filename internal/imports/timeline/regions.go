@@ -7,8 +7,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// MaxRegions is how many ranges can be open as regions on one thread or stream.
-const MaxRegions = 256
+// maxRegions is how many ranges can be open as regions on one thread or stream.
+const maxRegions = 256
 
 // A path is the number of a list of regions. Zero is the empty list.
 type path uint32
@@ -72,7 +72,7 @@ func (g *regions) place(r *Record) {
 	}
 	if r.Flags&Everywhere != 0 {
 		g.everywhere, g.shared = openRange{name: r.Name, end: r.End}, g.shared+1
-	} else if !at.onDevice && s.shared != g.shared && len(s.open) < MaxRegions {
+	} else if !at.onDevice && s.shared != g.shared && len(s.open) < maxRegions {
 		s.open = slices.Insert(s.open, 0, g.everywhere)
 		for i := range s.open {
 			s.open[i].path = 0
@@ -81,8 +81,8 @@ func (g *regions) place(r *Record) {
 	open := &s.open
 	s.shared = g.shared
 	closeBefore(open, r)
-	if isRange && len(*open) == MaxRegions {
-		g.trace.Notice(fmt.Sprintf("Ranges nested more than %d deep are not regions.", MaxRegions))
+	if isRange && len(*open) == maxRegions {
+		g.trace.Notice(fmt.Sprintf("Ranges nested more than %d deep are not regions.", maxRegions))
 	} else if isRange && (len(*open) < cap(*open) || g.trace.Reserve(48*len(*open))) {
 		*open = append(*open, openRange{name: r.Name, end: r.End})
 	}

@@ -26,8 +26,8 @@ import (
 const (
 	// MaxTime is the last nanosecond, in 2116. A time and a base add up within an int64.
 	MaxTime = 1<<62 - 1
-	// MaxTables is the bytes for all that is kept in memory: names, regions, devices.
-	MaxTables = 128 << 20
+	// maxTables is the bytes for all that is kept in memory: names, regions, devices.
+	maxTables = 128 << 20
 	// MaxCounters is per event.
 	MaxCounters = 1 << 12
 
@@ -80,12 +80,12 @@ func (t *Trace) Err() error {
 	return t.records.Err()
 }
 
-// Reserve counts one entry of a table, with so many more bytes, against MaxTables.
+// Reserve counts one entry of a table, with so many more bytes, against maxTables.
 func (t *Trace) Reserve(bytes int) bool {
-	if t.size += entryBytes + bytes; t.size > MaxTables && t.err == nil {
-		t.err = fmt.Errorf("its distinct names, regions and devices take more than the limit of %d MiB", MaxTables>>20)
+	if t.size += entryBytes + bytes; t.size > maxTables && t.err == nil {
+		t.err = fmt.Errorf("its distinct names, regions and devices take more than the limit of %d MiB", maxTables>>20)
 	}
-	return t.size <= MaxTables
+	return t.size <= maxTables
 }
 
 // Text returns the number of a string.
