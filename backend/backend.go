@@ -43,7 +43,9 @@ type Backend interface {
 
 // Reservation is what later recordings will want.
 type Reservation struct {
-	Domains        tracing.Filter
+	// Domains selects what either delivery may ask for.
+	Domains tracing.Filter
+	// These four are as in profiler.Options.
 	ThreadTrace    []tracing.ThreadTrace
 	Counters       tracing.KernelCounters
 	SampleCounters tracing.CounterSampling
@@ -54,6 +56,7 @@ type Reservation struct {
 
 // Info describes a backend.
 type Info struct {
+	// Vendor is the prefix of the backend's native domains.
 	Vendor tracing.Vendor
 	// Library is the path of the tracing library, and Version its release.
 	Library, Version string

@@ -3,6 +3,7 @@ package tracing
 // Event is one thing that happened, on the host or on a GPU. Fields that do
 // not apply to its domain are zero.
 type Event struct {
+	// Domain and Operation say what happened.
 	Domain    Domain
 	Operation Operation
 	// Name is a kernel's symbol, still mangled, or a marker's text. It comes
@@ -25,7 +26,8 @@ type Event struct {
 	// Device is the Ordinal of a Device of the same process. It has a meaning
 	// only with the flag HasDevice.
 	Device uint32
-	Flags  Flags
+	// Flags are facts about it, such as Launch.
+	Flags Flags
 	// Context and Stream are the vendor's ids. A region of profiler.Do has no
 	// thread, and its Stream numbers a row of the timeline, from 1.
 	Context, Stream uint64
@@ -92,6 +94,7 @@ type Field struct {
 
 // Call is what a synchronous callback is told.
 type Call struct {
+	// Domain and Operation say what is called, and Phase at which point of it.
 	Domain    Domain
 	Operation Operation
 	Phase     Phase

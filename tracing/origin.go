@@ -15,6 +15,7 @@ type Origin struct {
 
 // Frame is one call of a stack. A call that was inlined has a frame too.
 type Frame struct {
+	// Function has its package's path, as in [runtime.Frame]. File and Line place the call.
 	Function, File string
 	Line           int
 }

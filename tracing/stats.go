@@ -4,10 +4,12 @@ import "time"
 
 // Stats says what a recording holds and what it lacks.
 type Stats struct {
+	// Duration is how long the recording ran, from Header.Start.
 	Duration time.Duration
 	// Events counts the events that were delivered.
 	Events uint64
-	Lost   Loss
+	// Lost is over all domains.
+	Lost Loss
 	// Domains splits the counts. Records that the vendor dropped without
 	// saying what they were count in Lost alone.
 	Domains map[Domain]DomainStats
@@ -17,6 +19,7 @@ type Stats struct {
 
 // DomainStats is one domain's share of Stats.
 type DomainStats struct {
+	// Events is as in Stats, and Dropped and Untimed as in Loss.
 	Events, Dropped, Untimed uint64
 }
 

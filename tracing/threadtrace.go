@@ -58,12 +58,14 @@ type Dispatch struct {
 
 // ThreadTraceData is what one shader engine wrote, in AMD's own encoding.
 type ThreadTraceData struct {
+	// Process is the ID of a Process.
 	Process uint32
 	// Dispatch has only its Device in device mode.
 	Dispatch Dispatch
 	// Correlation is that of the dispatch's kernel event.
 	Correlation uint64
-	Engine      uint32
+	// Engine is the shader engine's number, as a bit of ThreadTrace.ShaderEngines.
+	Engine uint32
 	// MaybeTruncated says that the data filled its share of the buffer, or
 	// nearly. AMD's library does not tell whether more would have followed.
 	MaybeTruncated bool
@@ -73,8 +75,10 @@ type ThreadTraceData struct {
 // CodeObject is GPU code that was loaded while a thread trace ran. Decoding the
 // trace takes it.
 type CodeObject struct {
+	// Process and Device are as in Event.
 	Process, Device uint32
-	ID              uint64
+	// ID is the vendor's, within that process.
+	ID uint64
 	// URI is where the runtime says that it came from.
 	URI string
 	// Base and Size bound it in the GPU's memory, and Delta is what loading

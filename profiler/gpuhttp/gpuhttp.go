@@ -49,6 +49,8 @@ const (
 	stopAllowance = 6 * time.Second
 )
 
+// ServeHTTP returns when the recording has ended and been sent. It is safe for
+// concurrent use, though a process has one recording at a time.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

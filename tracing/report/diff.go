@@ -12,6 +12,7 @@ import (
 
 // DiffOptions are like [Options]. The window holds for both recordings.
 type DiffOptions struct {
+	// Format is Table if empty, and cannot be HTML.
 	Format   Format
 	From, To time.Duration
 	Width    int
@@ -21,7 +22,8 @@ type DiffOptions struct {
 type Diff struct {
 	// Complete says that both are.
 	Complete bool
-	Total    Change
+	// Total is over all kernels.
+	Total Change
 	// Each of these adds up to Total, and has the largest change first. Kinds such as
 	// "matrix product" go by kernels' names, and compare across vendors.
 	Kernels, Regions, Kinds []Change
@@ -32,9 +34,12 @@ type Diff struct {
 // Change is what became of some kernels. They are new if OldCount is zero, and have
 // vanished if NewCount is.
 type Change struct {
-	Name               string
+	// Name is that of a kernel, a path of regions or a kind.
+	Name string
+	// OldCount and NewCount count the kernels in each recording.
 	OldCount, NewCount uint64
-	Old, New           time.Duration
+	// Old and New add up their durations.
+	Old, New time.Duration
 }
 
 // WriteDiff reads two recordings to their ends, and writes their differences to w, which

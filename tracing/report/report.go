@@ -47,6 +47,7 @@ const (
 // Options say what a report covers and how it is written. The zero Options give a table of
 // all kernels.
 type Options struct {
+	// By and Format are ByKernel and Table if empty.
 	By     By
 	Format Format
 	// From and To are a time window, counted from the start of the recording. Zero leaves
@@ -64,17 +65,21 @@ type Options struct {
 // Summary has a report's main figures. JSON has them all.
 type Summary struct {
 	// Lost says whether the recording is complete.
-	Lost       tracing.Loss
+	Lost tracing.Loss
+	// Kernels counts them, and KernelTime adds up their durations, overlapping or not.
 	Kernels    uint64
 	KernelTime time.Duration
 	// Rows come longest first. There are none ByLine.
-	Rows    []Row
+	Rows []Row
+	// Devices are the GPUs that did work.
 	Devices []Device
 }
 
 // Row sums up some kernels or calls.
 type Row struct {
-	Name  string
+	// Name is what they share: see By.
+	Name string
+	// Count is their number, and Total the sum of their durations.
 	Count uint64
 	Total time.Duration
 	// Median and P99 are within 1%.
