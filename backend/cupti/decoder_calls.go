@@ -53,7 +53,7 @@ func (d *decoder) call(p []byte, b *tracing.Batch) {
 func (d *decoder) enter(p []byte, c *call, of *callback, id int64, b *tracing.Batch) {
 	outside := c.flags&callOutside != 0 || !d.Opened
 	if c.flags&callLaunch != 0 {
-		d.launches.put(id, launch{start: c.time, outside: outside, work: of.work})
+		d.launches.put(id, launch{start: c.time, launchState: launchState{outside: outside, work: of.work}})
 	}
 	if outside {
 		return
@@ -68,8 +68,10 @@ func (d *decoder) enter(p []byte, c *call, of *callback, id int64, b *tracing.Ba
 		d.addCall(b, &t.Open[0], c.time).Flags |= tracing.Unfinished
 		t.Remove(0)
 	}
-	t.Open = append(t.Open, call{origin: origin})
-	t.Open[len(t.Open)-1].read(p)
+	t.Open = append(t.Open, call{})
+	entry := &t.Open[len(t.Open)-1]
+	entry.read(p)
+	entry.origin = origin
 }
 
 func (d *decoder) addCall(b *tracing.Batch, entry *call, end int64) *tracing.Event {

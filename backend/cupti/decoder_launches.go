@@ -17,9 +17,14 @@ const (
 
 var workDomains = [...]tracing.Domain{tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Kernel}
 
+// launch is in two parts because Go keeps a struct in registers only up to four fields.
 type launch struct {
-	start   int64
-	id      uint32
+	start int64
+	id    uint32
+	launchState
+}
+
+type launchState struct {
 	outside bool // it came as the recording started or stopped, and is no part of it
 	over    bool // it has reported work, or will have none
 	work    uint8
