@@ -70,7 +70,7 @@ gpu-tests: sdks
 	cp scripts/run-on-gpu build/gpu/run
 	mkdir -p build/gpu/testdata && cp backend/cupti/testdata/*.spool build/gpu/testdata/
 	for release in $(GPU_RELEASES); do \
-		for library in $(CACHE)/cupti/$$release/targets/*/lib/libcupti.so.??; do \
+		for library in $(CACHE)/cupti/$$release/targets/*/lib/libcupti.so.?? $(CACHE)/cupti/$$release/targets/*/lib/libnvperf_*.so; do \
 			test ! -e $$library || install -D $$library build/gpu/sdk/$${library#$(CACHE)/}; \
 		done; \
 	done

@@ -4,6 +4,7 @@ import "time"
 
 // Header says where and when a recording was made.
 type Header struct {
+	// Host is the name of the machine.
 	Host string
 	// Start is when the recording began, in nanoseconds on its clock, which
 	// never steps: the host's CLOCK_BOOTTIME. Wall is the same moment on the
@@ -16,6 +17,8 @@ type Header struct {
 
 // Process is a profiled process.
 type Process struct {
+	// ID is what its events and devices have as their Process: the operating
+	// system's id, unless PID is set.
 	ID uint32
 	// Name is the base name of its program. Arguments are never stored.
 	Name   string
@@ -34,6 +37,7 @@ type Process struct {
 
 // Device is a GPU as one process sees it.
 type Device struct {
+	// Process is that process's ID.
 	Process uint32
 	// Ordinal is the number by which that process knows the device. Variables
 	// such as CUDA_VISIBLE_DEVICES change it; UUID and PCIAddress stay.

@@ -19,8 +19,8 @@ type Event struct {
 	// that call within a process, and zero where there is no such call.
 	Correlation uint64
 
-	// Process and Thread are the operating system's ids. Thread is zero for
-	// work on a GPU and wherever the vendor does not tell.
+	// Process is the ID of a Process. Thread is the operating system's id: zero
+	// for work on a GPU and wherever the vendor does not tell.
 	Process, Thread uint32
 
 	// Device is the Ordinal of a Device of the same process. It has a meaning

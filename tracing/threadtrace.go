@@ -8,8 +8,8 @@ package tracing
 // that device for the whole recording. A recording has one service in dispatch
 // mode, or one for each of several devices.
 type ThreadTrace struct {
-	// Kernel is a regular expression. Dispatches whose mangled name it matches
-	// are traced.
+	// Kernel is a regular expression. Dispatches are traced if it matches part of
+	// their symbol or of their demangled name.
 	Kernel string
 	// Choose is asked about each dispatch that Kernel matches, or about all if
 	// Kernel is empty. It runs on the launching thread, and holds the launch up.

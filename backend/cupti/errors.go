@@ -22,7 +22,7 @@ func (r *release) startError(function string, result Result, kindID uint32) erro
 	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device", r.name())
 	switch result {
 	case ErrorMultipleSubscribersNotSupported:
-		class, remedy = backend.ErrBusy, "another profiler or debugger has this process: stop it first"
+		class, remedy = backend.ErrBusy, "another profiler or debugger has this process, perhaps gpuprof record: stop it first"
 	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
 		class, remedy = backend.ErrPermission, "run as root or allow profiling in the driver"
 	case ErrorOutOfMemory:

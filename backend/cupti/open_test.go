@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/internal/cuda"
 	"github.com/gpuprof/gpuprof/internal/gputest"
 	"github.com/gpuprof/gpuprof/internal/loader"
 	"github.com/gpuprof/gpuprof/internal/sdktest"
@@ -103,5 +104,12 @@ func TestNVTXThatGoesElsewhere(t *testing.T) {
 		notices := record(t, p, "", func() {}).Stats.Notices
 		require.Len(t, notices, 1)
 		assert.Contains(t, notices[0], "/other/tool.so")
+	}
+}
+
+func TestWorkloadsWithoutADevice(t *testing.T) {
+	if gputest.InChild(t, append(gputest.DoubleEnv(t, gputest.CUPTI132), "DOUBLE_CUINIT_RESULT=100")...) {
+		_, err := cuda.Open()
+		assert.ErrorContains(t, err, "cuInit: error 100")
 	}
 }

@@ -44,18 +44,22 @@ func (r *release) planShort(p *plan) (notices []string, err error) {
 	if p.metrics.count > 0 || p.pcs.period > 0 {
 		return nil, capture.Errorf(backend.ErrUnsupported, "cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
 	}
+	return nil, r.shorten(p)
+}
+
+func (r *release) shorten(p *plan) error {
 	p.short = 1
 	for _, k := range r.kinds {
 		if !p.kinds[k.id].on {
 			continue
 		}
 		if k.short == "" {
-			return nil, capture.Errorf(backend.ErrUnsupported, "cupti: record %s: it has no short records: leave it out of the filter, or unset %s",
+			return capture.Errorf(backend.ErrUnsupported, "cupti: record %s: it has no short records: leave it out of the filter, or unset %s",
 				k.native, shortVariable)
 		}
 		p.kinds[k.id].form = r.shortForm(k)
 	}
-	return nil, nil
+	return nil
 }
 
 // shortForm has the fields for the members that the decoder reads. It goes by their

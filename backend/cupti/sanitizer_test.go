@@ -26,10 +26,14 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 			require.NoError(t, err)
 			p, err := r.plan(trace, calls, false)
 			require.NoError(t, err)
+			env := []string{fmt.Sprint("DOUBLE_CUPTI_VERSION=", version), "NVTX_INJECTION64_PATH=" + gputest.StressDouble}
 			if version == gputest.CUPTI132 {
+				short := *p
+				require.NoError(t, r.shorten(&short))
+				run(gputest.Bytes(&short), env...)
 				require.NoError(t, r.planPCs(p, &tracing.PCSampling{PCsPerDrain: 5}))
 			}
-			run(gputest.Bytes(p), fmt.Sprint("DOUBLE_CUPTI_VERSION=", version), "NVTX_INJECTION64_PATH="+gputest.StressDouble)
+			run(gputest.Bytes(p), env...)
 		}
 	})
 }

@@ -57,10 +57,9 @@ func Open() (*Device, error) {
 	}
 	d := newDevice(&driver.Library{Library: library, Vendor: "cuda", NotFound: 500})
 	var ordinal int32
-	if d.Call("cuInit", 0); d.Err() == nil {
-		d.Call("cuDeviceGet", uintptr(unsafe.Pointer(&ordinal)), 0)
-		d.Call("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&d.Target)), uintptr(ordinal))
-	}
+	d.Call("cuInit", 0)
+	d.Call("cuDeviceGet", uintptr(unsafe.Pointer(&ordinal)), 0)
+	d.Call("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&d.Target)), uintptr(ordinal))
 	return d, d.Err()
 }
 

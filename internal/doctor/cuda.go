@@ -77,18 +77,5 @@ func cudaWorkload() error {
 	if err != nil {
 		return err
 	}
-	defer gpu.Bind()()
-	kernel, stream := gpu.LoadModule().Kernel(kernelName), gpu.NewStream()
-	defer stream.Close()
-	data := make([]byte, 1<<20)
-	memory := gpu.Alloc(len(data))
-	if err := gpu.Err(); err != nil {
-		return err
-	}
-	cuda.Upload(gpu, memory, data)
-	for range launches {
-		stream.Launch(kernel, 1, 1)
-	}
-	gpu.Synchronize()
-	return gpu.Err()
+	return workload(gpu.Device, func(to uint64, data []byte) { cuda.Upload(gpu, to, data) })
 }

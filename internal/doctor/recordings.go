@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/gpuprof/gpuprof/internal/driver"
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -23,6 +24,23 @@ const (
 	kernelName = "empty"
 	launches   = 10
 )
+
+func workload(gpu *driver.Device, upload func(to uint64, data []byte)) error {
+	defer gpu.Bind()()
+	kernel, stream := gpu.LoadModule().Kernel(kernelName), gpu.NewStream()
+	defer stream.Close()
+	data := make([]byte, 1<<20)
+	memory := gpu.Alloc(len(data))
+	if err := gpu.Err(); err != nil {
+		return err
+	}
+	upload(memory, data)
+	for range launches {
+		stream.Launch(kernel, 1, 1)
+	}
+	gpu.Synchronize()
+	return gpu.Err()
+}
 
 const region = "doctor"
 

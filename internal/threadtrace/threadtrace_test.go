@@ -11,7 +11,7 @@ import (
 )
 
 type (
-	entries  = []tracing.ThreadTrace
+	entries     = []tracing.ThreadTrace
 	counterList = []tracing.ThreadTraceCounter
 )
 

@@ -40,7 +40,11 @@ func plain(command []string, setup, mode string, env ...string) program {
 
 // outsiders are the set-ups that take any program as it is.
 func outsiders(t testing.TB, command []string) []program {
-	programs := []program{plain(command, alone, ""), plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", "")}
+	return append(nsight(t, command), plain(command, alone, ""), plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""))
+}
+
+// nsight has Nsight Systems, if it is installed.
+func nsight(t testing.TB, command []string) []program {
 	nsys, err := filepath.Glob("/opt/nvidia/nsight-compute/*/host/target-linux-*/nsys")
 	require.NoError(t, err)
 	if path, err := exec.LookPath("nsys"); err == nil {
@@ -48,10 +52,10 @@ func outsiders(t testing.TB, command []string) []program {
 	}
 	if len(nsys) == 0 {
 		t.Log("Nsight Systems is left out: there is no nsys")
-		return programs
+		return nil
 	}
 	flags := strings.Fields("profile --trace=cuda --cuda-graph-trace=node --sample=none --cpuctxsw=none -o run")
-	return append(programs, plain(slices.Concat(nsys[:1], flags, command), "Nsight Systems", ""))
+	return []program{plain(slices.Concat(nsys[:1], flags, command), "Nsight Systems", "")}
 }
 
 func insider(t testing.TB) program {
@@ -89,10 +93,10 @@ func BenchmarkPyTorch(b *testing.B) {
 func BenchmarkBelowTheFloor(b *testing.B) {
 	gputest.NeedGPU(b)
 	library := gputest.Env132(b)
-	compare(b, plain(self(b), alone, ""),
+	compare(b, append(nsight(b, self(b)), plain(self(b), alone, ""),
 		program{self(b), library, map[string]string{floor: "floor", "gpuprof library": "library"}},
 		plain(self(b), "gpuprof, whole graphs", "whole graphs", library...),
-		plain(self(b), "gpuprof, short records", "library", append(library, gputest.ShortVariable+"=1")...))
+		plain(self(b), "gpuprof, short records", "library", append(library, gputest.ShortVariable+"=1")...))...)
 }
 
 func mustOpenGPU(t testing.TB) *gpu {

@@ -34,6 +34,15 @@ func TestKernelCounts(t *testing.T) {
 	}
 }
 
+func TestShortRecords(t *testing.T) {
+	t.Parallel()
+	command := recorded(t, host(t, "init zero increment=2000 graph=30 scale=3 count"))
+	p := start(t, command, append(gputest.Env132(t), gputest.ShortVariable+"=1")...).finish()
+	assert.Equal(t, "2300", p.printed("count"))
+	assert.Equal(t, counts{"increment": 2300, cuda.Scale: 3}, p.completeTrace().kernels())
+	assert.NotContains(t, p.stderr(), "no effect")
+}
+
 func TestKernelsFollowTheirLaunches(t *testing.T) {
 	t.Parallel()
 	began := now(t)
