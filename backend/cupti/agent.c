@@ -76,6 +76,7 @@ static void forked(void) {
 	c->state = IDLE;
 	c->watching = false;
 	gpuprof_cupti_break_gate();
+	gpuprof_cupti_disown_pcs();
 }
 
 static struct gpuprof_agent agent = {

@@ -3,6 +3,11 @@
 // Devices, as the driver shows them to this process.
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "collector_state.h"
 
@@ -58,4 +63,28 @@ bool gpuprof_cupti_device_of(void *context, uint32_t *device) {
 	if (result != CUPTI_SUCCESS)
 		gpuprof_cupti_fault("cuptiGetDeviceId failed, so a context was not measured", result);
 	return result == CUPTI_SUCCESS;
+}
+
+// The claim is the name of an abstract socket, which ends with its process and leaves
+// no file. Where none can be made, the GPU counts as free.
+bool gpuprof_cupti_claim_gpu(uint32_t ordinal, int *claim) {
+	struct device device;
+	if (gpuprof_cupti_device(ordinal, &device).call)
+		return true;
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int size = 1 + sprintf(name.sun_path + 1, "gpuprof-sampling-");
+	for (size_t i = 0; i < sizeof device.uuid; i++)
+		size += sprintf(name.sun_path + size, "%02x", device.uuid[i]);
+	*claim = 1 + socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (!*claim || bind(*claim - 1, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + size) == 0)
+		return true;
+	bool taken = errno == EADDRINUSE;
+	gpuprof_cupti_unclaim_gpu(claim);
+	return !taken;
+}
+
+void gpuprof_cupti_unclaim_gpu(int *claim) {
+	if (*claim)
+		close(*claim - 1);
+	*claim = 0;
 }

@@ -3,7 +3,7 @@
 // PC sampling. A context is sampled from its first launch or capture, until it is
 // destroyed or the recording ends. Starting and stopping take a third of a second
 // each, so neither is done in between. A GPU samples one context at a time: to try a
-// second is the end of CUPTI, in either mode.
+// second is the end of CUPTI, in either mode, and from another process can hang it.
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -47,6 +47,7 @@ _Static_assert(offsetof(struct pc_buffer, full) == OFFSET_CUpti_PCSamplingData_h
 static struct sampler {
 	void *_Atomic context; // or the sampler itself, once it is abandoned
 	uint32_t id, device, reasons;
+	int claim; // see gpuprof_cupti_claim_gpu
 	bool enabled, running;
 	// CUPTI fills the first as it likes, and copies from there to the second.
 	struct pc_buffer theirs, ours;
@@ -213,13 +214,17 @@ static bool drain(uint32_t state, struct sampler *s, uint64_t wait_ns) {
 }
 
 static void finish(uint32_t state, struct sampler *s) {
-	if (s->context == s)
+	if (s->context == s) {
+		gpuprof_cupti_unclaim_gpu(&s->claim);
 		return;
+	}
 	if (s->running && call("cuptiPCSamplingStop", s) && drain(state, s, longest_wait))
 		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = s->id, .flags = PCS_LAST}, sizeof(struct pc_totals), NULL, 0);
 	s->running = false;
 	// A CUPTI that is still on can write to its buffer, which must then stay.
-	if (s->enabled && !call("cuptiPCSamplingDisable", s)) {
+	bool stays = s->enabled && !call("cuptiPCSamplingDisable", s);
+	gpuprof_cupti_unclaim_gpu(&s->claim);
+	if (stays) {
 		s->context = s;
 	} else {
 		free(s->theirs.pcs);
@@ -244,6 +249,10 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 		s = other->running && other->context != other && other->device == device ? NULL : s;
 	if (!s) {
 		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = id, .flags = PCS_PASSED_OVER}, sizeof(struct pc_totals), NULL, 0);
+		return;
+	}
+	if (!gpuprof_cupti_claim_gpu(device, &s->claim)) {
+		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU", CUPTI_SUCCESS);
 		return;
 	}
 	s->id = id, s->device = device, s->context = context;
@@ -307,6 +316,11 @@ void gpuprof_cupti_release_pcs(void *context) {
 		finish(c->state, s);
 	released++;
 	give_turn();
+}
+
+void gpuprof_cupti_disown_pcs(void) {
+	for (struct sampler *s = samplers; s < samplers + CONTEXTS; s++)
+		gpuprof_cupti_unclaim_gpu(&s->claim);
 }
 
 void gpuprof_cupti_end_pcs(uint64_t deadline) {

@@ -103,6 +103,10 @@ bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on);
 // collector_devices.c
 void gpuprof_cupti_put_devices(uint32_t state);
 bool gpuprof_cupti_device_of(void *context, uint32_t *device);
+// gpuprof_cupti_claim_gpu reports false if another process has claimed the GPU. A
+// claim is a descriptor plus one, or zero.
+bool gpuprof_cupti_claim_gpu(uint32_t device, int *claim);
+void gpuprof_cupti_unclaim_gpu(int *claim);
 
 // collector_flush.c
 uint32_t gpuprof_cupti_flush(uint32_t flags);
@@ -153,6 +157,8 @@ void gpuprof_cupti_drain_pcs(void *context, uint64_t wait_ns);
 void gpuprof_cupti_on_module(const void *data, bool loaded);
 void gpuprof_cupti_release_pcs(void *context);
 void gpuprof_cupti_end_pcs(uint64_t deadline);
+// gpuprof_cupti_disown_pcs is for a forked child, which must not keep its parent's claims.
+void gpuprof_cupti_disown_pcs(void);
 
 // collector_cubins.c
 uint32_t gpuprof_cupti_name_cubins(void);

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -270,6 +271,25 @@ func samplesReservedModules(t *testing.T, _ *profiler.Profiler, q *queue) {
 		trace := recordPCs(t, p, tracing.PCSampling{}, func() { k.chase(200) })
 		assert.Equal(t, []string{"chase /src/before.cu"}, ranked(trace, tracing.Sampled, byPlace).keys)
 	}
+}
+
+func TestPCSamplingOfAClaimedGPU(t *testing.T) {
+	withOneCUPTI(t, func(t *testing.T) {
+		p, q := setUp(t)
+		devices, err := p.Devices()
+		require.NoError(t, err)
+		claim, err := net.Listen("unix", "@gpuprof-sampling-"+strings.ReplaceAll(strings.TrimPrefix(devices[0].UUID, "GPU-"), "-", ""))
+		require.NoError(t, err)
+		work := func() { loadStalls(q.Device, q.stream, gputest.Cubin(t, "lines")).chase(200) }
+		trace := conformance.Record(t, p, sampling(tracing.PCSampling{Serialize: true}), work)
+		assert.Len(t, trace.In(tracing.Kernel), 1)
+		assert.Empty(t, trace.In(tracing.PCSample))
+		assert.True(t, trace.Stats.Lost.Unknown)
+		assert.Contains(t, strings.Join(trace.Stats.Notices, " "), "another process was sampling")
+
+		require.NoError(t, claim.Close())
+		assert.NotEmpty(t, recordPCs(t, p, tracing.PCSampling{}, work).In(tracing.PCSample))
+	})
 }
 
 func TestPCSamplingFaults(t *testing.T) {

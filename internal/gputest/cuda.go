@@ -3,6 +3,7 @@
 package gputest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,6 +58,7 @@ func DoubleEnv(t testing.TB, version int) []string {
 		"LD_LIBRARY_PATH=" + filepath.Dir(library),
 		libraryVariable + "=" + library,
 		doubleVariable + "=" + strconv.Itoa(version),
+		"DOUBLE_GPU=" + rand.Text()[:15],
 	}
 }
 

@@ -87,7 +87,8 @@ func TestPCSamplingInTwoProcesses(t *testing.T) {
 		assert.Equal(t, "count 10\ncount 10\n", p.stdout())
 		tr := p.trace()
 		t.Log(flag, tr.kernels(), tr.Lost, tr.Notices)
-		assert.True(t, tr.Lost.Unknown || tr.kernels()["increment"] == 20)
+		assert.Equal(t, counts{"increment": 20}, tr.kernels())
+		assert.Equal(t, strings.Contains(strings.Join(tr.Notices, " "), "another process was sampling"), tr.Lost.Unknown)
 	}
 }
 

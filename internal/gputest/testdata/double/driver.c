@@ -89,7 +89,11 @@ uint32_t cuDriverGetVersion(int *v) {
 uint32_t cuDeviceGetCount(int *count) { return UNLESS_FAULT(initialized ? *count = 1, 0 : NOT_INITIALIZED); }
 uint32_t cuDeviceGet(int *device, int ordinal) { return UNLESS_FAULT(*device = ordinal, !initialized ? NOT_INITIALIZED : ordinal ? 101 : 0); }
 uint32_t cuDeviceGetName(char *name, int size, int device) { return UNLESS_FAULT(snprintf(name, size, "Test double"), device); }
-uint32_t cuDeviceGetUuid_v2(char *uuid, int device) { return UNLESS_FAULT(memset(uuid, 0xd0, 16), device); }
+// Processes share a GPU if they have the same DOUBLE_GPU.
+uint32_t cuDeviceGetUuid_v2(char *uuid, int device) {
+	const char *shared = getenv("DOUBLE_GPU");
+	return UNLESS_FAULT(shared ? snprintf(uuid, 16, "%15s", shared) : snprintf(uuid, 16, "%15d", getpid()), device);
+}
 uint32_t cuDeviceGetPCIBusId(char *id, int size, int device) { return UNLESS_FAULT(snprintf(id, size, "0000:3B:00.0"), device); }
 uint32_t cuDeviceTotalMem_v2(size_t *bytes, int device) { return UNLESS_FAULT(*bytes = 1 << 30, device); }
 uint32_t cuDevicePrimaryCtxRetain(void **c, int device) { return UNLESS_FAULT(atomic_fetch_add(&retains, 1), *c = &context, device); }
