@@ -15,7 +15,7 @@ MYPY ?= mypy
 PYTHON_FILES = $(shell git ls-files '*.py')
 CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
 # The CUPTI releases that travel with the GPU tests, besides the machine's own.
-GPU_RELEASES ?= 12.9 13.2
+GPU_RELEASES ?= 12.9 13.1 13.2
 
 .PHONY: build dist demo test test-amd sdks lint gpu-tests bench-gpu clean
 

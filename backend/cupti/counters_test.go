@@ -68,16 +68,41 @@ func TestCounters(t *testing.T) {
 		if _, err := p.Passes(0, []string{blocksLaunched}); err != nil && p.Info().Version != "13.0" || p.Info().Version == "13.9" {
 			t.Skipf("skipped: this copy of CUPTI has no counters, or launches through an unknown function: %v", err)
 		}
-		for name, test := range map[string]func(*testing.T, *profiler.Profiler, *queue){
+		tests := map[string]func(*testing.T, *profiler.Profiler, *queue){
 			"Saxpy": countsSaxpy, "EachKernelItsOwn": countsEachKernel, "Chosen": countsChosenKernels, "Graphs": countsAroundGraphs,
 			"Sampled": samplesCounters, "Refusals": refusesCounters, "Nothing": saysWhyNothingWasCounted, "BoundedMemory": countsInBoundedMemory,
-		} {
+		}
+		if info := p.Info(); info.Version < "13" && info.Driver > "13" || info.Version == "13.2" && info.Driver < "13.2" {
+			tests = map[string]func(*testing.T, *profiler.Profiler, *queue){"OnlySampled": onlySamplesCounters}
+		}
+		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				p, q := setUp(t)
 				test(t, p, q)
 			})
 		}
 	})
+}
+
+func TestCountersUnderADriverOfAnotherRelease(t *testing.T) {
+	t.Setenv("DOUBLE_DRIVER_VERSION", "13000")
+	for name, version := range map[string]int{"12.9": gputest.CUPTI129, "13.2": gputest.CUPTI132} {
+		t.Run(name, func(t *testing.T) {
+			gputest.WithDouble(t, version, func(t *testing.T, _ gputest.Double) {
+				p, q := setUp(t)
+				onlySamplesCounters(t, p, q)
+			})
+		})
+	}
+}
+
+func onlySamplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
+	config := counting(blocksLaunched)
+	config.Output = io.Discard
+	_, err := p.Start(config)
+	require.ErrorIs(t, err, profiler.ErrUnsupported)
+	assert.ErrorContains(t, err, "under a driver for CUDA "+p.Info().Driver)
+	samplesCounters(t, p, q)
 }
 
 func countsSaxpy(t *testing.T, p *profiler.Profiler, q *queue) {

@@ -86,7 +86,7 @@ func (j *injector) checkHardware(request capture.Request, trace tracing.Selectio
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
+	if err := cmp.Or(r.planCounters(p, j.counting, request.Counters, l.driverVersion), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
 		return err
 	}
 	_, err = r.planShort(p)
@@ -97,6 +97,7 @@ func (j *injector) checkHardware(request capture.Request, trace tracing.Selectio
 type guest struct {
 	capture.Guest
 	driver, cupti *loader.Library
+	driverVersion int32
 	release       *release
 	history       history
 }
@@ -125,6 +126,7 @@ func (g *guest) choose() (err error) {
 	if err != nil {
 		return err
 	}
+	g.driverVersion = int32(driverVersion)
 	if g.cupti, err = g.findCUPTI(int(min(driverVersion/1000, 99))); err != nil {
 		return notFound(err)
 	}
@@ -176,7 +178,7 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 		return nil, err
 	}
 	r.planAgent(p, trace)
-	if err := errors.Join(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling)); err != nil {
+	if err := errors.Join(r.planCounters(p, j.counting, request.Counters, g.driverVersion), r.planPCs(p, request.PCSampling)); err != nil {
 		return nil, err
 	}
 	notShort, err := r.planShort(p)

@@ -82,6 +82,11 @@ func search(driverMajor int) loader.Search {
 	return s
 }
 
+// cudaName spells a driver's version as the release of CUDA that it is for.
+func cudaName(driverVersion int32) string {
+	return fmt.Sprintf("%d.%d", driverVersion/1000, driverVersion%1000/10)
+}
+
 func (l *library) driverError(code uint32) string {
 	var name uintptr
 	if getName := l.driver.Proc("cuGetErrorName"); getName != 0 {

@@ -35,7 +35,7 @@ func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 		}
 		loaded, b.release = l, r
 		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), append(r.notices(), origin.Notices()...)
-		b.info.Driver = fmt.Sprintf("%d.%d", l.driverVersion/1000, l.driverVersion%1000/10)
+		b.info.Driver = cudaName(l.driverVersion)
 	}
 	if len(reserve.ThreadTrace) > 0 {
 		return errThreadTrace

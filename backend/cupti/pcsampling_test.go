@@ -157,7 +157,13 @@ func saysWhyThereIsNoLine(t *testing.T, p *profiler.Profiler, q *queue) {
 	// CUPTI takes this one for the one whose place it has.
 	next := loadStalls(q.Device, q.stream, renamed(t, "next00"))
 	next.chase(1)
-	trace = recordPCs(t, p, tracing.PCSampling{}, func() { next.chase(200) })
+	trace = conformance.Record(t, p, sampling(tracing.PCSampling{}), func() { next.chase(200) })
+	if gputest.HasGPU() && p.Info().Version == "13.2" && trace.Stats.Lost.Unknown { // it refuses after a load between recordings
+		assert.Contains(t, strings.Join(trace.Stats.Notices, " "), "cuptiPCSamplingEnable failed")
+		assert.Len(t, trace.In(tracing.Kernel), 1)
+		return
+	}
+	assert.Equal(t, tracing.Loss{}, trace.Stats.Lost, trace.Stats.Notices)
 	assert.Equal(t, []string{"chase " + stalls.NoCodeObject}, ranked(trace, tracing.Sampled, byPlace).keys)
 }
 

@@ -41,6 +41,7 @@ func (r *release) planShort(p *plan) (notices []string, err error) {
 	if r.view.Newer || r.view.Release.Version != version132 {
 		return []string{fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, r.name())}, nil
 	}
+	// These slow a program down far more than short records could speed it up, and are untried beside them.
 	if p.metrics.count > 0 || p.pcs.period > 0 {
 		return nil, capture.Errorf(backend.ErrUnsupported, "cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
 	}

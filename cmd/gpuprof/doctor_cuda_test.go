@@ -21,7 +21,7 @@ func TestDoctorCUDA(t *testing.T) {
 	assert.True(t, canRecord["cuda"])
 	assertFinding(t, findings["agent/file"], doctor.OK, `^(found|built) /.*/libgpuprof-agent.so`)
 	assertFinding(t, findings["agent/loading"], doctor.OK, ``)
-	assertFinding(t, findings["cuda/driver"], doctor.OK, `^CUDA 13.0 in /.*/libcuda.so.1`)
+	assertFinding(t, findings["cuda/driver"], doctor.OK, `^CUDA 13.2 in /.*/libcuda.so.1`)
 	assertPassed(t, findings["cuda/library"], `^CUPTI 13.2 in /.*\nthe tables describe 12.1, `)
 	assertFinding(t, findings["cuda/devices"], doctor.OK, `^0: Test double, sm_90, 1.0 GiB, at 0000:3b:00.0`)
 	assertPassed(t, findings["cuda/profiler.Start"], `^recorded kernels, copies, callbacks, regions, stacks`)

@@ -83,7 +83,8 @@ uint32_t cuGetErrorName(uint32_t code, const char **name) {
 
 uint32_t cuDriverGetVersion(int *v) {
 	ENTER(DOMAIN_DRIVER, 2, NULL);
-	return leave(&call, UNLESS_FAULT(*v = 13000, 0));
+	const char *chosen = getenv("DOUBLE_DRIVER_VERSION"); // else it is of CUPTI's release
+	return leave(&call, UNLESS_FAULT(*v = chosen ? atoi(chosen) : version() < 130000 ? 12090 : version() < 130200 ? 13000 : 13020, 0));
 }
 
 uint32_t cuDeviceGetCount(int *count) { return UNLESS_FAULT(initialized ? *count = 1, 0 : NOT_INITIALIZED); }
