@@ -23,7 +23,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var roundsFlag = flag.Int("rounds", 8, "rounds for each iteration, which starts the programs afresh")
+// In an eighth round, the Go worker crashes in a graph launch under Nsight Compute 2025.3's nsys.
+var roundsFlag = flag.Int("rounds", 7, "rounds for each iteration, which starts the programs afresh")
 
 //go:embed testdata/worker.py
 var pythonWorker []byte
