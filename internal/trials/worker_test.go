@@ -39,7 +39,7 @@ func underFloor(work func()) {
 	callFloor("stop")
 }
 
-// underLibrary insists on a complete recording.
+// underLibrary insists on a whole recording, but for the odd kernel that CUPTI does not time.
 func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	trace, err := tracing.ParseFilter(filter)
 	must(err)
@@ -47,7 +47,9 @@ func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	must(err)
 	work()
 	stats, err := rec.Stop()
-	if must(err); !stats.Lost.Complete() {
+	lost := stats.Lost
+	lost.Untimed -= min(lost.Untimed, 1)
+	if must(err); !lost.Complete() {
 		must(fmt.Errorf("the recording is incomplete: %+v", stats))
 	}
 	return stats

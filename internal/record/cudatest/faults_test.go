@@ -110,7 +110,7 @@ func TestScribbledSpoolHarmsNoOtherProcess(t *testing.T) {
 func TestAnotherProfiler(t *testing.T) {
 	t.Parallel()
 	for name, steps := range map[string]string{
-		"takes-over":  "init zero increment=10 sync sleep=300 floor=floor_take_buffers increment=20 count",
+		"takes-over":  "init zero increment=10 sync sleep=300 floor=floor_take_buffers increment=20 sync sleep=300 count", // an exit would take the buffers back
 		"comes-first": "floor=floor_start init zero increment=30 count",
 	} {
 		t.Run(name, func(t *testing.T) {
