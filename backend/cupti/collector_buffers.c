@@ -179,6 +179,8 @@ void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
 	returned[0] += valid;
 	if (phase_of(c->state) != IDLE && (ours || !info))
 		copy_buffer(buffer, valid, info);
+	else if (phase_of(c->state) != IDLE && valid)
+		gpuprof_cupti_fault("CUPTI gave back an earlier profiler's buffer, in which short records cannot be told apart", CUPTI_SUCCESS);
 	uint64_t lent = ours ? pool[i].lent : FREE;
 	if (lent > CLAIMED && pool[i].memory == buffer) // it may have been abandoned meanwhile
 		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);

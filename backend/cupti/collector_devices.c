@@ -84,7 +84,8 @@ bool gpuprof_cupti_claim_gpu(uint32_t ordinal, int *claim) {
 }
 
 void gpuprof_cupti_unclaim_gpu(int *claim) {
-	if (*claim)
-		close(*claim - 1);
-	*claim = 0;
+	int held = *claim;
+	*claim = 0; // first, as a child that is forked now would close it again
+	if (held)
+		close(held - 1);
 }

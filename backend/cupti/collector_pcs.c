@@ -215,18 +215,18 @@ static bool drain(uint32_t state, struct sampler *s, uint64_t wait_ns) {
 
 static void finish(uint32_t state, struct sampler *s) {
 	if (s->context == s) {
-		gpuprof_cupti_unclaim_gpu(&s->claim);
+		if (s->running) // its context was destroyed
+			gpuprof_cupti_unclaim_gpu(&s->claim);
 		return;
 	}
 	if (s->running && call("cuptiPCSamplingStop", s) && drain(state, s, longest_wait))
 		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = s->id, .flags = PCS_LAST}, sizeof(struct pc_totals), NULL, 0);
 	s->running = false;
-	// A CUPTI that is still on can write to its buffer, which must then stay.
-	bool stays = s->enabled && !call("cuptiPCSamplingDisable", s);
-	gpuprof_cupti_unclaim_gpu(&s->claim);
-	if (stays) {
+	// A CUPTI that is still on can write to its buffer, which must then stay, as must the claim.
+	if (s->enabled && !call("cuptiPCSamplingDisable", s)) {
 		s->context = s;
 	} else {
+		gpuprof_cupti_unclaim_gpu(&s->claim);
 		free(s->theirs.pcs);
 		free(s->ours.pcs);
 		*s = (struct sampler){0};
@@ -251,12 +251,17 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = id, .flags = PCS_PASSED_OVER}, sizeof(struct pc_totals), NULL, 0);
 		return;
 	}
-	if (!gpuprof_cupti_claim_gpu(device, &s->claim)) {
+	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
+		if (other != s && other->claim && other->device == device) // one that failed, or was abandoned
+			s->claim = other->claim, other->claim = 0;
+	if (!s->claim && !gpuprof_cupti_claim_gpu(device, &s->claim)) {
 		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU", CUPTI_SUCCESS);
 		return;
 	}
 	s->id = id, s->device = device, s->context = context;
 	s->running = start(state, s);
+	if (!s->enabled)
+		gpuprof_cupti_unclaim_gpu(&s->claim);
 	static bool started;
 	if (!started)
 		c->spool.exit_first();

@@ -86,11 +86,12 @@ func (j *injector) checkHardware(request capture.Request, trace tracing.Selectio
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(r.planCounters(p, j.counting, request.Counters, l.driverVersion), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
+	err = cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling))
+	if err != nil || os.Getenv(overrideVariable) == "" { // the program may bring another release
 		return err
 	}
 	_, err = r.planShort(p)
-	return err
+	return cmp.Or(err, r.checkDriver(j.counting, l.driverVersion))
 }
 
 // guest is a process with the agent, and the CUPTI that was chosen for it.
@@ -178,7 +179,7 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 		return nil, err
 	}
 	r.planAgent(p, trace)
-	if err := errors.Join(r.planCounters(p, j.counting, request.Counters, g.driverVersion), r.planPCs(p, request.PCSampling)); err != nil {
+	if err := errors.Join(r.checkDriver(j.counting, g.driverVersion), r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling)); err != nil {
 		return nil, err
 	}
 	notShort, err := r.planShort(p)

@@ -279,12 +279,41 @@ func samplesReservedModules(t *testing.T, _ *profiler.Profiler, q *queue) {
 	}
 }
 
+// claimGPU does as another process that samples would.
+func claimGPU(t *testing.T, p *profiler.Profiler) (net.Listener, error) {
+	devices, err := p.Devices()
+	require.NoError(t, err)
+	return net.Listen("unix", "@gpuprof-sampling-"+strings.ReplaceAll(strings.TrimPrefix(devices[0].UUID, "GPU-"), "-", ""))
+}
+
+func TestTheClaimLastsWhileCUPTISamples(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		free := func() bool {
+			claim, err := claimGPU(t, p)
+			return err == nil && claim.Close() == nil
+		}
+		sample := func(failing string, claimed bool) *tracetest.Trace {
+			double.Fail(failing, 999)
+			defer double.Fail("", 0)
+			return conformance.Record(t, p, sampling(tracing.PCSampling{}), func() {
+				loadStalls(q.Device, q.stream, gputest.Cubin(t, "lines")).chase(200)
+				assert.Equal(t, claimed, !free(), failing)
+			})
+		}
+		sample("cuptiPCSamplingEnable", false)
+		sample("cuptiPCSamplingDisable", true)
+		assert.False(t, free())
+		double.Proc("double_reclaim").Call()
+		assert.NotEmpty(t, sample("", true).In(tracing.PCSample), "its own claim is no obstacle")
+		assert.True(t, free())
+	})
+}
+
 func TestPCSamplingOfAClaimedGPU(t *testing.T) {
 	withOneCUPTI(t, func(t *testing.T) {
 		p, q := setUp(t)
-		devices, err := p.Devices()
-		require.NoError(t, err)
-		claim, err := net.Listen("unix", "@gpuprof-sampling-"+strings.ReplaceAll(strings.TrimPrefix(devices[0].UUID, "GPU-"), "-", ""))
+		claim, err := claimGPU(t, p)
 		require.NoError(t, err)
 		work := func() { loadStalls(q.Device, q.stream, gputest.Cubin(t, "lines")).chase(200) }
 		trace := conformance.Record(t, p, sampling(tracing.PCSampling{Serialize: true}), work)

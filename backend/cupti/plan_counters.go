@@ -64,23 +64,21 @@ func (h hostAPI) checkPermission() error {
 	return nil // a device that cannot sample can still count kernels
 }
 
-// countsKernels reports false for a driver under which even a bare client cannot: CUPTI 12
+// checkDriver refuses a driver under which even a bare client cannot count kernels: CUPTI 12
 // finds no ranges, and 13.2 shuts itself down if it has ever traced kernels.
-func (r *release) countsKernels(driverVersion int32) bool {
-	if r.version < version13 {
-		return driverVersion < 13000
-	}
-	return r.version/100 != version132/100 || driverVersion >= 13020
-}
-
-func (r *release) planCounters(p *plan, c *counting, k tracing.KernelCounters, driverVersion int32) error {
-	if c == nil {
+func (r *release) checkDriver(c *counting, driverVersion int32) error {
+	unsuited := r.version < version13 && driverVersion >= 13000 || r.version/100 == version132/100 && driverVersion < 13020
+	if c == nil || c.Period > 0 || !unsuited {
 		return nil
 	}
-	if c.Period == 0 && !r.countsKernels(driverVersion) {
-		return capture.Errorf(backend.ErrUnsupported,
-			"cupti: CUPTI %s cannot count single kernels under a driver for CUDA %s: name the CUPTI of the driver's release in %s, or sample the counters",
-			r.name(), cudaName(driverVersion), overrideVariable)
+	return capture.Errorf(backend.ErrUnsupported,
+		"cupti: CUPTI %s cannot count single kernels under a driver for CUDA %s: name the CUPTI of the driver's release in %s, or sample the counters",
+		r.name(), cudaName(driverVersion), overrideVariable)
+}
+
+func (r *release) planCounters(p *plan, c *counting, k tracing.KernelCounters) error {
+	if c == nil {
+		return nil
 	}
 	if !p.kinds[ActivityKindConcurrentKernel].on && !p.kinds[ActivityKindKernel].on {
 		return capture.Errorf(backend.ErrInvalidConfig, "cupti: counters need the domain kernel among the traced events")

@@ -55,7 +55,7 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 		return nil, err
 	}
 	choose, err := counters.Chooser(request.Counters.Kernel)
-	if err := errors.Join(err, r.planCounters(p, counted, request.Counters, l.driverVersion)); err != nil {
+	if err := errors.Join(err, r.checkDriver(counted, l.driverVersion), r.planCounters(p, counted, request.Counters)); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {

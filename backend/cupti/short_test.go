@@ -76,6 +76,23 @@ func TestShortRecordsWithoutLayouts(t *testing.T) {
 	})
 }
 
+func TestShortRecordsInAnEarlierClientsBuffer(t *testing.T) {
+	t.Setenv(gputest.ShortVariable, "1")
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		other := gputest.NewFloor(t, p.Info().Library)
+		other.Do(t, "start")
+		q.Launch(1, 1, 0)
+		double.Fail("cuptiActivityFlushAll", 999)
+		require.Error(t, other.Try("stop"))
+		double.Fail("", 0)
+		require.Zero(t, uint32(double.Proc("cuptiUnsubscribe").Call(1)))
+		trace := record(t, p, "", func() { q.Mark("lost") })
+		assert.True(t, trace.Stats.Lost.Unknown)
+		assert.Contains(t, strings.Join(trace.Stats.Notices, " "), "an earlier profiler's buffer")
+	})
+}
+
 func TestShortRecordsOfOtherReleases(t *testing.T) {
 	t.Setenv(gputest.ShortVariable, "true")
 	for name, version := range map[string]int{"older": gputest.CUPTI130, "newer": gputest.CUPTIFuture} {

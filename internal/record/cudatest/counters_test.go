@@ -3,6 +3,8 @@
 package cudatest
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -136,4 +138,27 @@ func compileCUDA(t testing.TB, source string, flags ...string) string {
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, ".cu"))
 	mustRun(t, nvcc, append([]string{"-arch=native", "-o", program, filepath.Join(testdata(t), source), "-ldl"}, flags...)...)
 	return program
+}
+
+func TestCountersUnderAnUnsuitableCUPTI(t *testing.T) {
+	needDouble(t)
+	env := append(gputest.DoubleEnv(t, gputest.CUPTI132), "DOUBLE_DRIVER_VERSION=13000")
+	const want = "cannot count single kernels"
+	p := start(t, recorded(t, []string{"echo", "started"}, "--counters", "flops"), env...)
+	assert.NotEqual(t, success, p.wait())
+	assert.Contains(t, p.stderr(), want)
+	assert.Empty(t, p.stdout())
+
+	// Where no library is named, only the program's own decides.
+	folder := filepath.Dir(gputest.Build(t, "double", "libcuda.so.1"))
+	toolkit := t.TempDir()
+	require.NoError(t, os.Symlink(filepath.Join(folder, "libcuda.so.1"), filepath.Join(toolkit, "libcupti.so.13")))
+	env = append(env, "GPUPROF_CUPTI_LIBRARY=", "LD_LIBRARY_PATH="+folder+":"+toolkit)
+	steps := host(t, "init zero increment=3 count")
+	p = start(t, recorded(t, append([]string{"env", fmt.Sprint("DOUBLE_CUPTI_VERSION=", gputest.CUPTI130)}, steps...), "--counters", "flops"), env...).finish()
+	assert.Equal(t, counts{"increment": 3}, p.completeTrace().kernels())
+	p = start(t, recorded(t, steps, "--counters", "flops"), env...).finish()
+	assert.Equal(t, "3", p.printed("count"))
+	assert.Contains(t, p.stderr(), want)
+	assert.Empty(t, p.incompleteTrace().events)
 }
