@@ -15,6 +15,7 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/cupti"
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
+	"github.com/gpuprof/gpuprof/gen/internal/profile"
 	"github.com/gpuprof/gpuprof/internal/sdktest"
 )
 
@@ -82,7 +83,11 @@ func TestUpgrade(t *testing.T) {
 	want := string(d.Marshal())
 	d.Releases = d.Releases[:d.Index(release)]
 
-	c := newCheckout(t, cupti.Profile)
+	// Before the upgrade, the collector could not ask for what it brings.
+	p, last := *cupti.Profile, d.Releases[len(d.Releases)-1]
+	p.Collector.Structs = slices.DeleteFunc(slices.Clone(p.Collector.Structs), func(s profile.CollectorStruct) bool { return last.Structs[s.Name] == nil })
+	p.Collector.Functions = slices.DeleteFunc(slices.Clone(p.Collector.Functions), func(name string) bool { return last.Functions[name] == nil })
+	c := newCheckout(t, &p)
 	writeFile(t, c.path(cuptiDescription), string(d.Marshal()))
 	c.mustEmit()
 	require.NotContains(t, c.read("backend/cupti/activity_gen.go"), "ActivityKindGreenContext")
