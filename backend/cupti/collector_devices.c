@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -67,7 +68,7 @@ bool gpuprof_cupti_device_of(void *context, uint32_t *device) {
 
 // The claim is the name of an abstract socket, which ends with its process and leaves
 // no file. Where none can be made, the GPU counts as free.
-bool gpuprof_cupti_claim_gpu(uint32_t ordinal, int *claim) {
+bool gpuprof_cupti_claim_gpu(uint32_t ordinal, struct claim *claim) {
 	struct device device;
 	if (gpuprof_cupti_device(ordinal, &device).call)
 		return true;
@@ -75,17 +76,23 @@ bool gpuprof_cupti_claim_gpu(uint32_t ordinal, int *claim) {
 	int size = 1 + sprintf(name.sun_path + 1, "gpuprof-sampling-");
 	for (size_t i = 0; i < sizeof device.uuid; i++)
 		size += sprintf(name.sun_path + size, "%02x", device.uuid[i]);
-	*claim = 1 + socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (!*claim || bind(*claim - 1, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + size) == 0)
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
 		return true;
+	struct stat file;
+	if (bind(fd, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + size) == 0 && fstat(fd, &file) == 0) {
+		*claim = (struct claim){true, fd, file.st_dev, file.st_ino};
+		return true;
+	}
 	bool taken = errno == EADDRINUSE;
-	gpuprof_cupti_unclaim_gpu(claim);
+	close(fd);
 	return !taken;
 }
 
-void gpuprof_cupti_unclaim_gpu(int *claim) {
-	int held = *claim;
-	*claim = 0; // first, as a child that is forked now would close it again
-	if (held)
-		close(held - 1);
+// The program may have closed the descriptor, and be using its number for a file of its own.
+void gpuprof_cupti_unclaim_gpu(struct claim *claim) {
+	struct stat file;
+	if (claim->held && fstat(claim->socket, &file) == 0 && file.st_dev == claim->device && file.st_ino == claim->inode)
+		close(claim->socket);
+	claim->held = false;
 }

@@ -47,7 +47,7 @@ _Static_assert(offsetof(struct pc_buffer, full) == OFFSET_CUpti_PCSamplingData_h
 static struct sampler {
 	void *_Atomic context; // or the sampler itself, once it is abandoned
 	uint32_t id, device, reasons;
-	int claim; // see gpuprof_cupti_claim_gpu
+	struct claim claim;
 	bool enabled, running;
 	// CUPTI fills the first as it likes, and copies from there to the second.
 	struct pc_buffer theirs, ours;
@@ -252,9 +252,9 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 		return;
 	}
 	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
-		if (other != s && other->claim && other->device == device) // one that failed, or was abandoned
-			s->claim = other->claim, other->claim = 0;
-	if (!s->claim && !gpuprof_cupti_claim_gpu(device, &s->claim)) {
+		if (other != s && other->claim.held && other->device == device) // one that failed, or was abandoned
+			s->claim = other->claim, other->claim.held = false;
+	if (!s->claim.held && !gpuprof_cupti_claim_gpu(device, &s->claim)) {
 		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU", CUPTI_SUCCESS);
 		return;
 	}

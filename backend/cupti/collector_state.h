@@ -103,10 +103,14 @@ bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on);
 // collector_devices.c
 void gpuprof_cupti_put_devices(uint32_t state);
 bool gpuprof_cupti_device_of(void *context, uint32_t *device);
-// gpuprof_cupti_claim_gpu reports false if another process has claimed the GPU. A
-// claim is a descriptor plus one, or zero.
-bool gpuprof_cupti_claim_gpu(uint32_t device, int *claim);
-void gpuprof_cupti_unclaim_gpu(int *claim);
+struct claim {
+	bool held;
+	int socket;
+	uint64_t device, inode; // of the socket
+};
+// gpuprof_cupti_claim_gpu reports false if another process has claimed the GPU.
+bool gpuprof_cupti_claim_gpu(uint32_t device, struct claim *claim);
+void gpuprof_cupti_unclaim_gpu(struct claim *claim);
 
 // collector_flush.c
 uint32_t gpuprof_cupti_flush(uint32_t flags);

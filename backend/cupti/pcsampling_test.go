@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/internal/conformance"
@@ -307,6 +308,25 @@ func TestTheClaimLastsWhileCUPTISamples(t *testing.T) {
 		double.Proc("double_reclaim").Call()
 		assert.NotEmpty(t, sample("", true).In(tracing.PCSample), "its own claim is no obstacle")
 		assert.True(t, free())
+	})
+}
+
+func TestAProgramReusesTheDescriptorOfTheClaim(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		var reused []int
+		recordPCs(t, p, tracing.PCSampling{}, func() {
+			loadStalls(q.Device, q.stream, gputest.Cubin(t, "lines")).chase(200)
+			for fd := range 256 {
+				address, _ := unix.Getsockname(fd) // most are no sockets
+				if a, ok := address.(*unix.SockaddrUnix); ok && strings.HasPrefix(a.Name, "@gpuprof-sampling-") {
+					require.NoError(t, unix.Dup3(unix.Stderr, fd, unix.O_CLOEXEC))
+					reused = append(reused, fd)
+				}
+			}
+		})
+		require.Len(t, reused, 1)
+		assert.NoError(t, unix.Close(reused[0]), "the program's descriptor was closed")
 	})
 }
 
