@@ -117,7 +117,6 @@ static void disable_callbacks(void) {
 				c->cuptiEnableCallback(0, subscriber, domain, id);
 }
 
-static uint32_t enable_kind(uint32_t kind) { return short_records ? gpuprof_cupti_enable_short(subscriber, kind) : c->cuptiActivityEnable(kind); }
 static uint32_t disable_kind(uint32_t kind) { return short_records ? c->cuptiActivityDisable_v2(subscriber, kind, NULL) : c->cuptiActivityDisable(kind); }
 
 static struct failure enable_kinds(const struct plan *plan) {
@@ -125,7 +124,8 @@ static struct failure enable_kinds(const struct plan *plan) {
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!plan->kinds[kind].on || kind == plan->metrics.replay_kind)
 			continue;
-		uint32_t result = (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : enable_kind)(kind);
+		uint32_t result = short_records ? gpuprof_cupti_enable_short(subscriber, kind, &plan->kinds[kind].form)
+		                                : (plan->kinds[kind].dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind);
 		if (result != CUPTI_SUCCESS)
 			return (struct failure){short_records ? "cuptiActivityEnable_v2" : "cuptiActivityEnable", result, kind};
 		enabled[kind] = true;
@@ -213,8 +213,9 @@ static void give_up(uint64_t before, bool close_gate) {
 	}
 }
 
+// Only counters switch a kind on here, and they never have short records.
 static uint32_t switch_kind(uint32_t kind, bool on) {
-	uint32_t result = enabled[kind] == on ? CUPTI_SUCCESS : (on ? enable_kind : disable_kind)(kind);
+	uint32_t result = enabled[kind] == on ? CUPTI_SUCCESS : (on ? c->cuptiActivityEnable : disable_kind)(kind);
 	if (result == CUPTI_SUCCESS)
 		enabled[kind] = on;
 	return result;
@@ -320,7 +321,6 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	c->state = (c->state & 0xffff0000) + 0x10000;
 	*launching(c->state) = 0;
 	short_records = plan->short_records;
-	gpuprof_cupti_plan_short(plan);
 	gpuprof_cupti_open_pool(plan);
 	needs_idle = needs_idle || plan->needs_idle;
 	samples_pcs = plan->pcs.period;

@@ -146,7 +146,7 @@ static bool copy_record(uint8_t *record, uint32_t size, const void *info) {
 	pthread_mutex_lock(&copier.lock);
 	const struct plan_kind *kind = &copier.kinds[id];
 	if (kind->on && info)
-		size = gpuprof_cupti_widen(whole, id, record, size, info), record = whole;
+		size = gpuprof_cupti_widen(whole, id, &kind->form, record, size, info), record = whole;
 	if (kind->on && size && !put_record(kind, record, size))
 		atomic_fetch_add(&c->lost[id], 1);
 	pthread_mutex_unlock(&copier.lock);

@@ -10,15 +10,6 @@
 
 static struct collector *const c = &gpuprof_cupti;
 
-// Each is set once, before its kind is first enabled.
-static struct short_form forms[PLAN_KINDS];
-
-void gpuprof_cupti_plan_short(const struct plan *plan) {
-	for (int kind = 0; kind < PLAN_KINDS; kind++)
-		if (plan->kinds[kind].form.size && !forms[kind].size)
-			forms[kind] = plan->kinds[kind].form;
-}
-
 static void on_request(uint8_t **buffer, size_t *size, size_t *max_records, const void *info) {
 	(void)info;
 	gpuprof_cupti_on_request(buffer, size, max_records);
@@ -35,21 +26,21 @@ struct failure gpuprof_cupti_shorten(void *subscriber) {
 	return (struct failure){0};
 }
 
-uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind) {
+uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind, const struct short_form *form) {
 	int ids[SHORT_FIELDS];
-	for (int i = 0; i < forms[kind].count; i++)
-		ids[i] = forms[kind].fields[i].id;
+	for (int i = 0; i < form->count; i++)
+		ids[i] = form->fields[i].id;
 	struct {
 		size_t size, selection_size, count;
 		int *ids;
-	} config = {sizeof config, sizeof config - sizeof config.size, forms[kind].count, ids};
+	} config = {sizeof config, sizeof config - sizeof config.size, form->count, ids};
 	_Static_assert(offsetof(typeof(config), ids) == OFFSET_CUpti_ActivityConfig_fieldSelection_pFieldIds, "CUPTI's layout");
 	return c->cuptiActivityEnable_v2(subscriber, kind, &config);
 }
 
 // CUPTI says with each buffer where the members are: its header is wrong about their sizes.
-uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const uint8_t *record, uint32_t size, const void *info) {
-	const struct short_form *form = &forms[kind];
+uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const struct short_form *form, const uint8_t *record,
+                             uint32_t size, const void *info) {
 	const void *const *layouts = FIELD(void *, info, CUpti_BufferCallbackCompleteInfo_ppRecordLayouts);
 	const void *layout = layouts && kind < FIELD(size_t, info, CUpti_BufferCallbackCompleteInfo_numRecordLayouts) ? layouts[kind] : NULL;
 	if (!layout || FIELD(size_t, layout, CUpti_ActivityRecordLayout_numFields) != form->count)

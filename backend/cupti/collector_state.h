@@ -169,11 +169,11 @@ uint32_t gpuprof_cupti_name_cubins(void);
 void gpuprof_cupti_note_cubin(const void *module, bool loaded);
 
 // collector_short.c
-void gpuprof_cupti_plan_short(const struct plan *plan);
 struct failure gpuprof_cupti_shorten(void *subscriber);
-uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind);
+uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind, const struct short_form *form);
 // gpuprof_cupti_widen returns the whole record's size, or zero if CUPTI's layout is not the one asked for.
-uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const uint8_t *record, uint32_t size, const void *info);
+uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const struct short_form *form, const uint8_t *record,
+                             uint32_t size, const void *info);
 
 // collector_buffers.c
 void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records);
