@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/report/names"
@@ -51,15 +50,7 @@ func Chooser(pattern string) (func(symbol string) bool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the pattern for kernels: %w", err)
 	}
-	var answers sync.Map // thread trace asks at every launch
-	return func(symbol string) bool {
-		chosen, ok := answers.Load(symbol)
-		if !ok {
-			chosen = r.MatchString(symbol) || r.MatchString(names.Demangle(symbol))
-			answers.Store(symbol, chosen)
-		}
-		return chosen.(bool)
-	}, nil
+	return func(symbol string) bool { return r.MatchString(symbol) || r.MatchString(names.Demangle(symbol)) }, nil
 }
 
 // Split divides names into lists that each fit, and words them as a remedy.

@@ -61,9 +61,11 @@ func (p *Plan) add(t *tracing.ThreadTrace) error {
 		}
 	}
 	if t.Kernel != "" {
-		if p.Kernel, err = counters.Chooser(t.Kernel); err != nil {
+		choose, err := counters.Chooser(t.Kernel)
+		if err != nil {
 			return fmt.Errorf("setting Kernel is not a regular expression: %w", err)
 		}
+		p.Kernel = remembered(choose)
 	}
 	service, err := checkService(t, device)
 	p.Services, p.Choose = append(p.Services, service), t.Choose

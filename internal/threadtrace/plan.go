@@ -6,6 +6,8 @@ package threadtrace
 import (
 	"math/bits"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -30,6 +32,24 @@ type Plan struct {
 	// Kernel and Choose pick the dispatches. Either is nil if it was not given.
 	Kernel func(symbol string) bool
 	Choose func(tracing.Dispatch) bool
+}
+
+// remembered keeps the answers for a bounded number of symbols: choosing demangles,
+// and a Plan is asked at every launch.
+func remembered(choose func(symbol string) bool) func(string) bool {
+	const mostSymbols = 1 << 14
+	var answers sync.Map
+	var count atomic.Int64
+	return func(symbol string) bool {
+		if chosen, ok := answers.Load(symbol); ok {
+			return chosen.(bool)
+		}
+		chosen := choose(symbol)
+		if count.Add(1) <= mostSymbols {
+			answers.Store(symbol, chosen)
+		}
+		return chosen
+	}
 }
 
 // SameHardware reports whether both plans have the same services, in any order
