@@ -250,28 +250,27 @@ func TestEveryCallFails(t *testing.T) {
 		"pcs":      {hardware: true, config: sampling(tracing.PCSampling{})},
 	} {
 		sweep := func(t *testing.T) {
-			if !gputest.InChild(t, append(gputest.DoubleEnv(t, cmp.Or(test.version, gputest.CUPTI132)), test.env...)...) {
-				return
-			}
-			p, q := setUp(t)
-			other := q.newQueue()
-			defer other.Close()
-			elsewhere := other.Capture(1)
-			work := func() {
-				q.stream.Launch(q.increment, 1, 1, q.counter)
-				q.stream.Launch(q.increment, 1, 1, q.counter)
-				captureInRange(q)()
-				elsewhere()
-				q.LoadModule().Unload()
-				if test.config.SampleCounters.Period > 0 {
-					q.Spin(2 * time.Millisecond)
+			gputest.WithDouble(t, cmp.Or(test.version, gputest.CUPTI132), func(t *testing.T, double gputest.Double) {
+				p, q := setUp(t)
+				other := q.newQueue()
+				defer other.Close()
+				elsewhere := other.Capture(1)
+				work := func() {
+					q.stream.Launch(q.increment, 1, 1, q.counter)
+					q.stream.Launch(q.increment, 1, 1, q.counter)
+					captureInRange(q)()
+					elsewhere()
+					q.LoadModule().Unload()
+					if test.config.SampleCounters.Period > 0 {
+						q.Spin(2 * time.Millisecond)
+					}
 				}
-			}
-			var plainer func() outcome
-			if test.hardware {
-				plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
-			}
-			(&sweeper{Double: gputest.Double{Library: gputest.Companion(t)}}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
+				var plainer func() outcome
+				if test.hardware {
+					plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
+				}
+				(&sweeper{Double: double}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
+			}, test.env...)
 		}
 		sweeps.Go(func() { t.Run(name, sweep) })
 	}

@@ -4,6 +4,7 @@ package gputest
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,10 +63,10 @@ func DoubleEnv(t testing.TB, version int) []string {
 	}
 }
 
-// WithDouble runs test in a child process that has the double, GPU or none.
-func WithDouble(t *testing.T, version int, test func(*testing.T, Double)) {
+// WithDouble runs test in a child process that has the double, GPU or none, and env.
+func WithDouble(t *testing.T, version int, test func(*testing.T, Double), env ...string) {
 	t.Helper()
-	if InChild(t, DoubleEnv(t, version)...) {
+	if InChild(t, append(DoubleEnv(t, version), env...)...) {
 		library, err := loader.Open("libcuda.so.1")
 		require.NoError(t, err)
 		test(t, Double{library})
@@ -148,11 +149,16 @@ type Floor struct{ floor, cupti *loader.Library }
 // NewFloor makes a client of the CUPTI at the given path.
 func NewFloor(t testing.TB, path string) Floor {
 	t.Helper()
-	floor, err := loader.Open(Build(t, "floor", "libfloor.so", "-ldl"))
+	f, err := OpenFloor(Build(t, "floor", "libfloor.so", "-ldl"), path)
 	require.NoError(t, err)
-	cupti, err := loader.Open(path)
-	require.NoError(t, err)
-	return Floor{floor, cupti}
+	return f
+}
+
+// OpenFloor is NewFloor for a client that is built already.
+func OpenFloor(floorPath, cuptiPath string) (Floor, error) {
+	floor, floorErr := loader.Open(floorPath)
+	cupti, cuptiErr := loader.Open(cuptiPath)
+	return Floor{floor, cupti}, errors.Join(floorErr, cuptiErr)
 }
 
 // Try calls "start", "stop" or "take_buffers".

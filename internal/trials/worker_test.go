@@ -11,7 +11,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/gputest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -24,13 +24,9 @@ var openProfiler = sync.OnceValue(func() *profiler.Profiler {
 
 // callFloor calls the bare client, on the CUPTI that gpuprof would use.
 func callFloor(step string) {
-	floor, err := loader.Open(os.Getenv("TRIALS_FLOOR"))
+	floor, err := gputest.OpenFloor(os.Getenv("TRIALS_FLOOR"), openProfiler().Info().Library)
 	must(err)
-	cupti, err := loader.Open(openProfiler().Info().Library)
-	must(err)
-	if result := uint32(floor.Proc("floor_" + step).Call(cupti.Handle())); result != 0 {
-		must(fmt.Errorf("floor: %s: CUPTI error %d", step, result))
-	}
+	must(floor.Try(step))
 }
 
 func underFloor(work func()) {
@@ -39,7 +35,7 @@ func underFloor(work func()) {
 	callFloor("stop")
 }
 
-// underLibrary insists on a whole recording, but for the odd kernel that CUPTI does not time.
+// underLibrary insists on a complete recording.
 func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	trace, err := tracing.ParseFilter(filter)
 	must(err)
@@ -47,9 +43,7 @@ func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	must(err)
 	work()
 	stats, err := rec.Stop()
-	lost := stats.Lost
-	lost.Untimed -= min(lost.Untimed, 1)
-	if must(err); !lost.Complete() {
+	if must(err); !stats.Lost.Complete() {
 		must(fmt.Errorf("the recording is incomplete: %+v", stats))
 	}
 	return stats
