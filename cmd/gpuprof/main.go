@@ -54,6 +54,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	addCompletion(root)
+	addHelp(root)
 	markFailures(root)
 	if len(args) == 0 {
 		root.PrintErr(root.UsageString())
@@ -74,6 +75,16 @@ func run(args []string, stdout, stderr io.Writer) int {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
 	return exit.status
+}
+
+// addHelp adds "gpuprof help", which as cobra has it succeeds for any topic.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it has just been added
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 }
 
 // markFailures gives an exit status to every error from a command's own work.
