@@ -1,9 +1,9 @@
 package cupti_test
 
 import (
+	"embed"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strconv"
@@ -73,14 +73,19 @@ func TestRenamedEnumeratorKeepsItsConstant(t *testing.T) {
 	assert.Equal(t, "CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCaptureToCig", old.String())
 }
 
+// The tests travel to GPU machines without their source.
+//
+//go:embed *_gen.go
+var generated embed.FS
+
 // This extends gcc's check of the tables to every exported constant. Constants
 // cannot be listed at run time, so it reads them from the source.
 func TestConstantsAgreeWithTables(t *testing.T) {
-	files, err := filepath.Glob("*_gen.go")
+	files, err := fs.Glob(generated, "*")
 	require.NoError(t, err)
 	var source []byte
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := generated.ReadFile(file)
 		require.NoError(t, err)
 		source = append(source, text...)
 	}

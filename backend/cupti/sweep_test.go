@@ -175,7 +175,7 @@ func (s *sweeper) sweep(t *testing.T, action, plainer func() outcome) {
 	}
 	requireNoMore(t, goroutines)
 	assert.Equal(t, files, descriptors(t))
-	assert.Less(t, s.number("heap")-heap, 60<<10+512*len(injections), "bytes of C's heap") // the program keeps its graphs, and each thread a cache
+	assert.Less(t, s.number("heap")-heap, 32<<10+512*len(injections), "bytes of C's heap") // the program keeps its graphs, and Go its new threads
 	t.Logf("%d failures of %v", len(injections), slices.Sorted(maps.Keys(made.calls)))
 }
 
@@ -270,7 +270,7 @@ func TestEveryCallFails(t *testing.T) {
 					plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
 				}
 				(&sweeper{Double: double}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
-			}, test.env...)
+			}, append(test.env, gputest.ExactHeap)...)
 		}
 		sweeps.Go(func() { t.Run(name, sweep) })
 	}
@@ -282,7 +282,7 @@ func TestEveryCallOfListingFails(t *testing.T) {
 		"legacy":  append(gputest.DoubleEnv(t, gputest.CUPTI129), "DOUBLE_LEGACY=1"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if t.Parallel(); !gputest.InChild(t, env...) {
+			if t.Parallel(); !gputest.InChild(t, append(env, gputest.ExactHeap)...) {
 				return
 			}
 			p, _ := setUp(t)

@@ -63,6 +63,10 @@ func Build(t testing.TB, folder, soname string, flags ...string) string {
 	return library
 }
 
+// ExactHeap is a variable for a child that measures C's heap. Without it, glibc counts
+// what each thread has freed and cached as in use, which grows with the machine's cores.
+const ExactHeap = "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"
+
 const childVariable = "GPUPROF_TEST_CHILD"
 
 // InChild runs the calling test again in a process of its own, with env added,
