@@ -158,7 +158,7 @@ func TestEachCallOfARecordingFails(t *testing.T) {
 				assert.True(t, eventually(func() bool { return runtime.NumGoroutine() <= goroutines }))
 				assert.Less(t, double.Proc("double_heap").Call(), heap+64<<10) // Go's new threads take some
 				t.Log(len(calls), "calls")
-			})
+			}, gputest.ExactHeap)
 		})
 	}
 }

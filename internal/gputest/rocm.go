@@ -73,9 +73,9 @@ func ROCmEnv(t testing.TB, release string, flags ...string) []string {
 
 // WithROCmDouble runs test in a child process that has the double, GPU or none.
 // Neither the SDK nor HIP has started there.
-func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double)) {
+func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double), env ...string) {
 	t.Helper()
-	if InChild(t, ROCmEnv(t, release)...) {
+	if InChild(t, append(ROCmEnv(t, release), env...)...) {
 		library, err := loader.Open(os.Getenv(rocprofilerVariable))
 		require.NoError(t, err)
 		test(t, Double{library})

@@ -175,6 +175,8 @@ func (r *Recorder) explainEmpty(end int64) []string {
 		return []string{"Nothing was recorded: the command ended before the delay did."}
 	case r.options.OnRequest:
 		return []string{"Nothing was recorded: no process called cudaProfilerStart or roctxProfilerResume in that time."}
+	case end == r.schedule.Until:
+		return []string{"Nothing was recorded: the duration passed with no process ready to use a GPU."}
 	}
 	return []string{"Nothing was recorded: no process that used a GPU was still running when the delay ended."}
 }

@@ -138,8 +138,8 @@ func TestBounds(t *testing.T) {
 	}{
 		"on request":   {"--profiler-api", calls, 42, 1},
 		"not asked to": {"", calls, 63, 2},
-		"delay":        {"--delay 700ms", "mark=a launch=1 sleep=1000 mark=b launch=2", 2, 1},
-		"duration":     {"--duration 700ms", "mark=a launch=1 sleep=1000 mark=b launch=2", 1, 1},
+		"delay":        {"--delay 2s", "mark=a launch=1 sleep=2300 mark=b launch=2", 2, 1},
+		"duration":     {"--duration 2s", "mark=a launch=1 sleep=2300 mark=b launch=2", 1, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
