@@ -14,6 +14,8 @@ RUFF ?= ruff
 MYPY ?= mypy
 PYTHON_FILES = $(shell git ls-files '*.py')
 CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
+# Cached findings, and cgo's output even under -trimpath, name their files in full, so checkouts cannot share them.
+LINT = GOGC=300 GOFLAGS="$$GOFLAGS -trimpath=false" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" $(GOLANGCI_LINT) run
 # The CUPTI releases that travel with the GPU tests, besides the machine's own.
 GPU_RELEASES ?= 12.9 13.1 13.2
 
@@ -52,8 +54,8 @@ lint:
 		go build -tags "$$tags" ./...; \
 		go vet -tags "$$tags" ./...; \
 	done
-	GOGC=300 $(GOLANGCI_LINT) run ./...
-	GOGC=300 $(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
+	$(LINT) ./...
+	$(LINT) --build-tags $(TAGS) ./...
 	scripts/check-api
 	$(RUFF) check --no-cache $(PYTHON_FILES)
 	$(RUFF) format --no-cache --check $(PYTHON_FILES)
