@@ -42,7 +42,7 @@ const standInVariable = "GPUPROF_TEST_STANDIN"
 // standIn, that has testdata/hsa in place of a GPU's runtime.
 func eachSDK(t *testing.T, standIn bool, test func(*testing.T, sdktest.SDK)) {
 	sdktest.EachROCm(t, standIn, func(t *testing.T, sdk sdktest.SDK) {
-		env := []string{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="}
+		env := sdktest.ROCmEnv(sdk)
 		if standIn && os.Getenv(standInVariable) == "" {
 			library := filepath.Join(t.TempDir(), "hsa.so")
 			output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-D__HIP_PLATFORM_AMD__",

@@ -67,6 +67,11 @@ func EachROCm(t *testing.T, needHeaders bool, test func(*testing.T, SDK)) {
 	}
 }
 
+// ROCmEnv makes a process find that release of rocprofiler-sdk.
+func ROCmEnv(sdk SDK) []string {
+	return []string{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="}
+}
+
 var systemROCm = "/opt/rocm*"
 
 // cached returns the folder of each of an SDK's releases in the cache, oldest first.

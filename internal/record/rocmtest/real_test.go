@@ -16,7 +16,7 @@ import (
 // eachSDK runs test for each real library that is installed, with its headers.
 func eachSDK(t *testing.T, test func(*testing.T, sdktest.SDK, machine)) {
 	sdktest.EachROCm(t, true, func(t *testing.T, sdk sdktest.SDK) {
-		test(t, sdk, machine{"ROCM_PATH=" + filepath.Dir(sdk.Lib), "LD_LIBRARY_PATH=" + sdk.Lib, "GPUPROF_ROCPROFILER_LIBRARY="})
+		test(t, sdk, sdktest.ROCmEnv(sdk))
 	})
 }
 
