@@ -3,10 +3,10 @@
 TAGS := cupti,rocm
 TAG_SETS := "" cupti rocm cupti,rocm
 # The packages that the build tags change.
-TAGGED := ./backend/... ./profiler/... ./cmd/... ./examples/... ./internal/origin/... ./internal/spool/... ./internal/loader/...
+TAGGED := ./backend/... ./profiler/... ./cmd/... ./examples/... ./internal/capture/origin/... ./internal/capture/spool/... ./internal/capture/loader/...
 # Those that start goroutines or call C.
-CONCURRENT := ./backend/cupti ./backend/rocprof ./profiler/... ./internal/origin/... ./internal/spool ./internal/loader \
-	./internal/recording ./internal/region ./internal/record ./internal/doctor ./cmd/gpuprof
+CONCURRENT := ./backend/cupti ./backend/rocprof ./profiler/... ./internal/capture/origin/... ./internal/capture/spool ./internal/capture/loader \
+	./internal/capture/session ./internal/capture/region ./cmd/gpuprof/internal/run ./cmd/gpuprof/internal/doctor ./cmd/gpuprof
 # Tests that share a GPU disturb each other's times.
 AT_ONCE := $(if $(wildcard /dev/nvidiactl /dev/kfd),1,2)
 GOLANGCI_LINT ?= golangci-lint
@@ -19,7 +19,7 @@ VET = go vet -trimpath=false
 LINT = GOGC=300 GOFLAGS="$$GOFLAGS -trimpath=false" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" $(GOLANGCI_LINT) run
 # The newest Go release, which the go command fetches, and the packages that depend on Go's runtime.
 NEWEST_GO ?= go1.27.3
-RUNTIME_BOUND := ./internal/origin/... ./internal/region
+RUNTIME_BOUND := ./internal/capture/origin/... ./internal/capture/region
 # The CUPTI releases that travel with the GPU tests, besides the machine's own.
 GPU_RELEASES ?= 12.8 12.9 13.1 13.2
 
@@ -41,13 +41,13 @@ sdks:
 
 test: sdks
 	go test ./...
-	go test -p $(AT_ONCE) -tags $(TAGS) $(TAGGED) ./internal/record/... ./internal/hip/... ./internal/trials
+	go test -p $(AT_ONCE) -tags $(TAGS) $(TAGGED) ./cmd/gpuprof/internal/run/... ./internal/workload/hip/... ./test/trials
 	go test -p $(AT_ONCE) -tags cupti ./profiler ./cmd/gpuprof
 	go test -p $(AT_ONCE) -tags rocm ./profiler ./cmd/gpuprof
 	GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0 go test -p $(AT_ONCE) -race -short -tags $(TAGS) $(CONCURRENT)
 	CGO_ENABLED=0 go test -tags $(TAGS) ./profiler
 	GOTOOLCHAIN=$(NEWEST_GO) go test -tags $(TAGS) $(RUNTIME_BOUND)
-	go test -count 1 -tags cupti ./internal/packaging
+	go test -count 1 -tags cupti ./test/packaging
 
 test-amd:
 	@test -e /dev/kfd || { echo "there is no AMD GPU here: /dev/kfd is missing"; exit 1; }
@@ -72,8 +72,8 @@ lint:
 gpu-tests: sdks
 	rm -rf build/gpu
 	go test -c -ldflags=-s -tags cupti -o build/gpu/cupti.test ./backend/cupti
-	go test -c -ldflags=-s -tags cupti -o build/gpu/record.test ./internal/record/cudatest
-	go test -c -ldflags=-w -tags cupti -o build/gpu/trials.test ./internal/trials
+	go test -c -ldflags=-s -tags cupti -o build/gpu/record.test ./test/record/cudatest
+	go test -c -ldflags=-w -tags cupti -o build/gpu/trials.test ./test/trials
 	go test -c -ldflags=-s -tags cupti -o build/gpu/clients.test ./test/clients
 	go build -C test/clients/gomlx -ldflags=-s -tags cupti -o "$(CURDIR)/build/gpu/gomlx" .
 	go build -ldflags=-s -tags $(TAGS) -o build/gpu/ ./cmd/... ./examples/saxpy

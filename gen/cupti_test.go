@@ -16,7 +16,7 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 const cuptiDescription = "gen/abi/cupti.abi"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 // toyProfile describes the SDK in testdata/toy, which shares no name with a real one.
@@ -94,7 +94,7 @@ func newCheckout(t *testing.T, p *profile.Profile) *checkout {
 	t.Setenv(p.Headers.Env, "")
 	t.Setenv("GOFLAGS", "-trimpath") // lets scratch modules share the build cache
 	c := &checkout{t: t, root: t.TempDir(), profile: p}
-	for _, dir := range []string{"internal/abi", "internal/loader"} {
+	for _, dir := range []string{"internal/abi", "internal/capture/loader"} {
 		require.NoError(t, os.CopyFS(c.path(dir), os.DirFS("../"+dir)))
 	}
 	for _, name := range []string{"go.mod", "go.sum"} {

@@ -12,7 +12,7 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/cheader"
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/rocprof"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 // describedROCm returns the installed include folder of each described release, by name.

@@ -4,7 +4,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -41,15 +41,15 @@ func (p *Profiler) StartAggregate(c Config) (*Aggregate, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Keeper = recording.NewTotals()
-	r, err := recording.Start(p.backend, o)
+	o.Keeper = session.NewTotals()
+	r, err := session.Start(p.backend, o)
 	if err != nil {
 		return nil, err
 	}
 	return &Aggregate{r}, nil
 }
 
-func (p *Profiler) checkAggregate(c Config) (recording.Options, error) {
+func (p *Profiler) checkAggregate(c Config) (session.Options, error) {
 	o, err := c.checkKept("an aggregate")
 	if err == nil && !p.mayBeWork(o.Trace) {
 		err = invalid("an aggregate sums kernels, copies and memsets, and the filter %q selects none", o.Trace)

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/recording"
 	"github.com/gpuprof/gpuprof/internal/stalls"
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -72,8 +72,8 @@ func orDefault(f tracing.Filter) tracing.Filter {
 	return f
 }
 
-func (c Config) check() (recording.Options, error) {
-	o := recording.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever)}
+func (c Config) check() (session.Options, error) {
+	o := session.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever)}
 	buffered := c.Output != nil || c.OnBatch != nil
 	switch {
 	case !buffered && c.OnCall == nil:

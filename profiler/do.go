@@ -3,7 +3,7 @@ package profiler
 import (
 	"context"
 
-	"github.com/gpuprof/gpuprof/internal/region"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
 )
 
 // Do calls f in a region with the given name. GPU work that f launches, or that

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
 )
 
 // DutyCycle says how little of the time an estimate records.
@@ -43,7 +43,7 @@ func (p *Profiler) StartEstimate(c Config, d DutyCycle) (*Aggregate, error) {
 		return nil, invalid("Window is %v: it cannot be negative", d.Window)
 	}
 	window := min(cmp.Or(d.Window, 100*time.Millisecond), forever)
-	r, err := recording.StartDuty(p.backend, o, cmp.Or(d.Budget, 0.01), window)
+	r, err := session.StartDuty(p.backend, o, cmp.Or(d.Budget, 0.01), window)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
 )
 
 // Window says how much a FlightRecorder keeps.
@@ -28,7 +28,7 @@ const (
 // FlightRecorder is a recording that keeps only its latest events, in memory. It
 // is safe for concurrent use.
 type FlightRecorder struct {
-	r *recording.Recording
+	r *session.Recording
 }
 
 // StartFlightRecorder opens a backend with what c needs and starts a flight
@@ -51,22 +51,22 @@ func (p *Profiler) StartFlightRecorder(c Config, w Window) (*FlightRecorder, err
 	if err != nil {
 		return nil, err
 	}
-	r, err := recording.Start(p.backend, o)
+	r, err := session.Start(p.backend, o)
 	if err != nil {
 		return nil, err
 	}
 	return &FlightRecorder{r}, nil
 }
 
-func (w Window) check(c Config) (recording.Options, error) {
+func (w Window) check(c Config) (session.Options, error) {
 	switch {
 	case w.MinAge < 0:
-		return recording.Options{}, invalid("MinAge is %v: it cannot be negative", w.MinAge)
+		return session.Options{}, invalid("MinAge is %v: it cannot be negative", w.MinAge)
 	case w.MaxBytes != 0 && w.MaxBytes < leastWindowBytes:
-		return recording.Options{}, invalid("MaxBytes is %d: the least is %d", w.MaxBytes, leastWindowBytes)
+		return session.Options{}, invalid("MaxBytes is %d: the least is %d", w.MaxBytes, leastWindowBytes)
 	}
 	o, err := c.checkKept("a flight recorder")
-	o.Keeper = recording.NewWindow(cmp.Or(w.MinAge, defaultWindowAge), cmp.Or(w.MaxBytes, defaultWindowBytes))
+	o.Keeper = session.NewWindow(cmp.Or(w.MinAge, defaultWindowAge), cmp.Or(w.MaxBytes, defaultWindowBytes))
 	return o, err
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gpuprof/gpuprof/internal/recording"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -13,7 +13,7 @@ type Stats = tracing.Stats
 
 // Recording is a recording in progress. It is safe for concurrent use.
 type Recording struct {
-	r *recording.Recording
+	r *session.Recording
 }
 
 // Start opens a backend with what c needs and begins to record on it.
@@ -42,7 +42,7 @@ func (p *Profiler) Start(c Config) (*Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := recording.Start(p.backend, o)
+	r, err := session.Start(p.backend, o)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +66,14 @@ func prefixed[T any](result T, err error) (T, error) {
 }
 
 // checkKept is check for a recording that stays in memory.
-func (c Config) checkKept(what string) (recording.Options, error) {
+func (c Config) checkKept(what string) (session.Options, error) {
 	switch {
 	case c.Output != nil || c.OnBatch != nil:
-		return recording.Options{}, invalid("%s takes neither Output nor OnBatch: call its WriteTo", what)
+		return session.Options{}, invalid("%s takes neither Output nor OnBatch: call its WriteTo", what)
 	case len(c.ThreadTrace) > 0:
-		return recording.Options{}, invalid("%s cannot keep a ThreadTrace: use Start", what)
+		return session.Options{}, invalid("%s cannot keep a ThreadTrace: use Start", what)
 	case len(c.Counters.Names)+len(c.SampleCounters.Names) > 0 || c.PCSampling != nil:
-		return recording.Options{}, invalid("%s cannot keep counters or PC samples: use Start", what)
+		return session.Options{}, invalid("%s cannot keep counters or PC samples: use Start", what)
 	}
 	c.Output = io.Discard // stands for the keeper
 	o, err := c.check()

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
 // paramBlock is the one argument of a function of the profiler APIs, laid out as

@@ -9,7 +9,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
-	"github.com/gpuprof/gpuprof/internal/recording"
-	"github.com/gpuprof/gpuprof/internal/replay"
-	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -57,7 +57,7 @@ func longSpool(t testing.TB, repeats int) (long []byte) {
 }
 
 func convertAll(t testing.TB, records []byte) tracing.Stats {
-	stats, err := recording.Convert(io.Discard, Backend().NewDecoder(), records)
+	stats, err := session.Convert(io.Discard, Backend().NewDecoder(), records)
 	require.NoError(t, err)
 	require.True(t, stats.Lost.Complete(), "%+v", stats)
 	return stats

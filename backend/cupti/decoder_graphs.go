@@ -3,7 +3,7 @@ package cupti
 import (
 	"cmp"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

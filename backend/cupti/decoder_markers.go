@@ -3,7 +3,7 @@ package cupti
 import (
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -3,7 +3,7 @@ package cupti
 import (
 	"fmt"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 )
 
 // stringTable holds the text of the slots that records name in place of

@@ -1,7 +1,7 @@
 package cupti
 
 import (
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -73,7 +73,7 @@ func (d *decoder) countUnflushed() {
 	if d.launches.slots == nil {
 		return
 	}
-	since := max(d.backlog.emptied, d.Settled()-decoding.Slack)
+	since := max(d.backlog.emptied, d.Settled()-capture.Slack)
 	for _, l := range d.launches.slots {
 		if l.start > since && !l.outside && !l.over && l.work != workKernel {
 			d.Lose(workDomains[l.work], 0, 1)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/cuda"
+	"github.com/gpuprof/gpuprof/internal/workload/cuda"
 )
 
 // bindOldGPU makes the device's context current. Each launch has nine blocks of two

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 func installedCUPTI(t *testing.T, release string) sdktest.SDK {

@@ -15,8 +15,8 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
 // The catalogue of the double's old device.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/loader"
-	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
 
 const (

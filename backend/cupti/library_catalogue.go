@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
 // symbolSince132 tells the releases that cannot be called without a driver.

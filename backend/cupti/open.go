@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/internal/loader"
-	"github.com/gpuprof/gpuprof/internal/origin"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

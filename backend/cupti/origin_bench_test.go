@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/origin/origintest"
+	"github.com/gpuprof/gpuprof/internal/capture/origin/origintest"
 	"github.com/gpuprof/gpuprof/profiler"
 )
 

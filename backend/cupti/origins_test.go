@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/origin"
+	"github.com/gpuprof/gpuprof/internal/capture/origin"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

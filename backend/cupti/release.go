@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

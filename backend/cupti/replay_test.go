@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/recording"
-	"github.com/gpuprof/gpuprof/internal/replay"
-	"github.com/gpuprof/gpuprof/internal/spool"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
@@ -33,7 +33,7 @@ func savedRecords(t testing.TB, release string) []byte {
 
 func convert(t *testing.T, records []byte) *tracetest.Trace {
 	var file bytes.Buffer
-	_, err := recording.Convert(&file, cupti.Backend().NewDecoder(), records)
+	_, err := session.Convert(&file, cupti.Backend().NewDecoder(), records)
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
 	return &trace
@@ -97,9 +97,9 @@ func TestASpoolThatEndsEarly(t *testing.T) {
 	assert.Positive(t, kernels.Untimed)
 	assert.EqualValues(t, launched+inGraphs, kernels.Events+kernels.Untimed)
 
-	_, err := recording.Convert(io.Discard, cupti.Backend().NewDecoder(), records[:whole+12])
+	_, err := session.Convert(io.Discard, cupti.Backend().NewDecoder(), records[:whole+12])
 	assert.ErrorContains(t, err, "a record claims")
-	_, err = recording.Convert(io.Discard, cupti.Backend().NewDecoder(), nil)
+	_, err = session.Convert(io.Discard, cupti.Backend().NewDecoder(), nil)
 	assert.ErrorContains(t, err, "no recording")
 	_, err = replay.Trace(io.Discard, cupti.Backend(), []byte("text"))
 	assert.ErrorContains(t, err, "not a saved spool")
@@ -117,7 +117,7 @@ func FuzzDecoder(f *testing.F) {
 		damaged := slices.Clone(records)
 		copy(damaged[int(at)%len(damaged):], patch)
 		var file bytes.Buffer
-		if stats, err := recording.Convert(&file, cupti.Backend().NewDecoder(), damaged); err == nil {
+		if stats, err := session.Convert(&file, cupti.Backend().NewDecoder(), damaged); err == nil {
 			reader, err := tracefile.NewReader(&file)
 			for err == nil {
 				_, err = reader.Next()

@@ -14,11 +14,11 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/demo"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/recording"
-	"github.com/gpuprof/gpuprof/internal/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/workload/demo"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -35,7 +35,7 @@ func TestSaveSpools(t *testing.T) {
 	var pcs *tracing.PCSampling
 	save := func(name, filter string, work func()) {
 		var records []byte
-		rec, err := recording.Start(cupti.Backend(), recording.Options{
+		rec, err := session.Start(cupti.Backend(), session.Options{
 			Request: capture.Request{Trace: conformance.Filter(t, filter), PCSampling: pcs}, Output: io.Discard, StopTimeout: time.Second,
 			SaveSpool: func(more []byte) { records = append(records, more...) },
 		})

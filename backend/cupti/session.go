@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/region"
-	"github.com/gpuprof/gpuprof/internal/spool"
 )
 
 // busy is set from a recording's start until its spool has been read.
@@ -25,7 +25,7 @@ var busy atomic.Bool
 
 var errRecording = capture.Errorf(backend.ErrBusy, "cupti: start: this process is recording already: stop that recording first")
 
-type session struct {
+type running struct {
 	ring    *spool.Ring
 	regions *region.Timeline
 }
@@ -85,7 +85,7 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	if !busy.CompareAndSwap(false, true) {
 		return nil, errRecording
 	}
-	s := session{ring: l.ring}
+	s := running{ring: l.ring}
 	theWatcher.mu.Lock()
 	theWatcher.catchUp(s.ring)
 	if theWatcher.on {
@@ -106,20 +106,20 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	return s, nil
 }
 
-func (s session) Decoder() capture.Decoder {
+func (s running) Decoder() capture.Decoder {
 	d := &decoder{history: &theWatcher.history}
 	d.Origins.Local, d.Regions = true, s.regions
 	return d
 }
 
-func (s session) Spool() *spool.Ring { return s.ring }
+func (s running) Spool() *spool.Ring { return s.ring }
 
-func (s session) Stop(wait time.Duration) {
+func (s running) Stop(wait time.Duration) {
 	s.regions.Stop()
 	stopCollector(wait)
 }
 
-func (session) Release() {
+func (running) Release() {
 	listening.Store(nil)
 	theWatcher.mu.Unlock()
 	busy.Store(false)

@@ -1,4 +1,4 @@
-// Code generated from internal/spool/spool.h. DO NOT EDIT.
+// Code generated from internal/capture/spool/spool.h. DO NOT EDIT.
 
 // The writing side of the spool: a bounded ring that many threads append to
 // without a lock, and that one Go reader empties.

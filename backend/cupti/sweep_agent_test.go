@@ -7,19 +7,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/loader"
-	injected "github.com/gpuprof/gpuprof/internal/record"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
-	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/test/conformance"
 )
 
 // sweptProgram records in two windows, of which C's exit ends the second.
@@ -47,33 +45,30 @@ func TestEveryCallOfTheAgentFails(t *testing.T) {
 	if t.Parallel(); !gputest.InChild(t, gputest.DoubleEnv(t, gputest.CUPTI132)...) {
 		return
 	}
-	program := func(i injection) (*exec.Cmd, *bytes.Buffer) {
-		cmd, output := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$"), new(bytes.Buffer)
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), fmt.Sprint("DOUBLE_FAIL=", i)), output, output
-		return cmd, output
+	gpuprof := gputest.Command(t, "cupti")
+	// execute runs this test again, as the program, after the given words.
+	execute := func(t *testing.T, i injection, words ...string) string {
+		words = append(words, os.Args[0], "-test.run=^TestEveryCallOfTheAgentFails$")
+		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
+		cmd.Env = append(os.Environ(), fmt.Sprint("DOUBLE_FAIL=", i))
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), "computed 6 <nil>\n")
+		return string(output)
 	}
 	run := func(t *testing.T, i injection) (outcome, census) {
-		r, err := injected.New(injected.Options{
-			Request: capture.Request{Trace: conformance.Filter(t, "kernel,marker")}, OnRequest: true, Tell: func(string) {},
-		})
+		path := filepath.Join(t.TempDir(), "swept.gpuprof")
+		output := execute(t, i, gpuprof, "record", "-q", "-o", path, "--trace", "kernel,marker", "--profiler-api", "--")
+		file, err := os.ReadFile(path)
 		require.NoError(t, err)
-		cmd, output := program(i)
-		require.NoError(t, r.Start(cmd))
-		var file bytes.Buffer
-		result, err := r.Record(&file, func(tracing.Stats) {})
-		require.NoError(t, err)
-		require.True(t, cmd.ProcessState.Success(), "%v: %s", cmd.ProcessState, output)
-		r.Exit()
-		require.Contains(t, output.String(), "computed 6 <nil>\n")
-		return outcomeOf(new(tracetest.Read(t, &file)), result.Stats, nil), parseCensus(output.String())
+		trace := tracetest.Read(t, bytes.NewReader(file))
+		return outcomeOf(&trace, trace.Stats, nil), parseCensus(output)
 	}
 
 	none := injection{function: "none"}
 	clean, made := run(t, none)
 	require.Contains(t, clean.got, conformance.CountKernel)
-	alone, output := program(none)
-	require.NoError(t, alone.Run())
-	for function := range parseCensus(output.String()).calls {
+	for function := range parseCensus(execute(t, none)).calls {
 		delete(made.calls, function) // the program's own
 	}
 	t.Log(made.calls)

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
 
 // The spool holds about 30,000 nodes, and a graph is instantiated at some 300,000

@@ -5,7 +5,7 @@
 package rocprof
 
 import (
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"unsafe"
 )
 

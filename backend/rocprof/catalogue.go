@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/internal/amdcounters"
+	"github.com/gpuprof/gpuprof/backend/rocprof/metrics"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/suggest"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -71,7 +71,7 @@ func (b *rocprofBackend) Passes(device int, names []string) (int, error) {
 
 // ChipCounters reads the SDK's file, as the SDK itself tells only of the GPUs that are present.
 func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
-	if amdcounters.ReadFile == nil {
+	if metrics.ReadFile == nil {
 		return nil, capture.Errorf(backend.ErrUnsupported,
 			"rocprof: the SDK lists counters only for a GPU that is present: use Counters, or run 'gpuprof list counters --chip %s'", chip)
 	}
@@ -83,7 +83,7 @@ func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 		}
 		folder = filepath.Join(filepath.Dir(sdk.Path), "../share/rocprofiler-sdk")
 	}
-	chips, err := amdcounters.ReadFile(filepath.Join(folder, "counter_defs.yaml"))
+	chips, err := metrics.ReadFile(filepath.Join(folder, "counter_defs.yaml"))
 	if err != nil {
 		return nil, unavailable("%v: %s", err, findDefinitions)
 	}
@@ -92,11 +92,11 @@ func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 		known := slices.Sorted(maps.Keys(chips))
 		return nil, invalidCounters("the SDK knows no chip %q%s", chip, cmp.Or(suggest.For(name, known), ": choose from "+strings.Join(known, ", ")))
 	}
-	return amdcounters.New(name, chips[name]).List(), nil
+	return metrics.New(name, chips[name]).List(), nil
 }
 
 // definitions leaves out the agent's properties, which the SDK lists as counters.
-func (l *library) definitions(r *release, g gpu) (list []amdcounters.Definition, err error) {
+func (l *library) definitions(r *release, g gpu) (list []metrics.Definition, err error) {
 	// Without its file the SDK aborts the process. A newer one may keep them elsewhere.
 	missing, err := l.list(query{subject: listObstacles, argument: obstacleNoDefinitions})
 	if err != nil {
@@ -115,16 +115,16 @@ func (l *library) definitions(r *release, g gpu) (list []amdcounters.Definition,
 	defined, err := ask("block", "expression")
 	for i, e := range named[:min(len(named), len(defined))] {
 		if e.number(r.view, layout, "is_constant") == 0 {
-			list = append(list, amdcounters.Definition{ID: e.id, Name: e.texts[0], Description: e.texts[1], Block: defined[i].texts[0], Expression: defined[i].texts[1]})
+			list = append(list, metrics.Definition{ID: e.id, Name: e.texts[0], Description: e.texts[1], Block: defined[i].texts[0], Expression: defined[i].texts[1]})
 		}
 	}
 	return list, err
 }
 
-func (l *library) catalogue(r *release, g gpu) (*amdcounters.Catalogue, error) {
+func (l *library) catalogue(r *release, g gpu) (*metrics.Catalogue, error) {
 	list, err := l.definitions(r, g)
 	if err == nil && len(list) == 0 {
 		err = capture.Errorf(backend.ErrUnsupported, "rocprof: SDK %s has no counters for device %d (%s): a later ROCm may", l.name(), g.Ordinal, g.Architecture)
 	}
-	return amdcounters.New(g.Architecture, list), err
+	return metrics.New(g.Architecture, list), err
 }

@@ -14,7 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/internal/amdcounters"
+	"github.com/gpuprof/gpuprof/backend/rocprof/metrics"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -53,9 +53,9 @@ func (l *library) fit(r *release, g gpu, names []string, sampled bool) (gpuCount
 		return gpuCounters{}, err
 	}
 	try := func(names []string) (c gpuCounters, f capture.Failure, err error) {
-		var device *amdcounters.Device
+		var device *metrics.Device
 		if sampled {
-			device, c.forCollector.sampled = &amdcounters.Device{ComputeUnits: g.Processors, Dies: g.dies}, 1
+			device, c.forCollector.sampled = &metrics.Device{ComputeUnits: g.Processors, Dies: g.dies}, 1
 		}
 		if c.Set, c.notice, err = catalogue.Resolve(names, device); err != nil {
 			return c, f, invalidCounters("%w", err)
@@ -78,7 +78,7 @@ func (l *library) fit(r *release, g gpu, names []string, sampled bool) (gpuCount
 
 	var remedies []string
 	if i := slices.Index(names, tracing.FLOPs); i >= 0 {
-		parts := amdcounters.FLOPParts()
+		parts := metrics.FLOPParts()
 		remedies = append(remedies, "in place of flops name the widths that your kernels use, of "+strings.Join(parts, ", "))
 		names = slices.Concat(names[:i], parts, names[i+1:])
 	}

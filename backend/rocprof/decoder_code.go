@@ -3,7 +3,7 @@ package rocprof
 import (
 	"errors"
 
-	"github.com/gpuprof/gpuprof/internal/codelines"
+	"github.com/gpuprof/gpuprof/backend/internal/codelines"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 )
 

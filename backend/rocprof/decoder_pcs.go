@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/codelines"
+	"github.com/gpuprof/gpuprof/backend/internal/codelines"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )

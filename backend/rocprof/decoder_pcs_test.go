@@ -36,7 +36,7 @@ func TestPCSamplesAreSummedInBoundedMemory(t *testing.T) {
 }
 
 func TestCodeTablesAreBoundedAndFreed(t *testing.T) {
-	image, err := os.ReadFile("../../internal/codelines/testdata/lines.hsaco")
+	image, err := os.ReadFile("../internal/codelines/testdata/lines.hsaco")
 	require.NoError(t, err)
 	var table codeTable
 	table.add(1, 0x1000, image)

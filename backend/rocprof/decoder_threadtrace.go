@@ -3,7 +3,7 @@ package rocprof
 import (
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/loader"
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/driver"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/stalls"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -33,7 +33,7 @@ func reservePCs(s tracing.PCSampling) (*profiler.Profiler, error) {
 
 // loadGather loads one of the code objects that clang compiled.
 func loadGather(t *testing.T, double gputest.Double, name string) (kernel driver.Kernel, unload func()) {
-	image, err := os.ReadFile("../../internal/codelines/testdata/" + name + ".hsaco")
+	image, err := os.ReadFile("../internal/codelines/testdata/" + name + ".hsaco")
 	require.NoError(t, err)
 	var module uintptr
 	require.Zero(t, uint32(double.Proc("hipModuleLoadData").Call(uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&image[0])))))

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

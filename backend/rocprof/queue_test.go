@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/driver"
-	"github.com/gpuprof/gpuprof/internal/hip"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
+	"github.com/gpuprof/gpuprof/internal/workload/hip"
+	"github.com/gpuprof/gpuprof/test/conformance"
 )
 
 const maxQueues = 4096

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	_ "github.com/gpuprof/gpuprof/internal/amdcounters/definitions"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	_ "github.com/gpuprof/gpuprof/backend/rocprof/metrics/definitions"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -22,15 +22,15 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/hip"
-	"github.com/gpuprof/gpuprof/internal/loader"
-	"github.com/gpuprof/gpuprof/internal/recording"
-	"github.com/gpuprof/gpuprof/internal/replay"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/internal/workload/hip"
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -171,7 +171,7 @@ func TestRealDispatches(t *testing.T) {
 		call := startStandIn(t, p)
 		var file bytes.Buffer
 		var records []byte
-		rec, err := recording.Start(rocprof.Backend(), recording.Options{
+		rec, err := session.Start(rocprof.Backend(), session.Options{
 			Request: capture.Request{Trace: conformance.Filter(t, filter)}, Output: &file, StopTimeout: time.Minute,
 			SaveSpool: func(more []byte) { records = append(records, more...) },
 		})

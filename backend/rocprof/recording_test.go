@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/gputest"
-	"github.com/gpuprof/gpuprof/internal/hip"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/internal/workload/hip"
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

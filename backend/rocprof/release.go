@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/abi"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	"github.com/gpuprof/gpuprof/internal/conformance"
-	"github.com/gpuprof/gpuprof/internal/recording"
-	"github.com/gpuprof/gpuprof/internal/replay"
-	"github.com/gpuprof/gpuprof/internal/spool"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -56,7 +56,7 @@ func checkStandIn(t *testing.T, trace *tracetest.Trace) {
 func TestSavedSpools(t *testing.T) {
 	for _, release := range []string{"0.6", "1.0", "1.0-develop"} {
 		var file bytes.Buffer
-		_, err := recording.Convert(&file, rocprof.Backend().NewDecoder(), savedRecords(t, release))
+		_, err := session.Convert(&file, rocprof.Backend().NewDecoder(), savedRecords(t, release))
 		require.NoError(t, err)
 		trace := tracetest.Read(t, &file)
 		checkStandIn(t, &trace)
@@ -72,7 +72,7 @@ func FuzzDecoder(f *testing.F) {
 		damaged := slices.Clone(records)
 		copy(damaged[int(at%uint32(len(damaged))):], patch)
 		var file bytes.Buffer
-		if stats, err := recording.Convert(&file, rocprof.Backend().NewDecoder(), damaged); err == nil {
+		if stats, err := session.Convert(&file, rocprof.Backend().NewDecoder(), damaged); err == nil {
 			require.LessOrEqual(t, stats.Events, uint64(len(records)/32))
 		}
 	})
@@ -92,7 +92,7 @@ func longSpool(t testing.TB, repeats int) []byte {
 }
 
 func events(t testing.TB, records []byte) float64 {
-	stats, err := recording.Convert(io.Discard, rocprof.Backend().NewDecoder(), records)
+	stats, err := session.Convert(io.Discard, rocprof.Backend().NewDecoder(), records)
 	require.NoError(t, err)
 	return float64(stats.Events)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
-	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/decoding"
-	"github.com/gpuprof/gpuprof/internal/region"
-	"github.com/gpuprof/gpuprof/internal/spool"
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

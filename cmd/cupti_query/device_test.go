@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
 func TestLegacyDevice(t *testing.T) {

@@ -2,7 +2,7 @@
 
 package main
 
-import "github.com/gpuprof/gpuprof/internal/loader"
+import "github.com/gpuprof/gpuprof/internal/capture/loader"
 
 // driverStarts tells a machine with no GPU from one that only lacks CUPTI.
 func driverStarts() bool {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuprof/gpuprof/internal/record"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
 )
 
 // newAgentCommand is for packagers.
@@ -22,7 +22,7 @@ func newAgentCommand() *cobra.Command {
 			if err := output.check(); err != nil {
 				return err
 			}
-			source, err := record.AgentSource()
+			source, err := run.AgentSource()
 			if err != nil {
 				return err
 			}

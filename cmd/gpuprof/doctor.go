@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuprof/gpuprof/internal/doctor"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

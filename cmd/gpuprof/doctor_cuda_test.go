@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/doctor"
-	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/doctor"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
 func TestDoctorCUDA(t *testing.T) {

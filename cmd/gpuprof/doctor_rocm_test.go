@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gpuprof/gpuprof/internal/doctor"
-	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/doctor"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
 func TestDoctorROCm(t *testing.T) {

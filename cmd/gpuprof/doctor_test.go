@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/doctor"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/doctor"
 )
 
 // examine runs the doctor with env added, and returns its findings by
@@ -58,7 +58,7 @@ func assertPassed(t *testing.T, f doctor.Finding, pattern string) {
 
 func brokenLibrary(t *testing.T) string {
 	library := filepath.Join(t.TempDir(), "libbroken.so")
-	output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, "../../internal/doctor/testdata/broken.c").CombinedOutput()
+	output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, "internal/doctor/testdata/broken.c").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return library
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/report"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/parquet"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"

@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
 func TestWithADevice(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		command := func(args ...string) (string, string) {
 			var stdout, stderr bytes.Buffer
-			require.Zero(t, run(args, &stdout, &stderr), stderr.String())
+			require.Zero(t, execute(args, &stdout, &stderr), stderr.String())
 			return stdout.String(), stderr.String()
 		}
 		report, messages := command("demo", "-o", filepath.Join(t.TempDir(), "demo.gpuprof"))

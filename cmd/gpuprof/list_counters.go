@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/gpuprof/gpuprof/internal/amdcounters/definitions" // for --chip
+	_ "github.com/gpuprof/gpuprof/backend/rocprof/metrics/definitions" // for --chip
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
 	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/record"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -26,7 +26,7 @@ type recordFlags struct {
 	threadTraces   []string
 	pcSampling     []string
 	force, quiet   bool
-	options        record.Options
+	options        run.Options
 }
 
 func newRecordCommand() *cobra.Command {
@@ -126,7 +126,7 @@ func (f *recordFlags) run(command []string, stderr io.Writer) error {
 		notify(stderr, "%s", text)
 		told = append(told, text)
 	}
-	recorder, err := record.New(f.options)
+	recorder, err := run.New(f.options)
 	if errors.Is(err, profiler.ErrInvalidConfig) {
 		return usageErrorf("%w", err)
 	} else if err != nil {

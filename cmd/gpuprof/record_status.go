@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/record"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -37,7 +37,7 @@ func (l *liveLine) clear() {
 }
 
 func (l *liveLine) draw(text string) {
-	if columns := record.Foreground(); columns > len(text) {
+	if columns := run.Foreground(); columns > len(text) {
 		const save, restore = "\x1b7", "\x1b8"
 		_, _ = fmt.Fprintf(l.w, "%s\x1b[%dG%s%s", save, columns-len(text), text, restore) // it is only progress
 		l.shown = text
@@ -45,7 +45,7 @@ func (l *liveLine) draw(text string) {
 }
 
 // summarise leaves out the notices that were told before the command started.
-func (f *recordFlags) summarise(stderr io.Writer, r record.Result, failure error, told []string) {
+func (f *recordFlags) summarise(stderr io.Writer, r run.Result, failure error, told []string) {
 	for _, notice := range r.Notices {
 		if !slices.ContainsFunc(told, func(text string) bool { return strings.HasSuffix(notice, text) }) {
 			notify(stderr, "%s", notice)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/internal/threadtrace"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

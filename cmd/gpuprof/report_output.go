@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/report"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 )
 
 // result is a report or a diff.

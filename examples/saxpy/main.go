@@ -4,7 +4,7 @@
 //	go run -tags cupti ./examples/saxpy saxpy.gpuprof
 //	gpuprof report saxpy.gpuprof
 //
-// The launches are in internal/demo/workload.go.
+// The launches are in internal/workload/demo/workload.go.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/gpuprof/gpuprof/internal/demo"
+	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )

@@ -5,7 +5,7 @@ package capture
 import (
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -50,6 +50,9 @@ type Session interface {
 
 // BatchEvents is the number of events at which a batch is full.
 const BatchEvents = 4096
+
+// Slack is how far the watermark trails, for records that were timed a moment before they were written.
+const Slack = int64(50 * time.Millisecond)
 
 // Decoder turns one recording's spool into events. It runs anywhere, trusts
 // nothing that it reads, and is for one goroutine at a time.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"io/fs"
 
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
 // Injector is a backend's part in recording other processes, into which the

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/report/fit"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 )
 
 var (

@@ -18,11 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/demo"
-	"github.com/gpuprof/gpuprof/internal/replay"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
 	"github.com/gpuprof/gpuprof/internal/report"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/load"
 )

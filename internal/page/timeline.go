@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/report"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 // maxTableChanges is how many rows the table has for each of changed, new and vanished.

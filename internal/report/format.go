@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/report/fit"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 )
 
 const (

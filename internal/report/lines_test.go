@@ -14,7 +14,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/stalls"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/quota"
 	"github.com/gpuprof/gpuprof/internal/recorded"
-	"github.com/gpuprof/gpuprof/internal/report/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

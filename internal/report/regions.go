@@ -3,8 +3,8 @@ package report
 import (
 	"cmp"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
-	"github.com/gpuprof/gpuprof/internal/stacks/memo"
+	"github.com/gpuprof/gpuprof/internal/memo"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 // A trace can name any file, so only this much is read.

@@ -3,7 +3,7 @@ package report
 import (
 	"unsafe"
 
-	"github.com/gpuprof/gpuprof/internal/stacks/memo"
+	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

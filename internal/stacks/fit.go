@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 // serverLimits are the most that a profile may have.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
-	"github.com/gpuprof/gpuprof/internal/stacks/memo"
+	"github.com/gpuprof/gpuprof/internal/memo"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

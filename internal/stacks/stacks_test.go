@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpuprof/gpuprof/internal/report"
-	"github.com/gpuprof/gpuprof/internal/tracetest"
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -3,7 +3,7 @@ package stacks
 import (
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

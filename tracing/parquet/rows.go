@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
-	"github.com/gpuprof/gpuprof/internal/stacks/memo"
+	"github.com/gpuprof/gpuprof/internal/memo"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

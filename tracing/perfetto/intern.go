@@ -3,7 +3,7 @@ package perfetto
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 // maxTableBytes bounds the strings that each table keeps alive.

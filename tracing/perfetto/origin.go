@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/gpuprof/gpuprof/internal/report/names"
-	"github.com/gpuprof/gpuprof/internal/stacks/memo"
+	"github.com/gpuprof/gpuprof/internal/memo"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 

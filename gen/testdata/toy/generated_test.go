@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/toy/internal/tables"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
 func view(t *testing.T, version uint32) abi.View {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 // toolkitOnly lists the releases whose headers conda-forge lacks, and so does CI.

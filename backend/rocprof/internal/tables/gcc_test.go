@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/sdktest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 // run compiles a program of testdata with the given flags, and returns its output.

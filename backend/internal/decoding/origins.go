@@ -1,0 +1,157 @@
+package decoding
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/capture/origin"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Ranges is the names of the ranges that a thread has pushed: a path, as package
+// region writes them, after a separator.
+type Ranges string
+
+// longestRanges bounds what each launch carries. Ranges past it are no regions.
+const longestRanges = 4 << 10
+
+// Push returns r with one more name.
+func (t *Texts) Push(r Ranges, name []byte) Ranges {
+	t.scratch = region.AppendName(append(append(t.scratch[:0], r...), ';'), name[:min(len(name), longestRanges/4)])
+	if len(t.scratch) > longestRanges {
+		return r
+	}
+	return Ranges(t.Intern(t.scratch))
+}
+
+// Origins makes origins, and keeps the latest so that events share them.
+type Origins struct {
+	// Local says that the stacks are this process's. No others can be named.
+	Local bool
+	// Flags has those of every raw origin so far.
+	Flags uint16
+
+	origins memo[*tracing.Origin]
+	stacks  memo[[]tracing.Frame]
+	labels  memo[tracing.Origin]
+	derived map[derivation]*tracing.Origin
+	key     []byte
+}
+
+// Of returns nil if there is nothing to tell.
+func (o *Origins) Of(raw []byte, ranges Ranges) *tracing.Origin {
+	if len(raw)+len(ranges) == 0 {
+		return nil
+	}
+	return o.of(raw, ranges)
+}
+
+func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
+	o.key = le.AppendUint32(append(append(o.key[:0], raw...), ranges...), uint32(len(ranges)))
+	if known, ok := o.origins.known[string(o.key)]; ok {
+		return known
+	}
+	flags, stack, labels := origin.Split(raw)
+	o.Flags |= flags
+
+	// A request's labels come with many stacks, and a stack with many requests.
+	rest := o.key[len(raw)-len(labels):]
+	made, ok := o.labels.known[string(rest)]
+	if !ok {
+		made = labelled(origin.Labels(labels), ranges)
+		o.labels.keep(rest, made, 2*len(rest))
+	}
+	if made.Stack, ok = o.stacks.known[string(stack)]; !ok && o.Local && len(stack) > 0 {
+		if made.Stack = origin.Frames(stack); flags&origin.StackCut != 0 {
+			made.Stack = append(made.Stack, tracing.Frame{Function: "(truncated)"})
+		}
+		o.stacks.keep(stack, made.Stack, 40*cap(made.Stack))
+	}
+	var result *tracing.Origin
+	if len(made.Stack)+len(made.Regions)+len(made.Labels) > 0 {
+		result = new(made)
+	}
+	o.origins.keep(o.key, result, 80)
+	return result
+}
+
+func labelled(labels []tracing.Label, ranges Ranges) (o tracing.Origin) {
+	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == region.Key }); i >= 0 {
+		o.Regions = region.Split(labels[i].Value)
+		labels = slices.Delete(labels, i, i+1)
+	}
+	if path, ok := strings.CutPrefix(string(ranges), ";"); ok {
+		o.Regions = append(o.Regions, region.Split(path)...)
+	}
+	if len(labels) > 0 {
+		o.Labels = labels
+	}
+	return o
+}
+
+// Code is Of without the labels, which belong to a request and not to the code.
+func (o *Origins) Code(raw []byte, ranges Ranges) *tracing.Origin {
+	return o.Of(origin.Only(raw, region.Key), ranges)
+}
+
+// Origin is Origins.Of, and tells the user what origins lack.
+func (k *Book) Origin(raw []byte, ranges Ranges) *tracing.Origin {
+	if len(raw)+len(ranges) == 0 {
+		return nil
+	}
+	o := k.Origins.of(raw, ranges)
+	if flags := k.Origins.Flags; flags != 0 {
+		if flags&origin.LabelsCut != 0 {
+			k.Notice("Some labels or regions were cut: a value has room for 2 KiB, and a goroutine's labels for 4 KiB.")
+		}
+		if flags&origin.Refused != 0 {
+			k.Notice("Launches from cgo functions that are marked nocallback have no labels or stack with this Go or processor.")
+		}
+		k.Origins.Flags = 0
+	}
+	return o
+}
+
+// maxDerived bounds the origins that Origins keeps of those made from others.
+const maxDerived = 1 << 11
+
+// derivation is what an origin is made from. Either origin may be nil.
+type derivation struct {
+	outer, inner *tracing.Origin
+	thread       tracing.Thread
+}
+
+// nest returns an origin with the regions of inner within those of outer. It has
+// inner's stack and labels, or else outer's.
+func (o *Origins) nest(outer, inner *tracing.Origin) *tracing.Origin {
+	if outer == nil || inner == nil {
+		return cmp.Or(outer, inner)
+	}
+	return o.derive(derivation{outer: outer, inner: inner})
+}
+
+func (o *Origins) derive(from derivation) *tracing.Origin {
+	if known := o.derived[from]; known != nil {
+		return known
+	}
+	made := &tracing.Origin{Thread: from.thread}
+	for _, part := range []*tracing.Origin{from.outer, from.inner} {
+		if part == nil {
+			continue
+		}
+		made.Regions = append(made.Regions, part.Regions...)
+		if len(part.Stack) > 0 {
+			made.Stack = part.Stack
+		}
+		if len(part.Labels) > 0 {
+			made.Labels = part.Labels
+		}
+	}
+	if o.derived == nil || len(o.derived) == maxDerived {
+		o.derived = map[derivation]*tracing.Origin{}
+	}
+	o.derived[from] = made
+	return made
+}

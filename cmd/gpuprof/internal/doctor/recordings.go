@@ -1,0 +1,175 @@
+//go:build (cupti || rocm) && linux && cgo
+
+package doctor
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+// Each vendor's workload launches this kernel so many times.
+const (
+	kernelName = "empty"
+	launches   = 10
+)
+
+func workload(gpu *driver.Device, upload func(to uint64, data []byte)) error {
+	defer gpu.Bind()()
+	kernel, stream := gpu.LoadModule().Kernel(kernelName), gpu.NewStream()
+	defer stream.Close()
+	data := make([]byte, 1<<20)
+	memory := gpu.Alloc(len(data))
+	if err := gpu.Err(); err != nil {
+		return err
+	}
+	upload(memory, data)
+	for range launches {
+		stream.Launch(kernel, 1, 1)
+	}
+	gpu.Synchronize()
+	return gpu.Err()
+}
+
+const region = "doctor"
+
+// recordingChecks try the two ways to record, on the first GPU.
+func recordingChecks(s *section, remedy string) []check {
+	return []check{{
+		name: "profiler.Start", needs: "devices", records: true, doing: "recording a few kernels", remedy: remedy,
+		run: func() Finding { return checkStart(s) },
+	}, {
+		name: "gpuprof record", needs: "devices", records: true, doing: "recording another process",
+		remedy: "mend the agent or profiler.Start if they failed too, and otherwise look for another profiler's variables in the environment",
+		run:    func() Finding { return checkRecord(s) },
+	}}
+}
+
+// tally counts what a recording of the workload holds.
+type tally struct{ kernels, attributed, copies, threadTraces int }
+
+func (t *tally) add(b *tracing.Batch) {
+	t.threadTraces += len(b.ThreadTraces)
+	for _, e := range b.Events {
+		switch {
+		case e.Domain == tracing.Copy:
+			t.copies++
+		case e.Domain == tracing.Kernel && strings.HasPrefix(e.Name, kernelName): // HIP copies with kernels of its own
+			t.kernels++
+			if e.Origin != nil && len(e.Origin.Stack) > 0 && slices.Contains(e.Origin.Regions, region) {
+				t.attributed++
+			}
+		}
+	}
+}
+
+// judge fails a recording that lacks any of the workload. Otherwise it names the
+// features that were seen to work.
+func (t *tally) judge(lost tracing.Loss, features ...string) Finding {
+	if t.kernels != launches || !lost.Complete() {
+		return found(Failed, "recorded %d of %d kernels; the trace is %s", t.kernels, launches, report.Lost(lost))
+	}
+	seen := []string{"kernels"}
+	if t.copies > 0 {
+		seen = append(seen, "copies")
+	}
+	return found(OK, "recorded %s", strings.Join(append(seen, features...), ", "))
+}
+
+// recordWorkload reports a failure, or else an empty Finding.
+func recordWorkload(s *section, c profiler.Config) (t tally, stats tracing.Stats, failed Finding) {
+	p, err := profiler.Open(profiler.Options{Vendor: tracing.Vendor(s.name), ListOnly: true})
+	if err != nil {
+		return t, stats, failure(err)
+	}
+	c.OnBatch = t.add
+	rec, err := p.Start(c)
+	if err != nil {
+		return t, stats, failure(err)
+	}
+	var workErr error
+	profiler.Do(context.Background(), region, func(context.Context) { workErr = s.workload() })
+	switch stats, err = rec.Stop(); {
+	case workErr != nil:
+		failed = found(Failed, "the first GPU did not run the test kernels: %v", workErr).
+			withRemedy("check that other programs can use it, and that it has free memory")
+	case err != nil:
+		failed = failure(err)
+	}
+	return t, stats, failed
+}
+
+func checkStart(s *section) Finding {
+	var calls atomic.Int64
+	t, stats, failed := recordWorkload(s, profiler.Config{Stacks: true, OnCall: func(tracing.Call) { calls.Add(1) }})
+	switch {
+	case failed.Status != "":
+		return failed
+	case t.kernels == launches && calls.Load() == 0:
+		return found(Failed, "recorded the kernels, but no callback came")
+	case t.attributed != t.kernels:
+		return found(Failed, "only %d of %d kernels have their region and stack", t.attributed, t.kernels)
+	}
+	return t.judge(stats.Lost, "callbacks", "regions", "stacks").withNotices(stats.Notices)
+}
+
+func checkRecord(s *section) Finding {
+	program, err := os.Executable()
+	if err != nil {
+		return failure(err)
+	}
+	folder, err := os.MkdirTemp("", "trace-")
+	if err != nil {
+		return failure(err).withRemedy("name a folder that can be written in TMPDIR")
+	}
+	defer func() { _ = os.RemoveAll(folder) }() // the parent tries again
+	path := filepath.Join(folder, "doctor.gpuprof")
+	var output head
+	cmd := exec.Command(program, "record", "-o", path, "--", program, "doctor", "--probe", s.name+"/"+workloadProbe)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Run(); err != nil {
+		return found(Failed, "%v%s", err, output.quote())
+	}
+	t, stats, err := readTrace(path)
+	if err != nil {
+		return found(Failed, "read the trace: %v%s", err, output.quote())
+	}
+	f := t.judge(stats.Lost)
+	if f.passed() {
+		return f.withNotices(stats.Notices)
+	}
+	f.Detail += output.quote() // which has the notices
+	return f
+}
+
+func readTrace(path string) (t tally, stats tracing.Stats, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return t, stats, err
+	}
+	defer func() { _ = file.Close() }() // it is only read
+	reader, err := tracefile.NewReader(file)
+	if err != nil {
+		return t, stats, err
+	}
+	for {
+		batch, err := reader.Next()
+		if err == io.EOF {
+			return t, reader.Stats(), nil
+		} else if err != nil {
+			return t, stats, err
+		}
+		t.add(batch)
+	}
+}

@@ -1,0 +1,57 @@
+//go:build rocm && linux && cgo
+
+package doctor
+
+import (
+	"os"
+
+	"github.com/gpuprof/gpuprof/internal/workload/hip"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+func init() {
+	const otherSDK = "name the rocprofiler-sdk of the ROCm that HIP comes from in GPUPROF_ROCPROFILER_LIBRARY"
+	s := rocmSection
+	s.workload = rocmWorkload
+	s.checks = []check{{
+		name: "driver", doing: "looking for amdgpu", remedy: "check that /sys and /dev are mounted",
+		run: func() Finding { return amdDriver(os.DirFS("/")) },
+	}, {
+		name: "library", doing: "loading rocprofiler-sdk", remedy: otherSDK,
+		run: func() Finding { return checkLibrary(rocmSDK()) },
+	}, {
+		name: "devices", needs: "library", doing: "listing the GPUs",
+		remedy: "check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES",
+		run:    func() Finding { return checkDevices(tracing.ROCm) },
+	}}
+	s.checks = append(s.checks, recordingChecks(s, otherSDK)...)
+	s.checks = append(s.checks, check{
+		name: "thread trace", needs: "profiler.Start", doing: "tracing a kernel's waves", run: checkThreadTrace,
+		remedy: "record without a thread trace, or try another ROCm",
+	}, check{
+		name: "permissions", doing: "opening /dev/kfd", remedy: "check the kernel's log",
+		run: func() Finding { return amdPermission("/dev/kfd") },
+	})
+}
+
+func checkThreadTrace() Finding {
+	const bufferSize = 4 << 20
+	settings := []tracing.ThreadTrace{{Kernel: "^" + kernelName, BufferSize: bufferSize}}
+	t, stats, failed := recordWorkload(rocmSection, profiler.Config{ThreadTrace: settings})
+	switch {
+	case failed.Status != "":
+		return failed
+	case t.threadTraces == 0:
+		return found(Failed, "the settings were accepted, but no data came").withNotices(stats.Notices)
+	}
+	return found(OK, "data came in dispatch mode; it was not decoded").withNotices(stats.Notices)
+}
+
+func rocmWorkload() error {
+	gpu, err := hip.Open()
+	if err != nil {
+		return err
+	}
+	return workload(gpu.Device, func(to uint64, data []byte) { hip.Upload(gpu, to, data) })
+}

@@ -1,0 +1,118 @@
+//go:build (cupti || rocm) && linux && cgo
+
+package run
+
+import (
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+)
+
+// forwarded leaves out the signals that are about this process alone, and those
+// that must suspend it for the shell to see its job stop.
+func forwarded() []os.Signal {
+	signals := []os.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
+		unix.SIGTERM, unix.SIGCONT, unix.SIGVTALRM, unix.SIGWINCH, unix.SIGIO, unix.SIGPWR,
+	}
+	for s := firstRealTime; s < barrier; s++ {
+		signals = append(signals, s)
+	}
+	return signals
+}
+
+// command runs the user's program in gpuprof's own process group, so that the
+// terminal and the shell treat it as they would without gpuprof.
+type command struct {
+	cmd     *exec.Cmd
+	witness *witness
+	started uint64 // as in processStatus
+	exited  chan struct{}
+}
+
+func newCommand(cmd *exec.Cmd) *command {
+	return &command{cmd: cmd, witness: startWitness(), exited: make(chan struct{})}
+}
+
+func (c *command) start() error {
+	signals := make(chan os.Signal, 64)
+	catch := func() {
+		signal.Notify(signals, forwarded()...)
+		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed standard error must not end the recording
+	}
+	catch()
+	// A child inherits the signals that are ignored, and has the default for the rest.
+	for _, s := range append(forwarded(), unix.SIGPIPE, unix.SIGXCPU, unix.SIGXFSZ) {
+		if loader.IgnoredAtStart(s.(syscall.Signal)) {
+			signal.Ignore(s)
+		}
+	}
+	err := c.cmd.Start()
+	catch()
+	if err != nil {
+		c.witness.stop()
+		return err
+	}
+	status, _ := readStatus(c.cmd.Process.Pid) // it is there until Wait, if /proc is
+	c.started = status.started
+	go func() {
+		defer close(c.exited)
+		_ = c.cmd.Wait() // exit reads the status
+	}()
+	go func() {
+		for s := range signals {
+			group, _ := unix.Getpgid(c.cmd.Process.Pid) // if it has gone, so has the need
+			if !c.witness.got(s.(syscall.Signal)) || group != unix.Getpgrp() {
+				_ = c.cmd.Process.Signal(s)
+			}
+		}
+	}()
+	return nil
+}
+
+func (c *command) exit() int {
+	<-c.exited
+	c.witness.stop()
+	if c.cmd.ProcessState == nil {
+		return 1
+	}
+	status := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if !status.Signaled() {
+		return status.ExitStatus()
+	}
+	die(status.Signal())
+	const killed = 128 // plus the signal, as shells report it
+	return killed + int(status.Signal())
+}
+
+// die returns only in a container's first process, which its own signals cannot kill.
+// Package signal cannot bring back the default action, and a core would replace the
+// command's.
+func die(s syscall.Signal) {
+	var defaultAction [4]uint64
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, new(unix.Rlimit))
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+	_ = unix.Kill(os.Getpid(), s)
+	time.Sleep(100 * time.Millisecond)
+}
+
+// Foreground returns the width of the terminal on standard error, or zero unless
+// this process is in its foreground.
+func Foreground() (columns int) {
+	group, groupErr := unix.IoctlGetInt(unix.Stderr, unix.TIOCGPGRP)
+	size, sizeErr := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ)
+	if groupErr != nil || sizeErr != nil || int(int32(group)) != unix.Getpgrp() {
+		return 0
+	} else if size.Col == 0 {
+		return 80
+	}
+	return int(size.Col)
+}

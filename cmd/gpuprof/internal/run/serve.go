@@ -1,0 +1,118 @@
+//go:build (cupti || rocm) && linux && cgo
+
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/agent"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errStale = errors.New("its agent belongs to another version of gpuprof")
+
+func (r *Recorder) accept() {
+	for {
+		conn, err := r.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // for descriptors to come free
+			continue
+		}
+		r.activity.addGuests(1)
+		r.guests.Go(func() {
+			defer r.activity.addGuests(-1)
+			if g := r.converse(conn); g != nil {
+				if err := g.read(r.ending); err != nil {
+					r.cannotRecord(g.source, err)
+				}
+				if g.recordings > 0 {
+					r.recorded.Add(1)
+				}
+			}
+		})
+	}
+}
+
+// converse returns the guest, if the agent has joined.
+func (r *Recorder) converse(conn *net.UnixConn) *guest {
+	over := make(chan struct{})
+	defer close(over)
+	defer conn.Close() //nolint:errcheck // it only lets the agent go on
+	go func() {
+		select {
+		case <-r.ending:
+			// Greet could yet replace a deadline that was set now.
+			time.AfterFunc(time.Second, func() { _ = conn.Close() }) // it fails only once closed
+		case <-over:
+		}
+	}()
+	c := r.listener.Greet(conn)
+	if c == nil {
+		return nil
+	}
+	switch c.Purpose {
+	case agent.Choose:
+		c.Answer(r.options.Choose(c.Subject))
+	case agent.Join:
+		r.joined.Add(1)
+		source := r.merger.NewSource(processName(c.Program, c.Process))
+		g, err := r.join(c, r.injectors[tracing.Vendor(c.Subject)], source)
+		if err == nil {
+			return g
+		}
+		r.cannotRecord(source, cmp.Or(c.Err(), err))
+		source.Close()
+	}
+	return nil
+}
+
+// processName is how notices speak of a process.
+func processName(program string, id uint32) string {
+	return fmt.Sprintf("%s (process %d)", names.Cut(program, 64), id)
+}
+
+func (r *Recorder) cannotRecord(source *session.Source, err error) {
+	r.failed.Add(1)
+	source.Report(fmt.Sprintf("It was not recorded, as the agent could not start: %v.", err), tracing.Loss{Unknown: true})
+}
+
+func (r *Recorder) describe(c *agent.Caller) capture.Guest {
+	s := r.schedule
+	return capture.Guest{Agent: c, ID: c.Process, Program: c.Program, OnRequest: s.OnRequest, Deferred: s.OnRequest || spool.Now() < s.From}
+}
+
+func (r *Recorder) join(c *agent.Caller, in capture.Injector, source *session.Source) (*guest, error) {
+	if c.Stale || in == nil {
+		return nil, errStale
+	}
+	shared, err := c.Share(r.schedule)
+	if err != nil {
+		return nil, err
+	}
+	described := r.describe(c)
+	rank, hasRank := rankOf(c.Getenv)
+	served, err := in.Serve(described, r.options.Request)
+	if err == nil {
+		err = c.Run()
+	}
+	if err != nil {
+		shared.End()
+		return nil, errors.Join(err, shared.Close())
+	}
+	return &guest{
+		shared: shared, served: served, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
+		lastUse: spool.Now(), // it is starting a GPU runtime
+		atOnce:  !described.Deferred && spool.Now() < r.schedule.Until, rank: rank, hasRank: hasRank,
+		process: c.Process, canPause: r.schedule.OnRequest, traceStart: r.header.Start,
+	}, nil
+}

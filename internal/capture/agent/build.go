@@ -1,0 +1,131 @@
+// Package agent is gpuprof's side of the agent: the collectors as a shared object,
+// with no Go in it, that a vendor's runtime loads into any program.
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+)
+
+// fileName is what the agent is called, wherever it is.
+const fileName = "libgpuprof-agent.so"
+
+//go:embed *.c *.h
+var own embed.FS
+
+// The vendors' runtimes may unload the agent, whose threads and exit handler stay.
+var flags = []string{
+	"-std=gnu11", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-shared", "-fPIC", "-pthread",
+	"-fvisibility=hidden", "-Wl,-z,nodelete,-z,defs,-z,now", "-Iagent", "-Ispool", "-Iloader",
+}
+
+// Source is the C of an agent, by path.
+type Source map[string][]byte
+
+// NewSource joins the backends' C, by vendor, with what they share.
+func NewSource(backends map[string]fs.FS) (Source, error) {
+	folders := map[string]fs.FS{"agent": own, "spool": spool.Source, "loader": loader.Source}
+	maps.Copy(folders, backends)
+	s := Source{}
+	for folder, files := range folders {
+		entries, err := fs.ReadDir(files, ".")
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if s[path.Join(folder, entry.Name())], err = fs.ReadFile(files, entry.Name()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// id is in an agent's file. Go and C share layouts, so no other agent will do.
+func (s Source) id() string {
+	digest := sha256.New()
+	_, _ = fmt.Fprint(digest, runtime.GOARCH, flags) // a hash takes everything
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		_, _ = fmt.Fprintf(digest, "%s %d %s", name, len(s[name]), s[name])
+	}
+	return fmt.Sprintf("agent-%x", digest.Sum(nil)[:12])
+}
+
+// Build compiles the agent with $CC, $CFLAGS and $LDFLAGS. The file appears whole
+// or not at all.
+func (s Source) Build(output string) (err error) {
+	if output, err = filepath.Abs(output); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(filepath.Dir(output), ".build-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "gcc"))
+	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")), []string{`-DGPUPROF_AGENT_ID="` + s.id() + `"`, "-o", fileName})
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		file := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, s[name], 0o600)); err != nil {
+			return err
+		}
+		if path.Ext(name) == ".c" {
+			args = append(args, name)
+		}
+	}
+	cmd := exec.Command(compiler[0], slices.Concat(args, strings.Fields(os.Getenv("LDFLAGS")), []string{"-ldl"})...)
+	cmd.Dir = dir
+	if messages, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", compiler[0], err, messages)
+	}
+	return os.Rename(filepath.Join(dir, fileName), output)
+}
+
+// Find returns the path of this source's agent: the one that came with the program,
+// or else the one in the user's cache, which it builds after a call of building.
+func (s Source) Find(building func()) (string, error) {
+	id := s.id()
+	var places []string
+	if program, err := os.Executable(); err == nil {
+		places = append(places, filepath.Join(program, "..", fileName), filepath.Join(program, "..", "..", "lib", fileName))
+	}
+	cache, cacheErr := os.UserCacheDir()
+	cached := filepath.Join(cache, "gpuprof", id, fileName)
+	if cacheErr == nil {
+		places = append(places, cached)
+	}
+	for _, place := range places {
+		if data, err := os.ReadFile(place); err == nil && bytes.Contains(data, []byte(id)) {
+			return place, nil
+		}
+	}
+	err := cacheErr
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(cached), 0o700)
+	}
+	if err == nil {
+		building()
+		err = s.Build(cached)
+	}
+	if err != nil {
+		return "", fmt.Errorf("this gpuprof's %s is not beside it, nor in ../lib, and could not be built into the user's cache: %w\n"+
+			"Install gcc, or name a C compiler in CC; or use the release archive, which has the agent", fileName, err)
+	}
+	return cached, nil
+}

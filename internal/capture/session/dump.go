@@ -1,0 +1,108 @@
+package session
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+// dump is a window at one moment. It becomes a trace that begins where the window
+// does, and counts only what the window holds and lost.
+type dump struct {
+	progress
+	// first has the open regions, which after any watermark would be late.
+	first    tracing.Batch
+	segments []segment
+}
+
+func (d dump) write(w io.Writer) error {
+	if len(d.segments) == 0 {
+		return errors.New("the recording has not begun")
+	}
+	header, oldest := d.header, d.segments[0]
+	header.Host, _ = os.Hostname() // a trace without one is still whole
+	header.Start, header.Wall = oldest.from, header.Wall.Add(time.Duration(oldest.from-header.Start))
+	writer, err := tracefile.NewWriter(w, header)
+	if err != nil {
+		return err
+	}
+	stats := since(d.stats, oldest.before)
+	stats.Duration = time.Duration(max(d.now-oldest.from, 0))
+
+	d.first.Intervals = d.intervals(oldest.from)
+	var books ledger
+	books.pass(&d.first, tracing.Loss{})
+	if err := writer.Write(&d.first); err != nil {
+		return err
+	}
+	for _, s := range d.segments {
+		notices, err := s.read(func(b tracing.Batch) error {
+			// Of what ended before the window, only the stragglers are left.
+			b.Events = slices.DeleteFunc(b.Events, func(e tracing.Event) bool { return oldest.from > d.header.Start && e.End < oldest.from })
+			b.Watermark = max(b.Watermark, books.watermark)
+			books.pass(&b, lostSince(b.Lost, oldest.before.Lost))
+			return writer.Write(&b)
+		})
+		if err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			if !slices.Contains(stats.Notices, notice) {
+				stats.Notices = append(stats.Notices, notice)
+			}
+		}
+	}
+	return writer.Close(books.close(stats, books.decoded))
+}
+
+// intervals leaves the end of the dump unrecorded, where its work has yet to be reported.
+func (d dump) intervals(from int64) (intervals []tracing.Interval) {
+	if d.settled == 0 || d.settled >= d.now {
+		return nil
+	}
+	for _, p := range d.first.Processes {
+		intervals = append(intervals, tracing.Interval{Process: p.ID, Start: from, End: max(from, d.settled)})
+	}
+	return intervals
+}
+
+// read returns the notices of the segment's writer.
+func (s *segment) read(each func(tracing.Batch) error) ([]string, error) {
+	reader, err := tracefile.NewReader(bytes.NewReader(s.data))
+	for err == nil {
+		var b *tracing.Batch
+		if b, err = reader.Next(); err == io.EOF {
+			return reader.Stats().Notices, nil
+		} else if err == nil {
+			err = each(*b)
+		}
+	}
+	return nil, err
+}
+
+// since returns the losses of s that came after before, and no count of events.
+func since(s, before tracing.Stats) tracing.Stats {
+	later := tracing.Stats{Lost: lostSince(s.Lost, before.Lost), Domains: map[tracing.Domain]tracing.DomainStats{}, Notices: slices.Clone(s.Notices)}
+	for domain, d := range s.Domains {
+		b := before.Domains[domain]
+		if d = (tracing.DomainStats{Dropped: d.Dropped - b.Dropped, Untimed: d.Untimed - b.Untimed}); d != (tracing.DomainStats{}) {
+			later.Domains[domain] = d
+		}
+	}
+	if n := before.Lost.Dropped + before.Lost.Untimed; n > 0 {
+		later.Notices = append(later.Notices, fmt.Sprintf("The notices cover the whole recording, which lost %d events before this window.", n))
+	}
+	return later
+}
+
+// lostSince keeps Unknown: nothing tells when a fault has ceased to cost records.
+func lostSince(l, before tracing.Loss) tracing.Loss {
+	return tracing.Loss{Dropped: l.Dropped - before.Dropped, Untimed: l.Untimed - before.Untimed, Unknown: l.Unknown}
+}

@@ -1,0 +1,118 @@
+package session
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+// A window is cut into about this many segments, and ages by one at a time.
+const segmentsPerWindow = 8
+
+// segment is a trace of its own, so that older ones can go. It lacks only the
+// processes and devices, and does not change once it is closed.
+type segment struct {
+	data []byte
+	// Every event that ends after from is in this segment or a later one.
+	from   int64
+	before tracing.Stats // the losses up to from
+}
+
+func (s *segment) Write(data []byte) (int, error) {
+	s.data = append(s.data, data...)
+	return len(data), nil
+}
+
+func (s *segment) size() int { return parcelOverhead + len(s.data) }
+
+// window keeps the latest events, encoded.
+type window struct {
+	minAge   int64
+	maxBytes int
+
+	processes []tracing.Process
+	devices   []tracing.Device
+	closed    []segment // oldest first
+	bytes     int       // of closed
+	open      segment
+	writer    *tracefile.Writer // of open; nil while that is empty
+	// outOfBytes says that the last segment to go went for its size, and not for its age.
+	outOfBytes bool
+}
+
+// NewWindow returns a Keeper of the latest events, which it writes as a trace.
+// maxBytes overrides minAge.
+func NewWindow(minAge time.Duration, maxBytes int) Keeper {
+	return &window{minAge: int64(minAge), maxBytes: maxBytes}
+}
+
+func (w *window) keep(b *tracing.Batch, p progress) (err error) {
+	w.processes, w.devices = append(w.processes, b.Processes...), append(w.devices, b.Devices...)
+	if w.writer == nil {
+		w.open.from = max(w.open.from, p.header.Start)
+		if w.writer, err = tracefile.NewWriter(&w.open, tracing.Header{}); err != nil {
+			return err
+		}
+	}
+	if err := w.writer.Write(&tracing.Batch{Events: b.Events, Watermark: b.Watermark, Lost: b.Lost}); err != nil {
+		return err
+	}
+	if len(w.open.data) >= w.maxBytes/segmentsPerWindow || p.now-w.open.from >= w.minAge/segmentsPerWindow {
+		w.cut(p)
+	}
+	w.trim(p)
+	return nil
+}
+
+func (w *window) cut(p progress) {
+	if w.writer == nil {
+		return
+	}
+	_ = w.writer.Close(tracing.Stats{})    // a failure shows when the segment is read
+	w.open.data = bytes.Clone(w.open.data) // without the spare capacity
+	w.closed, w.bytes = append(w.closed, w.open), w.bytes+w.open.size()
+	w.open, w.writer = segment{from: p.now, before: tracing.Stats{Lost: p.stats.Lost, Domains: maps.Clone(p.stats.Domains)}}, nil
+}
+
+// trim always leaves the last closed segment. What comes while a dump waits has
+// an allowance of its own, or it would push out what that dump is for.
+func (w *window) trim(p progress) {
+	for len(w.closed) > 1 {
+		over := w.bytes + len(w.open.data) - w.maxBytes
+		if over > 0 && p.wanted != never {
+			over -= w.maxBytes
+		}
+		aged := min(p.now, p.wanted)-w.closed[1].from >= w.minAge
+		if over <= 0 && !aged {
+			return
+		}
+		w.outOfBytes = !aged
+		w.bytes -= w.closed[0].size()
+		w.closed = slices.Delete(w.closed, 0, 1)
+	}
+}
+
+func (w *window) freeze(p progress, open []tracing.Event) func(io.Writer) error {
+	w.cut(p)
+	if w.outOfBytes {
+		reach := time.Duration(max(min(p.now, p.wanted)-w.closed[0].from, 0))
+		if minAge := time.Duration(w.minAge); reach < minAge {
+			p.stats.Notices = append(slices.Clip(p.stats.Notices), fmt.Sprintf(
+				"This dump reaches back %v, and not the %v of MinAge: older events did not fit in MaxBytes (%d).",
+				reach.Truncate(time.Millisecond), minAge, w.maxBytes))
+		}
+	}
+	return dump{
+		progress: p, segments: slices.Clone(w.closed),
+		first: tracing.Batch{Processes: slices.Clip(w.processes), Devices: slices.Clip(w.devices), Events: slices.Clone(open)},
+	}.write
+}
+
+// notices has none, as each dump tells of its own window.
+func (w *window) notices() []string { return nil }

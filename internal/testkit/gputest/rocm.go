@@ -1,0 +1,124 @@
+//go:build rocm && linux && cgo
+
+package gputest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+)
+
+const (
+	rocprofilerVariable = "GPUPROF_ROCPROFILER_LIBRARY"
+	releaseVariable     = "DOUBLE_ROCPROFILER_RELEASE"
+)
+
+// ROCmReleases are those of rocprofiler-sdk that the double can be. The last
+// stands for one that the tables do not describe.
+var ROCmReleases = []string{"0.6", "1.0", "1.0-develop", "future"}
+
+// rocmLibraries are the names under which the double is found.
+var rocmLibraries = []string{
+	"librocprofiler-sdk.so.0", "librocprofiler-sdk.so.1",
+	"librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so.1",
+	"librocprofiler-register.so.0", "libhsa-runtime64.so.1",
+	"libamdhip64.so.6", "libamdhip64.so.7",
+	"libhiprtc.so.6", "libhiprtc.so.7",
+}
+
+// HasAMDGPU reports whether this process can use a real AMD GPU. It asks the
+// kernel, because starting HIP would come before the profiler.
+var HasAMDGPU = sync.OnceValue(func() bool {
+	if os.Getenv(releaseVariable) != "" || unix.Access("/dev/kfd", unix.R_OK|unix.W_OK) != nil {
+		return false
+	}
+	hasSIMDs := regexp.MustCompile(`(?m)^simd_count [1-9]`)
+	nodes, _ := filepath.Glob("/sys/class/kfd/kfd/topology/nodes/*/properties") // the pattern is good
+	for _, node := range nodes {
+		if properties, err := os.ReadFile(node); err == nil && hasSIMDs.Match(properties) {
+			return true
+		}
+	}
+	return false
+})
+
+// ROCmEnv makes a process find the double as rocprofiler-sdk, HSA, HIP and the
+// rest. They are one file, so loading any of them loads them all. Flags are for
+// the compiler.
+func ROCmEnv(t testing.TB, release string, flags ...string) []string {
+	t.Helper()
+	require.Contains(t, ROCmReleases, release)
+	library, folder := Build(t, "rocm", "librocm-double.so", flags...), t.TempDir()
+	for _, name := range rocmLibraries {
+		require.NoError(t, os.Symlink(library, filepath.Join(folder, name)))
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"), nil, 0o600)) // the double only looks for it
+	return []string{
+		"ROCPROFILER_METRICS_PATH=" + folder,
+		"LD_LIBRARY_PATH=" + folder,
+		"LD_PRELOAD=" + library, // for its stat and access
+		"ROCM_PATH=",
+		rocprofilerVariable + "=" + library,
+		releaseVariable + "=" + release,
+	}
+}
+
+// WithROCmDouble runs test in a child process that has the double, GPU or none.
+// Neither the SDK nor HIP has started there.
+func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double), env ...string) {
+	t.Helper()
+	if InChild(t, append(ROCmEnv(t, release), env...)...) {
+		library, err := loader.Open(os.Getenv(rocprofilerVariable))
+		require.NoError(t, err)
+		test(t, Double{library})
+	}
+}
+
+// EachROCm runs test in a child process: with an AMD GPU once, on the machine's
+// own ROCm, and without one for each release of the double.
+func EachROCm(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	if HasAMDGPU() {
+		t.Run("gpu", func(t *testing.T) {
+			if InChild(t) {
+				test(t)
+			}
+		})
+		return
+	}
+	for _, release := range unlessShort(ROCmReleases, "1.0") {
+		t.Run("double-"+release, func(t *testing.T) {
+			WithROCmDouble(t, release, func(t *testing.T, _ Double) { test(t) })
+		})
+	}
+}
+
+// ROCmCall is one call of the SDK: the Nth of its Function, from one.
+type ROCmCall struct {
+	Function string
+	N        int
+}
+
+var calledLine = regexp.MustCompile(`(?m)called (\w+) (\d+)$`)
+
+// ROCmCalls returns the calls that a text of double_calls counts. Of a function that
+// has more than most, they are the first and the last.
+func ROCmCalls(text string, most int) (calls []ROCmCall) {
+	for _, line := range calledLine.FindAllStringSubmatch(text, -1) {
+		times, _ := strconv.Atoi(line[2]) // they are digits
+		for n := 1; n <= times; n++ {
+			if times <= most || n == 1 || n == times {
+				calls = append(calls, ROCmCall{line[1], n})
+			}
+		}
+	}
+	return calls
+}

@@ -1,0 +1,21 @@
+// Package demo is a small workload for a GPU, and a recording of it for
+// machines that have none.
+package demo
+
+import (
+	_ "embed"
+	"io"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/internal/capture/replay"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// saved is the spool of Workload on a real GPU. docs/testing.md says how to
+// record it anew.
+//
+//go:embed demo.spool
+var saved []byte
+
+// Replay writes the trace of the saved recording.
+func Replay(w io.Writer) (tracing.Stats, error) { return replay.Trace(w, cupti.Backend(), saved) }

@@ -1,0 +1,163 @@
+//go:build cupti && linux && cgo
+
+package trials
+
+import (
+	_ "embed"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/test/conformance"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// In an eighth round, the Go worker crashes in a graph launch under Nsight Compute 2025.3's nsys.
+var roundsFlag = flag.Int("rounds", 7, "rounds for each iteration, which starts the programs afresh")
+
+//go:embed testdata/worker.py
+var pythonWorker []byte
+
+func self(t testing.TB) []string {
+	path, err := os.Executable()
+	require.NoError(t, err)
+	return []string{path}
+}
+
+func plain(command []string, setup, mode string, env ...string) program {
+	return program{command, env, map[string]string{setup: mode}}
+}
+
+// outsiders are the set-ups that take any program as it is.
+func outsiders(t testing.TB, command []string) []program {
+	return append(nsight(t, command), plain(command, alone, ""), plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""))
+}
+
+// nsight has Nsight Systems, if it is installed.
+func nsight(t testing.TB, command []string) []program {
+	nsys, err := filepath.Glob("/opt/nvidia/nsight-compute/*/host/target-linux-*/nsys")
+	require.NoError(t, err)
+	if path, err := exec.LookPath("nsys"); err == nil {
+		nsys = []string{path}
+	}
+	if len(nsys) == 0 {
+		t.Log("Nsight Systems is left out: there is no nsys")
+		return nil
+	}
+	flags := strings.Fields("profile --trace=cuda --cuda-graph-trace=node --sample=none --cpuctxsw=none -o run")
+	return []program{plain(slices.Concat(nsys[:1], flags, command), "Nsight Systems", "")}
+}
+
+func insider(t testing.TB) program {
+	return program{command: self(t), setups: map[string]string{
+		floor: "floor", "gpuprof library": "library", "CUPTI attached and idle": "idle", "After Stop": "stopped",
+	}}
+}
+
+func compare(b *testing.B, programs ...program) {
+	var rounds []round
+	for b.Loop() {
+		rounds = append(rounds, playRounds(b, programs, *roundsFlag)...)
+	}
+	fmt.Print(tabulate(rounds))
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkGo compares the profilers that a Go program can have.
+func BenchmarkGo(b *testing.B) {
+	gputest.NeedGPU(b)
+	compare(b, append(outsiders(b, self(b)), insider(b))...)
+}
+
+// BenchmarkPyTorch compares those that a Python program can have.
+func BenchmarkPyTorch(b *testing.B) {
+	gputest.NeedGPU(b)
+	script := filepath.Join(b.TempDir(), "worker.py")
+	require.NoError(b, os.WriteFile(script, pythonWorker, 0o600))
+	python := []string{"python3", script}
+	compare(b, append(outsiders(b, python), plain(python, floor, "floor"), plain(python, "torch.profiler", "torch"), plain(python, "Proton", "proton"))...)
+}
+
+// BenchmarkBelowTheFloor tries what CUPTI 13.2 offers in place of whole records of
+// every kernel.
+func BenchmarkBelowTheFloor(b *testing.B) {
+	gputest.NeedGPU(b)
+	library := gputest.Env132(b)
+	compare(b, append(nsight(b, self(b)), plain(self(b), alone, ""),
+		program{self(b), library, map[string]string{floor: "floor", "gpuprof library": "library"}},
+		plain(self(b), "gpuprof, whole graphs", "whole graphs", library...),
+		plain(self(b), "gpuprof, short records", "library", append(library, gputest.ShortVariable+"=1")...))...)
+}
+
+func mustOpenGPU(t testing.TB) *gpu {
+	gputest.NeedGPU(t)
+	t.Setenv("TRIALS_FLOOR", gputest.Build(t, "floor", "libfloor.so", "-ldl"))
+	g, err := openGPU()
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		g.stream.Close()
+		require.NoError(t, g.Err())
+	})
+	return g
+}
+
+// BenchmarkStop reports the time that Stop takes after a million launches, and the
+// trace's size.
+func BenchmarkStop(b *testing.B) {
+	for name, threads := range map[string]int{"1 thread": 1, "8 threads": 8} {
+		b.Run(name, func(b *testing.B) {
+			g := mustOpenGPU(b)
+			var stops, sizes []float64
+			for b.Loop() {
+				var size int
+				var worked time.Time
+				stats := underLibrary(counting(&size), "", func() {
+					g.timeLaunches(threads, 1_000_000)
+					worked = time.Now()
+				})
+				stops = append(stops, time.Since(worked).Seconds()*1000)
+				sizes = append(sizes, float64(size)/float64(stats.Domains[tracing.Kernel].Events))
+			}
+			b.ReportMetric(slices.Max(stops), "longest-stop-ms")
+			b.ReportMetric(slices.Max(sizes), "B/launch")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func counting(size *int) io.Writer {
+	return conformance.WriterFunc(func(p []byte) (int, error) {
+		*size += len(p)
+		return len(p), nil
+	})
+}
+
+func TestEverySetUpGetsItsTurns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("skipped: not short")
+	}
+	rounds := playRounds(t, []program{plain(self(t), alone, ""), plain(self(t), floor, "floor")}, 2)
+	table := tabulate(rounds)
+	assert.Equal(t, 3, strings.Count(table, "| "+floor+" | 2 |"), table)
+}
+
+func TestTimesAreComparedWithinARound(t *testing.T) {
+	table := tabulate([]round{
+		{alone: {"work": 100}, floor: {"work": 200}, "ours": {"work": 220}},
+		{alone: {"work": 1000}, floor: {"work": 1000}, "ours": {"work": 1200}},
+		{alone: {"work": 10}, floor: {"work": 20}, "ours": {"work": 60}},
+		{alone: {"work": 10}, floor: {"work": 20}, "ours": nil},
+	})
+	assert.Contains(t, table, "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) |")
+}

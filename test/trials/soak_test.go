@@ -1,0 +1,207 @@
+//go:build cupti && linux && cgo
+
+package trials
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+// survey is what a trace's kernels amount to.
+type survey struct {
+	tracing.Stats
+	kernels, untimed int
+	lastEnd          int64
+}
+
+func surveyFile(path string) (s survey, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return s, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	reader, err := tracefile.NewReader(file)
+	if err != nil {
+		return s, err
+	}
+	for {
+		batch, err := reader.Next()
+		if err != nil {
+			s.Stats = reader.Stats()
+			if errors.Is(err, io.EOF) || errors.Is(err, tracefile.ErrIncomplete) {
+				err = nil
+			}
+			return s, err
+		}
+		for i := range batch.Events {
+			if e := &batch.Events[i]; e.Domain == tracing.Kernel {
+				s.kernels++
+				s.lastEnd = max(s.lastEnd, e.End)
+				if e.Start == 0 || e.End <= e.Start {
+					s.untimed++
+				}
+			}
+		}
+	}
+}
+
+func residentMiB(t testing.TB) float64 {
+	text, err := os.ReadFile("/proc/self/statm")
+	require.NoError(t, err)
+	var size, resident float64
+	_, err = fmt.Sscan(string(text), &size, &resident)
+	require.NoError(t, err)
+	return resident * float64(os.Getpagesize()) / (1 << 20)
+}
+
+// BenchmarkSoakGraphs records 30 million kernels at once, and logs the memory on
+// the way. The GPU's is that of all processes, so nothing else may use it.
+func BenchmarkSoakGraphs(b *testing.B) {
+	const nodes, replays, stages = 1000, 3000, 10
+	g := mustOpenGPU(b)
+	graph := g.capture(nodes)
+	for b.Loop() {
+		file, err := os.Create(filepath.Join(b.TempDir(), "soak.gpuprof"))
+		require.NoError(b, err)
+		var host, device []float64
+		underLibrary(file, "", func() {
+			for range stages {
+				g.replay(graph, replays)
+				host, device = append(host, residentMiB(b)), append(device, float64(g.MemoryInUse())/(1<<20))
+			}
+		})
+		require.NoError(b, file.Close())
+		b.Logf("MiB after every %d kernels: host %.1f, GPU %.1f", nodes*replays, host, device)
+		s, err := surveyFile(file.Name())
+		require.NoError(b, err)
+		assert.Equal(b, nodes*replays*stages, s.kernels)
+		assert.Zero(b, s.untimed)
+		assert.True(b, s.Lost.Complete(), "%+v", s.Stats)
+		b.ReportMetric(host[stages-1]/host[0], "host-last/first")
+		b.ReportMetric(device[stages-1]/device[0], "gpu-last/first")
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// paces keep the GPU at work in different ways, for some milliseconds a call.
+var paces = []func(*gpu) func(){
+	func(g *gpu) func() {
+		return func() { g.launch(g.stream, 1); time.Sleep(time.Millisecond) }
+	},
+	func(g *gpu) func() { return func() { g.launch(g.stream, 1000) } },
+	func(g *gpu) func() {
+		graph := g.capture(100)
+		return func() { g.replay(graph, 10) }
+	},
+	func(g *gpu) func() {
+		return func() { g.stream.Launch(g.spin, 1, 1, uint64(100*time.Microsecond)) }
+	},
+}
+
+// launchUntilKilled records itself, if it is given a file. Once at work it prints its id.
+func launchUntilKilled(pace, path string) error {
+	g, err := openGPU()
+	if err != nil {
+		return err
+	}
+	step := paces[pace[0]-'0'](g)
+	if path != "" {
+		file, err := os.Create(path)
+		must(err)
+		_, err = openProfiler().Start(profiler.Config{Output: file})
+		must(err)
+	}
+	fmt.Println(os.Getpid())
+	for err == nil {
+		step()
+		err = g.Err()
+	}
+	return err
+}
+
+var victims = []string{"a program that records itself", "a program under record", "record and its program"}
+
+// killOnce returns how much of the program's last time its trace lacks.
+func killOnce(victim, pace int, command, env []string, folder string) (time.Duration, error) {
+	path := filepath.Join(folder, "run.gpuprof")
+	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{fmt.Sprint(pace), []string{path, "", ""}[victim]})...)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = folder, env, &stderr, &syscall.SysProcAttr{Setsid: true}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	var pid int
+	if _, err := fmt.Fscan(bufio.NewReader(stdout), &pid); err != nil {
+		return 0, errors.Join(cmd.Wait(), errors.New(stderr.String()))
+	}
+	began := spool.Now()
+	time.Sleep(rand.N(2500 * time.Millisecond))
+	killed := spool.Now()
+	if victim == 2 {
+		err = unix.Kill(cmd.Process.Pid, unix.SIGKILL)
+	}
+	_ = unix.Kill(pid, unix.SIGKILL) // it may have gone with its parent
+	_ = cmd.Wait()                   // it was killed
+	s, readErr := surveyFile(path)
+	if err := errors.Join(err, readErr); err != nil {
+		return 0, fmt.Errorf("after %v: %w", time.Duration(killed-began), err)
+	}
+	if s.Lost.Complete() {
+		return 0, fmt.Errorf("the trace claims to be complete: %+v", s.Stats)
+	}
+	return time.Duration(killed - max(began, s.lastEnd)), nil
+}
+
+// BenchmarkSoakKills sends one SIGKILL for each iteration, at a random moment, and
+// reports the most time that a trace lost. Eight programs share the GPU.
+func BenchmarkSoakKills(b *testing.B) {
+	env, underRecord := environment(b, "victim"), slices.Concat(recorder(b, "run.gpuprof"), self(b))
+	commands := [][]string{self(b), underRecord, underRecord}
+	var group sync.WaitGroup
+	var mu sync.Mutex
+	lost, slots := map[string][]float64{}, make(chan struct{}, 8)
+	for i := 0; b.Loop(); i++ {
+		victim, pace, folder := i%len(victims), i%len(paces), b.TempDir()
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			gap, err := killOnce(victim, pace, commands[victim], env, folder)
+			mu.Lock()
+			defer mu.Unlock()
+			if assert.NoError(b, err, "%s, pace %d", victims[victim], pace) {
+				assert.Less(b, gap, time.Second, "%s, pace %d", victims[victim], pace)
+				lost[victims[victim]] = append(lost[victims[victim]], gap.Seconds()*1000)
+			}
+		})
+	}
+	group.Wait()
+	for victim, ms := range lost {
+		b.Logf("%s, killed %d times: the median loss was %.0f ms, and the greatest %.0f", victim, len(ms), quantile(ms, 0.5), slices.Max(ms))
+	}
+	b.ReportMetric(0, "ns/op")
+}
