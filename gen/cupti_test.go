@@ -45,7 +45,8 @@ func TestOrderOfAddingDoesNotMatter(t *testing.T) {
 	newestFirst := slices.Clone(want.Releases)
 	slices.Reverse(newestFirst)
 	middle := len(newestFirst) / 2
-	for _, order := range [][]*model.Release{newestFirst, slices.Concat(want.Releases[middle:], want.Releases[:middle])} {
+	for _, order := range [][]*model.Release{newestFirst,
+		slices.Concat(want.Releases[middle:], want.Releases[:middle])} {
 		d := description.New()
 		for _, r := range order {
 			require.NoError(t, catalog.Add(cupti.Profile, d, r))
@@ -85,8 +86,12 @@ func TestUpgrade(t *testing.T) {
 
 	// Before the upgrade, the collector could not ask for what it brings.
 	p, last := *cupti.Profile, d.Releases[len(d.Releases)-1]
-	p.Collector.Structs = slices.DeleteFunc(slices.Clone(p.Collector.Structs), func(s profile.CollectorStruct) bool { return last.Structs[s.Name] == nil })
-	p.Collector.Functions = slices.DeleteFunc(slices.Clone(p.Collector.Functions), func(name string) bool { return last.Functions[name] == nil })
+	p.Collector.Structs = slices.DeleteFunc(slices.Clone(p.Collector.Structs), func(s profile.CollectorStruct) bool {
+		return last.Structs[s.Name] == nil
+	})
+	p.Collector.Functions = slices.DeleteFunc(slices.Clone(p.Collector.Functions), func(name string) bool {
+		return last.Functions[name] == nil
+	})
 	c := newCheckout(t, &p)
 	writeFile(t, c.path(cuptiDescription), string(d.Marshal()))
 	c.mustEmit()

@@ -65,7 +65,9 @@ func TestFailedEmitChangesNothing(t *testing.T) {
 		"toy_flush changes from":                       calls("toy_flush"),
 		"no release has a callable function toy_scale": calls("toy_scale"),
 		"toy_name does not return toy_status_t":        calls("toy_name"),
-		"no release has the enum toy_nope_t":           func(p *profile.Profile) { p.Collector.Enums = []string{"toy_nope_t"} },
+		"no release has the enum toy_nope_t": func(p *profile.Profile) {
+			p.Collector.Enums = []string{"toy_nope_t"}
+		},
 		"matches none of the profile's topics":         func(p *profile.Profile) { p.Topics = nil },
 		`patch for TOY_ATTR_QUEUE_COUNT: unknown type`: func(p *profile.Profile) { p.Patches[0].Attribute = "short" },
 

@@ -72,7 +72,8 @@ func (g *generator) merge(dirs []string, replace bool) (bool, error) {
 	if i := g.desc.Index(id.Name); i >= 0 && !replace {
 		g.printf("%s %s is already described.\n", g.profile.Title, id.Name)
 		if described := g.desc.Releases[i].Version; described != id.Version {
-			g.printf("These headers are version %d and those were %d: \"add -replace\" takes these instead.\n", id.Version, described)
+			g.printf("These headers are version %d and those were %d: \"add -replace\" takes these instead.\n",
+				id.Version, described)
 		}
 		return false, nil
 	}

@@ -49,7 +49,9 @@ func toyProfile() *profile.Profile {
 		Widener:    regexp.MustCompile(`_FORCE_INT$`),
 		Counter:    regexp.MustCompile(`_COUNT$`),
 		Padding:    regexp.MustCompile(`^reserved\d*$`),
-		Patches:    []profile.Patch{{Why: "no type is given", Enumerator: "TOY_ATTR_QUEUE_COUNT", Attribute: "[]uint16"}},
+		Patches: []profile.Patch{
+			{Why: "no type is given", Enumerator: "TOY_ATTR_QUEUE_COUNT", Attribute: "[]uint16"},
+		},
 		Naming: profile.Naming{
 			Prefix: regexp.MustCompile(`^(?i:toy_)|_t$`),
 			Words:  map[string]string{"API": "API", "OK": "OK"},

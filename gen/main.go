@@ -65,7 +65,8 @@ func run(args []string, out io.Writer) error {
 	}
 	p := profiles[flags.Arg(0)]
 	if p == nil {
-		return fmt.Errorf("%w: unknown SDK %q: choose from %s", errUsage, flags.Arg(0), strings.Join(model.Names(profiles), ", "))
+		return fmt.Errorf("%w: unknown SDK %q: choose from %s", errUsage, flags.Arg(0),
+			strings.Join(model.Names(profiles), ", "))
 	}
 	dirs := flags.Args()[1:]
 	if command == "add" && len(dirs) == 0 {

@@ -54,7 +54,9 @@ func TestOptionalRules(t *testing.T) {
 	p.Operations["copy"] = profile.Family{Enum: "toy_sign_t", Prefix: "TOY_SIGN_", Stem: "sign_"}
 	p.Omit = map[string]string{"toy_configure": "the tool defines it"}
 	p.Exported = regexp.MustCompile(`^toy_(status|kind)_t$`)
-	p.Collector = profile.Collector{Enums: []string{"toy_sign_t"}, Functions: []string{"toy_push"}, Changing: []string{"toy_flush"}}
+	p.Collector = profile.Collector{
+		Enums: []string{"toy_sign_t"}, Functions: []string{"toy_push"}, Changing: []string{"toy_flush"},
+	}
 
 	c := newCheckout(t, p)
 	for _, release := range []struct{ version, size int }{{1, 8}, {2, 8}, {2, 16}} {

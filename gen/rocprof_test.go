@@ -84,7 +84,8 @@ func TestOldROCmIsIgnored(t *testing.T) {
 	assert.Regexp(t, `^Ignoring ROCM_PATH: no headers of rocprofiler-sdk`, c.mustEmit())
 
 	writeFile(t, filepath.Join(home, "include/rocprofiler-sdk/version.h"),
-		"#define ROCPROFILER_VERSION_MAJOR 0\n#define ROCPROFILER_VERSION_MINOR 5\n#define ROCPROFILER_VERSION_PATCH 0\n")
+		"#define ROCPROFILER_VERSION_MAJOR 0\n#define ROCPROFILER_VERSION_MINOR 5\n#define "+
+			"ROCPROFILER_VERSION_PATCH 0\n")
 	assert.Regexp(t, `^Ignoring ROCM_PATH: .*too old: it is 0\.5`, c.mustEmit())
 	assert.FileExists(t, c.path("backend/rocprof/status_gen.go"))
 }

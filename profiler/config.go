@@ -73,7 +73,9 @@ func orDefault(f tracing.Filter) tracing.Filter {
 }
 
 func (c Config) check() (session.Options, error) {
-	o := session.Options{Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever)}
+	o := session.Options{
+		Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever),
+	}
 	buffered := c.Output != nil || c.OnBatch != nil
 	switch {
 	case !buffered && c.OnCall == nil:
@@ -106,7 +108,8 @@ func (c Config) check() (session.Options, error) {
 	if err := counters.Check(c.Counters, c.SampleCounters, len(c.ThreadTrace) > 0); err != nil {
 		return o, invalid("%w", err)
 	}
-	if err := stalls.Check(c.PCSampling, len(c.Counters.Names)+len(c.SampleCounters.Names)+len(c.ThreadTrace) > 0); err != nil {
+	if err := stalls.Check(c.PCSampling,
+		len(c.Counters.Names)+len(c.SampleCounters.Names)+len(c.ThreadTrace) > 0); err != nil {
 		return o, invalid("%w", err)
 	}
 	o.PCSampling = c.PCSampling

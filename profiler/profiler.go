@@ -88,12 +88,14 @@ func Open(o Options) (*Profiler, error) {
 	if err := counters.Check(o.Counters, o.SampleCounters, len(o.ThreadTrace) > 0); err != nil {
 		return nil, invalid("%w", err)
 	}
-	if err := stalls.Check(o.PCSampling, len(o.Counters.Names)+len(o.SampleCounters.Names)+len(o.ThreadTrace) > 0); err != nil {
+	if err := stalls.Check(o.PCSampling,
+		len(o.Counters.Names)+len(o.SampleCounters.Names)+len(o.ThreadTrace) > 0); err != nil {
 		return nil, invalid("%w", err)
 	}
 	reserve := backend.Reservation{
-		Domains: orDefault(o.Reserve), ThreadTrace: o.ThreadTrace, Counters: o.Counters, SampleCounters: o.SampleCounters,
-		PCSampling: o.PCSampling, Captures: o.WatchCaptures,
+		Domains: orDefault(o.Reserve), ThreadTrace: o.ThreadTrace, Counters: o.Counters,
+		SampleCounters: o.SampleCounters,
+		PCSampling:     o.PCSampling, Captures: o.WatchCaptures,
 	}
 	if o.ListOnly {
 		reserve = backend.Reservation{}
@@ -120,7 +122,8 @@ func Open(o Options) (*Profiler, error) {
 
 func noBackend(vendor tracing.Vendor) error {
 	tags := map[tracing.Vendor]string{tracing.CUDA: "cupti", tracing.ROCm: "rocm", "": "cupti,rocm"}[vendor]
-	return capture.Errorf(ErrNoBackend, "profiler: this program lacks the GPU backend: build it for Linux with cgo and -tags %s", tags)
+	return capture.Errorf(ErrNoBackend,
+		"profiler: this program lacks the GPU backend: build it for Linux with cgo and -tags %s", tags)
 }
 
 // Info describes the backend.

@@ -97,7 +97,8 @@ func (t term) String() string {
 // check finds the mistakes that can be seen without a backend.
 func (t term) check() error {
 	if i := strings.IndexFunc(t.pattern, notInOperation); i >= 0 {
-		return fmt.Errorf("an operation cannot hold %q: write DOMAIN:OPERATION for each one, with commas between", []rune(t.pattern[i:])[0])
+		return fmt.Errorf("an operation cannot hold %q: write DOMAIN:OPERATION for each one, with commas between",
+			[]rune(t.pattern[i:])[0])
 	}
 	vendor, name, native := strings.Cut(string(t.domain), ".")
 	switch {

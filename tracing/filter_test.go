@@ -15,7 +15,11 @@ import (
 )
 
 var catalogue = []tracing.DomainInfo{
-	{Domain: tracing.Runtime, Operations: []tracing.Operation{"cudaMalloc", "cudaMallocAsync", "cudaFree", "cudaLaunchKernel"}},
+	{
+		Domain: tracing.Runtime, Operations: []tracing.Operation{
+			"cudaMalloc", "cudaMallocAsync", "cudaFree", "cudaLaunchKernel",
+		},
+	},
 	{Domain: tracing.Kernel, Operations: []tracing.Operation{tracing.Execute}},
 	{Domain: tracing.Copy, Operations: []tracing.Operation{tracing.HostToDevice, tracing.DeviceToHost}},
 	{Domain: "cuda.memory_pool"},
@@ -149,7 +153,8 @@ func TestSelectionFollowsTheRulesInAnyOrder(t *testing.T) {
 			for _, op := range info.Operations {
 				require.Equal(t, selects(items, info.Domain, op), s.Has(info.Domain, op), "%s:%s", info.Domain, op)
 			}
-			if slices.ContainsFunc(items, func(item string) bool { return strings.HasPrefix(item, string(info.Domain)) }) {
+			if slices.ContainsFunc(items,
+				func(item string) bool { return strings.HasPrefix(item, string(info.Domain)) }) {
 				domains = append(domains, info.Domain)
 			}
 		}
@@ -159,7 +164,8 @@ func TestSelectionFollowsTheRulesInAnyOrder(t *testing.T) {
 }
 
 func TestStringRoundTrips(t *testing.T) {
-	pieces := rapid.OneOf(rapid.Custom(drawItem), rapid.SampledFrom([]string{"", " ", "COPY", " rocm.X : y* "}), rapid.StringN(0, 3, -1))
+	pieces := rapid.OneOf(rapid.Custom(drawItem), rapid.SampledFrom([]string{"", " ", "COPY", " rocm.X : y* "}),
+		rapid.StringN(0, 3, -1))
 	rapid.Check(t, func(t *rapid.T) {
 		f, err := tracing.ParseFilter(strings.Join(rapid.SliceOfN(pieces, 0, 4).Draw(t, "pieces"), ","))
 		if err != nil {

@@ -16,7 +16,9 @@ static struct gpuprof_agent agent;
 static struct plan *plan; // and the setup text after it
 static uint32_t setup_size;
 
-static struct gpuprof_failure convert(struct failure f) { return (struct gpuprof_failure){f.call, f.result, f.argument}; }
+static struct gpuprof_failure convert(struct failure f) {
+	return (struct gpuprof_failure){f.call, f.result, f.argument};
+}
 
 // A request is a library and the name of a function that gives a number.
 static uint32_t query(char *message, uint32_t size) {
@@ -33,7 +35,8 @@ static uint32_t names(char *message, uint32_t size) {
 	for (uint32_t domain = CUPTI_CB_DOMAIN_DRIVER_API; get && domain <= CUPTI_CB_DOMAIN_RUNTIME_API; domain++) {
 		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
 			const char *name = NULL;
-			size += 1 + sprintf(message + size, "%.200s", id && get(domain, id, &name) == CUPTI_SUCCESS && name ? name : "");
+			size += 1 + sprintf(message + size, "%.200s",
+			                    id && get(domain, id, &name) == CUPTI_SUCCESS && name ? name : "");
 		}
 	}
 	return size;
@@ -53,7 +56,9 @@ static uint32_t attach(char *message, uint32_t size) {
 	return gpuprof_agent_reply(message, convert(failure));
 }
 
-static uint32_t watch(char *message, uint32_t size) { return gpuprof_agent_reply(message, convert(gpuprof_cupti_watch((struct plan *)message))); }
+static uint32_t watch(char *message, uint32_t size) {
+	return gpuprof_agent_reply(message, convert(gpuprof_cupti_watch((struct plan *)message)));
+}
 
 static uint32_t keep_plan(char *message, uint32_t size) {
 	if (!(plan = malloc(size)))
@@ -80,11 +85,13 @@ static void forked(void) {
 }
 
 static struct gpuprof_agent agent = {
-	.vendor = "cuda",
-	.operations = (struct gpuprof_operation[]){{"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {"plan", keep_plan}, {0}},
-	.start = start,
-	.stop = stop,
-	.forked = forked,
+    .vendor = "cuda",
+    .operations =
+        (struct gpuprof_operation[]){
+            {"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {"plan", keep_plan}, {0}},
+    .start = start,
+    .stop = stop,
+    .forked = forked,
 };
 
 // The driver calls this within the first cuInit.

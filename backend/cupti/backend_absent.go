@@ -8,7 +8,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "cupti: not in this program: build it for Linux with cgo and -tags cupti")
+var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
+	"cupti: not in this program: build it for Linux with cgo and -tags cupti")
 
 func (*cuptiBackend) Open(backend.Reservation) error                  { return errNotBuilt }
 func (*cuptiBackend) Devices() ([]tracing.Device, error)              { return nil, errNotBuilt }

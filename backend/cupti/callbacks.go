@@ -85,7 +85,10 @@ func (r *release) describeCallbacks() {
 }
 
 func newCallback(domain CallbackDomain, nativeDomain tracing.Domain, name string) callback {
-	c := callback{native: topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))}, phase: tracing.Instant}
+	c := callback{
+		native: topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))},
+		phase:  tracing.Instant,
+	}
 	switch domain {
 	case CallbackDomainDriverAPI:
 		return newAPICallback(nativeDomain, tracing.Driver, name)

@@ -25,8 +25,10 @@ var hostLock sync.Mutex
 
 // withHostAPI runs use, unless the library is too old.
 func (l *library) withHostAPI(r *release, use func(hostAPI) error) error {
-	if _, described := r.view.Struct("CUpti_Profiler_Host_Initialize_Params"); !described || l.calls.cuptiProfilerHostInitialize == 0 {
-		return capture.Errorf(backend.ErrUnsupported, "cupti: counters need CUPTI 12.6 or later, and %s is %s: name a newer one in %s",
+	if _, described := r.view.Struct("CUpti_Profiler_Host_Initialize_Params"); !described ||
+		l.calls.cuptiProfilerHostInitialize == 0 {
+		return capture.Errorf(backend.ErrUnsupported,
+			"cupti: counters need CUPTI 12.6 or later, and %s is %s: name a newer one in %s",
 			l.cupti.Path, r.name(), overrideVariable)
 	}
 	hostLock.Lock()
@@ -39,15 +41,18 @@ func (h hostAPI) params(function string) *paramBlock {
 }
 
 func (h hostAPI) check(function string, result Result) error {
-	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device", h.release.name())
+	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device",
+		h.release.name())
 	switch result {
 	case Success:
 		return nil
 	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
 		class = backend.ErrPermission
-		remedy = "run as root (in a container, with CAP_SYS_ADMIN), or load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0"
+		remedy = "run as root (in a container, with CAP_SYS_ADMIN), or load the nvidia module with " +
+			"NVreg_RestrictProfilingToAdminUsers=0"
 	case ErrorNotInitialized:
-		remedy = fmt.Sprintf("check that the libnvperf_host.so and libnvperf_target.so of CUPTI %s are in %s", h.release.name(), filepath.Dir(h.cupti.Path))
+		remedy = fmt.Sprintf("check that the libnvperf_host.so and libnvperf_target.so of CUPTI %s are in %s",
+			h.release.name(), filepath.Dir(h.cupti.Path))
 	case ErrorNotSupported, ErrorVirtualizedDeviceNotSupported, resultMissing:
 		class = backend.ErrUnsupported
 	}
@@ -72,12 +77,14 @@ func (h hostAPI) chipNamed(name string) (string, error) {
 	refused := func(chip string) bool {
 		return errors.Is(h.withChip(chip, func(hostChip) error { return nil }), backend.ErrUnsupported)
 	}
-	if i := slices.IndexFunc(chips, func(chip string) bool { return strings.EqualFold(chip, name) }); i >= 0 && !refused(chips[i]) {
+	if i := slices.IndexFunc(chips, func(chip string) bool { return strings.EqualFold(chip, name) }); i >= 0 &&
+		!refused(chips[i]) {
 		return chips[i], nil
 	}
 	chips = slices.DeleteFunc(chips, refused)
 	slices.Sort(chips)
-	return "", capture.Errorf(backend.ErrInvalidConfig, "cupti: CUPTI %s knows no chip %q: choose from %s", h.release.name(), name, strings.Join(chips, ", "))
+	return "", capture.Errorf(backend.ErrInvalidConfig,
+		"cupti: CUPTI %s knows no chip %q: choose from %s", h.release.name(), name, strings.Join(chips, ", "))
 }
 
 // chipOf names the chip of a device.
@@ -87,7 +94,8 @@ func (h hostAPI) chipOf(ordinal int) (string, error) {
 		return "", err
 	}
 	p = newParamBlock(h.release.view, "CUpti_Device_GetChipName_Params").setNumber("deviceIndex", uint64(ordinal))
-	if err := h.check(fmt.Sprintf("cuptiDeviceGetChipName for device %d", ordinal), p.pass(h.calls.deviceGetChipName)); err != nil {
+	if err := h.check(fmt.Sprintf("cuptiDeviceGetChipName for device %d", ordinal),
+		p.pass(h.calls.deviceGetChipName)); err != nil {
 		return "", err
 	}
 	return p.text("pChipName"), nil
@@ -136,7 +144,9 @@ func (c hostChip) isMetric(name string, t MetricType) bool {
 		*c.doubt = c.check("cuptiProfilerHostGetSubMetrics for "+name, result)
 	}
 	return result == Success &&
-		slices.ContainsFunc(p.texts("ppSubMetrics", "numOfSubmetrics"), func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+		slices.ContainsFunc(p.texts("ppSubMetrics", "numOfSubmetrics"), func(suffix string) bool {
+			return strings.HasSuffix(name, suffix)
+		})
 }
 
 // properties needs a name with its suffix on 12.x.

@@ -48,7 +48,9 @@ func legacyCounters(device Device) (list []tracing.Counter, err error) {
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, tracing.Counter{Name: info.Name, Unit: legacyUnits[info.ValueKind], Block: "metric", Description: info.LongDescription})
+		list = append(list, tracing.Counter{
+			Name: info.Name, Unit: legacyUnits[info.ValueKind], Block: "metric", Description: info.LongDescription,
+		})
 	}
 	slices.SortStableFunc(list, func(a, b tracing.Counter) int { return strings.Compare(a.Name, b.Name) })
 	return list, nil

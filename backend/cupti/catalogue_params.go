@@ -71,7 +71,8 @@ func (p *paramBlock) setTexts(name, count string, texts []string) *paramBlock {
 	for i, text := range texts {
 		addresses[i] = p.addressOfText(text)
 	}
-	return p.setNumber(name, p.address(unsafe.Pointer(unsafe.SliceData(addresses)))).setNumber(count, uint64(len(texts)))
+	return p.setNumber(name, p.address(unsafe.Pointer(unsafe.SliceData(addresses)))).setNumber(count,
+		uint64(len(texts)))
 }
 
 func (p *paramBlock) pass(function func(unsafe.Pointer) Result) Result {

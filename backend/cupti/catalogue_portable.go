@@ -30,7 +30,8 @@ func portableFormulas(sampling bool, has func(metric string) bool) []counters.Fo
 		const realtime = "lts__average_t_sector_hit_rate_realtime.pct"
 		hitRate.Terms, hitRate.Per = either(realtime, "LTS.TriageCompute."+realtime), nil
 		// Over elapsed cycles, so that an idle device reads zero.
-		occupancy = either("sm__warps_active_realtime.avg.pct_of_peak_sustained_elapsed", "sm__warps_active.avg.pct_of_peak_sustained_elapsed")
+		occupancy = either("sm__warps_active_realtime.avg.pct_of_peak_sustained_elapsed",
+			"sm__warps_active.avg.pct_of_peak_sustained_elapsed")
 	}
 	return []counters.Formula{
 		{Name: tracing.DRAMReadBytes, Terms: either("dram__bytes_read.sum", "dram__bytes_op_read.sum")},
@@ -66,7 +67,9 @@ func flopTerms() (terms []counters.Term) {
 		terms = append(terms, counters.Term{Name: name, Weight: i.operations, Optional: i.optional})
 	}
 	for _, source := range tensorSources {
-		terms = append(terms, counters.Term{Name: "sm__ops_path_tensor_src_" + source + ".sum", Weight: 1, Optional: true})
+		terms = append(terms, counters.Term{
+			Name: "sm__ops_path_tensor_src_" + source + ".sum", Weight: 1, Optional: true,
+		})
 	}
 	return terms
 }
@@ -77,7 +80,9 @@ func withDuration(s counters.Set) counters.Set {
 	if slices.ContainsFunc(s.Formulas, func(f counters.Formula) bool {
 		return f.Name == tracing.DRAMReadBytes || f.Name == tracing.DRAMWriteBytes || f.Name == tracing.FLOPs
 	}) {
-		s.Formulas = append(s.Formulas, counters.Formula{Name: counters.Duration, Terms: []counters.Term{{Name: passDuration, Weight: 1}}})
+		s.Formulas = append(s.Formulas, counters.Formula{
+			Name: counters.Duration, Terms: []counters.Term{{Name: passDuration, Weight: 1}},
+		})
 	}
 	if len(s.Native) > 0 && !slices.Contains(s.Native, passDuration) {
 		s.Native = append(s.Native, passDuration)

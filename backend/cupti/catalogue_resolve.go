@@ -15,7 +15,8 @@ import (
 
 // resolveCounters checks names for a device, and returns what to collect there and
 // in how many passes. With sampling that is one.
-func (l *library) resolveCounters(r *release, ordinal int, names []string, sampling bool) (set counters.Set, passes int, err error) {
+func (l *library) resolveCounters(r *release, ordinal int, names []string,
+	sampling bool) (set counters.Set, passes int, err error) {
 	if err := l.requireHostAPI(ordinal); err != nil {
 		return set, 0, err
 	}
@@ -25,7 +26,8 @@ func (l *library) resolveCounters(r *release, ordinal int, names []string, sampl
 			return err
 		}
 		if sampling && (strings.HasPrefix(chip, "TU") || chip == "GA100") {
-			return capture.Errorf(backend.ErrUnsupported, "cupti: %s cannot sample counters by time: count single kernels instead", chip)
+			return capture.Errorf(backend.ErrUnsupported,
+				"cupti: %s cannot sample counters by time: count single kernels instead", chip)
 		}
 		set, passes, err = h.resolveOnChip(chip, names, sampling)
 		return err
@@ -67,10 +69,11 @@ func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (coun
 		return set, passes, nil
 	}
 	if len(set.Native) > 0 && errors.Is(err, backend.ErrInvalidConfig) {
-		err = fmt.Errorf("cupti: %s cannot %s these counters: %w: %s", name, verb, err, counters.Split(names, func(names []string) bool {
-			_, _, err := try(names)
-			return err == nil
-		}))
+		err = fmt.Errorf("cupti: %s cannot %s these counters: %w: %s", name, verb,
+			err, counters.Split(names, func(names []string) bool {
+				_, _, err := try(names)
+				return err == nil
+			}))
 	}
 	return counters.Set{}, 0, err
 }
@@ -79,7 +82,8 @@ func (l *library) requireHostAPI(ordinal int) error {
 	legacy, err := l.predatesHostAPI(ordinal)
 	if legacy {
 		return capture.Errorf(backend.ErrUnsupported,
-			"cupti: device %d is below compute capability 7.5: collect its events and metrics with the typed API of the package backend/cupti", ordinal)
+			"cupti: device %d is below compute capability 7.5: collect its events and metrics with the typed API of "+
+				"the package backend/cupti", ordinal)
 	}
 	return err
 }

@@ -21,17 +21,22 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var portableNames = []string{tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, tracing.Occupancy, tracing.FLOPs}
+var portableNames = []string{
+	tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, tracing.Occupancy, tracing.FLOPs,
+}
 
 // TestCatalogueOfRealLibraries hides the GPU, and leaves each library's folder off the loader's path.
 func TestCatalogueOfRealLibraries(t *testing.T) {
-	releases := slices.DeleteFunc(sdktest.Releases(t), func(sdk sdktest.SDK) bool { return sdk.Lib == "" || sdk.Release < "12.4" })
+	releases := slices.DeleteFunc(sdktest.Releases(t), func(sdk sdktest.SDK) bool {
+		return sdk.Lib == "" || sdk.Release < "12.4"
+	})
 	if len(releases) == 0 {
 		sdktest.Skip(t, "no CUPTI is installed")
 	}
 	for _, sdk := range releases {
 		t.Run(sdk.Release, func(t *testing.T) {
-			if !gputest.InChild(t, overrideVariable+"="+gputest.CUPTIPath(t, sdk), "CUDA_VISIBLE_DEVICES=-1", "LD_LIBRARY_PATH=") {
+			if !gputest.InChild(t, overrideVariable+"="+gputest.CUPTIPath(t, sdk),
+				"CUDA_VISIBLE_DEVICES=-1", "LD_LIBRARY_PATH=") {
 				return
 			}
 			list, err := Backend().ChipCounters("gh100")
@@ -128,15 +133,18 @@ func checkResolving(t *testing.T, resolve func(sampling bool, names ...string) (
 	} {
 		set, _, err := resolve(false, name)
 		require.NoError(t, err, name)
-		assert.Equal(t, []tracing.CounterValue{{Name: want.native, Value: 7, Rate: want.rate}}, set.Values([]float64{7}))
+		assert.Equal(t, []tracing.CounterValue{{Name: want.native, Value: 7, Rate: want.rate}},
+			set.Values([]float64{7}))
 		assert.Equal(t, []string{want.native}, set.Native[:1])
 	}
-	for _, name := range []string{"", "sm__ctas_launched.", "sm__ctas_launched.pct", "sm__throughput.avg", "sm__ctas_launched.sum\x00.sum"} {
+	for _, name := range []string{"", "sm__ctas_launched.", "sm__ctas_launched.pct", "sm__throughput.avg",
+		"sm__ctas_launched.sum\x00.sum"} {
 		_, _, err := resolve(false, name)
 		assert.ErrorIs(t, err, backend.ErrInvalidConfig, name)
 		assert.ErrorContains(t, err, "has no counter", name)
 	}
-	for _, name := range []string{"dram__bytes_raed", "dram_bytes_raed", "dram__byte_raed.sum", "dram__bytes_read.total"} {
+	for _, name := range []string{"dram__bytes_raed", "dram_bytes_raed", "dram__byte_raed.sum",
+		"dram__bytes_read.total"} {
 		_, _, err := resolve(false, name)
 		assert.ErrorContains(t, err, "did you mean dram__bytes_read?", name)
 	}
@@ -150,7 +158,8 @@ func checkResolving(t *testing.T, resolve func(sampling bool, names ...string) (
 	set, passes, err = resolve(false, tracing.L2HitRate)
 	require.NoError(t, err)
 	assert.Equal(t, 2, passes)
-	assert.Equal(t, []tracing.CounterValue{{Name: tracing.L2HitRate, Value: 75, Rate: true}}, set.Values([]float64{3, 1}))
+	assert.Equal(t, []tracing.CounterValue{{Name: tracing.L2HitRate, Value: 75, Rate: true}},
+		set.Values([]float64{3, 1}))
 
 	_, _, err = resolve(true, tracing.Occupancy, "lts__t_sector_hit_rate")
 	assert.ErrorIs(t, err, backend.ErrInvalidConfig)
@@ -203,7 +212,8 @@ func checkDoubleCatalogue(t *testing.T, double gputest.Double) {
 	metrics, err := cuptimetrics.Of(0)
 	require.NoError(t, err)
 	assert.Contains(t, metrics, cuptimetrics.Metric{
-		Counter: tracing.Counter{Name: "sm__ctas_launched", Unit: "cta", Block: "sm", Description: "Blocks started"}, Type: "counter",
+		Counter: tracing.Counter{Name: "sm__ctas_launched", Unit: "cta", Block: "sm", Description: "Blocks started"},
+		Type:    "counter",
 	})
 	list, err := Backend().Counters(0)
 	require.NoError(t, err)
@@ -220,7 +230,8 @@ func checkDoubleCatalogue(t *testing.T, double gputest.Double) {
 	require.NoError(t, err)
 	assert.Len(t, set.Formulas, 4, "samples have a time of their own")
 	_, _, err = resolve(true, tracing.DRAMReadBytes, "sm__average_threads_launched_per_warp", tracing.Occupancy)
-	assert.ErrorContains(t, err, "split the list into 2 runs: dram_read_bytes,occupancy | sm__average_threads_launched_per_warp")
+	assert.ErrorContains(t, err,
+		"split the list into 2 runs: dram_read_bytes,occupancy | sm__average_threads_launched_per_warp")
 
 	set, _, err = resolve(false, tracing.FLOPs)
 	require.NoError(t, err)

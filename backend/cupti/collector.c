@@ -15,9 +15,18 @@
 struct collector gpuprof_cupti;
 static struct collector *const c = &gpuprof_cupti;
 
-enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US = 500, POLL_US = 200, FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
+enum {
+	FLUSH_NS = 100000000,
+	GRACE_NS = 200000000,
+	HOLD_NS = 10000000,
+	SETTLE_US = 500,
+	POLL_US = 200,
+	FAULT_TEXT_MAX = 512,
+	FAULTS_MAX = 16
+};
 
-// A flush can wait for a launch, which can wait for the GPU. Samples of counters cannot, and have a thread of their own.
+// A flush can wait for a launch, which can wait for the GPU. Samples of counters cannot, and have a thread of their
+// own.
 static struct gpuprof_ticker *flush_ticker, *sample_ticker;
 static bool fragile, samples_pcs;
 static _Atomic int faults;
@@ -78,7 +87,9 @@ static struct failure describe_process(const char *setup, uint32_t setup_size) {
 	return (struct failure){0};
 }
 
-static bool is_asked_of_cupti(uint32_t domain, uint32_t todo) { return domain != CUPTI_CB_DOMAIN_NVTX && todo & ~DETAILS; }
+static bool is_asked_of_cupti(uint32_t domain, uint32_t todo) {
+	return domain != CUPTI_CB_DOMAIN_NVTX && todo & ~DETAILS;
+}
 
 // enable_callbacks keeps the given bits of the last plan.
 static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
@@ -91,8 +102,10 @@ static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
 		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
 			uint32_t todo = plan->callbacks[domain][id];
-			atomic_store_explicit(&c->callbacks[domain][id], todo | (c->callbacks[domain][id] & kept), memory_order_relaxed);
-			uint32_t result = is_asked_of_cupti(domain, todo) ? c->cuptiEnableCallback(1, c->subscriber, domain, id) : CUPTI_SUCCESS;
+			atomic_store_explicit(&c->callbacks[domain][id], todo | (c->callbacks[domain][id] & kept),
+			                      memory_order_relaxed);
+			uint32_t result =
+			    is_asked_of_cupti(domain, todo) ? c->cuptiEnableCallback(1, c->subscriber, domain, id) : CUPTI_SUCCESS;
 			// The headers list some ids that the library has retired.
 			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
 				return (struct failure){"cuptiEnableCallback", result, 0};
@@ -108,7 +121,8 @@ static void unsubscribe(void) {
 	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
 		c->subscriber = NULL;
 	else
-		gpuprof_cupti_tell("cuptiUnsubscribe", result, "no other profiler can start in this process before another recording has ended");
+		gpuprof_cupti_tell("cuptiUnsubscribe", result,
+		                   "no other profiler can start in this process before another recording has ended");
 }
 
 // disable_callbacks leaves CUPTI free for another client, unless watching.

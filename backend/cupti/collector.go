@@ -44,7 +44,8 @@ func (l *library) attach() (err error) {
 	f := C.gpuprof_cupti_attach(C.uintptr_t(l.driver.Handle()), C.uintptr_t(l.cupti.Handle()), &table,
 		(*C.gpuprof_cupti_listener)(C.gpuprofCuptiListen), (*C.gpuprof_cupti_chooser)(C.gpuprofCuptiChoose))
 	if f.call != nil {
-		return unavailable("%s is in neither %s nor %s: name a complete CUPTI in %s", C.GoString(f.call), l.driver.Path, l.cupti.Path, overrideVariable)
+		return unavailable("%s is in neither %s nor %s: name a complete CUPTI in %s", C.GoString(f.call), l.driver.Path,
+			l.cupti.Path, overrideVariable)
 	}
 	return nil
 }
@@ -52,13 +53,15 @@ func (l *library) attach() (err error) {
 func (l *library) device(ordinal int) (tracing.Device, error) {
 	var d C.struct_device
 	if f := C.gpuprof_cupti_device(C.int(ordinal), &d); f.call != nil {
-		return tracing.Device{}, unavailable("%s for device %d: %s", C.GoString(f.call), ordinal, l.driverError(uint32(f.result)))
+		return tracing.Device{}, unavailable("%s for device %d: %s", C.GoString(f.call), ordinal,
+			l.driverError(uint32(f.result)))
 	}
 	return readDevice(unsafe.Slice((*byte)(unsafe.Pointer(&d)), deviceSize), uint32(os.Getpid())), nil
 }
 
 func startCollector(r *release, p *plan, setup []byte) error {
-	return asError(r, C.gpuprof_cupti_start((*C.struct_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
+	return asError(r, C.gpuprof_cupti_start((*C.struct_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0])),
+		C.uint32_t(len(setup))))
 }
 
 func initializeCUPTI() { C.gpuprof_cupti_initialize() }

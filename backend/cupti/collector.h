@@ -8,7 +8,16 @@
 
 #include "spool_gen.h"
 
-enum { PLAN_DOMAINS = 8, PLAN_CALLBACKS = 2048, PLAN_KINDS = 128, PLAN_STRINGS = 4, PLAN_OWNED = 2, PLAN_METRICS = 512, PLAN_NAMES = 32 << 10, PLAN_REASONS = 8 << 10 };
+enum {
+	PLAN_DOMAINS = 8,
+	PLAN_CALLBACKS = 2048,
+	PLAN_KINDS = 128,
+	PLAN_STRINGS = 4,
+	PLAN_OWNED = 2,
+	PLAN_METRICS = 512,
+	PLAN_NAMES = 32 << 10,
+	PLAN_REASONS = 8 << 10
+};
 
 // What to do on one callback.
 enum {
@@ -92,11 +101,11 @@ struct plan_kind {
 struct plan_metrics {
 	uint64_t period; // of sampling, in nanoseconds
 	uint32_t count;
-	uint32_t launches; // the most to count of each kernel, or zero
-	uint32_t choose;   // ask which kernels to count
-	uint32_t empty_cache; // before each counted kernel
+	uint32_t launches;                // the most to count of each kernel, or zero
+	uint32_t choose;                  // ask which kernels to count
+	uint32_t empty_cache;             // before each counted kernel
 	uint32_t usual_kind, replay_kind; // the second takes the place of the first for a counted launch
-	char names[PLAN_NAMES]; // each ends in a NUL
+	char names[PLAN_NAMES];           // each ends in a NUL
 };
 
 struct plan_pcs {
@@ -114,7 +123,7 @@ struct plan {
 	uint32_t fragile; // see collector_overlap.c
 	uint32_t stacks;
 	uint32_t regions; // launches have their threads' pushed ranges
-	uint32_t prompt; // slow work gets small buffers
+	uint32_t prompt;  // slow work gets small buffers
 	uint32_t short_records;
 	uint32_t has_unified_memory; // from before the recording
 	struct plan_metrics metrics;

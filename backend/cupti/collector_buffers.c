@@ -81,7 +81,8 @@ void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_record
 // does not wait again before the reader has moved.
 static bool put_patiently(enum record_type type, const void *head, uint32_t head_size, const void *rest,
                           uint32_t rest_size) {
-	for (uint64_t deadline = 0; !put(copier.state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size); usleep(200)) {
+	for (uint64_t deadline = 0; !put(copier.state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size);
+	     usleep(200)) {
 		if (copier.stalled)
 			return false;
 		if (!deadline)
@@ -158,7 +159,8 @@ static bool copy_record(uint8_t *record, uint32_t size, const void *info) {
 static void copy_buffer(uint8_t *buffer, size_t valid, const void *info) {
 	uint8_t *next = NULL;
 	bool readable = true;
-	uint32_t result = valid ? c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next) : CUPTI_ERROR_MAX_LIMIT_REACHED;
+	uint32_t result =
+	    valid ? c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next) : CUPTI_ERROR_MAX_LIMIT_REACHED;
 	while (result == CUPTI_SUCCESS) {
 		uint8_t *record = next;
 		result = c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next);
@@ -182,7 +184,8 @@ void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
 	if (phase_of(c->state) != IDLE && (ours || !info))
 		copy_buffer(buffer, valid, info);
 	else if (phase_of(c->state) != IDLE && valid)
-		gpuprof_cupti_fault("CUPTI gave back an earlier profiler's buffer, in which short records cannot be told apart", CUPTI_SUCCESS);
+		gpuprof_cupti_fault("CUPTI gave back an earlier profiler's buffer, in which short records cannot be told apart",
+		                    CUPTI_SUCCESS);
 	uint64_t lent = ours ? pool[i].lent : FREE;
 	if (lent > CLAIMED && pool[i].memory == buffer) // it may have been abandoned meanwhile
 		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);

@@ -44,7 +44,8 @@ static struct failure read_through(struct cache_reader *r) {
 		return failure;
 	void *arguments[] = {&r->memory};
 	DRIVER(cuCtxSynchronize, (void), );
-	DRIVER(cuLaunchKernel, (void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, void *, void **, void **),
+	DRIVER(cuLaunchKernel,
+	       (void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, void *, void **, void **),
 	       r->kernel, r->blocks, 1, 1, THREADS, 1, 1, 0, NULL, arguments, NULL);
 	DRIVER(cuCtxSynchronize, (void), );
 	return (struct failure){0};
@@ -58,7 +59,8 @@ void gpuprof_cupti_empty_cache(struct cache_reader *r) {
 	gpuprof_cupti_mute(false);
 	r->failed = failure.call;
 	if (r->failed)
-		gpuprof_cupti_tell(failure.call, failure.result, "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
+		gpuprof_cupti_tell(failure.call, failure.result,
+		                   "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
 }
 
 static struct failure free_memory(struct cache_reader *r) {

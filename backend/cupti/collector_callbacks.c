@@ -127,7 +127,8 @@ static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, 
 		bool recording = phase_of(state) == RECORDING;
 		if (todo & HAS_SYMBOL && todo & DO_RECORD_LAUNCH && recording)
 			gpuprof_cupti_note_seed(state, data);
-		if (todo & DO_NAME && phase_of(state) != IDLE && atomic_load_explicit(&c->names_may_be_stale, memory_order_relaxed))
+		if (todo & DO_NAME && phase_of(state) != IDLE &&
+		    atomic_load_explicit(&c->names_may_be_stale, memory_order_relaxed))
 			gpuprof_cupti_name_launch(state, todo, data);
 		if (todo & LAUNCHES_GRAPH && todo & DO_RECORD_LAUNCH && recording && !c->graph_unanswered)
 			c->graph_unanswered = true;
@@ -197,10 +198,12 @@ static void describe_resource(uint32_t state, struct instant *instant, const voi
 	instant->object = object;
 	static _Atomic uint32_t told; // in this state
 	if (result != CUPTI_SUCCESS && atomic_exchange(&told, state) != state)
-		gpuprof_cupti_tell("Asking CUPTI for an id", result, "some events of modules or graphs lack their context or graph");
+		gpuprof_cupti_tell("Asking CUPTI for an id", result,
+		                   "some events of modules or graphs lack their context or graph");
 }
 
-void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, const void *data, const char *text) {
+void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, const void *data,
+                                  const char *text) {
 	struct instant instant = {.call = new_call(domain, id)};
 	if (todo & DO_RECORD) {
 		if (domain == CUPTI_CB_DOMAIN_RESOURCE)
@@ -240,7 +243,8 @@ static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t to
 
 // The decoder leaves out the waits and allocations of our own calls. Within a launch, they have its correlation id.
 static void on_own_call(uint32_t state, uint32_t domain, uint32_t id, const void *data) {
-	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || phase_of(state) == IDLE || FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) != CUPTI_API_ENTER)
+	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || phase_of(state) == IDLE ||
+	    FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) != CUPTI_API_ENTER)
 		return;
 	struct call call = new_call(domain, id);
 	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);

@@ -66,14 +66,16 @@ static struct kernel *wanted(const char *symbol) {
 static bool enable(struct profiler *p) {
 	struct evaluator *e = &p->evaluator;
 	uint32_t device;
-	if (!gpuprof_cupti_device_of(p->context, &device) || !gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
+	if (!gpuprof_cupti_device_of(p->context, &device) ||
+	    !gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
 		return false;
-	PARAMS(on, CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject, void *context; void *pRangeProfilerObject;, p->context, NULL);
+	PARAMS(on, CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject, void *context; void *pRangeProfilerObject;
+	       , p->context, NULL);
 	PROFILE(cuptiRangeProfilerEnable, on);
 	p->object = on.pRangeProfilerObject;
-	PARAMS(measure, CUpti_RangeProfiler_GetCounterDataSize_Params, counterDataSize,
-	       void *object; const char **names; size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;,
-	       p->object, m->names, m->plan.count, RANGES, RANGES, 0);
+	PARAMS(measure, CUpti_RangeProfiler_GetCounterDataSize_Params, counterDataSize, void *object; const char **names;
+	       size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;
+	       , p->object, m->names, m->plan.count, RANGES, RANGES, 0);
 	PROFILE(cuptiRangeProfilerGetCounterDataSize, measure);
 	return (e->image = gpuprof_cupti_allocate(e->image_size = measure.counterDataSize));
 }
@@ -82,13 +84,14 @@ static bool start(struct profiler *p) {
 	struct evaluator *e = &p->evaluator;
 	if (!p->object && !enable(p))
 		return false;
-	PARAMS(empty, CUpti_RangeProfiler_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size; uint8_t *pCounterData;,
-	       p->object, e->image_size, e->image);
+	PARAMS(empty, CUpti_RangeProfiler_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size;
+	       uint8_t *pCounterData;, p->object, e->image_size, e->image);
 	PROFILE(cuptiRangeProfilerCounterDataImageInitialize, empty);
-	PARAMS(set, CUpti_RangeProfiler_SetConfig_Params, targetNestingLevel,
-	       void *object; size_t config_size; uint8_t *config; size_t image_size; uint8_t *image; uint32_t range; uint32_t replay;
-	       size_t ranges; uint16_t levels; uint16_t first_level; size_t pass; uint16_t targetNestingLevel;,
-	       p->object, e->config_size, e->config, e->image_size, e->image, CUPTI_AutoRange, CUPTI_KernelReplay, RANGES, 1, 1, 0, 1);
+	PARAMS(set, CUpti_RangeProfiler_SetConfig_Params, targetNestingLevel, void *object; size_t config_size;
+	       uint8_t *config; size_t image_size; uint8_t *image; uint32_t range; uint32_t replay; size_t ranges;
+	       uint16_t levels; uint16_t first_level; size_t pass; uint16_t targetNestingLevel;
+	       , p->object, e->config_size, e->config, e->image_size, e->image, CUPTI_AutoRange, CUPTI_KernelReplay, RANGES,
+	       1, 1, 0, 1);
 	if (!p->configured)
 		PROFILE(cuptiRangeProfilerSetConfig, set);
 	p->configured = true;
@@ -98,11 +101,12 @@ static bool start(struct profiler *p) {
 
 // stop reports whether the image has this launch's range, and no other.
 static bool stop(struct profiler *p) {
-	PARAMS(off, CUpti_RangeProfiler_Stop_Params, isAllPassSubmitted, void *object; size_t pass; size_t level; uint8_t isAllPassSubmitted;,
-	       p->object, 0, 0, 0);
-	PARAMS(decode, CUpti_RangeProfiler_DecodeData_Params, numOfRangeDropped, void *object; size_t numOfRangeDropped;, p->object, 0);
-	PARAMS(info, CUpti_RangeProfiler_GetCounterDataInfo_Params, numTotalRanges, uint8_t *image; size_t image_size; size_t numTotalRanges;,
-	       p->evaluator.image, p->evaluator.image_size, 0);
+	PARAMS(off, CUpti_RangeProfiler_Stop_Params, isAllPassSubmitted, void *object; size_t pass; size_t level;
+	       uint8_t isAllPassSubmitted;, p->object, 0, 0, 0);
+	PARAMS(decode, CUpti_RangeProfiler_DecodeData_Params, numOfRangeDropped, void *object; size_t numOfRangeDropped;
+	       , p->object, 0);
+	PARAMS(info, CUpti_RangeProfiler_GetCounterDataInfo_Params, numTotalRanges, uint8_t *image; size_t image_size;
+	       size_t numTotalRanges;, p->evaluator.image, p->evaluator.image_size, 0);
 	p->broken = true;
 	PROFILE(cuptiRangeProfilerStop, off);
 	p->broken = false;
@@ -202,7 +206,8 @@ void gpuprof_cupti_count_entry(uint32_t state, uint32_t todo, const void *data) 
 	struct kernel *k = symbol && context && !self.profiler ? wanted(symbol) : NULL;
 	if (!k || gpuprof_cupti_is_captured(todo, data))
 		return;
-	self.reading = (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
+	self.reading =
+	    (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
 	self.state = state;
 	// Turns are short, but many threads may be ahead.
 	if (gpuprof_cupti_take_turn(c->spool.now() + 6 * longest_wait)) {
@@ -230,7 +235,8 @@ void gpuprof_cupti_count_exit(const void *data) {
 		return;
 	self.reading.state = READING_WHOLE;
 	bool launched = *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0;
-	if (!stop(p) || !launched || !gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0)) {
+	if (!stop(p) || !launched ||
+	    !gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0)) {
 		self.reading.state = launched ? READING_LOST : READING_NO_KERNEL;
 		put(self.state, RECORD_COUNTERS, SPARE_NONE, &self.reading, sizeof self.reading, NULL, 0);
 	}

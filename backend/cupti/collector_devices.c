@@ -39,7 +39,8 @@ void gpuprof_cupti_put_devices(uint32_t state) {
 	for (int ordinal = 0;; ordinal++) {
 		struct device device;
 		struct failure failure = gpuprof_cupti_device(ordinal, &device);
-		if (failure.result == CUDA_ERROR_INVALID_DEVICE || failure.result == CUDA_ERROR_NOT_INITIALIZED || (failure.call && gpuprof_cupti.initializing))
+		if (failure.result == CUDA_ERROR_INVALID_DEVICE || failure.result == CUDA_ERROR_NOT_INITIALIZED ||
+		    (failure.call && gpuprof_cupti.initializing))
 			return;
 		put(state, RECORD_DEVICE, SPARE_NONE, &device, sizeof device, NULL, 0);
 		if (failure.call)
@@ -70,7 +71,8 @@ bool gpuprof_cupti_claim_gpu(uint32_t ordinal, struct claim *claim) {
 	if (fd < 0)
 		return true;
 	struct stat file;
-	if (bind(fd, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + size) == 0 && fstat(fd, &file) == 0) {
+	if (bind(fd, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + size) == 0 &&
+	    fstat(fd, &file) == 0) {
 		*claim = (struct claim){true, fd, file.st_dev, file.st_ino};
 		return true;
 	}

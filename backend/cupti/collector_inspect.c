@@ -43,7 +43,8 @@ void gpuprof_cupti_inspect_entry(uint32_t state, uint32_t todo, const void *data
 
 void gpuprof_cupti_inspect_exit(uint32_t todo, const void *data) {
 	gpuprof_cupti_expect_no_node();
-	if ((todo & DO_INSPECT) == INSPECT_UNIFIED_MEMORY && *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0) {
+	if ((todo & DO_INSPECT) == INSPECT_UNIFIED_MEMORY &&
+	    *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0) {
 		gpuprof_cupti_note_unified_memory();
 		gpuprof_cupti_trace_migrations();
 	}

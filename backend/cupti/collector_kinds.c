@@ -17,7 +17,8 @@ static _Atomic uint32_t staying_on; // how many are enabled
 static uint32_t disable(uint32_t kind) {
 	if (!enabled[kind])
 		return CUPTI_SUCCESS;
-	uint32_t result = c->short_records ? c->cuptiActivityDisable_v2(c->subscriber, kind, NULL) : c->cuptiActivityDisable(kind);
+	uint32_t result =
+	    c->short_records ? c->cuptiActivityDisable_v2(c->subscriber, kind, NULL) : c->cuptiActivityDisable(kind);
 	if (result == CUPTI_SUCCESS && atomic_exchange(&enabled[kind], false))
 		staying_on -= stays_on[kind];
 	return result;
@@ -56,7 +57,8 @@ static void disable_those(bool that_stay_on) {
 		if (stays_on[kind] == that_stay_on)
 			failure = disable(kind) ?: failure;
 	if (failure != CUPTI_SUCCESS)
-		gpuprof_cupti_tell("cuptiActivityDisable", failure, "CUPTI stays on, and may cost the program as much as a recording does");
+		gpuprof_cupti_tell("cuptiActivityDisable", failure,
+		                   "CUPTI stays on, and may cost the program as much as a recording does");
 }
 
 void gpuprof_cupti_disable_kinds(void) {

@@ -103,7 +103,8 @@ static struct event hear(uint32_t callback, const char *text) {
 
 enum fate { PASSED_OVER, KEPT_EARLY, SPOOLED };
 
-static enum fate write_marker(struct event e, enum marker_part part, uint64_t id, const char *domain, const char *text) {
+static enum fate write_marker(struct event e, enum marker_part part, uint64_t id, const char *domain,
+                              const char *text) {
 	if (!e.is_recorded && !e.keep_early)
 		return PASSED_OVER;
 	struct marker_with_domain head;
@@ -115,7 +116,8 @@ static enum fate write_marker(struct event e, enum marker_part part, uint64_t id
 
 	bool is_end = part == MARKER_END || part == MARKER_POP;
 	uint32_t text_size = text ? strnlen(text, MARKER_NAME_MAX) : 0;
-	if (put(e.state, RECORD_MARKER, is_end ? SPARE_CALL : SPARE_MARKER, &head, sizeof head.marker + domain_size, text, text_size))
+	if (put(e.state, RECORD_MARKER, is_end ? SPARE_CALL : SPARE_MARKER, &head, sizeof head.marker + domain_size, text,
+	        text_size))
 		return SPOOLED;
 	gpuprof_nvtx_lose(e.state, LOSS_MARKERS, 1);
 	return PASSED_OVER;

@@ -34,7 +34,10 @@ bool gpuprof_cupti_profile(const char *function, void *params) {
 	uint32_t result = call ? call(params) : CUPTI_ERROR_NOT_SUPPORTED;
 	if (result != CUPTI_SUCCESS) {
 		char text[256];
-		snprintf(text, sizeof text, "%s failed: the GPU may lack what was asked for, or another process or context may be using its counters", function);
+		snprintf(
+		    text, sizeof text,
+		    "%s failed: the GPU may lack what was asked for, or another process or context may be using its counters",
+		    function);
 		gpuprof_cupti_fault(text, result);
 	}
 	return result == CUPTI_SUCCESS;
@@ -52,19 +55,20 @@ bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t
 	size_t initialize[2] = {2 * sizeof(size_t)}; // it has no member of its own
 	PROFILE(cuptiProfilerInitialize, initialize);
 	PROFILE(cuptiDeviceGetChipName, chip);
-	PARAMS(host, CUpti_Profiler_Host_Initialize_Params, pHostObject, uint32_t profiler; const char *chip; void *availability; void *pHostObject;,
-	       profiler, chip.pChipName, NULL, NULL);
+	PARAMS(host, CUpti_Profiler_Host_Initialize_Params, pHostObject, uint32_t profiler; const char *chip;
+	       void *availability; void *pHostObject;, profiler, chip.pChipName, NULL, NULL);
 	PROFILE(cuptiProfilerHostInitialize, host);
 	e->host = host.pHostObject;
-	PARAMS(add, CUpti_Profiler_Host_ConfigAddMetrics_Params, numMetrics, void *host; const char **names; size_t numMetrics;,
-	       e->host, m->names, m->plan.count);
+	PARAMS(add, CUpti_Profiler_Host_ConfigAddMetrics_Params, numMetrics, void *host; const char **names;
+	       size_t numMetrics;, e->host, m->names, m->plan.count);
 	PROFILE(cuptiProfilerHostConfigAddMetrics, add);
-	PARAMS(measure, CUpti_Profiler_Host_GetConfigImageSize_Params, configImageSize, void *host; size_t configImageSize;, e->host, 0);
+	PARAMS(measure, CUpti_Profiler_Host_GetConfigImageSize_Params, configImageSize, void *host; size_t configImageSize;
+	       , e->host, 0);
 	PROFILE(cuptiProfilerHostGetConfigImageSize, measure);
 	if (!(e->config = gpuprof_cupti_allocate(e->config_size = measure.configImageSize)))
 		return false;
-	PARAMS(get, CUpti_Profiler_Host_GetConfigImage_Params, pConfigImage, void *host; size_t config_size; uint8_t *pConfigImage;,
-	       e->host, e->config_size, e->config);
+	PARAMS(get, CUpti_Profiler_Host_GetConfigImage_Params, pConfigImage, void *host; size_t config_size;
+	       uint8_t *pConfigImage;, e->host, e->config_size, e->config);
 	return gpuprof_cupti_profile("cuptiProfilerHostGetConfigImage", &get);
 }
 
@@ -77,11 +81,12 @@ void gpuprof_cupti_close_evaluator(struct evaluator *e) {
 	*e = (struct evaluator){0};
 }
 
-bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e, size_t index) {
+bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
+                               size_t index) {
 	double values[PLAN_METRICS];
-	PARAMS(p, CUpti_Profiler_Host_EvaluateToGpuValues_Params, pMetricValues,
-	       void *host; uint8_t *image; size_t image_size; size_t index; const char **names; size_t count; double *pMetricValues;,
-	       e->host, e->image, e->image_size, index, m->names, m->plan.count, values);
+	PARAMS(p, CUpti_Profiler_Host_EvaluateToGpuValues_Params, pMetricValues, void *host; uint8_t *image;
+	       size_t image_size; size_t index; const char **names; size_t count; double *pMetricValues;
+	       , e->host, e->image, e->image_size, index, m->names, m->plan.count, values);
 	PROFILE(cuptiProfilerHostEvaluateToGpuValues, p);
 	return put(state, type, SPARE_CALL, &reading, sizeof reading, values, m->plan.count * sizeof *values);
 }
@@ -137,10 +142,12 @@ bool gpuprof_cupti_begin_metrics(const struct plan *whole) {
 void gpuprof_cupti_end_metrics(uint64_t deadline, enum metrics_ending ending) {
 	enum { RETRY_NS = 20000000 };
 	if (!gpuprof_cupti_take_turn(deadline)) {
-		gpuprof_cupti_fault("a launch was still collecting counters, or starting to sample, when the recording ended", CUPTI_SUCCESS);
+		gpuprof_cupti_fault("a launch was still collecting counters, or starting to sample, when the recording ended",
+		                    CUPTI_SUCCESS);
 		overdue = c->state;
 		if (ending == END_ALL && !overdue_ticker)
-			overdue_ticker = c->spool.start_ticker(try_overdue, RETRY_NS); // if this fails, the next start does the same
+			overdue_ticker =
+			    c->spool.start_ticker(try_overdue, RETRY_NS); // if this fails, the next start does the same
 		return;
 	}
 	if (ending != EXIT_AMID_WORK)

@@ -9,12 +9,12 @@
 
 // PARAMS declares the one argument of a function of CUPTI's profiler APIs, up to a
 // member that every release has. A later release goes by the size.
-#define PARAMS(name, type, last, members, ...)                                                 \
-	struct {                                                                                   \
-		size_t size;                                                                           \
-		void *private;                                                                         \
-		members                                                                                \
-	} name = {offsetof(typeof(name), last) + sizeof name.last, NULL, __VA_ARGS__};             \
+#define PARAMS(name, type, last, members, ...)                                     \
+	struct {                                                                       \
+		size_t size;                                                               \
+		void *private;                                                             \
+		members                                                                    \
+	} name = {offsetof(typeof(name), last) + sizeof name.last, NULL, __VA_ARGS__}; \
 	_Static_assert(offsetof(typeof(name), last) == OFFSET_##type##_##last, "CUPTI's layout")
 
 // PROFILE calls such a function. A failure is a fault, and makes the caller return false.
@@ -40,7 +40,8 @@ bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t
 void gpuprof_cupti_close_evaluator(struct evaluator *e);
 void *gpuprof_cupti_allocate(size_t size);
 // gpuprof_cupti_put_reading adds the values of one range or sample of the image.
-bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e, size_t index);
+bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
+                               size_t index);
 
 // collector_cache.c. Both functions need the reader's context to be current.
 struct cache_reader {
@@ -63,8 +64,8 @@ void gpuprof_cupti_end_counting(void);
 void gpuprof_cupti_end_sampling(uint32_t state);
 void gpuprof_cupti_end_pcs(uint32_t state);
 void gpuprof_cupti_plan_pcs(const struct plan_pcs *plan);
-bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size, const void *rest,
-                                 uint32_t rest_size);
+bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
+                                 const void *rest, uint32_t rest_size);
 // gpuprof_cupti_send_cubin sends one at most once in a recording. It reports false if the ring had no room.
 bool gpuprof_cupti_send_cubin(uint32_t state, uint64_t crc);
 // gpuprof_cupti_trim_cubins frees those that were unloaded long ago, or at all if the recording is ending.

@@ -37,20 +37,20 @@ static const char *message_of(const char *domain, const struct attributes *a, st
 }
 
 // NAMED defines the four functions that differ only in how they take a name.
-#define NAMED(type, verb, Function)                                                                   \
-	static type verb##_a(const char *text) {                                                          \
-		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##A, NULL, text);                    \
-	}                                                                                                 \
-	static type verb##_w(const wchar_t *text) {                                                       \
-		struct text_buffer buffer;                                                                    \
-		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##W, NULL, WIDE(text));              \
-	}                                                                                                 \
-	static type verb##_ex(const struct attributes *a) {                                               \
-		struct text_buffer buffer;                                                                    \
-		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##Ex, NULL, MESSAGE(NULL, a));       \
-	}                                                                                                 \
-	static type domain_##verb(const char *domain, const struct attributes *a) {                       \
-		struct text_buffer buffer;                                                                    \
+#define NAMED(type, verb, Function)                                                                       \
+	static type verb##_a(const char *text) {                                                              \
+		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##A, NULL, text);                        \
+	}                                                                                                     \
+	static type verb##_w(const wchar_t *text) {                                                           \
+		struct text_buffer buffer;                                                                        \
+		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##W, NULL, WIDE(text));                  \
+	}                                                                                                     \
+	static type verb##_ex(const struct attributes *a) {                                                   \
+		struct text_buffer buffer;                                                                        \
+		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtx##Function##Ex, NULL, MESSAGE(NULL, a));           \
+	}                                                                                                     \
+	static type domain_##verb(const char *domain, const struct attributes *a) {                           \
+		struct text_buffer buffer;                                                                        \
 		return gpuprof_nvtx_##verb(CUPTI_CBID_NVTX_nvtxDomain##Function##Ex, domain, MESSAGE(domain, a)); \
 	}
 
@@ -75,11 +75,11 @@ enum { CORE = 1, DOMAINS = 5, SLOTS = 14 };
 
 // NVTX makes the functions that are missing here do nothing.
 static void *const core_functions[SLOTS] = {
-	[1] = mark_ex, mark_a, mark_w, start_ex, start_a, start_w, end, push_ex, push_a, push_w, pop,
+    [1] = mark_ex, mark_a, mark_w, start_ex, start_a, start_w, end, push_ex, push_a, push_w, pop,
 };
 static void *const domain_functions[SLOTS] = {
-	[1] = domain_mark, domain_start, domain_end, domain_push, domain_pop,
-	[10] = register_a, register_w, gpuprof_nvtx_intern, create_w,
+    [1] = domain_mark, domain_start, domain_end,          domain_push, domain_pop,
+    [10] = register_a, register_w,   gpuprof_nvtx_intern, create_w,
 };
 
 struct callback_table {

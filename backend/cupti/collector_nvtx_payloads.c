@@ -29,12 +29,54 @@ enum { TYPE_STRING = 75, TYPE_UTF8 = 76, TYPE_UTF32 = 78, TYPE_REGISTERED = 80, 
 
 // These are the sizes on amd64 and arm64, where each is also the alignment.
 static const uint8_t type_sizes[TYPES] = {
-	[1] = 1, 1, 2, 2, 4, 4, 8, 8, 8, 8,     // C's integers
-	[11] = 1, 1, 2, 2, 4, 4, 8, 8,          // integers of a given size
-	[19] = 4, 8, 16, 8, 8, 4, 1, 2, 4,      // floats, a size, an address, characters
-	[32] = 1, 16, 16, [42] = 2, 4, 8, 16, [50] = 2, [52] = 4,
-	[68] = 4, 4, 8, 4, 8, 4, 8,             // a category, a colour, and ids
-	[TYPE_STRING] = 1, 1, 2, 4, [TYPE_REGISTERED] = 8,
+    [1] = 1,
+    1,
+    2,
+    2,
+    4,
+    4,
+    8,
+    8,
+    8,
+    8, // C's integers
+    [11] = 1,
+    1,
+    2,
+    2,
+    4,
+    4,
+    8,
+    8, // integers of a given size
+    [19] = 4,
+    8,
+    16,
+    8,
+    8,
+    4,
+    1,
+    2,
+    4, // floats, a size, an address, characters
+    [32] = 1,
+    16,
+    16,
+    [42] = 2,
+    4,
+    8,
+    16,
+    [50] = 2,
+    [52] = 4,
+    [68] = 4,
+    4,
+    8,
+    4,
+    8,
+    4,
+    8, // a category, a colour, and ids
+    [TYPE_STRING] = 1,
+    1,
+    2,
+    4,
+    [TYPE_REGISTERED] = 8,
 };
 
 // A message says where a payload has its text.
@@ -192,8 +234,13 @@ NVTX_EXPORT int InitializeInjectionNvtxExtension(const struct extension *e) {
 	if (!e || e->id != PAYLOADS || e->version >> 8 != MAJOR_VERSION || !e->segment_count || !gpuprof_nvtx_prepare())
 		return 0;
 	void *const functions[] = {
-		[0] = e->version >= FIRST_WITH_THESE_SCHEMAS ? register_schema : NULL,
-		[2] = mark, push, pop, start, end, is_enabled,
+	    [0] = e->version >= FIRST_WITH_THESE_SCHEMAS ? register_schema : NULL,
+	    [2] = mark,
+	    push,
+	    pop,
+	    start,
+	    end,
+	    is_enabled,
 	};
 	for (size_t i = 0; i < sizeof functions / sizeof *functions && i < e->segments->count; i++)
 		if (functions[i])

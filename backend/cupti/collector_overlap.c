@@ -72,7 +72,9 @@ static void end_tracing(uint32_t state) {
 		overlapped = false; // the next such launch tries again
 }
 
-static struct stream *streams_of(const void *data) { return contexts[FIELD(uint32_t, data, CUpti_CallbackData_contextUid) % CONTEXTS].streams; }
+static struct stream *streams_of(const void *data) {
+	return contexts[FIELD(uint32_t, data, CUpti_CallbackData_contextUid) % CONTEXTS].streams;
+}
 
 // What a thread saw as it began to wait for the GPU.
 static __thread uint64_t launches_before_wait;

@@ -90,13 +90,14 @@ static bool choose_reasons(uint32_t state, struct sampler *s, uint32_t *indexes,
 	static struct stall_reason reasons[MOST_REASONS];
 	char *names[MOST_REASONS];
 	size_t count = 0;
-	PARAMS(measure, CUpti_PCSamplingGetNumStallReasonsParams, numStallReasons, void *context; size_t *numStallReasons;, s->context, &count);
+	PARAMS(measure, CUpti_PCSamplingGetNumStallReasonsParams, numStallReasons, void *context; size_t *numStallReasons;
+	       , s->context, &count);
 	PROFILE(cuptiPCSamplingGetNumStallReasons, measure);
 	s->reasons = count = count < MOST_REASONS ? count : MOST_REASONS;
 	for (size_t i = 0; i < count; i++)
 		names[i] = reasons[i].name;
-	PARAMS(get, CUpti_PCSamplingGetStallReasonsParams, stallReasons, void *context; size_t count; uint32_t *indexes; char **stallReasons;,
-	       s->context, count, indexes, names);
+	PARAMS(get, CUpti_PCSamplingGetStallReasonsParams, stallReasons, void *context; size_t count; uint32_t *indexes;
+	       char **stallReasons;, s->context, count, indexes, names);
 	PROFILE(cuptiPCSamplingGetStallReasons, get);
 	for (size_t i = 0; i < count; i++) {
 		reasons[i].index = indexes[i];
@@ -104,13 +105,17 @@ static bool choose_reasons(uint32_t state, struct sampler *s, uint32_t *indexes,
 			indexes[(*chosen)++] = indexes[i];
 	}
 	struct pc_context context = {s->id, s->device};
-	if (gpuprof_cupti_put_patiently(state, RECORD_PC_CONTEXT, &context, sizeof context, reasons, count * sizeof *reasons))
+	if (gpuprof_cupti_put_patiently(state, RECORD_PC_CONTEXT, &context, sizeof context, reasons,
+	                                count * sizeof *reasons))
 		return true;
 	gpuprof_cupti_fault("the decoder was too far behind for PC sampling to start", CUPTI_SUCCESS);
 	return false;
 }
 
-#define ATTRIBUTE(name, ...) {CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_##name, 0, {__VA_ARGS__}}
+#define ATTRIBUTE(name, ...)                                                 \
+	{                                                                        \
+		CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_##name, 0, { __VA_ARGS__ } \
+	}
 
 static bool start(uint32_t state, struct sampler *s) {
 	uint32_t indexes[MOST_REASONS];
@@ -122,17 +127,18 @@ static bool start(uint32_t state, struct sampler *s) {
 		uint32_t type, status;
 		uint64_t data[3];
 	} attributes[] = {
-		ATTRIBUTE(SAMPLING_PERIOD, plan.period),
-		ATTRIBUTE(STALL_REASON, chosen, (uintptr_t)indexes),
-		ATTRIBUTE(SCRATCH_BUFFER_SIZE, plan.scratch_buffer),
-		ATTRIBUTE(HARDWARE_BUFFER_SIZE, plan.hardware_buffer),
-		ATTRIBUTE(COLLECTION_MODE, plan.serialize ? CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED : CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
-		ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN, WORKER_MS),
-		ATTRIBUTE(ENABLE_START_STOP_CONTROL, 1),
-		ATTRIBUTE(SAMPLING_DATA_BUFFER, (uintptr_t)&s->theirs),
+	    ATTRIBUTE(SAMPLING_PERIOD, plan.period),
+	    ATTRIBUTE(STALL_REASON, chosen, (uintptr_t)indexes),
+	    ATTRIBUTE(SCRATCH_BUFFER_SIZE, plan.scratch_buffer),
+	    ATTRIBUTE(HARDWARE_BUFFER_SIZE, plan.hardware_buffer),
+	    ATTRIBUTE(COLLECTION_MODE, plan.serialize ? CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED
+	                                              : CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
+	    ATTRIBUTE(WORKER_THREAD_PERIODIC_SLEEP_SPAN, WORKER_MS),
+	    ATTRIBUTE(ENABLE_START_STOP_CONTROL, 1),
+	    ATTRIBUTE(SAMPLING_DATA_BUFFER, (uintptr_t)&s->theirs),
 	};
-	PARAMS(set, CUpti_PCSamplingConfigurationInfoParams, pPCSamplingConfigurationInfo, void *context; size_t count; void *pPCSamplingConfigurationInfo;,
-	       s->context, sizeof attributes / sizeof *attributes, attributes);
+	PARAMS(set, CUpti_PCSamplingConfigurationInfoParams, pPCSamplingConfigurationInfo, void *context; size_t count;
+	       void *pPCSamplingConfigurationInfo;, s->context, sizeof attributes / sizeof *attributes, attributes);
 	PROFILE(cuptiPCSamplingSetConfigurationAttribute, set);
 	for (size_t i = 0; i < set.count; i++) {
 		if (attributes[i].status != CUPTI_SUCCESS) {
@@ -144,8 +150,8 @@ static bool start(uint32_t state, struct sampler *s) {
 }
 
 // There can be more samples than the ring holds, so this waits for the decoder.
-bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size, const void *rest,
-                                 uint32_t rest_size) {
+bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
+                                 const void *rest, uint32_t rest_size) {
 	static bool stuck;
 	for (uint64_t since = 0; !put(state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size); usleep(500)) {
 		since = since ?: c->spool.now();
@@ -163,7 +169,8 @@ static bool put_pcs(uint32_t state, struct sampler *s) {
 		if (!last || last->crc != pc->crc || last->function != pc->function) {
 			struct pc_function f = {pc->crc, c->spool.now(), s->id, 0};
 			if (!gpuprof_cupti_send_cubin(state, pc->crc) ||
-			    !gpuprof_cupti_put_patiently(state, RECORD_PC_FUNCTION, &f, sizeof f, pc->function, pc->function ? strnlen(pc->function, LONGEST_NAME) : 0))
+			    !gpuprof_cupti_put_patiently(state, RECORD_PC_FUNCTION, &f, sizeof f, pc->function,
+			                                 pc->function ? strnlen(pc->function, LONGEST_NAME) : 0))
 				return false;
 		}
 		struct pc head = {pc->offset, plan.stride > offsetof(struct pc_data, correlation) ? pc->correlation : 0, 0};
@@ -212,7 +219,8 @@ static void finish(uint32_t state, struct sampler *s) {
 		return;
 	}
 	if (s->running && call("cuptiPCSamplingStop", s) && drain(state, s, longest_wait))
-		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = s->id, .flags = PCS_LAST}, sizeof(struct pc_totals), NULL, 0);
+		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = s->id, .flags = PCS_LAST},
+		    sizeof(struct pc_totals), NULL, 0);
 	s->running = false;
 	// A CUPTI that is still on can write to its buffer, which must then stay, as must the claim.
 	if (s->enabled && !call("cuptiPCSamplingDisable", s)) {
@@ -240,14 +248,16 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
 		s = other->running && other->context != other && other->device == device ? NULL : s;
 	if (!s) {
-		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = id, .flags = PCS_PASSED_OVER}, sizeof(struct pc_totals), NULL, 0);
+		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = id, .flags = PCS_PASSED_OVER},
+		    sizeof(struct pc_totals), NULL, 0);
 		return;
 	}
 	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
 		if (other != s && other->claim.held && other->device == device) // one that failed, or was abandoned
 			s->claim = other->claim, other->claim.held = false;
 	if (!s->claim.held && !gpuprof_cupti_claim_gpu(device, &s->claim)) {
-		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU", CUPTI_SUCCESS);
+		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU",
+		                    CUPTI_SUCCESS);
 		return;
 	}
 	s->id = id, s->device = device, s->context = context;

@@ -37,16 +37,18 @@ static bool start(struct sampler *s, uint32_t device) {
 	struct evaluator *e = &s->evaluator;
 	if (!gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_PM_SAMPLING))
 		return false;
-	PARAMS(on, CUpti_PmSampling_Enable_Params, pPmSamplingObject, size_t device; void *pPmSamplingObject;, device, NULL);
+	PARAMS(on, CUpti_PmSampling_Enable_Params, pPmSamplingObject, size_t device; void *pPmSamplingObject;
+	       , device, NULL);
 	PROFILE(cuptiPmSamplingEnable, on);
 	s->object = on.pPmSamplingObject;
-	PARAMS(set, CUpti_PmSampling_SetConfig_Params, triggerMode,
-	       void *object; size_t config_size; uint8_t *config; size_t buffer; uint64_t period; uint32_t triggerMode;,
-	       s->object, e->config_size, e->config, HARDWARE_BUFFER, m->plan.period, CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+	PARAMS(set, CUpti_PmSampling_SetConfig_Params, triggerMode, void *object; size_t config_size; uint8_t *config;
+	       size_t buffer; uint64_t period; uint32_t triggerMode;
+	       , s->object, e->config_size, e->config, HARDWARE_BUFFER, m->plan.period,
+	       CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
 	PROFILE(cuptiPmSamplingSetConfig, set);
-	PARAMS(measure, CUpti_PmSampling_GetCounterDataSize_Params, counterDataSize,
-	       void *object; const char **names; size_t count; uint32_t samples; size_t counterDataSize;, s->object, m->names, m->plan.count,
-	       IMAGE_SAMPLES + IMAGE_NS / m->plan.period, 0);
+	PARAMS(measure, CUpti_PmSampling_GetCounterDataSize_Params, counterDataSize, void *object; const char **names;
+	       size_t count; uint32_t samples; size_t counterDataSize;
+	       , s->object, m->names, m->plan.count, IMAGE_SAMPLES + IMAGE_NS / m->plan.period, 0);
 	PROFILE(cuptiPmSamplingGetCounterDataSize, measure);
 	if (!(e->image = gpuprof_cupti_allocate(e->image_size = measure.counterDataSize)))
 		return false;
@@ -61,7 +63,8 @@ void gpuprof_cupti_sample_entry(uint32_t state, const void *data) {
 	} seen;
 	void *context = FIELD(void *, data, CUpti_CallbackData_context);
 	uint32_t id = FIELD(uint32_t, data, CUpti_CallbackData_contextUid), device;
-	if ((seen.state == state && seen.context == id) || !context || !gpuprof_cupti_device_of(context, &device) || device >= DEVICES)
+	if ((seen.state == state && seen.context == id) || !context || !gpuprof_cupti_device_of(context, &device) ||
+	    device >= DEVICES)
 		return;
 	if (!gpuprof_cupti_take_turn(c->spool.now() + 2000000000))
 		return;
@@ -76,12 +79,12 @@ void gpuprof_cupti_sample_entry(uint32_t state, const void *data) {
 // decode takes one image's worth, and reports whether there may be more.
 static bool decode(uint32_t state, struct sampler *s) {
 	struct evaluator *e = &s->evaluator;
-	PARAMS(empty, CUpti_PmSampling_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size; uint8_t *pCounterData;,
-	       s->object, e->image_size, e->image);
-	PARAMS(take, CUpti_PmSampling_DecodeData_Params, overflow, void *object; uint8_t *image; size_t image_size; uint32_t reason; uint8_t overflow;,
-	       s->object, e->image, e->image_size, 0, 0);
-	PARAMS(info, CUpti_PmSampling_GetCounterDataInfo_Params, numCompletedSamples,
-	       uint8_t *image; size_t image_size; size_t room; size_t begun; size_t numCompletedSamples;, e->image, e->image_size, 0, 0, 0);
+	PARAMS(empty, CUpti_PmSampling_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size;
+	       uint8_t *pCounterData;, s->object, e->image_size, e->image);
+	PARAMS(take, CUpti_PmSampling_DecodeData_Params, overflow, void *object; uint8_t *image; size_t image_size;
+	       uint32_t reason; uint8_t overflow;, s->object, e->image, e->image_size, 0, 0);
+	PARAMS(info, CUpti_PmSampling_GetCounterDataInfo_Params, numCompletedSamples, uint8_t *image; size_t image_size;
+	       size_t room; size_t begun; size_t numCompletedSamples;, e->image, e->image_size, 0, 0, 0);
 	PROFILE(cuptiPmSamplingCounterDataImageInitialize, empty);
 	PROFILE(cuptiPmSamplingDecodeData, take);
 	PROFILE(cuptiPmSamplingGetCounterDataInfo, info);
@@ -91,12 +94,13 @@ static bool decode(uint32_t state, struct sampler *s) {
 	if (take.overflow)
 		gpuprof_cupti_fault("the GPU's buffer of counter samples overflowed: sample less often", CUPTI_SUCCESS);
 	for (size_t i = 0; i < info.numCompletedSamples; i++) {
-		PARAMS(when, CUpti_PmSampling_CounterData_GetSampleInfo_Params, endTimestamp,
-		       void *object; uint8_t *image; size_t image_size; size_t index; uint64_t start; uint64_t endTimestamp;,
-		       s->object, e->image, e->image_size, i, 0, 0);
+		PARAMS(when, CUpti_PmSampling_CounterData_GetSampleInfo_Params, endTimestamp, void *object; uint8_t *image;
+		       size_t image_size; size_t index; uint64_t start; uint64_t endTimestamp;
+		       , s->object, e->image, e->image_size, i, 0, 0);
 		PROFILE(cuptiPmSamplingCounterDataGetSampleInfo, when);
 		// The first sample claims to begin long before sampling did.
-		struct reading reading = {when.start > s->since ? when.start : s->since, when.endTimestamp, s - samplers, READING_WHOLE};
+		struct reading reading = {when.start > s->since ? when.start : s->since, when.endTimestamp, s - samplers,
+		                          READING_WHOLE};
 		gpuprof_cupti_put_reading(state, RECORD_SAMPLE, reading, e, i); // the decoder counts a gap
 		exit_before(EVALUATED);
 	}

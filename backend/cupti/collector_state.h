@@ -46,10 +46,10 @@ enum { STRING_MAX = 64 << 10 };
 // the decoder can leave their work out.
 enum phase { IDLE, EDGE, RECORDING };
 
-#define DRIVER_FUNCTIONS(X)          \
-	X(cuDriverGetVersion, (int *))   \
+#define DRIVER_FUNCTIONS(X)                         \
+	X(cuDriverGetVersion, (int *))                  \
 	X(cuStreamIsCapturing, (uintptr_t, uint32_t *)) \
-	X(cuCtxPushCurrent_v2, (void *)) \
+	X(cuCtxPushCurrent_v2, (void *))                \
 	X(cuCtxPopCurrent_v2, (void **))
 
 // An older driver may lack these. They too are looked up ahead, as dlsym waits for any thread's dlopen.
@@ -82,7 +82,7 @@ struct collector {
 	gpuprof_cupti_chooser *choose;
 	void (*want)(bool recording); // for DO_RESUME and DO_PAUSE
 	gpuprof_cupti_early_keeper *_Atomic keep_early;
-	uint64_t since;               // when it was attached
+	uint64_t since; // when it was attached
 
 	_Atomic uint32_t state; // epoch << 16 | phase
 	// Callbacks of the last recording may still be reading these at a start.
@@ -95,7 +95,7 @@ struct collector {
 	_Atomic bool graph_unanswered;   // no record has come since the last graph was launched
 	_Atomic bool gave_up;            // a forced flush took the records of work that may still be running
 	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations
-	_Atomic bool initializing; // the first cuInit has not finished, and the driver does not call back
+	_Atomic bool initializing;       // the first cuInit has not finished, and the driver does not call back
 	_Atomic uint64_t lost[LOSS_SOURCES];
 	_Alignas(128) _Atomic uint32_t launching[16];
 };
@@ -170,7 +170,8 @@ void gpuprof_cupti_forget_thread(void);
 // While a thread is muted its calls are ours, and their callbacks tell only that.
 void gpuprof_cupti_mute(bool muted);
 // gpuprof_cupti_report_instant does what DO_RECORD and DO_NOTIFY ask of a callback that has no entry and exit.
-void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, const void *data, const char *text);
+void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t todo, const void *data,
+                                  const char *text);
 
 // collector_markers.c
 // gpuprof_cupti_send_ranges comes before each record that needs its thread's regions.
@@ -214,7 +215,8 @@ bool gpuprof_cupti_is_captured(uint32_t todo, const void *data);
 
 // collector_symbols.c
 void gpuprof_cupti_name_launch(uint32_t state, uint32_t todo, const void *data);
-// These two tell which kernel a node is for, if the thread's call makes one. The parameters are a CUDA_KERNEL_NODE_PARAMS.
+// These two tell which kernel a node is for, if the thread's call makes one. The parameters are a
+// CUDA_KERNEL_NODE_PARAMS.
 void gpuprof_cupti_expect_node(uint32_t state, const void *parameters);
 void gpuprof_cupti_expect_no_node(void);
 void gpuprof_cupti_name_node(uint32_t state, uint64_t node);
@@ -283,8 +285,8 @@ void gpuprof_cupti_note_cubin(const void *module, bool loaded);
 struct failure gpuprof_cupti_shorten(void *subscriber);
 uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind, const struct short_form *form);
 // gpuprof_cupti_widen returns the whole record's size, or zero if CUPTI's layout is not the one asked for.
-uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const struct short_form *form, const uint8_t *record,
-                             uint32_t size, const void *info);
+uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, const struct short_form *form,
+                             const uint8_t *record, uint32_t size, const void *info);
 
 // collector_buffers.c
 void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records);

@@ -33,6 +33,7 @@ bool gpuprof_cupti_is_captured(uint32_t todo, const void *data) {
 	uint32_t result = gpuprof_cupti.cuStreamIsCapturing(gpuprof_cupti_stream_of(todo, data), &status);
 	gpuprof_cupti_mute(false);
 	if (result)
-		gpuprof_cupti_tell("cuStreamIsCapturing", result, "a launch was not measured, as that might have broken a capture");
+		gpuprof_cupti_tell("cuStreamIsCapturing", result,
+		                   "a launch was not measured, as that might have broken a capture");
 	return result || status;
 }

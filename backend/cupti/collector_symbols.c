@@ -61,7 +61,8 @@ void gpuprof_cupti_expect_node(uint32_t state, const void *parameters) {
 	if (!words || !c->names_may_be_stale)
 		return;
 	gpuprof_cupti_mute(true);
-	expected.symbol = name_by(c->cuFuncGetName, words[0]) ?: name_by(c->cuKernelGetName, words[0] ?: words[LATER_HANDLE]);
+	expected.symbol =
+	    name_by(c->cuFuncGetName, words[0]) ?: name_by(c->cuKernelGetName, words[0] ?: words[LATER_HANDLE]);
 	expected.state = state;
 	gpuprof_cupti_mute(false);
 }

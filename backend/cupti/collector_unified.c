@@ -14,14 +14,18 @@ enum stage { UNWANTED, WAITING, ENABLING, ENABLED };
 static _Atomic enum stage stage;
 static _Atomic bool has_memory;
 
-#define COUNTER(kind) {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_##kind, 0, 1}
+#define COUNTER(kind)                                                 \
+	{CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, \
+	 CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_##kind, 0, 1}
 
 static bool enable(void) {
 	struct {
 		uint32_t scope, kind, device, enable;
 	} counters[] = {COUNTER(BYTES_TRANSFER_HTOD), COUNTER(BYTES_TRANSFER_DTOH), COUNTER(BYTES_TRANSFER_DTOD)};
-	_Static_assert(offsetof(typeof(*counters), enable) == OFFSET_CUpti_ActivityUnifiedMemoryCounterConfig_enable, "CUPTI's layout");
-	if (c->short_records || c->cuptiActivityConfigureUnifiedMemoryCounter((void *)counters, sizeof counters / sizeof *counters))
+	_Static_assert(offsetof(typeof(*counters), enable) == OFFSET_CUpti_ActivityUnifiedMemoryCounterConfig_enable,
+	               "CUPTI's layout");
+	if (c->short_records ||
+	    c->cuptiActivityConfigureUnifiedMemoryCounter((void *)counters, sizeof counters / sizeof *counters))
 		return false;
 	uint64_t until = gpuprof_cupti_close_gate();
 	gpuprof_cupti_await_launches(c->spool.now() + HOLD_NS);
@@ -42,7 +46,8 @@ void gpuprof_cupti_trace_migrations(void) {
 		return;
 	bool enabled = enable();
 	gpuprof_cupti_put_sign(c->state, enabled ? SIGN_MIGRATIONS : SIGN_NO_MIGRATIONS);
-	bool is_still_wanted = atomic_compare_exchange_strong(&stage, &(enum stage){ENABLING}, enabled ? ENABLED : UNWANTED);
+	bool is_still_wanted =
+	    atomic_compare_exchange_strong(&stage, &(enum stage){ENABLING}, enabled ? ENABLED : UNWANTED);
 	if (enabled && !is_still_wanted)
 		disable();
 }

@@ -28,7 +28,9 @@ void gpuprof_cupti_put_lasting_signs(uint32_t state) {
 		gpuprof_cupti_put_sign(state, __builtin_ctz(signs));
 }
 
-static bool is_within(const Elf64_Shdr *s, size_t size) { return s->sh_offset <= size && s->sh_size <= size - s->sh_offset; }
+static bool is_within(const Elf64_Shdr *s, size_t size) {
+	return s->sh_offset <= size && s->sh_size <= size - s->sh_offset;
+}
 
 // Code that launches child kernels calls __cudaCDP2LaunchDeviceV2, or an older form of that.
 static bool names_a_launch(const char *names, size_t size) {
@@ -68,9 +70,11 @@ void gpuprof_cupti_inspect_module(const void *data) {
 }
 
 // has_variable takes the driver's two functions for one of its two kinds of kernel handle.
-static bool has_variable(void *kernel, typeof(c->cuFuncGetModule) get_owner, typeof(c->cuModuleGetGlobal_v2) get_variable, const char *variable) {
+static bool has_variable(void *kernel, typeof(c->cuFuncGetModule) get_owner,
+                         typeof(c->cuModuleGetGlobal_v2) get_variable, const char *variable) {
 	void *owner;
-	return get_owner && get_variable && !get_owner(&owner, kernel) && !get_variable(&(uint64_t){0}, &(size_t){0}, owner, variable);
+	return get_owner && get_variable && !get_owner(&owner, kernel) &&
+	       !get_variable(&(uint64_t){0}, &(size_t){0}, owner, variable);
 }
 
 // A module that was loaded unheard shows by this variable that it has the runtime with which kernels launch work.

@@ -54,25 +54,32 @@ func saxpy(q *queue) (n int, launch func(), result func() []float32) {
 	cuda.Upload(q.Device, x, host)
 	cuda.Upload(q.Device, y, host)
 	q.Device.Synchronize()
-	return n, func() { q.stream.Launch(kernel, n/256, 256, uint64(n), uint64(math.Float32bits(2)), x, y) }, func() []float32 {
-		q.Synchronize()
-		cuda.Download(q.Device, host, y)
-		return host
-	}
+	return n, func() {
+			q.stream.Launch(kernel, n/256, 256, uint64(n), uint64(math.Float32bits(2)),
+				x, y)
+		}, func() []float32 {
+			q.Synchronize()
+			cuda.Download(q.Device, host, y)
+			return host
+		}
 }
 
 func TestCounters(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		p, err := profiler.Open(profiler.Options{})
 		require.NoError(t, err)
-		if _, err := p.Passes(0, []string{blocksLaunched}); err != nil && p.Info().Version != "13.0" || p.Info().Version == "13.9" {
+		if _, err := p.Passes(0, []string{blocksLaunched}); err != nil && p.Info().Version != "13.0" ||
+			p.Info().Version == "13.9" {
 			t.Skipf("skipped: this copy of CUPTI has no counters, or launches through an unknown function: %v", err)
 		}
 		tests := map[string]func(*testing.T, *profiler.Profiler, *queue){
-			"OwnWrites": countsOnlyItsOwnWrites, "Saxpy": countsSaxpy, "EachKernelItsOwn": countsEachKernel, "Chosen": countsChosenKernels, "Graphs": countsAroundGraphs,
-			"Sampled": samplesCounters, "Refusals": refusesCounters, "Nothing": saysWhyNothingWasCounted, "BoundedMemory": countsInBoundedMemory,
+			"OwnWrites": countsOnlyItsOwnWrites, "Saxpy": countsSaxpy, "EachKernelItsOwn": countsEachKernel,
+			"Chosen": countsChosenKernels, "Graphs": countsAroundGraphs,
+			"Sampled": samplesCounters, "Refusals": refusesCounters, "Nothing": saysWhyNothingWasCounted,
+			"BoundedMemory": countsInBoundedMemory,
 		}
-		if info := p.Info(); info.Version < "13" && info.Driver > "13" || info.Version == "13.2" && info.Driver < "13.2" {
+		if info := p.Info(); info.Version < "13" && info.Driver > "13" ||
+			info.Version == "13.2" && info.Driver < "13.2" {
 			tests = map[string]func(*testing.T, *profiler.Profiler, *queue){"OnlySampled": onlySamplesCounters}
 		}
 		for name, test := range tests {
@@ -107,7 +114,8 @@ func onlySamplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 
 func countsSaxpy(t *testing.T, p *profiler.Profiler, q *queue) {
 	n, launch, result := saxpy(q)
-	config := counting(blocksLaunched, fusedOps, tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.FLOPs, tracing.L2HitRate, tracing.Occupancy)
+	config := counting(blocksLaunched, fusedOps, tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.FLOPs,
+		tracing.L2HitRate, tracing.Occupancy)
 	passes, err := p.Passes(0, config.Counters.Names)
 	require.NoError(t, err)
 	require.Greater(t, passes, 1, "nothing would be replayed")
@@ -144,7 +152,8 @@ func countsOnlyItsOwnWrites(t *testing.T, p *profiler.Profiler, q *queue) {
 	for _, k := range kernels {
 		assert.LessOrEqual(t, valuesOf(k)[tracing.DRAMWriteBytes], 1.01*4*float64(n))
 	}
-	assert.Equal(t, 2, conformance.Operations(trace.Events)["driver:cuLaunchKernel"], "the calls that empty the cache are not the program's")
+	assert.Equal(t, 2, conformance.Operations(trace.Events)["driver:cuLaunchKernel"],
+		"the calls that empty the cache are not the program's")
 	assert.Empty(t, trace.In(tracing.Module))
 }
 
@@ -218,7 +227,9 @@ func saysWhyNothingWasCounted(t *testing.T, p *profiler.Profiler, q *queue) {
 	notices(config)
 	config.Counters.Kernel = "misspelt"
 	assert.Contains(t, notices(config), "No kernel was chosen")
-	notices(profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{tracing.Occupancy}, Period: time.Second}})
+	notices(profiler.Config{
+		SampleCounters: tracing.CounterSampling{Names: []string{tracing.Occupancy}, Period: time.Second},
+	})
 }
 
 func countsChosenKernels(t *testing.T, p *profiler.Profiler, q *queue) {
@@ -265,7 +276,11 @@ func countsAroundGraphs(t *testing.T, p *profiler.Profiler, q *queue) {
 func samplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 	n, launch, _ := saxpy(q)
 	const launches, period = 100, 500 * time.Microsecond
-	config := profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{tracing.DRAMReadBytes, tracing.Occupancy}, Period: period}}
+	config := profiler.Config{
+		SampleCounters: tracing.CounterSampling{
+			Names: []string{tracing.DRAMReadBytes, tracing.Occupancy}, Period: period,
+		},
+	}
 	for range 2 {
 		trace := conformance.Record(t, p, config, func() {
 			for range launches {
@@ -294,9 +309,11 @@ func refusesCounters(t *testing.T, p *profiler.Profiler, _ *queue) {
 	sampling := func(names ...string) tracing.CounterSampling { return tracing.CounterSampling{Names: names} }
 	for want, config := range map[string]profiler.Config{
 		"did you mean dram__bytes_read": counting("dram__bytes_raed.sum"),
-		"separate runs":                 {Counters: counting(fusedOps).Counters, SampleCounters: sampling(tracing.Occupancy)},
-		"need the domain kernel":        {Counters: counting(fusedOps).Counters, Trace: conformance.Filter(t, "copy")},
-		"leave out sm__throughput":      {SampleCounters: sampling(tracing.DRAMReadBytes, "sm__throughput")},
+		"separate runs": {
+			Counters: counting(fusedOps).Counters, SampleCounters: sampling(tracing.Occupancy),
+		},
+		"need the domain kernel":   {Counters: counting(fusedOps).Counters, Trace: conformance.Filter(t, "copy")},
+		"leave out sm__throughput": {SampleCounters: sampling(tracing.DRAMReadBytes, "sm__throughput")},
 	} {
 		config.Output = io.Discard
 		_, err := p.Start(config)
@@ -311,7 +328,9 @@ func TestCountersThatFail(t *testing.T) {
 	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
 		p, q := setUp(t)
 		kernels := counting(blocksLaunched)
-		sampled := profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}, Period: time.Millisecond}}
+		sampled := profiler.Config{
+			SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}, Period: time.Millisecond},
+		}
 		for _, function := range []string{"cuptiProfilerInitialize", "cuptiPmSamplingGetCounterAvailability"} {
 			double.Fail(function, uint32(cupti.ErrorInsufficientPrivileges))
 			_, err := p.Start(profiler.Config{Counters: kernels.Counters, Output: io.Discard})
@@ -319,8 +338,10 @@ func TestCountersThatFail(t *testing.T) {
 			assert.ErrorContains(t, err, "run as root")
 		}
 		for _, function := range []string{
-			"RangeProfilerEnable", "RangeProfilerGetCounterDataSize", "RangeProfilerSetConfig", "RangeProfilerStart", "RangeProfilerDecodeData",
-			"ProfilerHostEvaluateToGpuValues", "PmSamplingEnable", "PmSamplingSetConfig", "PmSamplingStart", "PmSamplingDecodeData", "PmSamplingStop",
+			"RangeProfilerEnable", "RangeProfilerGetCounterDataSize", "RangeProfilerSetConfig", "RangeProfilerStart",
+			"RangeProfilerDecodeData",
+			"ProfilerHostEvaluateToGpuValues", "PmSamplingEnable", "PmSamplingSetConfig", "PmSamplingStart",
+			"PmSamplingDecodeData", "PmSamplingStop",
 		} {
 			config := kernels
 			if strings.HasPrefix(function, "Pm") {
@@ -351,6 +372,7 @@ func TestCountersThatFail(t *testing.T) {
 		assert.NotZero(t, stats.Domains[tracing.Sample].Dropped)
 
 		trace := conformance.Record(t, p, kernels, func() { q.Launch(7, 32, 0) })
-		assert.EqualValues(t, 7, valuesOf(eventsIn(trace, tracing.Kernel)[0])[blocksLaunched], "a failure left something behind")
+		assert.EqualValues(t, 7, valuesOf(eventsIn(trace, tracing.Kernel)[0])[blocksLaunched],
+			"a failure left something behind")
 	})
 }

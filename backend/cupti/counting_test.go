@@ -27,7 +27,8 @@ func TestACountedKernelAfterManyCopies(t *testing.T) {
 			q.Launch(1, 1, 0)
 		})
 		assert.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
-		assert.Equal(t, map[string]int{"driver:cuLaunchKernel": 1, "kernel:execute": 1}, conformance.Operations(trace.Events))
+		assert.Equal(t, map[string]int{"driver:cuLaunchKernel": 1, "kernel:execute": 1},
+			conformance.Operations(trace.Events))
 		assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "Copies and memsets are not traced")
 	})
 }

@@ -125,7 +125,8 @@ func (d *decoder) begin(p []byte, b *tracing.Batch) error {
 
 	d.release, d.lastFence, d.ranges = r, math.MaxInt64, map[uint64]openRange{}
 	d.pushed = rangeStacks{} // each thread sends its ranges again
-	d.Begin(b, tracing.Process{ID: le.Uint32(p[4:]), Name: s.Program, Vendor: tracing.CUDA, Version: r.name()}, s.Filter, selection, s.Notices)
+	d.Begin(b, tracing.Process{ID: le.Uint32(p[4:]), Name: s.Program, Vendor: tracing.CUDA, Version: r.name()},
+		s.Filter, selection, s.Notices)
 	for domain, callbacks := range r.callbacks {
 		for i := range callbacks {
 			name, _ := callbacks[i].selectedBy(selection, true)
@@ -140,7 +141,8 @@ func (d *decoder) begin(p []byte, b *tracing.Batch) error {
 	d.beginPCs(s.PCs)
 	if d.counting = s.Counters; d.counting != nil {
 		d.counted = map[int64]*countedLaunch{}
-		d.kinds[ActivityKindKernel] = cmp.Or(d.kinds[ActivityKindConcurrentKernel], d.kinds[ActivityKindKernel]) // see planCounters
+		// See planCounters.
+		d.kinds[ActivityKindKernel] = cmp.Or(d.kinds[ActivityKindConcurrentKernel], d.kinds[ActivityKindKernel])
 	}
 	return nil
 }

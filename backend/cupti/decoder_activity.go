@@ -21,7 +21,8 @@ func (d *decoder) activity(p []byte, b *tracing.Batch) {
 	switch {
 	case len(p) < k.size:
 		d.Lose(k.domain, 1, 0)
-		d.Notice("Records of " + string(k.native) + " were shorter than this build's tables describe, and were dropped.")
+		d.Notice("Records of " + string(k.native) +
+			" were shorter than this build's tables describe, and were dropped.")
 	case k.launched:
 		d.work(k, p, b)
 	case k.unlaunched:
@@ -129,7 +130,8 @@ func (d *decoder) capture(node uint64, launched int64) *tracing.Origin {
 		d.Notice("The process made so many graph nodes that the code that captured the earlier ones was forgotten.")
 	}
 	if origin == nil && d.failure != "" {
-		d.Notice("The code that captured some graphs was forgotten, because gpuprof failed between recordings: " + d.failure + ".")
+		d.Notice("The code that captured some graphs was forgotten, because gpuprof failed between recordings: " +
+			d.failure + ".")
 	}
 	return origin
 }
@@ -215,7 +217,8 @@ func (k *kindDecoder) place(e *tracing.Event, p []byte) {
 
 // A short record has a thread, and no kind of object.
 func (k *kindDecoder) threadOf(p []byte) uint32 {
-	if object := ActivityObjectKind(k.objectKind.Read(p)); object != ActivityObjectThread && object != ActivityObjectUnknown {
+	if object := ActivityObjectKind(k.objectKind.Read(p)); object != ActivityObjectThread &&
+		object != ActivityObjectUnknown {
 		return 0
 	}
 	return uint32(k.thread.Read(p))

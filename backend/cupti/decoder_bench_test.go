@@ -70,7 +70,8 @@ func TestNoAllocationPerEvent(t *testing.T) {
 	}
 	allocations, events := measure(1)
 	moreAllocations, moreEvents := measure(11)
-	assert.Less(t, (moreAllocations-allocations)/(moreEvents-events), 0.05, "a few for each batch, and more under -race")
+	assert.Less(t, (moreAllocations-allocations)/(moreEvents-events), 0.05,
+		"a few for each batch, and more under -race")
 }
 
 // BenchmarkDecodeAndWrite turns a spool into a trace file, on one goroutine.

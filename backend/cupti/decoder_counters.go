@@ -67,7 +67,8 @@ func (d *decoder) reading(p []byte, b *tracing.Batch) {
 		d.counted[id] = &countedLaunch{start: int64(le.Uint64(p))}
 		return
 	case state == readingAmidCapture:
-		d.Notice("Kernels that were launched while a graph was being captured have no counters: replay would have broken the capture.")
+		d.Notice("Kernels that were launched while a graph was being captured have no counters: " +
+			"replay would have broken the capture.")
 	case state == readingNoKernel:
 		delete(d.counted, id)
 		return
@@ -76,7 +77,8 @@ func (d *decoder) reading(p []byte, b *tracing.Batch) {
 	case l != nil:
 		native := readValues(p)
 		l.values = d.counting.Values(native)
-		if i := slices.Index(d.counting.Native, passDuration); i >= 0 && i < len(native) && native[i] < float64(24*time.Hour) {
+		if i := slices.Index(d.counting.Native, passDuration); i >= 0 && i < len(native) &&
+			native[i] < float64(24*time.Hour) {
 			l.duration = int64(max(native[i], 0))
 		}
 	}
@@ -116,7 +118,8 @@ func (d *decoder) finishCounted(b *tracing.Batch) {
 	switch c := d.counting; {
 	case c == nil || c.begun || d.launches.reported == 0 || !d.Stats().Lost.Complete():
 	case c.Period == 0:
-		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or demangled name.")
+		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or " +
+			"demangled name.")
 	default:
 		d.Notice("No counters were sampled: the recording ended within one period of the first launch.")
 	}

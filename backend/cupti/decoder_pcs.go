@@ -59,7 +59,9 @@ func (d *decoder) beginPCs(s *tracing.PCSampling) {
 	if s == nil {
 		return
 	}
-	d.pcs = &pcDecoder{everyReason: len(s.StallReasons) == 0, serialized: s.Serialize, contexts: map[uint32]*sampledContext{}}
+	d.pcs = &pcDecoder{
+		everyReason: len(s.StallReasons) == 0, serialized: s.Serialize, contexts: map[uint32]*sampledContext{},
+	}
 	if s.Serialize {
 		d.Notice("Kernels ran one at a time for PC sampling, so the timeline is not the program's own.")
 	}
@@ -124,7 +126,8 @@ func (d *decoder) pc(p []byte, b *tracing.Batch) {
 	place := s.cubins.locate(s.crc, s.function, offset)
 	if place.NoLine == stalls.NoCodeObject {
 		d.Notice("Some PC samples are in modules that are not known. " +
-			"If a module took the place of one that an earlier recording sampled, CUPTI gives the earlier one's function names.")
+			"If a module took the place of one that an earlier recording sampled, " +
+			"CUPTI gives the earlier one's function names.")
 	}
 	add := func(operation tracing.Operation, counts []tracing.CounterValue) {
 		if len(counts) == 0 {
@@ -149,7 +152,8 @@ func (d *decoder) pc(p []byte, b *tracing.Batch) {
 }
 
 func (d *decoder) pcTotals(p []byte) {
-	total, dropped, foreign, context, flags := le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]), le.Uint32(p[24:]), le.Uint32(p[28:])
+	total, dropped, foreign, context, flags := le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]),
+		le.Uint32(p[24:]), le.Uint32(p[28:])
 	if flags&pcsPassedOver != 0 {
 		d.Fault("a context had no PC samples while another was on its GPU, which samples one at a time")
 	}
@@ -170,11 +174,13 @@ func (d *decoder) pcTotals(p []byte) {
 	}
 	delete(d.pcs.contexts, context)
 	if c.foreign > c.promised {
-		d.Notice(fmt.Sprintf("CUPTI places %d of a context's PC samples outside the program's kernels, and tells no more of them.", c.foreign))
+		d.Notice(fmt.Sprintf("CUPTI places %d of a context's PC samples outside the program's kernels, "+
+			"and tells no more of them.", c.foreign))
 	}
 	if d.pcs.everyReason && c.delivered < c.promised {
 		d.Lose(tracing.PCSample, c.promised-c.delivered, 0)
-		d.Notice(fmt.Sprintf("CUPTI counted %d PC samples in a context's kernels, but reported only %d.", c.promised, c.delivered))
+		d.Notice(fmt.Sprintf("CUPTI counted %d PC samples in a context's kernels, but reported only %d.",
+			c.promised, c.delivered))
 	}
 }
 

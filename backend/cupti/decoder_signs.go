@@ -14,7 +14,8 @@ const (
 // signs says which of them the collector has given.
 type signs [signCount]bool
 
-const overlapAdvice = "this process runs a graph beside another stream's kernels, which can crash the GPU while CUPTI 12.9 traces them: " +
+const overlapAdvice = "this process runs a graph beside another stream's kernels, " +
+	"which can crash the GPU while CUPTI 12.9 traces them: " +
 	"name CUPTI 12.8 or 13 in GPUPROF_CUPTI_LIBRARY"
 
 func (d *decoder) sign(sign uint32) {
@@ -30,12 +31,14 @@ func (d *decoder) sign(sign uint32) {
 // auditUnseen tells of the work that the GPU may have launched by itself.
 func (d *decoder) auditUnseen() {
 	if d.signs[signDeviceGraphs] && d.launches.graphs > 0 && !d.sawDeviceLaunch {
-		d.Fault("the program has a graph that its kernels can launch, and CUPTI reports such launches only for cuda.graph_trace, under gpuprof record")
+		d.Fault("the program has a graph that its kernels can launch, " +
+			"and CUPTI reports such launches only for cuda.graph_trace, under gpuprof record")
 	}
 	if d.signs[signNoMigrations] {
 		d.Fault("the program uses unified memory, and CUPTI cannot trace its migrations here")
 	}
 	if d.signs[signChildKernels] && d.launches.reported+d.launches.graphWork > 0 {
-		d.Notice("The program has kernels that can launch child kernels. CUPTI does not report child kernels, so any that ran are missing.")
+		d.Notice("The program has kernels that can launch child kernels. " +
+			"CUPTI does not report child kernels, so any that ran are missing.")
 	}
 }

@@ -39,8 +39,10 @@ func (d *decoder) auditGraphs() {
 	case !d.Done || d.Stats().Lost.Dropped > 0:
 	case whole && t.graphs > t.graphsReported:
 		d.Lose(tracing.Kernel, 0, t.graphs-t.graphsReported)
-		d.Notice("Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during the recording.")
-	case d.signs[signGraphsUnanswered] && !d.signs[signOverlap] && t.graphs > 0 && t.graphWork == 0 && d.kinds[ActivityKindConcurrentKernel] != nil:
+		d.Notice("Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during " +
+			"the recording.")
+	case d.signs[signGraphsUnanswered] && !d.signs[signOverlap] && t.graphs > 0 && t.graphWork == 0 &&
+		d.kinds[ActivityKindConcurrentKernel] != nil:
 		d.Fault("graphs were launched, but none of their work was reported")
 	}
 }
@@ -68,7 +70,8 @@ func (d *decoder) flushed() bool {
 // with the process. Earlier ones without work, such as empty copies, had none.
 func (d *decoder) countUnflushed() {
 	if d.Held > 0 && d.Now-d.Held > int64(time.Second) {
-		d.Notice("CUPTI had kept records back for over a second: either that work was still running, or " + takenOver + ".")
+		d.Notice("CUPTI had kept records back for over a second: either that work was still running, or " +
+			takenOver + ".")
 	}
 	if d.launches.slots == nil {
 		return

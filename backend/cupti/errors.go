@@ -9,7 +9,8 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture"
 )
 
-var errThreadTrace = capture.Errorf(backend.ErrUnsupported, "cupti: NVIDIA GPUs have no thread trace: PC sampling is their nearest equivalent")
+var errThreadTrace = capture.Errorf(backend.ErrUnsupported,
+	"cupti: NVIDIA GPUs have no thread trace: PC sampling is their nearest equivalent")
 
 var errOverlap = capture.Errorf(backend.ErrUnsupported, "cupti: start: %s", overlapAdvice)
 
@@ -24,10 +25,12 @@ func (r *release) startError(function string, result Result, kindID uint32) erro
 			function += fmt.Sprintf("(%s)", k.native)
 		}
 	}
-	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device", r.name())
+	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device",
+		r.name())
 	switch result {
 	case ErrorMultipleSubscribersNotSupported:
-		class, remedy = backend.ErrBusy, "another profiler or debugger has this process, perhaps gpuprof record: stop it first"
+		class, remedy = backend.ErrBusy,
+			"another profiler or debugger has this process, perhaps gpuprof record: stop it first"
 	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
 		class, remedy = backend.ErrPermission, "run as root or allow profiling in the driver"
 	case ErrorOutOfMemory:
@@ -35,7 +38,8 @@ func (r *release) startError(function string, result Result, kindID uint32) erro
 	default:
 		if kindID != 0 {
 			class = backend.ErrUnsupported
-			remedy = "this library or device does not offer it, or not with the other domains: leave it out of the filter"
+			remedy = "this library or device does not offer it, or not with the other domains: " +
+				"leave it out of the filter"
 		}
 	}
 	return capture.Errorf(class, "cupti: %s: %v: %s", function, result, remedy)

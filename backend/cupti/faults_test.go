@@ -41,7 +41,8 @@ func TestEachCallOfStartFails(t *testing.T) {
 			class    error
 			text     string
 		}{
-			{"cuptiActivityRegisterTimestampCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""}, // only the first Start
+			// Only the first Start.
+			{"cuptiActivityRegisterTimestampCallback", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
 			{"cuptiSubscribe", cupti.ErrorNotInitialized, profiler.ErrUnavailable, "suits the driver"},
 			{"cuptiSubscribe", cupti.ErrorInsufficientPrivileges, profiler.ErrPermission, "run as root"},
 			{"cuptiGetVersion", cupti.ErrorUnknown, profiler.ErrUnavailable, ""},
@@ -200,7 +201,10 @@ func TestAProfilerThatDoesNotStopReplaysNoOtherKernel(t *testing.T) {
 	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
 		p, q := setUp(t)
 		double.Fail("cuptiRangeProfilerStop", 999)
-		c := profiler.Config{Counters: tracing.KernelCounters{Names: []string{blocksLaunched}, Launches: 1}, StopTimeout: time.Millisecond}
+		c := profiler.Config{
+			Counters:    tracing.KernelCounters{Names: []string{blocksLaunched}, Launches: 1},
+			StopTimeout: time.Millisecond,
+		}
 		stats := conformance.Record(t, p, c, func() {
 			q.Launch(1, 1, 0)
 			q.Launch(1, 1, 0)
@@ -215,7 +219,9 @@ func TestChipsThatCannotSampleByTime(t *testing.T) {
 		p, _ := setUp(t)
 		for _, chip := range []string{"TU104", "GA100"} {
 			double.Proc("double_rename_chip").Call(uintptr(unsafe.Pointer(unsafe.StringData(chip + "\x00"))))
-			_, err := p.Start(profiler.Config{Output: io.Discard, SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}}})
+			_, err := p.Start(profiler.Config{
+				Output: io.Discard, SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}},
+			})
 			require.ErrorIs(t, err, profiler.ErrUnsupported)
 			assert.ErrorContains(t, err, chip)
 		}

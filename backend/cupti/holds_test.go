@@ -162,7 +162,8 @@ func TestALaunchThatOutlastsItsRecording(t *testing.T) {
 			replay()
 		}).In(tracing.Kernel)
 		require.Len(t, kernels, 2)
-		assert.EqualValues(t, 7, valuesOf(kernels[0])[blocksLaunched], "the gate took the old launch for one in progress")
+		assert.EqualValues(t, 7, valuesOf(kernels[0])[blocksLaunched],
+			"the gate took the old launch for one in progress")
 		assert.Equal(t, "increment", kernels[1].Name, "the node took the old launch's name")
 	})
 }

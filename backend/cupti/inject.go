@@ -57,7 +57,8 @@ func (j *injector) Prepare(request capture.Request, agent string) (in capture.In
 	}
 	for _, name := range variables {
 		if theirs := os.Getenv(name); theirs != "" {
-			return in, capture.Errorf(backend.ErrBusy, "cupti: %s is set, to %s: a process can have only one profiler, so unset it", name, theirs)
+			return in, capture.Errorf(backend.ErrBusy,
+				"cupti: %s is set, to %s: a process can have only one profiler, so unset it", name, theirs)
 		}
 		in.Env = append(in.Env, name+"="+agent)
 	}
@@ -86,7 +87,8 @@ func (j *injector) checkHardware(request capture.Request, trace tracing.Selectio
 	if err != nil {
 		return err
 	}
-	err = cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling))
+	err = cmp.Or(r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling),
+		l.checkPCs(r, request.PCSampling))
 	if err != nil || os.Getenv(overrideVariable) == "" { // the program may bring another release
 		return err
 	}
@@ -179,7 +181,8 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 		return nil, err
 	}
 	r.planAgent(p)
-	if err := errors.Join(r.checkDriver(j.counting, g.driverVersion), r.planCounters(p, j.counting, request.Counters), r.planPCs(p, request.PCSampling)); err != nil {
+	if err := errors.Join(r.checkDriver(j.counting, g.driverVersion), r.planCounters(p, j.counting, request.Counters),
+		r.planPCs(p, request.PCSampling)); err != nil {
 		return nil, err
 	}
 	notShort, err := r.planShort(p)
@@ -187,7 +190,8 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 		return nil, err
 	}
 	text, err := json.Marshal(setup{
-		Program: g.Program, Filter: request.Trace.String(), Callbacks: r.extra, Counters: j.counting, PCs: request.PCSampling,
+		Program: g.Program, Filter: request.Trace.String(), Callbacks: r.extra, Counters: j.counting,
+		PCs:     request.PCSampling,
 		Notices: slices.Concat(r.notices(), j.notices, notShort),
 	})
 	if err != nil {
@@ -196,7 +200,8 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 	if reply, err := g.Call("attach", handleOf(g.driver), handleOf(g.cupti)); err != nil {
 		return nil, err
 	} else if f, failed := capture.FailureIn(reply); failed {
-		return nil, unavailable("its driver or its CUPTI lacks %s: name a complete CUPTI in %s", f.Call, overrideVariable)
+		return nil, unavailable("its driver or its CUPTI lacks %s: name a complete CUPTI in %s",
+			f.Call, overrideVariable)
 	}
 	if g.Deferred {
 		between := new(plan)

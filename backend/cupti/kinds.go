@@ -34,7 +34,8 @@ const memoryKindEnum = "CUpti_ActivityMemoryKind"
 var copyChoices = map[string]tracing.Operation{
 	"HTOD": tracing.HostToDevice, "HTOA": tracing.HostToDevice,
 	"DTOH": tracing.DeviceToHost, "ATOH": tracing.DeviceToHost,
-	"DTOD": tracing.DeviceToDevice, "ATOA": tracing.DeviceToDevice, "ATOD": tracing.DeviceToDevice, "DTOA": tracing.DeviceToDevice,
+	"DTOD": tracing.DeviceToDevice, "ATOA": tracing.DeviceToDevice, "ATOD": tracing.DeviceToDevice,
+	"DTOA": tracing.DeviceToDevice,
 	"PTOP": tracing.PeerToPeer, "HTOH": tracing.HostToHost,
 }
 
@@ -43,12 +44,18 @@ var kindRules = map[string]kindRule{
 	// This kind makes kernels run one at a time.
 	"kernel": {domain: tracing.Kernel, operation: tracing.Execute, short: "Kernel", launched: true, onRequest: true},
 	// This one stands for all the work of a graph's replay, whose nodes then have no records.
-	"graph_trace": {domain: tracing.Kernel, operation: tracing.Execute, short: "GraphTrace", launched: true, onRequest: true, partner: "device_graph_trace"},
+	"graph_trace": {
+		domain: tracing.Kernel, operation: tracing.Execute, short: "GraphTrace", launched: true, onRequest: true,
+		partner: "device_graph_trace",
+	},
 	// CUPTI adds this one to that, for the graphs that kernels launch.
-	"device_graph_trace": {domain: tracing.Kernel, operation: tracing.Execute, unlaunched: true, onRequest: true, partner: "graph_trace"},
+	"device_graph_trace": {
+		domain: tracing.Kernel, operation: tracing.Execute, unlaunched: true, onRequest: true, partner: "graph_trace",
+	},
 	"memcpy": {
 		domain: tracing.Copy, short: "Memcpy", launched: true,
-		chooser: "copyKind", enum: "CUpti_ActivityMemcpyKind", prefix: "CUPTI_ACTIVITY_MEMCPY_KIND_", choices: copyChoices,
+		chooser: "copyKind", enum: "CUpti_ActivityMemcpyKind",
+		prefix: "CUPTI_ACTIVITY_MEMCPY_KIND_", choices: copyChoices,
 		fields: [][2]string{{"srcKind", memoryKindEnum}, {"dstKind", memoryKindEnum}},
 	},
 	"memcpy2": {
@@ -57,14 +64,18 @@ var kindRules = map[string]kindRule{
 	},
 	"unified_memory_counter": {
 		domain: tracing.Copy, unlaunched: true,
-		chooser: "counterKind", enum: "CUpti_ActivityUnifiedMemoryCounterKind", prefix: "CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_",
-		choices: map[string]tracing.Operation{"HTOD": tracing.HostToDevice, "DTOH": tracing.DeviceToHost, "DTOD": tracing.PeerToPeer},
-		fields:  [][2]string{{"flags", "CUpti_ActivityUnifiedMemoryMigrationCause"}},
+		chooser: "counterKind", enum: "CUpti_ActivityUnifiedMemoryCounterKind",
+		prefix: "CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_",
+		choices: map[string]tracing.Operation{
+			"HTOD": tracing.HostToDevice, "DTOH": tracing.DeviceToHost, "DTOD": tracing.PeerToPeer,
+		},
+		fields: [][2]string{{"flags", "CUpti_ActivityUnifiedMemoryMigrationCause"}},
 	},
 	"memset": {domain: tracing.Memset, operation: tracing.Fill, short: "Memset", launched: true},
 	"memory2": {
 		domain: tracing.Memory, short: "Memory",
-		chooser: "memoryOperationType", enum: "CUpti_ActivityMemoryOperationType", prefix: "CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_",
+		chooser: "memoryOperationType", enum: "CUpti_ActivityMemoryOperationType",
+		prefix:  "CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_",
 		choices: map[string]tracing.Operation{"ALLOCATION": tracing.Allocate, "RELEASE": tracing.Free},
 		fields:  [][2]string{{"memoryKind", memoryKindEnum}},
 	},
@@ -138,7 +149,8 @@ func (k *kind) operationNames() []tracing.Operation {
 }
 
 func (k *kind) selects(s tracing.Selection, operation tracing.Operation) bool {
-	return s.Has(k.native, operation) || k.partner != "" && s.Has(native(k.partner), operation) || !k.onRequest && s.Has(k.domain, operation)
+	return s.Has(k.native, operation) || k.partner != "" && s.Has(native(k.partner), operation) ||
+		!k.onRequest && s.Has(k.domain, operation)
 }
 
 func (k *kind) selectedBy(s tracing.Selection) bool {

@@ -80,7 +80,8 @@ const legacyLimit = 1 << 20
 
 // legacyMisreport is the error for an answer that cannot be right.
 func legacyMisreport(function, format string, args ...any) error {
-	return capture.Errorf(backend.ErrUnavailable, "cupti: %s reported %s: check that the library is intact and suits the driver",
+	return capture.Errorf(backend.ErrUnavailable,
+		"cupti: %s reported %s: check that the library is intact and suits the driver",
 		function, fmt.Sprintf(format, args...))
 }
 
@@ -102,7 +103,8 @@ func legacyFilled[T any](function string, elements []T, bytes uint64) ([]T, erro
 }
 
 // legacyList makes the pair of calls with which CUPTI lists anything.
-func legacyList[T ~uint32](countName string, count func(*uint32) Result, listName string, list func(*uint64, *uint32) Result) ([]T, error) {
+func legacyList[T ~uint32](countName string, count func(*uint32) Result, listName string,
+	list func(*uint64, *uint32) Result) ([]T, error) {
 	var n uint32
 	if err := legacyCheck(countName, count(&n)); err != nil || n == 0 {
 		return nil, err

@@ -19,11 +19,13 @@ func legacyType[A ~uint32](l *legacyLibrary, names *abi.Names[A], attribute A) (
 			return a, nil
 		}
 	}
-	return abi.Attribute{}, legacyArguments("%s is not an attribute in CUPTI %s", names.Format(attribute), l.view.Release.Name)
+	return abi.Attribute{}, legacyArguments("%s is not an attribute in CUPTI %s",
+		names.Format(attribute), l.view.Release.Name)
 }
 
 // legacyAttribute reads an attribute that is a number or a string.
-func legacyAttribute[A ~uint32](l *legacyLibrary, names *abi.Names[A], attribute A, function string, get legacyGetter) (any, error) {
+func legacyAttribute[A ~uint32](l *legacyLibrary, names *abi.Names[A], attribute A, function string,
+	get legacyGetter) (any, error) {
 	a, err := legacyType(l, names, attribute)
 	if err != nil {
 		return nil, err

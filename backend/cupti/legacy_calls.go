@@ -8,7 +8,8 @@ type legacyCalls interface {
 	deviceEnumEventDomains(device int32, idBytes *uint64, ids *uint32) Result
 	deviceEnumMetrics(device int32, idBytes *uint64, ids *uint32) Result
 	deviceGetAttribute(device int32, attrib DeviceAttribute, valueSize *uint64, value unsafe.Pointer) Result
-	deviceGetEventDomainAttribute(device int32, eventDomain uint32, attrib EventDomainAttribute, valueSize *uint64, value unsafe.Pointer) Result
+	deviceGetEventDomainAttribute(device int32, eventDomain uint32, attrib EventDomainAttribute, valueSize *uint64,
+		value unsafe.Pointer) Result
 	deviceGetNumEventDomains(device int32, numDomains *uint32) Result
 	deviceGetNumMetrics(device int32, numMetrics *uint32) Result
 	disableKernelReplayMode(context cuContext) Result
@@ -16,7 +17,8 @@ type legacyCalls interface {
 	enumEventDomains(idBytes *uint64, ids *uint32) Result
 	enumMetrics(idBytes *uint64, ids *uint32) Result
 	eventDomainEnumEvents(eventDomain uint32, idBytes *uint64, ids *uint32) Result
-	eventDomainGetAttribute(eventDomain uint32, attrib EventDomainAttribute, valueSize *uint64, value unsafe.Pointer) Result
+	eventDomainGetAttribute(eventDomain uint32, attrib EventDomainAttribute, valueSize *uint64,
+		value unsafe.Pointer) Result
 	eventDomainGetNumEvents(eventDomain uint32, numEvents *uint32) Result
 	eventGetAttribute(event uint32, attrib EventAttribute, valueSize *uint64, value unsafe.Pointer) Result
 	eventGetIDFromName(device int32, eventName *byte, event *uint32) Result
@@ -26,7 +28,8 @@ type legacyCalls interface {
 	eventGroupDisable(group eventGroup) Result
 	eventGroupEnable(group eventGroup) Result
 	eventGroupGetAttribute(group eventGroup, attrib EventGroupAttribute, valueSize *uint64, value unsafe.Pointer) Result
-	eventGroupReadAllEvents(group eventGroup, flags ReadEventFlags, valueBytes *uint64, values *uint64, idBytes *uint64, ids *uint32, numEventIDRead *uint64) Result
+	eventGroupReadAllEvents(group eventGroup, flags ReadEventFlags, valueBytes *uint64, values *uint64, idBytes *uint64,
+		ids *uint32, numEventIDRead *uint64) Result
 	eventGroupReadEvent(group eventGroup, flags ReadEventFlags, event uint32, valueBytes *uint64, values *uint64) Result
 	eventGroupRemoveAllEvents(group eventGroup) Result
 	eventGroupRemoveEvent(group eventGroup, event uint32) Result
@@ -47,7 +50,9 @@ type legacyCalls interface {
 	metricGetNumEvents(metric uint32, numEvents *uint32) Result
 	metricGetNumProperties(metric uint32, numProp *uint32) Result
 	metricGetRequiredEventGroupSets(context cuContext, metric uint32, eventGroupSets unsafe.Pointer) Result
-	metricGetValue(device int32, metric uint32, idBytes uint64, ids *uint32, valueBytes uint64, values *uint64, timeDuration uint64, metricValue unsafe.Pointer) Result
-	metricGetValue2(metric uint32, idBytes uint64, ids *uint32, valueBytes uint64, values *uint64, propertyBytes uint64, properties *MetricPropertyID, settingBytes uint64, settings *uint64, metricValue unsafe.Pointer) Result
+	metricGetValue(device int32, metric uint32, idBytes uint64, ids *uint32, valueBytes uint64, values *uint64,
+		timeDuration uint64, metricValue unsafe.Pointer) Result
+	metricGetValue2(metric uint32, idBytes uint64, ids *uint32, valueBytes uint64, values *uint64, propertyBytes uint64,
+		properties *MetricPropertyID, settingBytes uint64, settings *uint64, metricValue unsafe.Pointer) Result
 	setEventCollectionMode(context cuContext, mode EventCollectionMode) Result
 }

@@ -29,9 +29,10 @@ func (d Device) Attribute(attribute DeviceAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute", func(size *uint64, value unsafe.Pointer) Result {
-		return l.deviceGetAttribute(handle, attribute, size, value)
-	})
+	return legacyAttribute(l, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute",
+		func(size *uint64, value unsafe.Pointer) Result {
+			return l.deviceGetAttribute(handle, attribute, size, value)
+		})
 }
 
 // Class returns the device's product line.
@@ -47,7 +48,9 @@ func (d Device) EventDomains() ([]EventDomainID, error) {
 	}
 	return legacyList[EventDomainID](
 		"cuptiDeviceGetNumEventDomains", func(n *uint32) Result { return l.deviceGetNumEventDomains(handle, n) },
-		"cuptiDeviceEnumEventDomains", func(size *uint64, ids *uint32) Result { return l.deviceEnumEventDomains(handle, size, ids) })
+		"cuptiDeviceEnumEventDomains", func(size *uint64, ids *uint32) Result {
+			return l.deviceEnumEventDomains(handle, size, ids)
+		})
 }
 
 // EventDomainAttribute is like [EventDomainID.Attribute], and also knows the
@@ -57,9 +60,10 @@ func (d Device) EventDomainAttribute(domain EventDomainID, attribute EventDomain
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute", func(size *uint64, value unsafe.Pointer) Result {
-		return l.deviceGetEventDomainAttribute(handle, uint32(domain), attribute, size, value)
-	})
+	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute",
+		func(size *uint64, value unsafe.Pointer) Result {
+			return l.deviceGetEventDomainAttribute(handle, uint32(domain), attribute, size, value)
+		})
 }
 
 // EventDomainInfo describes a domain as one device has it.
@@ -89,7 +93,9 @@ func (d Device) Metrics() ([]MetricID, error) {
 	}
 	return legacyList[MetricID](
 		"cuptiDeviceGetNumMetrics", func(n *uint32) Result { return l.deviceGetNumMetrics(handle, n) },
-		"cuptiDeviceEnumMetrics", func(size *uint64, ids *uint32) Result { return l.deviceEnumMetrics(handle, size, ids) })
+		"cuptiDeviceEnumMetrics", func(size *uint64, ids *uint32) Result {
+			return l.deviceEnumMetrics(handle, size, ids)
+		})
 }
 
 // EventByName finds one of the device's events.

@@ -29,30 +29,36 @@ func (e *CallError) Unwrap() error {
 func (e *CallError) explain() (remedy string, class error) {
 	switch e.Result {
 	case ErrorLegacyProfilerNotSupported, ErrorAPINotImplemented:
-		return "events and metrics need CUPTI 12 (GPUPROF_CUPTI_LIBRARY names one) and a GPU below compute capability 7.5: " +
+		return "events and metrics need CUPTI 12 (GPUPROF_CUPTI_LIBRARY names one) and a GPU below compute " +
+			"capability 7.5: " +
 			"on later ones, use the profiler's counters", backend.ErrUnsupported
-	case ErrorNotSupported, ErrorVirtualizedDeviceNotSupported, ErrorConfidentialComputingNotSupported, ErrorCMPDeviceNotSupported,
+	case ErrorNotSupported, ErrorVirtualizedDeviceNotSupported, ErrorConfidentialComputingNotSupported,
+		ErrorCMPDeviceNotSupported,
 		ErrorMIGDeviceNotSupported, ErrorSLIDeviceNotSupported, ErrorWSLDeviceNotSupported:
 		return "this device, as it is set up, does not offer it", backend.ErrUnsupported
 	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
 		return "run as root or allow profiling in the driver", backend.ErrPermission
 	case ErrorHardwareBusy, ErrorMultipleSubscribersNotSupported, ErrorOldProfilerAPIInitialized:
 		return "another profiler has the counters: stop it first", backend.ErrBusy
-	case ErrorInvalidEventDomainID, ErrorInvalidEventID, ErrorInvalidEventName, ErrorInvalidMetricID, ErrorInvalidMetricName:
+	case ErrorInvalidEventDomainID, ErrorInvalidEventID, ErrorInvalidEventName,
+		ErrorInvalidMetricID, ErrorInvalidMetricName:
 		return "choose one that cupti_query lists for the device", backend.ErrInvalidConfig
 	case ErrorInvalidDevice, ErrorInvalidContext:
 		return "pass a device or context that exists in this process", backend.ErrInvalidConfig
 	case ErrorNotCompatible, ErrorMaxLimitReached:
 		if e.Function != "cuptiMetricGetValue2" { // which means a value out of range by it
-			return "these events cannot be counted together: let group sets split them into passes", backend.ErrInvalidConfig
+			return "these events cannot be counted together: let group sets split them into passes",
+				backend.ErrInvalidConfig
 		}
 		fallthrough
 	case ErrorInvalidEventValue, ErrorInvalidMetricValue:
-		return "a count overflowed, or the counts give no value of the metric's kind: collect them again", backend.ErrInvalidConfig
+		return "a count overflowed, or the counts give no value of the metric's kind: collect them again",
+			backend.ErrInvalidConfig
 	case ErrorNotReady:
 		return "add an event to the group first", backend.ErrInvalidConfig
 	case ErrorInvalidOperation:
-		return "change a group while it is disabled, read it while it is enabled, and set the mode outside kernel replay", backend.ErrInvalidConfig
+		return "change a group while it is disabled, read it while it is enabled, " +
+			"and set the mode outside kernel replay", backend.ErrInvalidConfig
 	case ErrorParameterSizeNotSufficient:
 		if e.Function == "cuptiMetricGetValue" || e.Function == "cuptiMetricGetValue2" {
 			return "pass a value for each of the metric's events and properties", backend.ErrInvalidConfig

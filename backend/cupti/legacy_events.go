@@ -15,7 +15,8 @@ func EventDomains() ([]EventDomainID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[EventDomainID]("cuptiGetNumEventDomains", l.getNumEventDomains, "cuptiEnumEventDomains", l.enumEventDomains)
+	return legacyList[EventDomainID]("cuptiGetNumEventDomains", l.getNumEventDomains,
+		"cuptiEnumEventDomains", l.enumEventDomains)
 }
 
 // Attribute returns a string or an [EventCollectionMethod]. For the instance
@@ -25,9 +26,10 @@ func (id EventDomainID) Attribute(attribute EventDomainAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiEventDomainGetAttribute", func(size *uint64, value unsafe.Pointer) Result {
-		return l.eventDomainGetAttribute(uint32(id), attribute, size, value)
-	})
+	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiEventDomainGetAttribute",
+		func(size *uint64, value unsafe.Pointer) Result {
+			return l.eventDomainGetAttribute(uint32(id), attribute, size, value)
+		})
 }
 
 // Name returns the domain's name, which other chips' domains may share.
@@ -48,7 +50,9 @@ func (id EventDomainID) Events() ([]EventID, error) {
 	}
 	return legacyList[EventID](
 		"cuptiEventDomainGetNumEvents", func(n *uint32) Result { return l.eventDomainGetNumEvents(uint32(id), n) },
-		"cuptiEventDomainEnumEvents", func(size *uint64, ids *uint32) Result { return l.eventDomainEnumEvents(uint32(id), size, ids) })
+		"cuptiEventDomainEnumEvents", func(size *uint64, ids *uint32) Result {
+			return l.eventDomainEnumEvents(uint32(id), size, ids)
+		})
 }
 
 // An EventID names something that a GPU counts.
@@ -64,9 +68,10 @@ func (id EventID) Attribute(attribute EventAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventAttribute, attribute, "cuptiEventGetAttribute", func(size *uint64, value unsafe.Pointer) Result {
-		return l.eventGetAttribute(uint32(id), attribute, size, value)
-	})
+	return legacyAttribute(l, &namesOfEventAttribute, attribute, "cuptiEventGetAttribute",
+		func(size *uint64, value unsafe.Pointer) Result {
+			return l.eventGetAttribute(uint32(id), attribute, size, value)
+		})
 }
 
 // reachDriver has CUPTI connect to the driver, by asking about each device until
@@ -82,7 +87,8 @@ func (l *legacyLibrary) reachDriver() error {
 		if err != nil {
 			return cmp.Or(refusal, err)
 		}
-		if refusal = legacyCheck("cuptiDeviceGetNumEventDomains", l.deviceGetNumEventDomains(handle, new(uint32))); refusal == nil {
+		if refusal = legacyCheck("cuptiDeviceGetNumEventDomains",
+			l.deviceGetNumEventDomains(handle, new(uint32))); refusal == nil {
 			return nil
 		}
 	}

@@ -24,7 +24,8 @@ func ExampleMetricID_ValueFromProperties() {
 		}
 		counts[event] = measured[info.Name]
 	}
-	value, err := occupancy.ValueFromProperties(counts, map[cupti.MetricPropertyID]uint64{cupti.MetricPropertyWarpsPerMultiprocessor: 64})
+	value, err := occupancy.ValueFromProperties(counts,
+		map[cupti.MetricPropertyID]uint64{cupti.MetricPropertyWarpsPerMultiprocessor: 64})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -90,12 +90,16 @@ func (g *EventGroup) Close() error {
 
 // Add puts an event in a disabled group. The first one fixes the group's domain.
 func (g *EventGroup) Add(event EventID) error {
-	return g.call("cuptiEventGroupAddEvent", func(c legacyCalls, h eventGroup) Result { return c.eventGroupAddEvent(h, uint32(event)) })
+	return g.call("cuptiEventGroupAddEvent", func(c legacyCalls, h eventGroup) Result {
+		return c.eventGroupAddEvent(h, uint32(event))
+	})
 }
 
 // Remove takes an event out of a disabled group.
 func (g *EventGroup) Remove(event EventID) error {
-	return g.call("cuptiEventGroupRemoveEvent", func(c legacyCalls, h eventGroup) Result { return c.eventGroupRemoveEvent(h, uint32(event)) })
+	return g.call("cuptiEventGroupRemoveEvent", func(c legacyCalls, h eventGroup) Result {
+		return c.eventGroupRemoveEvent(h, uint32(event))
+	})
 }
 
 // RemoveAll empties a disabled group.
@@ -197,6 +201,7 @@ func (g *EventGroup) SetAttribute(attribute EventGroupAttribute, value any) erro
 		} else {
 			binary.LittleEndian.PutUint64(word[:], v.Uint())
 		}
-		return legacyCheck("cuptiEventGroupSetAttribute", g.library.eventGroupSetAttribute(g.handle, attribute, uint64(a.Size), unsafe.Pointer(&word)))
+		return legacyCheck("cuptiEventGroupSetAttribute",
+			g.library.eventGroupSetAttribute(g.handle, attribute, uint64(a.Size), unsafe.Pointer(&word)))
 	})
 }

@@ -75,7 +75,8 @@ func TestLegacyGroup(t *testing.T) {
 		require.NoError(t, group.Reset())
 		launch()
 		launch()
-		assert.Equal(t, map[cupti.EventID][]uint64{blocksEvent: {6, 4}, warpsEvent: {12, 8}}, succeeds(group.ReadAll())(t))
+		assert.Equal(t, map[cupti.EventID][]uint64{blocksEvent: {6, 4}, warpsEvent: {12, 8}},
+			succeeds(group.ReadAll())(t))
 		launch()
 		assert.Equal(t, []uint64{3, 2}, succeeds(group.Read(blocksEvent))(t))
 
@@ -85,7 +86,8 @@ func TestLegacyGroup(t *testing.T) {
 		assertRefusal(t, group.Enable(), cupti.ErrorNotReady, backend.ErrInvalidConfig)
 
 		require.NoError(t, group.Add(overflowingEvent))
-		for result, class := range map[cupti.Result]error{cupti.ErrorInsufficientPrivileges: backend.ErrPermission, cupti.ErrorHardwareBusy: backend.ErrBusy} {
+		for result, class := range map[cupti.Result]error{cupti.ErrorInsufficientPrivileges: backend.ErrPermission,
+			cupti.ErrorHardwareBusy: backend.ErrBusy} {
 			double.Fail("cuptiEventGroupEnable", uint32(result))
 			assertRefusal(t, group.Enable(), result, class)
 		}
@@ -114,14 +116,17 @@ func TestLegacySets(t *testing.T) {
 			require.NoError(t, all.Close())
 			return passes
 		}
-		assert.Equal(t, []map[cupti.EventID]uint64{{blocksEvent: 3, warpsEvent: 6, sectorsEvent: 72}, {threadsEvent: 192}},
+		assert.Equal(t, []map[cupti.EventID]uint64{
+			{blocksEvent: 3, warpsEvent: 6, sectorsEvent: 72}, {threadsEvent: 192},
+		},
 			collect(succeeds(context.NewEventGroupSets(blocksEvent, warpsEvent, threadsEvent, sectorsEvent))(t)))
 
 		passes := collect(succeeds(context.NewMetricGroupSets(warpsPerBlock, bytesMetric))(t))
 		require.Len(t, passes, 1)
 		assert.Equal(t, "2", succeeds(warpsPerBlock.Value(oldGPU, passes[0], 0))(t).String())
 
-		assert.Equal(t, []map[cupti.EventID]uint64{{blocksEvent: 3, warpsEvent: 6}}, collect(succeeds(context.RequiredGroupSets(warpsPerBlock))(t)))
+		assert.Equal(t, []map[cupti.EventID]uint64{{blocksEvent: 3, warpsEvent: 6}},
+			collect(succeeds(context.RequiredGroupSets(warpsPerBlock))(t)))
 		assert.Empty(t, collect(succeeds(context.RequiredGroupSets(bytesMetric))(t)))
 		assertRefusal(t, failureOf(context.NewMetricGroupSets(7)), cupti.ErrorInvalidMetricID, backend.ErrInvalidConfig)
 		assert.Zero(t, double.groups())
@@ -159,12 +164,17 @@ func TestLegacyClose(t *testing.T) {
 		assert.Zero(t, double.groups())
 
 		before := double.calls()
-		failures := []error{failureOf(all.Sets()), failureOf(sets[0].Groups()), sets[0].Enable(), sets[0].Disable(), new(cupti.EventGroupSet).Enable()}
+		failures := []error{
+			failureOf(all.Sets()), failureOf(sets[0].Groups()), sets[0].Enable(), sets[0].Disable(),
+			new(cupti.EventGroupSet).Enable(),
+		}
 		for _, g := range []*cupti.EventGroup{group, member, abandoned, new(cupti.EventGroup)} {
 			assert.NoError(t, g.Close())
-			failures = append(failures, g.Add(warpsEvent), g.Remove(warpsEvent), g.RemoveAll(), g.Reset(), g.Enable(), g.Disable(),
+			failures = append(failures, g.Add(warpsEvent), g.Remove(warpsEvent), g.RemoveAll(), g.Reset(),
+				g.Enable(), g.Disable(),
 				failureOf(g.Read(warpsEvent)), failureOf(g.ReadAll()),
-				failureOf(g.Attribute(cupti.EventGroupAttrEvents)), g.SetAttribute(cupti.EventGroupAttrUserData, uintptr(1)))
+				failureOf(g.Attribute(cupti.EventGroupAttrEvents)), g.SetAttribute(cupti.EventGroupAttrUserData,
+					uintptr(1)))
 		}
 		for i, err := range failures {
 			assert.ErrorIs(t, err, cupti.ErrClosed, "call %d", i)
@@ -182,7 +192,8 @@ func TestLegacyKernelReplay(t *testing.T) {
 		assertRefusal(t, second.Enable(), cupti.ErrorNotCompatible, backend.ErrInvalidConfig)
 		require.NoError(t, context.EnableKernelReplay())
 		require.NoError(t, second.Enable())
-		assertRefusal(t, context.SetCollectionMode(cupti.EventCollectionModeContinuous), cupti.ErrorInvalidOperation, backend.ErrInvalidConfig)
+		assertRefusal(t, context.SetCollectionMode(cupti.EventCollectionModeContinuous), cupti.ErrorInvalidOperation,
+			backend.ErrInvalidConfig)
 
 		var heard []any
 		listen := func(kernel string, replays int) { heard = append(heard, kernel, replays) }

@@ -36,7 +36,8 @@ func (l *library) deviceHandle(ordinal int) (int32, error) {
 	}
 	var device int32
 	if code := uint32(get.Call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal))); code != 0 {
-		return 0, unavailable("cuDeviceGet(%d): %s: choose a device that `gpuprof list devices` shows", ordinal, l.driverError(code))
+		return 0, unavailable("cuDeviceGet(%d): %s: choose a device that `gpuprof list devices` shows",
+			ordinal, l.driverError(code))
 	}
 	return device, nil
 }

@@ -21,9 +21,10 @@ func (id MetricID) Attribute(attribute MetricAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfMetricAttribute, attribute, "cuptiMetricGetAttribute", func(size *uint64, value unsafe.Pointer) Result {
-		return l.metricGetAttribute(uint32(id), attribute, size, value)
-	})
+	return legacyAttribute(l, &namesOfMetricAttribute, attribute, "cuptiMetricGetAttribute",
+		func(size *uint64, value unsafe.Pointer) Result {
+			return l.metricGetAttribute(uint32(id), attribute, size, value)
+		})
 }
 
 // MetricInfo holds a metric's attributes.
@@ -56,7 +57,9 @@ func (id MetricID) Events() ([]EventID, error) {
 	}
 	return legacyList[EventID](
 		"cuptiMetricGetNumEvents", func(n *uint32) Result { return l.metricGetNumEvents(uint32(id), n) },
-		"cuptiMetricEnumEvents", func(size *uint64, ids *uint32) Result { return l.metricEnumEvents(uint32(id), size, ids) })
+		"cuptiMetricEnumEvents", func(size *uint64, ids *uint32) Result {
+			return l.metricEnumEvents(uint32(id), size, ids)
+		})
 }
 
 // Properties lists what else [MetricID.ValueFromProperties] must be told.

@@ -11,7 +11,8 @@ func (g *EventGroup) Read(event EventID) (counts []uint64, err error) {
 			return err
 		}
 		values, first, size := legacyArray[uint64](instances)
-		if err := legacyCheck(function, g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)); err != nil {
+		if err := legacyCheck(function,
+			g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)); err != nil {
 			return err
 		}
 		if size == 0 {
@@ -45,7 +46,8 @@ func (g *EventGroup) readAll() (map[EventID][]uint64, error) {
 	ids, firstID, idBytes := legacyArray[uint32](events)
 	values, firstValue, valueBytes := legacyArray[uint64](events * instances)
 	var read uint64
-	result := g.library.eventGroupReadAllEvents(g.handle, EventReadFlagNone, &valueBytes, firstValue, &idBytes, firstID, &read)
+	result := g.library.eventGroupReadAllEvents(g.handle, EventReadFlagNone, &valueBytes, firstValue,
+		&idBytes, firstID, &read)
 	if err := legacyCheck(function, result); err != nil {
 		return nil, err
 	}

@@ -41,7 +41,8 @@ func (c Context) RequiredGroupSets(metric MetricID) (*EventGroupSets, error) {
 	})
 }
 
-func legacyPlan[T ~uint32](c Context, ids []T, function string, create func(legacyCalls, cuContext, uint64, *uint32, unsafe.Pointer) Result) (*EventGroupSets, error) {
+func legacyPlan[T ~uint32](c Context, ids []T, function string,
+	create func(legacyCalls, cuContext, uint64, *uint32, unsafe.Pointer) Result) (*EventGroupSets, error) {
 	if len(ids) == 0 {
 		return nil, legacyArguments("group sets need at least one event or metric")
 	}
@@ -52,7 +53,8 @@ func legacyPlan[T ~uint32](c Context, ids []T, function string, create func(lega
 	})
 }
 
-func (c Context) newSets(function string, create func(l *legacyLibrary, out unsafe.Pointer) Result) (*EventGroupSets, error) {
+func (c Context) newSets(function string,
+	create func(l *legacyLibrary, out unsafe.Pointer) Result) (*EventGroupSets, error) {
 	l, err := c.open()
 	if err != nil {
 		return nil, err
@@ -80,7 +82,8 @@ func (s *EventGroupSets) read(function string) error {
 		if !hasCount || !hasPointer {
 			return nil, 0, legacyMisreport(function, "a %s, whose layout this release's tables lack", name)
 		}
-		n, first := *(*uint32)(unsafe.Add(at, countField.Offset)), *(*unsafe.Pointer)(unsafe.Add(at, pointerField.Offset))
+		n, first := *(*uint32)(unsafe.Add(at, countField.Offset)),
+			*(*unsafe.Pointer)(unsafe.Add(at, pointerField.Offset))
 		if n > legacyLimit || n > 0 && first == nil {
 			return nil, 0, legacyMisreport(function, "%d %s at %p", n, pointer, first)
 		}
@@ -125,7 +128,8 @@ func (s *EventGroupSets) Close() error {
 		result := s.library.eventGroupSetsDestroy(s.address)
 		if result == ErrorInvalidOperation { // some group is enabled
 			for _, set := range s.sets {
-				disabling = errors.Join(disabling, legacyCheck("cuptiEventGroupSetDisable", s.library.eventGroupSetDisable(set.address)))
+				disabling = errors.Join(disabling,
+					legacyCheck("cuptiEventGroupSetDisable", s.library.eventGroupSetDisable(set.address)))
 			}
 			result = s.library.eventGroupSetsDestroy(s.address)
 		}

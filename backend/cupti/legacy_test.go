@@ -80,25 +80,33 @@ func TestLegacyCatalogue(t *testing.T) {
 		}
 
 		assert.Equal(t, []cupti.EventDomainID{smDomain, memoryDomain}, succeeds(oldGPU.EventDomains())(t))
-		assert.Equal(t, cupti.EventDomainInfo{Name: "domain_a", Instances: 2, TotalInstances: 4, CollectionMethod: cupti.EventCollectionMethodSM},
+		assert.Equal(t, cupti.EventDomainInfo{
+			Name: "domain_a", Instances: 2, TotalInstances: 4, CollectionMethod: cupti.EventCollectionMethodSM,
+		},
 			succeeds(oldGPU.EventDomainInfo(smDomain))(t))
 		assert.Equal(t, []cupti.EventID{sectorsEvent, overflowingEvent}, succeeds(memoryDomain.Events())(t))
 		assert.Equal(t, sectorsEvent, succeeds(oldGPU.EventByName("sectors"))(t))
-		assert.Equal(t, cupti.EventInfo{Name: "sectors", ShortDescription: "Sectors", LongDescription: "Reads of 32 bytes.", Category: cupti.EventCategoryMemory},
+		assert.Equal(t, cupti.EventInfo{
+			Name: "sectors", ShortDescription: "Sectors", LongDescription: "Reads of 32 bytes.",
+			Category: cupti.EventCategoryMemory,
+		},
 			succeeds(sectorsEvent.Info())(t))
 
 		assert.Len(t, succeeds(oldGPU.Metrics())(t), 7)
 		assert.Equal(t, cupti.MetricInfo{
 			Name: "read_throughput", ShortDescription: "Read throughput", LongDescription: "Bytes read each second.",
-			Category: cupti.MetricCategoryMemory, ValueKind: cupti.MetricValueKindThroughput, EvaluationMode: cupti.MetricEvaluationModeAggregate,
+			Category: cupti.MetricCategoryMemory, ValueKind: cupti.MetricValueKindThroughput,
+			EvaluationMode: cupti.MetricEvaluationModeAggregate,
 		}, succeeds(throughputMetric.Info())(t))
 		assert.Equal(t, []cupti.EventID{warpsEvent, blocksEvent}, succeeds(warpsPerBlock.Events())(t))
-		assert.Equal(t, []cupti.MetricPropertyID{cupti.MetricPropertyKernelGPUTime}, succeeds(throughputMetric.Properties())(t))
+		assert.Equal(t, []cupti.MetricPropertyID{cupti.MetricPropertyKernelGPUTime},
+			succeeds(throughputMetric.Properties())(t))
 		assert.Empty(t, succeeds(warpsPerBlock.Properties())(t))
 
 		assertRefusal(t, failureOf(oldGPU.EventByName("none")), cupti.ErrorInvalidEventName, backend.ErrInvalidConfig)
 		assertRefusal(t, failureOf(oldGPU.MetricByName("")), cupti.ErrorInvalidMetricName, backend.ErrInvalidConfig)
-		assertRefusal(t, failureOf(cupti.EventDomainID(7).Events()), cupti.ErrorInvalidEventDomainID, backend.ErrInvalidConfig)
+		assertRefusal(t, failureOf(cupti.EventDomainID(7).Events()), cupti.ErrorInvalidEventDomainID,
+			backend.ErrInvalidConfig)
 		assert.ErrorIs(t, failureOf(cupti.Device(1).Metrics()), backend.ErrUnavailable)
 	})
 }
@@ -116,21 +124,27 @@ func TestLegacyValuesOfEveryKind(t *testing.T) {
 			{"lane_use", "50%", cupti.MetricValue{Kind: cupti.MetricValueKindPercent, Float: 50}},
 			{"read_throughput", "160000 B/s", cupti.MetricValue{Kind: cupti.MetricValueKindThroughput, Uint: 160000}},
 			{"lane_balance", "-160", cupti.MetricValue{Kind: cupti.MetricValueKindInt64, Int: -160}},
-			{"lane_level", "5/10", cupti.MetricValue{Kind: cupti.MetricValueKindUtilizationLevel, Level: cupti.MetricValueUtilizationMid}},
-			{"payload", "0x8000000000000004", cupti.MetricValue{Kind: cupti.MetricValueKindNVTXExtendedPayload, Uint: 1<<63 | 4}},
+			{"lane_level", "5/10", cupti.MetricValue{Kind: cupti.MetricValueKindUtilizationLevel,
+				Level: cupti.MetricValueUtilizationMid}},
+			{"payload", "0x8000000000000004",
+				cupti.MetricValue{Kind: cupti.MetricValueKindNVTXExtendedPayload, Uint: 1<<63 | 4}},
 		} {
 			metric := succeeds(oldGPU.MetricByName(c.name))(t)
 			assert.Equal(t, c.want, succeeds(metric.Value(oldGPU, counts, time.Millisecond))(t))
-			assert.Equal(t, c.want, succeeds(metric.ValueFromProperties(counts, map[cupti.MetricPropertyID]uint64{cupti.MetricPropertyKernelGPUTime: 1e6}))(t))
+			assert.Equal(t, c.want, succeeds(metric.ValueFromProperties(counts,
+				map[cupti.MetricPropertyID]uint64{cupti.MetricPropertyKernelGPUTime: 1e6}))(t))
 			assert.Equal(t, c.text, c.want.String())
 			kinds = append(kinds, c.want.Kind)
 		}
 		assert.Equal(t, cupti.MetricValueKindValues(), kinds)
 
-		assertRefusal(t, failureOf(bytesMetric.Value(oldGPU, nil, 0)), cupti.ErrorParameterSizeNotSufficient, backend.ErrInvalidConfig)
-		assertRefusal(t, failureOf(throughputMetric.ValueFromProperties(counts, nil)), cupti.ErrorParameterSizeNotSufficient, backend.ErrInvalidConfig)
+		assertRefusal(t, failureOf(bytesMetric.Value(oldGPU, nil, 0)), cupti.ErrorParameterSizeNotSufficient,
+			backend.ErrInvalidConfig)
+		assertRefusal(t, failureOf(throughputMetric.ValueFromProperties(counts, nil)),
+			cupti.ErrorParameterSizeNotSufficient, backend.ErrInvalidConfig)
 		counts[sectorsEvent] = cupti.EventOverflow
-		assertRefusal(t, failureOf(bytesMetric.Value(oldGPU, counts, 0)), cupti.ErrorInvalidEventValue, backend.ErrInvalidConfig)
+		assertRefusal(t, failureOf(bytesMetric.Value(oldGPU, counts, 0)), cupti.ErrorInvalidEventValue,
+			backend.ErrInvalidConfig)
 	})
 }
 
@@ -159,10 +173,12 @@ func TestLegacyStringsAndSizes(t *testing.T) {
 			{"cuptiDeviceGetAttribute", []int{4, -2}, func() error { return failureOf(oldGPU.Class()) }},
 			{"cuptiGetNumMetrics", []int{1 << 30}, func() error { return failureOf(cupti.Metrics()) }},
 			{"cuptiEnumMetrics", []int{4, -1}, func() error { return failureOf(cupti.Metrics()) }},
-			{"cuptiEventGroupGetAttribute", []int{4}, func() error { return failureOf(group.Attribute(cupti.EventGroupAttrEvents)) }},
+			{"cuptiEventGroupGetAttribute", []int{4},
+				func() error { return failureOf(group.Attribute(cupti.EventGroupAttrEvents)) }},
 			{"cuptiEventGroupReadEvent", []int{8, -1, -8}, func() error { return failureOf(group.Read(blocksEvent)) }},
 			{"cuptiEventGroupReadAllEvents", []int{8, -8, -16}, func() error { return failureOf(group.ReadAll()) }},
-			{"cuptiEventGroupSetsCreate", []int{1 << 30}, func() error { return failureOf(context.NewEventGroupSets(sectorsEvent)) }},
+			{"cuptiEventGroupSetsCreate", []int{1 << 30},
+				func() error { return failureOf(context.NewEventGroupSets(sectorsEvent)) }},
 		} {
 			for _, by := range c.by {
 				double.misreport(c.function, by)
@@ -216,14 +232,16 @@ func TestLegacyOnACurrentDevice(t *testing.T) {
 		assert.Len(t, succeeds(cupti.EventDomains())(t), 2)
 		assert.ErrorContains(t, failureOf(cupti.CurrentContext()), "no CUDA context")
 		context, _ := bindOldGPU(t)
-		for _, err := range []error{failureOf(oldGPU.EventDomains()), failureOf(warpsEvent.Scope()), failureOf(context.NewEventGroup())} {
+		for _, err := range []error{failureOf(oldGPU.EventDomains()), failureOf(warpsEvent.Scope()),
+			failureOf(context.NewEventGroup())} {
 			assertRefusal(t, err, cupti.ErrorLegacyProfilerNotSupported, backend.ErrUnsupported)
 		}
 	})
 }
 
 func TestLegacyConstantsMatchTheTables(t *testing.T) {
-	for name, want := range map[string]uint64{"CUPTI_EVENT_OVERFLOW": cupti.EventOverflow, "CUPTI_EVENT_INVALID": cupti.EventInvalid} {
+	for name, want := range map[string]uint64{"CUPTI_EVENT_OVERFLOW": cupti.EventOverflow,
+		"CUPTI_EVENT_INVALID": cupti.EventInvalid} {
 		got, _ := tables.ABI.Latest().Constant(name)
 		assert.Equal(t, want, uint64(got), name)
 	}

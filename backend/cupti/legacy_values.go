@@ -56,13 +56,15 @@ func (id MetricID) Value(device Device, counts map[EventID]uint64, duration time
 	}
 	events := legacyPair(counts)
 	return id.compute("cuptiMetricGetValue", func(value unsafe.Pointer) Result {
-		return l.metricGetValue(handle, uint32(id), events.idBytes, events.ids, events.valueBytes, events.values, uint64(duration), value)
+		return l.metricGetValue(handle, uint32(id), events.idBytes, events.ids, events.valueBytes, events.values,
+			uint64(duration), value)
 	})
 }
 
 // ValueFromProperties is like [MetricID.Value] but needs no GPU: the caller gives
 // the values of the metric's [MetricID.Properties].
-func (id MetricID) ValueFromProperties(counts map[EventID]uint64, properties map[MetricPropertyID]uint64) (MetricValue, error) {
+func (id MetricID) ValueFromProperties(counts map[EventID]uint64,
+	properties map[MetricPropertyID]uint64) (MetricValue, error) {
 	l, err := legacy()
 	if err != nil {
 		return MetricValue{}, err
@@ -94,7 +96,8 @@ func (id MetricID) compute(function string, call func(value unsafe.Pointer) Resu
 	case MetricValueKindUtilizationLevel:
 		v.Level = MetricValueUtilizationLevel(bits) // the union's low half
 	default:
-		return MetricValue{}, capture.Errorf(backend.ErrUnsupported, "cupti: metric %d has a value of %v, which this build cannot read: update gpuprof", id, kind)
+		return MetricValue{}, capture.Errorf(backend.ErrUnsupported,
+			"cupti: metric %d has a value of %v, which this build cannot read: update gpuprof", id, kind)
 	}
 	return v, nil
 }

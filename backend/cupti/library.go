@@ -38,14 +38,16 @@ func unavailable(format string, args ...any) error {
 func load() (l *library, err error) {
 	l = new(library)
 	if l.driver, err = loader.Open(driverName); err != nil {
-		return nil, unavailable("load the NVIDIA driver from the dynamic loader's path: %v: install it, or give the container a GPU", err)
+		return nil, unavailable("load the NVIDIA driver from the dynamic loader's path: %v: "+
+			"install it, or give the container a GPU", err)
 	}
 	initialise, getVersion := l.driver.Proc("cuInit"), l.driver.Proc("cuDriverGetVersion")
 	if initialise == 0 || getVersion == 0 {
 		return nil, unavailable("%s is not the NVIDIA driver: it lacks cuInit or cuDriverGetVersion", l.driver.Path)
 	}
 	if code := uint32(initialise.Call(0)); code != 0 {
-		return nil, unavailable("cuInit in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES", l.driver.Path, l.driverError(code))
+		return nil, unavailable("cuInit in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES",
+			l.driver.Path, l.driverError(code))
 	}
 	if code := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.driverVersion)))); code != 0 {
 		return nil, unavailable("cuDriverGetVersion in %s: %s", l.driver.Path, l.driverError(code))
@@ -59,7 +61,8 @@ func load() (l *library, err error) {
 }
 
 func notFound(err error) error {
-	return unavailable("%v: install CUPTI (it comes with the CUDA toolkit, conda's cuda-cupti and pip's nvidia-cuda-cupti), or name it in %s",
+	return unavailable("%v: install CUPTI (it comes with the CUDA toolkit, "+
+		"conda's cuda-cupti and pip's nvidia-cuda-cupti), or name it in %s",
 		err, overrideVariable)
 }
 
@@ -113,7 +116,8 @@ func (l *library) driverDevice(ordinal int) (device int32, err error) {
 	case 0:
 		return device, nil
 	case invalidDevice:
-		return 0, capture.Errorf(backend.ErrInvalidConfig, "cupti: there is no device %d: see 'gpuprof list devices'", ordinal)
+		return 0, capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: there is no device %d: see 'gpuprof list devices'", ordinal)
 	}
 	return 0, unavailable("cuDeviceGet for device %d: %s", ordinal, l.driverError(code))
 }

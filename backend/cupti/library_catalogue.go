@@ -54,7 +54,8 @@ func (p driverless) Load(name string, onlyIfLoaded bool) (*loader.Library, error
 	case err != nil:
 		return nil, err
 	case library.Proc(symbolSince132) != 0:
-		return nil, fmt.Errorf("%s is CUPTI 13.2 or later, which needs a driver and a GPU, so use an earlier release here", library.Path)
+		return nil, fmt.Errorf("%s is CUPTI 13.2 or later, which needs a driver and a GPU, "+
+			"so use an earlier release here", library.Path)
 	case !isPath:
 		if err := p.judge(library.Path); err != nil {
 			return nil, err

@@ -57,8 +57,10 @@ func TestLinesAgreeWithCUPTI(t *testing.T) {
 	compared := 0
 	for _, s := range symbols {
 		for offset := uint64(0); elf.ST_TYPE(s.Info) == elf.STT_FUNC && offset < s.Size; offset += 16 {
-			p := newParamBlock(view, "CUpti_GetSassToSourceCorrelationParams").setBytes("cubin", image).setNumber("cubinSize", uint64(len(image)))
-			if p.setText("functionName", s.Name).setNumber("pcOffset", offset).pass(calls.getSASSToSourceCorrelation) != Success {
+			p := newParamBlock(view, "CUpti_GetSassToSourceCorrelationParams").setBytes("cubin",
+				image).setNumber("cubinSize", uint64(len(image)))
+			if p.setText("functionName", s.Name).setNumber("pcOffset",
+				offset).pass(calls.getSASSToSourceCorrelation) != Success {
 				t.Log("CUPTI does not know", s.Name)
 				break
 			}

@@ -137,7 +137,8 @@ func TestLiveBenchmarkHelper(t *testing.T) {
 			assert.EqualValues(t, 2, result.Extra["launches/op"], name)
 			assert.EqualValues(t, 4, result.Extra["kernels/op"], name)
 			assert.InEpsilon(t, float64(spin), result.Extra["gpu-ns/op"], 0.05, name)
-			assert.Less(t, float64(result.NsPerOp()), result.Extra["gpu-ns/op"]/2, "%s: ns/op has the wait for queued work", name)
+			assert.Less(t, float64(result.NsPerOp()), result.Extra["gpu-ns/op"]/2,
+				"%s: ns/op has the wait for queued work", name)
 		}
 		require.NoError(t, g.Err())
 	})

@@ -47,9 +47,11 @@ func TestNVTX(t *testing.T) {
 			[]string{"range bad \ufffd", "range é → 😀", "mark mark", "range plain"},
 		},
 		{"registered", map[uint32]string{1: "narrow/wide", 2: ""}, []string{"range wide", "range narrow in library"}},
-		{"crossed", map[uint32]string{1: "second/third", 2: "third"}, []string{"range first in a", "range second in b", "range third"}},
+		{"crossed", map[uint32]string{1: "second/third", 2: "third"},
+			[]string{"range first in a", "range second in b", "range third"}},
 		{"started", map[uint32]string{1: ""}, []string{"range across threads", "range here in library"}},
-		{"popped_with_payload", map[uint32]string{1: "ncclCommInitRankConfig", 2: ""}, []string{"range ncclCommInitRankConfig in NCCL"}},
+		{"popped_with_payload", map[uint32]string{1: "ncclCommInitRankConfig", 2: ""},
+			[]string{"range ncclCommInitRankConfig in NCCL"}},
 		{
 			"named_by_payload", map[uint32]string{1: "pointed to", 2: ""},
 			[]string{"mark inside in library", "range inside in library", "range pointed to in library"},

@@ -32,7 +32,8 @@ func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 			return err
 		}
 		loaded, b.release = l, r
-		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), append(r.notices(), origin.Notices()...)
+		b.info.Library, b.info.Version, b.info.Notices = l.cupti.Path, r.name(), append(r.notices(),
+			origin.Notices()...)
 		b.info.Driver = cudaName(l.driverVersion)
 	}
 	if len(reserve.ThreadTrace) > 0 {
@@ -60,7 +61,8 @@ func (r *release) notices() []string {
 	if !r.view.Newer {
 		return nil
 	}
-	return []string{fmt.Sprintf("CUPTI %s is newer than this build's tables, and is read as %s: update gpuprof, or regenerate them, to see what it adds.",
+	return []string{fmt.Sprintf("CUPTI %s is newer than this build's tables, and is read as %s: "+
+		"update gpuprof, or regenerate them, to see what it adds.",
 		r.name(), r.view.Release.Name)}
 }
 
@@ -78,7 +80,8 @@ func (b *cuptiBackend) connectNVTX(s tracing.Selection) {
 	if !needsNVTX(s) {
 		return
 	}
-	notice := "NVTX markers are not recorded: this program was linked so that it does not export InitializeInjectionNvtx2."
+	notice := "NVTX markers are not recorded: this program was linked so that it does not export " +
+		"InitializeInjectionNvtx2."
 	if ours, found := nvtxPath(); found {
 		theirs := loader.DefaultEnv(nvtxVariable, ours)
 		if theirs == ours {

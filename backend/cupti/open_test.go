@@ -56,8 +56,12 @@ func TestWhatOpenSaysIsMissing(t *testing.T) {
 		env   string
 		texts []string
 	}{
-		"device":  {"DOUBLE_CUINIT_RESULT=100", []string{"cuInit", "CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES"}},
-		"file":    {"GPUPROF_CUPTI_LIBRARY=/no/such/libcupti.so", []string{"GPUPROF_CUPTI_LIBRARY=/no/such/libcupti.so", "No such file"}},
+		"device": {"DOUBLE_CUINIT_RESULT=100", []string{"cuInit", "CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES"}},
+		"file": {
+			"GPUPROF_CUPTI_LIBRARY=/no/such/libcupti.so", []string{
+				"GPUPROF_CUPTI_LIBRARY=/no/such/libcupti.so", "No such file",
+			},
+		},
 		"symbols": {"GPUPROF_CUPTI_LIBRARY=libc.so.6", []string{"libc.so.6 is not CUPTI"}},
 		"release": {"DOUBLE_CUPTI_VERSION=17", []string{"older than 12.1"}},
 	} {
@@ -79,14 +83,16 @@ func TestTheSearchForCUPTI(t *testing.T) {
 		}
 		root := t.TempDir()
 		for variable, value := range map[string]string{
-			"GPUPROF_CUPTI_LIBRARY": "", "CUDA_PATH": "", "CONDA_PREFIX": "", "HOME": root, "CUDA_HOME": root + "/cuda", "VIRTUAL_ENV": root + "/venv",
+			"GPUPROF_CUPTI_LIBRARY": "", "CUDA_PATH": "", "CONDA_PREFIX": "", "HOME": root, "CUDA_HOME": root + "/cuda",
+			"VIRTUAL_ENV": root + "/venv",
 		} {
 			t.Setenv(variable, value)
 		}
 		broken := root + "/cuda/extras/CUPTI/lib64/libcupti.so.13"
 		require.NoError(t, os.MkdirAll(filepath.Dir(broken), 0o755))
 		require.NoError(t, os.WriteFile(broken, []byte("half a download"), 0o644))
-		requireUnavailable(t, "libcupti.so.13 or libcupti.so.12", "already loaded", root+"/cuda/lib64", broken+": file too short",
+		requireUnavailable(t, "libcupti.so.13 or libcupti.so.12", "already loaded", root+"/cuda/lib64",
+			broken+": file too short",
 			"dynamic loader's path", "/usr/local/cuda/lib64", root+"/venv", "GPUPROF_CUPTI_LIBRARY")
 
 		fromPip := root + "/venv/lib/python3.12/site-packages/nvidia/cuda_cupti/lib/libcupti.so.12"

@@ -30,7 +30,8 @@ func BenchmarkOrigin(b *testing.B) {
 		}
 		return float64(time.Since(began).Nanoseconds()) / launches
 	}
-	labelled := pprof.WithLabels(b.Context(), pprof.Labels("route", "/v1/generate", "tenant", "acme", "gpuprof_region", "request;decode"))
+	labelled := pprof.WithLabels(b.Context(),
+		pprof.Labels("route", "/v1/generate", "tenant", "acme", "gpuprof_region", "request;decode"))
 	measure := func(stacks bool) (plain, withLabels float64) {
 		rec, err := p.Start(profiler.Config{Output: io.Discard, Stacks: stacks})
 		require.NoError(b, err)
@@ -49,7 +50,8 @@ func BenchmarkOrigin(b *testing.B) {
 	for b.Loop() {
 		plain, labels := measure(false)
 		_, both := measure(true)
-		for unit, value := range map[string]float64{"plain-ns": plain, "+labels-ns": labels - plain, "+both-ns": both - plain, "both/plain": both / plain} {
+		for unit, value := range map[string]float64{"plain-ns": plain, "+labels-ns": labels - plain,
+			"+both-ns": both - plain, "both/plain": both / plain} {
 			figures[unit] = append(figures[unit], value)
 		}
 	}

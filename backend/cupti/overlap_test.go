@@ -44,7 +44,9 @@ func TestCUPTI129StopsTracingBeforeGraphsOverlap(t *testing.T) {
 
 				q.Synchronize()
 				if c.gaveUp {
-					conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() { q.Spin(200 * time.Millisecond) })
+					conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() {
+						q.Spin(200 * time.Millisecond)
+					})
 					q.Synchronize()
 				}
 				replay := first
@@ -57,7 +59,9 @@ func TestCUPTI129StopsTracingBeforeGraphsOverlap(t *testing.T) {
 				overlap := func() {
 					first()
 					second()
-					require.Eventually(t, func() bool { return uint32(double.Proc("double_traces_kernels").Call()) == 0 }, time.Minute, time.Millisecond)
+					require.Eventually(t,
+						func() bool { return uint32(double.Proc("double_traces_kernels").Call()) == 0 },
+						time.Minute, time.Millisecond)
 					for range 1000 { // the double would not survive these
 						other.Spin(10 * time.Microsecond)
 						replay()

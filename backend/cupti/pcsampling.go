@@ -36,15 +36,18 @@ func (r *release) planPCs(p *plan, settings *tracing.PCSampling) error {
 		return capture.Errorf(backend.ErrUnsupported,
 			"cupti: PC sampling: its layout in CUPTI %s is unknown: update gpuprof, or regenerate its tables", r.name())
 	case settings.Method != "":
-		return capture.Errorf(backend.ErrUnsupported, "cupti: PC sampling: the method %s is AMD's: leave it out", settings.Method)
+		return capture.Errorf(backend.ErrUnsupported,
+			"cupti: PC sampling: the method %s is AMD's: leave it out", settings.Method)
 	case !p.kinds[ActivityKindConcurrentKernel].on && !p.kinds[ActivityKindKernel].on:
-		return capture.Errorf(backend.ErrInvalidConfig, "cupti: PC sampling needs the domain kernel among the traced events")
+		return capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: PC sampling needs the domain kernel among the traced events")
 	}
 	s := stalls.WithDefaults(*settings)
 	element, _ := r.view.Struct("CUpti_PCSamplingPCData")
 	p.pcs = pcPlan{
 		hardwareBuffer: uint64(s.HardwareBuffer), scratchBuffer: uint64(s.ScratchBuffer),
-		period: uint32(s.Period), perDrain: uint32(s.PCsPerDrain), serialize: when(s.Serialize, 1), stride: uint32(element.Size),
+		period: uint32(s.Period), perDrain: uint32(s.PCsPerDrain), serialize: when(s.Serialize, 1),
+		stride: uint32(element.Size),
 	}
 	if len(s.StallReasons) > 0 {
 		names := []string{"smsp__pcsamp_sample_count", "smsp__pcsamp_samples_data_dropped"}
@@ -58,7 +61,8 @@ func (r *release) planPCs(p *plan, settings *tracing.PCSampling) error {
 	for id, call := range r.callbacks[CallbackDomainDriverAPI] {
 		todo, drain := &p.callbacks[CallbackDomainDriverAPI][id], when(s.Serialize, doDrainPCs)
 		switch name := string(call.native.Operation); {
-		case name == "cuLaunchKernel" || name == "cuLaunchCooperativeKernel" || name == "cuLaunchKernelEx" || call.launches == tracing.Graph:
+		case name == "cuLaunchKernel" || name == "cuLaunchCooperativeKernel" || name == "cuLaunchKernelEx" ||
+			call.launches == tracing.Graph:
 			*todo |= doPCs | drain
 		case strings.HasPrefix(name, "cuStreamBeginCapture"):
 			*todo |= doPCs
@@ -109,7 +113,8 @@ func (l *library) stallReasons(r *release, ordinal int) (reasons []tracing.Stall
 		return slices.Clone(known), nil
 	}
 	if !busy.CompareAndSwap(false, true) {
-		return nil, capture.Errorf(backend.ErrBusy, "cupti: list stall reasons: this process is recording: ask before it starts")
+		return nil, capture.Errorf(backend.ErrBusy,
+			"cupti: list stall reasons: this process is recording: ask before it starts")
 	}
 	defer busy.Store(false)
 	device, err := l.driverDevice(ordinal)
@@ -117,7 +122,8 @@ func (l *library) stallReasons(r *release, ordinal int) (reasons []tracing.Stall
 		return nil, err
 	}
 	var context uintptr
-	if code := uint32(l.driver.Proc("cuDevicePrimaryCtxRetain").Call(uintptr(unsafe.Pointer(&context)), uintptr(device))); code != 0 {
+	if code := uint32(l.driver.Proc("cuDevicePrimaryCtxRetain").Call(uintptr(unsafe.Pointer(&context)),
+		uintptr(device))); code != 0 {
 		return nil, unavailable("cuDevicePrimaryCtxRetain for device %d: %s", ordinal, l.driverError(code))
 	}
 	defer l.driver.Proc("cuDevicePrimaryCtxRelease_v2").Call(uintptr(device))
@@ -128,7 +134,8 @@ func (l *library) stallReasons(r *release, ordinal int) (reasons []tracing.Stall
 		return nil, err
 	}
 	reasons, err = h.stallReasons(context)
-	if err = errors.Join(err, h.check("cuptiPCSamplingDisable", h.pcParams("Disable", context).pass(l.calls.pcSamplingDisable))); err != nil {
+	if err = errors.Join(err, h.check("cuptiPCSamplingDisable",
+		h.pcParams("Disable", context).pass(l.calls.pcSamplingDisable))); err != nil {
 		return nil, err
 	}
 	knownReasons[ordinal] = reasons

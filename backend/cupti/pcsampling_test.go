@@ -71,8 +71,10 @@ func byPlace(e *tracing.Event, _ string) string {
 // CUPTI remembers the modules of earlier recordings, so each case has its own process.
 func TestPCSampling(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *profiler.Profiler, *queue){
-		"Lines": samplesLines, "Serialized": samplesEachLaunch, "NoLines": saysWhyThereIsNoLine, "Reasons": choosesReasons,
-		"Capture": samplesAroundCaptures, "Contexts": samplesContexts, "Modules": samplesManyModules, "Reserved": samplesReservedModules,
+		"Lines": samplesLines, "Serialized": samplesEachLaunch, "NoLines": saysWhyThereIsNoLine,
+		"Reasons": choosesReasons,
+		"Capture": samplesAroundCaptures, "Contexts": samplesContexts, "Modules": samplesManyModules,
+		"Reserved": samplesReservedModules,
 	} {
 		t.Run(name, func(t *testing.T) {
 			gputest.EachCUPTI(t, func(t *testing.T) {
@@ -104,14 +106,18 @@ func samplesLines(t *testing.T, p *profiler.Profiler, q *queue) {
 		k.planted(20000)
 		k.chase(2000) // Stop waits for it
 	})
-	assert.ElementsMatch(t, []string{"planted " + gputest.CubinSource, "chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
-	assert.False(t, slices.ContainsFunc(trace.In(tracing.PCSample), func(e tracing.Event) bool { return e.Correlation != 0 }), "a launch was guessed")
+	assert.ElementsMatch(t, []string{"planted " + gputest.CubinSource, "chase " + gputest.CubinSource},
+		ranked(trace, tracing.Sampled, byPlace).keys)
+	assert.False(t, slices.ContainsFunc(trace.In(tracing.PCSample),
+		func(e tracing.Event) bool { return e.Correlation != 0 }), "a launch was guessed")
 	if gputest.HasGPU() {
 		checkPlantedLines(t, trace)
 		return
 	}
-	assert.Equal(t, map[string]uint64{"long_scoreboard": 2 * 36 * stallBlocks, "selected": 16}, ranked(trace, tracing.Sampled, byReason).samples)
-	assert.Equal(t, map[string]uint64{"long_scoreboard": 36 * stallBlocks}, ranked(trace, tracing.NotIssued, byReason).samples)
+	assert.Equal(t, map[string]uint64{"long_scoreboard": 2 * 36 * stallBlocks, "selected": 16},
+		ranked(trace, tracing.Sampled, byReason).samples)
+	assert.Equal(t, map[string]uint64{"long_scoreboard": 36 * stallBlocks},
+		ranked(trace, tracing.NotIssued, byReason).samples)
 }
 
 func samplesEachLaunch(t *testing.T, p *profiler.Profiler, q *queue) {
@@ -139,7 +145,8 @@ func samplesEachLaunch(t *testing.T, p *profiler.Profiler, q *queue) {
 		require.Contains(t, kernels, e.Correlation)
 		require.Equal(t, kernels[e.Correlation].Origin.Regions, e.Origin.Regions)
 	}
-	assert.Len(t, ranked(trace, tracing.Sampled, func(e *tracing.Event, _ string) string { return fmt.Sprint(e.Correlation) }).keys, 9)
+	assert.Len(t, ranked(trace, tracing.Sampled,
+		func(e *tracing.Event, _ string) string { return fmt.Sprint(e.Correlation) }).keys, 9)
 	assert.Equal(t, []string{"chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
 }
 
@@ -153,13 +160,15 @@ func saysWhyThereIsNoLine(t *testing.T, p *profiler.Profiler, q *queue) {
 		gone.chase(200)
 		gone.unload()
 	})
-	assert.ElementsMatch(t, []string{"chase " + stalls.NoCodeObject, "planted " + stalls.NoLineTable, "chase /src/gone00.cu"}, ranked(trace, tracing.Sampled, byPlace).keys)
+	assert.ElementsMatch(t, []string{"chase " + stalls.NoCodeObject, "planted " + stalls.NoLineTable,
+		"chase /src/gone00.cu"}, ranked(trace, tracing.Sampled, byPlace).keys)
 
 	// CUPTI takes this one for the one whose place it has.
 	next := loadStalls(q.Device, q.stream, renamed(t, "next00"))
 	next.chase(1)
 	trace = conformance.Record(t, p, sampling(tracing.PCSampling{}), func() { next.chase(200) })
-	if gputest.HasGPU() && p.Info().Version == "13.2" && trace.Stats.Lost.Unknown { // it refuses after a load between recordings
+	// It refuses after a load between recordings.
+	if gputest.HasGPU() && p.Info().Version == "13.2" && trace.Stats.Lost.Unknown {
 		assert.Contains(t, strings.Join(trace.Stats.Notices, " "), "cuptiPCSamplingEnable failed")
 		assert.Len(t, trace.In(tracing.Kernel), 1)
 		return
@@ -176,7 +185,9 @@ func renamed(t *testing.T, name string) []byte {
 func choosesReasons(t *testing.T, p *profiler.Profiler, q *queue) {
 	reasons, err := p.StallReasons(0)
 	require.NoError(t, err)
-	assert.Subset(t, reasons, []tracing.StallReason{{Name: "long_scoreboard", Group: tracing.StallMemory}, {Name: "selected", Group: tracing.StallIssued}})
+	assert.Subset(t, reasons, []tracing.StallReason{
+		{Name: "long_scoreboard", Group: tracing.StallMemory}, {Name: "selected", Group: tracing.StallIssued},
+	})
 	assert.NotContains(t, fmt.Sprint(reasons), "not_issued")
 	_, err = p.StallReasons(99)
 	assert.ErrorContains(t, err, "no device 99")
@@ -226,7 +237,8 @@ func samplesContexts(t *testing.T, p *profiler.Profiler, q *queue) {
 		k.chase(200)
 		inNewContext("beside")
 	})
-	assert.ElementsMatch(t, []string{"planted /src/first0.cu", "planted /src/second.cu", "chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
+	assert.ElementsMatch(t, []string{"planted /src/first0.cu", "planted /src/second.cu",
+		"chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
 	assert.Len(t, trace.In(tracing.Kernel), 4)
 	assert.Equal(t, tracing.Loss{Unknown: true}, trace.Stats.Lost)
 	assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "samples one at a time")
@@ -260,7 +272,8 @@ func samplesManyModules(t *testing.T, p *profiler.Profiler, q *queue) {
 	before, after := residentAfter(warmUp), residentAfter(modules)
 	stats, err := rec.Stop()
 	require.NoError(t, err)
-	t.Logf("%.1f MiB resident after %d modules, and %.1f MiB after %d; %d files", before, warmUp, after, loaded, len(files))
+	t.Logf("%.1f MiB resident after %d modules, and %.1f MiB after %d; %d files", before, warmUp,
+		after, loaded, len(files))
 	assert.Equal(t, tracing.Loss{}, stats.Lost, stats.Notices)
 	assert.Equal(t, warmUp+modules, len(files))
 	assert.False(t, files["chase "+stalls.NoCodeObject])
@@ -284,7 +297,8 @@ func samplesReservedModules(t *testing.T, _ *profiler.Profiler, q *queue) {
 func claimGPU(t *testing.T, p *profiler.Profiler) (net.Listener, error) {
 	devices, err := p.Devices()
 	require.NoError(t, err)
-	return net.Listen("unix", "@gpuprof-sampling-"+strings.ReplaceAll(strings.TrimPrefix(devices[0].UUID, "GPU-"), "-", ""))
+	return net.Listen("unix", "@gpuprof-sampling-"+
+		strings.ReplaceAll(strings.TrimPrefix(devices[0].UUID, "GPU-"), "-", ""))
 }
 
 func TestTheClaimLastsWhileCUPTISamples(t *testing.T) {
@@ -361,7 +375,8 @@ func TestPCSamplingFaults(t *testing.T) {
 		double.Proc("double_lose_pcs").Call(0, 0, 0, 1)
 		assert.Contains(t, strings.Join(record().Notices, "\n"), "buffer of PC samples overflowed")
 
-		for _, function := range strings.Fields("Enable GetNumStallReasons GetStallReasons SetConfigurationAttribute Start GetData Stop") {
+		for _, function := range strings.Fields("Enable GetNumStallReasons GetStallReasons SetConfigurationAttribute " +
+			"Start GetData Stop") {
 			double.Fail("cuptiPCSampling"+function, uint32(cupti.ErrorUnknown))
 			stats := record()
 			assert.True(t, stats.Lost.Unknown, function)

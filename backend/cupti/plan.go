@@ -126,7 +126,8 @@ func (r *release) resolve(f tracing.Filter) (tracing.Selection, error) {
 func (r *release) plan(trace, calls tracing.Selection, stacks bool) (*plan, error) {
 	for _, info := range r.domains() {
 		if !info.Callback && slices.Contains(calls.Domains(), info.Domain) {
-			return nil, capture.Errorf(backend.ErrUnsupported, "cupti: %s has no synchronous callbacks: select it for the buffered events", info.Domain)
+			return nil, capture.Errorf(backend.ErrUnsupported,
+				"cupti: %s has no synchronous callbacks: select it for the buffered events", info.Domain)
 		}
 	}
 	p := &plan{stacks: when(stacks, 1)}
@@ -156,14 +157,16 @@ func (r *release) plan(trace, calls tracing.Selection, stacks bool) (*plan, erro
 			c := &callbacks[id]
 			_, record := c.selectedBy(trace, true)
 			_, notify := c.selectedBy(calls, false)
-			p.callbacks[domain][id] |= when(c.launches == tracing.Kernel, hasSymbol) | when(record, doRecord) | when(notify, doNotify) |
+			p.callbacks[domain][id] |= when(c.launches == tracing.Kernel, hasSymbol) | when(record, doRecord) |
+				when(notify, doNotify) |
 				when(c.launchesAny(recorded), doRecordLaunch) | when(c.launchesAny(notified), doNotifyLaunch)
 		}
 	}
 	// The collector's fence, the sign of a captured launch, and CUPTI's death.
 	p.callbacks[CallbackDomainDriverAPI][DriverCallbackCuDriverGetVersion] |= doWatch
 	p.callbacks[CallbackDomainResource][ResourceCallbackGraphNodeCreated] |= when(len(recorded) > 0, doWatch)
-	p.callbacks[CallbackDomainState][StateCallbackFatalError] |= when(len(r.callbacks[CallbackDomainState]) > 0, doWatch)
+	p.callbacks[CallbackDomainState][StateCallbackFatalError] |= when(len(r.callbacks[CallbackDomainState]) > 0,
+		doWatch)
 	if len(recorded) > 0 {
 		r.planHistory(p)
 	}
@@ -187,22 +190,27 @@ var inspections = map[string]uint32{
 }
 
 // nodeSetters can put another kernel into a node.
-var nodeSetters = []tracing.Operation{"cuGraphKernelNodeSetParams", "cuGraphExecKernelNodeSetParams", "cuGraphNodeSetParams", "cuGraphExecNodeSetParams"}
+var nodeSetters = []tracing.Operation{
+	"cuGraphKernelNodeSetParams", "cuGraphExecKernelNodeSetParams", "cuGraphNodeSetParams", "cuGraphExecNodeSetParams",
+}
 
 // planHistory marks the callbacks that tell what later work depends on: how graphs are made,
 // and which modules come and go.
 func (r *release) planHistory(p *plan) {
 	for _, id := range []ResourceCallbackID{
-		ResourceCallbackGraphNodeCreated, ResourceCallbackGraphNodeCloned, ResourceCallbackGraphNodeUpdated, ResourceCallbackGraphDestroyStarting,
+		ResourceCallbackGraphNodeCreated, ResourceCallbackGraphNodeCloned, ResourceCallbackGraphNodeUpdated,
+		ResourceCallbackGraphDestroyStarting,
 	} {
-		p.callbacks[CallbackDomainResource][id] |= when(r.lookup(uint8(CallbackDomainResource), uint16(id)) != nil, doNode)
+		p.callbacks[CallbackDomainResource][id] |= when(r.lookup(uint8(CallbackDomainResource), uint16(id)) != nil,
+			doNode)
 	}
 	p.callbacks[CallbackDomainResource][ResourceCallbackModuleLoaded] |= inspectModule
 	p.callbacks[CallbackDomainResource][ResourceCallbackModuleUnloadStarting] |= doUnload
 	p.callbacks[CallbackDomainResource][ResourceCallbackContextDestroyStarting] |= doUnload
 	tellsUpdates := r.lookup(uint8(CallbackDomainResource), uint16(ResourceCallbackGraphNodeUpdated)) != nil
 	for id, c := range r.callbacks[CallbackDomainDriverAPI] {
-		changes := slices.Contains(nodeSetters, c.native.Operation) || c.native.Operation == "cuGraphExecUpdate" && !tellsUpdates
+		changes := slices.Contains(nodeSetters, c.native.Operation) ||
+			c.native.Operation == "cuGraphExecUpdate" && !tellsUpdates
 		p.callbacks[CallbackDomainDriverAPI][id] |= inspections[c.function] | when(changes, inspectChange)
 	}
 }
@@ -211,7 +219,8 @@ func (r *release) planHistory(p *plan) {
 func (r *release) planMarkers(p *plan, k *kind, trace tracing.Selection) {
 	p.regions = when(k.selects(trace, tracing.Range), 1)
 	for id, c := range r.callbacks[CallbackDomainNVTX] {
-		p.callbacks[CallbackDomainNVTX][id] |= when(c.neutral.Domain != "" && k.selects(trace, c.neutral.Operation), doMarker)
+		p.callbacks[CallbackDomainNVTX][id] |= when(c.neutral.Domain != "" && k.selects(trace, c.neutral.Operation),
+			doMarker)
 	}
 }
 
@@ -231,12 +240,15 @@ func (r *release) planDriverCalls(p *plan, kernels bool) {
 		name := c.native.Operation
 		kernel, graph := c.launches == tracing.Kernel, c.launches == tracing.Graph
 		wait := name == "cuStreamSynchronize" || name == "cuCtxSynchronize"
-		details := streamArguments[name] | when(c.perThreadStream, perThreadStream) | when(graph, launchesGraph) | when(wait, waits)
+		details := streamArguments[name] | when(c.perThreadStream, perThreadStream) |
+			when(graph, launchesGraph) | when(wait, waits)
 
 		// Before 13.0, disabling a kind is safe only beside none of these.
-		guard := kernel || graph || r.version < version13 && (c.launches != "" || strings.HasPrefix(string(name), "cuGraph"))
+		guard := kernel || graph ||
+			r.version < version13 && (c.launches != "" || strings.HasPrefix(string(name), "cuGraph"))
 		overlap := r.isFragile() && (kernel || graph || wait)
-		p.callbacks[CallbackDomainDriverAPI][id] |= details | when(guard, doGuard) | when(overlap, doOverlap) | when(kernel && kernels, doName)
+		p.callbacks[CallbackDomainDriverAPI][id] |= details | when(guard, doGuard) | when(overlap, doOverlap) |
+			when(kernel && kernels, doName)
 	}
 }
 
@@ -251,7 +263,10 @@ func (r *release) planKind(k *kind) (planKind, error) {
 	if reason != "" {
 		return planKind{}, capture.Errorf(backend.ErrUnsupported, "cupti: record %s: %s", k.native, reason)
 	}
-	p := planKind{on: true, dump: slices.Contains(kindsToDump, k.name), staysOn: r.version < version13 && k.launched && !k.onRequest}
+	p := planKind{
+		on: true, dump: slices.Contains(kindsToDump, k.name),
+		staysOn: r.version < version13 && k.launched && !k.onRequest,
+	}
 	p.apart = k.unlaunched
 	for i, f := range k.stringMembers() {
 		p.strings[i] = uint16(f.Offset)

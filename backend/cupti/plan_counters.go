@@ -42,7 +42,8 @@ func (l *library) checkCounters(r *release, request capture.Request) (c *countin
 		return nil, nil, err
 	}
 	if size := len(strings.Join(c.Native, " ")); len(c.Native) > planMetrics || size >= planNames {
-		return nil, nil, capture.Errorf(backend.ErrInvalidConfig, "cupti: the list stands for %d counters, which is too many: split it", len(c.Native))
+		return nil, nil, capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: the list stands for %d counters, which is too many: split it", len(c.Native))
 	}
 	if c.Period == 0 {
 		runs := fmt.Sprintf("%d passes, so each chosen kernel runs %[1]d times", passes)
@@ -52,11 +53,13 @@ func (l *library) checkCounters(r *release, request capture.Request) (c *countin
 		notices = []string{"These counters need " + runs + "."}
 		trace, _ := r.resolve(request.Trace) // the caller has checked it
 		if slices.ContainsFunc(r.kinds, func(k *kind) bool { return isTransfer(k.domain) && k.selectedBy(trace) }) {
-			notices = append(notices, "Copies and memsets are not traced while kernels are counted, as CUPTI can then crash the program.")
+			notices = append(notices,
+				"Copies and memsets are not traced while kernels are counted, as CUPTI can then crash the program.")
 		}
 		if passes > 1 && slices.ContainsFunc(c.Native, dramWrites.MatchString) {
-			notices = append(notices, "Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size "+
-				"to each kernel's DRAM writes. For a kernel's own, count them in a list that takes 1 pass.")
+			notices = append(notices,
+				"Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size "+
+					"to each kernel's DRAM writes. For a kernel's own, count them in a list that takes 1 pass.")
 		}
 	}
 	return c, notices, l.withHostAPI(r, hostAPI.checkPermission)
@@ -69,7 +72,8 @@ func (h hostAPI) checkPermission() error {
 	p := newParamBlock(h.release.view, "CUpti_PmSampling_GetCounterAvailability_Params")
 	result := p.pass(h.calls.pmSamplingGetCounterAvailability)
 	if size := p.number("counterAvailabilityImageSize"); result == Success && size > 0 {
-		result = p.setBytes("pCounterAvailabilityImage", make([]byte, size)).pass(h.calls.pmSamplingGetCounterAvailability)
+		result = p.setBytes("pCounterAvailabilityImage",
+			make([]byte, size)).pass(h.calls.pmSamplingGetCounterAvailability)
 	}
 	if result == ErrorInsufficientPrivileges || result == ErrorVirtualizedDeviceInsufficientPrivileges {
 		return h.check(function, result)
@@ -80,12 +84,14 @@ func (h hostAPI) checkPermission() error {
 // checkDriver refuses a driver under which even a bare client cannot count kernels: CUPTI 12
 // finds no ranges, and 13.2 shuts itself down if it has ever traced kernels.
 func (r *release) checkDriver(c *counting, driverVersion int32) error {
-	unsuited := r.version < version13 && driverVersion >= 13000 || r.version/100 == version132/100 && driverVersion < 13020
+	unsuited := r.version < version13 && driverVersion >= 13000 ||
+		r.version/100 == version132/100 && driverVersion < 13020
 	if c == nil || c.Period > 0 || !unsuited {
 		return nil
 	}
 	return capture.Errorf(backend.ErrUnsupported,
-		"cupti: CUPTI %s cannot count single kernels under a driver for CUDA %s: name the CUPTI of the driver's release in %s, or sample the counters",
+		"cupti: CUPTI %s cannot count single kernels under a driver for CUDA %s: "+
+			"name the CUPTI of the driver's release in %s, or sample the counters",
 		r.name(), cudaName(driverVersion), overrideVariable)
 }
 
@@ -94,12 +100,15 @@ func (r *release) planCounters(p *plan, c *counting, k tracing.KernelCounters) e
 		return nil
 	}
 	if !p.kinds[ActivityKindConcurrentKernel].on && !p.kinds[ActivityKindKernel].on {
-		return capture.Errorf(backend.ErrInvalidConfig, "cupti: counters need the domain kernel among the traced events")
+		return capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: counters need the domain kernel among the traced events")
 	}
 	p.metrics = metricsPlan{
-		period: uint64(c.Period), count: uint32(len(c.Native)), launches: uint32(min(k.Launches, math.MaxUint32)), choose: when(k.Kernel != "", 1),
+		period: uint64(c.Period), count: uint32(len(c.Native)), launches: uint32(min(k.Launches, math.MaxUint32)),
+		choose: when(k.Kernel != "", 1),
 	}
-	p.metrics.emptyCache = when(slices.ContainsFunc(c.Native, func(name string) bool { return strings.HasPrefix(name, "dram") }), 1)
+	p.metrics.emptyCache = when(slices.ContainsFunc(c.Native,
+		func(name string) bool { return strings.HasPrefix(name, "dram") }), 1)
 	copy(p.metrics.names[:], strings.Join(c.Native, "\x00"))
 	for id, call := range r.callbacks[CallbackDomainDriverAPI] {
 		todo := &p.callbacks[CallbackDomainDriverAPI][id]
@@ -117,7 +126,8 @@ func (r *release) planCounters(p *plan, c *counting, k tracing.KernelCounters) e
 			*todo |= doGuard | beginsCapture
 		case name == "cuStreamEndCapture":
 			*todo |= endsCapture
-		case name == "cuCtxSynchronize" || name == "cuMemAlloc" || name == "cuMemFree": // collector_cache.c makes these calls too
+		// Collector_cache.c makes these calls too.
+		case name == "cuCtxSynchronize" || name == "cuMemAlloc" || name == "cuMemFree":
 			*todo |= when(p.metrics.emptyCache != 0, doWatch)
 		}
 	}

@@ -27,7 +27,8 @@ var wantsShort = sync.OnceValues(func() (bool, error) {
 	value := os.Getenv(shortVariable)
 	wanted, err := strconv.ParseBool(cmp.Or(value, "0"))
 	if err != nil {
-		return false, capture.Errorf(backend.ErrInvalidConfig, "cupti: %s is %q: set it to 1 or 0", shortVariable, value)
+		return false, capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: %s is %q: set it to 1 or 0", shortVariable, value)
 	}
 	return wanted, nil
 })
@@ -39,11 +40,13 @@ func (r *release) planShort(p *plan) (notices []string, err error) {
 	}
 	// Later releases refuse some of the collector's other calls beside such records.
 	if r.view.Newer || r.view.Release.Version != version132 {
-		return []string{fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, r.name())}, nil
+		return []string{fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.",
+			shortVariable, r.name())}, nil
 	}
 	// These slow a program down far more than short records could speed it up, and are untried beside them.
 	if p.metrics.count > 0 || p.pcs.period > 0 {
-		return nil, capture.Errorf(backend.ErrUnsupported, "cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
+		return nil, capture.Errorf(backend.ErrUnsupported,
+			"cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
 	}
 	return nil, r.shorten(p)
 }
@@ -55,7 +58,8 @@ func (r *release) shorten(p *plan) error {
 			continue
 		}
 		if k.short == "" {
-			return capture.Errorf(backend.ErrUnsupported, "cupti: record %s: it has no short records: leave it out of the filter, or unset %s",
+			return capture.Errorf(backend.ErrUnsupported,
+				"cupti: record %s: it has no short records: leave it out of the filter, or unset %s",
 				k.native, shortVariable)
 		}
 		p.kinds[k.id].form = r.shortForm(k)

@@ -24,7 +24,8 @@ func TestShortFormsHaveWhatIsRead(t *testing.T) {
 		form := r.shortForm(k)
 		assert.LessOrEqual(t, int(form.size), wholeMax, k.name)
 		for _, member := range newKindDecoder(view, k, tracing.Selection{}).read {
-			if !slices.ContainsFunc(form.fields[:form.count], func(f shortField) bool { return int(f.offset) == member.Offset }) {
+			if !slices.ContainsFunc(form.fields[:form.count],
+				func(f shortField) bool { return int(f.offset) == member.Offset }) {
 				missing = append(missing, k.name+"."+member.Name)
 			}
 		}

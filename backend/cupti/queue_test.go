@@ -39,8 +39,9 @@ func openGPU(t testing.TB) *gpu {
 	module := device.LoadModule()
 	g := &gpu{
 		Device: device,
-		empty:  module.Kernel(conformance.EmptyKernel), spin: module.Kernel(conformance.SpinKernel), increment: module.Kernel(conformance.CountKernel),
-		nvtx: func() *loader.Library { return gputest.Companion(t, "libnvtx3interop.so.1", "libnvToolsExt.so.1") },
+		empty:  module.Kernel(conformance.EmptyKernel), spin: module.Kernel(conformance.SpinKernel),
+		increment: module.Kernel(conformance.CountKernel),
+		nvtx:      func() *loader.Library { return gputest.Companion(t, "libnvtx3interop.so.1", "libnvToolsExt.so.1") },
 	}
 	g.counters = device.Alloc(4 * maxQueues)
 	cuda.Upload(device, g.counters, make([]uint32, maxQueues))

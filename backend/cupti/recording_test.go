@@ -80,7 +80,9 @@ func TestWithoutTheTablesOf13(t *testing.T) {
 		require.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
 		kernels, launches := trace.In(tracing.Kernel), conformance.Launches(trace)
 		require.Len(t, kernels, 1011)
-		slices.SortStableFunc(kernels, func(a, b tracing.Event) int { return cmp.Compare(a.Correlation, b.Correlation) })
+		slices.SortStableFunc(kernels, func(a, b tracing.Event) int {
+			return cmp.Compare(a.Correlation, b.Correlation)
+		})
 		for i, k := range kernels[:1000] {
 			require.Equal(t, conformance.EmptyKernel, k.Name)
 			require.Equal(t, [3]uint32{uint32(1 + i%7), 1, 1}, k.Grid)
@@ -141,7 +143,8 @@ func TestAnotherClient(t *testing.T) {
 			other.Do(t, "take_buffers")
 			launch()
 		})
-		assert.Equal(t, tracing.DomainStats{Untimed: 1}, taken.Stats.Domains[tracing.Kernel], "a kernel that went elsewhere is missed")
+		assert.Equal(t, tracing.DomainStats{Untimed: 1}, taken.Stats.Domains[tracing.Kernel],
+			"a kernel that went elsewhere is missed")
 		replay := q.Capture(2)
 		taken = record(t, p, "", func() {
 			other.Do(t, "take_buffers")
@@ -162,7 +165,8 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 			var host [64]byte
 			const one, hostToDevice = 1<<32 | 1, 1 // a dim3 takes two registers
 			require.Zero(t, uint32(runtime.Proc("cudaMalloc").Call(uintptr(unsafe.Pointer(&address)), 64)))
-			require.Zero(t, uint32(runtime.Proc("cudaMemcpy").Call(address, uintptr(unsafe.Pointer(&host)), 64, hostToDevice)))
+			require.Zero(t, uint32(runtime.Proc("cudaMemcpy").Call(address,
+				uintptr(unsafe.Pointer(&host)), 64, hostToDevice)))
 			require.Zero(t, uint32(runtime.Proc("cudaLaunchKernel").Call(uintptr(q.empty), one, 1, one, 1, 0, 0, 0)))
 			require.Zero(t, uint32(runtime.Proc("cudaFree").Call(address)))
 		}
@@ -172,13 +176,17 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 		trace := conformance.Record(t, p, profiler.Config{OnCall: func(c tracing.Call) {
 			heard = append(heard, fmt.Sprint(c.Operation, " ", c.Phase))
 		}}, work)
-		assert.Equal(t, map[string]int{"runtime:cudaMemcpy": 1, "copy:host_to_device": 1, "runtime:cudaLaunchKernel": 1, "kernel:execute": 1},
+		assert.Equal(t, map[string]int{
+			"runtime:cudaMemcpy": 1, "copy:host_to_device": 1, "runtime:cudaLaunchKernel": 1, "kernel:execute": 1,
+		},
 			conformance.Operations(trace.Events))
-		assert.Equal(t, []string{"cudaMemcpy enter", "cudaMemcpy exit", "cudaLaunchKernel enter", "cudaLaunchKernel exit"}, heard)
+		assert.Equal(t, []string{"cudaMemcpy enter", "cudaMemcpy exit", "cudaLaunchKernel enter",
+			"cudaLaunchKernel exit"}, heard)
 
 		trace = record(t, p, "kernel,cuda.driver_api:cuLaunch*,runtime:*Malloc*", work)
 		require.True(t, trace.Stats.Lost.Complete())
-		assert.Equal(t, map[string]int{"runtime:cudaMalloc": 1, "runtime:cudaLaunchKernel": 1}, conformance.Operations(trace.In(tracing.Runtime)))
+		assert.Equal(t, map[string]int{"runtime:cudaMalloc": 1, "runtime:cudaLaunchKernel": 1},
+			conformance.Operations(trace.In(tracing.Runtime)))
 		driver := trace.In(tracing.Driver)
 		require.Len(t, driver, 1)
 		assert.Zero(t, driver[0].Flags&tracing.Launch)
@@ -199,8 +207,11 @@ func TestNativeDomains(t *testing.T) {
 		require.Len(t, kernels, 1)
 		i := slices.IndexFunc(streams, func(e tracing.Event) bool { return e.Stream == kernels[0].Stream })
 		require.GreaterOrEqual(t, i, 0, "%+v", streams)
-		assert.Contains(t, streams[i].Fields, tracing.Field{Name: "flag", Value: 2, Text: "CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING"})
-		assert.Equal(t, map[string]int{"cuda.resource:stream_created": 1}, conformance.Operations(trace.In("cuda.resource")))
+		assert.Contains(t, streams[i].Fields, tracing.Field{
+			Name: "flag", Value: 2, Text: "CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING",
+		})
+		assert.Equal(t, map[string]int{"cuda.resource:stream_created": 1},
+			conformance.Operations(trace.In("cuda.resource")))
 		assert.NotEmpty(t, trace.In(tracing.Overhead))
 	})
 }
@@ -234,7 +245,8 @@ func TestEveryNativeKindIsHarmless(t *testing.T) {
 			require.NoError(t, err)
 			trace.Check(t, stats)
 			// CUPTI cannot time a graph's kernels one at a time, nor an older graph as a whole.
-			assert.True(t, stats.Lost.Complete() || d.Domain == "cuda.kernel" || d.Domain == "cuda.graph_trace", "%s: %+v", d.Domain, stats)
+			assert.True(t, stats.Lost.Complete() || d.Domain == "cuda.kernel" || d.Domain == "cuda.graph_trace",
+				"%s: %+v", d.Domain, stats)
 			recorded = append(recorded, fmt.Sprintf("%s=%d", d.Domain, stats.Events))
 			require.Equal(t, 2*replays, q.Count(), d.Domain)
 			require.NoError(t, q.Err(), d.Domain)

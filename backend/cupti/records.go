@@ -66,9 +66,11 @@ const (
 // leastPayload is the size of each record's fixed part.
 var leastPayload = [...]int{
 	recordBegin: 8, recordDevice: deviceSize, recordOpen: 24, recordTick: 24, recordClose: 24, recordCall: callSize,
-	recordInstant: callSize + 16, recordString: 4, recordActivity: 4, recordLoss: 16, recordFault: 4, recordMarker: markerSize,
+	recordInstant: callSize + 16, recordString: 4, recordActivity: 4, recordLoss: 16, recordFault: 4,
+	recordMarker:   markerSize,
 	recordCounters: readingSize, recordSample: readingSize,
-	recordPCContext: pcContextSize, recordCubin: cubinPartSize, recordCubinGone: 8, recordPCFunction: pcFunctionSize, recordPC: pcSize,
+	recordPCContext: pcContextSize, recordCubin: cubinPartSize, recordCubinGone: 8,
+	recordPCFunction: pcFunctionSize, recordPC: pcSize,
 	recordPCTotals: pcTotalsSize, recordSymbol: symbolSize, recordSign: 4,
 	recordThread: decoding.ThreadSize, recordSeed: decoding.SeedSize,
 }
@@ -119,7 +121,8 @@ type call struct {
 // stall the processor.
 func (c *call) read(p []byte) {
 	_ = p[callSize-1]
-	c.time, c.correlation, c.thread, c.value = int64(le.Uint64(p)), le.Uint32(p[8:]), le.Uint32(p[12:]), le.Uint32(p[16:])
+	c.time, c.correlation, c.thread, c.value = int64(le.Uint64(p)), le.Uint32(p[8:]),
+		le.Uint32(p[12:]), le.Uint32(p[16:])
 	c.id, c.domain, c.flags = le.Uint16(p[20:]), p[22], p[23]
 }
 

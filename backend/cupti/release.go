@@ -38,7 +38,8 @@ type extraCallback struct {
 func viewOf(version uint32) (abi.View, error) {
 	view, ok := tables.ABI.Select(version)
 	if !ok {
-		return view, fmt.Errorf("CUPTI version %d is older than %s, the oldest supported release", version, tables.ABI.Releases[0].Name)
+		return view, fmt.Errorf("CUPTI version %d is older than %s, the oldest supported release", version,
+			tables.ABI.Releases[0].Name)
 	}
 	return view, nil
 }

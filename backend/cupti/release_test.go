@@ -21,9 +21,11 @@ func eachRelease(t *testing.T, test func(*testing.T, *release)) {
 
 func TestWhichCallsLaunch(t *testing.T) {
 	want := map[tracing.Operation]tracing.Domain{
-		"cuLaunchKernel": tracing.Kernel, "cuLaunchKernelEx": tracing.Kernel, "cuLaunchCooperativeKernel": tracing.Kernel,
-		"cudaLaunchKernel": tracing.Kernel, "cudaLaunchKernelExC": tracing.Kernel, "cuLaunchGridAsync": tracing.Kernel,
-		"cuGraphLaunch": tracing.Graph, "cudaGraphLaunch": tracing.Graph,
+		"cuLaunchKernel": tracing.Kernel, "cuLaunchKernelEx": tracing.Kernel,
+		"cuLaunchCooperativeKernel": tracing.Kernel,
+		"cudaLaunchKernel":          tracing.Kernel, "cudaLaunchKernelExC": tracing.Kernel,
+		"cuLaunchGridAsync": tracing.Kernel,
+		"cuGraphLaunch":     tracing.Graph, "cudaGraphLaunch": tracing.Graph,
 		"cuMemcpyHtoDAsync": tracing.Copy, "cudaMemcpyToSymbol": tracing.Copy, "cuMemsetD32": tracing.Memset,
 		"cuLaunchHostFunc": "", "cudaLaunchHostFunc": "", "cuGraphAddMemcpyNode": "", "cudaMalloc": "",
 	}
@@ -53,7 +55,8 @@ func TestEveryNeutralKindHasItsMembers(t *testing.T) {
 			}
 			found++
 			if k.id == uint32(ActivityKindGraphTrace) { // it has no node, name or shape
-				assert.NotContains(t, []member{d.start, d.end, d.correlation, d.device, d.context, d.stream, d.graph}, member{})
+				assert.NotContains(t,
+					[]member{d.start, d.end, d.correlation, d.device, d.context, d.stream, d.graph}, member{})
 				continue
 			}
 			if k.id == uint32(ActivityKindDeviceGraphTrace) { // nor a launch
@@ -69,8 +72,10 @@ func TestEveryNeutralKindHasItsMembers(t *testing.T) {
 				assert.NotEmpty(t, k.operations, k.name)
 			}
 			needed = append(needed, map[tracing.Domain][]member{
-				tracing.Kernel: slices.Concat(d.grid[:], d.block[:], []member{d.name, d.registers, d.staticShared, d.dynamicShared}),
-				tracing.Copy:   {d.bytes}, tracing.Memset: {d.bytes}, tracing.Memory: {d.bytes, d.address}, tracing.Sync: {d.end, d.stream},
+				tracing.Kernel: slices.Concat(d.grid[:], d.block[:],
+					[]member{d.name, d.registers, d.staticShared, d.dynamicShared}),
+				tracing.Copy: {d.bytes}, tracing.Memset: {d.bytes}, tracing.Memory: {d.bytes, d.address},
+				tracing.Sync:     {d.end, d.stream},
 				tracing.Overhead: {d.end, d.thread},
 			}[k.domain]...)
 			assert.NotContains(t, needed, member{}, k.name)

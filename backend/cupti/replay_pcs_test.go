@@ -23,7 +23,8 @@ type ranking struct {
 }
 
 // ranked leaves out the samples whose key is empty.
-func ranked(trace *tracetest.Trace, operation tracing.Operation, key func(e *tracing.Event, reason string) string) ranking {
+func ranked(trace *tracetest.Trace, operation tracing.Operation,
+	key func(e *tracing.Event, reason string) string) ranking {
 	samples := map[string]uint64{}
 	for _, e := range trace.In(tracing.PCSample) {
 		for _, c := range e.Counters {
@@ -32,7 +33,10 @@ func ranked(trace *tracetest.Trace, operation tracing.Operation, key func(e *tra
 			}
 		}
 	}
-	return ranking{slices.SortedFunc(maps.Keys(samples), func(a, b string) int { return cmp.Compare(samples[b], samples[a]) }), samples}
+	return ranking{
+		slices.SortedFunc(maps.Keys(samples), func(a, b string) int { return cmp.Compare(samples[b], samples[a]) }),
+		samples,
+	}
 }
 
 func byReason(_ *tracing.Event, reason string) string { return reason }

@@ -49,13 +49,16 @@ func TestRealSpools(t *testing.T) {
 			assert.Equal(t, "sm_90", trace.Devices[0].Architecture)
 			assert.Subset(t, conformance.Operations(trace.Events), map[string]int{
 				"kernel:execute": 5052, "driver:cuLaunchKernel": 5013, "driver:cuGraphLaunch": 5,
-				"copy:host_to_device": 1, "copy:device_to_host": 1, "memset:fill": 1, "memory:allocate": 1, "memory:free": 1,
+				"copy:host_to_device": 1, "copy:device_to_host": 1, "memset:fill": 1,
+				"memory:allocate": 1, "memory:free": 1,
 				"driver:cuMemAlloc": 1, "sync:wait_stream": 1, "marker:range": 1, "marker:mark": 1,
 				"module:load": 1, "module:unload": 1, "graph:instantiate": 1, "overhead:lazy_function_loading": 1,
 			})
 
 			kernels, launches := trace.In(tracing.Kernel), conformance.Launches(trace)
-			slices.SortStableFunc(kernels, func(a, b tracing.Event) int { return cmp.Compare(a.Correlation, b.Correlation) })
+			slices.SortStableFunc(kernels, func(a, b tracing.Event) int {
+				return cmp.Compare(a.Correlation, b.Correlation)
+			})
 			for _, k := range trace.In(tracing.Kernel, tracing.Copy, tracing.Memset) {
 				require.NotNil(t, launches[k.Correlation])
 			}
@@ -66,15 +69,20 @@ func TestRealSpools(t *testing.T) {
 				[]any{shaped.Name, shaped.Grid, shaped.Block, shaped.SharedMemory})
 			assert.Equal(t, "increment", node.Name)
 			assert.Equal(t, node.Graph, node.Node>>32)
-			i := slices.IndexFunc(trace.Events, func(e tracing.Event) bool { return e.Operation == tracing.Instantiate })
+			i := slices.IndexFunc(trace.Events, func(e tracing.Event) bool {
+				return e.Operation == tracing.Instantiate
+			})
 			assert.Equal(t, trace.Events[i].Graph, node.Graph)
 			assert.NotEqual(t, spin.Stream, kernels[len(kernels)-1].Stream)
 
 			upload := trace.In(tracing.Copy)[0]
 			assert.EqualValues(t, 1<<20, upload.Bytes)
-			assert.Contains(t, upload.Fields, tracing.Field{Name: "srcKind", Value: 1, Text: "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE"})
+			assert.Contains(t, upload.Fields, tracing.Field{
+				Name: "srcKind", Value: 1, Text: "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE",
+			})
 			for _, marker := range trace.In(tracing.Marker) {
-				assert.Equal(t, map[tracing.Operation]string{tracing.Range: "sample", tracing.Mark: "begin"}[marker.Operation], marker.Name)
+				assert.Equal(t, map[tracing.Operation]string{tracing.Range: "sample",
+					tracing.Mark: "begin"}[marker.Operation], marker.Name)
 				assert.Equal(t, launches[spin.Correlation].Thread, marker.Thread)
 			}
 		})

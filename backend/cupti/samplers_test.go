@@ -58,7 +58,8 @@ func TestAStopThatTimesOutLeavesNoProfilerOn(t *testing.T) {
 				double.Fail("", 0)
 				<-launched
 				const subscription = 1 // which lasts until the next recording has ended
-				require.Eventually(t, func() bool { return objects() == idle+subscription }, time.Minute, time.Millisecond)
+				require.Eventually(t, func() bool { return objects() == idle+subscription },
+					time.Minute, time.Millisecond)
 
 				next := conformance.Record(t, p, c, func() { work(q) })
 				assert.True(t, next.Stats.Lost.Complete(), "%+v", next.Stats)

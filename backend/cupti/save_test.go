@@ -36,8 +36,9 @@ func TestSaveSpools(t *testing.T) {
 	save := func(name, filter string, work func()) {
 		var records []byte
 		rec, err := session.Start(cupti.Backend(), session.Options{
-			Request: capture.Request{Trace: conformance.Filter(t, filter), PCSampling: pcs}, Output: io.Discard, StopTimeout: time.Second,
-			SaveSpool: func(more []byte) { records = append(records, more...) },
+			Request: capture.Request{Trace: conformance.Filter(t, filter), PCSampling: pcs}, Output: io.Discard,
+			StopTimeout: time.Second,
+			SaveSpool:   func(more []byte) { records = append(records, more...) },
 		})
 		require.NoError(t, err)
 		work()
@@ -50,28 +51,29 @@ func TestSaveSpools(t *testing.T) {
 	}
 
 	save("demo.spool", "kernel,copy,memset,marker", func() { require.NoError(t, demo.Workload()) })
-	save(p.Info().Version+".spool", "kernel,copy,memset,memory,sync,marker,module,graph,overhead,driver:cuMem*,cuda.stream", func() {
-		q.Push("sample")
-		q.Mark("begin")
-		q.Spin(time.Millisecond)
-		q.Launch(3, 64, 512)
-		q.Launch(1, 5000, 0)
-		require.Error(t, q.Err())
-		q.Transfer(1 << 20)
-		q.ReloadModule()
-		replayGraph := q.Capture(10)
-		for range 5 {
-			replayGraph()
-		}
-		other := q.newQueue()
-		defer other.Close()
-		for range 5000 {
-			other.Launch(1, 1, 0)
-		}
-		q.Device.Synchronize()
-		q.Pop()
-		time.Sleep(150 * time.Millisecond) // for a tick
-	})
+	save(p.Info().Version+".spool",
+		"kernel,copy,memset,memory,sync,marker,module,graph,overhead,driver:cuMem*,cuda.stream", func() {
+			q.Push("sample")
+			q.Mark("begin")
+			q.Spin(time.Millisecond)
+			q.Launch(3, 64, 512)
+			q.Launch(1, 5000, 0)
+			require.Error(t, q.Err())
+			q.Transfer(1 << 20)
+			q.ReloadModule()
+			replayGraph := q.Capture(10)
+			for range 5 {
+				replayGraph()
+			}
+			other := q.newQueue()
+			defer other.Close()
+			for range 5000 {
+				other.Launch(1, 1, 0)
+			}
+			q.Device.Synchronize()
+			q.Pop()
+			time.Sleep(150 * time.Millisecond) // for a tick
+		})
 	pcs = &tracing.PCSampling{Serialize: true}
 	save("pcs.spool", "kernel,marker", func() {
 		k := loadStalls(q.Device, q.stream, gputest.Cubin(t, "lines"))

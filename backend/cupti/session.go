@@ -23,7 +23,8 @@ import (
 // busy is set from a recording's start until its spool has been read.
 var busy atomic.Bool
 
-var errRecording = capture.Errorf(backend.ErrBusy, "cupti: start: this process is recording already: stop that recording first")
+var errRecording = capture.Errorf(backend.ErrBusy,
+	"cupti: start: this process is recording already: stop that recording first")
 
 type running struct {
 	ring    *spool.Ring
@@ -55,7 +56,8 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 		return nil, err
 	}
 	choose, err := counters.Chooser(request.Counters.Kernel)
-	if err := errors.Join(err, r.checkDriver(counted, l.driverVersion), r.planCounters(p, counted, request.Counters)); err != nil {
+	if err := errors.Join(err, r.checkDriver(counted, l.driverVersion),
+		r.planCounters(p, counted, request.Counters)); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(r.planPCs(p, request.PCSampling), l.checkPCs(r, request.PCSampling)); err != nil {
@@ -72,7 +74,8 @@ func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
 	b.mu.Unlock()
 	program, _ := os.Executable() // a process without a name is still recorded
 	text, err := json.Marshal(setup{
-		Program: filepath.Base(program), Filter: request.Trace.String(), Callbacks: r.extra, Counters: counted, PCs: request.PCSampling,
+		Program: filepath.Base(program), Filter: request.Trace.String(), Callbacks: r.extra, Counters: counted,
+		PCs:     request.PCSampling,
 		Notices: slices.Concat(b.Info().Notices, notices, notShort),
 	})
 	if err != nil {

@@ -25,8 +25,9 @@ const (
 	setUpPatience = 2 * time.Second
 )
 
-var errLongWork = capture.Errorf(backend.ErrBusy, "cupti: setting CUPTI up would hold every launch until the GPU's long work has ended: "+
-	"call profiler.Open before the program launches such work, or try again when it is done")
+var errLongWork = capture.Errorf(backend.ErrBusy,
+	"cupti: setting CUPTI up would hold every launch until the GPU's long work has ended: "+
+		"call profiler.Open before the program launches such work, or try again when it is done")
 
 // setting is the state of setUp.
 type setting struct {
@@ -82,7 +83,8 @@ func (l *library) timeWait(took chan<- time.Duration) {
 // ways to wait for all streams, only this lets launches by. But it breaks any capture.
 func (l *library) waitFor(device uintptr) time.Duration {
 	var flags, active uint32
-	if !l.try("cuDevicePrimaryCtxGetState", device, uintptr(unsafe.Pointer(&flags)), uintptr(unsafe.Pointer(&active))) || active == 0 {
+	if !l.try("cuDevicePrimaryCtxGetState", device, uintptr(unsafe.Pointer(&flags)),
+		uintptr(unsafe.Pointer(&active))) || active == 0 {
 		return 0
 	}
 	var context uintptr

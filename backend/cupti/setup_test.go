@@ -35,7 +35,8 @@ func TestALateStartIsRefusedBesideAPersistentKernel(t *testing.T) {
 		},
 		"handler": func(t *testing.T) string {
 			answer := httptest.NewRecorder()
-			new(gpuhttp.Handler).ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/?seconds=1", nil))
+			new(gpuhttp.Handler).ServeHTTP(answer,
+				httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/?seconds=1", nil))
 			assert.NotEqual(t, http.StatusOK, answer.Code)
 			return answer.Body.String()
 		},

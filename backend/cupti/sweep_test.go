@@ -78,7 +78,8 @@ func outcomeOf(trace *tracetest.Trace, stats tracing.Stats, err error) outcome {
 		got[fmt.Sprint(d.Name, d.UUID)]++
 	}
 	for _, e := range trace.Events {
-		if key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil, e.Context != 0, e.Graph != 0); e.Domain == tracing.Sample {
+		if key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil, e.Context != 0,
+			e.Graph != 0); e.Domain == tracing.Sample {
 			got[key] = 1 // their number goes by the time
 		} else {
 			got[fmt.Sprint(key, e.Counters)]++
@@ -101,7 +102,8 @@ type sweeper struct {
 }
 
 func (s *sweeper) inject(i injection) {
-	s.Proc("double_fail_some").Call(uintptr(unsafe.Pointer(unsafe.StringData(i.function+"\x00"))), uintptr(i.spare), uintptr(i.count))
+	s.Proc("double_fail_some").Call(uintptr(unsafe.Pointer(unsafe.StringData(i.function+"\x00"))),
+		uintptr(i.spare), uintptr(i.count))
 }
 
 func (s *sweeper) census() census {
@@ -212,7 +214,8 @@ func (s *sweeper) persist(t *testing.T, action func() error) {
 }
 
 // recordingOf also checks that the program computes what it should.
-func recordingOf(t *testing.T, p *profiler.Profiler, q *queue, c profiler.Config, increments int, work func()) func() outcome {
+func recordingOf(t *testing.T, p *profiler.Profiler, q *queue, c profiler.Config, increments int,
+	work func()) func() outcome {
 	return func() outcome {
 		var trace tracetest.Trace
 		var stats tracing.Stats
@@ -254,8 +257,12 @@ func TestEveryCallFails(t *testing.T) {
 		"12.8":     {version: gputest.CUPTI128},
 		"short":    {env: []string{gputest.ShortVariable + "=1"}},
 		"counters": {hardware: true, config: counting(blocksLaunched)},
-		"samples":  {hardware: true, config: profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}, Period: time.Millisecond}}},
-		"pcs":      {hardware: true, config: sampling(tracing.PCSampling{})},
+		"samples": {
+			hardware: true, config: profiler.Config{
+				SampleCounters: tracing.CounterSampling{Names: []string{blocksLaunched}, Period: time.Millisecond},
+			},
+		},
+		"pcs": {hardware: true, config: sampling(tracing.PCSampling{})},
 	} {
 		sweep := func(t *testing.T) {
 			gputest.WithDouble(t, cmp.Or(test.version, gputest.CUPTI132), func(t *testing.T, double gputest.Double) {
@@ -299,7 +306,10 @@ func TestEveryCallOfListingFails(t *testing.T) {
 				counters, countersErr := p.Counters(0)
 				passes, passesErr := p.Passes(0, []string{tracing.FLOPs, tracing.Occupancy})
 				ofChip, chipErr := cupti.Backend().ChipCounters("gh100")
-				return outcome{fmt.Sprint(errors.Join(devicesErr, countersErr, passesErr, chipErr)), fmt.Sprint(devices, counters, passes, ofChip)}
+				return outcome{
+					fmt.Sprint(errors.Join(devicesErr, countersErr, passesErr, chipErr)),
+					fmt.Sprint(devices, counters, passes, ofChip),
+				}
 			}, nil)
 		})
 	}

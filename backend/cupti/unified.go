@@ -25,7 +25,8 @@ func (l *library) hasUnifiedMemory() bool {
 		start, _, _ := strings.Cut(line, "-")
 		address, err := strconv.ParseUint(start, 16, 64)
 		var managed uint32
-		if err == nil && uint32(getAttribute.Call(uintptr(unsafe.Pointer(&managed)), attributeIsManaged, uintptr(address))) == 0 && managed != 0 {
+		if err == nil && uint32(getAttribute.Call(uintptr(unsafe.Pointer(&managed)), attributeIsManaged,
+			uintptr(address))) == 0 && managed != 0 {
 			return true
 		}
 	}

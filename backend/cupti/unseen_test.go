@@ -30,7 +30,8 @@ func TestKernelsKeepTheirNamesWhenModulesAreUnloaded(t *testing.T) {
 		load := func() (cuda.Kernel, *cuda.Module) {
 			name := fmt.Sprint("k", len(want))
 			want = append(want, name)
-			module := q.LoadImage(fmt.Appendf(nil, ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry %s() { ret; }\x00", name))
+			module := q.LoadImage(fmt.Appendf(nil,
+				".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry %s() { ret; }\x00", name))
 			return module.Kernel(name), module
 		}
 		note := func(work func()) {
@@ -74,7 +75,8 @@ func nodeParameters(kernel cuda.Kernel) *[9]uintptr {
 func templateOf(t *testing.T, kernel cuda.Kernel) (graph, node uintptr) {
 	library, parameters := loader.Loaded("libcuda.so.1"), nodeParameters(kernel)
 	require.Zero(t, uint32(library.Proc("cuGraphCreate").Call(uintptr(unsafe.Pointer(&graph)), 0)))
-	require.Zero(t, uint32(library.Proc("cuGraphAddKernelNode_v2").Call(uintptr(unsafe.Pointer(&node)), graph, 0, 0, uintptr(unsafe.Pointer(parameters)))))
+	require.Zero(t, uint32(library.Proc("cuGraphAddKernelNode_v2").Call(uintptr(unsafe.Pointer(&node)), graph, 0,
+		0, uintptr(unsafe.Pointer(parameters)))))
 	return graph, node
 }
 
@@ -88,7 +90,8 @@ func TestANodeThatIsGivenAnotherKernelHasItsName(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		p, q := setUp(t)
 		library := loader.Loaded("libcuda.so.1")
-		other := q.LoadImage([]byte(".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry other() { ret; }\x00")).Kernel("other")
+		other := q.LoadImage([]byte(".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry " +
+			"other() { ret; }\x00")).Kernel("other")
 		for name, change := range map[string]func(executable, node uintptr) uintptr{
 			"update": func(executable, _ uintptr) uintptr {
 				var result [4]uintptr
@@ -96,7 +99,8 @@ func TestANodeThatIsGivenAnotherKernelHasItsName(t *testing.T) {
 				return library.Proc("cuGraphExecUpdate_v2").Call(executable, graph, uintptr(unsafe.Pointer(&result)))
 			},
 			"parameters": func(executable, node uintptr) uintptr {
-				return library.Proc("cuGraphExecKernelNodeSetParams_v2").Call(executable, node, uintptr(unsafe.Pointer(nodeParameters(other))))
+				return library.Proc("cuGraphExecKernelNodeSetParams_v2").Call(executable,
+					node, uintptr(unsafe.Pointer(nodeParameters(other))))
 			},
 		} {
 			kernels := record(t, p, "", func() {
@@ -142,7 +146,8 @@ func TestGraphsThatKernelsCanLaunch(t *testing.T) {
 		stats := record(t, p, "", launcher).Stats
 		assert.True(t, stats.Lost.Unknown)
 		assert.Contains(t, strings.Join(stats.Notices, "\n"), "a graph that its kernels can launch")
-		assert.True(t, record(t, p, "", func() { q.Launch(1, 1, 0) }).Stats.Lost.Complete(), "only a graph's kernel can launch one")
+		assert.True(t, record(t, p, "", func() { q.Launch(1, 1, 0) }).Stats.Lost.Complete(),
+			"only a graph's kernel can launch one")
 	})
 }
 
@@ -178,7 +183,9 @@ func TestUnifiedMemory(t *testing.T) {
 		p, q := setUp(t)
 		const size, attachGlobal = 2 << 20, 1
 		var address uintptr
-		allocate := func() { double.Proc("cuMemAllocManaged").Call(uintptr(unsafe.Pointer(&address)), size, attachGlobal) }
+		allocate := func() {
+			double.Proc("cuMemAllocManaged").Call(uintptr(unsafe.Pointer(&address)), size, attachGlobal)
+		}
 		use := func() { double.Proc("double_touch").Call(address, size) }
 		stats := record(t, p, "", func() { q.Launch(1, 1, 0) }).Stats
 		assert.True(t, stats.Lost.Complete() && len(stats.Notices) == 0, "%+v", stats)
@@ -196,7 +203,8 @@ func TestUnifiedMemory(t *testing.T) {
 		for _, e := range trace.In(tracing.Copy) {
 			moves = append(moves, fmt.Sprint(e.Name, " ", e.Operation, " ", e.Bytes, " ", e.Device))
 		}
-		assert.Equal(t, []string{"unified memory host_to_device 2097152 0", "unified memory device_to_host 2097152 0"}, moves)
+		assert.Equal(t, []string{"unified memory host_to_device 2097152 0", "unified memory device_to_host 2097152 0"},
+			moves)
 		assert.Len(t, record(t, p, "copy:device_to_host", use).In(tracing.Copy), 1)
 		assert.Empty(t, record(t, p, "kernel", use).In(tracing.Copy))
 	})
@@ -207,7 +215,8 @@ func TestMigrationsOfAManagedVariable(t *testing.T) {
 		p, _ := setUp(t)
 		trace := record(t, p, "", func() {
 			var address, size uintptr
-			double.Proc("cuLibraryGetManaged").Call(uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&size)), 1, 1)
+			double.Proc("cuLibraryGetManaged").Call(uintptr(unsafe.Pointer(&address)),
+				uintptr(unsafe.Pointer(&size)), 1, 1)
 			double.Proc("double_touch").Call(address, size)
 		})
 		assert.Len(t, trace.In(tracing.Copy), 2)
@@ -223,7 +232,8 @@ func TestMigrationsOfAnyAllocation(t *testing.T) {
 				library := loader.Loaded("libcuda.so.1")
 				var address uintptr
 				allocate := func() {
-					require.Zero(t, uint32(library.Proc("cuMemAllocManaged").Call(uintptr(unsafe.Pointer(&address)), size, attachGlobal)))
+					require.Zero(t, uint32(library.Proc("cuMemAllocManaged").Call(uintptr(unsafe.Pointer(&address)),
+						size, attachGlobal)))
 				}
 				if before {
 					allocate()

@@ -101,13 +101,14 @@ static void on_control(struct callback_record record, uint64_t *user, void *unus
 // These callbacks come between recordings too.
 static struct roc_failure watch(void) {
 	uint64_t context = 0;
-	int32_t controls[] = {ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause, ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume};
+	int32_t controls[] = {ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause,
+	                      ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume};
 	TRY(rocprofiler_create_context, &context);
-	TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION, NULL, 0,
-	    (void *)on_control, NULL);
+	TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION,
+	    NULL, 0, (void *)on_control, NULL);
 	if (orders->on_request)
-		TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API, controls, 2,
-		    (void *)on_control, NULL);
+		TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API,
+		    controls, 2, (void *)on_control, NULL);
 	TRY(rocprofiler_start_context, context);
 	return (struct roc_failure){0};
 }
@@ -123,10 +124,13 @@ static bool choose(char *symbol, uint64_t gpu, uint64_t dispatch) {
 }
 
 static uint32_t attach(char *message, uint32_t size) {
-	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_attach(*(uintptr_t *)message, &agent.spool, NULL, choose)));
+	return gpuprof_agent_reply(message,
+	                           convert(gpuprof_rocprof_attach(*(uintptr_t *)message, &agent.spool, NULL, choose)));
 }
 
-static uint32_t query(char *message, uint32_t size) { return gpuprof_rocprof_query((struct roc_query *)message, message, GPUPROF_MESSAGE_MAX); }
+static uint32_t query(char *message, uint32_t size) {
+	return gpuprof_rocprof_query((struct roc_query *)message, message, GPUPROF_MESSAGE_MAX);
+}
 
 static uint32_t try_counters(char *message, uint32_t size) {
 	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_try_counters((struct roc_counter_set *)message)));
@@ -148,7 +152,8 @@ static uint32_t configure(char *message, uint32_t size) {
 	static struct roc_failure failure;
 	free(orders);
 	if (!(orders = malloc(size)))
-		return gpuprof_agent_reply(message, (struct gpuprof_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES, 0});
+		return gpuprof_agent_reply(message,
+		                           (struct gpuprof_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES, 0});
 	memcpy(orders, message, orders_size = size);
 	if (!configured) {
 		failure = gpuprof_rocprof_reserve(&orders->layout, &orders->plan, services(), orders->services);
@@ -159,12 +164,18 @@ static uint32_t configure(char *message, uint32_t size) {
 }
 
 static struct gpuprof_agent agent = {
-	.vendor = "rocm",
-	.operations = (struct gpuprof_operation[]){{"version", tell_version}, {"attach", attach}, {"query", query}, {"try counters", try_counters},
-	                                           {"want counters", want_counters}, {"want pcs", want_pcs}, {"configure", configure}, {0}},
-	.start = start,
-	.stop = stop,
-	.forked = forked,
+    .vendor = "rocm",
+    .operations = (struct gpuprof_operation[]){{"version", tell_version},
+                                               {"attach", attach},
+                                               {"query", query},
+                                               {"try counters", try_counters},
+                                               {"want counters", want_counters},
+                                               {"want pcs", want_pcs},
+                                               {"configure", configure},
+                                               {0}},
+    .start = start,
+    .stop = stop,
+    .forked = forked,
 };
 
 static int on_initialize(void *finalize, void *unused) {
@@ -176,7 +187,8 @@ static void on_finalize(void *unused) { gpuprof_agent_finish(&agent); }
 
 // The SDK calls this when the first of ROCm's runtimes starts, which for a program
 // that has kernels of its own is before main.
-GPUPROF_EXPORT struct tool *rocprofiler_configure(uint32_t sdk_version, const char *text, uint32_t priority, void *client) {
+GPUPROF_EXPORT struct tool *rocprofiler_configure(uint32_t sdk_version, const char *text, uint32_t priority,
+                                                  void *client) {
 	static struct tool tool = {sizeof tool, on_initialize, on_finalize, NULL};
 	version = sdk_version;
 	return &tool;

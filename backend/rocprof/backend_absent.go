@@ -8,7 +8,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "rocprof: not in this program: build it for Linux with cgo and -tags rocm")
+var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
+	"rocprof: not in this program: build it for Linux with cgo and -tags rocm")
 
 func (*rocprofBackend) Open(backend.Reservation) error                  { return errNotBuilt }
 func (*rocprofBackend) Devices() ([]tracing.Device, error)              { return nil, errNotBuilt }

@@ -19,7 +19,8 @@ import (
 
 const (
 	definitionsVariable = "ROCPROFILER_METRICS_PATH"
-	findDefinitions     = "install all of rocprofiler-sdk, or name the folder of its counter_defs.yaml in " + definitionsVariable
+	findDefinitions     = "install all of rocprofiler-sdk, or name the folder of its counter_defs.yaml in " +
+		definitionsVariable
 )
 
 func invalidCounters(format string, args ...any) error {
@@ -34,7 +35,8 @@ func gpuAt(device int) (gpu, error) {
 	case len(loaded.gpus) == 0:
 		return gpu{}, unavailable(noGPU, loaded.sdk.Path)
 	case device < 0 || device >= len(loaded.gpus):
-		return gpu{}, invalidCounters("there is no device %d: this process has %d, numbered from 0", device, len(loaded.gpus))
+		return gpu{}, invalidCounters("there is no device %d: this process has %d, numbered from 0",
+			device, len(loaded.gpus))
 	}
 	return loaded.gpus[device], nil
 }
@@ -73,7 +75,8 @@ func (b *rocprofBackend) Passes(device int, names []string) (int, error) {
 func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 	if metrics.ReadFile == nil {
 		return nil, capture.Errorf(backend.ErrUnsupported,
-			"rocprof: the SDK lists counters only for a GPU that is present: use Counters, or run 'gpuprof list counters --chip %s'", chip)
+			"rocprof: the SDK lists counters only for a GPU that is present: "+
+				"use Counters, or run 'gpuprof list counters --chip %s'", chip)
 	}
 	folder := os.Getenv(definitionsVariable)
 	if folder == "" {
@@ -90,7 +93,8 @@ func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 	name := strings.ToLower(chip)
 	if chips[name] == nil {
 		known := slices.Sorted(maps.Keys(chips))
-		return nil, invalidCounters("the SDK knows no chip %q%s", chip, cmp.Or(suggest.For(name, known), ": choose from "+strings.Join(known, ", ")))
+		return nil, invalidCounters("the SDK knows no chip %q%s",
+			chip, cmp.Or(suggest.For(name, known), ": choose from "+strings.Join(known, ", ")))
 	}
 	return metrics.New(name, chips[name]).List(), nil
 }
@@ -106,7 +110,10 @@ func (l *library) definitions(r *release, g gpu) (list []metrics.Definition, err
 	}
 	layout, _ := r.view.Struct("rocprofiler_counter_info_v0_t")
 	ask := func(first, second string) ([]entry, error) {
-		return l.list(query{subject: listCounters, argument: g.Agent, size: uint16(layout.Size), texts: [2]uint16{offset(layout, first), offset(layout, second)}})
+		return l.list(query{
+			subject: listCounters, argument: g.Agent, size: uint16(layout.Size),
+			texts: [2]uint16{offset(layout, first), offset(layout, second)},
+		})
 	}
 	named, err := ask("name", "description")
 	if err != nil {
@@ -115,7 +122,10 @@ func (l *library) definitions(r *release, g gpu) (list []metrics.Definition, err
 	defined, err := ask("block", "expression")
 	for i, e := range named[:min(len(named), len(defined))] {
 		if e.number(r.view, layout, "is_constant") == 0 {
-			list = append(list, metrics.Definition{ID: e.id, Name: e.texts[0], Description: e.texts[1], Block: defined[i].texts[0], Expression: defined[i].texts[1]})
+			list = append(list, metrics.Definition{
+				ID: e.id, Name: e.texts[0], Description: e.texts[1], Block: defined[i].texts[0],
+				Expression: defined[i].texts[1],
+			})
 		}
 	}
 	return list, err
@@ -124,7 +134,8 @@ func (l *library) definitions(r *release, g gpu) (list []metrics.Definition, err
 func (l *library) catalogue(r *release, g gpu) (*metrics.Catalogue, error) {
 	list, err := l.definitions(r, g)
 	if err == nil && len(list) == 0 {
-		err = capture.Errorf(backend.ErrUnsupported, "rocprof: SDK %s has no counters for device %d (%s): a later ROCm may", l.name(), g.Ordinal, g.Architecture)
+		err = capture.Errorf(backend.ErrUnsupported,
+			"rocprof: SDK %s has no counters for device %d (%s): a later ROCm may", l.name(), g.Ordinal, g.Architecture)
 	}
 	return metrics.New(g.Architecture, list), err
 }

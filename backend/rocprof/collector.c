@@ -23,10 +23,12 @@ static bool started[CONTEXTS];
 static struct gpuprof_ticker *ticker;
 
 // These functions have other names in other releases.
-static bool optional(const char *name) { return strstr(name, "thread_trace") || strstr(name, "counter_config") || strstr(name, "profile_config"); }
+static bool optional(const char *name) {
+	return strstr(name, "thread_trace") || strstr(name, "counter_config") || strstr(name, "profile_config");
+}
 
-struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool, gpuprof_rocprof_listener *listener,
-                                          gpuprof_rocprof_chooser *chooser) {
+struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool,
+                                          gpuprof_rocprof_listener *listener, gpuprof_rocprof_chooser *chooser) {
 #define X(name, parameters)                                         \
 	if (!(c->name = dlsym((void *)sdk, #name)) && !optional(#name)) \
 		return (struct roc_failure){#name, 0};
@@ -47,8 +49,8 @@ static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
 	return count;
 }
 
-struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, const struct roc_plan *plan, const struct roc_service *services,
-                                           int service_count) {
+struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, const struct roc_plan *plan,
+                                           const struct roc_service *services, int service_count) {
 	c->layout = *layout;
 	c->keep_code = service_count > 0 || c->sampler_count;
 	c->serializes = service_count > 0 ? !services->device_mode : c->set_count && !c->sets->sampled;
@@ -59,8 +61,8 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 		if (!count && !code)
 			continue;
 		// The SDK refuses high numbers, and a filter on allocations hides them all.
-		if (code || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION || kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH ||
-		    operations[count - 1] >= FILTERABLE)
+		if (code || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION ||
+		    kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH || operations[count - 1] >= FILTERABLE)
 			count = 0;
 		TRY(rocprofiler_create_context, &contexts[kind]);
 		TRY(rocprofiler_configure_callback_tracing_service, contexts[kind], kind, count ? operations : NULL, count,
@@ -79,7 +81,8 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 	}
 	if (c->sampler_count)
 		return gpuprof_rocprof_configure_pcs();
-	return service_count ? gpuprof_rocprof_configure_trace(services, service_count) : gpuprof_rocprof_configure_counters();
+	return service_count ? gpuprof_rocprof_configure_trace(services, service_count)
+	                     : gpuprof_rocprof_configure_counters();
 }
 
 static struct {
@@ -103,7 +106,11 @@ static struct tool *on_configure(void) {
 
 struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
                                              const struct roc_service *services, int count) {
-	request = (typeof(request)){layout, reserved, services, count, {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED}};
+	request = (typeof(request)){layout,
+	                            reserved,
+	                            services,
+	                            count,
+	                            {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED}};
 	TRY(rocprofiler_force_configure, (void *)on_configure);
 	return request.failure;
 }

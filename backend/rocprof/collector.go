@@ -61,7 +61,8 @@ func (l *library) attach() (err error) {
 
 func askCollector(q *query) ([]byte, error) {
 	answer := make([]byte, answerSize)
-	return answer[:C.gpuprof_rocprof_query((*C.struct_roc_query)(unsafe.Pointer(q)), (*C.char)(unsafe.Pointer(&answer[0])), answerSize)], nil
+	return answer[:C.gpuprof_rocprof_query((*C.struct_roc_query)(unsafe.Pointer(q)),
+		(*C.char)(unsafe.Pointer(&answer[0])), answerSize)], nil
 }
 
 func asError(f C.struct_roc_failure) error {
@@ -77,13 +78,15 @@ func tryCounters(set *counterSet) (capture.Failure, error) {
 }
 
 func configureCollector(l *layout, p *plan, services []service, sets []counterSet, samplers []sampler) error {
-	if err := asError(C.gpuprof_rocprof_want_pcs((*C.struct_roc_sampler)(unsafe.Pointer(unsafe.SliceData(samplers))), C.uint32_t(len(samplers)))); err != nil {
+	if err := asError(C.gpuprof_rocprof_want_pcs((*C.struct_roc_sampler)(unsafe.Pointer(unsafe.SliceData(samplers))),
+		C.uint32_t(len(samplers)))); err != nil {
 		return err
 	}
 	if err := asError(C.gpuprof_rocprof_want_counters((*C.struct_roc_counter_set)(unsafe.Pointer(unsafe.SliceData(sets))), C.uint32_t(len(sets)))); err != nil {
 		return err
 	}
-	return asError(C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(l)), (*C.struct_roc_plan)(unsafe.Pointer(p)),
+	return asError(C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(l)),
+		(*C.struct_roc_plan)(unsafe.Pointer(p)),
 		(*C.struct_roc_service)(unsafe.Pointer(unsafe.SliceData(services))), C.int(len(services))))
 }
 
@@ -91,7 +94,8 @@ func startCollector(p *plan, setup []byte) error {
 	if p.counters {
 		C.gpuprof_rocprof_forget_kernels()
 	}
-	return asError(C.gpuprof_rocprof_start((*C.struct_roc_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
+	return asError(C.gpuprof_rocprof_start((*C.struct_roc_plan)(unsafe.Pointer(p)),
+		(*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
 }
 
 func stopCollector(wait time.Duration) { C.gpuprof_rocprof_stop(C.uint64_t(wait)) }

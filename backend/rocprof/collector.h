@@ -192,8 +192,8 @@ typedef void gpuprof_rocprof_listener(struct roc_call *call, char *text);
 typedef bool gpuprof_rocprof_chooser(char *kernel, uint64_t agent, uint64_t dispatch);
 
 // gpuprof_rocprof_attach comes first, and takes a handle from dlopen.
-struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool, gpuprof_rocprof_listener *listener,
-                                          gpuprof_rocprof_chooser *chooser);
+struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool,
+                                          gpuprof_rocprof_listener *listener, gpuprof_rocprof_chooser *chooser);
 
 // gpuprof_rocprof_query returns the size of its answer, which may overwrite the query.
 uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint32_t room);

@@ -15,7 +15,8 @@ static _Atomic uint64_t repaid;
 
 static bool outstanding(uint16_t epoch) {
 	_Atomic int32_t *left = pending(epoch);
-	return left[PENDING_KERNELS] > 0 || left[PENDING_COPIES] > 0 || left[PENDING_TRACES] > 0 || left[PENDING_COUNTS] > 0;
+	return left[PENDING_KERNELS] > 0 || left[PENDING_COPIES] > 0 || left[PENDING_TRACES] > 0 ||
+	       left[PENDING_COUNTS] > 0;
 }
 
 // A call that waits for the GPU can return before the runtime's own thread has

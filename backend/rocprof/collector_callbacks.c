@@ -72,7 +72,8 @@ static bool foretell(uint16_t epoch, uint64_t kind) {
 static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
 	bool kernel = call->kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
 	_Atomic int32_t *count = &pending(epoch_of(state))[kernel ? PENDING_KERNELS : PENDING_COPIES];
-	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER, ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
+	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER,
+	     ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
 	if (kernel && c->serializes)
 		c->in_flight += begins - ends;
 	if (begins) {
@@ -137,7 +138,8 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	return token(epoch, entry);
 }
 
-static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call *call, const void *payload, const char *text) {
+static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call *call, const void *payload,
+                   const char *text) {
 	// A result follows the arguments, whose size depends on how the SDK was built.
 	uint8_t from_end = c->layout.result[call->kind];
 	if (todo & ROC_ARGUMENT)
@@ -146,7 +148,8 @@ static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call
 		memcpy(&call->value, (const char *)payload + *(const uint64_t *)payload - from_end, sizeof call->value);
 	// An exit with a text can be large, so it has no claim on the last of the ring.
 	if (entry & ENTRY_RECORDED)
-		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_PAYLOAD ? payload : NULL, text_part(text));
+		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_PAYLOAD ? payload : NULL,
+		       text_part(text));
 	if (entry & ENTRY_COUNTED)
 		pending(epoch_of(state))[PENDING_LAUNCHES]--;
 	if (entry & ENTRY_NOTIFIED)
@@ -198,12 +201,14 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 }
 
 // A lossless buffer counts no drops. The decoder warns that it can have some.
-void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused, uint64_t dropped) {
+void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
+                               uint64_t dropped) {
 	(void)context, (void)buffer, (void)unused, (void)dropped;
 	uint32_t state = c->state;
 	for (size_t i = 0; i < count && phase_of(state) != IDLE; i++) {
 		uint32_t kind = FIELD(uint32_t, headers[i], record_header_t_kind);
-		if (FIELD(uint32_t, headers[i], record_header_t_category) != ROCPROFILER_BUFFER_CATEGORY_TRACING || kind >= ROC_KINDS)
+		if (FIELD(uint32_t, headers[i], record_header_t_category) != ROCPROFILER_BUFFER_CATEGORY_TRACING ||
+		    kind >= ROC_KINDS)
 			continue;
 		struct part payload = sized(FIELD(void *, headers[i], record_header_t_payload));
 		if (!payload.size || !PUT(epoch_of(state), ROC_BUFFERED, SPARE_BULK, payload))

@@ -46,7 +46,8 @@ static struct symbol *find(uint64_t kernel, bool make) {
 	if (kernel / PAGE >= PAGES)
 		return NULL;
 	struct symbol *page = pages[kernel / PAGE], *none = NULL;
-	if (!page && make && (page = calloc(PAGE, sizeof *page)) && !atomic_compare_exchange_strong(&pages[kernel / PAGE], &none, page)) {
+	if (!page && make && (page = calloc(PAGE, sizeof *page)) &&
+	    !atomic_compare_exchange_strong(&pages[kernel / PAGE], &none, page)) {
 		free(page);
 		page = none;
 	}
@@ -59,7 +60,8 @@ const char *gpuprof_rocprof_announce(uint16_t epoch, uint64_t kernel) {
 	struct symbol *s = find(kernel, false);
 	const char *name = s ? s->name : NULL;
 	if (name && s->sent != epoch + 1u &&
-	    PUT(epoch, ROC_SYMBOL, SPARE_CALL / 2, {&(struct roc_symbol){kernel, s->registers}, sizeof(struct roc_symbol)}, text_part(name)))
+	    PUT(epoch, ROC_SYMBOL, SPARE_CALL / 2, {&(struct roc_symbol){kernel, s->registers}, sizeof(struct roc_symbol)},
+	        text_part(name)))
 		s->sent = epoch + 1u;
 	return name;
 }
@@ -102,7 +104,9 @@ static struct code *keep(const void *payload) {
 	                               .base = OBJECT(uint64_t, load_base),
 	                               .extent = OBJECT(uint64_t, load_size),
 	                               .delta = OBJECT(uint64_t, load_delta)};
-	uint64_t size = OBJECT(uint32_t, storage_type) == ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_MEMORY ? OBJECT(uint64_t, memory_size) : 0;
+	uint64_t size = OBJECT(uint32_t, storage_type) == ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_MEMORY
+	                    ? OBJECT(uint64_t, memory_size)
+	                    : 0;
 	pthread_mutex_lock(&lock);
 	if (size <= CODE_MAX && size > CODE_MAX - code_bytes)
 		gpuprof_rocprof_release_code(true);
@@ -170,7 +174,8 @@ void gpuprof_rocprof_put_blob(uint16_t epoch, const struct roc_blob *blob, const
 	if (!whole)
 		lose(epoch, ROC_LOSS_TRACES);
 	for (uint64_t at = 0; whole && at < blob->size; at += PIECE)
-		whole = put_patiently(epoch, ROC_PIECE, (struct part){(const char *)data + at, blob->size - at < PIECE ? blob->size - at : PIECE},
+		whole = put_patiently(epoch, ROC_PIECE,
+		                      (struct part){(const char *)data + at, blob->size - at < PIECE ? blob->size - at : PIECE},
 		                      (struct part){0});
 	pthread_mutex_unlock(&lock);
 }

@@ -183,7 +183,8 @@ struct roc_failure gpuprof_rocprof_configure_counters(void) {
 	TRY(rocprofiler_create_context, &context);
 	if (c->sets->sampled)
 		return gpuprof_rocprof_configure_sampling(context);
-	TRY(rocprofiler_configure_callback_dispatch_counting_service, context, (void *)on_dispatch, NULL, (void *)on_values, NULL);
+	TRY(rocprofiler_configure_callback_dispatch_counting_service, context, (void *)on_dispatch, NULL, (void *)on_values,
+	    NULL);
 	return (struct roc_failure){0};
 }
 

@@ -70,14 +70,17 @@ static struct roc_pc read_sample(const struct roc_sampler *s, const unsigned cha
 	if (s->snapshot) {
 		uint32_t snapshot;
 		memcpy(&snapshot, sample + s->snapshot, sizeof snapshot);
-		pc.state = sample[s->issued] & s->issued_mask ? ROC_ISSUED : (snapshot & s->reason_mask) | (snapshot & s->pipes_mask ? 0 : ROC_NONE_ISSUED);
+		pc.state = sample[s->issued] & s->issued_mask
+		               ? ROC_ISSUED
+		               : (snapshot & s->reason_mask) | (snapshot & s->pipes_mask ? 0 : ROC_NONE_ISSUED);
 	}
 	return pc;
 }
 
 // This runs on a thread of the SDK's, which owns the records. A code object enters the
 // ring ahead of its first sample, and not at all if it has none.
-static void on_samples(uint64_t unused, uint64_t buffer, void **headers, size_t count, struct source *source, uint64_t dropped) {
+static void on_samples(uint64_t unused, uint64_t buffer, void **headers, size_t count, struct source *source,
+                       uint64_t dropped) {
 	(void)unused, (void)buffer;
 	uint64_t earlier = atomic_exchange(&source->dropped, dropped), invalid = 0, seen[SEEN] = {0};
 	uint32_t state = c->state;
@@ -105,9 +108,10 @@ struct roc_failure gpuprof_rocprof_configure_pcs(void) {
 	owner = getpid();
 	TRY(rocprofiler_create_context, &context);
 	for (struct source *s = sources; s < sources + c->sampler_count; s++) {
-		TRY(rocprofiler_create_buffer, context, BUFFER_SIZE, BUFFER_SIZE / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS, (void *)on_samples, s, &s->buffer);
-		TRY(rocprofiler_configure_pc_sampling_service, context, s->sampler.agent, s->sampler.method, s->sampler.unit, s->sampler.interval,
-		    s->buffer, 0);
+		TRY(rocprofiler_create_buffer, context, BUFFER_SIZE, BUFFER_SIZE / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS,
+		    (void *)on_samples, s, &s->buffer);
+		TRY(rocprofiler_configure_pc_sampling_service, context, s->sampler.agent, s->sampler.method, s->sampler.unit,
+		    s->sampler.interval, s->buffer, 0);
 	}
 	return (struct roc_failure){0};
 }
@@ -128,7 +132,8 @@ void gpuprof_rocprof_flush_pcs(void) {
 		return;
 	for (struct source *s = sources; s < sources + c->sampler_count; s++) {
 		uint32_t status = c->rocprofiler_flush_buffer(s->buffer);
-		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY && status != ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED)
+		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY &&
+		    status != ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED)
 			fault("PC samples could not be flushed", status);
 	}
 	gpuprof_rocprof_release_code(false);

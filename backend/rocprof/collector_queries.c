@@ -23,7 +23,8 @@ struct answer {
 };
 
 static void add(struct answer *a, uint64_t id, struct part fields, const char *first, const char *second) {
-	struct roc_entry entry = {id, fields.size, {strnlen(first ?: "", NAME_MAX_SIZE), strnlen(second ?: "", NAME_MAX_SIZE)}};
+	struct roc_entry entry = {
+	    id, fields.size, {strnlen(first ?: "", NAME_MAX_SIZE), strnlen(second ?: "", NAME_MAX_SIZE)}};
 	struct part parts[] = {{&entry, sizeof entry}, fields, {first, entry.texts[0]}, {second, entry.texts[1]}};
 	if (sizeof entry + entry.fields + entry.texts[0] + entry.texts[1] > (size_t)(a->end - a->at))
 		return;
@@ -83,7 +84,9 @@ static void list_counters(struct answer *a) {
 static void list_operations(struct answer *a, uint32_t kind) {
 	for (int32_t id = 0; id < ROC_OPERATIONS; id++) {
 		const char *name = NULL;
-		if (c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL) == ROCPROFILER_STATUS_SUCCESS && name)
+		if (c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL) ==
+		        ROCPROFILER_STATUS_SUCCESS &&
+		    name)
 			add(a, kind * ROC_OPERATIONS + id, (struct part){0}, name, NULL);
 	}
 }
@@ -100,7 +103,8 @@ static bool has_definitions(void) {
 		snprintf(path, sizeof path, "%s/counter_defs.yaml", *folder ? folder : ".");
 	else if (dladdr((void *)c->rocprofiler_query_available_agents, &sdk) && (end = strrchr(sdk.dli_fname, '/')) &&
 	         (end = memrchr(sdk.dli_fname, '/', end - sdk.dli_fname)))
-		snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(end - sdk.dli_fname), sdk.dli_fname);
+		snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(end - sdk.dli_fname),
+		         sdk.dli_fname);
 	else
 		return false;
 	return access(path, R_OK) == 0;
@@ -117,7 +121,8 @@ uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint
 	switch (a.query.subject) {
 	case ROC_LIST_AGENTS:
 		if (!a.query.argument || has_topology())
-			CHECK(&a, rocprofiler_query_available_agents, ROCPROFILER_AGENT_INFO_VERSION_0, (void *)on_agents, a.query.size, &a);
+			CHECK(&a, rocprofiler_query_available_agents, ROCPROFILER_AGENT_INFO_VERSION_0, (void *)on_agents,
+			      a.query.size, &a);
 		break;
 	case ROC_LIST_COUNTERS:
 		list_counters(&a);

@@ -19,7 +19,8 @@ static char *records;
 static uint64_t room, since;
 static bool restarts, counting, broken;
 
-static void on_start(uint64_t started, uint64_t agent, uint32_t (*use)(uint64_t, uint64_t), const struct roc_counter_set *set) {
+static void on_start(uint64_t started, uint64_t agent, uint32_t (*use)(uint64_t, uint64_t),
+                     const struct roc_counter_set *set) {
 	(void)agent;
 	use(started, set->config);
 }
@@ -35,7 +36,8 @@ struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t created) {
 static uint32_t read_records(uint64_t *count) {
 	for (uint64_t needed = ROC_COUNTERS;; needed = *count) {
 		if (needed > room) {
-			char *larger = needed <= RECORDS_MAX ? realloc(records, needed * SIZEOF_rocprofiler_record_counter_t) : NULL;
+			char *larger =
+			    needed <= RECORDS_MAX ? realloc(records, needed * SIZEOF_rocprofiler_record_counter_t) : NULL;
 			if (!larger)
 				return ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES;
 			records = larger;

@@ -73,22 +73,29 @@ static inline uint16_t epoch_of(uint32_t state) { return state >> 16; }
 static inline _Atomic int32_t *pending(uint16_t epoch) { return gpuprof_rocprof.pending[epoch % 16]; }
 
 // A token ties the end of some work to its recording, through the SDK's user data.
-static inline uint64_t token(uint16_t epoch, uint64_t value) { return 1ull << 63 | (uint64_t)epoch << 47 | value % (1ull << 47); }
+static inline uint64_t token(uint16_t epoch, uint64_t value) {
+	return 1ull << 63 | (uint64_t)epoch << 47 | value % (1ull << 47);
+}
 static inline uint64_t value_of(uint64_t t) { return t % (1ull << 47); }
-static inline bool is_current(uint64_t t, uint32_t state) { return phase_of(state) != IDLE && t == token(epoch_of(state), t); }
+static inline bool is_current(uint64_t t, uint32_t state) {
+	return phase_of(state) != IDLE && t == token(epoch_of(state), t);
+}
 
 struct part {
 	const void *data;
 	size_t size;
 };
 
-static inline struct part text_part(const char *text) { return (struct part){text, text ? strnlen(text, TEXT_MAX) : 0}; }
+static inline struct part text_part(const char *text) {
+	return (struct part){text, text ? strnlen(text, TEXT_MAX) : 0};
+}
 
 // PUT appends a record that is made of the given parts.
 #define PUT(epoch, type, spare, ...) \
 	put(epoch, type, spare, (struct part[]){__VA_ARGS__}, sizeof((struct part[]){__VA_ARGS__}) / sizeof(struct part))
 
-static inline bool put(uint16_t epoch, enum roc_record_type type, uint32_t spare, const struct part *parts, size_t count) {
+static inline bool put(uint16_t epoch, enum roc_record_type type, uint32_t spare, const struct part *parts,
+                       size_t count) {
 	struct gpuprof_spool *spool = &gpuprof_rocprof.spool;
 	size_t size = 0;
 	for (size_t i = 0; i < count; i++)
@@ -144,7 +151,8 @@ struct roc_failure gpuprof_rocprof_await_idle(void);
 
 // collector_callbacks.c
 void gpuprof_rocprof_on_callback(struct callback_record record, uint64_t *user, void *unused);
-void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused, uint64_t dropped);
+void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
+                               uint64_t dropped);
 bool gpuprof_rocprof_adopt(uint32_t state, uint64_t *correlation);
 bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
 

@@ -10,7 +10,8 @@
 
 static struct collector *const c = &gpuprof_rocprof;
 
-_Static_assert(offsetof(struct roc_parameter, value) == OFFSET_rocprofiler_thread_trace_parameter_t_value, "the SDK's layout");
+_Static_assert(offsetof(struct roc_parameter, value) == OFFSET_rocprofiler_thread_trace_parameter_t_value,
+               "the SDK's layout");
 
 static uint64_t context;
 static bool device_mode, stays_on, on;
@@ -20,8 +21,8 @@ struct correlation {
 	uint64_t internal, external;
 };
 
-static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation id, uint64_t kernel, uint64_t dispatch, void *unused,
-                            uint64_t *user) {
+static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation id, uint64_t kernel, uint64_t dispatch,
+                            void *unused, uint64_t *user) {
 	(void)queue, (void)unused;
 	uint32_t state = c->state;
 	uint16_t epoch = epoch_of(state);
@@ -46,8 +47,9 @@ static void on_data(uint64_t agent, int64_t engine, void *data, size_t size, uin
 	uint32_t state = c->state;
 	if (user ? is_current(user, state) : phase_of(state) != IDLE) {
 		gpuprof_rocprof_put_code(epoch_of(state));
-		gpuprof_rocprof_put_blob(epoch_of(state), &(struct roc_blob){.id = value_of(user), .agent = agent, .size = size, .engine = engine},
-		                         NULL, data);
+		gpuprof_rocprof_put_blob(
+		    epoch_of(state), &(struct roc_blob){.id = value_of(user), .agent = agent, .size = size, .engine = engine},
+		    NULL, data);
 		if (user && user != last)
 			pending(epoch_of(state))[PENDING_TRACES]--;
 		last = user;
@@ -67,15 +69,17 @@ static uint32_t configure(const struct roc_service *s) {
 	void *parameters = (void *)s->parameters;
 	void *dispatch = dlsym(c->sdk, DISPATCH_SERVICE);
 	if (!s->device_mode && dispatch && c->layout.before_1_0)
-		return ((rocprofiler_configure_dispatch_thread_trace_service_0_6)dispatch)(context, parameters, s->count, (void *)on_dispatch,
-		                                                                           (void *)on_data, NULL);
+		return ((rocprofiler_configure_dispatch_thread_trace_service_0_6)dispatch)(
+		    context, parameters, s->count, (void *)on_dispatch, (void *)on_data, NULL);
 	if (!s->device_mode && dispatch)
-		return ((rocprofiler_configure_dispatch_thread_trace_service_1_0)dispatch)(context, s->agent, parameters, s->count,
-		                                                                           (void *)on_dispatch, (void *)on_data, NULL);
+		return ((rocprofiler_configure_dispatch_thread_trace_service_1_0)dispatch)(
+		    context, s->agent, parameters, s->count, (void *)on_dispatch, (void *)on_data, NULL);
 	if (s->device_mode && c->rocprofiler_configure_device_thread_trace_service)
-		return c->rocprofiler_configure_device_thread_trace_service(context, s->agent, parameters, s->count, (void *)on_data, 0);
+		return c->rocprofiler_configure_device_thread_trace_service(context, s->agent, parameters, s->count,
+		                                                            (void *)on_data, 0);
 	if (s->device_mode && c->rocprofiler_configure_agent_thread_trace_service)
-		return c->rocprofiler_configure_agent_thread_trace_service(context, parameters, s->count, s->agent, (void *)on_data, 0);
+		return c->rocprofiler_configure_agent_thread_trace_service(context, parameters, s->count, s->agent,
+		                                                           (void *)on_data, 0);
 	return ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED;
 }
 
@@ -86,7 +90,8 @@ struct roc_failure gpuprof_rocprof_configure_trace(const struct roc_service *ser
 	for (int i = 0; i < count; i++) {
 		uint32_t status = configure(&services[i]);
 		if (status)
-			return (struct roc_failure){device_mode ? "rocprofiler_configure_device_thread_trace_service" : DISPATCH_SERVICE, status};
+			return (struct roc_failure){
+			    device_mode ? "rocprofiler_configure_device_thread_trace_service" : DISPATCH_SERVICE, status};
 	}
 	return (struct roc_failure){0};
 }

@@ -60,7 +60,8 @@ func (l *library) fit(r *release, g gpu, names []string, sampled bool) (gpuCount
 		if c.Set, c.notice, err = catalogue.Resolve(names, device); err != nil {
 			return c, f, invalidCounters("%w", err)
 		} else if len(c.Native) > counters.MaxNames {
-			return c, f, invalidCounters("the list needs %d of AMD's: a recording takes up to %d", len(c.Native), counters.MaxNames)
+			return c, f, invalidCounters("the list needs %d of AMD's: a recording takes up to %d",
+				len(c.Native), counters.MaxNames)
 		}
 		c.forCollector.agent, c.forCollector.count = g.Agent, uint32(len(c.Native))
 		for i, name := range c.Native {
@@ -79,7 +80,8 @@ func (l *library) fit(r *release, g gpu, names []string, sampled bool) (gpuCount
 	var remedies []string
 	if i := slices.Index(names, tracing.FLOPs); i >= 0 {
 		parts := metrics.FLOPParts()
-		remedies = append(remedies, "in place of flops name the widths that your kernels use, of "+strings.Join(parts, ", "))
+		remedies = append(remedies,
+			"in place of flops name the widths that your kernels use, of "+strings.Join(parts, ", "))
 		names = slices.Concat(names[:i], parts, names[i+1:])
 	}
 	if split := counters.Split(names, func(names []string) bool {
@@ -93,20 +95,23 @@ func (l *library) fit(r *release, g gpu, names []string, sampled bool) (gpuCount
 }
 
 // planCounters passes over a GPU for which the SDK has no counters, if it has some for another.
-func (l *library) planCounters(r *release, trace tracing.Selection, k tracing.KernelCounters, s tracing.CounterSampling) (p counterPlan, err error) {
+func (l *library) planCounters(r *release, trace tracing.Selection, k tracing.KernelCounters,
+	s tracing.CounterSampling) (p counterPlan, err error) {
 	names, sampled := slices.Concat(k.Names, s.Names), len(s.Names) > 0
 	if len(names) == 0 || len(l.gpus) == 0 {
 		return p, nil
 	}
 	if kernels, _ := r.work(trace); !kernels && !sampled {
-		return p, invalidCounters("their values are part of kernels' events, and the filter selects none: add kernel to it")
+		return p, invalidCounters("their values are part of kernels' events, and the filter selects none: " +
+			"add kernel to it")
 	}
 	var uncounted error
 	for _, g := range l.gpus {
 		c, err := l.fit(r, g, names, sampled)
 		if errors.Is(err, backend.ErrUnsupported) {
 			uncounted = err
-			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is not counted: the SDK has no counters for it.", g.Ordinal, g.Architecture))
+			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is not counted: the SDK has no counters for it.",
+				g.Ordinal, g.Architecture))
 			continue
 		} else if err != nil {
 			return p, err
@@ -123,11 +128,15 @@ func (l *library) planCounters(r *release, trace tracing.Selection, k tracing.Ke
 	if err := l.checkAccess(sampled); err != nil {
 		return p, err
 	}
-	p.settings.period, p.settings.launches, p.settings.choosing = uint64(counters.Period(s)), uint32(min(k.Launches, math.MaxUint32)), k.Kernel != ""
+	p.settings.period, p.settings.launches, p.settings.choosing = uint64(counters.Period(s)),
+		uint32(min(k.Launches, math.MaxUint32)), k.Kernel != ""
 	if !sampled && (p.settings.choosing || k.Launches > 0) {
-		p.notices = append(p.notices, "While it counts, the SDK runs one kernel at a time on each GPU, also of those that are not counted.")
+		p.notices = append(p.notices,
+			"While it counts, the SDK runs one kernel at a time on each GPU, also of those that are not counted.")
 	} else if sampled && !mayMonitor() {
-		p.notices = append(p.notices, "Without CAP_PERFMON the SDK cannot lock a GPU for profiling, so sampled counters may miss some of its work.")
+		p.notices = append(p.notices,
+			"Without CAP_PERFMON the SDK cannot lock a GPU for profiling, "+
+				"so sampled counters may miss some of its work.")
 	}
 	return p, nil
 }
@@ -135,7 +144,8 @@ func (l *library) planCounters(r *release, trace tracing.Selection, k tracing.Ke
 func mayMonitor() bool {
 	var sets [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-	return err == nil && (sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 || sets[1].Effective&(1<<(unix.CAP_PERFMON-32)) != 0)
+	return err == nil && (sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 ||
+		sets[1].Effective&(1<<(unix.CAP_PERFMON-32)) != 0)
 }
 
 // within reports whether the sets that were reserved have all that p needs.

@@ -28,12 +28,15 @@ const (
 
 func reserveFor(c profiler.Config) (*profiler.Profiler, error) {
 	return profiler.Open(profiler.Options{
-		Vendor: tracing.ROCm, Reserve: c.Trace, Counters: c.Counters, SampleCounters: c.SampleCounters, PCSampling: c.PCSampling, ThreadTrace: c.ThreadTrace,
+		Vendor: tracing.ROCm, Reserve: c.Trace, Counters: c.Counters, SampleCounters: c.SampleCounters,
+		PCSampling: c.PCSampling, ThreadTrace: c.ThreadTrace,
 	})
 }
 
 func reserve(counted, sampled []string) (*profiler.Profiler, error) {
-	return reserveFor(profiler.Config{Counters: tracing.KernelCounters{Names: counted}, SampleCounters: tracing.CounterSampling{Names: sampled}})
+	return reserveFor(profiler.Config{
+		Counters: tracing.KernelCounters{Names: counted}, SampleCounters: tracing.CounterSampling{Names: sampled},
+	})
 }
 
 func listOnly(t *testing.T) *profiler.Profiler {
@@ -77,7 +80,8 @@ func TestCountersOfKernels(t *testing.T) {
 					{Name: tracing.FLOPs, Value: 192 * waves},
 				}, k.Counters)
 			}
-			assert.Contains(t, trace.Stats.Notices, "On gfx90a, flops is only flops_fp32: operations of other widths were not counted.")
+			assert.Contains(t, trace.Stats.Notices,
+				"On gfx90a, flops is only flops_fp32: operations of other widths were not counted.")
 		}
 
 		work := func() {
@@ -99,7 +103,8 @@ func TestCountersOfKernels(t *testing.T) {
 		}
 		assert.Empty(t, record(t, p, "", work).In(tracing.Kernel)[0].Counters)
 
-		for _, c := range []profiler.Config{{Counters: tracing.KernelCounters{Names: []string{"SQ_INSTS_SALU"}}}, {SampleCounters: tracing.CounterSampling{Names: names[:1]}}} {
+		for _, c := range []profiler.Config{{Counters: tracing.KernelCounters{Names: []string{"SQ_INSTS_SALU"}}},
+			{SampleCounters: tracing.CounterSampling{Names: names[:1]}}} {
 			c.Output = io.Discard
 			_, err = p.Start(c)
 			assert.ErrorIs(t, err, profiler.ErrLocked)
@@ -110,7 +115,9 @@ func TestCountersOfKernels(t *testing.T) {
 func TestValuesThatNeverCome(t *testing.T) {
 	eachDouble(t, []string{"1.0"}, func(t *testing.T, double gputest.Double) {
 		double.Proc("double_values").Call(valuesNever)
-		c := profiler.Config{Counters: tracing.KernelCounters{Names: []string{"SQ_WAVES"}, Launches: 3}, StopTimeout: time.Second}
+		c := profiler.Config{
+			Counters: tracing.KernelCounters{Names: []string{"SQ_WAVES"}, Launches: 3}, StopTimeout: time.Second,
+		}
 		trace := conformance.Record(t, listOnly(t), c, func() {
 			q := startHIP(t)
 			for range 5 {
@@ -125,14 +132,15 @@ func TestValuesThatNeverCome(t *testing.T) {
 
 // sampleWaves records 300 waves, and checks that device 0's samples have each once.
 func sampleWaves(t *testing.T, p *profiler.Profiler, names []string, queue func() *queue) *tracetest.Trace {
-	trace := conformance.Record(t, p, profiler.Config{SampleCounters: tracing.CounterSampling{Names: names, Period: time.Millisecond}}, func() {
-		time.Sleep(3 * time.Millisecond)
-		q := queue()
-		for range 30 {
-			q.Launch(10, 64, 0)
-			time.Sleep(time.Millisecond)
-		}
-	})
+	trace := conformance.Record(t,
+		p, profiler.Config{SampleCounters: tracing.CounterSampling{Names: names, Period: time.Millisecond}}, func() {
+			time.Sleep(3 * time.Millisecond)
+			q := queue()
+			for range 30 {
+				q.Launch(10, 64, 0)
+				time.Sleep(time.Millisecond)
+			}
+		})
 	require.Equal(t, tracing.Loss{}, trace.Stats.Lost)
 	waves, ends := map[uint32]float64{}, map[uint32]int64{}
 	for _, e := range trace.In(tracing.Sample) {
@@ -186,10 +194,13 @@ func TestCatalogue(t *testing.T) {
 		p := listOnly(t)
 		list, err := p.Counters(1)
 		require.NoError(t, err)
-		for i, name := range []string{tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, tracing.Occupancy, tracing.FLOPs} {
+		for i, name := range []string{tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate,
+			tracing.Occupancy, tracing.FLOPs} {
 			assert.Equal(t, []string{name, "portable"}, []string{list[i].Name, list[i].Block})
 		}
-		assert.Contains(t, list, tracing.Counter{Name: "FETCH_SIZE", Unit: "KiB", Block: "TCC", Description: "One of the double's."})
+		assert.Contains(t, list, tracing.Counter{
+			Name: "FETCH_SIZE", Unit: "KiB", Block: "TCC", Description: "One of the double's.",
+		})
 		for _, c := range list {
 			assert.NotEqual(t, "simd_count", c.Name)
 		}
@@ -200,7 +211,10 @@ func TestCatalogue(t *testing.T) {
 		assert.ErrorIs(t, err, profiler.ErrInvalidConfig)
 
 		// Start alone configures.
-		trace := conformance.Record(t, p, profiler.Config{Counters: tracing.KernelCounters{Names: []string{"SQ_WAVES_sum"}}}, func() { startHIP(t).Launch(3, 65, 0) })
+		trace := conformance.Record(t, p,
+			profiler.Config{Counters: tracing.KernelCounters{Names: []string{"SQ_WAVES_sum"}}}, func() {
+				startHIP(t).Launch(3, 65, 0)
+			})
 		assert.Equal(t, []tracing.CounterValue{{Name: "SQ_WAVES_sum", Value: 6}}, trace.In(tracing.Kernel)[0].Counters)
 	})
 }
@@ -209,8 +223,10 @@ func TestCountersThatAreRefused(t *testing.T) {
 	eachDouble(t, []string{"1.0"}, func(t *testing.T, double gputest.Double) {
 		for text, names := range map[string][]string{
 			"did you mean SQ_WAVES?": {"SQ_WAVS"},
-			"2 runs: dram_read_bytes,dram_write_bytes,SQ_WAVES | l2_hit_rate": {tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, "SQ_WAVES"},
-			"2 runs: flops_fp16,flops_fp32 | flops_fp64":                      {tracing.FLOPs},
+			"2 runs: dram_read_bytes,dram_write_bytes,SQ_WAVES | l2_hit_rate": {
+				tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, "SQ_WAVES",
+			},
+			"2 runs: flops_fp16,flops_fp32 | flops_fp64": {tracing.FLOPs},
 		} {
 			_, opening := reserve(names, nil)
 			_, sampling := reserve(nil, names)
@@ -221,7 +237,9 @@ func TestCountersThatAreRefused(t *testing.T) {
 			}
 		}
 		waves := []string{"SQ_WAVES"}
-		_, err := listOnly(t).Start(profiler.Config{Output: io.Discard, Trace: conformance.Filter(t, "marker"), Counters: tracing.KernelCounters{Names: waves}})
+		_, err := listOnly(t).Start(profiler.Config{
+			Output: io.Discard, Trace: conformance.Filter(t, "marker"), Counters: tracing.KernelCounters{Names: waves},
+		})
 		assert.ErrorContains(t, err, "add kernel")
 
 		double.Fail("rocprofiler_create_counter_config", uint32(rocprof.StatusErrorPermissionDenied))
@@ -231,7 +249,8 @@ func TestCountersThatAreRefused(t *testing.T) {
 		for _, c := range []struct {
 			variable, value string
 			want            error
-		}{{"DOUBLE_KFD_DENIED", "1", profiler.ErrPermission}, {"ROCPROFILER_METRICS_PATH", t.TempDir(), profiler.ErrUnavailable}} {
+		}{{"DOUBLE_KFD_DENIED", "1", profiler.ErrPermission},
+			{"ROCPROFILER_METRICS_PATH", t.TempDir(), profiler.ErrUnavailable}} {
 			t.Run(c.variable, func(t *testing.T) {
 				t.Setenv(c.variable, c.value)
 				_, err := reserve(waves, nil)
@@ -245,7 +264,9 @@ func TestCountersThatAreRefused(t *testing.T) {
 		require.NoError(t, err)
 		_, err = p.Counters(1)
 		assert.ErrorIs(t, err, profiler.ErrUnsupported)
-		trace := conformance.Record(t, p, profiler.Config{Counters: tracing.KernelCounters{Names: waves}}, func() { startHIP(t).Launch(1, 1, 0) })
+		trace := conformance.Record(t, p, profiler.Config{Counters: tracing.KernelCounters{Names: waves}}, func() {
+			startHIP(t).Launch(1, 1, 0)
+		})
 		assert.Len(t, trace.In(tracing.Kernel)[0].Counters, 1)
 		assert.Contains(t, trace.Stats.Notices, "Device 1 (gfx90a) is not counted: the SDK has no counters for it.")
 	})

@@ -47,7 +47,8 @@ type symbol struct {
 func viewOf(version uint32, agentSize int) (abi.View, error) {
 	view, ok := tables.ABI.Select(version)
 	if !ok {
-		return view, fmt.Errorf("the SDK's version %d.%d is older than %s, the oldest supported", version/10000, version/100%100, tables.ABI.Releases[0].Name)
+		return view, fmt.Errorf("the SDK's version %d.%d is older than %s, the oldest supported", version/10000,
+			version/100%100, tables.ABI.Releases[0].Name)
 	}
 	if !view.Newer { // two trees report 1.0.0
 		view, _ = view.WithSize("rocprofiler_agent_v0_t", agentSize)
@@ -150,7 +151,9 @@ func (d *decoder) begin(p []byte, b *tracing.Batch) error {
 		if k.buffered {
 			readers = &d.buffers[k.id]
 			if slices.Contains(selection.Domains(), k.native) {
-				d.Fault(string(k.native) + " comes through the SDK's buffers, which can lose a record while they are flushed, and do not count it")
+				d.Fault(string(k.native) +
+					" comes through the SDK's buffers, which can lose a record while they are flushed, " +
+					"and do not count it")
 			}
 		}
 		payloads := map[string]*payloadReader{}
@@ -163,20 +166,26 @@ func (d *decoder) begin(p []byte, b *tracing.Batch) error {
 
 func (d *decoder) loss(source, dropped, untimed uint64) {
 	if source >= lossTraces {
-		domain, notice := tracing.Domain(""), "Thread traces are missing: their kernels were still running, or the decoder fell behind."
+		domain, notice := tracing.Domain(""),
+			"Thread traces are missing: their kernels were still running, or the decoder fell behind."
 		switch source {
 		case lossTraces:
 			if d.samplesPCs() { // the blob was a code object, whose samples say that it is missing
 				return
 			}
 		case lossPCs:
-			domain, notice = tracing.PCSample, "PC samples were dropped because they came faster than they were read: lengthen the period."
+			domain, notice = tracing.PCSample,
+				"PC samples were dropped because they came faster than they were read: lengthen the period."
 		case lossInvalidPCs:
-			domain, notice = tracing.PCSample, "PC samples were dropped because the SDK marked them invalid, or gave them in an unknown form."
+			domain, notice = tracing.PCSample,
+				"PC samples were dropped because the SDK marked them invalid, or gave them in an unknown form."
 		case lossCounts:
-			notice = "Some kernels' counters are missing: the SDK did not report them in time, or the decoder fell behind."
+			notice = "Some kernels' counters are missing: the SDK did not report them in time, " +
+				"or the decoder fell behind."
 		case lossSamples:
-			domain, notice = tracing.Sample, "Samples of counters are missing: the SDK could not read them, a counter overflowed, or the decoder fell behind."
+			domain, notice = tracing.Sample,
+				"Samples of counters are missing: the SDK could not read them, a counter overflowed, "+
+					"or the decoder fell behind."
 		}
 		if d.Lose(domain, dropped, 0); dropped > 0 {
 			d.Notice(notice)
@@ -206,7 +215,8 @@ func (d *decoder) explainNoChoice() {
 	switch {
 	case d.chose || !d.sawKernel || !d.Stats().Lost.Complete():
 	case d.setup.Choosing:
-		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or demangled name.")
+		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or " +
+			"demangled name.")
 	case len(d.setup.Services) > 0 && d.setup.Services[0].Device < 0:
 		d.Notice("No kernel was chosen for thread trace: compare the pattern with the kernels' symbols.")
 	}

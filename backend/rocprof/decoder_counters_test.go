@@ -15,8 +15,13 @@ const countingAgent = 7
 
 // countingDecoder has begun a recording of one counter, and returns a way to give it records.
 func countingDecoder(t *testing.T) (*decoder, *tracing.Batch, func(uint16, ...uint64)) {
-	set := counters.Set{Native: []string{"A"}, Formulas: []counters.Formula{{Name: "A", Terms: []counters.Term{{Name: "A", Weight: 1}}}}}
-	d, b := &decoder{setup: &setup{GPUs: []gpu{{Agent: countingAgent}}, Counters: map[uint64]counters.Set{countingAgent: set}}}, new(tracing.Batch)
+	set := counters.Set{
+		Native: []string{"A"}, Formulas: []counters.Formula{
+			{Name: "A", Terms: []counters.Term{{Name: "A", Weight: 1}}},
+		},
+	}
+	d, b := &decoder{setup: &setup{GPUs: []gpu{{Agent: countingAgent}},
+		Counters: map[uint64]counters.Set{countingAgent: set}}}, new(tracing.Batch)
 	d.Begin(b, tracing.Process{}, "", tracing.Selection{}, nil)
 	d.Open(1, 1)
 	return d, b, func(record uint16, words ...uint64) {
@@ -59,7 +64,8 @@ func TestWaitingDispatchesAreBounded(t *testing.T) {
 
 func TestSamplesAreDifferences(t *testing.T) {
 	d, b, feed := countingDecoder(t)
-	for _, r := range [][3]uint64{{10, 20, 5}, {10, 30, 12}, {10, 40, 2}, {10, 50, 3}, {55, 60, 1}} { // the third has overflowed
+	// The third has overflowed.
+	for _, r := range [][3]uint64{{10, 20, 5}, {10, 30, 12}, {10, 40, 2}, {10, 50, 3}, {55, 60, 1}} {
 		feed(recordSample, r[0], r[1], countingAgent, math.Float64bits(float64(r[2])))
 	}
 	feed(recordSample, 55, 70, countingAgent) // and this is cut short

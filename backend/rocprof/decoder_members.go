@@ -65,10 +65,12 @@ func newPayloadReader(view abi.View, k *kind, o *operation) *payloadReader {
 	}
 	take("kind")
 	r.start, r.end = take("start_timestamp", "timestamp"), take("end_timestamp")
-	r.thread, r.correlation, r.operationID = take("thread_id"), take("correlation_id.internal", "internal_correlation_id"), take("operation")
+	r.thread, r.correlation, r.operationID = take("thread_id"), take("correlation_id.internal",
+		"internal_correlation_id"), take("operation")
 	r.agent = take("dispatch_info.agent_id.handle", "dst_agent_id.handle", "agent_id.handle", "rocp_agent.handle")
 	r.source, r.queue = take("src_agent_id.handle"), take("dispatch_info.queue_id.handle", "queue_id.handle")
-	r.bytes, r.address = take("bytes", "allocation_size", "load_size", "args.alloc_end.size"), take("address.value", "address.handle", "address.ptr", "load_base")
+	r.bytes, r.address = take("bytes", "allocation_size", "load_size", "args.alloc_end.size"), take("address.value",
+		"address.handle", "address.ptr", "load_base")
 	r.kernel, r.shared = take("dispatch_info.kernel_id"), take("dispatch_info.group_segment_size")
 	r.dispatch = take("dispatch_info.dispatch_id")
 	for i, axis := range []string{"x", "y", "z"} {
@@ -79,7 +81,9 @@ func newPayloadReader(view abi.View, k *kind, o *operation) *payloadReader {
 	}
 	for _, f := range layout.Fields {
 		skipped := taken[f.Offset] || f.Kind == abi.String ||
-			slices.ContainsFunc([]string{"correlation_id.", "args", "retval.voidpp"}, func(prefix string) bool { return strings.HasPrefix(f.Name, prefix) })
+			slices.ContainsFunc([]string{"correlation_id.", "args", "retval.voidpp"}, func(prefix string) bool {
+				return strings.HasPrefix(f.Name, prefix)
+			})
 		if x, ok := decoding.NewExtra(view, f); ok && !skipped {
 			r.extras, r.size = append(r.extras, x), max(r.size, f.Offset+f.Size)
 		}

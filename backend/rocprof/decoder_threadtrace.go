@@ -56,7 +56,10 @@ func (d *decoder) threadTrace(record uint16, p []byte, b *tracing.Batch) {
 			Base: word(5), Size: word(6), Delta: int64(word(7)), Data: t.data,
 		})
 	default:
-		trace := tracing.ThreadTraceData{Process: d.Process, Dispatch: tracing.Dispatch{Device: device, ID: id}, Engine: uint32(word(4)), Data: t.data}
+		trace := tracing.ThreadTraceData{
+			Process: d.Process, Dispatch: tracing.Dispatch{Device: device, ID: id},
+			Engine: uint32(word(4)), Data: t.data,
+		}
 		if id != 0 && t.chosen != nil && t.chosen[id%chosenSlots].id == id {
 			c := &t.chosen[id%chosenSlots]
 			if !c.reported {

@@ -39,18 +39,27 @@ func services(t *testing.T) []profiler.Config {
 		{Counters: tracing.KernelCounters{Names: waves}},
 		{SampleCounters: tracing.CounterSampling{Names: waves, Period: time.Second}},
 		{PCSampling: &tracing.PCSampling{}},
-		{ThreadTrace: []tracing.ThreadTrace{{Kernel: ".", SerializeAll: true, Counters: []tracing.ThreadTraceCounter{{Name: "SQ_WAVES"}}, CounterPeriod: 1}}},
+		{
+			ThreadTrace: []tracing.ThreadTrace{
+				{
+					Kernel: ".", SerializeAll: true,
+					Counters: []tracing.ThreadTraceCounter{{Name: "SQ_WAVES"}}, CounterPeriod: 1,
+				},
+			},
+		},
 		{ThreadTrace: []tracing.ThreadTrace{{Device: new(0)}}},
 	}
 }
 
 func failCall(double gputest.Double, c gputest.ROCmCall) {
-	double.Proc("double_fail_call").Call(uintptr(unsafe.Pointer(unsafe.StringData(c.Function+"\x00"))), uintptr(injected), uintptr(c.N))
+	double.Proc("double_fail_call").Call(uintptr(unsafe.Pointer(unsafe.StringData(c.Function+"\x00"))),
+		uintptr(injected), uintptr(c.N))
 }
 
 func callsOf(double gputest.Double) string {
 	text := make([]byte, 4096)
-	return string(text[:uint32(double.Proc("double_calls").Call(uintptr(unsafe.Pointer(&text[0])), uintptr(len(text))))])
+	return string(text[:uint32(double.Proc("double_calls").Call(uintptr(unsafe.Pointer(&text[0])),
+		uintptr(len(text))))])
 }
 
 // workload is a program of three kernels, whose result is checked after each run.
@@ -90,7 +99,10 @@ func (w *workload) record(t *testing.T, p *profiler.Profiler, c profiler.Config)
 	_, err = rec.Stop()
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
-	a := account{kernels: len(trace.In(tracing.Kernel)), threadTraces: len(trace.ThreadTraces), lost: trace.Stats.Lost, notices: trace.Stats.Notices}
+	a := account{
+		kernels: len(trace.In(tracing.Kernel)), threadTraces: len(trace.ThreadTraces), lost: trace.Stats.Lost,
+		notices: trace.Stats.Notices,
+	}
 	for _, e := range trace.Events {
 		for _, v := range e.Counters {
 			a.values += v.Value
@@ -153,7 +165,8 @@ func TestEachCallOfARecordingFails(t *testing.T) {
 					got, err = w.record(t, p, c)
 					require.NoError(t, err, call)
 					assert.Equal(t, clean, got, "after %v", call)
-					require.True(t, eventually(func() bool { return held(t, double) == before }), "after %v: %+v, from %+v", call, held(t, double), before)
+					require.True(t, eventually(func() bool { return held(t, double) == before }),
+						"after %v: %+v, from %+v", call, held(t, double), before)
 				}
 				assert.True(t, eventually(func() bool { return runtime.NumGoroutine() <= goroutines }))
 				assert.Less(t, double.Proc("double_heap").Call(), heap+64<<10) // Go's new threads take some
@@ -187,7 +200,8 @@ func TestEachCallOfOpenFails(t *testing.T) {
 	}
 	env, tally := gputest.ROCmEnv(t, "1.0"), filepath.Join(t.TempDir(), "calls")
 	try := func(service int, c gputest.ROCmCall) {
-		gputest.InChild(t, slices.Concat(env, []string{fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N), tallyVariable + "=" + tally})...)
+		gputest.InChild(t, slices.Concat(env,
+			[]string{fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N), tallyVariable + "=" + tally})...)
 	}
 	tried := map[gputest.ROCmCall]bool{}
 	for service := range services(t) {

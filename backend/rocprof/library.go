@@ -30,10 +30,11 @@ var sdkNames = []string{"librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"}
 
 // library is the SDK that this process has loaded, or a guest has.
 type library struct {
-	sdk       *loader.Library
-	ask       func(*query) ([]byte, error)
-	try       func(*counterSet) (capture.Failure, error) // success has no Call
-	version   uint32                                     // 10000 times the major number, plus 100 times the minor, plus the patch
+	sdk *loader.Library
+	ask func(*query) ([]byte, error)
+	try func(*counterSet) (capture.Failure, error) // success has no Call
+	// 10000 times the major number, plus 100 times the minor, plus the patch.
+	version   uint32
 	agentSize int
 	gpus      []gpu
 
@@ -74,7 +75,8 @@ func load() (l *library, r *release, err error) {
 	}
 	var major, minor, patch uint32
 	if loadCalls(l.sdk).getVersion(&major, &minor, &patch) != StatusSuccess {
-		return nil, nil, unavailable("%s is not rocprofiler-sdk: it does not answer rocprofiler_get_version", l.sdk.Path)
+		return nil, nil, unavailable("%s is not rocprofiler-sdk: it does not answer rocprofiler_get_version",
+			l.sdk.Path)
 	}
 	l.version = major*10000 + minor*100 + patch
 	r, err = l.survey(uint32(os.Getpid()), l.attach)
@@ -110,20 +112,24 @@ func (l *library) notices(r *release) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf(
-		"rocprofiler-sdk %s is newer than this build's tables, and is read as %s: update gpuprof, or regenerate them, to see what it adds.",
+		"rocprofiler-sdk %s is newer than this build's tables, and is read as %s: "+
+			"update gpuprof, or regenerate them, to see what it adds.",
 		l.name(), r.view.Release.Name)}
 }
 
-func (l *library) setup(r *release, process uint32, program string, trace tracing.Filter, h hardware, notices []string) setup {
+func (l *library) setup(r *release, process uint32, program string, trace tracing.Filter, h hardware,
+	notices []string) setup {
 	s := setup{
 		Process: tracing.Process{ID: process, Name: filepath.Base(program), Vendor: tracing.ROCm, Version: l.name()},
 		Filter:  trace.String(), Version: l.version, AgentSize: l.agentSize, GPUs: l.gpus,
-		Operations: r.extra, Services: h.traces.Services, Notices: slices.Concat(notices, h.counters.notices, h.pcs.notices),
+		Operations: r.extra, Services: h.traces.Services,
+		Notices:  slices.Concat(notices, h.counters.notices, h.pcs.notices),
 		Counters: h.counters.forDecoder(l.counters), StallReasons: h.pcs.reasons,
 	}
 	s.Choosing = h.counters.settings.choosing
 	if len(h.services) > 0 && h.services[0].staysOn != 0 && h.traces.Services[0].SerializeAll {
-		s.Notices = append(s.Notices, "SDK "+l.name()+" cannot safely stop serialising kernels, so they run one at a time until the process ends.")
+		s.Notices = append(s.Notices, "SDK "+l.name()+
+			" cannot safely stop serialising kernels, so they run one at a time until the process ends.")
 	}
 	if len(h.counters.gpus) > 0 && h.counters.gpus[0].forCollector.sampled != 0 {
 		s.SamplePeriod = time.Duration(h.counters.settings.period)

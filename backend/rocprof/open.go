@@ -15,8 +15,9 @@ import (
 var loaded *library
 
 const (
-	openEarly = "call profiler.Open early in main, before HIP starts, with Options that name all that later recordings need"
-	noGPU     = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
+	openEarly = "call profiler.Open early in main, before HIP starts, " +
+		"with Options that name all that later recordings need"
+	noGPU = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
 )
 
 func locked(format string, args ...any) error {
@@ -34,7 +35,10 @@ func (b *rocprofBackend) Open(reserve backend.Reservation) error {
 		loaded, b.release = l, r
 		b.info.Library, b.info.Version, b.info.Notices = l.sdk.Path, l.name(), append(origin.Notices(), l.notices(r)...)
 	}
-	request := capture.Request{ThreadTrace: reserve.ThreadTrace, Counters: reserve.Counters, SampleCounters: reserve.SampleCounters, PCSampling: reserve.PCSampling}
+	request := capture.Request{
+		ThreadTrace: reserve.ThreadTrace, Counters: reserve.Counters, SampleCounters: reserve.SampleCounters,
+		PCSampling: reserve.PCSampling,
+	}
 	if reserve.Domains.IsZero() && !needsGPU(request) {
 		return nil
 	}
@@ -109,12 +113,14 @@ func (b *rocprofBackend) configure(p *plan, h hardware) error {
 		return locked("HIP or HSA has started already, and its work cannot be traced")
 	}
 	loader.DefaultEnv(registerVariable, loaded.sdk.Path)
-	if loaded.broken = configureCollector(b.release.layout(), p, h.services, h.counters.forCollector(), h.pcs.samplers); loaded.broken != nil {
+	if loaded.broken = configureCollector(b.release.layout(), p, h.services, h.counters.forCollector(),
+		h.pcs.samplers); loaded.broken != nil {
 		return loaded.broken
 	}
 	loaded.reserved, loaded.traces, loaded.counters, loaded.pcs = p, h.traces, h.counters.gpus, h.pcs
 	if !connectEarlyLibraries() {
-		b.info.Notices = append(b.info.Notices, "This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing.")
+		b.info.Notices = append(b.info.Notices,
+			"This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing.")
 	}
 	return nil
 }
@@ -145,10 +151,13 @@ func sdkError(function string, status Status) error {
 	case StatusErrorContextConflict:
 		class, remedy = backend.ErrBusy, "another profiler is using the service: stop it first"
 		if function == "await earlier kernels" {
-			return capture.Errorf(class, "rocprof: kernels from an earlier recording have not reported, and would block counted or traced ones: start again when they have ended")
+			return capture.Errorf(class,
+				"rocprof: kernels from an earlier recording have not reported, "+
+					"and would block counted or traced ones: start again when they have ended")
 		}
 	case StatusErrorPermissionDenied:
-		class, remedy = backend.ErrPermission, "run as a member of the groups render and video, and for sampled counters with CAP_PERFMON"
+		class, remedy = backend.ErrPermission,
+			"run as a member of the groups render and video, and for sampled counters with CAP_PERFMON"
 	case StatusErrorNotImplemented, StatusErrorNotAvailable, StatusErrorAgentArchNotSupported, StatusErrorKindNotFound:
 		class, remedy = backend.ErrUnsupported, "this SDK or device lacks it: leave it out"
 	}

@@ -24,8 +24,12 @@ const betaVariable = "ROCPROFILER_PC_SAMPLING_BETA_ENABLED"
 func allowPCSampling() string { return loader.DefaultEnv(betaVariable, "1") }
 
 var (
-	methodNames = map[PCSamplingMethod]string{PCSamplingMethodStochastic: "stochastic", PCSamplingMethodHostTrap: "host_trap"}
-	unitNames   = map[PCSamplingUnit]string{PCSamplingUnitCycles: "cycles", PCSamplingUnitTime: "µs", PCSamplingUnitInstructions: "instructions"}
+	methodNames = map[PCSamplingMethod]string{
+		PCSamplingMethodStochastic: "stochastic", PCSamplingMethodHostTrap: "host_trap",
+	}
+	unitNames = map[PCSamplingUnit]string{
+		PCSamplingUnitCycles: "cycles", PCSamplingUnitTime: "µs", PCSamplingUnitInstructions: "instructions",
+	}
 )
 
 func invalidPCSampling(format string, args ...any) error {
@@ -42,7 +46,8 @@ func pcSamplingError(function string, status Status) error {
 		remedy = "unset " + betaVariable + ", or set it to 1"
 	case status == StatusErrorIncompatibleKernel:
 		remedy = "the amdgpu driver is too old for PC sampling on this device: update it"
-	case status == StatusErrorServiceAlreadyConfigured, status == StatusErrorNotAvailable && strings.Contains(function, "configure_"):
+	case status == StatusErrorServiceAlreadyConfigured, status == StatusErrorNotAvailable &&
+		strings.Contains(function, "configure_"):
 		class, remedy = backend.ErrBusy, "another profiler or a debugger has the device's PC sampling: stop it first"
 	case status == StatusErrorNotAvailable:
 		remedy = "this device or runtime has no PC sampling, or a debugger is attached: leave it out"
@@ -75,8 +80,12 @@ func (l *library) offers(r *release, g gpu) (offers []offer, err error) {
 	_, hasStochastic := r.view.Struct(stochasticStruct)
 	for _, e := range entries {
 		get := func(name string) uint64 { return e.number(r.view, layout, name) }
-		o := offer{PCSamplingMethod(get("method")), PCSamplingUnit(get("unit")), max(get("min_interval"), 1), get("max_interval"), get("flags")&flagPowerOfTwo != 0}
-		if methodNames[o.method] != "" && unitNames[o.unit] != "" && o.least <= o.most && (hasStochastic || o.method == PCSamplingMethodHostTrap) {
+		o := offer{
+			PCSamplingMethod(get("method")), PCSamplingUnit(get("unit")), max(get("min_interval"), 1),
+			get("max_interval"), get("flags")&flagPowerOfTwo != 0,
+		}
+		if methodNames[o.method] != "" && unitNames[o.unit] != "" && o.least <= o.most &&
+			(hasStochastic || o.method == PCSamplingMethodHostTrap) {
 			offers = append(offers, o)
 		}
 	}
@@ -98,7 +107,8 @@ func (o offer) interval(period int, megahertz uint32) uint64 {
 	}
 	least, most := float64(o.least), float64(o.most)
 	if o.powerOfTwo {
-		wanted, least, most = math.Exp2(math.Round(math.Log2(wanted))), math.Exp2(math.Ceil(math.Log2(least))), math.Exp2(math.Floor(math.Log2(most)))
+		wanted, least, most = math.Exp2(math.Round(math.Log2(wanted))), math.Exp2(math.Ceil(math.Log2(least))),
+			math.Exp2(math.Floor(math.Log2(most)))
 	}
 	return uint64(min(max(math.Round(wanted), least), most))
 }
@@ -139,14 +149,16 @@ func (l *library) planPCs(r *release, trace tracing.Selection, s *tracing.PCSamp
 		return p, nil
 	}
 	if kernels, _ := r.work(trace); !kernels {
-		return p, invalidPCSampling("samples find their launches through kernels, and the filter selects none: add kernel to it")
+		return p, invalidPCSampling("samples find their launches through kernels, and the filter selects none: " +
+			"add kernel to it")
 	}
 	if l.reserved == nil {
 		if p, err = l.chooseSamplers(r, s); err != nil {
 			return p, err
 		}
 	} else if p = l.pcs; !p.covers(s) {
-		return p, locked("PC sampling was not reserved with this period and method, and the SDK is configured only once")
+		return p, locked("PC sampling was not reserved with this period and method, " +
+			"and the SDK is configured only once")
 	}
 	best := slices.MinFunc(p.samplers, func(a, b sampler) int { return cmp.Compare(a.method, b.method) })
 	offered := reasonsOf(best.method)
@@ -162,7 +174,9 @@ func (l *library) planPCs(r *release, trace tracing.Selection, s *tracing.PCSamp
 		}
 	}
 	if s.Serialize || s.HardwareBuffer != 0 || s.ScratchBuffer != 0 || s.PCsPerDrain != 0 {
-		p.notices = slices.Concat(p.notices, []string{"On AMD, PC sampling has no use for serialising, the buffers' sizes or the PCs per drain."})
+		p.notices = slices.Concat(p.notices, []string{
+			"On AMD, PC sampling has no use for serialising, the buffers' sizes or the PCs per drain.",
+		})
 	}
 	return p, nil
 }
@@ -171,7 +185,9 @@ func (l *library) planPCs(r *release, trace tracing.Selection, s *tracing.PCSamp
 // so it is also their default.
 func (p *pcPlan) covers(s *tracing.PCSampling) bool {
 	return len(p.samplers) > 0 && (s.Period == 0 || s.Period == p.period) &&
-		!slices.ContainsFunc(p.samplers, func(have sampler) bool { return s.Method != "" && s.Method != methodNames[have.method] })
+		!slices.ContainsFunc(p.samplers, func(have sampler) bool {
+			return s.Method != "" && s.Method != methodNames[have.method]
+		})
 }
 
 // chooseSamplers passes over a GPU that lacks the method, if another has it.
@@ -183,7 +199,8 @@ func (l *library) chooseSamplers(r *release, s *tracing.PCSampling) (p pcPlan, e
 		o, err := l.chooseOffer(r, g, s.Method)
 		if errors.Is(err, backend.ErrUnsupported) {
 			lacking = cmp.Or(lacking, err)
-			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is not sampled: it does not offer %s.", g.Ordinal, g.Architecture, cmp.Or(s.Method, "PC sampling")))
+			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is not sampled: it does not offer %s.", g.Ordinal,
+				g.Architecture, cmp.Or(s.Method, "PC sampling")))
 			continue
 		} else if err != nil {
 			return p, err
@@ -211,6 +228,7 @@ func (l *library) chooseOffer(r *release, g gpu, method string) (offer, error) {
 			return o, nil
 		}
 	}
-	return offer{}, capture.Errorf(backend.ErrUnsupported, "rocprof: PC sampling: device %d (%s) does not offer %s under SDK %s: use the method %s",
+	return offer{}, capture.Errorf(backend.ErrUnsupported,
+		"rocprof: PC sampling: device %d (%s) does not offer %s under SDK %s: use the method %s",
 		g.Ordinal, g.Architecture, method, l.name(), methodNames[offers[0].method])
 }

@@ -32,8 +32,9 @@ func (r *release) sampler(agent uint64, o offer, interval uint64) sampler {
 	layout, _ := r.view.Struct(record)
 	s := sampler{
 		agent: agent, interval: interval, method: o.method, unit: o.unit,
-		code: offset(layout, "pc.code_object_id"), offset: offset(layout, "pc.code_object_offset"), dispatch: offset(layout, "dispatch_id"),
-		issued: offset(layout, "wave_issued"), snapshot: offset(layout, "snapshot.reason_not_issued"),
+		code: offset(layout, "pc.code_object_id"), offset: offset(layout, "pc.code_object_offset"),
+		dispatch: offset(layout, "dispatch_id"),
+		issued:   offset(layout, "wave_issued"), snapshot: offset(layout, "snapshot.reason_not_issued"),
 	}
 	for _, v := range r.view.Enum("rocprofiler_pc_sampling_record_kind_t") { // 1.0 renumbered these
 		if strings.HasSuffix(v.Name, kind) {

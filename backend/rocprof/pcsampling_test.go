@@ -36,8 +36,10 @@ func loadGather(t *testing.T, double gputest.Double, name string) (kernel driver
 	image, err := os.ReadFile("../internal/codelines/testdata/" + name + ".hsaco")
 	require.NoError(t, err)
 	var module uintptr
-	require.Zero(t, uint32(double.Proc("hipModuleLoadData").Call(uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&image[0])))))
-	require.Zero(t, uint32(double.Proc("hipModuleGetFunction").Call(uintptr(unsafe.Pointer(&kernel)), module, uintptr(unsafe.Pointer(unsafe.StringData("gather\x00"))))))
+	require.Zero(t, uint32(double.Proc("hipModuleLoadData").Call(uintptr(unsafe.Pointer(&module)),
+		uintptr(unsafe.Pointer(&image[0])))))
+	require.Zero(t, uint32(double.Proc("hipModuleGetFunction").Call(uintptr(unsafe.Pointer(&kernel)), module,
+		uintptr(unsafe.Pointer(unsafe.StringData("gather\x00"))))))
 	return kernel, func() { double.Proc("hipModuleUnload").Call(module) }
 }
 
@@ -60,7 +62,9 @@ func samplesOf(trace *tracetest.Trace, operation tracing.Operation) map[string]i
 
 func TestPCSamplesHaveLinesAndLaunches(t *testing.T) {
 	eachDouble(t, gputest.ROCmReleases, func(t *testing.T, double gputest.Double) {
-		open := profiler.Options{Vendor: tracing.ROCm, Reserve: conformance.Filter(t, everything), PCSampling: &tracing.PCSampling{}}
+		open := profiler.Options{
+			Vendor: tracing.ROCm, Reserve: conformance.Filter(t, everything), PCSampling: &tracing.PCSampling{},
+		}
 		p, err := profiler.Open(open)
 		require.NoError(t, err)
 		q := startHIP(t)
@@ -89,7 +93,8 @@ func TestPCSamplesHaveLinesAndLaunches(t *testing.T) {
 				regions[e.Correlation] = conformance.Regions(e.Origin)
 			}
 			kernels := trace.In(tracing.Kernel)
-			assert.Equal(t, map[uint64]string{kernels[0].Correlation: "first", kernels[1].Correlation: "second"}, regions)
+			assert.Equal(t, map[uint64]string{kernels[0].Correlation: "first", kernels[1].Correlation: "second"},
+				regions)
 
 			assert.Empty(t, record(t, p, "", work).In(tracing.PCSample))
 		}
@@ -101,15 +106,16 @@ func TestPCSamplesOfUnloadedAndBareCode(t *testing.T) {
 		p, err := reservePCs(tracing.PCSampling{})
 		require.NoError(t, err)
 		q := startHIP(t)
-		trace := conformance.Record(t, p, profiler.Config{PCSampling: &tracing.PCSampling{StallReasons: []string{"issued"}}}, func() {
-			for i := range 200 {
-				gather, unload := loadGather(t, double, []string{"lines", "bare"}[i%2])
-				q.stream.Launch(gather, 1, 1)
-				q.Synchronize()
-				unload()
-			}
-			q.Launch(1, 1, 0)
-		})
+		trace := conformance.Record(t, p,
+			profiler.Config{PCSampling: &tracing.PCSampling{StallReasons: []string{"issued"}}}, func() {
+				for i := range 200 {
+					gather, unload := loadGather(t, double, []string{"lines", "bare"}[i%2])
+					q.stream.Launch(gather, 1, 1)
+					q.Synchronize()
+					unload()
+				}
+				q.Launch(1, 1, 0)
+			})
 		assert.Equal(t, map[string]int{
 			"gather+0x10 /src/kernels.hip:11 issued":                                                 100,
 			"gather+0x10 " + stalls.NoLineTable + " issued":                                          100,
@@ -148,11 +154,26 @@ func TestEachDeviceGetsItsNearestInterval(t *testing.T) {
 		intervals [2]uintptr
 		notice    string
 	}{
-		"default":    {tracing.PCSampling{}, [2]uintptr{1 << 20, 617}, "Device 1 (gfx90a) is sampled every 617 µs, with the method host_trap."},
-		"short":      {tracing.PCSampling{Period: 10}, [2]uintptr{1024, 1}, "Device 1 (gfx90a) is sampled every 1 µs, with the method host_trap."},
-		"too long":   {tracing.PCSampling{Period: 24}, [2]uintptr{1 << 20, 9869}, "Device 0 (gfx90a) is sampled every 1048576 cycles, with the method stochastic."},
-		"stochastic": {tracing.PCSampling{Period: 5, Method: "stochastic"}, [2]uintptr{256, 0}, "Device 1 (gfx90a) is not sampled: it does not offer stochastic."},
-		"host trap":  {tracing.PCSampling{Period: 20, Method: "host_trap"}, [2]uintptr{617, 617}, "Device 0 (gfx90a) is sampled every 617 µs, with the method host_trap."},
+		"default": {
+			tracing.PCSampling{}, [2]uintptr{1 << 20, 617},
+			"Device 1 (gfx90a) is sampled every 617 µs, with the method host_trap.",
+		},
+		"short": {
+			tracing.PCSampling{Period: 10}, [2]uintptr{1024, 1},
+			"Device 1 (gfx90a) is sampled every 1 µs, with the method host_trap.",
+		},
+		"too long": {
+			tracing.PCSampling{Period: 24}, [2]uintptr{1 << 20, 9869},
+			"Device 0 (gfx90a) is sampled every 1048576 cycles, with the method stochastic.",
+		},
+		"stochastic": {
+			tracing.PCSampling{Period: 5, Method: "stochastic"}, [2]uintptr{256, 0},
+			"Device 1 (gfx90a) is not sampled: it does not offer stochastic.",
+		},
+		"host trap": {
+			tracing.PCSampling{Period: 20, Method: "host_trap"}, [2]uintptr{617, 617},
+			"Device 0 (gfx90a) is sampled every 617 µs, with the method host_trap.",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gputest.WithROCmDouble(t, "1.0", func(t *testing.T, double gputest.Double) {
@@ -175,9 +196,12 @@ func TestStallReasons(t *testing.T) {
 			groups[r.Group] = append(groups[r.Group], r.Name)
 		}
 		assert.Equal(t, map[tracing.StallGroup][]string{
-			tracing.StallMemory: {"waitcnt"}, tracing.StallDependency: {"alu_dependency"}, tracing.StallSync: {"barrier_wait", "sleep_wait"},
-			tracing.StallFetch: {"no_instruction_available"}, tracing.StallBusy: {"arbiter_not_win", "arbiter_win_ex_stall"},
-			tracing.StallIssued: {"issued"}, tracing.StallUnexplained: {"unknown", "internal_instruction", "other_wait"},
+			tracing.StallMemory: {"waitcnt"}, tracing.StallDependency: {"alu_dependency"},
+			tracing.StallSync:        {"barrier_wait", "sleep_wait"},
+			tracing.StallFetch:       {"no_instruction_available"},
+			tracing.StallBusy:        {"arbiter_not_win", "arbiter_win_ex_stall"},
+			tracing.StallIssued:      {"issued"},
+			tracing.StallUnexplained: {"unknown", "internal_instruction", "other_wait"},
 		}, groups)
 		reasons, err = p.StallReasons(1)
 		require.NoError(t, err)
@@ -197,11 +221,16 @@ func TestPCSamplingIsRefused(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, gputest.Double){
 		"by settings and devices": func(t *testing.T, double gputest.Double) {
 			p := listOnly(t)
-			refused(t, p, tracing.PCSampling{StallReasons: []string{"waitcn"}}, profiler.ErrInvalidConfig, "did you mean waitcnt?")
-			refused(t, p, tracing.PCSampling{Method: "host_trap", StallReasons: []string{"waitcnt"}}, profiler.ErrInvalidConfig, "name none")
-			_, err := p.Start(profiler.Config{Output: io.Discard, Trace: conformance.Filter(t, "marker"), PCSampling: &tracing.PCSampling{}})
+			refused(t, p, tracing.PCSampling{StallReasons: []string{"waitcn"}}, profiler.ErrInvalidConfig,
+				"did you mean waitcnt?")
+			refused(t, p, tracing.PCSampling{Method: "host_trap", StallReasons: []string{"waitcnt"}},
+				profiler.ErrInvalidConfig, "name none")
+			_, err := p.Start(profiler.Config{
+				Output: io.Discard, Trace: conformance.Filter(t, "marker"), PCSampling: &tracing.PCSampling{},
+			})
 			require.ErrorIs(t, err, profiler.ErrInvalidConfig)
-			double.Fail("rocprofiler_query_pc_sampling_agent_configurations", uint32(rocprof.StatusErrorIncompatibleKernel))
+			double.Fail("rocprofiler_query_pc_sampling_agent_configurations",
+				uint32(rocprof.StatusErrorIncompatibleKernel))
 			refused(t, p, tracing.PCSampling{}, profiler.ErrUnsupported, "driver is too old")
 			double.Fail("rocprofiler_configure_pc_sampling_service", uint32(rocprof.StatusErrorNotAvailable))
 			refused(t, p, tracing.PCSampling{}, profiler.ErrBusy, "stop it first")
@@ -220,7 +249,8 @@ func TestPCSamplingIsRefused(t *testing.T) {
 			refused(t, p, tracing.PCSampling{Period: 19}, profiler.ErrLocked, "not reserved")
 			refused(t, p, tracing.PCSampling{Method: "host_trap"}, profiler.ErrLocked, "not reserved")
 			q := startHIP(t)
-			assert.NotEmpty(t, conformance.Record(t, p, profiler.Config{PCSampling: &tracing.PCSampling{}}, func() { q.Launch(1, 1, 0) }).In(tracing.PCSample))
+			assert.NotEmpty(t, conformance.Record(t, p, profiler.Config{PCSampling: &tracing.PCSampling{}},
+				func() { q.Launch(1, 1, 0) }).In(tracing.PCSample))
 		},
 	} {
 		t.Run(name, func(t *testing.T) { gputest.WithROCmDouble(t, "1.0", test) })

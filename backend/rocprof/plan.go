@@ -42,7 +42,8 @@ type layout struct {
 func (r *release) layout() *layout {
 	record, _ := r.view.Struct("rocprofiler_callback_tracing_record_t")
 	l := &layout{
-		kind: offset(record, "kind"), operation: offset(record, "operation"), phase: offset(record, "phase"), payload: offset(record, "payload"),
+		kind: offset(record, "kind"), operation: offset(record, "operation"), phase: offset(record, "phase"),
+		payload:  offset(record, "payload"),
 		before10: r.view.Release.Version < 10000,
 	}
 	for _, d := range r.view.Domains() {
@@ -71,7 +72,8 @@ func (o *operation) launchesFor(kernels, copies bool) bool {
 func (r *release) plan(trace, calls tracing.Selection, threadTrace bool) (*plan, error) {
 	p := &plan{threadTrace: threadTrace}
 	kernels, copies := r.work(trace)
-	hearKernels, hearCopies := slices.Contains(calls.Domains(), tracing.Kernel), slices.Contains(calls.Domains(), tracing.Copy)
+	hearKernels, hearCopies := slices.Contains(calls.Domains(),
+		tracing.Kernel), slices.Contains(calls.Domains(), tracing.Copy)
 	for _, k := range r.kinds {
 		if k.buffered {
 			if err := p.addBuffered(k, trace, calls); err != nil {
@@ -88,7 +90,8 @@ func (r *release) plan(trace, calls tracing.Selection, threadTrace bool) (*plan,
 			}
 			isWork := o.neutral.Domain == tracing.Kernel || o.neutral.Domain == tracing.Copy
 			set(o.native.In(trace) || o.neutralIn(trace), doRecord)
-			set(k.name == "kernel_dispatch" && o.native.Domain != "" && kernels, doRecord) // its end is known by its enqueue
+			// Its end is known by its enqueue.
+			set(k.name == "kernel_dispatch" && o.native.Domain != "" && kernels, doRecord)
 			set(o.launchesFor(kernels, copies), doRecord|doLaunch)
 			set(o.native.In(calls) || o.neutralIn(calls) && !isWork || o.launchesFor(hearKernels, hearCopies), doNotify)
 			set(o.text, doText)
@@ -109,7 +112,8 @@ func (r *release) planForDeath(p *plan, trace tracing.Selection) {
 			switch name := string(o.native.Operation); {
 			case k.name == "kernel_dispatch", k.name == "memory_copy":
 				p.operations[k.id][id] |= doForetell
-			case (kernels || copies) && o.neutral.Domain == tracing.Runtime && waitName.MatchString(name) && !strings.Contains(name, "Async"):
+			case (kernels || copies) && o.neutral.Domain == tracing.Runtime && waitName.MatchString(name) &&
+				!strings.Contains(name, "Async"):
 				p.operations[k.id][id] |= doAwait
 			}
 		}
@@ -118,7 +122,8 @@ func (r *release) planForDeath(p *plan, trace tracing.Selection) {
 
 func (p *plan) addBuffered(k *kind, trace, calls tracing.Selection) error {
 	if slices.Contains(calls.Domains(), k.native) {
-		return capture.Errorf(backend.ErrUnsupported, "rocprof: %s has no synchronous callbacks: select it for the buffered events", k.native)
+		return capture.Errorf(backend.ErrUnsupported,
+			"rocprof: %s has no synchronous callbacks: select it for the buffered events", k.native)
 	}
 	if !slices.Contains(trace.Domains(), k.native) {
 		return nil
@@ -143,7 +148,8 @@ func (r *release) beyond(p, reserved *plan) string {
 		}
 		// The collector hears all of these kinds' operations, or none.
 		whole := k.name == "kernel_dispatch" || k.name == "memory_allocation"
-		if k.buffered || k.name == "code_object" || whole && slices.ContainsFunc(reserved.operations[k.id][:], func(todo uint8) bool { return todo&heard != 0 }) {
+		if k.buffered || k.name == "code_object" || whole &&
+			slices.ContainsFunc(reserved.operations[k.id][:], func(todo uint8) bool { return todo&heard != 0 }) {
 			continue
 		}
 		for id, o := range k.operations {

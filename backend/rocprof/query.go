@@ -60,7 +60,11 @@ func (l *library) list(q query) (entries []entry, err error) {
 		if le.Uint64(answer) == entryFailed && fields == entrySize+4 {
 			return nil, sdkError(string(answer[fields:first]), Status(le.Uint32(answer[entrySize:])))
 		}
-		entries = append(entries, entry{le.Uint64(answer), answer[entrySize:fields], [2]string{string(answer[fields:first]), string(answer[first:end])}})
+		entries = append(entries, entry{
+			le.Uint64(answer), answer[entrySize:fields], [2]string{
+				string(answer[fields:first]), string(answer[first:end]),
+			},
+		})
 		answer = answer[end:]
 	}
 	return entries, err
@@ -106,7 +110,11 @@ func (l *library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 	oldest, _ := tables.ABI.Select(tables.ABI.Releases[0].Version)
 	least, _ := oldest.Struct(agentStruct)
 	layout, _ := view.Struct(agentStruct)
-	q := query{subject: listAgents, size: uint16(least.Size), texts: [2]uint16{offset(layout, "product_name"), offset(layout, "name")}}
+	q := query{
+		subject: listAgents, size: uint16(least.Size), texts: [2]uint16{
+			offset(layout, "product_name"), offset(layout, "name"),
+		},
+	}
 	if !view.Newer {
 		q.argument = 1 // without a topology 0.6 would abort, and 1.0 print a warning
 	}
@@ -124,9 +132,11 @@ func (l *library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 		}
 		location := get(a, "location_id")
 		l.gpus = append(l.gpus, gpu{get(a, "id.handle"), tracing.Device{
-			Process: process, Ordinal: uint32(len(l.gpus)), Vendor: tracing.ROCm, Name: a.texts[0], Architecture: a.texts[1],
-			UUID:       fmt.Sprintf("GPU-%016x", get(a, "uuid.bytes")),
-			PCIAddress: fmt.Sprintf("%04x:%02x:%02x.%d", get(a, "domain"), location>>8&0xff, location>>3&0x1f, location&7),
+			Process: process, Ordinal: uint32(len(l.gpus)), Vendor: tracing.ROCm, Name: a.texts[0],
+			Architecture: a.texts[1],
+			UUID:         fmt.Sprintf("GPU-%016x", get(a, "uuid.bytes")),
+			PCIAddress: fmt.Sprintf("%04x:%02x:%02x.%d", get(a, "domain"), location>>8&0xff,
+				location>>3&0x1f, location&7),
 			Processors: uint32(get(a, "cu_count")), Memory: get(a, "local_mem_size"),
 		}, uint32(get(a, "num_xcc")), uint32(get(a, "max_engine_clk_fcompute"))})
 	}

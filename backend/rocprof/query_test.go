@@ -12,7 +12,10 @@ import (
 
 func TestAnyAnswerOfAGuestCanBeRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := &library{sdk: loader.Foreign("sdk", 0), version: rapid.SampledFrom([]uint32{600, 10000, 1<<32 - 1}).Draw(t, "version")}
+		l := &library{
+			sdk:     loader.Foreign("sdk", 0),
+			version: rapid.SampledFrom([]uint32{600, 10000, 1<<32 - 1}).Draw(t, "version"),
+		}
 		l.ask = func(*query) (answer []byte, err error) {
 			for range rapid.IntRange(0, 3).Draw(t, "entries") {
 				fields := make([]byte, rapid.IntRange(0, 400).Draw(t, "size"))

@@ -38,7 +38,8 @@ func openGPU(t testing.TB) *gpu {
 	module := device.LoadModule()
 	g := &gpu{
 		Device: device, Markers: markers,
-		empty: module.Kernel(conformance.EmptyKernel), spin: module.Kernel(conformance.SpinKernel), increment: module.Kernel(conformance.CountKernel),
+		empty: module.Kernel(conformance.EmptyKernel), spin: module.Kernel(conformance.SpinKernel),
+		increment: module.Kernel(conformance.CountKernel),
 	}
 	g.counters = device.Alloc(4 * maxQueues)
 	hip.Upload(device, g.counters, make([]uint32, maxQueues))

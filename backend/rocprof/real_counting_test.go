@@ -30,7 +30,9 @@ func TestRealCatalogue(t *testing.T) {
 		assert.Greater(t, len(fromSDK), 300)
 		assert.Equal(t, fromFile, fromSDK)
 
-		_, err = p.Passes(0, []string{tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, tracing.Occupancy})
+		_, err = p.Passes(0, []string{
+			tracing.DRAMReadBytes, tracing.DRAMWriteBytes, tracing.L2HitRate, tracing.Occupancy,
+		})
 		assert.ErrorContains(t, err, "2 runs: dram_read_bytes,occupancy | dram_write_bytes,l2_hit_rate")
 		_, err = p.Passes(0, []string{tracing.FLOPs})
 		assert.ErrorContains(t, err, "2 runs: flops_fp16 | flops_fp32,flops_fp64")
@@ -48,7 +50,8 @@ func TestRealCountersOfKernels(t *testing.T) {
 		require.NoError(t, err)
 		call := startStandIn(t, p)
 		for _, launches := range []int{200, 3} {
-			trace := conformance.Record(t, p, profiler.Config{Counters: tracing.KernelCounters{Names: names, Kernel: `^saxpy\(`, Launches: launches}}, func() {
+			trace := conformance.Record(t, p, profiler.Config{Counters: tracing.KernelCounters{Names: names,
+				Kernel: `^saxpy\(`, Launches: launches}}, func() {
 				for range 200 {
 					call("launch", 1, 64, 0, 1000, 0)
 				}
@@ -59,8 +62,9 @@ func TestRealCountersOfKernels(t *testing.T) {
 				if k.Counters != nil {
 					launches--
 					require.InDeltaMapValues(t, map[string]float64{
-						"SQ_WAVES": standInTotal, tracing.DRAMWriteBytes: 64 * standInTotal, tracing.L2HitRate: 50, tracing.Occupancy: 400.0 * 2 / 304 / 32,
-						"flops_fp64": 768 * standInTotal, tracing.FLOPs: 768 * standInTotal,
+						"SQ_WAVES": standInTotal, tracing.DRAMWriteBytes: 64 * standInTotal, tracing.L2HitRate: 50,
+						tracing.Occupancy: 400.0 * 2 / 304 / 32,
+						"flops_fp64":      768 * standInTotal, tracing.FLOPs: 768 * standInTotal,
 					}, valuesOf(k), 1e-6)
 				}
 			}
@@ -74,10 +78,12 @@ func TestRealSampledCounters(t *testing.T) {
 		p, err := reserve(nil, []string{"SQ_WAVES", "GPU_UTIL"})
 		require.NoError(t, err)
 		sample := func(name string, work func()) (values []float64) {
-			trace := conformance.Record(t, p, profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{name}, Period: time.Millisecond}}, func() {
-				work()
-				time.Sleep(50 * time.Millisecond)
-			})
+			trace := conformance.Record(t, p,
+				profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{name},
+					Period: time.Millisecond}}, func() {
+					work()
+					time.Sleep(50 * time.Millisecond)
+				})
 			require.Equal(t, tracing.Loss{}, trace.Stats.Lost)
 			for _, e := range trace.In(tracing.Sample) {
 				values = append(values, valuesOf(e)[name])

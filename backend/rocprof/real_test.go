@@ -45,7 +45,8 @@ func eachSDK(t *testing.T, standIn bool, test func(*testing.T, sdktest.SDK)) {
 		env := sdktest.ROCmEnv(sdk)
 		if standIn && os.Getenv(standInVariable) == "" {
 			library := filepath.Join(t.TempDir(), "hsa.so")
-			output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-D__HIP_PLATFORM_AMD__",
+			output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
+				"-D__HIP_PLATFORM_AMD__",
 				"-I"+sdk.Include, "testdata/hsa/hsa.c", "testdata/hsa/pmc.c", "-o", library).CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			env = append(env, "LD_PRELOAD="+library, standInVariable+"="+library, "SPOOLS="+*spoolFolder)
@@ -90,7 +91,8 @@ func TestRealMarkers(t *testing.T) {
 		} {
 			var calls atomic.Int64
 			f := conformance.Filter(t, filter)
-			trace := conformance.Record(t, p, profiler.Config{Trace: f, Calls: f, OnCall: func(tracing.Call) { calls.Add(1) }}, work)
+			trace := conformance.Record(t,
+				p, profiler.Config{Trace: f, Calls: f, OnCall: func(tracing.Call) { calls.Add(1) }}, work)
 			assert.Equal(t, want.events, conformance.Operations(trace.Events), filter)
 			assert.Equal(t, want.calls, calls.Load(), filter)
 			assert.True(t, trace.Stats.Lost.Complete())
@@ -112,11 +114,14 @@ func TestRealMarkers(t *testing.T) {
 			other.Wait()
 		}).Events
 		require.Len(t, ranges, 2)
-		assert.Equal(t, []any{"first", tracing.Flags(0), "left open", tracing.Unfinished}, []any{ranges[0].Name, ranges[0].Flags, ranges[1].Name, ranges[1].Flags})
+		assert.Equal(t, []any{"first", tracing.Flags(0), "left open", tracing.Unfinished}, []any{
+			ranges[0].Name, ranges[0].Flags, ranges[1].Name, ranges[1].Flags,
+		})
 
 		// This kind comes through one of the SDK's own buffers, where a flush can lose
 		// the record that each other thread is writing. The recording must say so.
-		retired := conformance.Record(t, p, profiler.Config{Trace: conformance.Filter(t, "marker,rocm.correlation_id_retirement")}, work)
+		retired := conformance.Record(t, p,
+			profiler.Config{Trace: conformance.Filter(t, "marker,rocm.correlation_id_retirement")}, work)
 		assert.Equal(t, 2*n, len(retired.In(tracing.Marker)))
 		assert.InEpsilon(t, 3*n, len(retired.In("rocm.correlation_id_retirement")), 0.01)
 		assert.True(t, retired.Stats.Lost.Unknown)
@@ -205,14 +210,16 @@ func TestRealNativeDomains(t *testing.T) {
 		require.NoError(t, err)
 		var buffered, calls tracing.Filter
 		for _, d := range p.Domains() {
-			if name := string(d.Domain); strings.HasPrefix(name, "rocm.") && !strings.Contains(name, "kfd") && !strings.Contains(name, "page_migration") {
+			if name := string(d.Domain); strings.HasPrefix(name, "rocm.") && !strings.Contains(name, "kfd") &&
+				!strings.Contains(name, "page_migration") {
 				if buffered = buffered.With(d.Domain); d.Callback {
 					calls = calls.With(d.Domain)
 				}
 			}
 		}
 		var heard sync.Map
-		trace := conformance.Record(t, p, profiler.Config{Trace: buffered, Calls: calls, OnCall: func(c tracing.Call) { heard.Store(c.Domain, true) }}, func() {
+		trace := conformance.Record(t, p, profiler.Config{Trace: buffered, Calls: calls,
+			OnCall: func(c tracing.Call) { heard.Store(c.Domain, true) }}, func() {
 			call := startStandIn(t, p)
 			markers, err := hip.OpenMarkers()
 			require.NoError(t, err)
@@ -237,7 +244,8 @@ func TestRealNativeDomains(t *testing.T) {
 			assert.NotEmpty(t, trace.In(domain), domain)
 		}
 		for _, domain := range []tracing.Domain{
-			tracing.Runtime, tracing.Driver, "rocm.kernel_dispatch", "rocm.memory_copy", "rocm.memory_allocation", "rocm.code_object", "rocm.marker_core_api",
+			tracing.Runtime, tracing.Driver, "rocm.kernel_dispatch", "rocm.memory_copy", "rocm.memory_allocation",
+			"rocm.code_object", "rocm.marker_core_api",
 		} {
 			_, ok := heard.Load(domain)
 			assert.True(t, ok, domain)
@@ -250,7 +258,10 @@ func TestRealThreadTrace(t *testing.T) {
 	counters := []tracing.ThreadTraceCounter{{Name: "SQ_WAVES"}, {Name: "SQ_INSTS_VALU", SIMDMask: 1}}
 	for name, settings := range map[string]tracing.ThreadTrace{
 		"defaults": {Kernel: "saxpy"},
-		"least":    {Kernel: "saxpy", ComputeUnit: new(0), SIMD: new(0), BufferSize: 1 << 20, Counters: counters, CounterPeriod: 1},
+		"least": {
+			Kernel: "saxpy", ComputeUnit: new(0), SIMD: new(0), BufferSize: 1 << 20,
+			Counters: counters, CounterPeriod: 1,
+		},
 		"most": {Kernel: "saxpy", ComputeUnit: new(15), SIMD: new(15), ShaderEngines: 1<<32 - 1, BufferSize: 1<<31 - 1,
 			Counters: counters, CounterPeriod: 32, SerializeAll: true},
 		"device": {Device: new(0)},
@@ -262,7 +273,8 @@ func TestRealThreadTrace(t *testing.T) {
 					return // the stand-in has no memory for the largest buffer, and no HSA for device mode to find
 				}
 				call := startStandIn(t, p)
-				trace := conformance.Record(t, p, profiler.Config{ThreadTrace: []tracing.ThreadTrace{settings}}, func() { call("launch", 1, 64, 0, 1000, 0) })
+				trace := conformance.Record(t, p, profiler.Config{ThreadTrace: []tracing.ThreadTrace{settings}},
+					func() { call("launch", 1, 64, 0, 1000, 0) })
 				require.Len(t, trace.ThreadTraces, 1, "%+v", trace.Stats)
 				assert.Equal(t, "_Z5saxpyifPfS_", trace.ThreadTraces[0].Dispatch.Kernel)
 				assert.Equal(t, trace.In(tracing.Kernel)[0].Correlation, trace.ThreadTraces[0].Correlation)

@@ -23,7 +23,9 @@ import (
 const everything = "kernel,copy,memory,marker,module,runtime,driver"
 
 func open(t *testing.T, reserve string, traces ...tracing.ThreadTrace) *profiler.Profiler {
-	p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, Reserve: conformance.Filter(t, reserve), ThreadTrace: traces})
+	p, err := profiler.Open(profiler.Options{
+		Vendor: tracing.ROCm, Reserve: conformance.Filter(t, reserve), ThreadTrace: traces,
+	})
 	require.NoError(t, err)
 	return p
 }
@@ -92,7 +94,8 @@ func TestOnlyWhatWasReserved(t *testing.T) {
 			require.ErrorIs(t, err, profiler.ErrLocked, filter)
 			assert.ErrorContains(t, err, "was not reserved")
 		}
-		assert.Equal(t, map[string]int{"runtime:hipMalloc": 1}, conformance.Operations(record(t, p, "runtime:hipMalloc", func() { q.Transfer(64) }).Events))
+		assert.Equal(t, map[string]int{"runtime:hipMalloc": 1},
+			conformance.Operations(record(t, p, "runtime:hipMalloc", func() { q.Transfer(64) }).Events))
 	})
 }
 
@@ -136,7 +139,8 @@ func TestNativeDomains(t *testing.T) {
 		assert.NotEmpty(t, trace.In("rocm.correlation_id_retirement"))
 		assert.Equal(t, map[tracing.Domain]bool{"rocm.scratch_memory": true, "rocm.rccl_api": true}, heard)
 		assert.NotEmpty(t, trace.In(tracing.Driver))
-		assert.NotNil(t, conformance.Launches(trace)[trace.In(tracing.Kernel)[0].Correlation], "a kernel is its HIP call's, though HSA's are traced")
+		assert.NotNil(t, conformance.Launches(trace)[trace.In(tracing.Kernel)[0].Correlation],
+			"a kernel is its HIP call's, though HSA's are traced")
 	})
 }
 
@@ -152,7 +156,9 @@ func TestWhatOpenRefuses(t *testing.T) {
 		require.ErrorIs(t, err, profiler.ErrUnavailable)
 		assert.ErrorContains(t, err, "/dev/kfd")
 	}
-	_, err = open(t, "marker").Start(profiler.Config{OnCall: func(tracing.Call) {}, Calls: conformance.Filter(t, "rocm.kfd_queue")})
+	_, err = open(t, "marker").Start(profiler.Config{
+		OnCall: func(tracing.Call) {}, Calls: conformance.Filter(t, "rocm.kfd_queue"),
+	})
 	assert.ErrorIs(t, err, profiler.ErrUnsupported)
 }
 

@@ -123,7 +123,8 @@ type call struct {
 
 func (c *call) read(p []byte) {
 	_ = p[callSize-1]
-	c.time, c.correlation, c.value, c.thread = int64(le.Uint64(p)), le.Uint64(p[8:]), le.Uint64(p[16:]), le.Uint32(p[24:])
+	c.time, c.correlation, c.value, c.thread = int64(le.Uint64(p)), le.Uint64(p[8:]),
+		le.Uint64(p[16:]), le.Uint32(p[24:])
 	c.operation, c.kind, c.flags = le.Uint16(p[28:]), p[30], p[31]
 }
 

@@ -78,7 +78,9 @@ var neutralTopics = map[string]topic{
 
 // One operation of the SDK's stands for two neutral ones here, and the record
 // tells which.
-var secondOperation = map[tracing.Operation]tracing.Operation{tracing.Load: tracing.Unload, tracing.DeviceToDevice: tracing.PeerToPeer}
+var secondOperation = map[tracing.Operation]tracing.Operation{
+	tracing.Load: tracing.Unload, tracing.DeviceToDevice: tracing.PeerToPeer,
+}
 
 func describe(view abi.View, extra []extraOperation) *release {
 	r := &release{view: view, extra: extra}
@@ -86,7 +88,9 @@ func describe(view abi.View, extra []extraOperation) *release {
 		if id >= planKinds || slices.ContainsFunc(r.kinds, func(k *kind) bool { return k.name == name }) {
 			return
 		}
-		k := &kind{name: name, native: tracing.Domain(string(tracing.ROCm) + "." + name), id: int(id), buffered: buffered}
+		k := &kind{
+			name: name, native: tracing.Domain(string(tracing.ROCm) + "." + name), id: int(id), buffered: buffered,
+		}
 		for _, o := range operations {
 			k.define(int(o.Value), o.Name, record(o.Name))
 		}
@@ -101,7 +105,9 @@ func describe(view abi.View, extra []extraOperation) *release {
 		r.kinds = append(r.kinds, k)
 	}
 	for _, d := range view.Domains() {
-		add(d.Name, d.ID, false, d.Operations, func(operation string) string { return cmp.Or(d.Record, d.Records[operation]) })
+		add(d.Name, d.ID, false, d.Operations, func(operation string) string {
+			return cmp.Or(d.Record, d.Records[operation])
+		})
 	}
 	for _, k := range view.Kinds() {
 		add(k.Name, k.ID, true, k.Operations, func(string) string { return k.Record })
@@ -153,7 +159,8 @@ func (r *release) domains() []tracing.DomainInfo {
 			}
 			if o.neutral.Domain != "" {
 				c.Add(o.neutral, k.native, true, true)
-				c.Add(topic{Domain: o.neutral.Domain, Operation: secondOperation[o.neutral.Operation]}, k.native, true, true)
+				c.Add(topic{Domain: o.neutral.Domain, Operation: secondOperation[o.neutral.Operation]},
+					k.native, true, true)
 			}
 		}
 	}

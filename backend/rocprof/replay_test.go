@@ -35,16 +35,20 @@ func checkStandIn(t *testing.T, trace *tracetest.Trace) {
 	require.Len(t, trace.Devices, 1)
 	assert.Equal(t, []any{"gfx942", uint32(304)}, []any{trace.Devices[0].Architecture, trace.Devices[0].Processors})
 	require.Equal(t, map[string]int{
-		"kernel:execute": 1003, "runtime:hipModuleLaunchKernel": 1002, "copy:host_to_device": 1, "copy:device_to_host": 1,
-		"memory:allocate": 1, "memory:free": 1,
+		"kernel:execute": 1003, "runtime:hipModuleLaunchKernel": 1002, "copy:host_to_device": 1,
+		"copy:device_to_host": 1,
+		"memory:allocate":     1, "memory:free": 1,
 	}, conformance.Operations(trace.Events))
 	calls, kernels := trace.In(tracing.Runtime), trace.In(tracing.Kernel)
 	k := kernels[slices.IndexFunc(kernels, func(k tracing.Event) bool { return k.Correlation == calls[0].Correlation })]
-	assert.Equal(t, []any{"_Z5saxpyifPfS_", [3]uint32{3, 1, 1}, [3]uint32{64, 1, 1}, uint32(512), int64(1e6), tracing.HasDevice},
+	assert.Equal(t, []any{
+		"_Z5saxpyifPfS_", [3]uint32{3, 1, 1}, [3]uint32{64, 1, 1}, uint32(512), int64(1e6), tracing.HasDevice,
+	},
 		[]any{k.Name, k.Grid, k.Block, k.SharedMemory, k.End - k.Start, k.Flags})
 	assert.Equal(t, []int64{0, 9}, []int64{calls[0].Result, calls[1].Result})
 	for _, e := range trace.In(tracing.Copy) {
-		assert.Equal(t, map[tracing.Operation]uint64{tracing.HostToDevice: 4096, tracing.DeviceToHost: 8192}[e.Operation], e.Bytes)
+		assert.Equal(t, map[tracing.Operation]uint64{tracing.HostToDevice: 4096,
+			tracing.DeviceToHost: 8192}[e.Operation], e.Bytes)
 		assert.Equal(t, tracing.HasDevice, e.Flags)
 	}
 	memory := trace.In(tracing.Memory)

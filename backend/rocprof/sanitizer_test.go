@@ -32,11 +32,14 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 		pcs := r.sampler(firstGPU, offer{method: PCSamplingMethodStochastic, unit: PCSamplingUnitCycles}, 1024)
 		stress := func(sampled uint32) {
 			set := &counterSet{agent: firstGPU, count: 1, sampled: sampled, ids: [256]uint64{waves}}
-			run(slices.Concat(gputest.Bytes(r.layout()), gputest.Bytes(p), gputest.Bytes(&service{agent: firstGPU}), gputest.Bytes(set), gputest.Bytes(&pcs)),
+			run(slices.Concat(gputest.Bytes(r.layout()), gputest.Bytes(p), gputest.Bytes(&service{agent: firstGPU}),
+				gputest.Bytes(set), gputest.Bytes(&pcs)),
 				"DOUBLE_ROCPROFILER_RELEASE=1.0-develop", definitionsVariable+"="+definitions, betaVariable+"=1")
 		}
 		stress(0)
-		p.threadTrace, p.counters, p.counting = false, true, counting{period: 1e6, launches: 100, choosing: true, restarts: true}
+		p.threadTrace, p.counters, p.counting = false, true, counting{
+			period: 1e6, launches: 100, choosing: true, restarts: true,
+		}
 		stress(0)
 		stress(1)
 		p.counters, p.pcSampling = false, true

@@ -18,7 +18,8 @@ import (
 
 // In these tests the double aborts where the SDK would block a queue for ever.
 
-func eachSerializing(t *testing.T, releases []string, test func(*testing.T, gputest.Double, *profiler.Profiler, profiler.Config)) {
+func eachSerializing(t *testing.T, releases []string,
+	test func(*testing.T, gputest.Double, *profiler.Profiler, profiler.Config)) {
 	for name, c := range map[string]profiler.Config{
 		"counters":      {Counters: tracing.KernelCounters{Names: []string{"SQ_WAVES"}}},
 		"thread trace":  {ThreadTrace: []tracing.ThreadTrace{{Kernel: "."}}},
@@ -38,20 +39,23 @@ func eachSerializing(t *testing.T, releases []string, test func(*testing.T, gput
 }
 
 func TestABusyProgramIsNotBlocked(t *testing.T) {
-	eachSerializing(t, []string{"0.6", "1.0"}, func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
-		q := startHIP(t)
-		double.Proc("double_busy").Call(1)
-		for range 2 {
-			trace := conformance.Record(t, p, c, func() { q.Launch(1, 1, 0) })
-			assert.Equal(t, 1, len(trace.ThreadTraces)+len(trace.In(tracing.Kernel)[0].Counters))
-		}
-	})
+	eachSerializing(t, []string{"0.6", "1.0"},
+		func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
+			q := startHIP(t)
+			double.Proc("double_busy").Call(1)
+			for range 2 {
+				trace := conformance.Record(t, p, c, func() { q.Launch(1, 1, 0) })
+				assert.Equal(t, 1, len(trace.ThreadTraces)+len(trace.In(tracing.Kernel)[0].Counters))
+			}
+		})
 }
 
 func TestKernelsOfAnEarlierRecordingComeFirst(t *testing.T) {
 	eachSerializing(t, []string{"1.0"}, func(t *testing.T, _ gputest.Double, p *profiler.Profiler, c profiler.Config) {
 		q := startHIP(t)
-		conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() { q.Spin(100 * time.Millisecond) })
+		conformance.Record(t, p, profiler.Config{StopTimeout: time.Millisecond}, func() {
+			q.Spin(100 * time.Millisecond)
+		})
 		assert.Len(t, conformance.Record(t, p, c, func() { q.Launch(1, 1, 0) }).In(tracing.Kernel), 1)
 	})
 }
@@ -71,14 +75,15 @@ func TestAKernelThatGoesOnBarsCounters(t *testing.T) {
 }
 
 func TestStopWithTracedKernelsQueued(t *testing.T) {
-	eachSerializing(t, []string{"0.6"}, func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
-		q := startHIP(t)
-		double.Proc("double_delay").Call(uintptr(time.Hour))
-		c.StopTimeout = time.Millisecond
-		trace := conformance.Record(t, p, c, func() {
-			q.Launch(1, 1, 0)
-			q.Launch(1, 1, 0)
+	eachSerializing(t, []string{"0.6"},
+		func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
+			q := startHIP(t)
+			double.Proc("double_delay").Call(uintptr(time.Hour))
+			c.StopTimeout = time.Millisecond
+			trace := conformance.Record(t, p, c, func() {
+				q.Launch(1, 1, 0)
+				q.Launch(1, 1, 0)
+			})
+			assert.EqualValues(t, 2, trace.Stats.Lost.Untimed)
 		})
-		assert.EqualValues(t, 2, trace.Stats.Lost.Untimed)
-	})
 }

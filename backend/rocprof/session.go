@@ -57,7 +57,8 @@ func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error)
 	}
 	if p.threadTrace && s.traces.Services[0].Device >= 0 && !hsaHasStarted() {
 		// 0.6 would abort, and 1.0 trace nothing.
-		return nil, unavailable("thread trace in device mode needs a running HIP: call Open, then use the GPU, then Start")
+		return nil, unavailable("thread trace in device mode needs a running HIP: " +
+			"call Open, then use the GPU, then Start")
 	}
 	program, _ := os.Executable() // a process without a name is still recorded
 	text, err := json.Marshal(loaded.setup(s.release, uint32(os.Getpid()), program, request.Trace, h, b.info.Notices))
@@ -66,7 +67,8 @@ func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error)
 	}
 
 	if !current.CompareAndSwap(nil, s) {
-		return nil, capture.Errorf(backend.ErrBusy, "rocprof: start: this process is recording already: stop that recording first")
+		return nil, capture.Errorf(backend.ErrBusy,
+			"rocprof: start: this process is recording already: stop that recording first")
 	}
 	s.Spool().Discard()
 	p.stacks = request.Stacks
@@ -104,7 +106,10 @@ func (s *session) hear(c *call, text string) {
 	}
 	o := &s.release.kinds[i].operations[c.operation]
 	tell := func(t topic, phase tracing.Phase) {
-		heard := tracing.Call{Domain: t.Domain, Operation: t.Operation, Phase: phase, Name: text, Time: c.time, Correlation: c.correlation, Thread: c.thread}
+		heard := tracing.Call{
+			Domain: t.Domain, Operation: t.Operation, Phase: phase, Name: text, Time: c.time,
+			Correlation: c.correlation, Thread: c.thread,
+		}
 		if c.phase() == CallbackPhaseExit {
 			heard.Result = c.result(o)
 		}

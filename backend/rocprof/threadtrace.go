@@ -41,7 +41,8 @@ func checkTraces(settings []tracing.ThreadTrace) (threadtrace.Plan, error) {
 func (l *library) services(r *release, p threadtrace.Plan) (services []service, err error) {
 	if len(p.Services) > 0 && !r.view.Exact {
 		return nil, capture.Errorf(backend.ErrUnsupported,
-			"rocprof: thread trace: its interface in SDK %s is unknown, and has changed between releases: update gpuprof, or regenerate its tables", l.name())
+			"rocprof: thread trace: its interface in SDK %s is unknown, and has changed between releases: "+
+				"update gpuprof, or regenerate its tables", l.name())
 	}
 	for _, s := range p.Services {
 		gpus := l.gpus
@@ -81,7 +82,9 @@ func (l *library) service(r *release, s threadtrace.Service, g gpu) (service, er
 		if !strings.HasPrefix(g.Architecture, "gfx9") {
 			return service{}, invalidTrace("Counters need a GFX9 chip, and device %d is %s", g.Ordinal, g.Architecture)
 		}
-		parameters = append(parameters, parameter{kind: ThreadTraceParameterPerfcountersCtrl, value: uint64(s.CounterPeriod)})
+		parameters = append(parameters, parameter{
+			kind: ThreadTraceParameterPerfcountersCtrl, value: uint64(s.CounterPeriod),
+		})
 		known, err := l.hardwareCounters(r, g)
 		if err != nil {
 			return service{}, err
@@ -89,7 +92,8 @@ func (l *library) service(r *release, s threadtrace.Service, g gpu) (service, er
 		for _, counter := range s.Counters {
 			id, ok := known[counter.Name]
 			if !ok {
-				return service{}, invalidTrace("Counters has %q: device %d (%s) has no hardware counter of that name", counter.Name, g.Ordinal, g.Architecture)
+				return service{}, invalidTrace("Counters has %q: device %d (%s) has no hardware counter of that name",
+					counter.Name, g.Ordinal, g.Architecture)
 			}
 			parameters = append(parameters, parameter{ThreadTraceParameterPerfcounter, id, uint64(counter.SIMDMask)})
 		}

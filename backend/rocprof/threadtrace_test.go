@@ -23,14 +23,17 @@ var described = []string{"0.6", "1.0", "1.0-develop"}
 func TestThreadTraceOfDispatches(t *testing.T) {
 	eachDouble(t, described, func(t *testing.T, double gputest.Double) {
 		settings := tracing.ThreadTrace{
-			Kernel: "^spin$", ComputeUnit: new(0), ShaderEngines: 0b101, BufferSize: 32 << 20, SIMD: new(3), SerializeAll: true,
+			Kernel: "^spin$", ComputeUnit: new(0), ShaderEngines: 0b101, BufferSize: 32 << 20,
+			SIMD: new(3), SerializeAll: true,
 			Counters: []tracing.ThreadTraceCounter{{Name: "SQ_WAVES", SIMDMask: 6}}, CounterPeriod: 4,
 		}
 		p := open(t, "", settings)
 		for kind, want := range map[rocprof.ThreadTraceParameterType]uintptr{
-			rocprof.ThreadTraceParameterTargetCU: 0, rocprof.ThreadTraceParameterShaderEngineMask: 5, rocprof.ThreadTraceParameterBufferSize: 32 << 20,
-			rocprof.ThreadTraceParameterSIMDSelect: 3, rocprof.ThreadTraceParameterPerfcountersCtrl: 4, rocprof.ThreadTraceParameterSerializeAll: 1,
-			200: 6, // the first counter's mask
+			rocprof.ThreadTraceParameterTargetCU: 0, rocprof.ThreadTraceParameterShaderEngineMask: 5,
+			rocprof.ThreadTraceParameterBufferSize: 32 << 20,
+			rocprof.ThreadTraceParameterSIMDSelect: 3, rocprof.ThreadTraceParameterPerfcountersCtrl: 4,
+			rocprof.ThreadTraceParameterSerializeAll: 1,
+			200:                                      6, // the first counter's mask
 		} {
 			assert.Equal(t, want, double.Proc("double_thread_trace_parameter").Call(0, uintptr(kind)), kind)
 		}
@@ -54,7 +57,8 @@ func TestThreadTraceOfDispatches(t *testing.T) {
 
 		double.Proc("double_fill").Call(1)
 		settings.Kernel, settings.Choose = "", func(d tracing.Dispatch) bool { return d.Kernel == "empty" }
-		trace = conformance.Record(t, p, profiler.Config{ThreadTrace: []tracing.ThreadTrace{settings}, StopTimeout: time.Minute}, work)
+		trace = conformance.Record(t,
+			p, profiler.Config{ThreadTrace: []tracing.ThreadTrace{settings}, StopTimeout: time.Minute}, work)
 		require.Len(t, trace.ThreadTraces, 2)
 		assert.Equal(t, "empty", trace.ThreadTraces[0].Dispatch.Kernel)
 		assert.Greater(t, len(trace.ThreadTraces[1].Data), 15<<20, "more than the spool holds")
@@ -77,7 +81,10 @@ func TestThreadTraceOfDispatches(t *testing.T) {
 
 func TestThreadTraceOfDevices(t *testing.T) {
 	eachDouble(t, described, func(t *testing.T, _ gputest.Double) {
-		c := profiler.Config{Output: io.Discard, ThreadTrace: []tracing.ThreadTrace{{Device: new(0)}, {Device: new(1), ShaderEngines: 2}}}
+		c := profiler.Config{
+			Output:      io.Discard,
+			ThreadTrace: []tracing.ThreadTrace{{Device: new(0)}, {Device: new(1), ShaderEngines: 2}},
+		}
 		p := open(t, "", c.ThreadTrace...)
 		_, err := p.Start(c)
 		require.ErrorContains(t, err, "needs a running HIP")
@@ -94,19 +101,25 @@ func TestThreadTraceOfDevices(t *testing.T) {
 func TestThreadTraceThatIsRefused(t *testing.T) {
 	eachDouble(t, []string{"1.0-develop"}, func(t *testing.T, _ gputest.Double) {
 		for text, settings := range map[string]tracing.ThreadTrace{
-			"Device is 2":     {Device: new(2)},
-			"SQ_NONESUCH":     {Kernel: ".", Counters: []tracing.ThreadTraceCounter{{Name: "SQ_NONESUCH"}}, CounterPeriod: 1},
+			"Device is 2": {Device: new(2)},
+			"SQ_NONESUCH": {
+				Kernel: ".", Counters: []tracing.ThreadTraceCounter{{Name: "SQ_NONESUCH"}}, CounterPeriod: 1,
+			},
 			"from 1 MiB":      {Kernel: ".", BufferSize: 256 << 10},
 			"ComputeUnit is ": {Kernel: ".", ComputeUnit: new(256)},
 		} {
-			_, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ThreadTrace: []tracing.ThreadTrace{settings}})
+			_, err := profiler.Open(profiler.Options{
+				Vendor: tracing.ROCm, ThreadTrace: []tracing.ThreadTrace{settings},
+			})
 			require.ErrorIs(t, err, profiler.ErrInvalidConfig, text)
 			assert.ErrorContains(t, err, text)
 		}
 		open(t, "", tracing.ThreadTrace{Kernel: "."}) // none of that has locked the SDK
 	})
 	eachDouble(t, []string{"future"}, func(t *testing.T, _ gputest.Double) {
-		_, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ThreadTrace: []tracing.ThreadTrace{{Kernel: "."}}})
+		_, err := profiler.Open(profiler.Options{
+			Vendor: tracing.ROCm, ThreadTrace: []tracing.ThreadTrace{{Kernel: "."}},
+		})
 		require.ErrorIs(t, err, profiler.ErrUnsupported)
 		assert.ErrorContains(t, err, "regenerate")
 	})

@@ -91,7 +91,8 @@ func listDevices() ([]tracing.Device, error) {
 
 func catalogueOf(device tracing.Device) (catalogue, error) {
 	const firstModern = 75
-	if capability, err := strconv.Atoi(strings.TrimPrefix(device.Architecture, "sm_")); err == nil && capability < firstModern {
+	if capability, err := strconv.Atoi(strings.TrimPrefix(device.Architecture, "sm_")); err == nil &&
+		capability < firstModern {
 		return legacyCatalogue{cupti.Device(device.Ordinal)}, nil
 	}
 	return newModernCatalogue(int(device.Ordinal))

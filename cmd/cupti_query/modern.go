@@ -52,7 +52,11 @@ func categoryOf(unit string) cupti.EventCategory {
 func (c modernCatalogue) domains() ([]domain, error) {
 	domains := make([]domain, len(c.units))
 	for i, unit := range c.units {
-		domains[i] = domain{uint32(i + 1), cupti.EventDomainInfo{Name: unit, Instances: 1, TotalInstances: 1, CollectionMethod: cupti.EventCollectionMethodPM}}
+		domains[i] = domain{
+			uint32(i + 1), cupti.EventDomainInfo{
+				Name: unit, Instances: 1, TotalInstances: 1, CollectionMethod: cupti.EventCollectionMethodPM,
+			},
+		}
 	}
 	return domains, nil
 }

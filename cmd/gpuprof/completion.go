@@ -45,7 +45,8 @@ func completeArguments(cmd *cobra.Command) {
 	}
 }
 
-var completeTraces = cobra.FixedCompletions([]string{"gpuprof", "json", "csv", "gz"}, cobra.ShellCompDirectiveFilterFileExt)
+var completeTraces = cobra.FixedCompletions([]string{"gpuprof", "json", "csv", "gz"},
+	cobra.ShellCompDirectiveFilterFileExt)
 
 // completeFilter completes a filter's last item. It asks only the tables, since
 // a key press must not start a driver.

@@ -58,15 +58,17 @@ totals. A trace that is incomplete or has nothing to compare trips it too.`,
 			return nil
 		},
 	}
-	enumFlag(cmd, &format, "format", "a table has the largest changes, and JSON and CSV have all", "table", "json", "csv")
+	enumFlag(cmd, &format, "format",
+		"a table has the largest changes, and JSON and CSV have all", "table", "json", "csv")
 	windowFlags(cmd, &window)
-	cmd.Flags().Func("fail-above", "exit with status 3 if GPU time grew by more than `PERCENT`", func(text string) error {
-		percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-		if err != nil || percent < 0 || math.IsNaN(percent) || math.IsInf(percent, 0) {
-			return errors.New("give a percentage that is not negative, such as 5 or 2.5")
-		}
-		limit = &percent
-		return nil
-	})
+	cmd.Flags().Func("fail-above",
+		"exit with status 3 if GPU time grew by more than `PERCENT`", func(text string) error {
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+			if err != nil || percent < 0 || math.IsNaN(percent) || math.IsInf(percent, 0) {
+				return errors.New("give a percentage that is not negative, such as 5 or 2.5")
+			}
+			limit = &percent
+			return nil
+		})
 	return cmd
 }

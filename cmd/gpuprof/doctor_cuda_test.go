@@ -29,7 +29,8 @@ func TestDoctorCUDA(t *testing.T) {
 }
 
 func TestDoctorNewerCUPTIAndNoCompiler(t *testing.T) {
-	findings, canRecord := examine(t, append(gputest.DoubleEnv(t, gputest.CUPTIFuture), "CC=/no/compiler", "XDG_CACHE_HOME="+t.TempDir()))
+	findings, canRecord := examine(t,
+		append(gputest.DoubleEnv(t, gputest.CUPTIFuture), "CC=/no/compiler", "XDG_CACHE_HOME="+t.TempDir()))
 	assertFinding(t, findings["cuda/library"], doctor.Warning, `newer than this build's tables`)
 	assertFinding(t, findings["agent/file"], doctor.Failed, `(?s)/no/compiler.*Remedy: Install gcc`)
 	assertFinding(t, findings["agent/loading"], doctor.Skipped, `"file"`)
@@ -55,12 +56,19 @@ func TestDoctorCUDAFailures(t *testing.T) {
 		env            []string
 		check, pattern string
 	}{
-		"no device":  {[]string{"DOUBLE_CUINIT_RESULT=100"}, "driver", `CUDA_ERROR_NO_DEVICE\nRemedy: .*CUDA_VISIBLE_DEVICES`},
-		"no library": {[]string{"GPUPROF_CUPTI_LIBRARY=/no/libcupti.so"}, "library", `/no/libcupti.so.*\nRemedy: install CUPTI`},
-		"too old":    {[]string{"DOUBLE_CUPTI_VERSION=17"}, "library", `older than 12.1.*\nRemedy: name a newer one`},
-		"crash":      {[]string{broken, "BROKEN=crash"}, "library", `^crashed while loading CUPTI .*\n> .*last words\n> SIGSEGV.*\nRemedy: name another`},
-		"abort":      {[]string{broken, "BROKEN=abort"}, "library", `(?s)^crashed while loading CUPTI .*SIGABRT`},
-		"exit":       {[]string{broken, "BROKEN=exit"}, "library", `^exited while loading CUPTI`},
+		"no device": {
+			[]string{"DOUBLE_CUINIT_RESULT=100"}, "driver", `CUDA_ERROR_NO_DEVICE\nRemedy: .*CUDA_VISIBLE_DEVICES`,
+		},
+		"no library": {
+			[]string{"GPUPROF_CUPTI_LIBRARY=/no/libcupti.so"}, "library", `/no/libcupti.so.*\nRemedy: install CUPTI`,
+		},
+		"too old": {[]string{"DOUBLE_CUPTI_VERSION=17"}, "library", `older than 12.1.*\nRemedy: name a newer one`},
+		"crash": {
+			[]string{broken, "BROKEN=crash"}, "library",
+			`^crashed while loading CUPTI .*\n> .*last words\n> SIGSEGV.*\nRemedy: name another`,
+		},
+		"abort": {[]string{broken, "BROKEN=abort"}, "library", `(?s)^crashed while loading CUPTI .*SIGABRT`},
+		"exit":  {[]string{broken, "BROKEN=exit"}, "library", `^exited while loading CUPTI`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			findings, canRecord := examine(t, append(gputest.DoubleEnv(t, gputest.CUPTI132), c.env...))
@@ -76,7 +84,8 @@ func TestDoctorEndsAHang(t *testing.T) {
 	if testing.Short() {
 		t.Skip("skipped: waits for the time limit")
 	}
-	env := append(gputest.DoubleEnv(t, gputest.CUPTI132), "GPUPROF_CUPTI_LIBRARY="+brokenLibrary(t), "BROKEN=hang", "CC=false")
+	env := append(gputest.DoubleEnv(t, gputest.CUPTI132), "GPUPROF_CUPTI_LIBRARY="+brokenLibrary(t),
+		"BROKEN=hang", "CC=false")
 	findings, _ := examine(t, env, "--timeout", "3s")
 	assertFinding(t, findings["cuda/library"], doctor.Failed, `^hung while loading CUPTI: no answer in 3s`)
 
@@ -89,7 +98,8 @@ func TestDoctorEndsAHang(t *testing.T) {
 
 func TestDoctorEscapesWhatALibraryPrints(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "gpuprof", "doctor")
-	cmd.Env = append(append(os.Environ(), gputest.DoubleEnv(t, gputest.CUPTI132)...), "GPUPROF_CUPTI_LIBRARY="+brokenLibrary(t), "BROKEN=crash")
+	cmd.Env = append(append(os.Environ(), gputest.DoubleEnv(t, gputest.CUPTI132)...),
+		"GPUPROF_CUPTI_LIBRARY="+brokenLibrary(t), "BROKEN=crash")
 	table, _ := cmd.Output() // the status depends on the other vendor
 	assert.Regexp(t, `(?m)^  failed +library +crashed while loading CUPTI.*\n +> .*last words$`, string(table))
 	assert.False(t, strings.Contains(string(table), "\033"))

@@ -35,7 +35,10 @@ func TestDoctorROCmFailures(t *testing.T) {
 	}{
 		"no device":  {[]string{"DOUBLE_GPUS=0"}, "devices", `no GPU is visible\nRemedy: check rocminfo`},
 		"no library": {[]string{"GPUPROF_ROCPROFILER_LIBRARY=/no/sdk.so"}, "library", `/no/sdk.so.*\nRemedy: install`},
-		"crash":      {[]string{"GPUPROF_ROCPROFILER_LIBRARY=" + brokenLibrary(t), "BROKEN=crash"}, "library", `^crashed while loading rocprofiler-sdk`},
+		"crash": {
+			[]string{"GPUPROF_ROCPROFILER_LIBRARY=" + brokenLibrary(t), "BROKEN=crash"}, "library",
+			`^crashed while loading rocprofiler-sdk`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			findings, canRecord := examine(t, append(gputest.ROCmEnv(t, "1.0"), c.env...))

@@ -17,7 +17,8 @@ import (
 
 // examine runs the doctor with env added, and returns its findings by
 // "SECTION/CHECK". It holds every run to the rules that all must keep.
-func examine(t *testing.T, env []string, flags ...string) (findings map[string]doctor.Finding, canRecord map[string]bool) {
+func examine(t *testing.T, env []string,
+	flags ...string) (findings map[string]doctor.Finding, canRecord map[string]bool) {
 	t.Helper()
 	scratch := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), "gpuprof", append([]string{"doctor", "--format", "json"}, flags...)...)
@@ -58,7 +59,8 @@ func assertPassed(t *testing.T, f doctor.Finding, pattern string) {
 
 func brokenLibrary(t *testing.T) string {
 	library := filepath.Join(t.TempDir(), "libbroken.so")
-	output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, "internal/doctor/testdata/broken.c").CombinedOutput()
+	output, err := exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library,
+		"internal/doctor/testdata/broken.c").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return library
 }

@@ -19,9 +19,10 @@ func newExportCommand() *cobra.Command {
 	var format string
 	var output destination
 	cmd := &cobra.Command{
-		Use:     "export FILE... --format perfetto|pprof|parquet|att -o OUT",
-		Short:   "Convert traces, merged, for another tool",
-		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace\n  gpuprof export rank*.gpuprof --format pprof -o run.pprof\n  gpuprof export run.gpuprof --format att -o run-att",
+		Use:   "export FILE... --format perfetto|pprof|parquet|att -o OUT",
+		Short: "Convert traces, merged, for another tool",
+		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace\n  gpuprof export rank*.gpuprof " +
+			"--format pprof -o run.pprof\n  gpuprof export run.gpuprof --format att -o run-att",
 		Args: func(_ *cobra.Command, files []string) error {
 			if len(files) == 0 {
 				return usageErrorf("name at least one trace file")
@@ -48,7 +49,9 @@ func newExportCommand() *cobra.Command {
 			return exportFile(cmd.ErrOrStderr(), files, output, perfetto.NewWriter)
 		},
 	}
-	enumFlag(cmd, &format, "format", "what to write: a timeline for ui.perfetto.dev, a profile for go tool pprof, a table for SQL engines, or AMD's raw thread-trace files", "perfetto", "pprof", "parquet", "att")
+	enumFlag(cmd, &format, "format",
+		"what to write: a timeline for ui.perfetto.dev, a profile for go tool pprof, a table for SQL engines, "+
+			"or AMD's raw thread-trace files", "perfetto", "pprof", "parquet", "att")
 	output.addFlags(cmd, "", "the `file` to write, or for att the directory")
 	return cmd
 }

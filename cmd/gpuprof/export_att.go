@@ -57,7 +57,9 @@ func exportATT(stderr io.Writer, paths []string, output string) error {
 		return err
 	}
 	defer in.close()
-	w := attWriter{index: attIndex{CodeObjects: []attCodeObject{}}, architectures: map[attDevice]string{}, uses: map[string]int{}}
+	w := attWriter{
+		index: attIndex{CodeObjects: []attCodeObject{}}, architectures: map[attDevice]string{}, uses: map[string]int{},
+	}
 	err = writeDirectory(output, func(dir *directory) error {
 		w.dir = dir
 		if err := in.copyTo(&w); err != nil {
@@ -65,7 +67,8 @@ func exportATT(stderr io.Writer, paths []string, output string) error {
 		}
 		tellLosses(stderr, in.Stats())
 		if len(w.index.ThreadTraces) == 0 {
-			return fmt.Errorf("%s holds no thread trace: on an AMD GPU, record with --thread-trace, or with ThreadTrace in profiler.Config", strings.Join(paths, " + "))
+			return fmt.Errorf("%s holds no thread trace: on an AMD GPU, record with --thread-trace, "+
+				"or with ThreadTrace in profiler.Config", strings.Join(paths, " + "))
 		}
 		return nil
 	})
@@ -93,7 +96,10 @@ func (w *attWriter) Write(b *tracing.Batch) error {
 		w.architectures[attDevice{d.Process, d.Ordinal}] = d.Architecture
 	}
 	for _, c := range b.CodeObjects {
-		entry := attCodeObject{attDevice: attDevice{c.Process, c.Device}, ID: c.ID, URI: c.URI, LoadBase: c.Base, LoadSize: c.Size, LoadDelta: c.Delta}
+		entry := attCodeObject{
+			attDevice: attDevice{c.Process, c.Device}, ID: c.ID, URI: c.URI, LoadBase: c.Base,
+			LoadSize: c.Size, LoadDelta: c.Delta,
+		}
 		if len(c.Data) > 0 {
 			chip, _, _ := strings.Cut(w.architectures[entry.attDevice], ":") // features may follow
 			if !plainArchitecture.MatchString(chip) {
@@ -113,7 +119,8 @@ func (w *attWriter) Write(b *tracing.Batch) error {
 			return err
 		}
 		w.index.ThreadTraces = append(w.index.ThreadTraces, attThreadTrace{
-			File: file, attDevice: device, Architecture: w.architectures[device], Dispatch: t.Dispatch.ID, Kernel: t.Dispatch.Kernel,
+			File: file, attDevice: device, Architecture: w.architectures[device], Dispatch: t.Dispatch.ID,
+			Kernel:      t.Dispatch.Kernel,
 			Correlation: t.Correlation, Engine: t.Engine, Bytes: len(t.Data), MaybeTruncated: t.MaybeTruncated,
 		})
 	}
@@ -158,10 +165,12 @@ func (x *attIndex) tellGaps(stderr io.Writer) {
 		}
 	}
 	if truncated > 0 {
-		notify(stderr, "%d of %d thread traces filled their buffer and may be truncated (%s says which): record with a larger buffer", truncated, len(x.ThreadTraces), attIndexName)
+		notify(stderr, "%d of %d thread traces filled their buffer and may be truncated (%s says which): "+
+			"record with a larger buffer", truncated, len(x.ThreadTraces), attIndexName)
 	}
 	if empty > 0 {
-		notify(stderr, "%d of %d code objects are missing from the trace (%s says where they came from)", empty, len(x.CodeObjects), attIndexName)
+		notify(stderr, "%d of %d code objects are missing from the trace (%s says where they came from)",
+			empty, len(x.CodeObjects), attIndexName)
 	}
 	if codeless > 0 {
 		notify(stderr, "%d of %d thread traces have no code object for their device", codeless, len(x.ThreadTraces))

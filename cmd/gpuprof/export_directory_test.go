@@ -25,7 +25,8 @@ func TestADirectoryIsPrivateOrAsItWas(t *testing.T) {
 	fresh, existing, errFill := filepath.Join(t.TempDir(), "new"), t.TempDir(), errors.New("no more")
 	require.NoError(t, os.Chmod(existing, 0o755))
 	for _, path := range []string{fresh, existing} {
-		require.ErrorIs(t, writeDirectory(path, func(d *directory) error { return errors.Join(d.add("a", nil), errFill) }), errFill)
+		require.ErrorIs(t, writeDirectory(path,
+			func(d *directory) error { return errors.Join(d.add("a", nil), errFill) }), errFill)
 	}
 	assert.NoDirExists(t, fresh)
 	assert.Equal(t, fs.FileMode(0o755), mode(existing))

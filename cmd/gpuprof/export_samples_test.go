@@ -20,7 +20,10 @@ func threadTraceSamples(t *testing.T) map[string][]byte {
 	whole := encode(tracing.Batch{
 		Devices: []tracing.Device{{Process: process, Ordinal: 1, Architecture: "gfx942:xnack-"}},
 		CodeObjects: []tracing.CodeObject{
-			{Process: process, Device: 1, ID: 3, URI: "file:///app#offset=4096", Base: 8192, Size: 512, Delta: 4096, Data: []byte("code\n")},
+			{
+				Process: process, Device: 1, ID: 3, URI: "file:///app#offset=4096", Base: 8192, Size: 512,
+				Delta: 4096, Data: []byte("code\n"),
+			},
 		},
 		ThreadTraces: []tracing.ThreadTraceData{
 			{Process: process, Dispatch: dispatch, Correlation: 9, Data: []byte("first engine\n")},
@@ -32,10 +35,15 @@ func threadTraceSamples(t *testing.T) map[string][]byte {
 		"waves.gpuprof":     whole,
 		"waves-cut.gpuprof": whole[:bytes.Index(whole, []byte("second engine"))],
 		"waves-odd.gpuprof": encode(tracing.Batch{
-			Devices:     []tracing.Device{{Process: process, Architecture: "gfx9/../../" + escape}},
-			CodeObjects: []tracing.CodeObject{{Process: process, ID: 1, URI: escape, Data: []byte("code\n")}, {Process: process, Device: 2, ID: 2}},
+			Devices: []tracing.Device{{Process: process, Architecture: "gfx9/../../" + escape}},
+			CodeObjects: []tracing.CodeObject{
+				{Process: process, ID: 1, URI: escape, Data: []byte("code\n")}, {Process: process, Device: 2, ID: 2},
+			},
 			ThreadTraces: []tracing.ThreadTraceData{
-				{Process: process, Dispatch: tracing.Dispatch{Kernel: escape}, MaybeTruncated: true, Data: []byte("first engine\n")},
+				{
+					Process: process, Dispatch: tracing.Dispatch{Kernel: escape}, MaybeTruncated: true,
+					Data: []byte("first engine\n"),
+				},
 				{Process: process, Data: []byte("second engine\n")},
 				{Process: process, Dispatch: tracing.Dispatch{Device: 2}},
 			},

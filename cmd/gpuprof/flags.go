@@ -17,7 +17,8 @@ func enumFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, choic
 		e.choices = append(e.choices, string(choice))
 	}
 	cmd.Flags().Var(e, name, usage)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(e.choices, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name,
+		cobra.FixedCompletions(e.choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 type enumValue[T ~string] struct {

@@ -165,7 +165,8 @@ func (in *inputs) explain(end error) error {
 		if _, err := f.reader.Next(); err != io.EOF {
 			notify(in.stderr, "%s: %v", f.name, err)
 		} else if f.hasMore() {
-			notify(in.stderr, "%s: what follows the trace's end mark was not read: give each trace as a file of its own", f.name)
+			notify(in.stderr, "%s: what follows the trace's end mark was not read: "+
+				"give each trace as a file of its own", f.name)
 			in.unread = true
 		}
 	}

@@ -19,7 +19,9 @@ import (
 
 // writeRank writes a synthetic trace of a number of events, repeating a short one.
 func writeRank(b *testing.B, path string, rank, events int) {
-	w := tracetest.Workload{Launches: min(events/2, 10_000), Threads: 4, Kernels: 200, Shuffle: true, Lag: 300 * time.Millisecond}
+	w := tracetest.Workload{
+		Launches: min(events/2, 10_000), Threads: 4, Kernels: 200, Shuffle: true, Lag: 300 * time.Millisecond,
+	}
 	header, batches := w.Header(), w.Batches()
 	header.Host = fmt.Sprint("node-", rank/8)
 	batches[0].Processes[0].Rank, batches[0].Processes[0].HasRank = uint32(rank), true
@@ -65,7 +67,9 @@ func BenchmarkCommands(b *testing.B) {
 				{"perfetto", []string{"export", "--format", "perfetto", "-o", os.DevNull}},
 				{"pprof", []string{"export", "--format", "pprof", "-o", os.DevNull}},
 			} {
-				b.Run(c.name, func(b *testing.B) { benchmarkCommand(b, slices.Concat(c.args, paths), size.files*size.each) })
+				b.Run(c.name, func(b *testing.B) {
+					benchmarkCommand(b, slices.Concat(c.args, paths), size.files*size.each)
+				})
 			}
 		})
 	}

@@ -34,7 +34,8 @@ func newListCommand() *cobra.Command {
 			return usageErrorf("name what to list: devices, domains, operations, counters or stall-reasons")
 		},
 	}
-	add := func(use, short, heading string, args cobra.PositionalArgs, rows func(stderr io.Writer, args []string) ([]row, error)) *cobra.Command {
+	add := func(use, short, heading string, args cobra.PositionalArgs,
+		rows func(stderr io.Writer, args []string) ([]row, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 			found, err := rows(cmd.ErrOrStderr(), args)
 			if err != nil {
@@ -47,16 +48,19 @@ func newListCommand() *cobra.Command {
 		list.AddCommand(cmd)
 		return cmd
 	}
-	add("devices", "List the GPUs that a program would see", "ORDINAL\tNAME\tARCHITECTURE\tPROCESSORS\tMEMORY\tPCI ADDRESS\tUUID", cobra.NoArgs,
+	add("devices", "List the GPUs that a program would see",
+		"ORDINAL\tNAME\tARCHITECTURE\tPROCESSORS\tMEMORY\tPCI ADDRESS\tUUID", cobra.NoArgs,
 		func(io.Writer, []string) ([]row, error) { return deviceRows(vendor) })
 	add("domains", "List the neutral and native domains", "DOMAIN\tOPERATIONS\tDELIVERY\tNATIVE", cobra.NoArgs,
 		func(stderr io.Writer, _ []string) ([]row, error) { return domainRows(stderr, vendor) })
-	add("operations [FILTER...]", "List the operations that a filter selects, or those of all neutral domains", "DOMAIN\tOPERATION", cobra.ArbitraryArgs,
+	add("operations [FILTER...]", "List the operations that a filter selects, or those of all neutral domains",
+		"DOMAIN\tOPERATION", cobra.ArbitraryArgs,
 		func(stderr io.Writer, filter []string) ([]row, error) {
 			return operationRows(stderr, vendor, strings.Join(filter, ","))
 		})
 	var source counterSource
-	source.addFlags(add("counters [PATTERN]", "List the hardware counters, or those whose names contain a text or match a glob",
+	source.addFlags(add("counters [PATTERN]",
+		"List the hardware counters, or those whose names contain a text or match a glob",
 		"NAME\tUNIT\tBLOCK\tDESCRIPTION", cobra.MaximumNArgs(1),
 		func(stderr io.Writer, pattern []string) ([]row, error) {
 			return source.rows(stderr, vendor, strings.Join(pattern, ""))
@@ -109,7 +113,10 @@ type deviceRow struct {
 }
 
 func (r deviceRow) cells() []any {
-	return []any{r.Ordinal, r.Name, r.Architecture, r.Processors, fmt.Sprintf("%.1f GiB", float64(r.Memory)/(1<<30)), r.PCIAddress, r.UUID}
+	return []any{
+		r.Ordinal, r.Name, r.Architecture, r.Processors,
+		fmt.Sprintf("%.1f GiB", float64(r.Memory)/(1<<30)), r.PCIAddress, r.UUID,
+	}
 }
 
 func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
@@ -119,7 +126,9 @@ func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
 	}
 	devices, err := p.Devices()
 	for _, d := range devices {
-		rows = append(rows, deviceRow{d.Ordinal, d.Vendor, d.Name, d.Architecture, d.Processors, d.Memory, d.PCIAddress, d.UUID})
+		rows = append(rows, deviceRow{
+			d.Ordinal, d.Vendor, d.Name, d.Architecture, d.Processors, d.Memory, d.PCIAddress, d.UUID,
+		})
 	}
 	return rows, err
 }

@@ -83,7 +83,8 @@ func (f *watchedFile) add(n int) {
 
 func (p *progress) addBytes(n int) {
 	if p.done += int64(n); p.due() && !p.counting {
-		p.show(p.done, p.total, progressbar.OptionSetDescription("gpuprof: reading"), progressbar.OptionShowBytes(p.total < 0))
+		p.show(p.done, p.total, progressbar.OptionSetDescription("gpuprof: reading"),
+			progressbar.OptionShowBytes(p.total < 0))
 	}
 }
 
@@ -100,7 +101,8 @@ func (p *progress) addEvents(n int) {
 		p.erase()
 		p.counting = true
 	}
-	p.show(p.events, -1, progressbar.OptionSetDescription("gpuprof: events"), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(false))
+	p.show(p.events, -1, progressbar.OptionSetDescription("gpuprof: events"), progressbar.OptionShowCount(),
+		progressbar.OptionShowTotalBytes(false))
 }
 
 func (p *progress) due() bool { return !p.cleared && !time.Now().Before(p.from) }

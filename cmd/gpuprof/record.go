@@ -47,22 +47,32 @@ func newRecordCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // the command's flags are its own
-	flags.StringVarP(&f.output, "output", "o", "run.gpuprof", "the trace `file`: %h is the host, %p the process id, %q{VAR} a variable")
+	flags.StringVarP(&f.output, "output", "o", "run.gpuprof",
+		"the trace `file`: %h is the host, %p the process id, %q{VAR} a variable")
 	flags.BoolVar(&f.force, "force", false, "overwrite an existing trace")
-	flags.StringArrayVar(&f.filters, "trace", []string{"kernel,copy,memset,marker"}, "the `filter` that selects the events")
+	flags.StringArrayVar(&f.filters, "trace", []string{"kernel,copy,memset,marker"},
+		"the `filter` that selects the events")
 	flags.Lookup("trace").DefValue = f.filters[0] // as it is typed
-	flags.StringArrayVar(&f.threadTraces, "thread-trace", nil, "add AMD's thread trace, with `settings` such as cu=1,buffer=64MiB, or default")
-	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil, "sample where kernels wait, with optional `settings` such as period=12,serialize")
+	flags.StringArrayVar(&f.threadTraces, "thread-trace", nil,
+		"add AMD's thread trace, with `settings` such as cu=1,buffer=64MiB, or default")
+	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil,
+		"sample where kernels wait, with optional `settings` such as period=12,serialize")
 	flags.Lookup("pc-sampling").NoOptDefVal = "default"
 	request := &f.options.Request
-	flags.StringSliceVar(&request.Counters.Names, "counters", nil, "collect this `list` of hardware counters for each kernel: see 'gpuprof list counters'")
+	flags.StringSliceVar(&request.Counters.Names, "counters", nil,
+		"collect this `list` of hardware counters for each kernel: see 'gpuprof list counters'")
 	flags.StringVar(&f.kernel, "kernel", "", "a `regexp` for the kernels that get counters or thread trace")
-	flags.IntVar(&request.Counters.Launches, "launches", 0, "collect counters for only the first `n` launches of each kernel")
-	flags.StringSliceVar(&request.SampleCounters.Names, "sample-counters", nil, "sample this `list` of counters over time")
-	flags.DurationVar(&request.SampleCounters.Period, "sample-period", 0, "the time between samples of counters (default 10ms)")
+	flags.IntVar(&request.Counters.Launches, "launches", 0,
+		"collect counters for only the first `n` launches of each kernel")
+	flags.StringSliceVar(&request.SampleCounters.Names, "sample-counters", nil,
+		"sample this `list` of counters over time")
+	flags.DurationVar(&request.SampleCounters.Period, "sample-period", 0,
+		"the time between samples of counters (default 10ms)")
 	flags.DurationVar(&f.options.Delay, "delay", 0, "start recording this long after the command starts")
-	flags.DurationVar(&f.options.Duration, "duration", 0, "finish the trace after this long, and let the command run on")
-	flags.BoolVar(&f.options.OnRequest, "profiler-api", false, "record only from cudaProfilerStart to Stop, or from roctxProfilerResume to Pause")
+	flags.DurationVar(&f.options.Duration, "duration", 0,
+		"finish the trace after this long, and let the command run on")
+	flags.BoolVar(&f.options.OnRequest, "profiler-api", false,
+		"record only from cudaProfilerStart to Stop, or from roctxProfilerResume to Pause")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no live line, and a summary only if something is amiss")
 	return cmd
 }
@@ -90,13 +100,15 @@ func (f *recordFlags) check() (err error) {
 	if len(o.Request.Counters.Names) > 0 {
 		o.Request.Counters.Kernel = f.kernel
 	} else if f.kernel != "" && len(f.threadTraces) == 0 {
-		return errors.New("--kernel chooses kernels for --counters or --thread-trace, and neither is given: tracing takes them all")
+		return errors.New("--kernel chooses kernels for --counters or --thread-trace, and neither is given: " +
+			"tracing takes them all")
 	}
 	if o.Request.Counters.Launches != 0 && len(o.Request.Counters.Names) == 0 {
 		return errors.New("--launches limits --counters, and no counter is named: tracing takes every launch")
 	}
 	if o.Request.SampleCounters.Period != 0 && len(o.Request.SampleCounters.Names) == 0 {
-		return errors.New("--sample-period is for --sample-counters, which is not given: PC sampling takes --pc-sampling=period=N")
+		return errors.New("--sample-period is for --sample-counters, which is not given: " +
+			"PC sampling takes --pc-sampling=period=N")
 	}
 	for _, names := range [][]string{o.Request.Counters.Names, o.Request.SampleCounters.Names} {
 		for i := range names {
@@ -139,14 +151,16 @@ func (f *recordFlags) run(command []string, stderr io.Writer) error {
 	if output.old && output.lockErr != nil {
 		notify(stderr, "cannot lock %s (%v): make sure that no other run is writing it", f.output, output.lockErr)
 	}
-	if err := recorder.Start(&exec.Cmd{Path: path, Args: command, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}); err != nil {
+	if err := recorder.Start(&exec.Cmd{Path: path, Args: command, Stdin: os.Stdin, Stdout: os.Stdout,
+		Stderr: os.Stderr}); err != nil {
 		return errors.Join(fmt.Errorf("run %s: %w", command[0], err), output.abandon())
 	}
 
 	line := liveLine{w: stderr, off: f.quiet}
 	result, err := recorder.Record(output, line.show)
 	line.clear()
-	if err = errors.Join(err, output.Close()); err != nil || !f.quiet || !result.Lost.Complete() || result.Processes == 0 {
+	if err = errors.Join(err, output.Close()); err != nil || !f.quiet ||
+		!result.Lost.Complete() || result.Processes == 0 {
 		f.summarise(stderr, result, err, told)
 	}
 	if status := recorder.Exit(); status != 0 {

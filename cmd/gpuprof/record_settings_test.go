@@ -18,10 +18,16 @@ func TestParseThreadTraces(t *testing.T) {
 		{},
 		{[]string{"default"}, "", []tracing.ThreadTrace{{Kernel: "."}}},
 		{[]string{"cu=0, simd=0x3,engines=5,buffer=64MiB,serialize"}, "gemm", []tracing.ThreadTrace{
-			{Kernel: "gemm", ComputeUnit: new(0), SIMD: new(3), ShaderEngines: 5, BufferSize: 64 << 20, SerializeAll: true},
+			{
+				Kernel: "gemm", ComputeUnit: new(0), SIMD: new(3), ShaderEngines: 5,
+				BufferSize: 64 << 20, SerializeAll: true,
+			},
 		}},
 		{[]string{"device=0,counter=SQ_WAVES,counter=SQ_INSTS:2,period=4", "device=1"}, "", []tracing.ThreadTrace{
-			{Device: new(0), CounterPeriod: 4, Counters: []tracing.ThreadTraceCounter{{Name: "SQ_WAVES"}, {Name: "SQ_INSTS", SIMDMask: 2}}},
+			{
+				Device: new(0), CounterPeriod: 4,
+				Counters: []tracing.ThreadTraceCounter{{Name: "SQ_WAVES"}, {Name: "SQ_INSTS", SIMDMask: 2}},
+			},
 			{Device: new(1)},
 		}},
 	} {
@@ -56,9 +62,13 @@ func TestParsePCSampling(t *testing.T) {
 		{[]string{"default"}, &tracing.PCSampling{}},
 		{
 			[]string{"period=12,serialize", "buffer=1GiB,scratch=2048KiB,pcs=64,method=host_trap"},
-			&tracing.PCSampling{Period: 12, Serialize: true, HardwareBuffer: 1 << 30, ScratchBuffer: 2 << 20, PCsPerDrain: 64, Method: "host_trap"},
+			&tracing.PCSampling{
+				Period: 12, Serialize: true, HardwareBuffer: 1 << 30, ScratchBuffer: 2 << 20,
+				PCsPerDrain: 64, Method: "host_trap",
+			},
 		},
-		{[]string{"reason=wait,reason=barrier,reason=wait"}, &tracing.PCSampling{StallReasons: []string{"wait", "barrier"}}},
+		{[]string{"reason=wait,reason=barrier,reason=wait"},
+			&tracing.PCSampling{StallReasons: []string{"wait", "barrier"}}},
 	} {
 		got, err := parsePCSampling(c.texts, false)
 		require.NoError(t, err, c.texts)
@@ -80,7 +90,8 @@ func TestParsePCSampling(t *testing.T) {
 }
 
 func TestIsPCSetting(t *testing.T) {
-	for word, want := range map[string]bool{"period=12,serialize": true, "serialize": true, "python": false, "./a=b": false} {
+	for word, want := range map[string]bool{"period=12,serialize": true, "serialize": true,
+		"python": false, "./a=b": false} {
 		assert.Equal(t, want, isPCSetting(word), word)
 	}
 }

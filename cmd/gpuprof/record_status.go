@@ -52,7 +52,8 @@ func (f *recordFlags) summarise(stderr io.Writer, r run.Result, failure error, t
 		}
 	}
 	if failure != nil {
-		notify(stderr, "the recording stopped: %v\n%s has what was written until then, and is incomplete", failure, f.output)
+		notify(stderr, "the recording stopped: %v\n%s has what was written until then, and is incomplete",
+			failure, f.output)
 		return
 	}
 	kernels, copies := r.Domains[tracing.Kernel].Events, r.Domains[tracing.Copy].Events

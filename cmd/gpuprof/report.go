@@ -43,7 +43,8 @@ func newReportCommand() *cobra.Command {
 			}
 			hasLines := r.Totals.PCSamples != nil && (options.By == report.ByLine || format == "html")
 			if hasLines && sources == (report.Sources{}) {
-				notify(cmd.ErrOrStderr(), "no source is quoted, as the output is not a terminal: allow a directory with --source")
+				notify(cmd.ErrOrStderr(),
+					"no source is quoted, as the output is not a terminal: allow a directory with --source")
 			}
 			if format == "csv" {
 				tellBesideCSV(cmd.ErrOrStderr(), "the trace", r.Complete, r.Lost, r.Notices)
@@ -54,11 +55,14 @@ func newReportCommand() *cobra.Command {
 			return nil
 		},
 	}
-	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByRegion, report.ByAPI, report.ByLine, report.ByDevice, report.ByProcess)
-	enumFlag(cmd, &format, "format", "a table has the longest rows, JSON and CSV have all, and HTML adds a timeline", "table", "json", "csv", "html")
+	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByRegion, report.ByAPI,
+		report.ByLine, report.ByDevice, report.ByProcess)
+	enumFlag(cmd, &format, "format", "a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
+		"table", "json", "csv", "html")
 	windowFlags(cmd, &options.Window)
 	cmd.Flags().StringVar(&name, "name", "", "keep only the rows whose name matches `REGEXP`")
-	cmd.Flags().StringVar(&sourceDir, "source", "", "quote source from within `DIR`; by default only a terminal gets any")
+	cmd.Flags().StringVar(&sourceDir, "source", "",
+		"quote source from within `DIR`; by default only a terminal gets any")
 	cobra.CheckErr(cmd.MarkFlagDirname("source"))
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit with status 3 if a trace is incomplete")
 	return cmd

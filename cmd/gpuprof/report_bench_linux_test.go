@@ -40,7 +40,8 @@ func BenchmarkReportCommand(b *testing.B) {
 			for b.Loop() {
 				s, l := runReport(b, small, 1e6), runReport(b, large, 1e7)
 				for unit, v := range map[string]float64{
-					"s/10M": l.wall.Seconds(), "cpu-s/10M": l.cpu.Seconds(), "10M/1M": float64(l.wall) / float64(s.wall),
+					"s/10M": l.wall.Seconds(), "cpu-s/10M": l.cpu.Seconds(),
+					"10M/1M": float64(l.wall) / float64(s.wall),
 					"MiB/1M": s.peakMiB, "MiB/10M": l.peakMiB,
 				} {
 					figures[unit] = append(figures[unit], v)
@@ -70,7 +71,8 @@ func writeLongTrace(b *testing.B, events int, change func(*tracing.Batch)) strin
 			batch.Events, batch.Watermark = slices.Clone(batch.Events), batch.Watermark+shift
 			for i := range batch.Events {
 				e := &batch.Events[i]
-				e.Start, e.End, e.Correlation = e.Start+shift, e.End+shift, e.Correlation+uint64(round*workload.Launches)
+				e.Start, e.End, e.Correlation = e.Start+shift, e.End+shift, e.Correlation+
+					uint64(round*workload.Launches)
 			}
 			change(&batch)
 			require.NoError(b, w.Write(&batch))

@@ -105,7 +105,8 @@ func (v versionInfo) String() string {
 		if sdk.BuiltIn {
 			state = "built in"
 		}
-		line("Backend "+string(sdk.Vendor), fmt.Sprintf("%s; knows %s %s", state, sdk.Name, strings.Join(sdk.Releases, ", ")))
+		line("Backend "+string(sdk.Vendor),
+			fmt.Sprintf("%s; knows %s %s", state, sdk.Name, strings.Join(sdk.Releases, ", ")))
 	}
 	line("Trace format", v.TraceFormat)
 	return text

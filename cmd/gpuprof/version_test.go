@@ -20,6 +20,7 @@ func TestVersionOf(t *testing.T) {
 		{"v1.2.3+dirty", checkout, "gpuprof v1.2.3+dirty\nCommit:       0123abcd, modified\n"},
 		{"v0.0.0-20260102030405-0123456789ab", nil, "Commit:       0123456789ab\n"},
 	} {
-		assert.Contains(t, versionOf(&debug.BuildInfo{Main: debug.Module{Version: c.version}, Settings: c.settings}).String(), c.want)
+		assert.Contains(t, versionOf(&debug.BuildInfo{Main: debug.Module{Version: c.version},
+			Settings: c.settings}).String(), c.want)
 	}
 }

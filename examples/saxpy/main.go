@@ -46,6 +46,7 @@ func run(path string) error {
 
 	stats, err := rec.Stop()
 	fmt.Printf("%d kernels and %d copies recorded, %d events dropped, %d untimed\n",
-		stats.Domains[tracing.Kernel].Events, stats.Domains[tracing.Copy].Events, stats.Lost.Dropped, stats.Lost.Untimed)
+		stats.Domains[tracing.Kernel].Events, stats.Domains[tracing.Copy].Events,
+		stats.Lost.Dropped, stats.Lost.Untimed)
 	return errors.Join(workErr, err, file.Close())
 }

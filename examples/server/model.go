@@ -45,8 +45,10 @@ func loadModel(ctx context.Context) (*model, error) {
 	defer gpu.Bind()()
 	code := gpu.LoadModule()
 	m := &model{
-		gpu: gpu, weights: gpu.Alloc(4 * width), prompt: slices.Repeat([]float32{2}, width), idle: make(chan *session, sessions),
-		saxpy: code.Kernel("saxpy"), scale: code.Kernel(cuda.Scale), spin: code.Kernel("spin"), increment: code.Kernel("increment"),
+		gpu: gpu, weights: gpu.Alloc(4 * width), prompt: slices.Repeat([]float32{2}, width),
+		idle:  make(chan *session, sessions),
+		saxpy: code.Kernel("saxpy"), scale: code.Kernel(cuda.Scale), spin: code.Kernel("spin"),
+		increment: code.Kernel("increment"),
 	}
 	cuda.Upload(gpu, m.weights, slices.Repeat([]float32{1}, width))
 	for range sessions {

@@ -151,7 +151,9 @@ func (v View) Domains() []CallbackDomain {
 		if !v.has(r.In) {
 			continue
 		}
-		d := CallbackDomain{Name: r.Name, ID: r.ID, Record: r.Record, Operations: v.operations(r.Enum, r.Prefix, r.Stem, r.None)}
+		d := CallbackDomain{
+			Name: r.Name, ID: r.ID, Record: r.Record, Operations: v.operations(r.Enum, r.Prefix, r.Stem, r.None),
+		}
 		for _, p := range v.tables.Payloads {
 			if p.Domain != d.Name || !v.has(p.In) {
 				continue

@@ -16,7 +16,9 @@ var portable = map[string]tracing.Counter{
 	tracing.DRAMWriteBytes: {Unit: "byte", Description: "Bytes written to the GPU's memory"},
 	tracing.L2HitRate:      {Unit: "percent", Description: "Share of accesses that the L2 cache served"},
 	tracing.Occupancy:      {Unit: "percent", Description: "Resident warps or waves, as a share of the most that fit"},
-	tracing.FLOPs:          {Unit: "operation", Description: "Floating-point operations, with a fused multiply-add as two"},
+	tracing.FLOPs: {
+		Unit: "operation", Description: "Floating-point operations, with a fused multiply-add as two",
+	},
 }
 
 // ListPortable describes the portable counters that the chip can give, each with its formula.

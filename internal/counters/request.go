@@ -20,7 +20,8 @@ const MaxNames = 256
 func Check(k tracing.KernelCounters, s tracing.CounterSampling, threadTrace bool) error {
 	switch all := slices.Concat(k.Names, s.Names); {
 	case len(k.Names) > 0 && len(s.Names) > 0:
-		return errors.New("counters of kernels and sampled counters need the same hardware: record them in separate runs")
+		return errors.New("counters of kernels and sampled counters need the same hardware: " +
+			"record them in separate runs")
 	case len(all) > 0 && threadTrace:
 		return errors.New("counters and thread trace need the same hardware: record them in separate runs")
 	case len(all) > MaxNames:
@@ -70,13 +71,15 @@ func Split(names []string, fits func([]string) bool) string {
 	}
 	var remedies, texts []string
 	if len(never) > 0 {
-		remedies = append(remedies, "leave out "+strings.Join(never, ",")+", which it cannot collect this way even alone")
+		remedies = append(remedies,
+			"leave out "+strings.Join(never, ",")+", which it cannot collect this way even alone")
 	}
 	for _, list := range lists {
 		texts = append(texts, strings.Join(list, ","))
 	}
 	if len(lists) > 1 {
-		remedies = append(remedies, fmt.Sprintf("split the list into %d runs: %s", len(lists), strings.Join(texts, " | ")))
+		remedies = append(remedies,
+			fmt.Sprintf("split the list into %d runs: %s", len(lists), strings.Join(texts, " | ")))
 	}
 	return strings.Join(remedies, ", and ")
 }

@@ -60,10 +60,11 @@ func TestChooserSeesBothSpellings(t *testing.T) {
 func TestSplit(t *testing.T) {
 	fits := func(names []string) bool { return len(strings.Join(names, "")) <= 3 }
 	for names, want := range map[string]string{
-		"a bb":       "",
-		"aa bb c d":  "split the list into 2 runs: aa,c | bb,d",
-		"a wide":     "leave out wide, which it cannot collect this way even alone",
-		"aa wide bb": "leave out wide, which it cannot collect this way even alone, and split the list into 2 runs: aa | bb",
+		"a bb":      "",
+		"aa bb c d": "split the list into 2 runs: aa,c | bb,d",
+		"a wide":    "leave out wide, which it cannot collect this way even alone",
+		"aa wide bb": "leave out wide, which it cannot collect this way even alone, " +
+			"and split the list into 2 runs: aa | bb",
 	} {
 		assert.Equal(t, want, Split(strings.Fields(names), fits), names)
 	}

@@ -19,8 +19,15 @@ func testChip(known ...string) Chip {
 		Name: "toy",
 		Portable: []Formula{
 			{Name: tracing.DRAMReadBytes, Terms: []Term{{Name: "READS", Weight: 32}}},
-			{Name: tracing.L2HitRate, Terms: []Term{{Name: "HITS", Weight: 100}}, Per: []Term{{Name: "HITS", Weight: 1}, {Name: "MISSES", Weight: 1}}, Rate: true},
-			{Name: tracing.FLOPs, Terms: []Term{{Name: "ADDS", Weight: 1}, {Name: "FMAS", Weight: 2}, {Name: "TENSOR", Weight: 1, Optional: true}}},
+			{
+				Name: tracing.L2HitRate, Terms: []Term{{Name: "HITS", Weight: 100}},
+				Per: []Term{{Name: "HITS", Weight: 1}, {Name: "MISSES", Weight: 1}}, Rate: true,
+			},
+			{
+				Name: tracing.FLOPs, Terms: []Term{
+					{Name: "ADDS", Weight: 1}, {Name: "FMAS", Weight: 2}, {Name: "TENSOR", Weight: 1, Optional: true},
+				},
+			},
 		},
 		Lookup: func(name string) (string, bool, bool) {
 			name = strings.ToUpper(name)
@@ -80,7 +87,13 @@ func TestListPortable(t *testing.T) {
 	chip := testChip("HITS", "MISSES", "ADDS", "FMAS")
 	chip.Portable = append(chip.Portable, Formula{Name: Duration, Terms: []Term{{Name: "HITS", Weight: 1}}})
 	assert.Equal(t, []tracing.Counter{
-		{Name: tracing.L2HitRate, Unit: "percent", Block: "portable", Description: "Share of accesses that the L2 cache served: 100 * HITS, over HITS + MISSES"},
-		{Name: tracing.FLOPs, Unit: "operation", Block: "portable", Description: "Floating-point operations, with a fused multiply-add as two: ADDS + 2 * FMAS"},
+		{
+			Name: tracing.L2HitRate, Unit: "percent", Block: "portable",
+			Description: "Share of accesses that the L2 cache served: 100 * HITS, over HITS + MISSES",
+		},
+		{
+			Name: tracing.FLOPs, Unit: "operation", Block: "portable",
+			Description: "Floating-point operations, with a fused multiply-add as two: ADDS + 2 * FMAS",
+		},
 	}, chip.ListPortable())
 }

@@ -24,7 +24,8 @@ func Register(of func(device int) ([]Metric, error)) { source = of }
 // ordinal by name. The program must import backend/cupti.
 func Of(device int) ([]Metric, error) {
 	if source == nil {
-		return nil, capture.Errorf(backend.ErrNoBackend, "cupti: not in this program: build it for Linux with cgo and -tags cupti")
+		return nil, capture.Errorf(backend.ErrNoBackend,
+			"cupti: not in this program: build it for Linux with cgo and -tags cupti")
 	}
 	return source(device)
 }

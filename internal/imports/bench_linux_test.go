@@ -131,7 +131,8 @@ func BenchmarkKineto(b *testing.B) {
 				large.measure(b, importing(tenfold))
 			}
 			for unit, value := range map[string]float64{
-				"ns/op": ours.seconds * 1e9, "MiB": ours.mebibytes, "python-s": python.seconds, "python-MiB": python.mebibytes,
+				"ns/op": ours.seconds * 1e9, "MiB": ours.mebibytes, "python-s": python.seconds,
+				"python-MiB":   python.mebibytes,
 				"times-faster": python.seconds / ours.seconds, "times-smaller": python.mebibytes / ours.mebibytes,
 				"tenfold-time": large.seconds / ours.seconds, "tenfold-MiB": large.mebibytes,
 			} {

@@ -15,7 +15,10 @@ import (
 
 var (
 	token    = regexp.MustCompile(`"[^"]*"|[\d.]+`)
-	extremes = []string{"0", "1", "-1", "4294967296", "4611686018427387903", "18446744073709551615", "1e99", "null", `""`, "[]", "{}", "\xff"}
+	extremes = []string{
+		"0", "1", "-1", "4294967296", "4611686018427387903", "18446744073709551615", "1e99", "null",
+		`""`, "[]", "{}", "\xff",
+	}
 )
 
 // mutated puts extremes and the seed's other values in place of a few of its values,

@@ -26,8 +26,10 @@ func TestEncodingsGiveTheSame(t *testing.T) {
 		file := sample(t, name)
 		want := read(t, file)
 		for variant, changed := range map[string]string{
-			"gzip": gzipped(file), "BOM": "\ufeff" + file, "both": gzipped("\ufeff" + file), "two members": gzipped(file[:99]) + gzipped(file[99:]),
-			"CRLF": strings.ReplaceAll(file, "\n", "\r\n"), "CR": strings.ReplaceAll(file, "\n", "\r"), "no last newline": strings.TrimSpace(file),
+			"gzip": gzipped(file), "BOM": "\ufeff" + file, "both": gzipped("\ufeff" + file),
+			"two members": gzipped(file[:99]) + gzipped(file[99:]),
+			"CRLF":        strings.ReplaceAll(file, "\n", "\r\n"), "CR": strings.ReplaceAll(file, "\n", "\r"),
+			"no last newline": strings.TrimSpace(file),
 		} {
 			assert.Equal(t, want, read(t, changed), "%s, %s", name, variant)
 		}
@@ -89,14 +91,18 @@ func TestSpreadsheets(t *testing.T) {
 		assert.Equal(t, want, read(t, changed), variant)
 	}
 	for message, changed := range map[string]string{
-		`line 2: Start_Timestamp is "1.55015E+15", so a spreadsheet has rounded`: resaved(t, name, ',', replacing(time, "1.55015E+15")),
-		`line 2: Counter_Value is "1,23457E+11", so a spreadsheet has rounded`:   resaved(t, name, ';', replacing(`^16384.*`, "1,23457E+11")),
-		"ends in 0, so a spreadsheet has rounded":                                resaved(t, name, ',', replacing(time, "$1$2$3$4$5${6}0")),
-		"could mark thousands or decimals":                                       resaved(t, name, ';', replacing(`^16384.*`, "16.384")),
-		`line 2: Queue_Id is "1.5", which is not a whole number`:                 strings.Replace(file, `4",1,`, `4",1.5,`, 1),
-		"line 4: it has 2 cells and the header has 14":                           file + "Total,3\n",
-		"several columns are named queue_id":                                     strings.Replace(file, "Thread_Id", "Queue_Id", 1),
-		"counter collection without the column kernel_name":                      strings.Replace(file, "Kernel_Name", "Other", 1),
+		`line 2: Start_Timestamp is "1.55015E+15", so a spreadsheet has rounded`: resaved(t, name,
+			',', replacing(time, "1.55015E+15")),
+		`line 2: Counter_Value is "1,23457E+11", so a spreadsheet has rounded`: resaved(t, name, ';',
+			replacing(`^16384.*`, "1,23457E+11")),
+		"ends in 0, so a spreadsheet has rounded": resaved(t, name,
+			',', replacing(time, "$1$2$3$4$5${6}0")),
+		"could mark thousands or decimals": resaved(t, name,
+			';', replacing(`^16384.*`, "16.384")),
+		`line 2: Queue_Id is "1.5", which is not a whole number`: strings.Replace(file, `4",1,`, `4",1.5,`, 1),
+		"line 4: it has 2 cells and the header has 14":           file + "Total,3\n",
+		"several columns are named queue_id":                     strings.Replace(file, "Thread_Id", "Queue_Id", 1),
+		"counter collection without the column kernel_name":      strings.Replace(file, "Kernel_Name", "Other", 1),
 	} {
 		assert.Contains(t, refusal(t, changed), message)
 	}
@@ -161,7 +167,8 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 		{"a Chrome trace", `{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "syscall", "ts": 1, "dur": 1}]}`},
 		{"neither NVIDIA's nor AMD's", strings.ReplaceAll(sample(t, "kineto.json"), "cuda_runtime", "xpu_runtime")},
 		{"rocprofv3's JSON with no process", `{"rocprofiler-sdk-tool": []}`},
-		{"rocprofv3's statistics", `"Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev"` + "\n"},
+		{"rocprofv3's statistics",
+			`"Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev"` + "\n"},
 		{"agent_info.csv", `"Node_Id","Logical_Node_Id","Agent_Type"` + "\n0,0,\"CPU\"\n"},
 		{"rocprof or rocprofv2", "Index,KernelName,gpu-id,BeginNs\n"},
 		{`beginning "a,b"`, "a,b\n1,2\n"},

@@ -17,9 +17,11 @@ func TestKineto(t *testing.T) {
 	trace := read(t, sample(t, "kineto.json"))
 	const start = 1751410836000000000 + 6520488433000000
 	assert.Equal(t, tracing.Header{Host: "node7", Start: start, Wall: time.Unix(0, start).UTC()}, trace.Header)
-	assert.Equal(t, []tracing.Process{{ID: 40, Name: "python3", Vendor: tracing.CUDA, Rank: 3, HasRank: true}}, trace.Processes)
+	assert.Equal(t, []tracing.Process{{ID: 40, Name: "python3", Vendor: tracing.CUDA, Rank: 3, HasRank: true}},
+		trace.Processes)
 	assert.Equal(t, []tracing.Device{{
-		Process: 40, Ordinal: 1, Vendor: tracing.CUDA, Name: "NVIDIA H100", Architecture: "sm_90", Processors: 132, Memory: 1024,
+		Process: 40, Ordinal: 1, Vendor: tracing.CUDA, Name: "NVIDIA H100", Architecture: "sm_90",
+		Processors: 132, Memory: 1024,
 	}}, trace.Devices)
 	assert.Equal(t, []string{
 		"0+100000 marker range ProfilerStep#2 thread=40",
@@ -33,7 +35,8 @@ func TestKineto(t *testing.T) {
 		"70000+2000 copy host_to_device gpu=1/7 4096B",
 		"73000+1000 memset fill gpu=1/7 8B",
 		"75000+3000 sync wait_stream gpu=1/7",
-		"80000+0 sample read_counters gemm gpu=1/0 [{dram__bytes_read.sum 64 false} {sm__throughput.avg.pct 12.5 true}]",
+		"80000+0 sample read_counters gemm gpu=1/0 [{dram__bytes_read.sum 64 false} " +
+			"{sm__throughput.avg.pct 12.5 true}]",
 	}, describe(trace))
 	assert.True(t, trace.Stats.Lost.Complete())
 }
@@ -59,7 +62,8 @@ func TestKinetoTellsLosses(t *testing.T) {
 	}{
 		{`"dur": 10.499`, `"dur": -1`, tracing.Loss{Untimed: 1}},
 		{`"dur": 10.499`, `"dur": 1e30`, tracing.Loss{Untimed: 1}},
-		{`"traceName"`, `"WARNING": ["Exceeded max GPU buffer count (33 > 32) - terminating tracing"], "traceName"`, tracing.Loss{Unknown: true}},
+		{`"traceName"`, `"WARNING": ["Exceeded max GPU buffer count (33 > 32) - terminating tracing"], "traceName"`,
+			tracing.Loss{Unknown: true}},
 		{`"traceName"`, `"WARNING": ["Dropped 7 activity records"], "traceName"`, tracing.Loss{Unknown: true}},
 	} {
 		assert.Equal(t, c.want, read(t, strings.Replace(sample(t, "kineto.json"), c.from, c.to, 1)).Stats.Lost, c.to)
@@ -70,7 +74,8 @@ func TestKinetoTellsOfUnknownCategories(t *testing.T) {
 	for _, c := range []struct {
 		file, category string
 		complete       bool
-	}{{"kineto_old.json", `"Kernel"`, false}, {"kineto.json", `"gpu_memset"`, false}, {"kineto.json", `"cpu_op"`, true}} {
+	}{{"kineto_old.json", `"Kernel"`, false}, {"kineto.json", `"gpu_memset"`, false},
+		{"kineto.json", `"cpu_op"`, true}} {
 		stats := read(t, strings.Replace(sample(t, c.file), c.category, `"novel"`, 1)).Stats
 		assert.Contains(t, strings.Join(stats.Notices, " "), `Events of the unknown category "novel" are left out`)
 		assert.Equal(t, c.complete, stats.Lost.Complete(), c.category)
@@ -80,7 +85,8 @@ func TestKinetoTellsOfUnknownCategories(t *testing.T) {
 func TestOperatorsChangeNeitherSpanNorLosses(t *testing.T) {
 	const operator = `"ts": 6520488433011.000, "dur": 5.000`
 	want := read(t, sample(t, "kineto.json"))
-	for _, times := range []string{`"ts": 1, "dur": 5`, `"ts": 6520488434000, "dur": 5`, `"ts": 6520488433011, "dur": 1e6`, `"ts": 6520488433011, "dur": -1`} {
+	for _, times := range []string{`"ts": 1, "dur": 5`, `"ts": 6520488434000, "dur": 5`,
+		`"ts": 6520488433011, "dur": 1e6`, `"ts": 6520488433011, "dur": -1`} {
 		got := read(t, strings.Replace(sample(t, "kineto.json"), operator, times, 1))
 		assert.Equal(t, want.Header, got.Header, times)
 		assert.Equal(t, want.Stats.Duration, got.Stats.Duration, times)
@@ -97,7 +103,8 @@ func manyKernels(n int) string {
 		if i <= n {
 			category = "kernel"
 		}
-		fmt.Fprintf(&b, `,{"ph":"X","cat":%q,"name":"k","pid":1,"tid":1,"ts":%d,"dur":1,"args":{"correlation":%d}}`, category, 10*launch-i/(n+1), launch)
+		fmt.Fprintf(&b, `,{"ph":"X","cat":%q,"name":"k","pid":1,"tid":1,"ts":%d,"dur":1,"args":{"correlation":%d}}`,
+			category, 10*launch-i/(n+1), launch)
 	}
 	return b.String() + "]"
 }

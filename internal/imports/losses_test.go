@@ -66,8 +66,10 @@ func TestFilesWithLosses(t *testing.T) {
 		"zero_times_epoch":         {4, 2, 6 * time.Millisecond, ""},
 		"launches_without_kernels": {2, 30, 32 * time.Millisecond, "lacks the work of 30 of its launches"},
 		"steps_without_kernels":    {2, 30, 32 * time.Millisecond, "lacks the work of 30 of its launches"},
-		"overrun":                  {5, 1, 6 * time.Millisecond, `The kernel "gemm" at 1.02ms claims to have run for 1.5s`},
-		"unfinished_cpu":           {6, 0, 5120 * time.Microsecond, ""},
+		"overrun": {
+			5, 1, 6 * time.Millisecond, `The kernel "gemm" at 1.02ms claims to have run for 1.5s`,
+		},
+		"unfinished_cpu": {6, 0, 5120 * time.Microsecond, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			trace := read(t, sample(t, "faults/"+name+".json"))
@@ -251,7 +253,8 @@ func TestAFileWithNoGPUWorkIsEmpty(t *testing.T) {
 	header, _, _ := strings.Cut(sample(t, "kernel_trace.csv"), "\n")
 	for _, c := range [][2]string{
 		{"The PyTorch trace of rank 1 has no GPU work", sample(t, "faults/cpu_rank1.json")},
-		{"add ProfilerActivity.CUDA", `{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "mm", "ts": 1, "dur": 1}]}`},
+		{"add ProfilerActivity.CUDA",
+			`{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "mm", "ts": 1, "dur": 1}]}`},
 		{"has no GPU work", torchFile()},
 		{"rank 1 has no GPU work", `{"schemaVersion": 1, "distributedInfo": {"rank": 1}, "traceEvents": []}`},
 		{"has no GPU work.", torchSteps("d")},

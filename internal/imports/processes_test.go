@@ -42,7 +42,8 @@ func TestRanksThatAScriptMerged(t *testing.T) {
 	require.Len(t, trace.Processes, 2)
 	second := trace.Processes[1]
 	assert.Equal(t, tracing.Process{ID: second.ID, PID: 400, Name: "[TP01]", Vendor: tracing.CUDA}, second)
-	assert.Equal(t, map[string]int{"prefill 400/0": 6, fmt.Sprintf("decode %d/0", second.ID): 6}, kernelsByRegion(trace))
+	assert.Equal(t, map[string]int{"prefill 400/0": 6, fmt.Sprintf("decode %d/0", second.ID): 6},
+		kernelsByRegion(trace))
 }
 
 // rankEvents has a step of a rank, with a launch and its kernel.
@@ -51,7 +52,9 @@ func rankEvents(pid, gpu, step string, at int) []string {
 	annotation := fmt.Sprintf(
 		`{"ph": "X", "cat": "user_annotation", "name": %q, "pid": 9, "tid": 9, "ts": %d, "dur": 100}`,
 		step, torchStart+at)
-	return []string{place(annotation), place(torchCall("cudaLaunchKernel", 1, at+10)), place(torchKernel(7, 1, at+20, 10))}
+	return []string{
+		place(annotation), place(torchCall("cudaLaunchKernel", 1, at+10)), place(torchKernel(7, 1, at+20, 10)),
+	}
 }
 
 func TestTheOrderOfMergedEvents(t *testing.T) {

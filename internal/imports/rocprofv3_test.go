@@ -30,10 +30,12 @@ func TestRocprofv3JSON(t *testing.T) {
 		"400+0 marker mark here thread=70",
 		"700+100 rocm.rccl_api ncclAllReduce thread=70",
 		"900+10 memory allocate thread=70 gpu=4/0 64B @255",
-		"1100+500 kernel execute _Z5saxpyv gpu=4/1 [3 2 1][64 1 1] r8 s512 [{SQ_WAVES 16 false} {VALUUtilization 0.5 true}] in step",
+		"1100+500 kernel execute _Z5saxpyv gpu=4/1 [3 2 1][64 1 1] r8 s512 [{SQ_WAVES 16 false} {VALUUtilization 0.5 " +
+			"true}] in step",
 		"1200+0 pc_sample sampled _Z5saxpyv gpu=4/0 @16 [{waitcnt 1 false}] [{file 0 /src/a.h} {line 5 }] in step",
 		"1200+0 pc_sample not_issued _Z5saxpyv gpu=4/0 @16 [{waitcnt 1 false}] [{file 0 /src/a.h} {line 5 }] in step",
-		"1300+0 pc_sample sampled (unknown kernel) gpu=4/0 @32 [{unknown 1 false}] [{no_line 0 rocprofv3 did not know its code object}]",
+		"1300+0 pc_sample sampled (unknown kernel) gpu=4/0 @32 [{unknown 1 false}] [{no_line 0 rocprofv3 did not " +
+			"know its code object}]",
 		"2100+100 copy host_to_device gpu=4/0 4096B",
 		"4100+1 kernel execute renamed gpu=4/0",
 	}, describe(trace))
@@ -56,17 +58,27 @@ func TestRocprofv3JSON(t *testing.T) {
 func TestRocprofv3CSV(t *testing.T) {
 	for name, want := range map[string][]string{
 		"kernel_trace": {
-			"0+501 kernel execute saxpy gpu=4/1 [3 2 1][64 1 1] r8 s512", "1000+203 kernel execute scale(float*, int) gpu=4/1 [16 1 1][64 1 1] r8 s0",
+			"0+501 kernel execute saxpy gpu=4/1 [3 2 1][64 1 1] r8 s512",
+			"1000+203 kernel execute scale(float*, int) gpu=4/1 [16 1 1][64 1 1] r8 s0",
 		},
-		"hip_api_trace":           {"0+11 rocm.hip_compiler_api __hipPushCallConfiguration thread=70", "50+101 runtime hipLaunchKernel thread=70"},
-		"marker_api_trace":        {`0+501 marker range the "first" step thread=70`, "300+0 marker mark here thread=70"},
+		"hip_api_trace": {
+			"0+11 rocm.hip_compiler_api __hipPushCallConfiguration thread=70",
+			"50+101 runtime hipLaunchKernel thread=70",
+		},
+		"marker_api_trace": {
+			`0+501 marker range the "first" step thread=70`, "300+0 marker mark here thread=70",
+		},
 		"memory_copy_trace":       {"0+101 copy host_to_device gpu=4/0", "1000+101 copy peer_to_peer gpu=4/0"},
 		"memory_allocation_trace": {"0+11 memory allocate 64B @255", "1000+11 memory free @255"},
 		"scratch_memory_trace":    {"0+11 rocm.scratch_memory SCRATCH_MEMORY_ALLOC thread=70 gpu=4/0 1024B"},
-		"counter_collection":      {"0+501 kernel execute saxpy gpu=4/1 [4 1 1][64 1 1] r0 s0 [{SQ_WAVES 16384 false} {VALUUtilization 0.5 true}]"},
+		"counter_collection": {
+			"0+501 kernel execute saxpy gpu=4/1 [4 1 1][64 1 1] r0 s0 [{SQ_WAVES 16384 false} " +
+				"{VALUUtilization 0.5 true}]",
+		},
 		"pc_sampling_host_trap": {
 			"0+0 pc_sample sampled (unknown kernel) gpu=0/0 [{unknown 1 false}] [{file 0 /src/a.cpp} {line 9 }]",
-			"101+0 pc_sample sampled (unknown kernel) gpu=0/0 [{unknown 1 false}] [{no_line 0 rocprofv3 did not know its code object}]",
+			"101+0 pc_sample sampled (unknown kernel) gpu=0/0 [{unknown 1 false}] [{no_line 0 rocprofv3 did not know " +
+				"its code object}]",
 		},
 	} {
 		assert.Equal(t, want, describe(read(t, sample(t, name+".csv"))), name)
@@ -90,8 +102,10 @@ func joined(t *testing.T, files ...string) tracetest.Trace {
 }
 
 func TestTheFilesOfOneRunAreJoined(t *testing.T) {
-	kernels, calls, markers := sample(t, "kernel_trace.csv"), sample(t, "hip_api_trace.csv"), sample(t, "marker_api_trace.csv")
-	trace := joined(t, kernels, sample(t, "counter_collection.csv"), calls, markers, sample(t, "pc_sampling_host_trap.csv"))
+	kernels, calls, markers := sample(t, "kernel_trace.csv"), sample(t,
+		"hip_api_trace.csv"), sample(t, "marker_api_trace.csv")
+	trace := joined(t, kernels, sample(t, "counter_collection.csv"), calls, markers,
+		sample(t, "pc_sampling_host_trap.csv"))
 	assert.Equal(t, []tracing.Process{{ID: 70, Vendor: tracing.ROCm}}, trace.Processes)
 	assert.Len(t, trace.In(tracing.Kernel), 2)
 	assert.Subset(t, describe(trace), []string{

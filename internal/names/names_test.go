@@ -13,7 +13,8 @@ import (
 func TestDemangle(t *testing.T) {
 	assert.Equal(t, "saxpy(int, float, float*, float*)", names.Demangle("_Z5saxpyifPfS_"))
 	assert.Equal(t, "void ns::scale<4>(float*)", names.Demangle("_ZN2ns5scaleILi4EEEvPf"))
-	for _, name := range []string{"", "saxpy", "i", "_Z", "_Z99short", "triton_poi_fused_0", "_Z1f" + strings.Repeat("P", 1<<20) + "i"} {
+	for _, name := range []string{"", "saxpy", "i", "_Z", "_Z99short", "triton_poi_fused_0",
+		"_Z1f" + strings.Repeat("P", 1<<20) + "i"} {
 		assert.True(t, name == names.Demangle(name), "%.20s", name)
 	}
 }

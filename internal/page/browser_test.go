@@ -41,8 +41,10 @@ func startBrowser(t *testing.T) *browser {
 	if err != nil || runtime.GOOS == "windows" {
 		sdktest.Skip(t, "needs Unix, and chromium on the path or in GPUPROF_CHROMIUM")
 	}
-	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--disable-gpu", "--disable-quic", "--no-first-run",
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-dev-shm-usage")
+	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--disable-gpu",
+		"--disable-quic", "--no-first-run",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--host-resolver-rules=MAP * ~NOTFOUND", "--disable-dev-shm-usage")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
@@ -53,7 +55,8 @@ func startBrowser(t *testing.T) *browser {
 	// Wait returns when all of Chromium's processes have let go of its output, and so of its folder.
 	var log bytes.Buffer
 	cmd.ExtraFiles, cmd.Stderr, cmd.WaitDelay = []*os.File{theirCommands, theirReplies}, &log, 10*time.Second
-	require.NoError(t, errors.Join(cmd.Start(), theirCommands.Close(), theirReplies.Close(), replies.SetDeadline(time.Now().Add(3*time.Minute))))
+	require.NoError(t, errors.Join(cmd.Start(), theirCommands.Close(), theirReplies.Close(),
+		replies.SetDeadline(time.Now().Add(3*time.Minute))))
 	t.Cleanup(func() {
 		_, _ = commands.Close(), replies.Close() // which asks it to quit
 		defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
@@ -67,7 +70,9 @@ func startBrowser(t *testing.T) *browser {
 	for _, domain := range []string{"Page", "Runtime", "Network", "Log"} {
 		b.call(domain+".enable", object{})
 	}
-	b.call("Emulation.setDeviceMetricsOverride", object{"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+	b.call("Emulation.setDeviceMetricsOverride", object{
+		"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false,
+	})
 	return b
 }
 
@@ -131,7 +136,9 @@ func (b *browser) run(name string, html []byte, test func(t *testing.T)) {
 }
 
 func (b *browser) eval(format string, args ...any) any {
-	reply := b.call("Runtime.evaluate", object{"expression": fmt.Sprintf(format, args...), "returnByValue": true, "awaitPromise": true})
+	reply := b.call("Runtime.evaluate", object{
+		"expression": fmt.Sprintf(format, args...), "returnByValue": true, "awaitPromise": true,
+	})
 	require.Nil(b.t, reply["exceptionDetails"])
 	return reply["result"].(object)["value"]
 }

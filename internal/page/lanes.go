@@ -159,7 +159,10 @@ type laneData struct {
 // data orders the groups by host, rank and process, each process after its GPUs.
 func (t *timeline) data() timelineData {
 	g := t.grid
-	d := timelineData{Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1, Names: t.names, Omitted: t.omitted}
+	d := timelineData{
+		Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1,
+		Names: t.names, Omitted: t.omitted,
+	}
 	host := func(k groupKey) string { return cmp.Or(t.processes[k.process].Host, t.header.Host) }
 	position := func(k groupKey) int64 {
 		if k.gpu {
@@ -168,13 +171,16 @@ func (t *timeline) data() timelineData {
 		return math.MaxInt64
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(t.groups), func(a, b groupKey) int {
-		return cmp.Or(strings.Compare(host(a), host(b)), cmp.Compare(t.processes[a.process].Rank, t.processes[b.process].Rank),
-			cmp.Compare(a.process, b.process), cmp.Compare(position(a), position(b)), strings.Compare(t.title(a), t.title(b)))
+		return cmp.Or(strings.Compare(host(a), host(b)),
+			cmp.Compare(t.processes[a.process].Rank, t.processes[b.process].Rank),
+			cmp.Compare(a.process, b.process), cmp.Compare(position(a),
+				position(b)), strings.Compare(t.title(a), t.title(b)))
 	}) {
 		group := groupData{Title: t.title(key), Place: t.place(key.process, host(key))}
 		group.Unrecorded = t.binsOf(t.groups[key].unrecorded)
 		for _, l := range slices.SortedFunc(maps.Values(t.groups[key].lanes), func(a, b *lane) int {
-			return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.stream, b.stream), strings.Compare(a.counter, b.counter))
+			return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.stream, b.stream),
+				strings.Compare(a.counter, b.counter))
 		}) {
 			group.Lanes = append(group.Lanes, laneData{l.title(), l.kind == counterLane, l.perSecond, l.runs(g)})
 		}
@@ -190,7 +196,8 @@ func (t *timeline) title(k groupKey) string {
 	case !k.hasDevice:
 		return "Unknown GPU"
 	}
-	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device, label(t.devices[[2]uint32{k.process, k.device}].Name)), " · ")
+	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device,
+		label(t.devices[[2]uint32{k.process, k.device}].Name)), " · ")
 }
 
 func (t *timeline) place(process uint32, host string) string {
@@ -208,7 +215,9 @@ func (t *timeline) place(process uint32, host string) string {
 func (l *lane) runs(g grid) (runs []float32) {
 	for i := g.first(); i <= g.last(); i++ {
 		b := g.at(l.bins, i)
-		run := []float32{1, float32(math.Ceil(100 * min(b.busy/float64(g.width()), 1))), float32(b.started), float32(b.name)}
+		run := []float32{
+			1, float32(math.Ceil(100 * min(b.busy/float64(g.width()), 1))), float32(b.started), float32(b.name),
+		}
 		if l.kind == counterLane && b.busy > 0 {
 			run[1], run[2], run[3] = float32(min(max(b.weighted/b.busy, -math.MaxFloat32), math.MaxFloat32)), 0, 1
 		}

@@ -75,7 +75,8 @@ func (b *Builder) WriteHTML(w io.Writer, title string) error {
 		d.Notices = append(d.Notices, fmt.Sprintf("The page covers only a part of the recording: %s.", first.Window))
 	}
 	if first.Name != "" {
-		d.Notices = append(d.Notices, fmt.Sprintf("The rows by %s are only those that match %s.", first.By, label(first.Name)))
+		d.Notices = append(d.Notices,
+			fmt.Sprintf("The rows by %s are only those that match %s.", first.By, label(first.Name)))
 	}
 	d.Sync.Rows = nil
 	for _, notice := range first.Notices[:min(len(first.Notices), maxRows)] {
@@ -94,7 +95,8 @@ func (b *Builder) WriteHTML(w io.Writer, title string) error {
 	}
 	// A browser hashes a script with its line ends made plain, whatever git did to them.
 	plain := strings.NewReplacer("\r\n", "\n")
-	css, script := plain.Replace(style), plain.Replace(`"use strict";`+"\n"+textScript+tablesScript+timelineScript+pageScript)
+	css, script := plain.Replace(style), plain.Replace(`"use strict";`+"\n"+textScript+tablesScript+
+		timelineScript+pageScript)
 	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
 	return err
 }

@@ -31,7 +31,8 @@ var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the
 
 var byKernel = report.Options{By: report.ByKernel}
 
-func render(t testing.TB, title string, h tracing.Header, o report.Options, stats tracing.Stats, batches ...tracing.Batch) []byte {
+func render(t testing.TB, title string, h tracing.Header, o report.Options, stats tracing.Stats,
+	batches ...tracing.Batch) []byte {
 	b := NewBuilder(h, o)
 	for i := range batches {
 		require.NoError(t, b.Write(&batches[i]))
@@ -47,7 +48,9 @@ func renderFile(t *testing.T, title string, write func(io.Writer) (tracing.Stats
 	_, err := write(&file)
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
-	return render(t, title, trace.Header, byKernel, trace.Stats, tracing.Batch{Processes: trace.Processes, Devices: trace.Devices, Events: trace.Events})
+	return render(t, title, trace.Header, byKernel, trace.Stats, tracing.Batch{
+		Processes: trace.Processes, Devices: trace.Devices, Events: trace.Events,
+	})
 }
 
 func renderImport(t *testing.T, name string) []byte {
@@ -71,9 +74,13 @@ func (b *browser) photograph(name string) {
 		return
 	}
 	for _, scheme := range []string{"dark", "light"} {
-		b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}})
+		b.call("Emulation.setEmulatedMedia", object{
+			"features": []object{{"name": "prefers-color-scheme", "value": scheme}},
+		})
 		height := b.eval("scrollTo(0, 0), document.body.scrollHeight")
-		shot := b.call("Page.captureScreenshot", object{"captureBeyondViewport": true, "clip": object{"x": 0, "y": 0, "width": 1200, "height": height, "scale": 1}})
+		shot := b.call("Page.captureScreenshot", object{
+			"captureBeyondViewport": true, "clip": object{"x": 0, "y": 0, "width": 1200, "height": height, "scale": 1},
+		})
 		png, err := base64.StdEncoding.DecodeString(shot["data"].(string))
 		require.NoError(b.t, err)
 		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), png, 0o644))
@@ -81,7 +88,10 @@ func (b *browser) photograph(name string) {
 }
 
 func kernel(name string, start, duration time.Duration) tracing.Event {
-	return tracing.Event{Domain: tracing.Kernel, Operation: tracing.Execute, Name: name, Flags: tracing.HasDevice, Process: 1, Start: int64(start), End: int64(start + duration)}
+	return tracing.Event{
+		Domain: tracing.Kernel, Operation: tracing.Execute, Name: name, Flags: tracing.HasDevice, Process: 1,
+		Start: int64(start), End: int64(start + duration),
+	}
 }
 
 func TestInChromium(t *testing.T) {
@@ -93,10 +103,14 @@ func TestInChromium(t *testing.T) {
 	const quarter = 1 << 22
 	events := []tracing.Event{kernel("long", 0, 2*quarter), kernel("end", 4*quarter-1000, 1000)}
 	for i := range 20 {
-		events = append(events, kernel("many", 3*quarter+time.Duration(i)*100_000, 900), kernel(fmt.Sprint("rare", i), 3*quarter+2_500_000+time.Duration(i)*1000, 10))
+		events = append(events, kernel("many", 3*quarter+time.Duration(i)*100_000, 900),
+			kernel(fmt.Sprint("rare", i), 3*quarter+2_500_000+time.Duration(i)*1000, 10))
 	}
-	events = append(events, tracing.Event{Domain: tracing.Runtime, Operation: "cudaMalloc", Process: 1, Thread: 1, Start: 2 * quarter, End: 3 * quarter})
-	planted := render(t, "planted", tracing.Header{}, byKernel, tracing.Stats{Lost: tracing.Loss{Dropped: 12}}, tracing.Batch{Events: events})
+	events = append(events, tracing.Event{
+		Domain: tracing.Runtime, Operation: "cudaMalloc", Process: 1, Thread: 1, Start: 2 * quarter, End: 3 * quarter,
+	})
+	planted := render(t, "planted", tracing.Header{}, byKernel, tracing.Stats{Lost: tracing.Loss{Dropped: 12}},
+		tracing.Batch{Events: events})
 
 	b.run("sort", planted, func(t *testing.T) {
 		first := func() []string { return b.texts("#kernel td.name")[:3] }
@@ -150,23 +164,32 @@ func TestInChromium(t *testing.T) {
 	const hostile = `=1+1"'</script><script>alert(1)</script><img src=x onerror=alert(2)><!--%s`
 	name := hostile + "\n\x1b[31m\u202e\xff" + strings.Repeat("x", 64<<10)
 	e := kernel(name, 0, 1000)
-	e.Origin, e.Counters = &tracing.Origin{Regions: []string{name}}, []tracing.CounterValue{{Name: name, Value: 1}, {Name: "nan", Value: math.NaN()}}
+	e.Origin, e.Counters = &tracing.Origin{Regions: []string{name}}, []tracing.CounterValue{
+		{Name: name, Value: 1}, {Name: "nan", Value: math.NaN()},
+	}
 	events = []tracing.Event{e, kernel(name, 5000, 1), kernel("__proto__", 6000, 1)}
 	for domain, operation := range map[tracing.Domain]tracing.Operation{
-		tracing.Marker: tracing.Range, tracing.Runtime: tracing.Operation(name), tracing.Copy: tracing.Operation(name), tracing.Sample: tracing.ReadCounters, tracing.PCSample: tracing.Sampled,
+		tracing.Marker: tracing.Range, tracing.Runtime: tracing.Operation(name), tracing.Copy: tracing.Operation(name),
+		tracing.Sample: tracing.ReadCounters, tracing.PCSample: tracing.Sampled,
 	} {
-		e.Domain, e.Operation, e.Fields = domain, operation, []tracing.Field{{Name: "file", Text: name}, {Name: "line", Value: 1}}
+		e.Domain, e.Operation, e.Fields = domain, operation, []tracing.Field{{Name: "file", Text: name},
+			{Name: "line", Value: 1}}
 		events = append(events, e)
 	}
 	events = append(events, tracing.Event{
-		Domain: tracing.Sample, Operation: tracing.ReadCounters, Process: e.Process, Flags: e.Flags, Start: e.Start, End: e.End, Counters: e.Counters,
+		Domain: tracing.Sample, Operation: tracing.ReadCounters, Process: e.Process, Flags: e.Flags, Start: e.Start,
+		End: e.End, Counters: e.Counters,
 	})
 	html := render(t, name, tracing.Header{Host: name}, byKernel, tracing.Stats{Notices: []string{name}},
-		tracing.Batch{Processes: []tracing.Process{{ID: 1, Name: name}}, Devices: []tracing.Device{{Process: 1, Name: name}}, Events: events})
+		tracing.Batch{
+			Processes: []tracing.Process{{ID: 1, Name: name}},
+			Devices:   []tracing.Device{{Process: 1, Name: name}}, Events: events,
+		})
 	b.run("hostile names", html, func(t *testing.T) {
 		b.click("#kernel tbody tr")
 		assert.Contains(t, b.text("#kernel pre"), hostile+`\n\x1b[31m\u202e\xffxxx`)
-		for _, selector := range []string{"h1", "#about", "#notices", "#gpus td", "#copies td", "#api td", "#region td", "#counters th", "#sampled td"} {
+		for _, selector := range []string{"h1", "#about", "#notices", "#gpus td", "#copies td", "#api td", "#region td",
+			"#counters th", "#sampled td"} {
 			assert.Contains(t, b.text(selector), hostile, selector)
 		}
 		assert.Len(t, b.texts("script, img"), 2)
@@ -194,7 +217,9 @@ func TestInChromium(t *testing.T) {
 
 	spool, err := os.ReadFile("../../backend/cupti/testdata/pcs.spool")
 	require.NoError(t, err)
-	html = renderFile(t, "pcs", func(w io.Writer) (tracing.Stats, error) { return replay.Trace(w, cupti.Backend(), spool) })
+	html = renderFile(t, "pcs", func(w io.Writer) (tracing.Stats, error) {
+		return replay.Trace(w, cupti.Backend(), spool)
+	})
 	b.run("lines", html, func(t *testing.T) {
 		assert.Regexp(t, `\.cu:\d+$`, b.texts("#line td")[0])
 		b.click("#line tbody tr")
@@ -202,9 +227,11 @@ func TestInChromium(t *testing.T) {
 		b.photograph("lines")
 	})
 
-	batches := tracetest.Workload{Launches: 2000, Threads: 3, Kernels: 12, Frames: 1, Counted: true, SamplePeriod: 100 * time.Microsecond}.Batches()
+	batches := tracetest.Workload{Launches: 2000, Threads: 3, Kernels: 12, Frames: 1, Counted: true,
+		SamplePeriod: 100 * time.Microsecond}.Batches()
 	options := report.Options{By: report.ByKernel, Name: regexp.MustCompile("_1")}
-	b.run("counters", render(t, "counters", tracing.Header{Start: batches[0].Events[0].Start}, options, tracing.Stats{}, batches...), func(t *testing.T) {
+	b.run("counters", render(t, "counters", tracing.Header{Start: batches[0].Events[0].Start}, options, tracing.Stats{},
+		batches...), func(t *testing.T) {
 		assert.Equal(t, "Kernel|Counted|dram_read_bytes|dram_write_bytes|flops|occupancy", b.text("#counters th"))
 		assert.Len(t, b.texts("#counters tbody tr"), 3)
 		assert.Len(t, b.texts("#sampled tbody tr"), 4)

@@ -58,7 +58,8 @@ func fill[T any](t table, items []T, rowOf func(*T) row) *table {
 // tables returns those that have rows.
 func tables(first *report.Report, more []*report.Report) []*table {
 	all := append(rowTables(first), deviceTable(first.Devices), gapTable(first), copyTable(first.Copies),
-		timeTable(table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."}, "Call", first.Sync.Rows))
+		timeTable(table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."},
+			"Call", first.Sync.Rows))
 	for _, r := range more {
 		all = append(all, rowTables(r)...)
 	}
@@ -108,13 +109,17 @@ func timeTable(t table, noun string, rows []report.Row) *table {
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r report.Row) bool { return r.Count == 0 })
 	return fill(t, rows, func(r *report.Row) row {
-		return row{Cells: []any{name(r.Name), r.Total, r.Share, r.Count, r.Mean, r.Median, r.P99, r.Max, nil}, Whole: whole(r.Name), Histogram: histogram(r)}
+		return row{
+			Cells: []any{name(r.Name), r.Total, r.Share, r.Count, r.Mean, r.Median, r.P99, r.Max, nil},
+			Whole: whole(r.Name), Histogram: histogram(r),
+		}
 	})
 }
 
 func copyTable(rows []report.Row) *table {
 	t := table{ID: "copies", Title: "Copies", Columns: []column{
-		{"Direction", "name"}, {"Total", "time"}, {"Count", "count"}, {"Size", "bytes"}, {"Bandwidth", "bandwidth"}, {"Durations", "histogram"},
+		{"Direction", "name"}, {"Total", "time"}, {"Count", "count"}, {"Size", "bytes"}, {"Bandwidth", "bandwidth"},
+		{"Durations", "histogram"},
 	}}
 	return fill(t, rows, func(r *report.Row) row {
 		cells := []any{label(r.Name), r.Total, r.Count, nil, nil, nil}
@@ -147,12 +152,17 @@ func deviceTable(devices []report.Device) *table {
 		t.Note += " Some work came too far out of order to be placed, so it may be too low."
 	}
 	t.Note = strings.TrimSpace(t.Note + " " + report.QueuedNote(devices))
-	return fill(t, devices, func(d *report.Device) row { return row{Cells: []any{label(d.Name), d.Busy, d.Share, d.Span}} })
+	return fill(t, devices, func(d *report.Device) row {
+		return row{Cells: []any{label(d.Name), d.Busy, d.Share, d.Span}}
+	})
 }
 
 func gapTable(r *report.Report) *table {
 	t := table{ID: "gaps", Title: "Idle gaps", Note: "The longest. Choose one to see it on the timeline.",
-		Columns: []column{{"Idle for", "time"}, {"At", "time"}, {"The host, meanwhile", "text"}, {"Ended by", "text"}, {"GPU", "text"}}}
+		Columns: []column{
+			{"Idle for", "time"}, {"At", "time"}, {"The host, meanwhile", "text"},
+			{"Ended by", "text"}, {"GPU", "text"},
+		}}
 	if len(r.Devices) == 1 {
 		t.Columns = t.Columns[:len(t.Columns)-1]
 	}
@@ -168,7 +178,8 @@ func counterTable(rows []report.Row) *table {
 	for _, r := range rows {
 		maps.Copy(found, r.Counters)
 	}
-	t := table{ID: "counters", Title: "Counters", Note: "Totals over the counted launches. Shares and rates are means, weighted by time.",
+	t := table{ID: "counters", Title: "Counters",
+		Note:    "Totals over the counted launches. Shares and rates are means, weighted by time.",
 		Columns: []column{{"Kernel", "name"}, {"Counted", "count"}}}
 	counters := slices.Sorted(maps.Keys(found))
 	if len(counters) > maxCounters {
@@ -207,23 +218,33 @@ func sampledTable(devices []report.Sampled) *table {
 			rows = append(rows, row{Cells: []any{label(name), label(d.Name), c.Mean, c.Max, c.Total}})
 		}
 	}
-	t := table{ID: "sampled", Title: "Sampled counters", Note: "The mean and the peak are per second where there is a total.",
-		Columns: []column{{"Counter", "name"}, {"GPU", "text"}, {"Mean", "metric"}, {"Peak", "metric"}, {"Total", "metric"}}}
+	t := table{ID: "sampled", Title: "Sampled counters",
+		Note: "The mean and the peak are per second where there is a total.",
+		Columns: []column{
+			{"Counter", "name"}, {"GPU", "text"}, {"Mean", "metric"}, {"Peak", "metric"}, {"Total", "metric"},
+		}}
 	return fill(t, rows, func(r *row) row { return *r })
 }
 
 func lineTable(r *report.Report) *table {
-	t := table{ID: "line", Title: "Hot source lines", Note: "Where the PC samples fell, and why the warps or waves waited.",
-		Columns: []column{{"Line", "text"}, {"Function", "text"}, {"Source", "name"}, {"Samples", "count"}, {"Share", "share"}, {"Most often", "text"}, {"Stalls", "stalls"}}}
+	t := table{ID: "line", Title: "Hot source lines",
+		Note: "Where the PC samples fell, and why the warps or waves waited.",
+		Columns: []column{
+			{"Line", "text"}, {"Function", "text"}, {"Source", "name"}, {"Samples", "count"}, {"Share", "share"},
+			{"Most often", "text"}, {"Stalls", "stalls"},
+		}}
 	if !slices.ContainsFunc(r.Lines, func(l report.Line) bool { return l.Source != "" }) {
 		t.Columns = slices.Delete(t.Columns, 2, 3)
 	}
 	return fill(t, r.Lines, func(l *report.Line) row {
-		place, detail := fmt.Sprintf("%s:%d", label(path.Base(l.File)), l.Line), fmt.Sprintf("%s:%d", whole(l.File), l.Line)
+		place, detail := fmt.Sprintf("%s:%d", label(path.Base(l.File)),
+			l.Line), fmt.Sprintf("%s:%d", whole(l.File), l.Line)
 		if l.Offset != nil {
 			place, detail = fmt.Sprintf("+%#x", *l.Offset), "No source line: "+whole(l.NoLine)
 		}
-		reasons := slices.SortedFunc(maps.Keys(l.Stalls), func(a, b string) int { return cmp.Or(cmp.Compare(l.Stalls[b], l.Stalls[a]), cmp.Compare(a, b)) })
+		reasons := slices.SortedFunc(maps.Keys(l.Stalls), func(a, b string) int {
+			return cmp.Or(cmp.Compare(l.Stalls[b], l.Stalls[a]), cmp.Compare(a, b))
+		})
 		var top any
 		if len(reasons) > 0 {
 			top = label(reasons[0])
@@ -232,7 +253,10 @@ func lineTable(r *report.Report) *table {
 		for _, reason := range reasons[:min(len(reasons), maxReasons)] {
 			detail += fmt.Sprintf("\n%10d  %s", l.Stalls[reason], label(reason))
 		}
-		cells := []any{place, shortName(l.Name), label(strings.TrimSpace(l.Source)), l.Samples, float64(l.Samples) / float64(max(r.Totals.PCSamples.Samples, 1)), top, nil}
+		cells := []any{
+			place, shortName(l.Name), label(strings.TrimSpace(l.Source)), l.Samples,
+			float64(l.Samples) / float64(max(r.Totals.PCSamples.Samples, 1)), top, nil,
+		}
 		if len(cells) > len(t.Columns) {
 			cells = slices.Delete(cells, 2, 3)
 		}

@@ -49,7 +49,8 @@ type eventName struct {
 func newTimeline(h tracing.Header, w report.Window) *timeline {
 	return &timeline{
 		header: h, window: w, processes: map[uint32]tracing.Process{}, devices: map[[2]uint32]tracing.Device{},
-		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{}, nameIDs: map[eventName]int32{},
+		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{},
+		nameIDs: map[eventName]int32{},
 	}
 }
 

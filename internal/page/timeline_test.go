@@ -18,7 +18,8 @@ import (
 func TestBinsAreExactInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		events := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) tracing.Event {
-			return kernel("k", time.Duration(rapid.Int64Range(-1e6, 1e6).Draw(t, "start")), time.Duration(rapid.Int64Range(0, 1e5).Draw(t, "duration")))
+			return kernel("k", time.Duration(rapid.Int64Range(-1e6, 1e6).Draw(t, "start")),
+				time.Duration(rapid.Int64Range(0, 1e5).Draw(t, "duration")))
 		}), 1, 20).Draw(t, "events")
 		line := newTimeline(tracing.Header{}, report.Window{})
 		line.grid.size = 16
@@ -70,7 +71,10 @@ func TestExtremeTimes(t *testing.T) {
 	line := newTimeline(tracing.Header{}, report.Window{})
 	line.write(&tracing.Batch{Events: []tracing.Event{
 		{Domain: tracing.Kernel, Start: 5, End: 1}, {Domain: tracing.Kernel, Start: math.MinInt64, End: math.MaxInt64},
-		{Domain: tracing.Sample, Start: math.MaxInt64 - 1, End: math.MaxInt64, Counters: []tracing.CounterValue{{Name: "c", Value: 1e99}}},
+		{
+			Domain: tracing.Sample, Start: math.MaxInt64 - 1, End: math.MaxInt64,
+			Counters: []tracing.CounterValue{{Name: "c", Value: 1e99}},
+		},
 	}})
 	assert.LessOrEqual(t, line.data().Bins, int64(maxLaneBins))
 	_, err := json.Marshal(line.data())
@@ -79,7 +83,11 @@ func TestExtremeTimes(t *testing.T) {
 
 func TestWindowClipsTheTimeline(t *testing.T) {
 	line := newTimeline(tracing.Header{Start: 1000}, report.Window{From: 100, To: 200})
-	line.write(&tracing.Batch{Events: []tracing.Event{kernel("before", 1000, 100), kernel("a", 1050, 60), kernel("b", 1190, 50), kernel("after", 1200, 5)}})
+	line.write(&tracing.Batch{
+		Events: []tracing.Event{
+			kernel("before", 1000, 100), kernel("a", 1050, 60), kernel("b", 1190, 50), kernel("after", 1200, 5),
+		},
+	})
 	d := line.data()
 	assert.Equal(t, [3]int64{100, 1, 100}, [3]int64{d.Start, d.Width, d.Bins})
 	assert.Equal(t, []float32{10, 100, 0, 1, 80, 0, 0, 0, 1, 100, 1, 2, 9, 100, 0, 2}, d.Groups[0].Lanes[0].Runs)

@@ -128,7 +128,8 @@ func (b *Builder) Report() *Report {
 		hasOrigins: b.threads.hasOrigins,
 	}
 	if b.droppedCalls {
-		r.Notices = append(r.Notices, "Too many calls came ahead of their GPU work: the shortest are missing from what the host did in gaps.")
+		r.Notices = append(r.Notices,
+			"Too many calls came ahead of their GPU work: the shortest are missing from what the host did in gaps.")
 	}
 	r.Totals.Duration = b.duration
 	if b.threadTraces.Count > 0 {
@@ -151,8 +152,9 @@ func (b *Builder) Report() *Report {
 // foldNotices says if some names found no room.
 func (b *Builder) foldNotices() (notices []string) {
 	if b.rows.others.Count > 0 || b.regions != nil && b.regions.others.Count > 0 {
-		notices = append(notices, fmt.Sprintf("The trace has more than %d names, or %d MiB of them: the later ones share the row %s.",
-			maxNames, maxNameBytes>>20, otherNames))
+		notices = append(notices,
+			fmt.Sprintf("The trace has more than %d names, or %d MiB of them: the later ones share the row %s.",
+				maxNames, maxNameBytes>>20, otherNames))
 	}
 	return notices
 }

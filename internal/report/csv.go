@@ -63,11 +63,16 @@ func (r *Report) writeRows(out sheet) {
 
 func (r *Report) writeLines(out sheet) {
 	reasons := keysOf(r.Lines, func(l *Line) map[string]uint64 { return l.Stalls })
-	heading := []string{"name", "file", "line", "offset", "no_line", "source", "samples", "not_issued", "without_launch"}
+	heading := []string{
+		"name", "file", "line", "offset", "no_line", "source", "samples", "not_issued", "without_launch",
+	}
 	out.heading(append(heading, prefixed("stalls.", reasons)...))
 	for i := range r.Lines {
 		l := &r.Lines[i]
-		cells := []any{l.Name, l.File, l.Line, optional(l.Offset), l.NoLine, l.Source, l.Samples, l.NotIssued.Samples, l.WithoutLaunch}
+		cells := []any{
+			l.Name, l.File, l.Line, optional(l.Offset), l.NoLine, l.Source, l.Samples,
+			l.NotIssued.Samples, l.WithoutLaunch,
+		}
 		out.row(appendValues(cells, reasons, l.Stalls))
 	}
 }
@@ -146,7 +151,8 @@ func (s sheet) close() error {
 // asText puts an apostrophe before what a spreadsheet might take for a formula.
 func asText(text string) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")
-	if strings.IndexAny(strings.TrimLeftFunc(text, unicode.IsSpace), "=+-@") == 0 || strings.IndexAny(text, "\t\r") == 0 {
+	if strings.IndexAny(strings.TrimLeftFunc(text, unicode.IsSpace), "=+-@") == 0 ||
+		strings.IndexAny(text, "\t\r") == 0 {
 		return "'" + text
 	}
 	return text

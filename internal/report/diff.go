@@ -122,8 +122,10 @@ func Compare(before, after *Builder) *Diff {
 
 func (b *Builder) side() Side {
 	return Side{
-		Complete: b.lost.Complete(), Lost: Lost(b.lost), Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.devices(),
-		DistortedKernels: b.totals.DistortedKernels, Notices: append(append([]string{}, b.notices...), b.foldNotices()...),
+		Complete: b.lost.Complete(), Lost: Lost(b.lost),
+		Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.devices(),
+		DistortedKernels: b.totals.DistortedKernels,
+		Notices:          append(append([]string{}, b.notices...), b.foldNotices()...),
 	}
 }
 
@@ -148,7 +150,8 @@ func changes(before, after *rowSet, group func(string) string) []Change {
 		list = append(list, c.finished())
 	}
 	slices.SortFunc(list, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(b.Change.Abs(), a.Change.Abs()), cmp.Compare(b.New, a.New), strings.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Change.Abs(), a.Change.Abs()), cmp.Compare(b.New, a.New),
+			strings.Compare(a.Name, b.Name))
 	})
 	return list
 }

@@ -64,17 +64,30 @@ func TestGate(t *testing.T) {
 		new  run
 		want string
 	}{
-		"the same":                  {old, ""},
-		"exactly the limit":         {run{kernels: kernels{"a": 880, "r/b": 214, "tiny": 6}}, ""},
-		"noise in a tiny kernel":    {run{kernels: kernels{"a": 800, "r/b": 195, "tiny": 9}}, ""},
-		"a tiny kernel grown large": {run{kernels: kernels{"a": 800, "r/b": 195, "tiny": 50}}, "the kernel tiny grew by 900.00%, from 5 ns to 50 ns"},
-		"a renamed kernel":          {run{kernels: kernels{"c": 800, "r/b": 195}}, ""},
-		"a large new kernel":        {run{kernels: kernels{"a": 800, "r/b": 195, "c": 205}}, "the total kernel time grew by 20.00%, from 1.00 µs to 1.20 µs"},
-		"a loss behind a gain":      {run{kernels: kernels{"a": 900, "r/b": 10}}, "the kernel a grew by 12.50%, from 800 ns to 900 ns"},
-		"the same across vendors":   {run{vendor: tracing.ROCm, kernels: kernels{"a": 900, "r/b": 10}}, ""},
-		"a region across vendors":   {run{vendor: tracing.ROCm, kernels: kernels{"r/c": 390}}, "the region r grew by 100.00%, from 195 ns to 390 ns"},
-		"incomplete":                {run{kernels: old.kernels, lost: tracing.Loss{Dropped: 1}}, "the new trace is INCOMPLETE: 1 event dropped"},
-		"empty":                     {run{}, "the new trace has no kernel time to compare"},
+		"the same":               {old, ""},
+		"exactly the limit":      {run{kernels: kernels{"a": 880, "r/b": 214, "tiny": 6}}, ""},
+		"noise in a tiny kernel": {run{kernels: kernels{"a": 800, "r/b": 195, "tiny": 9}}, ""},
+		"a tiny kernel grown large": {
+			run{kernels: kernels{"a": 800, "r/b": 195, "tiny": 50}},
+			"the kernel tiny grew by 900.00%, from 5 ns to 50 ns",
+		},
+		"a renamed kernel": {run{kernels: kernels{"c": 800, "r/b": 195}}, ""},
+		"a large new kernel": {
+			run{kernels: kernels{"a": 800, "r/b": 195, "c": 205}},
+			"the total kernel time grew by 20.00%, from 1.00 µs to 1.20 µs",
+		},
+		"a loss behind a gain": {
+			run{kernels: kernels{"a": 900, "r/b": 10}}, "the kernel a grew by 12.50%, from 800 ns to 900 ns",
+		},
+		"the same across vendors": {run{vendor: tracing.ROCm, kernels: kernels{"a": 900, "r/b": 10}}, ""},
+		"a region across vendors": {
+			run{vendor: tracing.ROCm, kernels: kernels{"r/c": 390}},
+			"the region r grew by 100.00%, from 195 ns to 390 ns",
+		},
+		"incomplete": {
+			run{kernels: old.kernels, lost: tracing.Loss{Dropped: 1}}, "the new trace is INCOMPLETE: 1 event dropped",
+		},
+		"empty": {run{}, "the new trace has no kernel time to compare"},
 	} {
 		if err := report.Compare(old.builder(t), c.new.builder(t)).Gate(10); c.want == "" {
 			assert.NoError(t, err, name)

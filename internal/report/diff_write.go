@@ -19,7 +19,9 @@ const maxTableChanges = 10
 // memsets, and then the times per launch.
 func (d *Diff) WriteCSV(w io.Writer) error {
 	out := sheet{csv.NewWriter(w), d.Complete}
-	out.heading([]string{"by", "name", "status", "old_count", "new_count", "old_ns", "new_ns", "change_ns", "change_percent"})
+	out.heading([]string{
+		"by", "name", "status", "old_count", "new_count", "old_ns", "new_ns", "change_ns", "change_percent",
+	})
 	write := func(by string, changes ...Change) {
 		for _, c := range changes {
 			out.row([]any{by, c.Name, c.Status, c.OldCount, c.NewCount, c.Old, c.New, c.Change, optional(c.Percent)})
@@ -130,7 +132,8 @@ func changeTable(counted, heading string, changes []Change, name func(string) fu
 			if n++; n <= maxTableChanges {
 				g.add(name(c.Name), cells(c)...)
 			} else {
-				rest.OldCount, rest.NewCount, rest.Old, rest.New = rest.OldCount+c.OldCount, rest.NewCount+c.NewCount, rest.Old+c.Old, rest.New+c.New
+				rest.OldCount, rest.NewCount, rest.Old, rest.New = rest.OldCount+c.OldCount, rest.NewCount+
+					c.NewCount, rest.Old+c.Old, rest.New+c.New
 			}
 		}
 		if n > maxTableChanges {

@@ -123,7 +123,8 @@ func (g *gap) telling(labels []label) []Activity {
 		byLevel[level] = append(byLevel[level], id)
 	}
 	byCover := func(a, b uint32) int {
-		return cmp.Or(cmp.Compare(g.host[b].covered, g.host[a].covered), cmp.Compare(g.host[b].longest, g.host[a].longest),
+		return cmp.Or(cmp.Compare(g.host[b].covered, g.host[a].covered),
+			cmp.Compare(g.host[b].longest, g.host[a].longest),
 			strings.Compare(labels[a].name, labels[b].name), cmp.Compare(a, b))
 	}
 	order := func(a, b uint32) int {
@@ -136,7 +137,9 @@ func (g *gap) telling(labels []label) []Activity {
 	for _, ids := range byLevel {
 		slices.SortFunc(ids, order)
 		for _, id := range ids[:min(len(ids), maxGapActivities)] {
-			telling = append(telling, Activity{labels[id].name, string(labels[id].domain), time.Duration(min(g.host[id].covered, g.end-g.start))})
+			telling = append(telling, Activity{
+				labels[id].name, string(labels[id].domain), time.Duration(min(g.host[id].covered, g.end-g.start)),
+			})
 		}
 	}
 	return telling
@@ -147,7 +150,8 @@ func (gs longestGaps) finished(labels []label) []Gap {
 	for _, g := range gs {
 		gaps = append(gaps, Gap{
 			Device: g.gpu.name, Start: time.Duration(g.start - g.origin), Duration: time.Duration(g.end - g.start),
-			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name), Host: g.telling(labels),
+			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name),
+			Host: g.telling(labels),
 		})
 	}
 	return gaps

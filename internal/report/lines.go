@@ -60,7 +60,9 @@ type lineSet map[lineKey]*Line
 func (s lineSet) at(k lineKey) *Line {
 	l := s[k]
 	if l == nil {
-		l = &Line{Name: k.function, File: k.File, Line: k.Line, NoLine: k.NoLine, Groups: map[tracing.StallGroup]uint64{}}
+		l = &Line{
+			Name: k.function, File: k.File, Line: k.Line, NoLine: k.NoLine, Groups: map[tracing.StallGroup]uint64{},
+		}
 		l.Stalls, l.NotIssued.Stalls = map[string]uint64{}, map[string]uint64{}
 		if k.File == "" {
 			l.Offset = new(k.offset)
@@ -136,7 +138,8 @@ func (s lineSet) sorted() (lines []Line) {
 	}
 	slices.SortFunc(keys, func(a, b lineKey) int {
 		return cmp.Or(cmp.Compare(merged[b].Samples, merged[a].Samples), strings.Compare(a.function, b.function),
-			strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.offset, b.offset), strings.Compare(a.NoLine, b.NoLine))
+			strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.offset,
+				b.offset), strings.Compare(a.NoLine, b.NoLine))
 	})
 	for _, k := range keys {
 		lines = append(lines, *merged[k])

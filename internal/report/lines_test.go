@@ -27,7 +27,8 @@ func pcSample(file string, line int64, counts ...tracing.CounterValue) tracing.E
 
 func TestLinesAddUpToTheSamples(t *testing.T) {
 	for _, serialize := range []bool{false, true} {
-		batch := tracetest.Workload{Launches: 40, Threads: 2, Kernels: 10, PCSampling: &tracing.PCSampling{Serialize: serialize}}.Batches()[0]
+		batch := tracetest.Workload{Launches: 40, Threads: 2, Kernels: 10,
+			PCSampling: &tracing.PCSampling{Serialize: serialize}}.Batches()[0]
 		want := map[tracing.Operation]uint64{}
 		for _, e := range batch.Events {
 			for _, v := range e.Counters {
@@ -42,7 +43,8 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 		var sum report.PCSamples
 		var grouped uint64
 		for i, l := range r.Lines {
-			sum.Samples, sum.NotIssued, sum.WithoutLaunch = sum.Samples+l.Samples, sum.NotIssued+l.NotIssued.Samples, sum.WithoutLaunch+l.WithoutLaunch
+			sum.Samples, sum.NotIssued, sum.WithoutLaunch = sum.Samples+l.Samples, sum.NotIssued+
+				l.NotIssued.Samples, sum.WithoutLaunch+l.WithoutLaunch
 			for _, n := range l.Groups {
 				grouped += n
 			}
@@ -50,7 +52,8 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 			assert.Equal(t, l.File == "", l.Offset != nil && l.NoLine == stalls.NoLineTable)
 		}
 		assert.Equal(t, sum, *r.Totals.PCSamples)
-		assert.Equal(t, []uint64{want[tracing.Sampled], want[tracing.Sampled], want[tracing.NotIssued]}, []uint64{sum.Samples, grouped, sum.NotIssued})
+		assert.Equal(t, []uint64{want[tracing.Sampled], want[tracing.Sampled], want[tracing.NotIssued]},
+			[]uint64{sum.Samples, grouped, sum.NotIssued})
 		assert.Equal(t, serialize, sum.WithoutLaunch == 0)
 		assert.EqualValues(t, 80, r.Totals.Kernels)
 		text := table(t, r)
@@ -62,7 +65,8 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 func TestSamplesThatNoGPUGave(t *testing.T) {
 	const clear = "\x1b[2J"
 	noLine, unknown := pcSample("", 0, total(clear, 2)), pcSample("a.cu", 1, total("wait", 100))
-	noLine.Name, noLine.Fields, unknown.Operation = clear, []tracing.Field{{Name: stalls.NoLineField, Text: clear}}, "later"
+	noLine.Name, noLine.Fields, unknown.Operation = clear,
+		[]tracing.Field{{Name: stalls.NoLineField, Text: clear}}, "later"
 	r := build(t, report.ByLine, noLine, unknown, pcSample("a.cu", -1, total("wait", 1)),
 		pcSample(clear, 1, total("wait", 3), total("a", math.NaN()), total("b", -4), total("c", math.Inf(1))))
 	assert.EqualValues(t, 6, r.Totals.PCSamples.Samples)

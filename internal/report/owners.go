@@ -205,7 +205,8 @@ func (b *Builder) devices() []Device {
 		}
 	}
 	slices.SortFunc(devices, func(a, b Device) int {
-		return cmp.Or(strings.Compare(a.Host, b.Host), slices.Compare(a.Ranks, b.Ranks), strings.Compare(a.Name, b.Name), strings.Compare(a.UUID, b.UUID))
+		return cmp.Or(strings.Compare(a.Host, b.Host), slices.Compare(a.Ranks, b.Ranks),
+			strings.Compare(a.Name, b.Name), strings.Compare(a.UUID, b.UUID))
 	})
 	return devices
 }

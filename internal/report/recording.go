@@ -266,7 +266,8 @@ func (r *Recording) Close(stats tracing.Stats) error {
 	r.joinWindows()
 	b.missedTransfers = b.missedTransfers || !selectsTransfers(r.header.Filter)
 	if !r.sawWaits() {
-		b.missedWaits, b.filteredWaits = true, b.filteredWaits || r.header.Filter != "" && !selectsWaits(r.header.Filter)
+		b.missedWaits, b.filteredWaits = true, b.filteredWaits ||
+			r.header.Filter != "" && !selectsWaits(r.header.Filter)
 	}
 	duration := stats.Duration
 	if b.options.To > 0 {
@@ -279,7 +280,8 @@ func (r *Recording) Close(stats tracing.Stats) error {
 	b.lost.Unknown = b.lost.Unknown || stats.Lost.Unknown
 	notices := stats.Notices
 	if stats.Duration > 0 && b.options.From >= stats.Duration {
-		notices = append(slices.Clip(notices), "The window begins after the end of the recording, which lasts "+formatTime(stats.Duration)+".")
+		notices = append(slices.Clip(notices),
+			"The window begins after the end of the recording, which lasts "+formatTime(stats.Duration)+".")
 	}
 	for _, notice := range notices {
 		if !slices.Contains(b.notices, notice) {

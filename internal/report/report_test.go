@@ -17,7 +17,10 @@ import (
 )
 
 func kernel(name string, process, device uint32, duration int64) tracing.Event {
-	return tracing.Event{Domain: tracing.Kernel, Name: name, Process: process, Device: device, Flags: tracing.HasDevice, Start: 10, End: 10 + duration}
+	return tracing.Event{
+		Domain: tracing.Kernel, Name: name, Process: process, Device: device, Flags: tracing.HasDevice,
+		Start: 10, End: 10 + duration,
+	}
 }
 
 func add(t *testing.T, b *report.Builder, host string, batch tracing.Batch, stats tracing.Stats) {
@@ -41,10 +44,19 @@ func TestRowsOfSeveralRecordings(t *testing.T) {
 			{Domain: tracing.Driver, Operation: "cuInit", Start: 1, End: 10},
 		},
 	}
-	second := tracing.Batch{Events: []tracing.Event{kernel("f()", 1, 0, 200), {Domain: tracing.Kernel, Name: "g", Process: 1, Start: 5, End: 4}}}
+	second := tracing.Batch{
+		Events: []tracing.Event{
+			kernel("f()", 1, 0, 200), {Domain: tracing.Kernel, Name: "g", Process: 1, Start: 5, End: 4},
+		},
+	}
 	for by, want := range map[report.By][]report.Row{
-		report.ByKernel: {{Name: "f()", Count: 3, Total: 600, Min: 100, Max: 300}, {Name: "g", Count: 2, Total: 500, Max: 500}},
-		report.ByAPI:    {{Name: "cuInit", Count: 1, Total: 9, Min: 9, Max: 9}, {Name: "cudaFree", Count: 1, Total: 7, Min: 7, Max: 7}},
+		report.ByKernel: {
+			{Name: "f()", Count: 3, Total: 600, Min: 100, Max: 300}, {Name: "g", Count: 2, Total: 500, Max: 500},
+		},
+		report.ByAPI: {
+			{Name: "cuInit", Count: 1, Total: 9, Min: 9, Max: 9},
+			{Name: "cudaFree", Count: 1, Total: 7, Min: 7, Max: 7},
+		},
 		report.ByDevice: {
 			{Name: "H100 (0000:3b:00.0 on a)", Count: 3, Total: 900, Min: 100, Max: 500},
 			{Name: "GPU (device 0 of pid 1 on b)", Count: 1, Total: 200, Min: 200, Max: 200},
@@ -57,8 +69,12 @@ func TestRowsOfSeveralRecordings(t *testing.T) {
 		},
 	} {
 		b := report.NewBuilder(by)
-		add(t, b, "a", first, tracing.Stats{Duration: 1000, Lost: tracing.Loss{Dropped: 1, Unknown: true}, Notices: []string{"x"}})
-		add(t, b, "b", second, tracing.Stats{Duration: 500, Lost: tracing.Loss{Dropped: 2, Untimed: 4, Late: 5}, Notices: []string{"x", "y"}})
+		add(t, b, "a", first, tracing.Stats{
+			Duration: 1000, Lost: tracing.Loss{Dropped: 1, Unknown: true}, Notices: []string{"x"},
+		})
+		add(t, b, "b", second, tracing.Stats{
+			Duration: 500, Lost: tracing.Loss{Dropped: 2, Untimed: 4, Late: 5}, Notices: []string{"x", "y"},
+		})
 		r := b.Report()
 		assert.Equal(t, want, sums(r.Rows))
 		assert.Equal(t, report.Lost{Dropped: 3, Untimed: 4, Late: 5, Unknown: true}, r.Lost)
@@ -89,7 +105,8 @@ func TestRowsByRegion(t *testing.T) {
 	b := report.NewBuilder(report.ByRegion)
 	add(t, b, "", batch, tracing.Stats{})
 	assert.Equal(t, []report.Row{
-		{Name: long + " > b > \n", Count: 1, Total: 64, Min: 64, Max: 64}, {Name: "a > b", Count: 2, Total: 48, Min: 16, Max: 32},
+		{Name: long + " > b > \n", Count: 1, Total: 64, Min: 64, Max: 64},
+		{Name: "a > b", Count: 2, Total: 48, Min: 16, Max: 32},
 		{Name: "a", Count: 2, Total: 12, Min: 4, Max: 8}, {Name: "(no region)", Count: 2, Total: 3, Min: 1, Max: 2},
 	}, sums(b.Report().Rows))
 	var table strings.Builder
@@ -106,7 +123,8 @@ func TestRegionsAroundBothCaptureAndReplayAppearOnce(t *testing.T) {
 		"run > x > build > x":  {"run x", "build x"},
 	} {
 		e := kernel("k", 1, 0, 1)
-		e.Origin, e.Capture = &tracing.Origin{Regions: strings.Fields(paths[0])}, &tracing.Origin{Regions: strings.Fields(paths[1])}
+		e.Origin, e.Capture = &tracing.Origin{Regions: strings.Fields(paths[0])},
+			&tracing.Origin{Regions: strings.Fields(paths[1])}
 		b := report.NewBuilder(report.ByRegion)
 		add(t, b, "", tracing.Batch{Events: []tracing.Event{e}}, tracing.Stats{})
 		assert.Equal(t, want, b.Report().Rows[0].Name)
@@ -123,16 +141,19 @@ func TestTheTableSumsUpWhatItLeavesOut(t *testing.T) {
 	r := b.Report()
 	var table strings.Builder
 	require.NoError(t, r.WriteTable(&table, 0))
-	assert.Contains(t, table.String(), " 7 ns   1.5%      1   7 ns    7 ns   7 ns  k7\n21 ns   4.5%      6   4 ns    3 ns   6 ns  (6 more: --format json lists them)\n")
+	assert.Contains(t, table.String(),
+		" 7 ns   1.5%      1   7 ns    7 ns   7 ns  k7\n21 ns   4.5%      6   4 ns    3 ns   6 ns  (6 more: "+
+			"--format json lists them)\n")
 	assert.Equal(t, b.Report(), r, "the table must not change the rows")
 }
 
 func TestLostInWords(t *testing.T) {
 	for want, lost := range map[string]report.Lost{
-		"complete, nothing lost":                                                            {Late: 9},
-		"INCOMPLETE: 1 event dropped":                                                       {Dropped: 1},
-		"INCOMPLETE: an unknown number of events may be missing":                            {Unknown: true},
-		"INCOMPLETE: 2 events dropped, 3 launched but never timed, and more may be missing": {Dropped: 2, Untimed: 3, Unknown: true},
+		"complete, nothing lost":                                 {Late: 9},
+		"INCOMPLETE: 1 event dropped":                            {Dropped: 1},
+		"INCOMPLETE: an unknown number of events may be missing": {Unknown: true},
+		"INCOMPLETE: 2 events dropped, 3 launched but never timed, and more may be missing": {Dropped: 2,
+			Untimed: 3, Unknown: true},
 	} {
 		assert.Equal(t, want, lost.String())
 	}

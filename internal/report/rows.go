@@ -137,7 +137,8 @@ func (s *rowSet) sorted() []Row {
 		rows[i].derive(all)
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Counted, a.Counted), strings.Compare(a.Name, b.Name), strings.Compare(a.UUID, b.UUID))
+		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Counted, a.Counted), strings.Compare(a.Name, b.Name),
+			strings.Compare(a.UUID, b.UUID))
 	})
 	return rows
 }

@@ -29,7 +29,8 @@ func TestPercentilesAndHistograms(t *testing.T) {
 			for i := range n {
 				d := int64(math.Exp2(4 + octaves*random.Float64()))
 				// Both spellings share a row.
-				durations, events = append(durations, time.Duration(d)), append(events, kernel([]string{"_Z1fv", "f()"}[i%2], 1, 0, d))
+				durations, events = append(durations, time.Duration(d)), append(events,
+					kernel([]string{"_Z1fv", "f()"}[i%2], 1, 0, d))
 			}
 			slices.Sort(durations)
 			row := build(t, report.ByKernel, events...).Rows[0]
@@ -51,7 +52,8 @@ func TestPercentilesAndHistograms(t *testing.T) {
 }
 
 func TestExtremeTimesStillGiveAReport(t *testing.T) {
-	r := build(t, report.ByKernel, work("a", 0, math.MaxInt64), work("a", math.MinInt64, math.MaxInt64), work("a", math.MaxInt64, math.MinInt64))
+	r := build(t, report.ByKernel, work("a", 0, math.MaxInt64), work("a", math.MinInt64, math.MaxInt64),
+		work("a", math.MaxInt64, math.MinInt64))
 	assert.EqualValues(t, math.MaxInt64, r.Rows[0].P99)
 	assert.NotEmpty(t, r.Rows[0].Histogram(8))
 	assert.Contains(t, table(t, r), "Kernels:  3")
@@ -65,7 +67,8 @@ func TestTooManyNamesShareARow(t *testing.T) {
 	}
 	r := build(t, report.ByKernel, events...)
 	assert.Len(t, r.Rows, 256)
-	assert.Equal(t, []report.Row{{Name: "(other names)", Count: names - 255, Total: names - 255, Min: 1, Max: 1}}, sums(r.Rows[:1]))
+	assert.Equal(t, []report.Row{{Name: "(other names)", Count: names - 255, Total: names - 255, Min: 1, Max: 1}},
+		sums(r.Rows[:1]))
 	assert.Contains(t, r.Notices[0], "(other names)")
 
 	// The name filter reaches a name that came after the room had run out.
@@ -82,8 +85,11 @@ func TestRowsSayWhereTheyAre(t *testing.T) {
 			{ID: 1, Name: "train", HasRank: true}, {ID: 2, Name: "train", Rank: 1, HasRank: true},
 			{ID: 3, PID: 1, Name: "train", Host: "b", Rank: 2, HasRank: true},
 		},
-		Devices: []tracing.Device{{Process: 1, Name: "H100", PCIAddress: "3b"}, {Process: 2, Name: "H100", PCIAddress: "3b"}, {Process: 3, Name: "H100", PCIAddress: "3b"}},
-		Events:  []tracing.Event{kernel("k", 1, 0, 30), kernel("k", 2, 0, 20), kernel("k", 3, 0, 10)},
+		Devices: []tracing.Device{
+			{Process: 1, Name: "H100", PCIAddress: "3b"}, {Process: 2, Name: "H100", PCIAddress: "3b"},
+			{Process: 3, Name: "H100", PCIAddress: "3b"},
+		},
+		Events: []tracing.Event{kernel("k", 1, 0, 30), kernel("k", 2, 0, 20), kernel("k", 3, 0, 10)},
 	}
 	for by, want := range map[report.By]string{
 		report.ByDevice: `"H100 (3b on a, ranks 0 1)",2,50,.*,a,0 1,,30,30,true\n"H100 (3b on b, rank 2)",1,10,.*,b,2,,10,10,true\n`,
@@ -135,7 +141,8 @@ func TestCopiesWithoutASize(t *testing.T) {
 }
 
 func TestTablesFitTheTerminal(t *testing.T) {
-	for _, name := range []string{"void ns::kernel<" + strings.Repeat("float, ", 50) + "int>(int)", strings.Repeat("矩阵", 200)} {
+	for _, name := range []string{"void ns::kernel<" + strings.Repeat("float, ", 50) + "int>(int)",
+		strings.Repeat("矩阵", 200)} {
 		r := build(t, report.ByKernel, work(name, 0, 1e6), work(name, 2e6, 3e6), region(name, 0, 3e6))
 		for _, width := range []int{80, 120, 200} {
 			var text strings.Builder

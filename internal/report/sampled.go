@@ -49,7 +49,9 @@ func (r *Recording) addSample(e *tracing.Event) {
 // sampledDevices sums up rows of samples, in the order of their names.
 func sampledDevices(rows *rowSet) (devices []Sampled) {
 	for _, row := range rows.sorted() {
-		d := Sampled{Name: row.Name, UUID: row.UUID, Samples: row.Count, Time: row.Total, Counters: map[string]SampledCounter{}}
+		d := Sampled{
+			Name: row.Name, UUID: row.UUID, Samples: row.Count, Time: row.Total, Counters: map[string]SampledCounter{},
+		}
 		for name, s := range row.sums {
 			if s.rate {
 				d.Counters[name] = SampledCounter{Mean: s.value, Max: s.peak}

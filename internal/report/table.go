@@ -54,7 +54,8 @@ func (r *Report) summary() string {
 	}
 	fmt.Fprintf(&b, "Blocked:  %s\n", r.Sync)
 	if tt := t.ThreadTraces; tt != nil {
-		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"), formatBytes(tt.Bytes), tt.MaybeTruncated)
+		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"),
+			formatBytes(tt.Bytes), tt.MaybeTruncated)
 	}
 	if t.PCSamples != nil {
 		fmt.Fprintf(&b, "Samples:  %s\n", r.sampleSummary())

@@ -79,7 +79,8 @@ func (d *Sampled) table(width int) string {
 	if more > 0 {
 		g.add(prose(leftOut(more)))
 	}
-	return fmt.Sprintf("%s: %s over %s\n%s", formatName(d.Name), plural(d.Samples, "sample"), formatTime(d.Time), g.text(width))
+	return fmt.Sprintf("%s: %s over %s\n%s", formatName(d.Name), plural(d.Samples, "sample"),
+		formatTime(d.Time), g.text(width))
 }
 
 func shownCounters[V any](counters map[string]V) (names []string, more int) {
@@ -98,7 +99,8 @@ func (r *Report) counterNotes() (notes []string) {
 		if r.By == ByAPI {
 			times += " and those of calls"
 		}
-		notes = append(notes, fmt.Sprintf("%s ran alone or %s replayed for counters, which distorts the times %s.", plural(n, "kernel"), verb, times))
+		notes = append(notes, fmt.Sprintf("%s ran alone or %s replayed for counters, which distorts the times %s.",
+			plural(n, "kernel"), verb, times))
 	}
 	if r.By == ByAPI && r.Totals.CountedKernels > 0 {
 		notes = append(notes, "Counters belong to kernels and not to calls: --by kernel shows them.")

@@ -19,7 +19,8 @@ func (r *Report) deviceTable() *grid {
 			number := fmt.Sprintf("#%d ", i+1)
 			name = func(width int) string { return number + pathName(d.Name)(width-len(number)) }
 		}
-		g.add(name, markedTime(d.Busy, d.Approximate), formatTime(d.Span), formatShare(d.Share), formatShare(d.TraceShare))
+		g.add(name, markedTime(d.Busy, d.Approximate), formatTime(d.Span), formatShare(d.Share),
+			formatShare(d.TraceShare))
 	}
 	if more := len(r.Devices) - len(shown); more > 0 {
 		g.add(prose(leftOut(more)))
@@ -60,7 +61,9 @@ func (r *Report) gapTable() *grid {
 	for _, gap := range r.Gaps[:min(len(r.Gaps), maxTableGaps)] {
 		cells := []string{formatTime(gap.Duration), formatTime(gap.Start)}
 		if several {
-			cells = append(cells, fmt.Sprintf("#%d", 1+slices.IndexFunc(r.Devices, func(d Device) bool { return d.Name == gap.Device })))
+			cells = append(cells, fmt.Sprintf("#%d", 1+slices.IndexFunc(r.Devices, func(d Device) bool {
+				return d.Name == gap.Device
+			})))
 		}
 		g.add(prose(gap.Meanwhile()), cells...)
 	}
@@ -80,7 +83,9 @@ func (g *Gap) Meanwhile() string {
 	if len(firsts) == 0 {
 		return "nothing that was recorded"
 	}
-	slices.SortStableFunc(firsts, func(a, b Activity) int { return cmp.Compare(min(2*b.Time, g.Duration), min(2*a.Time, g.Duration)) })
+	slices.SortStableFunc(firsts, func(a, b Activity) int {
+		return cmp.Compare(min(2*b.Time, g.Duration), min(2*a.Time, g.Duration))
+	})
 	var parts []string
 	for _, a := range firsts {
 		share := fmt.Sprintf("%.0f%%", 100*ratio(a.Time, g.Duration))

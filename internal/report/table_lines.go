@@ -71,7 +71,8 @@ func (l *Line) details() (details []string) {
 	})
 	var top []string
 	for _, reason := range reasons[:min(len(reasons), maxTableStalls)] {
-		top = append(top, fmt.Sprintf("%s %s (%s)", percent(l.Stalls[reason], l.Samples), formatName(reason), stalls.Group(reason)))
+		top = append(top, fmt.Sprintf("%s %s (%s)", percent(l.Stalls[reason], l.Samples),
+			formatName(reason), stalls.Group(reason)))
 	}
 	if len(top) > 0 {
 		details = append(details, strings.Join(top, ", "))
@@ -101,6 +102,7 @@ func (r *Report) sampleNotes() []string {
 	if r.By != ByLine || s == nil || s.WithoutLaunch == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("For %d of the %s only the function is known, and not the launch, its regions or its stack.",
+	return []string{fmt.Sprintf("For %d of the %s only the function is known, and not the launch, "+
+		"its regions or its stack.",
 		s.WithoutLaunch, plural(s.Samples, "sample"))}
 }

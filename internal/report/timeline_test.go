@@ -16,7 +16,9 @@ import (
 )
 
 func work(name string, start, end int64) tracing.Event {
-	return tracing.Event{Domain: tracing.Kernel, Name: name, Process: 1, Flags: tracing.HasDevice, Start: start, End: end}
+	return tracing.Event{
+		Domain: tracing.Kernel, Name: name, Process: 1, Flags: tracing.HasDevice, Start: start, End: end,
+	}
 }
 
 func call(op tracing.Operation, thread uint32, start, end int64) tracing.Event {
@@ -29,7 +31,9 @@ func in(domain tracing.Domain, e tracing.Event) tracing.Event {
 }
 
 func region(name string, start, end int64) tracing.Event {
-	return tracing.Event{Domain: tracing.Marker, Operation: tracing.Range, Name: name, Process: 1, Start: start, End: end}
+	return tracing.Event{
+		Domain: tracing.Marker, Operation: tracing.Range, Name: name, Process: 1, Start: start, End: end,
+	}
 }
 
 func reportOf(t *testing.T, o report.Options, h tracing.Header, events ...tracing.Event) *report.Report {
@@ -48,7 +52,8 @@ func TestTimelineAgreesWithAModel(t *testing.T) {
 			start := rapid.Int64Range(0, length-40).Draw(t, "start")
 			end := start + rapid.Int64Range(0, 39).Draw(t, "length")
 			e := rapid.SampledFrom([]tracing.Event{
-				work("k", start, end), in(tracing.Copy, work("", start, end)), call("cudaStreamSynchronize", 7, start, end),
+				work("k", start, end), in(tracing.Copy, work("", start, end)),
+				call("cudaStreamSynchronize", 7, start, end),
 			}).Draw(t, "event")
 			if e.Domain != tracing.Runtime {
 				e.Process = rapid.Uint32Range(1, 2).Draw(t, "process")
@@ -59,13 +64,20 @@ func TestTimelineAgreesWithAModel(t *testing.T) {
 			slices.SortStableFunc(events, func(a, b tracing.Event) int { return cmp.Compare(a.End, b.End) })
 		}
 		events = append([]tracing.Event{work("k", 0, 1)}, events...)
-		window := report.Window{From: time.Duration(rapid.IntRange(0, 100).Draw(t, "from")), To: time.Duration(rapid.IntRange(400, length).Draw(t, "to"))}
+		window := report.Window{
+			From: time.Duration(rapid.IntRange(0, 100).Draw(t, "from")),
+			To:   time.Duration(rapid.IntRange(400, length).Draw(t, "to")),
+		}
 
 		b := report.New(report.Options{By: report.ByKernel, Window: window})
 		b.SetLimits(1, math.MaxInt)
 		r := b.Begin(tracing.Header{})
-		require.NoError(t, r.Write(&tracing.Batch{Devices: []tracing.Device{{Process: 1, UUID: "x"}, {Process: 2, UUID: "x"}}}))
-		require.NoError(t, r.Write(&tracing.Batch{Events: []tracing.Event{work("k", int64(window.From), int64(window.From))}}))
+		require.NoError(t, r.Write(&tracing.Batch{
+			Devices: []tracing.Device{{Process: 1, UUID: "x"}, {Process: 2, UUID: "x"}},
+		}))
+		require.NoError(t, r.Write(&tracing.Batch{
+			Events: []tracing.Event{work("k", int64(window.From), int64(window.From))},
+		}))
 		var busy, blocked [length]bool
 		for i, e := range events {
 			watermark := int64(length)
@@ -74,7 +86,8 @@ func TestTimelineAgreesWithAModel(t *testing.T) {
 			}
 			require.NoError(t, r.Write(&tracing.Batch{Events: events[i : i+1], Watermark: watermark}))
 			for ns := max(e.Start, int64(window.From)); ns < min(e.End, int64(window.To)); ns++ {
-				busy[ns], blocked[ns] = busy[ns] || e.Domain != tracing.Runtime, blocked[ns] || e.Domain == tracing.Runtime
+				busy[ns], blocked[ns] = busy[ns] || e.Domain != tracing.Runtime, blocked[ns] ||
+					e.Domain == tracing.Runtime
 			}
 		}
 		require.NoError(t, r.Close(tracing.Stats{}))
@@ -90,7 +103,9 @@ func TestTimelineAgreesWithAModel(t *testing.T) {
 		var want, gaps [][3]time.Duration // start, length, and the part of it in the call
 		for ns, last := 0, -1; ns < length; ns++ {
 			if busy[ns] && last >= 0 && ns > last+1 {
-				want = append(want, [3]time.Duration{time.Duration(last + 1), time.Duration(ns - last - 1), count(blocked[last+1 : ns])})
+				want = append(want, [3]time.Duration{
+					time.Duration(last + 1), time.Duration(ns - last - 1), count(blocked[last+1 : ns]),
+				})
 			}
 			if busy[ns] {
 				last = ns
@@ -115,7 +130,8 @@ func TestAGapSaysWhatTheHostDid(t *testing.T) {
 		Device: "GPU (device 0 of pid 1)", Start: 50, Duration: 200, After: "f()", Before: "g",
 		Host: []report.Activity{
 			{Name: "cudaMalloc", Domain: "runtime", Time: 160}, {Name: "cudaLaunchKernel", Domain: "runtime", Time: 10},
-			{Name: "load", Domain: "marker", Time: 190}, {Name: "step", Domain: "marker", Time: 200}, {Name: "blink", Domain: "marker", Time: 1},
+			{Name: "load", Domain: "marker", Time: 190}, {Name: "step", Domain: "marker", Time: 200},
+			{Name: "blink", Domain: "marker", Time: 1},
 		},
 	}}, r.Gaps)
 	assert.Contains(t, table(t, r), "200 ns  50 ns  80% in cudaMalloc, 95% in load\n")
@@ -172,33 +188,44 @@ func TestBlockedTime(t *testing.T) {
 		want   string
 	}{
 		"a call, the driver's within it, and the vendor's record": {"runtime,driver,sync", []tracing.Event{
-			in(tracing.Sync, call(tracing.WaitStream, 0, 9, 108)), in(tracing.Driver, call("cuStreamSynchronize", 1, 12, 105)),
+			in(tracing.Sync, call(tracing.WaitStream, 0, 9, 108)),
+			in(tracing.Driver, call("cuStreamSynchronize", 1, 12, 105)),
 			call("cudaStreamSynchronize", 1, 10, 110),
 		}, "100 ns in 1 wait, 100% of it in cudaStreamSynchronize"},
-		"two threads": {"runtime", []tracing.Event{call("hipDeviceSynchronize", 1, 0, 30), call("hipEventSynchronize", 2, 0, 10)},
+		"two threads": {"runtime", []tracing.Event{
+			call("hipDeviceSynchronize", 1, 0, 30), call("hipEventSynchronize", 2, 0, 10),
+		},
 			"40 ns in 2 waits, 75% of it in hipDeviceSynchronize"},
 		"records alone": {"sync", []tracing.Event{
-			in(tracing.Sync, call(tracing.WaitDevice, 0, 0, 20)), in(tracing.Sync, call(tracing.StreamWaitEvent, 0, 30, 90)),
+			in(tracing.Sync, call(tracing.WaitDevice, 0, 0, 20)),
+			in(tracing.Sync, call(tracing.StreamWaitEvent, 0, 30, 90)),
 		}, "20 ns in 1 wait, 100% of it in wait_device"},
-		"calls that do not block": {"runtime:*Synchronize,runtime:cudaStreamWaitEvent", []tracing.Event{call("cudaStreamWaitEvent", 1, 0, 9)},
+		"calls that do not block": {"runtime:*Synchronize,runtime:cudaStreamWaitEvent",
+			[]tracing.Event{call("cudaStreamWaitEvent", 1, 0, 9)},
 			"no time"},
-		"the default filter":     {"kernel,copy,memset,marker", []tracing.Event{launch}, "unknown"},
-		"other calls":            {"runtime,runtime:*Malloc*", []tracing.Event{call("cudaMalloc", 1, 0, 9)}, "unknown"},
-		"some waits":             {"runtime:cudaStreamSynchronize", []tracing.Event{call("cudaStreamSynchronize", 1, 0, 9)}, "at least 9 ns"},
+		"the default filter": {"kernel,copy,memset,marker", []tracing.Event{launch}, "unknown"},
+		"other calls":        {"runtime,runtime:*Malloc*", []tracing.Event{call("cudaMalloc", 1, 0, 9)}, "unknown"},
+		"some waits": {
+			"runtime:cudaStreamSynchronize", []tracing.Event{call("cudaStreamSynchronize", 1, 0, 9)}, "at least 9 ns",
+		},
 		"an import of launches":  {"", []tracing.Event{launch}, "unknown"},
 		"an import of all calls": {"", []tracing.Event{launch, call("hipMalloc", 1, 6, 9)}, "no time"},
 		"a merge with a process whose calls were not traced": {"kernel,runtime", []tracing.Event{
 			call("cudaDeviceSynchronize", 1, 0, 9), kernel("k", 2, 0, 1),
 		}, "at least 9 ns"},
 	} {
-		r := reportOf(t, report.Options{By: report.ByKernel}, tracing.Header{Filter: c.filter}, append(c.events, work("k", 0, 1))...)
+		r := reportOf(t, report.Options{By: report.ByKernel}, tracing.Header{Filter: c.filter},
+			append(c.events, work("k", 0, 1))...)
 		assert.Contains(t, table(t, r), "Blocked:  "+c.want, name)
 	}
 }
 
 func TestAWindowCountsWhatStartsInItAndClipsTheTimeline(t *testing.T) {
-	r := reportOf(t, report.Options{By: report.ByKernel, Window: report.Window{From: 100, To: 200}}, tracing.Header{Start: 1000},
+	r := reportOf(t, report.Options{By: report.ByKernel, Window: report.Window{From: 100, To: 200}},
+		tracing.Header{Start: 1000},
 		work("before", 1050, 1110), work("in", 1100, 1105), work("in", 1190, 1300), work("after", 1200, 1210))
 	assert.Equal(t, []report.Row{{Name: "in", Count: 2, Total: 115, Min: 5, Max: 110}}, sums(r.Rows))
-	assert.Equal(t, []time.Duration{20, 100, 100}, []time.Duration{r.Devices[0].Busy, r.Devices[0].Span, r.Totals.Duration})
+	assert.Equal(t, []time.Duration{20, 100, 100}, []time.Duration{
+		r.Devices[0].Busy, r.Devices[0].Span, r.Totals.Duration,
+	})
 }

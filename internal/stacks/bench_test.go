@@ -63,7 +63,10 @@ func BenchmarkNewLabels(b *testing.B) {
 		b.ReportMetric(liveMiB()-before, "MiB-at-10M")
 		b.ReportMetric(float64(elapsed)/10e6, "ns/kernel")
 		b.ReportMetric(timed(func() { s = s.Clone() }).Seconds()*1e3, "ms/clone")
-		b.ReportMetric(timed(func() { require.NoError(b, s.Encode(io.Discard, tracing.Header{}, tracing.Stats{})) }).Seconds()*1e3, "ms/encode")
+		b.ReportMetric(timed(func() {
+			require.NoError(b,
+				s.Encode(io.Discard, tracing.Header{}, tracing.Stats{}))
+		}).Seconds()*1e3, "ms/encode")
 	}
 }
 

@@ -43,10 +43,14 @@ type function struct{ name, symbol, file string }
 
 func newBuilder(p *profile.Profile, t *tables) *builder {
 	// pprof leaves alone a mapping that has its symbols already.
-	p.Mapping = []*profile.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}}
+	p.Mapping = []*profile.Mapping{
+		{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true},
+	}
 	return &builder{
-		tables: t, profile: p, functions: map[function]*profile.Function{}, locations: map[profile.Line]*profile.Location{},
-		frameAt: map[uint32]*profile.Location{}, kernelAt: map[uint32]*profile.Location{}, placeAt: map[uint32]*profile.Location{},
+		tables: t, profile: p, functions: map[function]*profile.Function{},
+		locations: map[profile.Line]*profile.Location{},
+		frameAt:   map[uint32]*profile.Location{}, kernelAt: map[uint32]*profile.Location{},
+		placeAt:   map[uint32]*profile.Location{},
 		regionsAt: map[uint32][]*profile.Location{}, labelsAt: map[uint32]map[string][]string{},
 		hostsAt: map[uint32]map[string][]string{},
 	}
@@ -110,7 +114,9 @@ func (b *builder) placed(id uint32) *profile.Location {
 		if f := whole.Line[0].Function; at.file != "" {
 			return b.location(function{f.Name, f.SystemName, at.file}, int64(at.line))
 		}
-		l := &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: whole.Mapping, Address: at.offset, Line: whole.Line}
+		l := &profile.Location{
+			ID: uint64(len(p.Location) + 1), Mapping: whole.Mapping, Address: at.offset, Line: whole.Line,
+		}
 		p.Location = append(p.Location, l)
 		return l
 	})
@@ -145,7 +151,8 @@ func (b *builder) location(f function, line int64) *profile.Location {
 	at := profile.Line{Function: b.functions[f], Line: line}
 	if at.Function == nil {
 		at.Function = &profile.Function{
-			ID: uint64(len(p.Function) + 1), Name: names.Escape(cmp.Or(f.name, unnamed)), SystemName: names.Escape(f.symbol), Filename: names.Escape(f.file),
+			ID: uint64(len(p.Function) + 1), Name: names.Escape(cmp.Or(f.name, unnamed)),
+			SystemName: names.Escape(f.symbol), Filename: names.Escape(f.file),
 		}
 		b.functions[f], p.Function = at.Function, append(p.Function, at.Function)
 	}

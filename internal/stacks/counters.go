@@ -106,13 +106,16 @@ func (c *counterSums) appendValues(values []int64, r *row) []int64 {
 // comments takes the number of all kernels.
 func (c *counterSums) comments(all uint64) (comments []string) {
 	if c.distorted > 0 {
-		comments = append(comments, fmt.Sprintf("Times are distorted: %d of the %d kernels ran alone or were replayed for counters.", c.distorted, all))
+		comments = append(comments,
+			fmt.Sprintf("Times are distorted: %d of the %d kernels ran alone or were replayed for counters.",
+				c.distorted, all))
 	}
 	if len(c.names) > 0 && c.counted < all {
 		comments = append(comments, fmt.Sprintf("Counters cover %d of the %d kernels.", c.counted, all))
 	}
 	if c.leftOut {
-		comments = append(comments, fmt.Sprintf("Some counters were left out: a profile takes the first %d.", maxCounters))
+		comments = append(comments,
+			fmt.Sprintf("Some counters were left out: a profile takes the first %d.", maxCounters))
 	}
 	return comments
 }

@@ -19,9 +19,13 @@ func counted(name string, values ...tracing.CounterValue) tracing.Event {
 
 func TestAdditiveCountersAreSampleTypes(t *testing.T) {
 	read := tracing.CounterValue{Name: tracing.DRAMReadBytes, Value: 4096}
-	s := add(New(), kernel("plain", 5, nil), counted("a", read, tracing.CounterValue{Name: tracing.Occupancy, Value: 50, Rate: true}),
-		counted("b", tracing.CounterValue{Name: "lost", Value: 1.6}, read), counted("a", read, tracing.CounterValue{Name: "nan", Value: math.NaN()}),
-		tracing.Event{Domain: tracing.Sample, Operation: tracing.ReadCounters, End: 1000, Counters: []tracing.CounterValue{read}})
+	s := add(New(), kernel("plain", 5, nil),
+		counted("a", read, tracing.CounterValue{Name: tracing.Occupancy, Value: 50, Rate: true}),
+		counted("b", tracing.CounterValue{Name: "lost", Value: 1.6}, read),
+		counted("a", read, tracing.CounterValue{Name: "nan", Value: math.NaN()}),
+		tracing.Event{
+			Domain: tracing.Sample, Operation: tracing.ReadCounters, End: 1000, Counters: []tracing.CounterValue{read},
+		})
 	clone := s.Clone()
 	add(s, counted("a", read, tracing.CounterValue{Name: "later"}))
 
@@ -35,7 +39,8 @@ func TestAdditiveCountersAreSampleTypes(t *testing.T) {
 	assert.Equal(t, []string{"plain map[] 5", "a map[] 200", "b map[] 100"}, lines(p, gpuTime))
 	assert.Equal(t, []string{"a map[] 8192", "b map[] 4096"}, lines(p, len(sampleTypes)))
 	assert.Equal(t, []string{"b map[] 2"}, lines(p, len(sampleTypes)+1))
-	assert.Equal(t, []string{"Times are distorted: 3 of the 4 kernels ran alone or were replayed for counters.", "Counters cover 3 of the 4 kernels."}, p.Comments)
+	assert.Equal(t, []string{"Times are distorted: 3 of the 4 kernels ran alone or were replayed for counters.",
+		"Counters cover 3 of the 4 kernels."}, p.Comments)
 }
 
 func TestCountersAreBounded(t *testing.T) {

@@ -99,7 +99,9 @@ func (r *row) values() []int64 {
 
 // moveTime gives part of a kernel's time to one of its lines.
 func (b *builder) moveTime(kernel *profile.Sample, part share) {
-	line := &profile.Sample{Location: slices.Clone(kernel.Location), Value: make([]int64, len(kernel.Value)), Label: kernel.Label}
+	line := &profile.Sample{
+		Location: slices.Clone(kernel.Location), Value: make([]int64, len(kernel.Value)), Label: kernel.Label,
+	}
 	line.Location[0] = b.placed(part.place)
 	for _, i := range []int{kernelTime, gpuTime} {
 		line.Value[i] = part.amount
@@ -116,7 +118,9 @@ func (b *builder) showLoss(l tracing.Loss) {
 		if n > 0 {
 			v := make([]int64, len(b.profile.SampleType))
 			v[lost] = int64(n)
-			b.profile.Sample = append(b.profile.Sample, &profile.Sample{Location: []*profile.Location{b.named(name, "")}, Value: v})
+			b.profile.Sample = append(b.profile.Sample, &profile.Sample{
+				Location: []*profile.Location{b.named(name, "")}, Value: v,
+			})
 		}
 	}
 	add("[lost] dropped", l.Dropped)
@@ -174,7 +178,8 @@ func (s *Sum) Notices() []string {
 	}
 	notices := s.keys.notices()
 	folded := func(n int64, what, fate string) {
-		const format = "Too many different %s to keep apart: %d of the kernels, copies and memsets %s. Totals are exact."
+		const format = "Too many different %s to keep apart: %d of the kernels, copies and memsets %s. " +
+			"Totals are exact."
 		if n > 0 {
 			notices = append(notices, fmt.Sprintf(format, what, n, fate))
 		}

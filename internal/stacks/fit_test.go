@@ -97,7 +97,8 @@ func TestFitFoldsSmallStacksBeforeManyTenants(t *testing.T) {
 func TestFitKeepsKernelsAndAFewTenantsBeforeStacks(t *testing.T) {
 	s := New()
 	for i := range 30_000 {
-		add(s, kernel("k"+strconv.Itoa(i%50), int64(1+i), from("f"+strconv.Itoa(i/200), "tenant", strconv.Itoa(i/50%4))))
+		add(s, kernel("k"+strconv.Itoa(i%50), int64(1+i),
+			from("f"+strconv.Itoa(i/200), "tenant", strconv.Itoa(i/50%4))))
 	}
 	p := fitted(t, s)
 	assert.Equal(t, byName(parse(t, s, tracing.Stats{Lost: tracing.Loss{Dropped: 3}})), byName(p))

@@ -20,6 +20,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	got := toolOn(t, s, tracing.Stats{Notices: []string{name}}, "-traces", "-lines")
 	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f\x{fffd}]`, got)
 	for _, before := range []string{"5ns   ", "[region] ", "host:  ", "\n"} {
-		assert.True(t, strings.Contains(got, before+escaped+"xxx"), "after %q in\n%s", before, strings.ReplaceAll(got, "xxxxxxxx", ""))
+		assert.True(t, strings.Contains(got, before+escaped+"xxx"), "after %q in\n%s", before,
+			strings.ReplaceAll(got, "xxxxxxxx", ""))
 	}
 }

@@ -146,7 +146,9 @@ func (s *sampleSums) appendValues(values []int64, r *row) []int64 {
 
 func (s *sampleSums) comments() (comments []string) {
 	if s.all > 0 {
-		comments = append(comments, "The time of a source line is an estimate: its kernel's time, divided as the PC samples are (see -sample_index=pc_samples).")
+		comments = append(comments,
+			"The time of a source line is an estimate: its kernel's time, "+
+				"divided as the PC samples are (see -sample_index=pc_samples).")
 	}
 	tell := func(n uint64, format string) {
 		if n > 0 {
@@ -154,7 +156,8 @@ func (s *sampleSums) comments() (comments []string) {
 		}
 	}
 	tell(s.withoutLaunch, "For %d of the %d PC samples only the function is known, and not the launch.")
-	tell(s.withoutOrigin, "Too many different stacks, regions and labels to keep apart: %d of the %d PC samples are counted under "+otherStack+".")
+	tell(s.withoutOrigin, "Too many different stacks, regions and labels to keep apart: "+
+		"%d of the %d PC samples are counted under "+otherStack+".")
 	tell(s.withoutPlace, "Too many different lines to keep apart: %d of the %d PC samples are counted without theirs.")
 	return comments
 }

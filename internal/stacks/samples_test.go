@@ -35,7 +35,8 @@ func byLine(p *profile.Profile, name string) (all []string) {
 	for _, s := range p.Sample {
 		if leaf, v := s.Location[0], s.Value[typeIndex(p, name)]; v != 0 {
 			root := s.Location[len(s.Location)-1].Line[0].Function.Name
-			all = append(all, fmt.Sprintf("%s %s:%d+%d %d", root, leaf.Line[0].Function.Filename, leaf.Line[0].Line, leaf.Address, v))
+			all = append(all, fmt.Sprintf("%s %s:%d+%d %d", root, leaf.Line[0].Function.Filename,
+				leaf.Line[0].Line, leaf.Address, v))
 		}
 	}
 	return all
@@ -47,7 +48,8 @@ func TestPCSamplesKeepTheirOrigins(t *testing.T) {
 	repeated := pcSample("k", "k.cu", 1, "long_scoreboard", 2, a)
 	repeated.Operation = tracing.NotIssued
 	s := add(New(), kernel("k", 100, a), kernel("k", 1000, b), kernel("unsampled", 7, nil), repeated,
-		pcSample("k", "k.cu", 1, "long_scoreboard", 3, a), pcSample("k", "", 0, "new_reason", 1, a), pcSample("k", "k.cu", 2, "wait", 6, nil))
+		pcSample("k", "k.cu", 1, "long_scoreboard", 3, a), pcSample("k", "", 0, "new_reason", 1, a), pcSample("k",
+			"k.cu", 2, "wait", 6, nil))
 	clone := s.Clone()
 	add(s, pcSample("k", "k.cu", 1, "wait", 50, a))
 
@@ -61,7 +63,10 @@ func TestPCSamplesKeepTheirOrigins(t *testing.T) {
 		"not_issued":       {"main.a k.cu:1+0 2"},
 		"kernel_count":     {"main.a :0+0 1", "main.b :0+0 1", "unsampled :0+0 1"},
 		// A launch without samples of its own goes by all of its function's.
-		"kernel_time": {"main.a :0+0 25", "main.a k.cu:1+0 75", "main.b :0+0 100", "main.b k.cu:2+0 600", "main.b k.cu:1+0 300", "unsampled :0+0 7"},
+		"kernel_time": {
+			"main.a :0+0 25", "main.a k.cu:1+0 75", "main.b :0+0 100", "main.b k.cu:2+0 600",
+			"main.b k.cu:1+0 300", "unsampled :0+0 7",
+		},
 	} {
 		assert.Equal(t, want, byLine(p, name), name)
 	}
@@ -77,7 +82,8 @@ func TestPCSamplesChangeNoTotal(t *testing.T) {
 			sampled: size.Draw(t, "sampled"), tableBytes: size.Draw(t, "table"),
 		}}
 		batch := tracetest.Workload{
-			Launches: 20, Threads: 2, Kernels: 8, Frames: rapid.IntRange(0, 2).Draw(t, "frames"), GraphNodes: rapid.IntRange(0, 2).Draw(t, "nodes"),
+			Launches: 20, Threads: 2, Kernels: 8, Frames: rapid.IntRange(0, 2).Draw(t, "frames"),
+			GraphNodes: rapid.IntRange(0, 2).Draw(t, "nodes"),
 			PCSampling: &tracing.PCSampling{Serialize: rapid.Bool().Draw(t, "serialize")},
 		}.Batches()[0]
 		s.Add(&batch)
@@ -109,7 +115,8 @@ func TestGoToolPprofAnnotatesKernels(t *testing.T) {
 	for name, file := range map[string]string{symbol: "saxpy.cu", "scale": "scale.hip"} {
 		file = filepath.Join(t.TempDir(), file)
 		require.NoError(t, os.WriteFile(file, []byte("{\n  int i = index();\n  y[i] += a * x[i];\n}\n"), 0o600))
-		add(s, kernel(name, 500, from("main.run")), pcSample(name, file, 2, "wait", 10, nil), pcSample(name, file, 3, "long_scoreboard", 40, nil))
+		add(s, kernel(name, 500, from("main.run")), pcSample(name, file, 2, "wait", 10, nil),
+			pcSample(name, file, 3, "long_scoreboard", 40, nil))
 	}
 	assert.Regexp(t, `saxpy\(int, float, float\*, float\*\) in .*saxpy.cu\n(?s:.*)100ns +100ns +2: +int i = index\(\);\n +400ns +400ns +3: +y\[i\] \+=`,
 		toolOn(t, s, tracing.Stats{}, "-list", "saxpy"))

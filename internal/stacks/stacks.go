@@ -84,15 +84,18 @@ const hintBits = 16
 // hash multiplies by arbitrary odd numbers with about half their bits set.
 func (k *key) hash() uint64 {
 	o, c := &k.origin, &k.capture
-	h := uint64(o.stack)*0x9e3779b97f4a7c15 + uint64(o.regions)*0xc3a5c85c97cb3127 + uint64(o.labels)*0xb492b66fbe98f273 +
-		uint64(c.stack)*0x9ae16a3b2f90404f + uint64(c.regions)*0xd6e8feb86659fd93 + uint64(c.labels)*0xa0761d6478bd642f +
+	h := uint64(o.stack)*0x9e3779b97f4a7c15 + uint64(o.regions)*0xc3a5c85c97cb3127 +
+		uint64(o.labels)*0xb492b66fbe98f273 +
+		uint64(c.stack)*0x9ae16a3b2f90404f + uint64(c.regions)*0xd6e8feb86659fd93 +
+		uint64(c.labels)*0xa0761d6478bd642f +
 		uint64(k.leaf)*0xe7037ed1a0b428db + uint64(k.kind)*0x8ebc6af09c88c6e3 + uint64(k.process)*0x589965cc75374cc3
 	return h >> (64 - hintBits)
 }
 
 // is is ==, without a call or a branch.
 func (k *key) is(other *key) bool {
-	return k.origin.differs(&other.origin)|k.capture.differs(&other.capture)|(k.leaf^other.leaf)|uint32(k.kind^other.kind)|(k.process^other.process) == 0
+	return k.origin.differs(&other.origin)|k.capture.differs(&other.capture)|(k.leaf^other.leaf)|
+		uint32(k.kind^other.kind)|(k.process^other.process) == 0
 }
 
 // amounts is what a row adds up.

@@ -69,19 +69,26 @@ func lines(p *profile.Profile, value int) (all []string) {
 }
 
 func served() *Sum {
-	replay, capture := from("main.replay", "request", "7", "phase", "run", "user", ""), from("main.build", "phase", "warm", "model", "m", "user", "u")
+	replay, capture := from("main.replay", "request", "7", "phase", "run", "user", ""), from("main.build", "phase",
+		"warm", "model", "m", "user", "u")
 	replay.Stack = append(replay.Stack, tracing.Frame{Function: "main.main", File: "/src/main.go", Line: 3})
 	replay.Regions, capture.Regions = []string{"serve", "decode<1> (x)"}, []string{"attention"}
 	node := kernel("_Z5saxpyifPfS_", 300, replay)
 	node.Capture = capture
-	return add(New(), node, node, kernel("plain", 50, nil), tracing.Event{Domain: tracing.Runtime, End: 999, Origin: replay},
-		tracing.Event{Domain: tracing.Copy, Operation: tracing.HostToDevice, End: 20, Bytes: 4096, Origin: from("main.load")},
+	return add(New(), node, node, kernel("plain", 50, nil),
+		tracing.Event{Domain: tracing.Runtime, End: 999, Origin: replay},
+		tracing.Event{
+			Domain: tracing.Copy, Operation: tracing.HostToDevice, End: 20, Bytes: 4096, Origin: from("main.load"),
+		},
 		tracing.Event{Domain: tracing.Memset, End: 5, Bytes: 8})
 }
 
 func TestSamples(t *testing.T) {
-	p := parse(t, served(), tracing.Stats{Duration: time.Second, Lost: tracing.Loss{Late: 1}, Notices: []string{"Slow.\n"}})
-	const node = "main.main; main.replay; [region] serve; [region] decode<1> (x); [graph captured at]; main.build; [region] attention; " +
+	p := parse(t, served(), tracing.Stats{
+		Duration: time.Second, Lost: tracing.Loss{Late: 1}, Notices: []string{"Slow.\n"},
+	})
+	const node = "main.main; main.replay; [region] serve; [region] decode<1> (x); [graph captured at]; main.build; " +
+		"[region] attention; " +
 		"saxpy(int, float, float*, float*) map[model:[m] phase:[run] request:[7]] "
 	const copied = "main.load; host_to_device map[] "
 	for value, want := range [len(sampleTypes)][]string{
@@ -103,14 +110,20 @@ func TestTotalsAreTheReportsWhateverIsFolded(t *testing.T) {
 		text := rapid.Map(rapid.SliceOfN(rapid.Byte(), 0, 2), func(b []byte) string { return string(b) })
 		batch := tracing.Batch{Events: rapid.SliceOf(rapid.Custom(func(t *rapid.T) tracing.Event {
 			return tracing.Event{
-				Domain: rapid.SampledFrom([]tracing.Domain{tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Sync}).Draw(t, "domain"),
-				Name:   text.Draw(t, "name"), Operation: tracing.Operation(text.Draw(t, "operation")),
+				Domain: rapid.SampledFrom([]tracing.Domain{tracing.Kernel, tracing.Copy, tracing.Memset,
+					tracing.Sync}).Draw(t, "domain"),
+				Name: text.Draw(t, "name"), Operation: tracing.Operation(text.Draw(t, "operation")),
 				End: rapid.Int64Range(-5, 1<<55).Draw(t, "end"), Bytes: rapid.Uint64Max(1<<40).Draw(t, "bytes"),
 				Origin: some.Draw(t, "origin"), Capture: some.Draw(t, "capture"),
 			}
 		})).Draw(t, "events")}
 		size := rapid.IntRange(0, 2000)
-		s := &Sum{room: limits{labelled: size.Draw(t, "labelled"), unlabelled: size.Draw(t, "unlabelled"), tableBytes: size.Draw(t, "table")}}
+		s := &Sum{
+			room: limits{
+				labelled: size.Draw(t, "labelled"), unlabelled: size.Draw(t, "unlabelled"),
+				tableBytes: size.Draw(t, "table"),
+			},
+		}
 		s.Add(&batch)
 		builder := report.NewBuilder(report.ByKernel)
 		require.NoError(t, builder.Begin(tracing.Header{}).Write(&batch))
@@ -128,7 +141,9 @@ func TestTotalsAreTheReportsWhateverIsFolded(t *testing.T) {
 			int64(r.MemsetTime), int64(r.Memsets), int64(r.KernelTime + r.CopyTime + r.MemsetTime), 3,
 		}, got)
 		dump := p.String()
-		require.True(t, utf8.ValidString(dump) && !strings.ContainsFunc(dump, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }))
+		require.True(t, utf8.ValidString(dump) && !strings.ContainsFunc(dump, func(r rune) bool {
+			return r != '\n' && unicode.IsControl(r)
+		}))
 	})
 }
 
@@ -139,7 +154,8 @@ func TestStacksFoldFirstThenNames(t *testing.T) {
 		kernel("b", 8, from("h")), kernel("c", 16, from("f")), kernel("d", 32, from("f")), kernel("a", 128, from("g")))
 	p := parse(t, s, tracing.Stats{})
 	assert.Equal(t, []string{
-		"f; a map[] 2", "g; a map[] 132", "(other); b map[] 8", "(other); c map[] 16", "(other); (other names) map[] 32",
+		"f; a map[] 2", "g; a map[] 132", "(other); b map[] 8", "(other); c map[] 16",
+		"(other); (other names) map[] 32",
 	}, lines(p, kernelTime))
 	assert.Regexp(t, `regions to keep apart: 3 .*names to keep apart: 1 `, strings.Join(p.Comments, " "))
 }
@@ -176,7 +192,9 @@ func TestAnyOriginsThatAreEqualShareARow(t *testing.T) {
 	for _, b := range workload.Batches() {
 		shared.Add(&b)
 		for _, e := range b.Events {
-			e.Name, e.Origin = strings.Clone(e.Name), &tracing.Origin{Stack: slices.Clone(e.Origin.Stack), Regions: e.Origin.Regions, Labels: slices.Clone(e.Origin.Labels)}
+			e.Name, e.Origin = strings.Clone(e.Name), &tracing.Origin{
+				Stack: slices.Clone(e.Origin.Stack), Regions: e.Origin.Regions, Labels: slices.Clone(e.Origin.Labels),
+			}
 			add(copied, e)
 		}
 	}
@@ -190,9 +208,11 @@ func TestACloneGoesItsOwnWay(t *testing.T) {
 	var group sync.WaitGroup
 	group.Go(func() { add(s, kernel("a", 8, from("f")), kernel("x", 16, from("y"))) })
 	add(clone, kernel("b", 32, from("g")), kernel("v", 64, from("w")))
-	assert.Equal(t, []string{"f; a map[] 1", "g; b map[] 34", "h; c map[] 4", "w; v map[] 64"}, lines(parse(t, clone, tracing.Stats{}), kernelTime))
+	assert.Equal(t, []string{"f; a map[] 1", "g; b map[] 34", "h; c map[] 4", "w; v map[] 64"},
+		lines(parse(t, clone, tracing.Stats{}), kernelTime))
 	group.Wait()
-	assert.Equal(t, []string{"f; a map[] 9", "g; b map[] 2", "h; c map[] 4", "y; x map[] 16"}, lines(parse(t, s, tracing.Stats{}), kernelTime))
+	assert.Equal(t, []string{"f; a map[] 9", "g; b map[] 2", "h; c map[] 4", "y; x map[] 16"},
+		lines(parse(t, s, tracing.Stats{}), kernelTime))
 }
 
 func TestAWriteErrorIsReturned(t *testing.T) {

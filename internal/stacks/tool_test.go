@@ -50,6 +50,7 @@ func TestLossesShowInTheDefaultView(t *testing.T) {
 	assert.Contains(t, top, "INCOMPLETE: 12 events dropped, 2 launched but never timed, and more may be missing")
 	assert.Contains(t, top, "of 650ns total")
 	assert.Regexp(t, `650ns +100% +\[INCOMPLETE: records were lost\]`, top)
-	assert.Regexp(t, `(?s) 12 .*\[lost\] dropped.* 2 .*\[lost\] untimed.* 1 .*\[lost\] an unknown number`, tool(t, stats, "-top", "-sample_index=lost"))
+	assert.Regexp(t, `(?s) 12 .*\[lost\] dropped.* 2 .*\[lost\] untimed.* 1 .*\[lost\] an unknown number`,
+		tool(t, stats, "-top", "-sample_index=lost"))
 	assert.NotContains(t, tool(t, stats, "-top", "-hide=INCOMPLETE"), "[INCOMPLETE")
 }

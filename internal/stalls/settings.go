@@ -31,10 +31,12 @@ func Check(s *tracing.PCSampling, others bool) error {
 	switch {
 	case s == nil:
 	case others:
-		return errors.New("PC sampling needs the same hardware as counters and thread trace: record them in separate runs")
+		return errors.New("PC sampling needs the same hardware as counters and thread trace: " +
+			"record them in separate runs")
 	case s.Period != 0 && (s.Period < 5 || s.Period > 31):
 		return fmt.Errorf("the period of PC sampling is %d: it is n for 2^n cycles, from 5 to 31", s.Period)
-	case slices.ContainsFunc([]int64{s.HardwareBuffer, s.ScratchBuffer}, func(size int64) bool { return size != 0 && (size < 1<<20 || size > most) }):
+	case slices.ContainsFunc([]int64{s.HardwareBuffer, s.ScratchBuffer},
+		func(size int64) bool { return size != 0 && (size < 1<<20 || size > most) }):
 		return errors.New("a buffer for PC sampling is from 1 MiB to 4 GiB")
 	case s.PCsPerDrain < 0 || s.PCsPerDrain > 1<<16:
 		return fmt.Errorf("the PCs per drain are %d: they are from 1 to 65,536", s.PCsPerDrain)
@@ -60,7 +62,8 @@ func CheckReasons(wanted []string, offered []tracing.StallReason) error {
 	}
 	for _, name := range wanted {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("the device has no stall reason %q%s", name, cmp.Or(suggest.For(name, names), ": see 'gpuprof list stall-reasons'"))
+			return fmt.Errorf("the device has no stall reason %q%s", name,
+				cmp.Or(suggest.For(name, names), ": see 'gpuprof list stall-reasons'"))
 		}
 	}
 	return nil

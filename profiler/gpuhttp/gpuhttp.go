@@ -64,7 +64,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if h.MaxDuration < 0 {
-		refuse(w, http.StatusInternalServerError, fmt.Errorf("gpuhttp: MaxDuration is %v: it cannot be negative", h.MaxDuration))
+		refuse(w, http.StatusInternalServerError,
+			fmt.Errorf("gpuhttp: MaxDuration is %v: it cannot be negative", h.MaxDuration))
 		return
 	}
 	q, err := parseQuery(r.URL.RawQuery, cmp.Or(h.MaxDuration, defaultMaxDuration))
@@ -97,7 +98,8 @@ func extendDeadline(w http.ResponseWriter, r *http.Request, d time.Duration) err
 	}
 	deadline := time.Now().Add(d).Add(stopAllowance).Add(cmp.Or(timeout, defaultWriteTimeout))
 	if err := http.NewResponseController(w).SetWriteDeadline(deadline); err != nil && timeout > 0 && d >= timeout {
-		return fmt.Errorf("seconds is beyond the server's WriteTimeout of %v, which cannot be extended: %w", timeout, err)
+		return fmt.Errorf("seconds is beyond the server's WriteTimeout of %v, which cannot be extended: %w",
+			timeout, err)
 	}
 	return nil
 }
@@ -148,7 +150,8 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case errors.Is(err, profiler.ErrNoBackend), errors.Is(err, profiler.ErrUnsupported):
 		return http.StatusNotImplemented
-	case errors.Is(err, profiler.ErrUnavailable), errors.Is(err, profiler.ErrPermission), errors.Is(err, profiler.ErrLocked),
+	case errors.Is(err, profiler.ErrUnavailable), errors.Is(err, profiler.ErrPermission),
+		errors.Is(err, profiler.ErrLocked),
 		errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return http.StatusServiceUnavailable
 	}

@@ -53,7 +53,8 @@ func TestRefusals(t *testing.T) {
 	}
 	assertRefused(t, answer(&Handler{MaxDuration: time.Second}, get("seconds=2")), http.StatusBadRequest, "at most 1 ")
 	assertRefused(t, answer(&Handler{MaxDuration: -1}, get("")), http.StatusInternalServerError, "MaxDuration")
-	assertRefused(t, answer(&Handler{}, httptest.NewRequest(http.MethodHead, "/", nil)), http.StatusMethodNotAllowed, "GET")
+	assertRefused(t, answer(&Handler{}, httptest.NewRequest(http.MethodHead, "/", nil)),
+		http.StatusMethodNotAllowed, "GET")
 
 	// A ResponseRecorder, like some middleware, has no deadline to extend.
 	ctx := context.WithValue(t.Context(), http.ServerContextKey, &http.Server{WriteTimeout: time.Second})

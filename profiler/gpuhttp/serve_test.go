@@ -156,14 +156,17 @@ func (f fixture) cancel(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	assertRefused(t, answer(f.Handler, get("seconds=300").WithContext(ctx)), http.StatusServiceUnavailable, "request ended")
+	assertRefused(t, answer(f.Handler, get("seconds=300").WithContext(ctx)),
+		http.StatusServiceUnavailable, "request ended")
 	assert.Equal(t, http.StatusOK, answer(f.Handler, get("seconds=0.001")).Code)
 }
 
 func (f fixture) abort(t *testing.T) {
 	for _, format := range []string{formatGpuprof, formatPerfetto} {
 		ctx, cancel := context.WithCancel(t.Context())
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.ServeHTTP(w, r.WithContext(ctx)) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			f.ServeHTTP(w, r.WithContext(ctx))
+		}))
 		response, err := server.Client().Get(server.URL + "?seconds=300&format=" + format)
 		require.NoError(t, err)
 		cancel()
@@ -175,7 +178,10 @@ func (f fixture) abort(t *testing.T) {
 
 func (f fixture) stalledClient(t *testing.T) {
 	writing := make(chan struct{})
-	w := &stalled{ResponseRecorder: httptest.NewRecorder(), began: sync.OnceFunc(func() { close(writing) }), resume: make(chan struct{})}
+	w := &stalled{
+		ResponseRecorder: httptest.NewRecorder(), began: sync.OnceFunc(func() { close(writing) }),
+		resume: make(chan struct{}),
+	}
 	var serving sync.WaitGroup
 	serving.Go(func() { f.ServeHTTP(w, get("seconds=0.2&format=gpuprof")) })
 	<-writing

@@ -54,7 +54,8 @@ func TestWorkThatTheHostDoesNotLaunch(t *testing.T) {
 			t.Skip("skipped: needs CUPTI 13.2")
 		}
 		command := recorded(t, []string{program, "graph"}, "--trace", "kernel,cuda.graph_trace")
-		r := readRecording(t, "unseen", run(t, "unseen", command, "GPUPROF_CUPTI_LIBRARY="+gputest.CUPTIPath(t, releases[i])))
+		r := readRecording(t, "unseen",
+			run(t, "unseen", command, "GPUPROF_CUPTI_LIBRARY="+gputest.CUPTIPath(t, releases[i])))
 		assert.True(t, r.Lost.Complete(), r.Notices)
 		assert.Len(t, r.kernels(), 20, "ten replays, each with the graph that it launched")
 	})

@@ -52,7 +52,8 @@ func (s suite) estimate(t *testing.T) {
 		assert.ErrorIs(t, err, profiler.ErrInvalidConfig)
 	}
 	q := s.queue(t)
-	a, err := s.StartEstimate(profiler.Config{StopTimeout: time.Minute}, profiler.DutyCycle{Budget: 0.3, Window: 10 * time.Millisecond})
+	a, err := s.StartEstimate(profiler.Config{StopTimeout: time.Minute},
+		profiler.DutyCycle{Budget: 0.3, Window: 10 * time.Millisecond})
 	require.NoError(t, err)
 	defer a.Stop() //nolint:errcheck // only for a test that fails
 	read := func() *profile.Profile {

@@ -177,10 +177,13 @@ func (s suite) filter(t *testing.T) {
 
 	all := s.record(t, string(s.Calls), work)
 	assert.Len(t, all.In(s.Calls), len(all.Events))
-	assert.Subset(t, Operations(all.Events), map[string]int{allocate: 1, free: 1, fmt.Sprint(s.Calls, ":", s.LaunchCall): 1})
+	assert.Subset(t, Operations(all.Events), map[string]int{
+		allocate: 1, free: 1, fmt.Sprint(s.Calls, ":", s.LaunchCall): 1,
+	})
 
 	copies := s.record(t, "copy:device_to_host", work)
-	assert.Equal(t, map[string]int{"copy:device_to_host": 1}, Operations(copies.In(tracing.Copy, tracing.Kernel, tracing.Memset)))
+	assert.Equal(t, map[string]int{"copy:device_to_host": 1},
+		Operations(copies.In(tracing.Copy, tracing.Kernel, tracing.Memset)))
 }
 
 func (s suite) markers(t *testing.T) {
@@ -260,7 +263,8 @@ func (s suite) callbacks(t *testing.T) {
 		got = append(got, fmt.Sprint(c.Domain, ":", c.Operation, " ", c.Phase))
 	}
 	launch := fmt.Sprint(s.Calls, ":", s.LaunchCall)
-	require.Equal(t, []string{"marker:range enter", launch + " enter", launch + " exit", "marker:mark instant", "marker:range exit"}, got)
+	require.Equal(t, []string{"marker:range enter", launch + " enter", launch + " exit", "marker:mark instant",
+		"marker:range exit"}, got)
 	assert.Equal(t, "range", heard[0].Name)
 	assert.True(t, heard[1].Name == EmptyKernel || s.Terse, "%+v", heard[1])
 	assert.Equal(t, "mark", heard[3].Name)

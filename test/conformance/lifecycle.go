@@ -40,7 +40,8 @@ func (s suite) badConfig(t *testing.T) {
 		require.ErrorIs(t, err, profiler.ErrInvalidConfig, filter)
 		assert.ErrorContains(t, err, hint)
 	}
-	other := map[tracing.Vendor]string{tracing.CUDA: "rocm.hip_compiler_api", tracing.ROCm: "cuda.memory_pool"}[s.Vendor]
+	other := map[tracing.Vendor]string{tracing.CUDA: "rocm.hip_compiler_api",
+		tracing.ROCm: "cuda.memory_pool"}[s.Vendor]
 	notices := s.record(t, "kernel,"+other, func() {}).Stats.Notices
 	require.NotEmpty(t, notices)
 	assert.Contains(t, notices[len(notices)-1], other)

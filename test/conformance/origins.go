@@ -38,7 +38,9 @@ func Regions(o *tracing.Origin) string {
 
 // calls reports whether an origin's stack has a function whose name ends so.
 func calls(o *tracing.Origin, function string) bool {
-	return o != nil && slices.ContainsFunc(o.Stack, func(f tracing.Frame) bool { return strings.HasSuffix(f.Function, function) })
+	return o != nil && slices.ContainsFunc(o.Stack, func(f tracing.Frame) bool {
+		return strings.HasSuffix(f.Function, function)
+	})
 }
 
 func (s suite) recordStacks(t *testing.T, work func()) *tracetest.Trace {
@@ -111,7 +113,8 @@ func (s suite) labelsAcrossThreads(t *testing.T) {
 	}
 	assert.GreaterOrEqual(t, len(threads), 2*goroutines)
 	assert.Len(t, trace.In(tracing.Marker), goroutines*each)
-	t.Logf("%d kernels; a goroutine launched from %d threads on average; pprof and the report have %v", len(kernels), len(threads)/goroutines, sameTotals(t, trace))
+	t.Logf("%d kernels; a goroutine launched from %d threads on average; pprof and the report have %v", len(kernels),
+		len(threads)/goroutines, sameTotals(t, trace))
 }
 
 func sameTotals(t *testing.T, trace *tracetest.Trace) time.Duration {
@@ -187,11 +190,13 @@ func (s suite) regions(t *testing.T) {
 		assert.True(t, k.Origin == nil || k.Origin.Stack == nil, "no stacks were asked for")
 	}
 	const inner = "outer;\\/inner"
-	assert.Equal(t, map[uint32]string{1: "early", 2: "", 3: "outer;\\", 4: inner + "/library/function", 5: inner, 6: inner}, got)
+	assert.Equal(t, map[uint32]string{1: "early", 2: "", 3: "outer;\\", 4: inner + "/library/function",
+		5: inner, 6: inner}, got)
 	user := []tracing.Label{{Key: "user", Value: "é"}}
 	require.NotEmpty(t, trace.In(tracing.Copy))
 	for _, e := range trace.In(tracing.Copy, tracing.Memset) {
-		assert.Equal(t, &tracing.Origin{Regions: []string{"outer;\\", "inner", "library"}, Labels: user}, e.Origin, e.Domain)
+		assert.Equal(t, &tracing.Origin{Regions: []string{"outer;\\", "inner", "library"}, Labels: user},
+			e.Origin, e.Domain)
 	}
 
 	spans := map[string]tracing.Event{}
@@ -200,13 +205,18 @@ func (s suite) regions(t *testing.T) {
 	}
 	require.Len(t, spans, 7)
 	outer, within := spans["outer;\\"], spans["inner"]
-	assert.IsNonDecreasing(t, []int64{outer.Start, spans["panics"].End, within.Start, spans["library"].Start, spans["library"].End, within.End, outer.End})
+	assert.IsNonDecreasing(t, []int64{
+		outer.Start, spans["panics"].End, within.Start, spans["library"].Start,
+		spans["library"].End, within.End, outer.End,
+	})
 	assert.Equal(t, outer.Stream, within.Stream)
 	assert.Equal(t, &tracing.Origin{Regions: []string{"outer;\\"}, Labels: user}, within.Origin)
 	assert.Equal(t, trace.Header.Start, spans["early"].Start)
 	assert.Equal(t, tracing.Unfinished, spans["late"].Flags)
 
-	kernels := s.record(t, "kernel", func() { profiler.Do(t.Context(), "unlisted", func(context.Context) { q.Launch(1, 1, 0) }) })
+	kernels := s.record(t, "kernel", func() {
+		profiler.Do(t.Context(), "unlisted", func(context.Context) { q.Launch(1, 1, 0) })
+	})
 	assert.Empty(t, kernels.In(tracing.Marker))
 	assert.Equal(t, "unlisted", Regions(kernels.In(tracing.Kernel)[0].Origin))
 }
@@ -309,5 +319,6 @@ func (s suite) goTools(t *testing.T) {
 	assert.Contains(t, execution.String(), "in the execution trace")
 	p, err := profile.Parse(&cpu)
 	require.NoError(t, err)
-	assert.True(t, slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return s.HasLabel("gpuprof_region", "busy") }), "%d CPU samples", len(p.Sample))
+	assert.True(t, slices.ContainsFunc(p.Sample,
+		func(s *profile.Sample) bool { return s.HasLabel("gpuprof_region", "busy") }), "%d CPU samples", len(p.Sample))
 }

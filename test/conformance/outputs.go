@@ -42,7 +42,8 @@ func (s suite) overload(t *testing.T, c profiler.Config, beforeStop func()) (pro
 	t.Logf("Stop took %v: %+v, %v", time.Since(began), stats, err)
 	kernels := stats.Domains[tracing.Kernel]
 	assert.EqualValues(t, launches, kernels.Events+kernels.Dropped+kernels.Untimed)
-	assert.EqualValues(t, 2*launches, stats.Events+stats.Lost.Dropped+stats.Lost.Untimed, "a launch is a call and a kernel")
+	assert.EqualValues(t, 2*launches, stats.Events+stats.Lost.Dropped+stats.Lost.Untimed,
+		"a launch is a call and a kernel")
 	assert.Positive(t, kernels.Dropped)
 	assert.False(t, stats.Lost.Unknown)
 	return stats, err
@@ -68,10 +69,11 @@ func (s suite) outputFails(t *testing.T) {
 func (s suite) outputBlocks(t *testing.T) {
 	never := make(chan struct{})
 	defer close(never)
-	stats, err := s.overload(t, profiler.Config{StopTimeout: time.Second, Output: WriterFunc(func(p []byte) (int, error) {
-		<-never
-		return len(p), nil
-	})}, func() {})
+	stats, err := s.overload(t,
+		profiler.Config{StopTimeout: time.Second, Output: WriterFunc(func(p []byte) (int, error) {
+			<-never
+			return len(p), nil
+		})}, func() {})
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	assert.Zero(t, stats.Events)
 }

@@ -16,7 +16,8 @@ const module = "github.com/gpuprof/gpuprof/"
 
 // dependencies maps each matching package to all that it pulls in.
 func dependencies(t *testing.T, pattern string) map[string][]string {
-	output, err := exec.Command("go", "list", "-tags", "cupti,rocm", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+pattern).Output()
+	output, err := exec.Command("go", "list", "-tags", "cupti,rocm", "-f", `{{.ImportPath}} {{join .Deps " "}}`,
+		module+pattern).Output()
 	require.NoError(t, err)
 	all := map[string][]string{}
 	for line := range strings.Lines(string(output)) {
@@ -33,7 +34,8 @@ func TestImportsGoOneWay(t *testing.T) {
 		for pkg, deps := range dependencies(t, layer+"/...") {
 			for _, dep := range deps {
 				top, _, _ := strings.Cut(strings.TrimPrefix(dep, module), "/")
-				assert.False(t, strings.HasPrefix(dep, module) && slices.Contains(layers[i+1:], top), "%s pulls in %s", pkg, dep)
+				assert.False(t, strings.HasPrefix(dep, module) && slices.Contains(layers[i+1:], top),
+					"%s pulls in %s", pkg, dep)
 			}
 		}
 	}

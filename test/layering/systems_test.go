@@ -15,7 +15,8 @@ func TestEverythingTypeChecksOnOtherSystems(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	for system, architecture := range map[string]string{"linux": "arm64", "darwin": "arm64", "windows": "amd64"} {
 		all, err := packages.Load(&packages.Config{
-			Mode:       packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedSyntax | packages.NeedTypes,
+			Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps |
+				packages.NeedSyntax | packages.NeedTypes,
 			Env:        append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture),
 			BuildFlags: []string{"-tags=cupti,rocm"},
 		}, module+"...")

@@ -74,7 +74,9 @@ func publish(t *testing.T) shell {
 	need(t, "git")
 	need(t, "gcc")
 	// A git hook's variables would aim git at the checkout.
-	checkout := shell{"../..", slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })}
+	checkout := shell{
+		"../..", slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") }),
+	}
 	files, _, err := checkout.try(t, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 	if err != nil || files == "" {
 		sdktest.Skip(t, "a git checkout is needed")
@@ -113,11 +115,14 @@ func publish(t *testing.T) shell {
 // It returns a shell in an empty folder with an empty cache and an empty PATH.
 func gpuMachine(t *testing.T, cc ...string) (s shell, program string) {
 	// Before glibc 2.34, dlopen is in a library of its own.
-	double := gputest.Build(t, "double", "libcuda.so.1", slices.Concat(cc[1:], []string{"-Wl,--no-as-needed", "-ldl"})...)
+	double := gputest.Build(t, "double", "libcuda.so.1",
+		slices.Concat(cc[1:], []string{"-Wl,--no-as-needed", "-ldl"})...)
 	program = filepath.Join(t.TempDir(), "program")
-	shell{}.run(t, append(slices.Clone(cc), "-Wall", "-Wextra", "-Werror", "-o", program, "testdata/program.c", "testdata/consumer/launch.c", double)...)
+	shell{}.run(t, append(slices.Clone(cc), "-Wall", "-Wextra", "-Werror", "-o", program, "testdata/program.c",
+		"testdata/consumer/launch.c", double)...)
 	return shell{t.TempDir(), []string{
-		"PATH=" + t.TempDir(), "HOME=" + t.TempDir(), "LD_LIBRARY_PATH=" + filepath.Dir(double), "GPUPROF_CUPTI_LIBRARY=" + double,
+		"PATH=" + t.TempDir(), "HOME=" + t.TempDir(), "LD_LIBRARY_PATH=" + filepath.Dir(double),
+		"GPUPROF_CUPTI_LIBRARY=" + double,
 	}}, program
 }
 
@@ -136,7 +141,8 @@ func record(t *testing.T, s shell, gpuprof, program string) (stdout, stderr stri
 	path := filepath.Join(t.TempDir(), "run.gpuprof")
 	stdout, stderr = s.run(t, gpuprof, "record", "-o", path, "--", program)
 	var report struct{ Totals struct{ Kernels int } }
-	require.NoError(t, json.Unmarshal([]byte(s.line(t, gpuprof, "report", "--strict", "--format", "json", path)), &report))
+	require.NoError(t, json.Unmarshal([]byte(s.line(t, gpuprof, "report", "--strict", "--format", "json", path)),
+		&report))
 	assert.Equal(t, kernels, report.Totals.Kernels, stderr)
 	return stdout, stderr
 }

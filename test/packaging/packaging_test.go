@@ -33,7 +33,8 @@ func testArchive(t *testing.T, repository shell) {
 	repository.run(t, "make", "dist")
 	repository.run(t, "tar", "-xzf", "dist/"+name+".tar.gz", "-C", unpacked)
 	root := filepath.Join(unpacked, name)
-	for _, file := range []string{"lib/libgpuprof-agent.so", "LICENSE", "licenses/github.com/spf13/cobra/LICENSE.txt", "README.md", "docs/install.md"} {
+	for _, file := range []string{"lib/libgpuprof-agent.so", "LICENSE",
+		"licenses/github.com/spf13/cobra/LICENSE.txt", "README.md", "docs/install.md"} {
 		assert.FileExists(t, filepath.Join(root, file))
 	}
 	commands, err := os.ReadDir(filepath.Join(repository.dir, "cmd"))
@@ -68,7 +69,8 @@ func testArchive(t *testing.T, repository shell) {
 	t.Run("a later glibc is refused", func(t *testing.T) {
 		// The library stands for any glibc that has a later symbol version.
 		s := repository.in(t.TempDir())
-		for name, text := range map[string]string{"new.c": "void f(void) {}", "new.map": "GLIBC_2.29 { f; };", "user.c": "void f(void); void g(void) { f(); }"} {
+		for name, text := range map[string]string{"new.c": "void f(void) {}", "new.map": "GLIBC_2.29 { f; };",
+			"user.c": "void f(void); void g(void) { f(); }"} {
 			require.NoError(t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 		}
 		s.run(t, "gcc", "-shared", "-fPIC", "-o", "libnew.so", "new.c", "-Wl,--version-script=new.map")

@@ -56,9 +56,11 @@ func BenchmarkEstimate(b *testing.B) {
 	exact, full := measure(openProfiler().StartAggregate(profiler.Config{}))
 	idle := g.serve()
 	for b.Loop() {
-		estimate, took := measure(openProfiler().StartEstimate(profiler.Config{}, profiler.DutyCycle{Budget: 0.1, Window: 10 * time.Millisecond}))
+		estimate, took := measure(openProfiler().StartEstimate(profiler.Config{},
+			profiler.DutyCycle{Budget: 0.1, Window: 10 * time.Millisecond}))
 		percent := func(got, want int64) float64 { return 100 * float64(got-want) / float64(want) }
-		b.Logf("errors: decode %+.1f%%, prefill %+.1f%%, both %+.1f%%; the requests took %+.1f%% longer, and %+.1f%% when all were recorded",
+		b.Logf("errors: decode %+.1f%%, prefill %+.1f%%, both %+.1f%%; the requests took %+.1f%% longer, "+
+			"and %+.1f%% when all were recorded",
 			percent(estimate["decode"], exact["decode"]), percent(estimate["prefill"], exact["prefill"]),
 			percent(estimate["decode"]+estimate["prefill"], exact["decode"]+exact["prefill"]),
 			percent(int64(took), int64(idle)), percent(int64(full), int64(idle)))

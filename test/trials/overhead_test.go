@@ -41,7 +41,8 @@ func plain(command []string, setup, mode string, env ...string) program {
 
 // outsiders are the set-ups that take any program as it is.
 func outsiders(t testing.TB, command []string) []program {
-	return append(nsight(t, command), plain(command, alone, ""), plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""))
+	return append(nsight(t, command), plain(command, alone, ""),
+		plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""))
 }
 
 // nsight has Nsight Systems, if it is installed.
@@ -86,7 +87,8 @@ func BenchmarkPyTorch(b *testing.B) {
 	script := filepath.Join(b.TempDir(), "worker.py")
 	require.NoError(b, os.WriteFile(script, pythonWorker, 0o600))
 	python := []string{"python3", script}
-	compare(b, append(outsiders(b, python), plain(python, floor, "floor"), plain(python, "torch.profiler", "torch"), plain(python, "Proton", "proton"))...)
+	compare(b, append(outsiders(b, python), plain(python, floor, "floor"), plain(python, "torch.profiler", "torch"),
+		plain(python, "Proton", "proton"))...)
 }
 
 // BenchmarkBelowTheFloor tries what CUPTI 13.2 offers in place of whole records of

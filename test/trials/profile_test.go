@@ -27,7 +27,8 @@ const samplePeriod = 50 * time.Microsecond
 // that work took. Go's own profiler does not see into C or the kernel.
 func sampleThread(t testing.TB, work func()) (pcs []uint64) {
 	attributes := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK,
+		Size:   uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
 		Sample: uint64(samplePeriod), Sample_type: unix.PERF_SAMPLE_IP, Bits: unix.PerfBitDisabled,
 	}
 	fd, err := unix.PerfEventOpen(&attributes, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
@@ -42,7 +43,8 @@ func sampleThread(t testing.TB, work func()) (pcs []uint64) {
 	require.NoError(t, unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0))
 	head := (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])).Data_head
 	for records := memory[page:][:head]; len(records) > 0; records = records[binary.NativeEndian.Uint16(records[6:]):] {
-		require.EqualValues(t, unix.PERF_RECORD_SAMPLE, binary.NativeEndian.Uint32(records), "the kernel dropped samples")
+		require.EqualValues(t, unix.PERF_RECORD_SAMPLE, binary.NativeEndian.Uint32(records),
+			"the kernel dropped samples")
 		pcs = append(pcs, binary.NativeEndian.Uint64(records[8:]))
 	}
 	require.NoError(t, cmp.Or(unix.Munmap(memory), unix.Close(fd)))
@@ -110,7 +112,8 @@ func BenchmarkProfile(b *testing.B) {
 		}
 	}
 	fmt.Print("\n| ns a launch in | The floor | gpuprof |\n|---|---|---|\n")
-	for _, place := range slices.SortedFunc(maps.Keys(ours), func(a, b string) int { return cmp.Compare(ours[b], ours[a]) }) {
+	for _, place := range slices.SortedFunc(maps.Keys(ours),
+		func(a, b string) int { return cmp.Compare(ours[b], ours[a]) }) {
 		if ours[place] >= 2 {
 			fmt.Printf("| %s | %.0f | %.0f |\n", place, least[place], ours[place])
 		}

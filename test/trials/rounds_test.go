@@ -75,7 +75,8 @@ func (w *worker) connect(deadline time.Time) {
 // turn returns nil once the worker has failed.
 func (w *worker) turn(setup string) (t times) {
 	if w.err == nil {
-		w.err = cmp.Or(w.conn.SetDeadline(time.Now().Add(patience)), json.NewEncoder(w.conn).Encode(w.setups[setup]), json.NewDecoder(w.conn).Decode(&t))
+		w.err = cmp.Or(w.conn.SetDeadline(time.Now().Add(patience)), json.NewEncoder(w.conn).Encode(w.setups[setup]),
+			json.NewDecoder(w.conn).Decode(&t))
 	}
 	return t
 }
@@ -87,7 +88,8 @@ func (w *worker) finish(t testing.TB) {
 	if w.err != nil {
 		limit = 0
 	}
-	defer time.AfterFunc(limit, func() { _ = syscall.Kill(-w.cmd.Process.Pid, syscall.SIGKILL) }).Stop() // it may have ended
+	// It may have ended.
+	defer time.AfterFunc(limit, func() { _ = syscall.Kill(-w.cmd.Process.Pid, syscall.SIGKILL) }).Stop()
 	err := errors.Join(w.err, w.listener.Close(), w.cmd.Wait())
 	said, readErr := os.ReadFile(w.log)
 	require.NoError(t, readErr)
@@ -158,7 +160,8 @@ func tabulate(rounds []round) string {
 		for setup := range rounds[0] {
 			r := row{setup: setup}
 			for _, all := range rounds {
-				if own, base, least := all[setup][workload], all[alone][workload], all[floor][workload]; own*base*least != 0 {
+				if own, base, least := all[setup][workload], all[alone][workload],
+					all[floor][workload]; own*base*least != 0 {
 					r.time, r.added = append(r.time, own), append(r.added, own-base)
 					r.overAlone, r.overFloor = append(r.overAlone, own/base), append(r.overFloor, own/least)
 				}
@@ -167,11 +170,15 @@ func tabulate(rounds []round) string {
 				rows = append(rows, r)
 			}
 		}
-		slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(quantile(a.overAlone, 0.5), quantile(b.overAlone, 0.5)) })
+		slices.SortFunc(rows, func(a, b row) int {
+			return cmp.Compare(quantile(a.overAlone, 0.5), quantile(b.overAlone, 0.5))
+		})
 		spread := func(format string, values []float64) string {
-			return fmt.Sprintf(format+" ("+format+" to "+format+")", quantile(values, 0.5), quantile(values, 0.25), quantile(values, 0.75))
+			return fmt.Sprintf(format+" ("+format+" to "+format+")", quantile(values, 0.5),
+				quantile(values, 0.25), quantile(values, 0.75))
 		}
-		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor |\n|---|---|---|---|---|---|\n", workload)
+		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor "+
+			"|\n|---|---|---|---|---|---|\n", workload)
 		for _, r := range rows {
 			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s |\n", r.setup, len(r.time), quantile(r.time, 0.5),
 				spread("%.0f", r.added), spread("%.3f", r.overAlone), spread("%.3f", r.overFloor))

@@ -145,7 +145,8 @@ var victims = []string{"a program that records itself", "a program under record"
 // killOnce returns how much of the program's last time its trace lacks.
 func killOnce(victim, pace int, command, env []string, folder string) (time.Duration, error) {
 	path := filepath.Join(folder, "run.gpuprof")
-	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{fmt.Sprint(pace), []string{path, "", ""}[victim]})...)
+	cmd := exec.Command(command[0],
+		slices.Concat(command[1:], []string{fmt.Sprint(pace), []string{path, "", ""}[victim]})...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = folder, env, &stderr, &syscall.SysProcAttr{Setsid: true}
 	stdout, err := cmd.StdoutPipe()
@@ -201,7 +202,8 @@ func BenchmarkSoakKills(b *testing.B) {
 	}
 	group.Wait()
 	for victim, ms := range lost {
-		b.Logf("%s, killed %d times: the median loss was %.0f ms, and the greatest %.0f", victim, len(ms), quantile(ms, 0.5), slices.Max(ms))
+		b.Logf("%s, killed %d times: the median loss was %.0f ms, and the greatest %.0f", victim, len(ms),
+			quantile(ms, 0.5), slices.Max(ms))
 	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -17,7 +17,10 @@ const minNotedGap = time.Minute
 
 // Stats gives as Duration the time from the first input's start to the last one's end.
 func (m *merger) Stats() tracing.Stats {
-	sum := tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}, Lost: tracing.Loss{Late: m.batch.Lost.Late, Unknown: len(m.open) > 0}}
+	sum := tracing.Stats{
+		Domains: map[tracing.Domain]tracing.DomainStats{},
+		Lost:    tracing.Loss{Late: m.batch.Lost.Late, Unknown: len(m.open) > 0},
+	}
 	var notices []string
 	repeats := map[string]int{}
 	for _, in := range m.inputs {
@@ -29,7 +32,9 @@ func (m *merger) Stats() tracing.Stats {
 		sum.Lost.Unknown = sum.Lost.Unknown || s.Lost.Unknown
 		for domain, share := range s.Domains {
 			d := sum.Domains[domain]
-			sum.Domains[domain] = tracing.DomainStats{Events: d.Events + share.Events, Dropped: d.Dropped + share.Dropped, Untimed: d.Untimed + share.Untimed}
+			sum.Domains[domain] = tracing.DomainStats{
+				Events: d.Events + share.Events, Dropped: d.Dropped + share.Dropped, Untimed: d.Untimed + share.Untimed,
+			}
 		}
 		for _, notice := range s.Notices {
 			if repeats[notice]++; repeats[notice] == 1 {
@@ -65,10 +70,14 @@ func (m *merger) clockNotices() (notices []string) {
 	case without == len(m.inputs) && len(hosts) == 1:
 		notices = append(notices, "No input has a wall clock, so they are taken to share one host's clock.")
 	default:
-		notices = append(notices, fmt.Sprintf("The wall clock is missing from %d of the %d inputs, so each host's are placed to begin with the first input. Do not compare their times with the others'.", without, len(m.inputs)))
+		notices = append(notices,
+			fmt.Sprintf("The wall clock is missing from %d of the %d inputs, so each host's are placed to begin with "+
+				"the first input. Do not compare their times with the others'.", without, len(m.inputs)))
 	}
 	if gap := m.longestGap(); gap >= minNotedGap {
-		notices = append(notices, fmt.Sprintf("No input covers %v between two of them. If they ran together, their clocks disagree.", gap.Round(time.Second)))
+		notices = append(notices,
+			fmt.Sprintf("No input covers %v between two of them. If they ran together, their clocks disagree.",
+				gap.Round(time.Second)))
 	}
 	return notices
 }

@@ -36,7 +36,9 @@ func mergeOpen(t *testing.T, file []byte) tracing.Reader {
 func mergePart(t *testing.T, h tracing.Header, process uint32, domain tracing.Domain, start int64) tracing.Reader {
 	return otherFormat{mergeOpen(t, tracetest.Encode(t, h, tracing.Stats{Duration: 100}, tracing.Batch{
 		Processes: []tracing.Process{{ID: process}}, Devices: []tracing.Device{{Process: process}},
-		Events: []tracing.Event{{Domain: domain, Process: process, Flags: tracing.HasDevice, Start: start, End: start + 1}},
+		Events: []tracing.Event{
+			{Domain: domain, Process: process, Flags: tracing.HasDevice, Start: start, End: start + 1},
+		},
 	}))}
 }
 
@@ -68,27 +70,34 @@ func TestMergeAlignsHostsAndKeepsProcessesApart(t *testing.T) {
 		mergePart(t, tracing.Header{Host: "b", Start: 50, Wall: mergeNoon.Add(30)}, 10_000_001, tracing.Kernel, 60))
 	require.Equal(t, io.EOF, err)
 	assert.Equal(t, tracing.Header{Start: 8500, Wall: mergeNoon}, trace.Header)
-	assert.Equal(t, []string{"kernel of 7 at 510", "copy of 10000001 at -19", "kernel of 10000002 at 40"}, placesOf(trace))
-	assert.Equal(t, []tracing.Process{{ID: 7, Host: "a"}, {ID: 10_000_001, Host: "b", PID: 7}, {ID: 10_000_002, Host: "b", PID: 10_000_001}}, trace.Processes)
+	assert.Equal(t, []string{"kernel of 7 at 510", "copy of 10000001 at -19", "kernel of 10000002 at 40"},
+		placesOf(trace))
+	assert.Equal(t, []tracing.Process{{ID: 7, Host: "a"}, {ID: 10_000_001, Host: "b", PID: 7},
+		{ID: 10_000_002, Host: "b", PID: 10_000_001}}, trace.Processes)
 	assert.Equal(t, 600*time.Nanosecond, trace.Stats.Duration)
 	assert.Empty(t, trace.Stats.Notices)
 }
 
 func TestMergeJoinsTheFilesOfEachRun(t *testing.T) {
 	csv := func(header, row string, values ...any) tracing.Reader {
-		r, err := load.NewReader(strings.NewReader(header + ",Correlation_Id,Start_Timestamp,End_Timestamp\n" + fmt.Sprintf(row, values...) + "\n"))
+		r, err := load.NewReader(strings.NewReader(header + ",Correlation_Id,Start_Timestamp,End_Timestamp\n" +
+			fmt.Sprintf(row, values...) + "\n"))
 		require.NoError(t, err)
 		return otherFormat{r}
 	}
 	kernels := func(thread, start int) tracing.Reader {
-		return csv("Kind,Agent_Id,Thread_Id,Kernel_Name", "KERNEL_DISPATCH,Agent 4,%d,gemm,2,%d,%d", thread, start, start+5)
+		return csv("Kind,Agent_Id,Thread_Id,Kernel_Name",
+			"KERNEL_DISPATCH,Agent 4,%d,gemm,2,%d,%d", thread, start, start+5)
 	}
 	calls := func(domain, name string, process, correlation, start, end int) tracing.Reader {
-		return csv("Domain,Function,Process_Id,Thread_Id", "%s,%s,%d,%[3]d,%d,%d,%d", domain, name, process, correlation, start, end)
+		return csv("Domain,Function,Process_Id,Thread_Id", "%s,%s,%d,%[3]d,%d,%d,%d", domain, name, process,
+			correlation, start, end)
 	}
 	// Neither the order of the files nor the kernels' own says whose they are.
-	trace, err := mergeAll(t, kernels(16, 230), kernels(15, 130), calls("HIP_RUNTIME_API", "hipLaunchKernel", 15, 2, 100, 110),
-		calls("HIP_RUNTIME_API", "hipLaunchKernel", 16, 2, 200, 210), calls("MARKER_CORE_API", "decode", 16, 1, 190, 220))
+	trace, err := mergeAll(t, kernels(16, 230), kernels(15, 130),
+		calls("HIP_RUNTIME_API", "hipLaunchKernel", 15, 2, 100, 110),
+		calls("HIP_RUNTIME_API", "hipLaunchKernel", 16, 2, 200, 210), calls("MARKER_CORE_API",
+			"decode", 16, 1, 190, 220))
 	require.Equal(t, io.EOF, err)
 	assert.ElementsMatch(t, []string{
 		"kernel of 15 at 30", "runtime of 15 at 0", "runtime of 16 at 100", "kernel of 16 at 130", "marker of 16 at 90",
@@ -96,22 +105,28 @@ func TestMergeJoinsTheFilesOfEachRun(t *testing.T) {
 	assert.Len(t, trace.Processes, 2)
 	assert.Equal(t, []string{"decode"}, trace.In(tracing.Kernel)[0].Origin.Regions)
 	assert.True(t, trace.Stats.Lost.Complete())
-	assert.Equal(t, []string{"No input has a wall clock, so they are taken to share one host's clock."}, trace.Stats.Notices)
+	assert.Equal(t, []string{"No input has a wall clock, so they are taken to share one host's clock."},
+		trace.Stats.Notices)
 }
 
 func TestMergeStartsInputsWithoutAWallClockWithTheOthers(t *testing.T) {
 	trace, _ := mergeAll(t, mergePart(t, tracing.Header{Start: 50, Wall: mergeNoon}, 1, tracing.Kernel, 55),
-		mergePart(t, tracing.Header{Start: 7000}, 1, tracing.Copy, 7002), mergePart(t, tracing.Header{Start: 7010}, 2, tracing.Copy, 7010))
+		mergePart(t, tracing.Header{Start: 7000}, 1, tracing.Copy, 7002), mergePart(t,
+			tracing.Header{Start: 7010}, 2, tracing.Copy, 7010))
 	assert.Equal(t, []string{"kernel of 1 at 5", "copy of 10000001 at 2", "copy of 2 at 10"}, placesOf(trace))
 	assert.Regexp(t, `missing from 2 of the 3 inputs`, trace.Stats.Notices[0])
 }
 
 func TestMergeKnowsAnImportedRankAgain(t *testing.T) {
 	window := func(host string, rank uint32, at time.Duration) tracing.Reader {
-		return mergeOpen(t, tracetest.Encode(t, tracing.Header{Host: host, Wall: mergeNoon.Add(at)}, tracing.Stats{Duration: time.Second}, tracing.Batch{
-			Processes: []tracing.Process{{ID: 7, Rank: rank, HasRank: true}}, Devices: []tracing.Device{{Process: 7}},
-			Events: []tracing.Event{{Domain: tracing.Kernel, Process: 7, Flags: tracing.HasDevice, Start: 1, End: 2}},
-		}))
+		return mergeOpen(t, tracetest.Encode(t, tracing.Header{Host: host, Wall: mergeNoon.Add(at)},
+			tracing.Stats{Duration: time.Second}, tracing.Batch{
+				Processes: []tracing.Process{{ID: 7, Rank: rank, HasRank: true}},
+				Devices:   []tracing.Device{{Process: 7}},
+				Events: []tracing.Event{
+					{Domain: tracing.Kernel, Process: 7, Flags: tracing.HasDevice, Start: 1, End: 2},
+				},
+			}))
 	}
 	trace, err := mergeAll(t, otherFormat{window("a", 0, 0)}, otherFormat{window("a", 0, time.Hour)},
 		otherFormat{window("a", 1, 0)}, otherFormat{window("b", 0, 0)}, window("a", 0, time.Second))
@@ -121,7 +136,8 @@ func TestMergeKnowsAnImportedRankAgain(t *testing.T) {
 		"kernel of 7 at 1000000001",
 	}, placesOf(trace))
 	assert.Len(t, trace.Devices, 3)
-	assert.Equal(t, []string{"No input covers 59m58s between two of them. If they ran together, their clocks disagree."}, trace.Stats.Notices)
+	assert.Equal(t, []string{"No input covers 59m58s between two of them. " +
+		"If they ran together, their clocks disagree."}, trace.Stats.Notices)
 }
 
 func TestMergeSumsLossesAndOutlivesACut(t *testing.T) {
@@ -166,7 +182,8 @@ func TestMergeSumsLossesAndOutlivesACut(t *testing.T) {
 
 func TestMergeRenumbersItems(t *testing.T) {
 	file := tracetest.Encode(t, tracing.Header{Wall: mergeNoon}, tracing.Stats{}, tracing.Batch{
-		Processes: []tracing.Process{{ID: 3}}, CodeObjects: []tracing.CodeObject{{Process: 3}}, ThreadTraces: []tracing.ThreadTraceData{{Process: 3}},
+		Processes: []tracing.Process{{ID: 3}}, CodeObjects: []tracing.CodeObject{{Process: 3}},
+		ThreadTraces: []tracing.ThreadTraceData{{Process: 3}},
 	})
 	trace, _ := mergeAll(t, mergeOpen(t, file), mergeOpen(t, file))
 	assert.Equal(t, []tracing.CodeObject{{Process: 3}, {Process: 10_000_001}}, trace.CodeObjects)
@@ -213,7 +230,9 @@ func ExampleMerge() {
 		}
 		err = w.Write(&tracing.Batch{
 			Processes: []tracing.Process{{ID: 41, Rank: rank, HasRank: true}},
-			Events:    []tracing.Event{{Domain: tracing.Kernel, Name: "gemm", Process: 41, Start: clock, End: clock + 900}},
+			Events: []tracing.Event{
+				{Domain: tracing.Kernel, Name: "gemm", Process: 41, Start: clock, End: clock + 900},
+			},
 		})
 		if err = errors.Join(err, w.Close(tracing.Stats{Events: 1})); err != nil {
 			log.Fatal(err)

@@ -53,7 +53,8 @@ func query(t *testing.T, sql string, files ...[]byte) string {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "traces", fmt.Sprint(i, ".parquet")), file, 0o600))
 	}
 	// The command's own -json prints booleans and maps differently in each release.
-	sql = "SET autoinstall_known_extensions = false; COPY (" + strings.TrimRight(sql, ";\n") + ") TO 'result' (FORMAT json, ARRAY)"
+	sql = "SET autoinstall_known_extensions = false; COPY (" + strings.TrimRight(sql, ";\n") +
+		") TO 'result' (FORMAT json, ARRAY)"
 	cmd := exec.Command(duckdb, "-init", os.DevNull, "-c", sql)
 	cmd.Dir = dir
 	output, err := cmd.CombinedOutput()
@@ -71,7 +72,9 @@ func manual(t *testing.T) string {
 
 func TestTheManualsQueries(t *testing.T) {
 	rank := func(host string, rank uint32, lost tracing.Loss, saxpy int64) []byte {
-		origin := &tracing.Origin{Regions: []string{"serve", "decode"}, Labels: []tracing.Label{{Key: "tenant", Value: "blue"}}}
+		origin := &tracing.Origin{
+			Regions: []string{"serve", "decode"}, Labels: []tracing.Label{{Key: "tenant", Value: "blue"}},
+		}
 		return encode(t, tracing.Header{Host: host, Wall: wall}, tracing.Stats{Lost: lost}, tracing.Batch{
 			Processes: []tracing.Process{{ID: 7, Rank: rank, HasRank: true}},
 			Events: []tracing.Event{
@@ -81,7 +84,10 @@ func TestTheManualsQueries(t *testing.T) {
 			},
 		})
 	}
-	files := [][]byte{rank("a", 0, tracing.Loss{}, 8e6), rank("b", 1, tracing.Loss{Dropped: 3}, 4e6), encode(t, tracing.Header{}, tracing.Stats{})}
+	files := [][]byte{
+		rank("a", 0, tracing.Loss{}, 8e6), rank("b", 1, tracing.Loss{Dropped: 3}, 4e6),
+		encode(t, tracing.Header{}, tracing.Stats{}),
+	}
 	queries := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
 	require.Len(t, queries, 2)
 	assert.JSONEq(t, `[
@@ -96,25 +102,36 @@ func TestTheManualsQueries(t *testing.T) {
 }
 
 func TestEveryColumn(t *testing.T) {
-	stats := tracing.Stats{Duration: 9000, Lost: tracing.Loss{Dropped: 1, Untimed: 2, Unknown: true}, Notices: []string{"cut short"}}
+	stats := tracing.Stats{
+		Duration: 9000, Lost: tracing.Loss{Dropped: 1, Untimed: 2, Unknown: true}, Notices: []string{"cut short"},
+	}
 	file := encode(t, tracing.Header{Host: "first", Start: 1000, Wall: wall}, stats, tracing.Batch{
-		Processes: []tracing.Process{{ID: 8, PID: 7, Host: "second", Name: "train", Vendor: tracing.ROCm, HasRank: true}},
-		Devices:   []tracing.Device{{Process: 8, Name: "MI300X", UUID: "GPU-1"}},
+		Processes: []tracing.Process{
+			{ID: 8, PID: 7, Host: "second", Name: "train", Vendor: tracing.ROCm, HasRank: true},
+		},
+		Devices: []tracing.Device{{Process: 8, Name: "MI300X", UUID: "GPU-1"}},
 		Events: []tracing.Event{{
-			Domain: tracing.Kernel, Operation: tracing.Execute, Name: "_Z1fv", Start: 1001, End: 1500, Process: 8, Thread: math.MaxUint32,
-			Flags: tracing.HasDevice | tracing.Launch | tracing.Distorted, Correlation: 5, Context: math.MaxUint64, Graph: 11, Node: 12,
-			Grid: [3]uint32{1, 2, 3}, Block: [3]uint32{4, 5, 6}, Registers: 32, SharedMemory: 64, Bytes: 128, Address: 256, Result: -2,
-			Origin:   &tracing.Origin{Regions: []string{"serve", "replay"}, Labels: []tracing.Label{{Key: "k", Value: "v"}}},
+			Domain: tracing.Kernel, Operation: tracing.Execute, Name: "_Z1fv", Start: 1001, End: 1500,
+			Process: 8, Thread: math.MaxUint32,
+			Flags: tracing.HasDevice | tracing.Launch | tracing.Distorted, Correlation: 5,
+			Context: math.MaxUint64, Graph: 11, Node: 12,
+			Grid: [3]uint32{1, 2, 3}, Block: [3]uint32{4, 5, 6}, Registers: 32, SharedMemory: 64, Bytes: 128,
+			Address: 256, Result: -2,
+			Origin: &tracing.Origin{
+				Regions: []string{"serve", "replay"}, Labels: []tracing.Label{{Key: "k", Value: "v"}},
+			},
 			Capture:  &tracing.Origin{Regions: []string{"serve", "layer"}},
 			Counters: []tracing.CounterValue{{Name: "flops", Value: 1.5}},
 			Fields:   []tracing.Field{{Name: "file", Text: "a.cu"}, {Name: "line", Value: 3}},
 		}, {
-			Domain: tracing.Runtime, Operation: "hipFree", Start: 1000, End: 1000, Process: 9, Flags: tracing.Captured | tracing.Unfinished,
+			Domain: tracing.Runtime, Operation: "hipFree", Start: 1000, End: 1000, Process: 9,
+			Flags:  tracing.Captured | tracing.Unfinished,
 			Origin: &tracing.Origin{Thread: tracing.Thread{ID: 4, Name: "loader"}},
 		}},
 	})
 	var rows []map[string]any
-	sql := "SELECT * EXCLUDE (trace) REPLACE (epoch_us(start_time) AS start_time, start_ns::VARCHAR AS start_ns) FROM 'traces/*.parquet'"
+	sql := "SELECT * EXCLUDE (trace) REPLACE (epoch_us(start_time) AS start_time, " +
+		"start_ns::VARCHAR AS start_ns) FROM 'traces/*.parquet'"
 	require.NoError(t, json.Unmarshal([]byte(query(t, sql, file)), &rows))
 	for _, row := range rows {
 		maps.DeleteFunc(row, func(_ string, v any) bool {
@@ -150,7 +167,11 @@ func TestHostileTextInEveryColumn(t *testing.T) {
 		Devices:   []tracing.Device{{Name: name, UUID: name}},
 		Events: []tracing.Event{{Domain: tracing.Domain(name), Operation: tracing.Operation(name), Name: name}, {
 			Domain: tracing.Kernel, Name: name, Flags: tracing.HasDevice,
-			Origin:   &tracing.Origin{Regions: []string{name}, Labels: []tracing.Label{{Key: name, Value: name}, {Key: "\xfe"}, {Key: "\xff"}}},
+			Origin: &tracing.Origin{
+				Regions: []string{name}, Labels: []tracing.Label{
+					{Key: name, Value: name}, {Key: "\xfe"}, {Key: "\xff"},
+				},
+			},
 			Counters: []tracing.CounterValue{{Name: name}}, Fields: []tracing.Field{{Name: name, Text: name}},
 		}},
 	})
@@ -170,7 +191,8 @@ func TestHostileTextInEveryColumn(t *testing.T) {
 }
 
 func TestSchemaIsDocumentedAndPortable(t *testing.T) {
-	data := encode(t, tracing.Header{}, tracing.Stats{}, tracetest.Workload{Launches: 10, Threads: 1, Kernels: 2, Frames: 1, Counted: true}.Batches()...)
+	data := encode(t, tracing.Header{}, tracing.Stats{},
+		tracetest.Workload{Launches: 10, Threads: 1, Kernels: 2, Frames: 1, Counted: true}.Batches()...)
 	file, err := pq.OpenFile(bytes.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
 	var columns, documented []string
@@ -184,7 +206,8 @@ func TestSchemaIsDocumentedAndPortable(t *testing.T) {
 	assert.NotRegexp(t, `NANOS|INT\(\d+,false\)`, file.Schema().String())
 	for _, column := range file.Metadata().RowGroups[0].Columns {
 		for _, encoding := range column.MetaData.Encoding {
-			assert.Contains(t, []string{"PLAIN", "RLE", "RLE_DICTIONARY"}, encoding.String(), column.MetaData.PathInSchema)
+			assert.Contains(t, []string{"PLAIN", "RLE", "RLE_DICTIONARY"}, encoding.String(),
+				column.MetaData.PathInSchema)
 		}
 	}
 }
@@ -203,12 +226,15 @@ func TestRowGroupsLeaveBeforeClose(t *testing.T) {
 		for i := range noise {
 			noise[i] %= 128
 		}
-		require.NoError(t, w.Write(&tracing.Batch{Events: []tracing.Event{{Domain: tracing.Marker, Name: string(noise)}}}))
+		require.NoError(t, w.Write(&tracing.Batch{
+			Events: []tracing.Event{{Domain: tracing.Marker, Name: string(noise)}},
+		}))
 	}
 	assert.Greater(t, file.Len(), 20<<20)
 	require.NoError(t, w.Close(tracing.Stats{}))
 	assert.JSONEq(t, `[{"names": 1000, "bytes": 60000000}]`,
-		query(t, "SELECT count(DISTINCT name) AS names, sum(strlen(name))::BIGINT AS bytes FROM 'traces/*.parquet'", file.Bytes()))
+		query(t, "SELECT count(DISTINCT name) AS names, sum(strlen(name))::BIGINT AS bytes FROM 'traces/*.parquet'",
+			file.Bytes()))
 }
 
 type fullDisk struct{}
@@ -237,7 +263,8 @@ func BenchmarkWrite(b *testing.B) {
 	for name, frames := range map[string]int{"plain": 0, "labels": 4} {
 		b.Run(name, func(b *testing.B) {
 			const launches = 250_000
-			batches := tracetest.Workload{Launches: launches, Threads: 4, Kernels: 50, Frames: frames, RequestLaunches: 500}.Batches()
+			batches := tracetest.Workload{Launches: launches, Threads: 4, Kernels: 50, Frames: frames,
+				RequestLaunches: 500}.Batches()
 			size := 0
 			for b.Loop() {
 				size = len(encode(b, tracing.Header{Wall: wall}, tracing.Stats{}, batches...))

@@ -51,7 +51,9 @@ type origin struct {
 }
 
 func newRowMaker(h tracing.Header) rowMaker {
-	m := rowMaker{header: h, processes: map[uint32]*process{}, devices: map[[2]uint32]*device{}, spellings: map[string]spelling{}}
+	m := rowMaker{
+		header: h, processes: map[uint32]*process{}, devices: map[[2]uint32]*device{}, spellings: map[string]spelling{},
+	}
 	if !h.Wall.IsZero() {
 		m.toWall = h.Wall.UnixNano() - h.Start
 	}
@@ -62,14 +64,19 @@ func text[S ~string](s S) string { return strings.ToValidUTF8(string(s), "\uFFFD
 
 func (m *rowMaker) describe(b *tracing.Batch) {
 	for _, p := range b.Processes {
-		known := &process{host: text(cmp.Or(p.Host, m.header.Host)), name: text(p.Name), vendor: text(p.Vendor), pid: int64(cmp.Or(p.PID, p.ID))}
+		known := &process{
+			host: text(cmp.Or(p.Host, m.header.Host)), name: text(p.Name), vendor: text(p.Vendor),
+			pid: int64(cmp.Or(p.PID, p.ID)),
+		}
 		if p.HasRank {
 			known.rank = new(int64(p.Rank))
 		}
 		m.processes[p.ID] = known
 	}
 	for _, d := range b.Devices {
-		m.devices[[2]uint32{d.Process, d.Ordinal}] = &device{int64(d.Ordinal), text(d.Name), text(d.UUID), text(d.Vendor)}
+		m.devices[[2]uint32{d.Process, d.Ordinal}] = &device{
+			int64(d.Ordinal), text(d.Name), text(d.UUID), text(d.Vendor),
+		}
 	}
 }
 
@@ -77,7 +84,8 @@ func (m *rowMaker) describe(b *tracing.Batch) {
 // imports whose headers say nothing.
 func (m *rowMaker) traceID(first *tracing.Event) string {
 	if m.trace == "" {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %d %d %d %s", m.header.Host, m.header.Start, m.toWall, first.Process, first.Start, first.End, first.Domain))
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %d %d %d %s", m.header.Host, m.header.Start, m.toWall,
+			first.Process, first.Start, first.End, first.Domain))
 		m.trace = fmt.Sprintf("%x", sum[:8])
 	}
 	return m.trace
@@ -212,9 +220,11 @@ func (m *rowMaker) converted(from *tracing.Origin) origin {
 // summary returns the row that stands for the recording itself.
 func (m *rowMaker) summary(stats tracing.Stats) row {
 	r := row{
-		Trace: m.traceID(&tracing.Event{}), Host: text(m.header.Host), Domain: "trace", Operation: "summary", Duration: int64(stats.Duration),
+		Trace: m.traceID(&tracing.Event{}), Host: text(m.header.Host), Domain: "trace", Operation: "summary",
+		Duration: int64(stats.Duration),
 		Complete: new(stats.Lost.Complete()), Unknown: new(stats.Lost.Unknown),
-		Dropped: new(count(stats.Lost.Dropped)), Untimed: new(count(stats.Lost.Untimed)), Late: new(count(stats.Lost.Late)),
+		Dropped: new(count(stats.Lost.Dropped)), Untimed: new(count(stats.Lost.Untimed)),
+		Late: new(count(stats.Lost.Late)),
 	}
 	m.setStart(&r, m.header.Start)
 	for _, notice := range stats.Notices {

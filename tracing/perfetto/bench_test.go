@@ -33,10 +33,14 @@ func BenchmarkExport(b *testing.B) {
 		tracetest.Workload
 	}{
 		{"threads=1", tracetest.Workload{Launches: 1 << 14, Threads: 1, Kernels: 20, Lag: 300 * time.Millisecond}},
-		{"threads=8", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 50, Shuffle: true, Lag: 5 * time.Second}},
-		{"origins", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 20, Frames: 20, Lag: 300 * time.Millisecond}},
-		{"request=1", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 20, Frames: 20, RequestLaunches: 1, Lag: 300 * time.Millisecond}},
-		{"graph", tracetest.Workload{Launches: 1 << 8, Threads: 1, Kernels: 20, GraphNodes: 127, Lag: 300 * time.Millisecond}},
+		{"threads=8", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 50,
+			Shuffle: true, Lag: 5 * time.Second}},
+		{"origins", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 20, Frames: 20,
+			Lag: 300 * time.Millisecond}},
+		{"request=1", tracetest.Workload{Launches: 1 << 14, Threads: 8, Kernels: 20, Frames: 20, RequestLaunches: 1,
+			Lag: 300 * time.Millisecond}},
+		{"graph", tracetest.Workload{Launches: 1 << 8, Threads: 1, Kernels: 20, GraphNodes: 127,
+			Lag: 300 * time.Millisecond}},
 	} {
 		b.Run(w.name, func(b *testing.B) {
 			batches := w.Batches()

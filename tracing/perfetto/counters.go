@@ -51,7 +51,8 @@ type graphSet struct {
 }
 
 func isSample(e *tracing.Event) bool {
-	return e.Domain == tracing.Sample && e.Operation == tracing.ReadCounters && e.Flags&tracing.HasDevice != 0 && e.Name == ""
+	return e.Domain == tracing.Sample && e.Operation == tracing.ReadCounters &&
+		e.Flags&tracing.HasDevice != 0 && e.Name == ""
 }
 
 // writeSample needs no queue, since a graph has no lanes to choose among.
@@ -96,12 +97,14 @@ func (w *Writer) graphOf(key graphKey, start int64) *graph {
 		name += " per second"
 	}
 	parent := w.tracks.device(key.process, key.device)
-	w.out.packet(packetTrackDescriptor, message(nil).uint(trackUUID, g.uuid).uint(trackParent, parent).text(trackName, name).nested(trackCounter, nil))
+	w.out.packet(packetTrackDescriptor,
+		message(nil).uint(trackUUID, g.uuid).uint(trackParent, parent).text(trackName, name).nested(trackCounter, nil))
 	return g
 }
 
 func (w *Writer) writePoint(g *graph, at int64, value float64) {
-	w.out.body = w.out.body[:0].uint(eventType, typeCounter).uint(eventTrack, g.uuid).fixed(eventDoubleValue, math.Float64bits(value))
+	w.out.body = w.out.body[:0].uint(eventType, typeCounter).uint(eventTrack, g.uuid).fixed(eventDoubleValue,
+		math.Float64bits(value))
 	w.out.event(at, w.out.body)
 }
 

@@ -19,7 +19,9 @@ func sample(device uint32, start, end int64, values ...tracing.CounterValue) tra
 
 func TestCountersAreArgumentsAndTracks(t *testing.T) {
 	values := func(bytes, share float64) []tracing.CounterValue {
-		return []tracing.CounterValue{{Name: "dram__bytes.sum", Value: bytes}, {Name: "occupancy", Value: share, Rate: true}}
+		return []tracing.CounterValue{
+			{Name: "dram__bytes.sum", Value: bytes}, {Name: "occupancy", Value: share, Rate: true},
+		}
 	}
 	first, second := kernel(100, 200, 0), kernel(300, 400, 0)
 	first.Flags, first.Counters = first.Flags|tracing.Distorted, values(1<<40+1, 62.5)
@@ -34,8 +36,10 @@ func TestCountersAreArgumentsAndTracks(t *testing.T) {
 		`select t.name, p.name from counter_track t join track p on p.id = t.parent_id`,
 		`select category, dur from slice`)
 	assert.Equal(t, []string{
-		"100\tdebug.counters.dram__bytes_sum\tint\t1099511627777", "100\tdebug.counters.occupancy\treal\t62.5", "100\tdebug.distorted\tbool\ttrue",
-		"300\tdebug.counters.dram__bytes_sum\tint\t0", "300\tdebug.counters.occupancy\treal\t50.0", "300\tdebug.distorted\tbool\ttrue",
+		"100\tdebug.counters.dram__bytes_sum\tint\t1099511627777",
+		"100\tdebug.counters.occupancy\treal\t62.5", "100\tdebug.distorted\tbool\ttrue",
+		"300\tdebug.counters.dram__bytes_sum\tint\t0",
+		"300\tdebug.counters.occupancy\treal\t50.0", "300\tdebug.distorted\tbool\ttrue",
 	}, got[0])
 	const bytes = "GPU 0 dram__bytes.sum per second\t"
 	assert.Equal(t, []string{
@@ -43,7 +47,8 @@ func TestCountersAreArgumentsAndTracks(t *testing.T) {
 		"GPU 0 occupancy\t1000\t10", "GPU 0 occupancy\t2010\t20.5", "GPU 0 occupancy\t4010\t0",
 		"GPU 1 occupancy\t1000\t0", "GPU 1 occupancy\t1000\t30",
 	}, got[1])
-	assert.Equal(t, []string{bytes + "GPU 0: NVIDIA H100", "GPU 0 occupancy\tGPU 0: NVIDIA H100", "GPU 1 occupancy\tGPU 1"}, got[2])
+	assert.Equal(t, []string{bytes + "GPU 0: NVIDIA H100", "GPU 0 occupancy\tGPU 0: NVIDIA H100",
+		"GPU 1 occupancy\tGPU 1"}, got[2])
 	assert.Equal(t, []string{"gpuprof\t9000", "kernel\t100", "kernel\t100", "kernel\t100"}, got[3])
 }
 

@@ -91,5 +91,6 @@ func (s *trackSet) describeDevice(d tracing.Device) {
 		name += ": " + d.Name
 	}
 	s.described[uuid] = true
-	s.out.packet(packetTrackDescriptor, message(nil).uint(trackUUID, uuid).uint(trackParent, s.process(d.Process)).text(trackName, name))
+	s.out.packet(packetTrackDescriptor,
+		message(nil).uint(trackUUID, uuid).uint(trackParent, s.process(d.Process)).text(trackName, name))
 }

@@ -74,7 +74,8 @@ func (t *interner) intern(key internKey) uint64 {
 
 // label starts a TrackEvent with its category and name.
 func (t *interner) label(m message, category, name string, demangle bool) message {
-	return m.uint(eventCategory, t.id(internedCategory, category)).uint(eventName, t.intern(internKey{name, internedName, demangle}))
+	return m.uint(eventCategory, t.id(internedCategory, category)).uint(eventName,
+		t.intern(internKey{name, internedName, demangle}))
 }
 
 // number adds an argument of one of the annotation kinds to a TrackEvent,

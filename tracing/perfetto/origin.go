@@ -90,7 +90,8 @@ func (c *originCache) stackOf(frames []tracing.Frame) *stack {
 			text = append(text, "…"...)
 			break
 		}
-		text = fmt.Appendf(text, "%s %s:%d", names.Cut(f.Function, maxTextBytes), names.Cut(f.File, maxTextBytes), f.Line)
+		text = fmt.Appendf(text, "%s %s:%d", names.Cut(f.Function, maxTextBytes),
+			names.Cut(f.File, maxTextBytes), f.Line)
 	}
 	s = &stack{usage{size: len(text)}, string(text)}
 	if c.stackBytes += s.size; c.stackBytes >= maxTableBytes {

@@ -25,11 +25,13 @@ const selectRegions = `select t.name, s.name, p.name, s.ts, s.dur from slice s l
 
 func TestRegionsNestOnTheirRows(t *testing.T) {
 	r := oneBatch(
-		region(1, 100, 200, "a", "b", "c"), region(1, 100, 200, "a", "b"), region(1, 200, 300, "a", "d"), region(1, 100, 400, "a"),
+		region(1, 100, 200, "a", "b", "c"), region(1, 100, 200, "a", "b"), region(1, 200, 300, "a", "d"),
+		region(1, 100, 400, "a"),
 		region(2, 150, 450, "e"), region(2, 400, 500, "astride"),
 	)
 	assert.Equal(t, []string{
-		"regions 1\ta\tNULL\t100\t300", "regions 1\tb\ta\t100\t100", "regions 1\tc\tb\t100\t100", "regions 1\td\ta\t200\t100",
+		"regions 1\ta\tNULL\t100\t300", "regions 1\tb\ta\t100\t100", "regions 1\tc\tb\t100\t100",
+		"regions 1\td\ta\t200\t100",
 		"regions 2\tastride\tNULL\t400\t100", "regions 2\te\tNULL\t150\t300",
 	}, query(t, r.export(t, defaultLimits), selectRegions)[0])
 }
@@ -53,7 +55,8 @@ func TestRegionsOpenBeforeTheRecordingEncloseWhatWasWritten(t *testing.T) {
 			`select p.name, count(*) from slice s left join slice p on p.id = s.parent_id where s.name = 'step' group by 1`)
 		require.Equal(t, wantSlices(r.events()), got[0])
 		assert.Equal(t, []string{
-			"regions 1\ta\tNULL\t5\t6005", "regions 1\tastride\tNULL\t5\t7010", "regions 1\tb\ta\t5\t3005", "regions 1\tc\tb\t5\t3005",
+			"regions 1\ta\tNULL\t5\t6005", "regions 1\tastride\tNULL\t5\t7010", "regions 1\tb\ta\t5\t3005",
+			"regions 1\tc\tb\t5\t3005",
 		}, got[1])
 		assert.Equal(t, []string{"NULL\t400", "a\t300", "c\t300"}, got[2])
 	}
@@ -63,8 +66,12 @@ func TestOriginsAreArguments(t *testing.T) {
 	long := strings.Repeat("v", 50)
 	launch, work := call(100, 200, 0), kernel(300, 400, 0)
 	launch.Origin = &tracing.Origin{
-		Stack:   []tracing.Frame{{Function: "main.f", File: "f.go", Line: 3}, {Function: "main.main", File: "m.go", Line: 9}},
-		Regions: []string{"serve", "decode"}, Labels: []tracing.Label{{Key: "request", Value: "7\xff"}, {Key: "url", Value: long}},
+		Stack: []tracing.Frame{
+			{Function: "main.f", File: "f.go", Line: 3}, {Function: "main.main", File: "m.go", Line: 9},
+		},
+		Regions: []string{"serve", "decode"}, Labels: []tracing.Label{
+			{Key: "request", Value: "7\xff"}, {Key: "url", Value: long},
+		},
 	}
 	work.Origin = &tracing.Origin{Regions: []string{"replay"}, Thread: tracing.Thread{ID: 4, Name: "loader"}}
 	work.Capture = launch.Origin
@@ -79,7 +86,9 @@ func TestOriginsAreArguments(t *testing.T) {
 }
 
 func TestLabelsOfEachRequestSurviveResets(t *testing.T) {
-	workload := tracetest.Workload{Launches: 1000, Threads: 4, Kernels: 40, Frames: 4, RequestLaunches: 3, BatchSize: 300}
+	workload := tracetest.Workload{
+		Launches: 1000, Threads: 4, Kernels: 40, Frames: 4, RequestLaunches: 3, BatchSize: 300,
+	}
 	r := recording{header: workload.Header(), batches: workload.Batches()}
 	var want []string
 	for _, e := range r.events() {
@@ -95,8 +104,9 @@ func TestOversizedOriginsAreCut(t *testing.T) {
 	huge := strings.Repeat("x", 1<<20)
 	e := kernel(1, 2, 0)
 	e.Origin = &tracing.Origin{
-		Stack: slices.Repeat([]tracing.Frame{{Function: huge, File: huge}}, 1000), Regions: slices.Repeat([]string{huge}, 1000),
-		Labels: slices.Repeat([]tracing.Label{{Key: huge, Value: huge}}, 1000),
+		Stack:   slices.Repeat([]tracing.Frame{{Function: huge, File: huge}}, 1000),
+		Regions: slices.Repeat([]string{huge}, 1000),
+		Labels:  slices.Repeat([]tracing.Label{{Key: huge, Value: huge}}, 1000),
 	}
 	assert.Less(t, len(oneBatch(e).export(t, defaultLimits)), 256<<10)
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func TestPCSamplesAreOnlyCounted(t *testing.T) {
-	sampled := sample(0, 300, 300, tracing.CounterValue{Name: "wait", Value: 5}, tracing.CounterValue{Name: "selected", Value: 2})
+	sampled := sample(0, 300, 300, tracing.CounterValue{Name: "wait", Value: 5},
+		tracing.CounterValue{Name: "selected", Value: 2})
 	sampled.Domain, sampled.Operation = tracing.PCSample, tracing.Sampled
 	repeated := sampled
 	repeated.Operation = tracing.NotIssued

@@ -35,7 +35,9 @@ func call(start, end int64, correlation uint64) tracing.Event {
 }
 
 func marker(name string, start, end int64) tracing.Event {
-	return tracing.Event{Domain: tracing.Marker, Operation: tracing.Range, Name: name, Start: start, End: end, Process: 7, Thread: 8}
+	return tracing.Event{
+		Domain: tracing.Marker, Operation: tracing.Range, Name: name, Start: start, End: end, Process: 7, Thread: 8,
+	}
 }
 
 func oneBatch(events ...tracing.Event) recording {
@@ -70,7 +72,8 @@ func TestWorkloadsKeepEveryDurationAndArrow(t *testing.T) {
 			require.Equal(t, wantSlices(r.events()), got[0])
 			require.Len(t, got[1], test.Launches*max(1, test.GraphNodes))
 			require.Equal(t, wantArrows(r.events()), got[1])
-			assert.Equal(t, []string{fmt.Sprint(2 * test.Threads)}, got[2], "nothing overlaps, so no track needs a second lane")
+			assert.Equal(t, []string{fmt.Sprint(2 * test.Threads)}, got[2],
+				"nothing overlaps, so no track needs a second lane")
 		})
 	}
 }
@@ -85,7 +88,11 @@ func TestAnyIntervalsKeepTheirDurations(t *testing.T) {
 		for range 100 {
 			start := 1 + 40*b + random.Int64N(80) - min(40*b, 60*random.Int64N(2))
 			end := start + random.Int64N(1<<random.IntN(6))
-			e := []tracing.Event{kernel(start, end, 0), marker(fmt.Sprint(start), start, end), {Domain: tracing.Sync, Start: start, End: end, Process: 9}}
+			e := []tracing.Event{
+				kernel(start, end, 0), marker(fmt.Sprint(start), start, end), {
+					Domain: tracing.Sync, Start: start, End: end, Process: 9,
+				},
+			}
 			batch.Events = append(batch.Events, e[random.IntN(len(e))])
 		}
 		r.batches = append(r.batches, batch)
@@ -149,8 +156,12 @@ func TestNamesArgumentsAndTracks(t *testing.T) {
 	failed := call(300, 400, 0)
 	failed.Result, failed.Flags = -2, tracing.Unfinished
 	r := oneBatch(saxpy, failed, marker("_Z1fv \xff\"", 500, 600),
-		tracing.Event{Domain: tracing.Copy, Operation: tracing.HostToDevice, Start: 700, End: 800, Process: 7, Stream: 2, Bytes: 4096},
-		tracing.Event{Domain: "cuda.memory_pool", Start: 900, End: 900, Process: 7, Device: 3, Flags: tracing.HasDevice, Address: 255,
+		tracing.Event{
+			Domain: tracing.Copy, Operation: tracing.HostToDevice, Start: 700, End: 800,
+			Process: 7, Stream: 2, Bytes: 4096,
+		},
+		tracing.Event{Domain: "cuda.memory_pool", Start: 900, End: 900, Process: 7, Device: 3,
+			Flags: tracing.HasDevice, Address: 255,
 			Fields: []tracing.Field{{Name: "size"}, {Name: "kind", Text: "local"}}},
 	)
 	got := query(t, r.export(t, defaultLimits),
@@ -159,17 +170,20 @@ func TestNamesArgumentsAndTracks(t *testing.T) {
 		`select t.name, parent.name, p.name, pid from slice join process_track t on t.id = track_id
 			join process p using (upid) left join track parent on parent.id = t.parent_id`)
 	assert.Equal(t, []string{
-		"100\tkernel\tsaxpy(int, float, float*, float*)", "300\truntime\tcudaLaunchKernel", "500\tmarker\t_Z1fv \ufffd\"",
+		"100\tkernel\tsaxpy(int, float, float*, float*)", "300\truntime\tcudaLaunchKernel",
+		"500\tmarker\t_Z1fv \ufffd\"",
 		"700\tcopy\thost_to_device", "900\tcuda.memory_pool\tcuda.memory_pool",
 	}, got[0])
 	assert.Equal(t, []string{
 		"100\tdebug.block\t256, 1, 1", "100\tdebug.correlation\t5", "100\tdebug.graph\t2", "100\tdebug.grid\t64, 2, 1",
-		"100\tdebug.node\t8589934593", "100\tdebug.registers\t32", "100\tdebug.shared_memory\t1024", "100\tdebug.symbol\t_Z5saxpyifPfS_",
+		"100\tdebug.node\t8589934593", "100\tdebug.registers\t32", "100\tdebug.shared_memory\t1024",
+		"100\tdebug.symbol\t_Z5saxpyifPfS_",
 		"300\tdebug.result\t-2", "300\tdebug.unfinished\t1", "700\tdebug.bytes\t4096",
 		"900\tdebug.address\t255", "900\tdebug.kind\tlocal", "900\tdebug.size\t0",
 	}, got[1])
 	assert.Equal(t, []string{
-		"GPU 0 stream 13\tGPU 0: NVIDIA H100\tserver\t7", "GPU 3 cuda.memory_pool\tGPU 3\tserver\t7", "stream 2\tNULL\tserver\t7",
+		"GPU 0 stream 13\tGPU 0: NVIDIA H100\tserver\t7",
+		"GPU 3 cuda.memory_pool\tGPU 3\tserver\t7", "stream 2\tNULL\tserver\t7",
 	}, got[2])
 }
 
@@ -181,7 +195,10 @@ func TestLossesShow(t *testing.T) {
 			{Watermark: 300, Lost: tracing.Loss{Dropped: 5, Late: 1}},
 			{Watermark: 400, Lost: tracing.Loss{Dropped: 7, Untimed: 1}},
 		},
-		stats: tracing.Stats{Duration: 900, Lost: tracing.Loss{Dropped: 7, Untimed: 1, Unknown: true}, Notices: []string{"The disk was slow."}},
+		stats: tracing.Stats{
+			Duration: 900, Lost: tracing.Loss{Dropped: 7, Untimed: 1, Unknown: true},
+			Notices: []string{"The disk was slow."},
+		},
 	}
 	got := query(t, r.export(t, defaultLimits), `select ts, dur, name from slice`, `select to_realtime(150)`)
 	assert.Equal(t, []string{
@@ -200,14 +217,17 @@ func TestStateStaysWithinItsLimits(t *testing.T) {
 		// The watermark never moves, and all is new: first names, then threads too.
 		e := call(int64(i+1), int64(i+2), uint64(i+1))
 		e.Name = fmt.Sprint(i, strings.Repeat("x", 100))
-		e.Origin = &tracing.Origin{Stack: []tracing.Frame{{Line: int(i)}}, Labels: []tracing.Label{{Key: "request", Value: e.Name}}}
+		e.Origin = &tracing.Origin{
+			Stack: []tracing.Frame{{Line: int(i)}}, Labels: []tracing.Label{{Key: "request", Value: e.Name}},
+		}
 		if i > 10_000 {
 			e.Process, e.Thread = i, i
 		}
 		require.NoError(t, w.Write(&tracing.Batch{Events: []tracing.Event{e}}))
 		require.Less(t, w.queue.bytes, tight.maxQueue+2048)
 		require.LessOrEqual(t, len(w.launches.newer)+len(w.launches.older), 2*tight.launches)
-		require.LessOrEqual(t, max(len(w.strings.ids), len(w.shapes.byKey), len(w.tracks.byKey), len(w.tracks.described)), 2*tight.entries)
+		require.LessOrEqual(t, max(len(w.strings.ids), len(w.shapes.byKey), len(w.tracks.byKey),
+			len(w.tracks.described)), 2*tight.entries)
 	}
 	require.NoError(t, w.Close(tracing.Stats{}))
 	assert.Zero(t, w.queue.bytes)

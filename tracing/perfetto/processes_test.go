@@ -13,14 +13,17 @@ import (
 // Processes of two hosts can have the same ids for their threads, streams and launches.
 func TestRanksStayApart(t *testing.T) {
 	b := tracing.Batch{Processes: []tracing.Process{
-		{ID: 8, Name: "python", HasRank: true}, {ID: 10_000_001, Name: "python", Rank: 1, HasRank: true, Host: "b", PID: 8},
+		{ID: 8, Name: "python", HasRank: true}, {
+			ID: 10_000_001, Name: "python", Rank: 1, HasRank: true, Host: "b", PID: 8,
+		},
 	}}
 	for i := range int64(4) {
 		c, k := call(100*i+1, 100*i+150, uint64(1+i/2)), kernel(100*i+160, 100*i+170, uint64(1+i/2))
 		c.Process, k.Process = b.Processes[i%2].ID, b.Processes[i%2].ID
 		b.Events = append(b.Events, c, k)
 	}
-	got := query(t, recording{header: tracing.Header{Host: "a"}, batches: []tracing.Batch{b}}.export(t, defaultLimits), selectSlices, selectArrows,
+	got := query(t, recording{header: tracing.Header{Host: "a"}, batches: []tracing.Batch{b}}.export(t, defaultLimits),
+		selectSlices, selectArrows,
 		`select p.name, count(*) from slice join thread_track t on t.id = track_id join thread using (utid) join process p using (upid) group by upid`)
 	assert.Equal(t, wantSlices(b.Events), got[0])
 	assert.Equal(t, wantArrows(b.Events), got[1])
@@ -35,7 +38,8 @@ func TestHostileNamesStayText(t *testing.T) {
 	r.batches[0].Processes[0].Host, r.batches[0].Devices[0].Name = name, name
 	holds := fmt.Sprintf("instr(name, cast(x'%x' as text)) > 0 and length(name) >= %d", name[:32], len(name))
 	got := query(t, r.export(t, defaultLimits),
-		`select category from slice where `+holds, `select pid from process where `+holds, `select count(*) from track where name glob 'GPU 0: *' and `+holds)
+		`select category from slice where `+holds, `select pid from process where `+
+			holds, `select count(*) from track where name glob 'GPU 0: *' and `+holds)
 	assert.Equal(t, [][]string{{"kernel", "marker"}, {"7"}, {"1"}}, got)
 }
 

@@ -116,7 +116,8 @@ func wantArrows(events []tracing.Event) (rows []string) {
 	for _, e := range events {
 		call, ok := launches[launchKey{e.Process, e.Correlation}]
 		if ok && (e.Domain == tracing.Kernel || e.Domain == tracing.Copy || e.Domain == tracing.Memset) {
-			rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%d\t%d", call.Domain, call.Start, e.Domain, e.Start, e.End-e.Start))
+			rows = append(rows,
+				fmt.Sprintf("%s\t%d\t%s\t%d\t%d", call.Domain, call.Start, e.Domain, e.Start, e.End-e.Start))
 		}
 	}
 	slices.Sort(rows)

@@ -79,7 +79,9 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 	}
 	w.out.event(end, message(nil).uint(eventType, typeEnd).uint(eventTrack, summaryUUID))
 	if s.pcSamples > 0 {
-		w.writeInstant(s.header.Start, fmt.Sprintf("PC samples have no place on a timeline: 'gpuprof report --by line' shows the %d of this trace.", s.pcSamples))
+		w.writeInstant(s.header.Start,
+			fmt.Sprintf("PC samples have no place on a timeline: 'gpuprof report --by line' shows the %d "+
+				"of this trace.", s.pcSamples))
 	}
 	for _, notice := range stats.Notices {
 		w.writeInstant(s.header.Start, notice)
@@ -88,7 +90,8 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 
 func (w *Writer) writeInstant(time int64, name string) {
 	w.strings.makeRoom(w.limits.entries)
-	w.out.event(time, w.strings.label(nil, summaryName, name, false).uint(eventType, typeInstant).uint(eventTrack, summaryUUID))
+	w.out.event(time, w.strings.label(nil, summaryName, name, false).uint(eventType,
+		typeInstant).uint(eventTrack, summaryUUID))
 }
 
 func describeLoss(l tracing.Loss) string {

@@ -102,8 +102,11 @@ type Device struct {
 
 // Write reads a recording to its end, and writes its report to w, which may be [io.Discard].
 func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
-	options := report.Options{By: report.By(cmp.Or(o.By, ByKernel)), Window: report.Window{From: o.From, To: o.To}, Name: o.Name}
-	err := errors.Join(options.Check(), choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess), choose("Format", o.Format, Table, JSON, CSV, HTML))
+	options := report.Options{
+		By: report.By(cmp.Or(o.By, ByKernel)), Window: report.Window{From: o.From, To: o.To}, Name: o.Name,
+	}
+	err := errors.Join(options.Check(), choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
+		choose("Format", o.Format, Table, JSON, CSV, HTML))
 	if err != nil {
 		return nil, fmt.Errorf("report: %w", err)
 	}
@@ -136,7 +139,8 @@ func (o *Options) allowedSources(w io.Writer) (report.Sources, error) {
 	return report.Sources{}, nil
 }
 
-func writePage(w io.Writer, recording tracing.Reader, options report.Options, sources report.Sources) (*Summary, error) {
+func writePage(w io.Writer, recording tracing.Reader, options report.Options,
+	sources report.Sources) (*Summary, error) {
 	builder := page.NewBuilder(recording.Header(), options)
 	if err := read(recording, builder); err != nil {
 		return nil, err
@@ -152,7 +156,9 @@ func summarize(r *report.Report) *Summary {
 	s := &Summary{Lost: tracing.Loss(r.Lost), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime}
 	for i := range r.Rows {
 		row := &r.Rows[i]
-		s.Rows = append(s.Rows, Row{Name: row.Name, Count: row.Count, Total: row.Total, Median: row.Median, P99: row.P99})
+		s.Rows = append(s.Rows, Row{
+			Name: row.Name, Count: row.Count, Total: row.Total, Median: row.Median, P99: row.P99,
+		})
 	}
 	for _, d := range r.Devices {
 		s.Devices = append(s.Devices, Device{Name: d.Name, Busy: d.Busy, Span: d.Span, Recorded: d.Recorded})

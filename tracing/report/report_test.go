@@ -27,10 +27,13 @@ func open(t *testing.T, data []byte) tracing.Reader {
 
 func TestEveryFormatTakesTheWindowAndTheName(t *testing.T) {
 	for format, want := range map[report.Format]string{
-		report.Table: "Window:   from 1µs", report.JSON: `"name": "softmax"`, report.CSV: "\nsoftmax,1,1000,", report.HTML: `"cells":["softmax",1000,`,
+		report.Table: "Window:   from 1µs", report.JSON: `"name": "softmax"`, report.CSV: "\nsoftmax,1,1000,",
+		report.HTML: `"cells":["softmax",1000,`,
 	} {
 		var text strings.Builder
-		s, err := report.Write(&text, recording(3000), report.Options{Format: format, From: 1000, Name: regexp.MustCompile("soft|gemm")})
+		s, err := report.Write(&text, recording(3000), report.Options{
+			Format: format, From: 1000, Name: regexp.MustCompile("soft|gemm"),
+		})
 		require.NoError(t, err)
 		assert.Contains(t, text.String(), want)
 		assert.Equal(t, []report.Row{{Name: "softmax", Count: 1, Total: 1000, Median: 1000, P99: 1000}}, s.Rows, format)
@@ -40,7 +43,8 @@ func TestEveryFormatTakesTheWindowAndTheName(t *testing.T) {
 
 func TestWrongOptionsAreNamed(t *testing.T) {
 	for want, o := range map[string]report.Options{
-		`unknown By "stream"`: {By: "stream"}, `unknown Format "xml"`: {Format: "xml"}, "not after its start": {From: 2, To: 1},
+		`unknown By "stream"`: {By: "stream"}, `unknown Format "xml"`: {Format: "xml"},
+		"not after its start": {From: 2, To: 1},
 	} {
 		_, err := report.Write(io.Discard, recording(1), o)
 		assert.ErrorContains(t, err, want)
@@ -50,7 +54,9 @@ func TestWrongOptionsAreNamed(t *testing.T) {
 }
 
 func TestACutFileIsIncompleteAndPassesNoGate(t *testing.T) {
-	whole := tracetest.Encode(t, tracing.Header{}, tracing.Stats{}, tracing.Batch{Events: []tracing.Event{{Domain: tracing.Kernel, End: 5}}})
+	whole := tracetest.Encode(t, tracing.Header{}, tracing.Stats{}, tracing.Batch{
+		Events: []tracing.Event{{Domain: tracing.Kernel, End: 5}},
+	})
 	cut := whole[:len(whole)-1]
 	s, err := report.Write(io.Discard, open(t, cut), report.Options{})
 	require.NoError(t, err)
@@ -86,7 +92,8 @@ func TestOneModelOnTwoVendors(t *testing.T) {
 	}
 	// The same model gives nearly the same counts, whatever a vendor calls its kernels.
 	assert.Equal(t, map[string][2]uint64{
-		"matrix product": {242, 243}, "attention": {34, 35}, "elementwise": {768, 810}, "reduction": {71, 72}, "copy": {350, 356},
+		"matrix product": {242, 243}, "attention": {34, 35}, "elementwise": {768, 810},
+		"reduction": {71, 72}, "copy": {350, 356},
 	}, counts(d.Kinds))
 	assert.Equal(t, map[string][2]uint64{"ProfilerStep": {1029, 1053}, "(no region)": {436, 463}}, counts(d.Regions))
 	assert.NoError(t, d.Gate(0))

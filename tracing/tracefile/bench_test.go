@@ -25,9 +25,12 @@ var workloads = []struct {
 	{"threads=1,batch=256", tracetest.Workload{Launches: 1 << 15, Threads: 1, Kernels: 20, BatchSize: 256}},
 	{"graph", tracetest.Workload{Launches: 1 << 9, Threads: 1, Kernels: 20, GraphNodes: 127}},
 	{"threads=8,origins", tracetest.Workload{Launches: 1 << 15, Threads: 8, Kernels: 20, Frames: 20}},
-	{"threads=8,request=200", tracetest.Workload{Launches: 1 << 15, Threads: 8, Kernels: 20, Frames: 20, RequestLaunches: 200}},
-	{"threads=8,request=1", tracetest.Workload{Launches: 1 << 16, Threads: 8, Kernels: 20, Frames: 20, RequestLaunches: 1}},
-	{"graph,origins", tracetest.Workload{Launches: 1 << 9, Threads: 1, Kernels: 20, GraphNodes: 127, Frames: 20, RequestLaunches: 1}},
+	{"threads=8,request=200", tracetest.Workload{Launches: 1 << 15, Threads: 8, Kernels: 20,
+		Frames: 20, RequestLaunches: 200}},
+	{"threads=8,request=1", tracetest.Workload{Launches: 1 << 16, Threads: 8, Kernels: 20,
+		Frames: 20, RequestLaunches: 1}},
+	{"graph,origins", tracetest.Workload{Launches: 1 << 9, Threads: 1, Kernels: 20, GraphNodes: 127,
+		Frames: 20, RequestLaunches: 1}},
 	{"threads=1,counters", tracetest.Workload{Launches: 1 << 15, Threads: 1, Kernels: 20, Counted: true}},
 }
 

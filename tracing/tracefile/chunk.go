@@ -126,7 +126,8 @@ func (c *chunkDecoder) read(n int) ([]byte, error) {
 	case c.offset == c.start:
 		err = fmt.Errorf("%w: it stops at offset %d, with no end mark", ErrIncomplete, c.offset)
 	default:
-		err = fmt.Errorf("%w: it is cut at offset %d, inside the part that begins at offset %d", ErrIncomplete, c.offset, c.start)
+		err = fmt.Errorf("%w: it is cut at offset %d, inside the part that begins at offset %d",
+			ErrIncomplete, c.offset, c.start)
 	}
 	return c.stored[:n], err
 }
@@ -158,7 +159,8 @@ func (c *chunkDecoder) readPreamble() error {
 		return foreignFile(b)
 	}
 	if major != majorVersion {
-		return fmt.Errorf("the trace has format version %d.%d and this gpuprof reads version %d: use a newer gpuprof", major, minor, majorVersion)
+		return fmt.Errorf("the trace has format version %d.%d and this gpuprof reads version %d: use a newer gpuprof",
+			major, minor, majorVersion)
 	}
 	return nil
 }

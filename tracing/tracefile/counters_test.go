@@ -18,10 +18,13 @@ import (
 
 func TestCounterValuesKeepEveryBit(t *testing.T) {
 	values := []float64{
-		0, math.Copysign(0, -1), 1, -1, 0.1, 1<<53 - 1, 1 << 53, 1 << 63, 1 << 64, math.MaxFloat64, math.SmallestNonzeroFloat64,
+		0, math.Copysign(0, -1), 1, -1, 0.1, 1<<53 - 1, 1 << 53, 1 << 63, 1 << 64, math.MaxFloat64,
+		math.SmallestNonzeroFloat64,
 		math.Inf(1), math.Inf(-1), math.NaN(), math.Float64frombits(0xfff8_0000_0000_1234),
 	}
-	batch := markers(len(values), func(i int, e *tracing.Event) { e.Counters = []tracing.CounterValue{{Value: values[i]}} })
+	batch := markers(len(values), func(i int, e *tracing.Event) {
+		e.Counters = []tracing.CounterValue{{Value: values[i]}}
+	})
 	got, _, err := readAll(t, tracetest.Encode(t, tracing.Header{}, tracing.Stats{}, batch))
 	require.Equal(t, io.EOF, err)
 	for i, want := range values {

@@ -87,7 +87,9 @@ func TestStatsOfACutFile(t *testing.T) {
 	_, r, _ := readAll(t, file[:ends[2]+5])
 	assert.Equal(t, tracing.Stats{
 		Duration: 200 * time.Microsecond, Events: 123, Lost: tracing.Loss{Dropped: 3, Unknown: true},
-		Domains: map[tracing.Domain]tracing.DomainStats{tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Kernel: {Events: 120}},
+		Domains: map[tracing.Domain]tracing.DomainStats{
+			tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Kernel: {Events: 120},
+		},
 	}, r.Stats())
 }
 
@@ -110,7 +112,8 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 func TestAReadErrorIsNotACut(t *testing.T) {
 	file, ends, _ := loggedSample(t)
 	failure := errors.New("device not ready")
-	r, err := tracefile.NewReader(io.MultiReader(iotest.OneByteReader(bytes.NewReader(file[:ends[1]])), iotest.ErrReader(failure)))
+	r, err := tracefile.NewReader(io.MultiReader(iotest.OneByteReader(bytes.NewReader(file[:ends[1]])),
+		iotest.ErrReader(failure)))
 	require.NoError(t, err)
 	_, err = r.Next()
 	require.NoError(t, err)

@@ -119,7 +119,8 @@ func (d *batchDecoder) decodeField(f *fields) {
 		}
 	case batchString:
 		d.stringBytes += len(f.bytes)
-		if f.within("strings", len(d.strings)+1, maxStrings) && f.within("bytes of strings", d.stringBytes, maxTableBytes) {
+		if f.within("strings", len(d.strings)+1, maxStrings) &&
+			f.within("bytes of strings", d.stringBytes, maxTableBytes) {
 			d.strings = append(d.strings, f.text())
 		}
 	case batchShape:
@@ -184,7 +185,9 @@ func (d *batchDecoder) defineShape(message []byte) error {
 		SharedMemory: uint32(r[shapeSharedMemory]),
 		Result:       int64(r[shapeResult]),
 	}
-	d.shapes = append(d.shapes, readShape{event: e, lane: uint32(r[shapeLane]), has: uint32(r[shapeHas]), domain: d.domainID(e.Domain)})
+	d.shapes = append(d.shapes, readShape{
+		event: e, lane: uint32(r[shapeLane]), has: uint32(r[shapeHas]), domain: d.domainID(e.Domain),
+	})
 	return nil
 }
 
@@ -267,7 +270,9 @@ func (d *batchDecoder) decodeFields(e *tracing.Event, c *column) error {
 		if max(name, text) > uint64(len(d.strings)) {
 			return errors.New("an event's field uses an undefined string")
 		}
-		d.fields = append(d.fields, tracing.Field{Name: d.text(name), Text: d.text(text), Value: protowire.DecodeZigZag(value)})
+		d.fields = append(d.fields, tracing.Field{
+			Name: d.text(name), Text: d.text(text), Value: protowire.DecodeZigZag(value),
+		})
 	}
 	e.Fields = slices.Clip(d.fields[from:])
 	return nil

@@ -59,7 +59,9 @@ func (d *batchDecoder) defineOrigin(message []byte) error {
 				o.Stack = d.stacks[f.value-1]
 			}
 		case originRegions:
-			o.Regions, err = readList(d, "regions in an origin", f.bytes, 1, 1, func(v [3]uint64) string { return d.text(v[0]) })
+			o.Regions, err = readList(d, "regions in an origin", f.bytes, 1, 1, func(v [3]uint64) string {
+				return d.text(v[0])
+			})
 		case originLabels:
 			o.Labels, err = readList(d, "labels in an origin", f.bytes, 2, 2, func(v [3]uint64) tracing.Label {
 				return tracing.Label{Key: d.text(v[0]), Value: d.text(v[1])}

@@ -19,17 +19,27 @@ import (
 // what testdata/v1.0.gpuprof holds, so neither may ever change.
 func sample() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	const start, process = 5_000_000_000, 4242
-	header := tracing.Header{Host: "gpu-7", Start: start, Wall: time.Unix(1_767_225_600, 123).UTC(), Filter: "kernel,copy,memory,marker"}
+	header := tracing.Header{
+		Host: "gpu-7", Start: start, Wall: time.Unix(1_767_225_600, 123).UTC(), Filter: "kernel,copy,memory,marker",
+	}
 	first := tracing.Batch{
 		Processes: []tracing.Process{{ID: process, Name: "server", Vendor: tracing.CUDA, Version: "13.0"}},
 		Devices: []tracing.Device{{
-			Process: process, Ordinal: 1, Vendor: tracing.CUDA, Name: "NVIDIA H100", UUID: "GPU-01234567-89ab-cdef-0123-456789abcdef",
+			Process: process, Ordinal: 1, Vendor: tracing.CUDA, Name: "NVIDIA H100",
+			UUID:       "GPU-01234567-89ab-cdef-0123-456789abcdef",
 			PCIAddress: "0000:3b:00.0", Architecture: "sm_90", Processors: 132, Memory: 80 << 30,
 		}},
 		Events: []tracing.Event{
-			{Domain: tracing.Runtime, Operation: "cudaGraphLaunch", Start: start + 100, End: start + 5100, Correlation: 9, Process: process, Thread: 4243, Flags: tracing.Launch},
-			{Domain: tracing.Runtime, Operation: "cudaMalloc", Start: start + 6000, End: start + 6400, Correlation: 10, Process: process, Thread: 4243, Result: -2},
-			{Domain: tracing.Memory, Operation: tracing.Allocate, Start: start + 7000, End: start + 7000, Process: process, Bytes: 1 << 20, Address: 0x7f12_0000_0000,
+			{
+				Domain: tracing.Runtime, Operation: "cudaGraphLaunch", Start: start + 100, End: start + 5100,
+				Correlation: 9, Process: process, Thread: 4243, Flags: tracing.Launch,
+			},
+			{
+				Domain: tracing.Runtime, Operation: "cudaMalloc", Start: start + 6000, End: start + 6400,
+				Correlation: 10, Process: process, Thread: 4243, Result: -2,
+			},
+			{Domain: tracing.Memory, Operation: tracing.Allocate, Start: start + 7000, End: start + 7000,
+				Process: process, Bytes: 1 << 20, Address: 0x7f12_0000_0000,
 				Fields: []tracing.Field{{Name: "kind", Text: "device"}, {Name: "offset", Value: -64}}},
 		},
 		Watermark: start + 8000,
@@ -46,12 +56,16 @@ func sample() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	}
 	lost := tracing.Loss{Dropped: 3, Untimed: 2, Late: 1, Unknown: true}
 	third := tracing.Batch{Watermark: start + 300_000, Lost: lost, Events: []tracing.Event{
-		{Domain: tracing.Marker, Operation: tracing.Range, Name: "step \xff", Start: start + 50, End: start + 300_000, Process: process, Thread: 4243, Flags: tracing.Unfinished},
+		{
+			Domain: tracing.Marker, Operation: tracing.Range, Name: "step \xff", Start: start + 50,
+			End: start + 300_000, Process: process, Thread: 4243, Flags: tracing.Unfinished,
+		},
 	}}
 	stats := tracing.Stats{
 		Duration: 300 * time.Microsecond, Events: 124, Lost: lost, Notices: []string{"The output was slow."},
 		Domains: map[tracing.Domain]tracing.DomainStats{
-			tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Marker: {Events: 1}, tracing.Kernel: {Events: 120, Dropped: 3, Untimed: 2},
+			tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Marker: {Events: 1},
+			tracing.Kernel: {Events: 120, Dropped: 3, Untimed: 2},
 		},
 	}
 	return header, stats, []tracing.Batch{first, second, third}
@@ -66,7 +80,10 @@ func sampleFile(t tracetest.T) []byte {
 // holds, so neither may ever change.
 func sampleWithOrigins() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	header, stats, batches := sample()
-	stack := []tracing.Frame{{Function: "main.replay", File: "/src/main.go", Line: 31}, {Function: "main.main", File: "/src/main.go", Line: 12}}
+	stack := []tracing.Frame{
+		{Function: "main.replay", File: "/src/main.go", Line: 31},
+		{Function: "main.main", File: "/src/main.go", Line: 12},
+	}
 	labels := []tracing.Label{{Key: "request", Value: "7"}, {Key: "tenant", Value: "\xff"}}
 	replay := &tracing.Origin{Stack: stack, Regions: []string{"serve", "decode"}, Labels: labels}
 	captures := []*tracing.Origin{{Stack: stack[1:], Regions: []string{"attention"}}, nil, {Stack: stack}, {}}
@@ -86,14 +103,18 @@ func sampleWithCounters() (tracing.Header, tracing.Stats, []tracing.Batch) {
 		e := &batches[1].Events[i]
 		e.Flags |= tracing.Distorted
 		e.Counters = []tracing.CounterValue{
-			{Name: "dram_read_bytes", Value: float64(i << 27)}, {Name: "l2_hit_rate", Value: 100 / float64(i+1), Rate: true},
+			{Name: "dram_read_bytes", Value: float64(i << 27)}, {
+				Name: "l2_hit_rate", Value: 100 / float64(i+1), Rate: true,
+			},
 		}[:2-i/3]
 	}
 	last := &batches[2]
 	last.Events = append(last.Events, tracing.Event{
 		Domain: tracing.Sample, Operation: tracing.ReadCounters, Start: batches[1].Watermark, End: last.Watermark,
 		Process: last.Events[0].Process, Device: 1, Flags: tracing.HasDevice,
-		Counters: []tracing.CounterValue{{Name: "flops", Value: 1 << 60}, {Name: "occupancy", Value: -0.25, Rate: true}},
+		Counters: []tracing.CounterValue{
+			{Name: "flops", Value: 1 << 60}, {Name: "occupancy", Value: -0.25, Rate: true},
+		},
 	})
 	stats.Events++
 	stats.Domains[tracing.Sample] = tracing.DomainStats{Events: 1}
@@ -105,7 +126,9 @@ func sampleWithCounters() (tracing.Header, tracing.Stats, []tracing.Batch) {
 func sampleWithRanks() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	header, stats, batches := sampleWithCounters()
 	batches[0].Processes[0].HasRank = true
-	batches[1].Processes = []tracing.Process{{ID: 10_000_001, Name: "server", Rank: 9, HasRank: true, Host: "gpu-8", PID: 4242}, {ID: 17}}
+	batches[1].Processes = []tracing.Process{
+		{ID: 10_000_001, Name: "server", Rank: 9, HasRank: true, Host: "gpu-8", PID: 4242}, {ID: 17},
+	}
 	return header, stats, batches
 }
 

@@ -28,7 +28,8 @@ func checkItems(b *tracing.Batch) error {
 		largest = max(largest, len(b.ThreadTraces[i].Data))
 	}
 	if uint64(largest) > maxItemBytes {
-		return fmt.Errorf("tracefile: a code object or thread trace has %d bytes, and the limit is %d", largest, maxItemBytes)
+		return fmt.Errorf("tracefile: a code object or thread trace has %d bytes, and the limit is %d",
+			largest, maxItemBytes)
 	}
 	return nil
 }

@@ -26,11 +26,17 @@ func itemSample() tracing.Batch {
 		Processes: []tracing.Process{{ID: 7}},
 		Devices:   []tracing.Device{{Process: 7, Ordinal: 1}},
 		CodeObjects: []tracing.CodeObject{
-			{Process: 7, Device: 1, ID: 3, URI: "file:///app#offset=4096", Base: 0x7f00_0000_0000, Size: 8192, Delta: -4096, Data: []byte("\x7fELF")},
+			{
+				Process: 7, Device: 1, ID: 3, URI: "file:///app#offset=4096", Base: 0x7f00_0000_0000, Size: 8192,
+				Delta: -4096, Data: []byte("\x7fELF"),
+			},
 			{Process: 7, Device: 1, ID: 4},
 		},
 		ThreadTraces: []tracing.ThreadTraceData{
-			{Process: 7, Dispatch: tracing.Dispatch{Kernel: "_Z1fv", Device: 1, ID: 5}, Correlation: 9, Engine: 2, MaybeTruncated: true, Data: make([]byte, 8192)},
+			{
+				Process: 7, Dispatch: tracing.Dispatch{Kernel: "_Z1fv", Device: 1, ID: 5}, Correlation: 9, Engine: 2,
+				MaybeTruncated: true, Data: make([]byte, 8192),
+			},
 			{Process: 7, Dispatch: tracing.Dispatch{Device: 1}, Data: []byte("waves")},
 		},
 		Watermark: 500,
@@ -58,7 +64,8 @@ func TestFormat1_1StillOpens(t *testing.T) {
 
 func TestAnyItemRoundTrips(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		code, trace := rapid.Make[tracing.CodeObject]().Draw(t, "code"), rapid.Make[tracing.ThreadTraceData]().Draw(t, "trace")
+		code, trace := rapid.Make[tracing.CodeObject]().Draw(t,
+			"code"), rapid.Make[tracing.ThreadTraceData]().Draw(t, "trace")
 		code.Data, trace.Data = append([]byte(nil), code.Data...), append([]byte(nil), trace.Data...)
 		state := tracing.Batch{Watermark: 5, Lost: tracing.Loss{Untimed: 1}}
 		first, second, both := state, state, state

@@ -74,7 +74,8 @@ func fitting[T any](t *originTable, list []T, texts func(T) (string, string)) []
 	size := 0
 	for i := range list {
 		a, b := texts(list[i])
-		if size += min(len(a), maxTextBytes) + min(len(b), maxTextBytes); size > maxOriginListBytes || i == maxOriginList {
+		if size += min(len(a), maxTextBytes) + min(len(b), maxTextBytes); size > maxOriginListBytes ||
+			i == maxOriginList {
 			t.shortened = true
 			return list[:i]
 		}

@@ -21,7 +21,9 @@ func roundTrip(t *testing.T, b tracing.Batch) tracetest.Trace {
 
 func TestEqualOriginsAndStacksAreShared(t *testing.T) {
 	got := roundTrip(t, markers(3, func(i int, e *tracing.Event) {
-		e.Origin = &tracing.Origin{Stack: []tracing.Frame{{Function: "main.main"}}, Regions: []string{fmt.Sprint(i % 2)}}
+		e.Origin = &tracing.Origin{
+			Stack: []tracing.Frame{{Function: "main.main"}}, Regions: []string{fmt.Sprint(i % 2)},
+		}
 	})).Events
 	assert.Same(t, got[0].Origin, got[2].Origin)
 	assert.NotEqual(t, got[0].Origin, got[1].Origin)
@@ -42,20 +44,27 @@ func TestRareOriginsKeepTheirEvents(t *testing.T) {
 
 func TestOversizedOriginsAreCutAndNoticed(t *testing.T) {
 	long := strings.Repeat("x", 5000)
-	many := &tracing.Origin{Stack: make([]tracing.Frame, 5000), Regions: make([]string, 5000), Labels: make([]tracing.Label, 5000)}
+	many := &tracing.Origin{
+		Stack: make([]tracing.Frame, 5000), Regions: make([]string, 5000), Labels: make([]tracing.Label, 5000),
+	}
 	big := &tracing.Origin{}
 	for i := range 2000 {
 		text := fmt.Sprint(i, long)
 		big.Stack = append(big.Stack, tracing.Frame{Function: "f" + text, File: text})
-		big.Regions, big.Labels = append(big.Regions, "r"+text), append(big.Labels, tracing.Label{Key: "k" + text, Value: "v" + text})
+		big.Regions, big.Labels = append(big.Regions, "r"+text), append(big.Labels,
+			tracing.Label{Key: "k" + text, Value: "v" + text})
 	}
 	got := roundTrip(t, markers(1, func(_ int, e *tracing.Event) { e.Origin, e.Capture = many, big }))
 
 	origin, capture := got.Events[0].Origin, got.Events[0].Capture
-	assert.True(t, reflect.DeepEqual(&tracing.Origin{Stack: many.Stack[:1024], Regions: many.Regions[:1024], Labels: many.Labels[:1024]}, origin))
+	assert.True(t, reflect.DeepEqual(&tracing.Origin{Stack: many.Stack[:1024], Regions: many.Regions[:1024],
+		Labels: many.Labels[:1024]}, origin))
 	require.Equal(t, []int{32, 64, 32}, []int{len(capture.Stack), len(capture.Regions), len(capture.Labels)})
-	assert.True(t, strings.HasPrefix(capture.Stack[0].Function, "f0x") && strings.HasSuffix(capture.Stack[0].Function, "…"))
-	assert.True(t, slices.ContainsFunc(got.Stats.Notices, func(s string) bool { return strings.Contains(s, "innermost frames") }))
+	assert.True(t, strings.HasPrefix(capture.Stack[0].Function, "f0x") &&
+		strings.HasSuffix(capture.Stack[0].Function, "…"))
+	assert.True(t, slices.ContainsFunc(got.Stats.Notices, func(s string) bool {
+		return strings.Contains(s, "innermost frames")
+	}))
 }
 
 func TestThreadsKeepTheirOriginsApart(t *testing.T) {

@@ -12,7 +12,10 @@ import (
 
 func TestPCSamplesComeBackAsTheyWere(t *testing.T) {
 	for _, serialize := range []bool{false, true} {
-		w := tracetest.Workload{Launches: 100, Threads: 2, Kernels: 8, Frames: 3, BatchSize: 128, PCSampling: &tracing.PCSampling{Serialize: serialize}}
+		w := tracetest.Workload{
+			Launches: 100, Threads: 2, Kernels: 8, Frames: 3, BatchSize: 128,
+			PCSampling: &tracing.PCSampling{Serialize: serialize},
+		}
 		batches := w.Batches()
 		var want tracetest.Trace
 		for i := range batches {

@@ -65,7 +65,8 @@ func (t *shapeTable) guess(e *tracing.Event) (hint *uint16, right bool) {
 	}
 	k := &t.shapes[*hint].shapeKey
 	wide := (k.context ^ e.Context) | (k.stream ^ e.Stream) | (k.graph ^ e.Graph) | uint64(k.result^e.Result)
-	narrow := (k.has ^ has) | (k.process ^ e.Process) | (k.thread ^ e.Thread) | (k.device ^ e.Device) | uint32(k.flags^e.Flags) |
+	narrow := (k.has ^ has) | (k.process ^ e.Process) | (k.thread ^ e.Thread) | (k.device ^ e.Device) |
+		uint32(k.flags^e.Flags) |
 		(k.registers ^ e.Registers) | (k.sharedMemory ^ e.SharedMemory)
 	return hint, wide|uint64(narrow) == 0 && k.grid == e.Grid && k.block == e.Block &&
 		same(k.domain, string(e.Domain)) && same(k.operation, string(e.Operation)) && same(k.name, e.Name)
@@ -102,7 +103,9 @@ func (t *shapeTable) id(e *tracing.Event) uint16 {
 	if !ok {
 		id = uint16(len(t.shapes))
 		t.ids[k] = id
-		t.shapes = append(t.shapes, writtenShape{shapeKey: k, lane: t.laneID(laneKey{k.stream, domain, k.process, k.thread, k.device})})
+		t.shapes = append(t.shapes, writtenShape{
+			shapeKey: k, lane: t.laneID(laneKey{k.stream, domain, k.process, k.thread, k.device}),
+		})
 		t.define(&t.shapes[id], domain, operation, name)
 	}
 	return id
@@ -123,7 +126,8 @@ func (t *shapeTable) define(s *writtenShape, domain, operation, name uint32) {
 	record := shapeRecord{
 		shapeLane: uint64(s.lane), shapeHas: uint64(s.has),
 		shapeDomain: uint64(domain), shapeOperation: uint64(operation), shapeName: uint64(name),
-		shapeProcess: uint64(s.process), shapeThread: uint64(s.thread), shapeDevice: uint64(s.device), shapeFlags: uint64(s.flags),
+		shapeProcess: uint64(s.process), shapeThread: uint64(s.thread), shapeDevice: uint64(s.device),
+		shapeFlags:   uint64(s.flags),
 		shapeContext: s.context, shapeStream: s.stream, shapeGraph: s.graph,
 		shapeGridX: uint64(s.grid[0]), shapeGridY: uint64(s.grid[1]), shapeGridZ: uint64(s.grid[2]),
 		shapeBlockX: uint64(s.block[0]), shapeBlockY: uint64(s.block[1]), shapeBlockZ: uint64(s.block[2]),

@@ -56,7 +56,8 @@ func cloneOrigin(o *tracing.Origin) *tracing.Origin {
 		return nil
 	}
 	return &tracing.Origin{
-		Stack: append([]tracing.Frame(nil), o.Stack...), Regions: append([]string(nil), o.Regions...), Labels: append([]tracing.Label(nil), o.Labels...),
+		Stack: append([]tracing.Frame(nil), o.Stack...), Regions: append([]string(nil), o.Regions...),
+		Labels: append([]tracing.Label(nil), o.Labels...),
 		Thread: o.Thread,
 	}
 }
@@ -100,7 +101,10 @@ func TestAnyBatchRoundTrips(t *testing.T) {
 
 func TestHeaderAndStatsRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		header := tracing.Header{Host: rapid.String().Draw(t, "host"), Start: rapid.Int64().Draw(t, "start"), Filter: rapid.String().Draw(t, "filter")}
+		header := tracing.Header{
+			Host: rapid.String().Draw(t, "host"), Start: rapid.Int64().Draw(t, "start"),
+			Filter: rapid.String().Draw(t, "filter"),
+		}
 		if rapid.Bool().Draw(t, "anchored") {
 			header.Wall = time.Unix(0, rapid.Int64().Draw(t, "wall")).UTC()
 		}

@@ -17,7 +17,8 @@ func TestATraceOfEveryVersionOpens(t *testing.T) {
 		name := fmt.Sprintf("testdata/v%d.%d.gpuprof", majorVersion, minor)
 		file, err := os.ReadFile(name)
 		require.NoError(t, err)
-		assert.True(t, bytes.HasPrefix(file, appendPreamble(nil, majorVersion, minor)), "%s is of another version", name)
+		assert.True(t, bytes.HasPrefix(file, appendPreamble(nil, majorVersion, minor)),
+			"%s is of another version", name)
 		r, err := NewReader(bytes.NewReader(file))
 		require.NoError(t, err, name)
 		held := 0 // the trace of format 1.1 has only items

@@ -129,16 +129,20 @@ func (w *Writer) notices(given []string) []string {
 		notices = append(notices, fmt.Sprintf("%d more notices were left out of the trace.", more))
 	}
 	if w.shortened || w.events.table.strings.shortened {
-		notices = append(notices, "Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
+		notices = append(notices,
+			"Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
 	}
 	if w.events.droppedFields {
-		notices = append(notices, fmt.Sprintf("Some events had more than %d fields, and the trace holds only that many.", maxEventFields))
+		notices = append(notices,
+			fmt.Sprintf("Some events had more than %d fields, and the trace holds only that many.", maxEventFields))
 	}
 	if w.events.counters.shortened {
 		notices = append(notices, "Some events had too many counters for the trace, which holds only the first.")
 	}
 	if w.events.origins.shortened {
-		notices = append(notices, "Some stacks, regions or labels were too many for the trace, which holds only the innermost frames and the first regions and labels.")
+		notices = append(notices,
+			"Some stacks, regions or labels were too many for the trace, "+
+				"which holds only the innermost frames and the first regions and labels.")
 	}
 	return notices
 }

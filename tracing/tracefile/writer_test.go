@@ -23,7 +23,9 @@ import (
 func markers(n int, edit func(i int, e *tracing.Event)) tracing.Batch {
 	b := tracing.Batch{Processes: []tracing.Process{{ID: 1}}, Events: make([]tracing.Event, n), Watermark: int64(n)}
 	for i := range b.Events {
-		b.Events[i] = tracing.Event{Domain: tracing.Marker, Operation: tracing.Mark, Process: 1, Start: int64(i + 1), End: int64(i + 1)}
+		b.Events[i] = tracing.Event{
+			Domain: tracing.Marker, Operation: tracing.Mark, Process: 1, Start: int64(i + 1), End: int64(i + 1),
+		}
 		edit(i, &b.Events[i])
 	}
 	return b
@@ -84,7 +86,8 @@ func TestOversizedInputIsCutAndNoticed(t *testing.T) {
 	batch.Events[0].Fields = slices.Repeat([]tracing.Field{{Name: huge, Text: huge}}, 1000)
 	batch.Processes[0].Name = huge
 	stats := tracing.Stats{Notices: slices.Repeat([]string{huge}, 5000)}
-	got := tracetest.Read(t, bytes.NewReader(tracetest.Encode(t, tracing.Header{Host: huge, Filter: huge}, stats, batch)))
+	got := tracetest.Read(t, bytes.NewReader(tracetest.Encode(t,
+		tracing.Header{Host: huge, Filter: huge}, stats, batch)))
 
 	for _, e := range got.Events[:2] {
 		kept, cut := strings.CutSuffix(e.Name, "…")

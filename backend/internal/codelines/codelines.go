@@ -71,7 +71,8 @@ func (o *Object) Locate(address uint64) Place {
 			p.Offset = address - f.address
 		}
 	}
-	if i := sort.Search(len(o.rows), func(i int) bool { return o.rows[i].address > address }); i > 0 && o.rows[i-1].line > 0 {
+	if i := sort.Search(len(o.rows), func(i int) bool { return o.rows[i].address > address }); i > 0 &&
+		o.rows[i-1].line > 0 {
 		p.File, p.Line = o.files[o.rows[i-1].file], int(o.rows[i-1].line)
 	}
 	return p
@@ -79,7 +80,8 @@ func (o *Object) Locate(address uint64) Place {
 
 // Size is roughly how many bytes the tables take.
 func (o *Object) Size() int {
-	size := int(unsafe.Sizeof(*o)) + len(o.names) + cap(o.functions)*int(unsafe.Sizeof(function{})) + cap(o.rows)*int(unsafe.Sizeof(row{}))
+	size := int(unsafe.Sizeof(*o)) + len(o.names) + cap(o.functions)*int(unsafe.Sizeof(function{})) +
+		cap(o.rows)*int(unsafe.Sizeof(row{}))
 	for _, file := range o.files {
 		size += int(unsafe.Sizeof(file)) + len(file)
 	}

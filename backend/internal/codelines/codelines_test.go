@@ -102,7 +102,8 @@ func check(t *testing.T, image []byte) {
 		return
 	}
 	for address := range places {
-		if p := o.Locate(address); p.Offset > address || (p.File == "") != (p.Line == 0) || p.Line > 0 && o.LinesErr != nil {
+		if p := o.Locate(address); p.Offset > address || (p.File == "") != (p.Line == 0) ||
+			p.Line > 0 && o.LinesErr != nil {
 			t.Fatalf("%#x is at %+v", address, p)
 		}
 	}

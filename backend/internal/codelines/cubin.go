@@ -44,11 +44,13 @@ func ReadCubin(image []byte) (c *Cubin, err error) {
 func openCubin(image []byte) (*cubinFile, error) {
 	const machineCUDA = 190
 	var header elf.Header64
-	if _, err := binary.Decode(image, le, &header); err != nil || !bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) || header.Machine != machineCUDA {
+	if _, err := binary.Decode(image, le, &header); err != nil ||
+		!bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) || header.Machine != machineCUDA {
 		return nil, errors.New("it is not a cubin")
 	}
 	f := &cubinFile{image: slices.Clip(image), sections: make([]elf.Section64, header.Shnum)}
-	if _, err := binary.Decode(image[min(header.Shoff, uint64(len(image))):], le, f.sections); err != nil || header.Shstrndx >= header.Shnum {
+	if _, err := binary.Decode(image[min(header.Shoff, uint64(len(image))):], le, f.sections); err != nil ||
+		header.Shstrndx >= header.Shnum {
 		return nil, errors.New("its table of sections is malformed")
 	}
 	f.names = f.data(&f.sections[header.Shstrndx])

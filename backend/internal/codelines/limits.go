@@ -36,13 +36,15 @@ func survive(err *error) {
 
 func vetSections(image []byte) error {
 	var header elf.Header64
-	if _, err := binary.Decode(image, le, &header); err != nil || !bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) ||
+	if _, err := binary.Decode(image, le, &header); err != nil ||
+		!bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) ||
 		elf.Machine(header.Machine) != elf.EM_AMDGPU {
 		return errors.New("it is not an AMDGPU code object")
 	}
 	var names elf.Section64
 	at := min(header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), uint64(len(image)))
-	if _, err := binary.Decode(image[at:], le, &names); err != nil || header.Shnum > maxSections || header.Shstrndx >= header.Shnum ||
+	if _, err := binary.Decode(image[at:], le, &names); err != nil || header.Shnum > maxSections ||
+		header.Shstrndx >= header.Shnum ||
 		names.Size > maxName || elf.SectionFlag(names.Flags)&elf.SHF_COMPRESSED != 0 {
 		return errors.New("its table of sections is malformed, or too large")
 	}
@@ -166,7 +168,8 @@ func vetLineTable(table []byte) error {
 	for i, b := range table {
 		if b == 0 {
 			length, size := binary.Uvarint(table[i+1:])
-			if size < 0 || size > 0 && length >= leastDefinition && bytes.HasPrefix(table[i+1+size:], []byte{defineFile}) {
+			if size < 0 || size > 0 && length >= leastDefinition &&
+				bytes.HasPrefix(table[i+1+size:], []byte{defineFile}) {
 				paths++
 			}
 		}

@@ -23,7 +23,9 @@ type lineTables struct {
 }
 
 func newLineTables() *lineTables {
-	return &lineTables{sections: map[string][]byte{}, numbers: map[string]uint32{}, seen: map[int64]bool{}, left: 2 * maxSection}
+	return &lineTables{
+		sections: map[string][]byte{}, numbers: map[string]uint32{}, seen: map[int64]bool{}, left: 2 * maxSection,
+	}
 }
 
 func readLines(f *elf.File) (rows []row, files []string, err error) {

@@ -94,12 +94,14 @@ const Lasting = 0x100
 // Feed does the work of capture.Decoder's Decode. It gives decode the records of
 // the first recording that begins, once their fixed parts, whose sizes least has
 // by type, are known to be whole. Any Member of a payload can be read.
-func (k *Book) Feed(records []byte, b *tracing.Batch, least []int, decode func(uint16, []byte, *tracing.Batch) error) (used int, err error) {
+func (k *Book) Feed(records []byte, b *tracing.Batch, least []int,
+	decode func(uint16, []byte, *tracing.Batch) error) (used int, err error) {
 	if len(b.Events) == 0 {
 		k.fields = k.fields[:0]
 	}
 	b.Watermark = k.watermark
-	for used < len(records) && !k.Done && len(b.Events) < capture.BatchEvents && len(k.fields) < batchFields && len(b.ThreadTraces) == 0 {
+	for used < len(records) && !k.Done && len(b.Events) < capture.BatchEvents && len(k.fields) < batchFields &&
+		len(b.ThreadTraces) == 0 {
 		r, size := spool.Split(records[used:])
 		switch {
 		case size == 0:
@@ -109,7 +111,8 @@ func (k *Book) Feed(records []byte, b *tracing.Batch, least []int, decode func(u
 		case r.Type == recordBegin && k.epoch == 0:
 			k.epoch = int(r.Epoch) + 1
 			err = decode(r.Type, r.Payload, b)
-		case r.Type != recordBegin && k.epoch == int(r.Epoch)+1 || r.Type >= Lasting: // else a thread of an earlier recording was late
+		// Else a thread of an earlier recording was late.
+		case r.Type != recordBegin && k.epoch == int(r.Epoch)+1 || r.Type >= Lasting:
 			err = decode(r.Type, Padded(r.Payload), b)
 		}
 		if err != nil {

@@ -107,7 +107,8 @@ func (k *Book) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 			k.Notice("Some labels or regions were cut: a value has room for 2 KiB, and a goroutine's labels for 4 KiB.")
 		}
 		if flags&origin.Refused != 0 {
-			k.Notice("Launches from cgo functions that are marked nocallback have no labels or stack with this Go or processor.")
+			k.Notice("Launches from cgo functions that are marked nocallback have no labels or stack with this " +
+				"Go or processor.")
 		}
 		k.Origins.Flags = 0
 	}

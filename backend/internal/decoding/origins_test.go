@@ -20,7 +20,8 @@ func rawOrigin(value string, stack ...uintptr) []byte {
 func TestOriginsAreSharedAndBounded(t *testing.T) {
 	var k Book
 	first := k.Origin(rawOrigin("0", 0x1234), ";a;b")
-	assert.Equal(t, &tracing.Origin{Regions: []string{"a", "b"}, Labels: []tracing.Label{{Key: "key", Value: "0"}}}, first, "another process's stack has no names")
+	assert.Equal(t, &tracing.Origin{Regions: []string{"a", "b"}, Labels: []tracing.Label{{Key: "key", Value: "0"}}},
+		first, "another process's stack has no names")
 	assert.Same(t, first, k.Origin(rawOrigin("0", 0x1234), ";a;b"))
 	for i := range 50_000 {
 		require.Equal(t, fmt.Sprint(i), k.Origin(rawOrigin(fmt.Sprint(i)), "").Labels[0].Value)

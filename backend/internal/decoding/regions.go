@@ -14,7 +14,9 @@ var RegionTopic = Topic{tracing.Marker, tracing.Range}
 func (k *Book) regionsBegun() bool { return k.Regions != nil && k.Opened }
 
 func (k *Book) addRegion(b *tracing.Batch, s *region.Span, end int64) *tracing.Event {
-	k.rawOrigin = origin.Append(k.rawOrigin[:0], nil, func(visit func(key, value string) bool) { pprof.ForLabels(s.Outer, visit) })
+	k.rawOrigin = origin.Append(k.rawOrigin[:0], nil, func(visit func(key, value string) bool) {
+		pprof.ForLabels(s.Outer, visit)
+	})
 	e := k.Add(b, RegionTopic, max(s.Start, k.header.Start), end)
 	e.Name, e.Stream, e.Origin = s.Name, uint64(s.Row), k.Origin(k.rawOrigin, "")
 	return e
@@ -29,7 +31,8 @@ func (k *Book) addClosedRegions(b *tracing.Batch) {
 		k.addRegion(b, &closed[i], closed[i].End)
 	}
 	if k.Lose(tracing.Marker, dropped, 0); dropped > 0 {
-		k.Notice("Regions are missing from the timeline, though not from their work: too many were open, or the decoder fell behind.")
+		k.Notice("Regions are missing from the timeline, though not from their work: " +
+			"too many were open, or the decoder fell behind.")
 	}
 }
 

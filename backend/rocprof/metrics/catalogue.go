@@ -55,7 +55,10 @@ func (c *Catalogue) List() []tracing.Counter {
 	list := c.listPortable()
 	for _, name := range c.names() {
 		d := c.definitions[name]
-		counter := tracing.Counter{Name: name, Unit: c.unit(d), Block: c.shapeOf(name).block, Description: strings.Join(strings.Fields(d.Description), " ")}
+		counter := tracing.Counter{
+			Name: name, Unit: c.unit(d), Block: c.shapeOf(name).block,
+			Description: strings.Join(strings.Fields(d.Description), " "),
+		}
 		if counter.Block == "" {
 			counter.Block = severalBlocks
 		}

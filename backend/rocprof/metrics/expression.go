@@ -101,7 +101,8 @@ func (p *parser) operand() shape {
 		return p.shapeOf(name)
 	}
 	s := p.sum()
-	keeps := name == "(" || name == "accumulate" || name == "select" || name == "reduce" && p.take(",") != "" && p.take("sum", "avr") != ""
+	keeps := name == "(" || name == "accumulate" || name == "select" ||
+		name == "reduce" && p.take(",") != "" && p.take("sum", "avr") != ""
 	// Further arguments choose dimensions or a resolution.
 	for len(p.tokens) > 0 && p.tokens[0] != ")" {
 		p.take()

@@ -42,7 +42,9 @@ func flopFormulas() []counters.Formula {
 			{Name: "SQ_INSTS_VALU_FMA_" + part.vector, Weight: 2 * lanes},
 		}
 		for i, operand := range part.matrix {
-			terms = append(terms, counters.Term{Name: "SQ_INSTS_VALU_MFMA_MOPS_" + operand, Weight: matrixUnit, Optional: i > 0})
+			terms = append(terms, counters.Term{
+				Name: "SQ_INSTS_VALU_MFMA_MOPS_" + operand, Weight: matrixUnit, Optional: i > 0,
+			})
 		}
 		formulas[0].Terms = append(formulas[0].Terms, terms...)
 		formulas = append(formulas, counters.Formula{Name: part.name, Terms: terms})
@@ -70,16 +72,20 @@ func (c *Catalogue) formulas(sampled *Device) []counters.Formula {
 	return append([]counters.Formula{
 		{Name: tracing.DRAMReadBytes, Terms: term(1024, "FETCH_SIZE")},
 		{Name: tracing.DRAMWriteBytes, Terms: term(1024, "WRITE_SIZE")},
-		{Name: tracing.L2HitRate, Rate: true, Terms: term(100, cache+"_HIT"), Per: append(term(1, cache+"_HIT"), term(1, cache+"_MISS")...)},
+		{
+			Name: tracing.L2HitRate, Rate: true, Terms: term(100, cache+"_HIT"),
+			Per: append(term(1, cache+"_HIT"), term(1, cache+"_MISS")...),
+		},
 		occupancy,
 	}, flopFormulas()...)
 }
 
 func (c *Catalogue) vocabulary(sampled *Device) counters.Chip {
-	return counters.Chip{Name: c.chip, Portable: c.formulas(sampled), Known: c.names, Lookup: func(name string) (string, bool, bool) {
-		_, defined := c.definitions[name]
-		return name, c.Rate(name), defined
-	}}
+	return counters.Chip{Name: c.chip, Portable: c.formulas(sampled), Known: c.names,
+		Lookup: func(name string) (string, bool, bool) {
+			_, defined := c.definitions[name]
+			return name, c.Rate(name), defined
+		}}
 }
 
 func (c *Catalogue) listPortable() []tracing.Counter {
@@ -90,8 +96,11 @@ func (c *Catalogue) listPortable() []tracing.Counter {
 	}
 	for _, part := range flopParts {
 		if _, err := chip.Resolve([]string{part.name}); err == nil {
-			description := fmt.Sprintf("The part of flops in vector instructions on %s, and in matrix instructions on %s", part.vector, strings.Join(part.matrix, ", "))
-			list = append(list, tracing.Counter{Name: part.name, Unit: "operation", Block: "SQ", Description: description})
+			description := fmt.Sprintf("The part of flops in vector instructions on %s, "+
+				"and in matrix instructions on %s", part.vector, strings.Join(part.matrix, ", "))
+			list = append(list, tracing.Counter{
+				Name: part.name, Unit: "operation", Block: "SQ", Description: description,
+			})
 		}
 	}
 	return list
@@ -112,7 +121,8 @@ func (c *Catalogue) Resolve(names []string, sampled *Device) (s counters.Set, no
 	}
 	if len(parts) > 0 {
 		s.Formulas = append(s.Formulas, sum)
-		notice = "On " + c.chip + ", flops is only " + strings.Join(parts, " + ") + ": operations of other widths were not counted."
+		notice = "On " + c.chip + ", flops is only " + strings.Join(parts, " + ") +
+			": operations of other widths were not counted."
 	}
 	return s, notice, nil
 }

@@ -63,7 +63,8 @@ func (s *Source) config(scratch string) (cc.Config, error) {
 		}
 	}
 	cfg := *host
-	cfg.IncludePaths = slices.Concat([]string{"", scratch}, s.dirs, host.IncludePaths) // "" is the including file's folder
+	// "" is the including file's folder.
+	cfg.IncludePaths = slices.Concat([]string{"", scratch}, s.dirs, host.IncludePaths)
 	cfg.SysIncludePaths = slices.Concat([]string{scratch}, s.dirs, host.SysIncludePaths)
 	cfg.FS = guardedFS{}
 	cfg.ABILayout = true // or packing is ignored

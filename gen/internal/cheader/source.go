@@ -43,7 +43,8 @@ func Open(p *profile.Profile, dirs []string) (*Source, error) {
 		}
 	}
 	if s.own[p.Headers.Version] == "" {
-		return nil, fmt.Errorf("%w of %s: %s is not in %s", ErrNoHeaders, p.Title, p.Headers.Version, strings.Join(dirs, ", "))
+		return nil, fmt.Errorf("%w of %s: %s is not in %s", ErrNoHeaders, p.Title, p.Headers.Version,
+			strings.Join(dirs, ", "))
 	}
 	return s, nil
 }

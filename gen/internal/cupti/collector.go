@@ -28,14 +28,19 @@ var collector = profile.Collector{
 	},
 	Structs: []profile.CollectorStruct{
 		{Name: "CUpti_CallbackData", Needs: []string{
-			"callbackSite", "functionParams", "functionReturnValue", "symbolName", "context", "contextUid", "correlationData", "correlationId",
+			"callbackSite", "functionParams", "functionReturnValue", "symbolName", "context", "contextUid",
+			"correlationData", "correlationId",
 		}},
 		{Name: "CUpti_ResourceData", Needs: []string{"context", "resourceDescriptor"}},
 		{Name: "CUpti_ModuleResourceData", Needs: []string{"moduleId", "cubinSize", "pCubin"}},
 		{Name: "CUpti_GraphData", Needs: []string{"graph", "graphExec", "node", "originalNode"}},
 		{Name: "CUpti_ActivityUnifiedMemoryCounterConfig", Needs: []string{"enable"}},
 		{Name: "CUpti_StateData", Needs: []string{"notification.result", "notification.message"}},
-		{Name: "CUpti_ActivityConfig", Needs: []string{"structSize", "fieldSelection.structSize", "fieldSelection.numFields", "fieldSelection.pFieldIds"}},
+		{
+			Name: "CUpti_ActivityConfig", Needs: []string{
+				"structSize", "fieldSelection.structSize", "fieldSelection.numFields", "fieldSelection.pFieldIds",
+			},
+		},
 		{Name: "CUpti_BufferCallbackCompleteInfo", Needs: []string{"ppRecordLayouts", "numRecordLayouts"}},
 		{Name: "CUpti_ActivityRecordLayout", Needs: []string{"pEntries", "numFields"}},
 		{Name: "CUpti_ActivityFieldLayoutEntry", Needs: []string{"fieldId", "offset", "size"}},

@@ -66,7 +66,9 @@ var Profile = &profile.Profile{
 		{File: "runtime_callbacks", Enums: regexp.MustCompile(`_runtime_api_`)},
 		{File: "callbacks", Enums: regexp.MustCompile(`Callback|_cbid$`)},
 		{File: "activity_fields", Enums: regexp.MustCompile(`FieldIds$`)},
-		{File: "counters", Enums: regexp.MustCompile(`^CUpti_(Event|ReadEvent|Metric|DeviceAttribute|Profiler|P[Cm]Sampling|Sass)`)},
+		{
+			File: "counters", Enums: regexp.MustCompile(`^CUpti_(Event|ReadEvent|Metric|DeviceAttribute|Profiler|P[Cm]Sampling|Sass)`),
+		},
 		{File: "activity", Enums: regexp.MustCompile(``)},
 	},
 	Docs: doc,
@@ -89,7 +91,8 @@ func identify(macros map[string]int64) (abi.Release, error) {
 	r := abi.Release{Version: v, MinVersion: v, MaxVersion: v}
 	switch {
 	case version < 18, version == 19: // 19 is set aside for 12.0
-		return r, fmt.Errorf("%w: CUPTI_API_VERSION is %d, and support starts with CUDA 12.1", profile.ErrTooOld, version)
+		return r, fmt.Errorf("%w: CUPTI_API_VERSION is %d, and support starts with CUDA 12.1",
+			profile.ErrTooOld, version)
 	case version == 18:
 		r.Name = "12.1"
 	case version <= 26:

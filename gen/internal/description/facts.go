@@ -26,7 +26,9 @@ const (
 )
 
 // sections groups the kinds of fact in the order in which they are written.
-var sections = [][]string{{Enum, Value, Record, Attribute}, {Struct, StructSize, Field}, {Function}, {Prototype}, {Constant}, {Skip}}
+var sections = [][]string{
+	{Enum, Value, Record, Attribute}, {Struct, StructSize, Field}, {Function}, {Prototype}, {Constant}, {Skip},
+}
 
 // place returns the section of a kind of fact, and its rank within it.
 func place(kind string) (section, rank int) {

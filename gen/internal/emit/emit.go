@@ -32,7 +32,8 @@ func IsGenerated(source []byte) bool { return bytes.HasPrefix(source, []byte("//
 // Render returns every generated file of a backend. It writes nothing.
 func Render(c *catalog.Catalog) (Files, error) {
 	if len(c.Releases) == 0 {
-		return nil, fmt.Errorf("no release of %s is described: run \"go run ./gen add %s INCLUDE_DIR\"", c.Profile.Title, c.Profile.Name)
+		return nil, fmt.Errorf("no release of %s is described: run \"go run ./gen add %s INCLUDE_DIR\"",
+			c.Profile.Title, c.Profile.Name)
 	}
 	dir := c.Profile.Dir
 	sources, err := enumFiles(c)

@@ -46,7 +46,8 @@ func checkNames(c *catalog.Catalog) error {
 		for _, name := range names {
 			goName := c.Profile.Naming.Exported(name)
 			if other, ok := taken[goName]; ok {
-				return fmt.Errorf("%s and %s would both be called %s: name the newer one in the profile", other, name, goName)
+				return fmt.Errorf("%s and %s would both be called %s: name the newer one in the profile",
+					other, name, goName)
 			}
 			taken[goName] = name
 		}
@@ -79,7 +80,8 @@ func enumConstants(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
 		}
 	})
 	if e.Name == c.Profile.Status {
-		document(f, missingName(c)+" is what a call returns if the library lacks the function. No release gives that number a meaning.")
+		document(f, missingName(c)+
+			" is what a call returns if the library lacks the function. No release gives that number a meaning.")
 		f.Const().Id(missingName(c)).Op("=").Op("^").Id(typ).Call(jen.Lit(0))
 	}
 }
@@ -119,7 +121,8 @@ func enumFunctions(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
 	var names []jen.Code
 	shared := ""
 	for i, k := range e.Constants {
-		names = append(names, jen.Values(jen.Id("Value").Op(":").Id(naming.Exported(k.Name)), jen.Id("C").Op(":").Lit(k.Name)))
+		names = append(names, jen.Values(jen.Id("Value").Op(":").Id(naming.Exported(k.Name)),
+			jen.Id("C").Op(":").Lit(k.Name)))
 		if i > 0 && e.Constants[i-1].Value == k.Value {
 			shared = " Of names that share a value, it gives the newest, then the first in alphabetical order."
 		}

@@ -58,12 +58,15 @@ func enumRowsFile(c *catalog.Catalog) *jen.File {
 	for _, e := range c.Enums {
 		var values []catalog.Variant[abi.ValueRow]
 		for _, v := range c.Values(e.Name) {
-			values = append(values, catalog.Variant[abi.ValueRow]{Item: abi.ValueRow{Name: v.Item.Name, Value: v.Item.Value}, In: v.In})
+			values = append(values, catalog.Variant[abi.ValueRow]{
+				Item: abi.ValueRow{Name: v.Item.Name, Value: v.Item.Value}, In: v.In,
+			})
 		}
 		sortRows(values, func(a, b abi.ValueRow) int {
 			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Name, b.Name))
 		})
-		enums = append(enums, jen.Values(jen.Id("Name").Op(":").Lit(e.Name), jen.Id("Values").Op(":").Add(rows(c, values))))
+		enums = append(enums, jen.Values(jen.Id("Name").Op(":").Lit(e.Name),
+			jen.Id("Values").Op(":").Add(rows(c, values))))
 	}
 	f := newTablesFile(c)
 	f.Var().Id("enums").Op("=").Index().Qual(abiPkg, "EnumRow").Add(lines(enums...))
@@ -198,7 +201,9 @@ func payloadRows(c *catalog.Catalog) []catalog.Variant[abi.PayloadRow] {
 			ops := c.Profile.Operations[domain]
 			for _, v := range valuesOf(r, ops.Enum) {
 				if v.Record != "" {
-					list = append(list, abi.PayloadRow{Domain: domain, Operation: ops.Operation(v.Name), Record: v.Record})
+					list = append(list, abi.PayloadRow{
+						Domain: domain, Operation: ops.Operation(v.Name), Record: v.Record,
+					})
 				}
 			}
 		}

@@ -32,9 +32,21 @@ var collector = profile.Collector{
 			"code_object_id", "uri", "storage_type", "memory_base", "memory_size",
 			"rocp_agent.handle", "load_base", "load_size", "load_delta",
 		}},
-		{Name: "rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t", Needs: []string{"kernel_id", "kernel_name", "arch_vgpr_count", "accum_vgpr_count"}},
-		{Name: "rocprofiler_callback_tracing_kernel_dispatch_data_t", Needs: []string{"dispatch_info.kernel_id", "dispatch_info.dispatch_id"}},
-		{Name: "rocprofiler_dispatch_counting_service_data_t", Needs: []string{"dispatch_info.agent_id.handle", "dispatch_info.kernel_id", "dispatch_info.dispatch_id"}},
+		{
+			Name: "rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t", Needs: []string{
+				"kernel_id", "kernel_name", "arch_vgpr_count", "accum_vgpr_count",
+			},
+		},
+		{
+			Name: "rocprofiler_callback_tracing_kernel_dispatch_data_t", Needs: []string{
+				"dispatch_info.kernel_id", "dispatch_info.dispatch_id",
+			},
+		},
+		{
+			Name: "rocprofiler_dispatch_counting_service_data_t", Needs: []string{
+				"dispatch_info.agent_id.handle", "dispatch_info.kernel_id", "dispatch_info.dispatch_id",
+			},
+		},
 		{Name: "rocprofiler_record_counter_t", Needs: []string{"id", "counter_value", "agent_id.handle"}},
 		{Name: "rocprofiler_thread_trace_parameter_t", Needs: []string{"type", "value"}},
 	},

@@ -59,7 +59,9 @@ func api(table string) profile.Family {
 
 // event is a kind whose operations keep its name: MEMORY_COPY_HOST_TO_DEVICE.
 func event(kind string) profile.Family {
-	return profile.Family{Enum: "rocprofiler_" + kind + "_operation_t", Prefix: "ROCPROFILER_", None: strings.ToUpper(kind) + "_NONE"}
+	return profile.Family{
+		Enum: "rocprofiler_" + kind + "_operation_t", Prefix: "ROCPROFILER_", None: strings.ToUpper(kind) + "_NONE",
+	}
 }
 
 // kfd is a kind whose operations keep their whole enumerator.

@@ -37,9 +37,13 @@ var Profile = &profile.Profile{
 		Constant:  regexp.MustCompile(`^ROCPROFILER_\w+_NONE$`),
 	},
 
-	Status:              "rocprofiler_status_t",
-	Kinds:               profile.Family{Enum: "rocprofiler_buffer_tracing_kind_t", Prefix: "ROCPROFILER_BUFFER_TRACING_", None: "NONE"},
-	Domains:             profile.Family{Enum: "rocprofiler_callback_tracing_kind_t", Prefix: "ROCPROFILER_CALLBACK_TRACING_", None: "NONE"},
+	Status: "rocprofiler_status_t",
+	Kinds: profile.Family{
+		Enum: "rocprofiler_buffer_tracing_kind_t", Prefix: "ROCPROFILER_BUFFER_TRACING_", None: "NONE",
+	},
+	Domains: profile.Family{
+		Enum: "rocprofiler_callback_tracing_kind_t", Prefix: "ROCPROFILER_CALLBACK_TRACING_", None: "NONE",
+	},
 	Operations:          operations,
 	KindsHaveOperations: true,
 	Record:              record,
@@ -49,7 +53,10 @@ var Profile = &profile.Profile{
 	Counter: regexp.MustCompile(`_LAST$`),
 	Padding: regexp.MustCompile(`^(reserved(_padding|\d*)|no_args|empty)$`),
 	Patches: []profile.Patch{
-		{Why: "it repeats the newest table, under a prefix of its own", Enumerator: "ROCPROFILER_TABLE_LAST", Sentinel: true},
+		{
+			Why:        "it repeats the newest table, under a prefix of its own",
+			Enumerator: "ROCPROFILER_TABLE_LAST", Sentinel: true,
+		},
 	},
 
 	Exported: exported,
@@ -116,7 +123,9 @@ func identify(macros map[string]int64) (abi.Release, error) {
 		version = version*100 + n
 	}
 	v := uint32(version)
-	r := abi.Release{Name: fmt.Sprintf("%d.%d", v/10000, v/100%100), Version: v, MinVersion: v - v%100, MaxVersion: v - v%100 + 99}
+	r := abi.Release{
+		Name: fmt.Sprintf("%d.%d", v/10000, v/100%100), Version: v, MinVersion: v - v%100, MaxVersion: v - v%100 + 99,
+	}
 	if v < 600 {
 		return r, fmt.Errorf("%w: it is %s, and support starts with 0.6 (ROCm 6.4)", profile.ErrTooOld, r.Name)
 	}

@@ -23,10 +23,12 @@ func TestIdentify(t *testing.T) {
 		}
 	}
 	for want, headers := range map[abi.Release]map[string]int64{
-		{Name: "0.6", Version: 600, MinVersion: 600, MaxVersion: 699}:               macros("ROCPROFILER_", 0, 6, 0, 8),
-		{Name: "1.0", Version: 10000, MinVersion: 10000, MaxVersion: 10099}:         macros("ROCPROFILER_SDK_", 1, 0, 0, 8),
-		{Name: "1.0-develop", Version: 10000, MinVersion: 10000, MaxVersion: 10099}: macros("ROCPROFILER_SDK_", 1, 0, 0, 16),
-		{Name: "1.3", Version: 10305, MinVersion: 10300, MaxVersion: 10399}:         macros("ROCPROFILER_SDK_", 1, 3, 5, 16),
+		{Name: "0.6", Version: 600, MinVersion: 600, MaxVersion: 699}: macros("ROCPROFILER_", 0, 6, 0, 8),
+		{Name: "1.0", Version: 10000, MinVersion: 10000,
+			MaxVersion: 10099}: macros("ROCPROFILER_SDK_", 1, 0, 0, 8),
+		{Name: "1.0-develop", Version: 10000, MinVersion: 10000,
+			MaxVersion: 10099}: macros("ROCPROFILER_SDK_", 1, 0, 0, 16),
+		{Name: "1.3", Version: 10305, MinVersion: 10300, MaxVersion: 10399}: macros("ROCPROFILER_SDK_", 1, 3, 5, 16),
 	} {
 		got, err := identify(headers)
 		require.NoError(t, err)

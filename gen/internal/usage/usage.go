@@ -46,7 +46,8 @@ func Find(root string, p *profile.Profile, q Query) ([]Use, error) {
 		return nil, err
 	}
 	pkgs, err := packages.Load(&packages.Config{
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo,
+		Mode: packages.NeedName | packages.NeedFiles | packages.NeedSyntax |
+			packages.NeedTypes | packages.NeedTypesInfo,
 		Dir:        root,
 		BuildFlags: []string{"-tags=" + p.Tag},
 	}, "./...")
@@ -121,7 +122,8 @@ func (f *finder) mentioned(pkg *packages.Package, node ast.Node, inBackend bool)
 	switch n := node.(type) {
 	case *ast.Ident:
 		obj := pkg.TypesInfo.Uses[n]
-		if obj != nil && obj.Pkg() != nil && obj.Pkg().Path() == f.backend && isGenerated(pkg.Fset.Position(obj.Pos()).Filename) {
+		if obj != nil && obj.Pkg() != nil && obj.Pkg().Path() == f.backend &&
+			isGenerated(pkg.Fset.Position(obj.Pos()).Filename) {
 			return f.query.Go[n.Name]
 		}
 	case *ast.BasicLit:

@@ -79,7 +79,8 @@ func (s Source) Build(output string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "gcc"))
-	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")), []string{`-DGPUPROF_AGENT_ID="` + s.id() + `"`, "-o", fileName})
+	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")),
+		[]string{`-DGPUPROF_AGENT_ID="` + s.id() + `"`, "-o", fileName})
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		file := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, s[name], 0o600)); err != nil {
@@ -103,7 +104,8 @@ func (s Source) Find(building func()) (string, error) {
 	id := s.id()
 	var places []string
 	if program, err := os.Executable(); err == nil {
-		places = append(places, filepath.Join(program, "..", fileName), filepath.Join(program, "..", "..", "lib", fileName))
+		places = append(places, filepath.Join(program, "..", fileName),
+			filepath.Join(program, "..", "..", "lib", fileName))
 	}
 	cache, cacheErr := os.UserCacheDir()
 	cached := filepath.Join(cache, "gpuprof", id, fileName)
@@ -124,7 +126,8 @@ func (s Source) Find(building func()) (string, error) {
 		err = s.Build(cached)
 	}
 	if err != nil {
-		return "", fmt.Errorf("this gpuprof's %s is not beside it, nor in ../lib, and could not be built into the user's cache: %w\n"+
+		return "", fmt.Errorf("this gpuprof's %s is not beside it, nor in ../lib, "+
+			"and could not be built into the user's cache: %w\n"+
 			"Install gcc, or name a C compiler in CC; or use the release archive, which has the agent", fileName, err)
 	}
 	return cached, nil

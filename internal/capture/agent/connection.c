@@ -65,21 +65,27 @@ static bool transfer(int s, void *data, size_t size, bool out) {
 	return true;
 }
 
-static bool send_message(int s, void *data, uint32_t size) { return transfer(s, &size, sizeof size, true) && transfer(s, data, size, true); }
+static bool send_message(int s, void *data, uint32_t size) {
+	return transfer(s, &size, sizeof size, true) && transfer(s, data, size, true);
+}
 
 // greet returns the byte with which gpuprof answers, or -1. A file may come with it.
 static int greet(int s, const char *purpose, const char *subject, int *file) {
 	char program[PATH_MAX] = "", *text, answer;
 	if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
 		program[0] = 0;
-	int size = asprintf(&text, "%s%c%s%c%s%c%d%c%s%c%.*s", secret, 0, id, 0, purpose, 0, getpid(), 0, program, 0, SYMBOL_MAX, subject);
+	int size = asprintf(&text, "%s%c%s%c%s%c%d%c%s%c%.*s", secret, 0, id, 0, purpose, 0, getpid(), 0, program, 0,
+	                    SYMBOL_MAX, subject);
 	if (size < 0)
 		return -1;
 	bool sent = send_message(s, text, size);
 	free(text);
 
 	_Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
-	struct msghdr m = {.msg_iov = &(struct iovec){&answer, 1}, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights};
+	struct msghdr m = {.msg_iov = &(struct iovec){&answer, 1},
+	                   .msg_iovlen = 1,
+	                   .msg_control = rights,
+	                   .msg_controllen = sizeof rights};
 	if (!sent || RETRY(recvmsg(s, &m, MSG_CMSG_CLOEXEC)) != 1)
 		return -1;
 	struct cmsghdr *header = CMSG_FIRSTHDR(&m);

@@ -78,7 +78,8 @@ func (l *Listener) Greet(conn *net.UnixConn) *Caller {
 		return nil
 	}
 	process, _ := strconv.ParseUint(fields[3], 10, 32) // it is only a label
-	c.Stale, c.Purpose, c.Process, c.Program, c.Subject = fields[1] != l.id, Purpose(fields[2]), uint32(process), filepath.Base(fields[4]), fields[5]
+	c.Stale, c.Purpose, c.Process, c.Program, c.Subject = fields[1] != l.id, Purpose(fields[2]), uint32(process),
+		filepath.Base(fields[4]), fields[5]
 	return c
 }
 

@@ -94,7 +94,8 @@ static void *run(void *argument) {
 static void wish(struct gpuprof_agent *a) {
 	uint32_t mine = ++a->wishes;
 	syscall(SYS_futex, &a->wishes, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-	for (uint64_t since = gpuprof_now(); a->running && (int32_t)(a->granted - mine) < 0 && gpuprof_now() - since < longest_wait;)
+	for (uint64_t since = gpuprof_now();
+	     a->running && (int32_t)(a->granted - mine) < 0 && gpuprof_now() - since < longest_wait;)
 		usleep(POLL_US);
 }
 
@@ -129,7 +130,8 @@ static void on_fork(void) {
 		if (!a)
 			continue;
 		a->running = a->recording = false;
-		mmap(a->control, a->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+		mmap(a->control, a->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1,
+		     0);
 		a->forked();
 	}
 }
@@ -137,7 +139,9 @@ static void on_fork(void) {
 // The file is sealed against shrinking, so the mapping cannot raise SIGBUS.
 int gpuprof_agent_map(struct gpuprof_agent *a, int file) {
 	struct stat status;
-	char *memory = fstat(file, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+	char *memory = fstat(file, &status)
+	                   ? MAP_FAILED
+	                   : mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
 	if (memory == MAP_FAILED)
 		return errno;
 	madvise(memory, status.st_size, MADV_DONTDUMP);

@@ -92,7 +92,8 @@ func newShared(file int) (*Shared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Shared{Ring: spool.Over(memory[controlSize:]), memory: memory, control: (*control)(unsafe.Pointer(&memory[0]))}, nil
+	return &Shared{Ring: spool.Over(memory[controlSize:]), memory: memory,
+		control: (*control)(unsafe.Pointer(&memory[0]))}, nil
 }
 
 // Run ends a Join: the agent goes on by its schedule.

@@ -21,9 +21,7 @@ uintptr_t gpuprof_load(const char *name, bool only_if_loaded, char *text, size_t
 	return 0;
 }
 
-uintptr_t gpuprof_symbol(uintptr_t library, const char *name) {
-	return (uintptr_t)dlsym((void *)library, name);
-}
+uintptr_t gpuprof_symbol(uintptr_t library, const char *name) { return (uintptr_t)dlsym((void *)library, name); }
 
 // On amd64 and arm64 a function ignores integer arguments beyond its own, so
 // one signature serves all.

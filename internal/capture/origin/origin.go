@@ -37,9 +37,11 @@ func Notices() (notices []string) {
 		return nil
 	}
 	platform := runtime.Version() + " on " + runtime.GOARCH
-	notices = append(notices, "With "+platform+", each launch calls into Go for its labels and stack, which costs more.")
+	notices = append(notices, "With "+platform+
+		", each launch calls into Go for its labels and stack, which costs more.")
 	if !labelsWork {
-		notices = append(notices, "With "+platform+", gpuprof cannot read labels, nor the regions of profiler.Do: update it.")
+		notices = append(notices,
+			"With "+platform+", gpuprof cannot read labels, nor the regions of profiler.Do: update it.")
 	}
 	return notices
 }

@@ -72,7 +72,8 @@ func indirect(step func(int, func()), n int, f func()) { step(n, f) }
 func callers() (ours, theirs []tracing.Frame) {
 	_, stack, _ := origin.Split(new(origintest.Buffer).Take(true))
 	ours = origin.Frames(stack)
-	ours = ours[1+slices.IndexFunc(ours, func(f tracing.Frame) bool { return strings.HasSuffix(f.Function, ".callers") }):]
+	ours = ours[1+slices.IndexFunc(ours,
+		func(f tracing.Frame) bool { return strings.HasSuffix(f.Function, ".callers") }):]
 	pcs := make([]uintptr, 256)
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs)])
 	for f, more := frames.Next(); more; f, more = frames.Next() { // the last is goexit
@@ -89,16 +90,19 @@ func TestStacksAndLabelsMatchTheRuntimes(t *testing.T) {
 		for g := range 8 {
 			group.Go(func() {
 				for i := range 60 {
-					want := []tracing.Label{{Key: "", Value: "no key"}, {Key: "empty"}, {Key: "id", Value: fmt.Sprint(g, "/", i)}}
-					pprof.Do(context.Background(), pprof.Labels("id", want[2].Value, "empty", "", "", "no key"), func(context.Context) {
-						descend(i%30, func() {
-							ours, theirs := callers()
-							assert.Equal(t, theirs, ours)
-							flags, stack, labels := origin.Split(new(origintest.Buffer).Take(false))
-							assert.Equal(t, want, origin.Labels(labels))
-							assert.Zero(t, int(flags)+len(stack))
+					want := []tracing.Label{
+						{Key: "", Value: "no key"}, {Key: "empty"}, {Key: "id", Value: fmt.Sprint(g, "/", i)},
+					}
+					pprof.Do(context.Background(),
+						pprof.Labels("id", want[2].Value, "empty", "", "", "no key"), func(context.Context) {
+							descend(i%30, func() {
+								ours, theirs := callers()
+								assert.Equal(t, theirs, ours)
+								flags, stack, labels := origin.Split(new(origintest.Buffer).Take(false))
+								assert.Equal(t, want, origin.Labels(labels))
+								assert.Zero(t, int(flags)+len(stack))
+							})
 						})
-					})
 					if i%20 == g {
 						runtime.GC()
 					}
@@ -118,7 +122,8 @@ func TestCallsThatTheRuntimeMakes(t *testing.T) {
 			assert.Equal(t, theirs, ours)
 		}
 		reflect.ValueOf(check).Call(nil)
-		reflect.MakeFunc(reflect.TypeOf(check), func([]reflect.Value) []reflect.Value { check(); return nil }).Interface().(func())()
+		reflect.MakeFunc(reflect.TypeOf(check),
+			func([]reflect.Value) []reflect.Value { check(); return nil }).Interface().(func())()
 		reflect.ValueOf(stepper{}).MethodByName("Step").Interface().(func(func()))(check)
 		for range 2 { // in a loop, the compiler leaves them to the runtime
 			defer check()
@@ -165,7 +170,8 @@ func TestLimits(t *testing.T) {
 				flags, stack, labels := origin.Split(new(origintest.Buffer).Take(true))
 				assert.EqualValues(t, origin.StackCut|origin.LabelsCut, flags)
 				require.Len(t, stack, 8*128)
-				assert.Equal(t, []tracing.Label{{Key: "a", Value: long[:2048]}, {Key: "z", Value: "kept"}}, origin.Labels(labels))
+				assert.Equal(t,
+					[]tracing.Label{{Key: "a", Value: long[:2048]}, {Key: "z", Value: "kept"}}, origin.Labels(labels))
 			})
 		})
 	})
@@ -176,7 +182,8 @@ func BenchmarkTake(b *testing.B) {
 	buffer := new(origintest.Buffer)
 	run := func(name string, take func() []byte) {
 		b.Run(name, func(b *testing.B) {
-			pprof.Do(b.Context(), pprof.Labels("route", "/v1/generate", "tenant", "acme", "gpuprof_region", "request;decode"), func(context.Context) {
+			pprof.Do(b.Context(), pprof.Labels("route", "/v1/generate", "tenant", "acme", "gpuprof_region",
+				"request;decode"), func(context.Context) {
 				origintest.Below(20, func() {
 					for b.Loop() {
 						take()

@@ -13,7 +13,9 @@ import (
 func TestAWindowKeepsCounters(t *testing.T) {
 	f := newFlight(t, time.Minute, 1<<20)
 	e := kernel(f.now+1, f.now+2)
-	e.Flags, e.Counters = e.Flags|tracing.Distorted, []tracing.CounterValue{{Name: "a", Value: 3}, {Name: "b", Value: 0.1, Rate: true}}
+	e.Flags, e.Counters = e.Flags|tracing.Distorted, []tracing.CounterValue{
+		{Name: "a", Value: 3}, {Name: "b", Value: 0.1, Rate: true},
+	}
 	f.run(1, 0, e)
 	assert.Equal(t, []tracing.Event{e}, f.dump().Events)
 }

@@ -45,7 +45,9 @@ func (d dump) write(w io.Writer) error {
 	for _, s := range d.segments {
 		notices, err := s.read(func(b tracing.Batch) error {
 			// Of what ended before the window, only the stragglers are left.
-			b.Events = slices.DeleteFunc(b.Events, func(e tracing.Event) bool { return oldest.from > d.header.Start && e.End < oldest.from })
+			b.Events = slices.DeleteFunc(b.Events, func(e tracing.Event) bool {
+				return oldest.from > d.header.Start && e.End < oldest.from
+			})
 			b.Watermark = max(b.Watermark, books.watermark)
 			books.pass(&b, lostSince(b.Lost, oldest.before.Lost))
 			return writer.Write(&b)
@@ -89,15 +91,20 @@ func (s *segment) read(each func(tracing.Batch) error) ([]string, error) {
 
 // since returns the losses of s that came after before, and no count of events.
 func since(s, before tracing.Stats) tracing.Stats {
-	later := tracing.Stats{Lost: lostSince(s.Lost, before.Lost), Domains: map[tracing.Domain]tracing.DomainStats{}, Notices: slices.Clone(s.Notices)}
+	later := tracing.Stats{
+		Lost: lostSince(s.Lost, before.Lost), Domains: map[tracing.Domain]tracing.DomainStats{},
+		Notices: slices.Clone(s.Notices),
+	}
 	for domain, d := range s.Domains {
 		b := before.Domains[domain]
-		if d = (tracing.DomainStats{Dropped: d.Dropped - b.Dropped, Untimed: d.Untimed - b.Untimed}); d != (tracing.DomainStats{}) {
+		if d = (tracing.DomainStats{Dropped: d.Dropped - b.Dropped,
+			Untimed: d.Untimed - b.Untimed}); d != (tracing.DomainStats{}) {
 			later.Domains[domain] = d
 		}
 	}
 	if n := before.Lost.Dropped + before.Lost.Untimed; n > 0 {
-		later.Notices = append(later.Notices, fmt.Sprintf("The notices cover the whole recording, which lost %d events before this window.", n))
+		later.Notices = append(later.Notices,
+			fmt.Sprintf("The notices cover the whole recording, which lost %d events before this window.", n))
 	}
 	return later
 }

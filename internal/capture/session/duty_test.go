@@ -213,7 +213,8 @@ func TestADayOfLongKernelsIsKnownClosely(t *testing.T) {
 }
 
 func TestASteadyLoadIsKnownFromTheFirstWindow(t *testing.T) {
-	for _, length := range []time.Duration{50 * ms, time.Second, 15 * time.Second, 25 * time.Second, 100 * time.Second} {
+	for _, length := range []time.Duration{50 * ms, time.Second, 15 * time.Second,
+		25 * time.Second, 100 * time.Second} {
 		d, truth := simulate(t, workloads["short kernels"], length, nil)
 		i := gpuTime(d)
 		assert.InEpsilon(t, truth, i.Estimate, 0.1, "after %v", length)
@@ -260,7 +261,9 @@ func TestAnEstimateDropsAnIDAndKeepsTheTenants(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	s := newSimulation(func(p *program) {
 		id := strconv.Itoa(len(p.launches))
-		labels := []tracing.Label{{Key: "request", Value: id}, {Key: "tenant", Value: strconv.Itoa(len(p.launches) % 2)}}
+		labels := []tracing.Label{
+			{Key: "request", Value: id}, {Key: "tenant", Value: strconv.Itoa(len(p.launches) % 2)},
+		}
 		p.launch(&tracing.Origin{Labels: labels}, 50*time.Microsecond)
 		p.synchronize()
 	}, random, 15*time.Second)

@@ -66,14 +66,18 @@ func codeObjectParcel(c tracing.CodeObject, l *ledger) *parcel {
 }
 
 func itemParcel(kind cargo, bytes int, l *ledger) *parcel {
-	return &parcel{cargo: kind, items: 1, size: parcelOverhead + bytes, batch: tracing.Batch{Watermark: l.watermark, Lost: l.lost}}
+	return &parcel{
+		cargo: kind, items: 1, size: parcelOverhead + bytes, batch: tracing.Batch{Watermark: l.watermark, Lost: l.lost},
+	}
 }
 
 // closeItems adds to stats the items that were not delivered.
 func (l *ledger) closeItems(stats tracing.Stats, delivered itemCounts) tracing.Stats {
 	for kind, notice := range [cargoKinds]string{
-		cargoCodeObject:  "The output did not take %d of %d code objects, so thread traces that ran their code cannot be fully decoded.",
-		cargoThreadTrace: "The output did not take %d of %d thread traces: trace fewer dispatches, or give them a smaller buffer.",
+		cargoCodeObject: "The output did not take %d of %d code objects, " +
+			"so thread traces that ran their code cannot be fully decoded.",
+		cargoThreadTrace: "The output did not take %d of %d thread traces: " +
+			"trace fewer dispatches, or give them a smaller buffer.",
 	} {
 		if lost := l.items[kind] - delivered[kind]; lost > 0 {
 			stats.Lost.Dropped += lost

@@ -68,7 +68,8 @@ func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
 
 // throughBothOutputs sends the batches while the output is blocked, and checks
 // what arrives once it is free.
-func throughBothOutputs(t *testing.T, limit [cargoKinds]int, batches []tracing.Batch, check func(*testing.T, tracetest.Trace)) {
+func throughBothOutputs(t *testing.T, limit [cargoKinds]int, batches []tracing.Batch,
+	check func(*testing.T, tracetest.Trace)) {
 	run := func(t *testing.T, free chan struct{}, p packer, o *outbox) tracing.Stats {
 		o.limit = limit
 		r := scripted(p, o, batches...)

@@ -50,7 +50,9 @@ type Source struct {
 
 // NewMerger begins the trace.
 func NewMerger(w io.Writer, h tracing.Header) *Merger {
-	m := &Merger{header: h, described: map[any]bool{}, ended: tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}}}
+	m := &Merger{
+		header: h, described: map[any]bool{}, ended: tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}},
+	}
 	m.packer, m.outbox = toFile(w)
 	m.post(new(tracing.Batch))
 	return m

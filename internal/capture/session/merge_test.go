@@ -17,7 +17,9 @@ import (
 func markBy(process uint32, at, watermark int64) *tracing.Batch {
 	return &tracing.Batch{
 		Processes: []tracing.Process{{ID: process, Name: "worker", Vendor: tracing.CUDA}},
-		Events:    []tracing.Event{{Domain: tracing.Marker, Operation: tracing.Mark, Name: "step", Process: process, Start: at, End: at}},
+		Events: []tracing.Event{
+			{Domain: tracing.Marker, Operation: tracing.Mark, Name: "step", Process: process, Start: at, End: at},
+		},
 		Watermark: watermark,
 	}
 }
@@ -57,7 +59,10 @@ func TestMergerHoldsTheWatermarkForTheSlowestProcess(t *testing.T) {
 
 func TestMergerCountsEachLossOnce(t *testing.T) {
 	dropped := func(n uint64) tracing.Stats {
-		return tracing.Stats{Lost: tracing.Loss{Dropped: n}, Domains: map[tracing.Domain]tracing.DomainStats{tracing.Marker: {Dropped: n}}}
+		return tracing.Stats{
+			Lost:    tracing.Loss{Dropped: n},
+			Domains: map[tracing.Domain]tracing.DomainStats{tracing.Marker: {Dropped: n}},
+		}
 	}
 	var file bytes.Buffer
 	m := NewMerger(&file, tracing.Header{})
@@ -93,7 +98,8 @@ func TestMergerTellsEachNoticeOnce(t *testing.T) {
 		}
 		s.Close()
 	}
-	assert.Equal(t, []string{"Of the run.", "a and 2 more: Shared.", "b: Its own."}, closeMerger(t, m, &file, "Of the run.").Stats.Notices)
+	assert.Equal(t, []string{"Of the run.", "a and 2 more: Shared.", "b: Its own."},
+		closeMerger(t, m, &file, "Of the run.").Stats.Notices)
 }
 
 func TestMergerCountsWhatAFailedOutputLacks(t *testing.T) {

@@ -82,7 +82,8 @@ func (o *outbox) post(p *parcel) {
 	if o.err != nil {
 		return
 	}
-	p.size = parcelOverhead + cap(p.encoded) + cap(p.batch.Events)*eventSize + cap(p.fields)*fieldSize + p.counters*counterSize
+	p.size = parcelOverhead + cap(p.encoded) + cap(p.batch.Events)*eventSize +
+		cap(p.fields)*fieldSize + p.counters*counterSize
 	o.enqueue(p)
 }
 

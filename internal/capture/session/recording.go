@@ -44,8 +44,10 @@ const (
 )
 
 var (
-	errCallRunning = fmt.Errorf("a callback was still running when the time to stop ran out: %w", os.ErrDeadlineExceeded)
-	errVendorStuck = fmt.Errorf("the vendor's library had not stopped when the time ran out: %w", os.ErrDeadlineExceeded)
+	errCallRunning = fmt.Errorf("a callback was still running when the time to stop ran out: %w",
+		os.ErrDeadlineExceeded)
+	errVendorStuck = fmt.Errorf("the vendor's library had not stopped when the time ran out: %w",
+		os.ErrDeadlineExceeded)
 )
 
 // Recording is safe for concurrent use.
@@ -168,7 +170,8 @@ func (r *Recording) emptySpool() {
 			r.options.SaveSpool(records[:n])
 		}
 		ring.Release(n)
-		if n < len(records) || len(r.batch.Events) >= capture.BatchEvents || hasItems(&r.batch) || time.Since(r.sent) > batchAge {
+		if n < len(records) || len(r.batch.Events) >= capture.BatchEvents || hasItems(&r.batch) ||
+			time.Since(r.sent) > batchAge {
 			r.send(r.outbox.hasRoom())
 		}
 		if left -= n; left <= 0 || len(records) == 0 {

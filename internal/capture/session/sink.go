@@ -35,7 +35,8 @@ type packer interface {
 
 // closeOutput waits for what was posted, and adds to the decoder's stats what became
 // of it. Then it seals an output that has begun.
-func closeOutput(k packer, o *outbox, l *ledger, decoded tracing.Stats, begun bool, deadline time.Time) (tracing.Stats, error) {
+func closeOutput(k packer, o *outbox, l *ledger, decoded tracing.Stats, begun bool,
+	deadline time.Time) (tracing.Stats, error) {
 	delivered, err := o.drain(deadline)
 	stats := l.closeItems(l.close(decoded, delivered), o.deliveredItems())
 	if begun && err == nil {

@@ -77,7 +77,8 @@ func (w *window) cut(p progress) {
 	_ = w.writer.Close(tracing.Stats{})    // a failure shows when the segment is read
 	w.open.data = bytes.Clone(w.open.data) // without the spare capacity
 	w.closed, w.bytes = append(w.closed, w.open), w.bytes+w.open.size()
-	w.open, w.writer = segment{from: p.now, before: tracing.Stats{Lost: p.stats.Lost, Domains: maps.Clone(p.stats.Domains)}}, nil
+	w.open, w.writer = segment{from: p.now,
+		before: tracing.Stats{Lost: p.stats.Lost, Domains: maps.Clone(p.stats.Domains)}}, nil
 }
 
 // trim always leaves the last closed segment. What comes while a dump waits has
@@ -110,7 +111,9 @@ func (w *window) freeze(p progress, open []tracing.Event) func(io.Writer) error 
 	}
 	return dump{
 		progress: p, segments: slices.Clone(w.closed),
-		first: tracing.Batch{Processes: slices.Clip(w.processes), Devices: slices.Clip(w.devices), Events: slices.Clone(open)},
+		first: tracing.Batch{
+			Processes: slices.Clip(w.processes), Devices: slices.Clip(w.devices), Events: slices.Clone(open),
+		},
 	}.write
 }
 

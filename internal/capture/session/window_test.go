@@ -29,12 +29,14 @@ type flight struct {
 }
 
 func newFlight(t *testing.T, minAge time.Duration, maxBytes int) *flight {
-	f := &flight{t: t, window: NewWindow(minAge, maxBytes).(*window), random: rand.New(rand.NewPCG(1, 2)), progress: progress{
-		header: tracing.Header{Start: 100 * second, Wall: time.Unix(5100, 0), Filter: "kernel"},
-		stats:  tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}},
-		now:    100 * second, wanted: never,
-	}}
-	require.NoError(t, f.keep(&tracing.Batch{Processes: []tracing.Process{{ID: 1}}, Devices: []tracing.Device{{Process: 1}}}, f.progress))
+	f := &flight{t: t, window: NewWindow(minAge, maxBytes).(*window),
+		random: rand.New(rand.NewPCG(1, 2)), progress: progress{
+			header: tracing.Header{Start: 100 * second, Wall: time.Unix(5100, 0), Filter: "kernel"},
+			stats:  tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}},
+			now:    100 * second, wanted: never,
+		}}
+	require.NoError(t, f.keep(&tracing.Batch{Processes: []tracing.Process{{ID: 1}},
+		Devices: []tracing.Device{{Process: 1}}}, f.progress))
 	return f
 }
 
@@ -116,7 +118,8 @@ func TestADumpThatIsCutShortSaysHowFarBackItReaches(t *testing.T) {
 	f.run(100, 1000)
 	got := f.dump()
 	require.Less(t, got.Stats.Duration, time.Minute)
-	const notice = "This dump reaches back %v, and not the 1m0s of MinAge: older events did not fit in MaxBytes (65536)."
+	const notice = "This dump reaches back %v, and not the 1m0s of MinAge: " +
+		"older events did not fit in MaxBytes (65536)."
 	assert.Equal(t, []string{fmt.Sprintf(notice, got.Stats.Duration)}, got.Stats.Notices)
 
 	f.wanted = f.now
@@ -169,7 +172,9 @@ func TestWindowEdges(t *testing.T) {
 	straggler, long := kernel(101*second, 102*second), kernel(101*second, f.now)
 	long.Name = strings.Repeat("k", 2<<20)
 	f.run(1, 0, straggler, long)
-	open := tracing.Event{Domain: tracing.Marker, Name: "open", Process: 1, Flags: tracing.Unfinished, Start: 100 * second, End: f.now}
+	open := tracing.Event{
+		Domain: tracing.Marker, Name: "open", Process: 1, Flags: tracing.Unfinished, Start: 100 * second, End: f.now,
+	}
 	got := f.dump(open)
 	require.Len(t, got.Events, 2)
 	assert.Equal(t, open, got.Events[0])

@@ -29,7 +29,8 @@ func Next(data []byte) (Record, int, error) {
 	case len(data) < frameSize:
 		return r, 0, fmt.Errorf("spool: the last %d bytes are less than a record", len(data))
 	}
-	return r, 0, fmt.Errorf("spool: a record claims %d bytes, with %d left", binary.LittleEndian.Uint32(data), len(data))
+	return r, 0, fmt.Errorf("spool: a record claims %d bytes, with %d left",
+		binary.LittleEndian.Uint32(data), len(data))
 }
 
 // Split is Next with a length of zero in place of the error, and small enough to

@@ -11,7 +11,10 @@ import (
 
 func TestFramesRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want := Record{rapid.Uint16().Draw(t, "type"), rapid.Uint16().Draw(t, "epoch"), rapid.SliceOf(rapid.Byte()).Draw(t, "payload")}
+		want := Record{
+			rapid.Uint16().Draw(t, "type"), rapid.Uint16().Draw(t, "epoch"),
+			rapid.SliceOf(rapid.Byte()).Draw(t, "payload"),
+		}
 		data := Append(nil, want)
 		got, size, err := Next(append(data, "the next record"...))
 		require.NoError(t, err)
@@ -25,7 +28,8 @@ func TestFramesRoundTrip(t *testing.T) {
 
 func TestPeekStopsAtAnUncommittedRecordAndAtTheEnd(t *testing.T) {
 	r := Over(make([]byte, dataOffset+64))
-	first, second := Append(nil, Record{Type: 1, Payload: []byte("first")}), Append(nil, Record{Type: 2, Payload: make([]byte, 24)})
+	first, second := Append(nil, Record{Type: 1, Payload: []byte("first")}), Append(nil,
+		Record{Type: 2, Payload: make([]byte, 24)})
 	copy(r.data, first)
 	copy(r.data[32:], second) // 16 bytes between them are reserved
 	word(r.memory, headOffset).Store(64)
@@ -44,7 +48,8 @@ func TestPeekStopsAtAnUncommittedRecordAndAtTheEnd(t *testing.T) {
 }
 
 func TestSkipPending(t *testing.T) {
-	pending, whole := Append(nil, Record{Type: typePending, Payload: []byte("half")}), Append(nil, Record{Type: 1, Payload: []byte("whole")})
+	pending, whole := Append(nil, Record{Type: typePending, Payload: []byte("half")}), Append(nil,
+		Record{Type: 1, Payload: []byte("whole")})
 	r := Over(make([]byte, Size(64)))
 	assert.False(t, r.SkipPending(), "the ring is empty")
 

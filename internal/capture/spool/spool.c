@@ -64,5 +64,6 @@ uint64_t gpuprof_now(void) {
 }
 
 void gpuprof_spool_attach(struct gpuprof_spool *spool, void *memory) {
-	*spool = (struct gpuprof_spool){memory, reserve, commit, gpuprof_now, gpuprof_start_ticker, gpuprof_stop_ticker, gpuprof_exit_first, NULL};
+	*spool = (struct gpuprof_spool){
+	    memory, reserve, commit, gpuprof_now, gpuprof_start_ticker, gpuprof_stop_ticker, gpuprof_exit_first, NULL};
 }

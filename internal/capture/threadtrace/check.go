@@ -53,9 +53,11 @@ func (p *Plan) add(t *tracing.ThreadTrace) error {
 	for _, earlier := range p.Services {
 		switch {
 		case earlier.Device == dispatchMode && device == dispatchMode:
-			return errors.New("dispatch mode is configured twice: let one entry's Kernel or Choose pick all the dispatches")
+			return errors.New("dispatch mode is configured twice: let one entry's Kernel or Choose pick all " +
+				"the dispatches")
 		case earlier.Device == dispatchMode || device == dispatchMode:
-			return errors.New("dispatch mode (Kernel, Choose) and device mode (Device) exclude each other: give all entries one mode")
+			return errors.New("dispatch mode (Kernel, Choose) and device mode (Device) exclude each other: " +
+				"give all entries one mode")
 		case earlier.Device == device:
 			return fmt.Errorf("device %d is configured twice: give each Device one entry", device)
 		}
@@ -83,7 +85,8 @@ func checkMode(t *tracing.ThreadTrace) (int, error) {
 	case t.Device == nil:
 		return 0, errors.New("no mode is chosen: set Kernel or Choose to trace dispatches, or Device to trace a device")
 	case t.SerializeAll:
-		return 0, errors.New("setting SerializeAll is for dispatch mode only: clear it, or set Kernel or Choose in place of Device")
+		return 0, errors.New("setting SerializeAll is for dispatch mode only: " +
+			"clear it, or set Kernel or Choose in place of Device")
 	}
 	return *t.Device, inRange("Device", *t.Device, math.MaxInt32)
 }
@@ -100,9 +103,11 @@ func checkService(t *tracing.ThreadTrace, device int) (s Service, err error) {
 	}
 	switch {
 	case s.ShaderEngines > maxEngines:
-		return s, fmt.Errorf("setting ShaderEngines is %#x, and must be a mask from 0x1 to %#x", s.ShaderEngines, uint64(maxEngines))
+		return s, fmt.Errorf("setting ShaderEngines is %#x, and must be a mask from 0x1 to %#x",
+			s.ShaderEngines, uint64(maxEngines))
 	case s.BufferSize < minBufferSize || s.BufferSize > maxBufferSize:
-		return s, fmt.Errorf("setting BufferSize is %d, and must be from %d (256 KiB) to %d (2 GiB less 1) bytes", s.BufferSize, minBufferSize, maxBufferSize)
+		return s, fmt.Errorf("setting BufferSize is %d, and must be from %d (256 KiB) to %d (2 GiB less 1) bytes",
+			s.BufferSize, minBufferSize, maxBufferSize)
 	}
 	s.Counters, err = checkCounters(t.Counters, t.CounterPeriod)
 	return s, cmp.Or(inRange("ComputeUnit", s.ComputeUnit, maxComputeUnit), inRange("SIMD", s.SIMD, allSIMDs), err)
@@ -114,16 +119,19 @@ func checkCounters(given []tracing.ThreadTraceCounter, period int) ([]tracing.Th
 	case len(given) == 0 && period == 0:
 		return nil, nil
 	case len(given) == 0:
-		return nil, fmt.Errorf("setting CounterPeriod is %d, and must be 0 without Counters, or from 1 to %d with them", period, maxCounterPeriod)
+		return nil, fmt.Errorf("setting CounterPeriod is %d, and must be 0 without Counters, or from 1 to %d with them",
+			period, maxCounterPeriod)
 	case period < 1 || period > maxCounterPeriod:
-		return nil, fmt.Errorf("setting CounterPeriod is %d, and must be from 1 to %d for Counters to be sampled", period, maxCounterPeriod)
+		return nil, fmt.Errorf("setting CounterPeriod is %d, and must be from 1 to %d for Counters to be sampled",
+			period, maxCounterPeriod)
 	case len(given) > maxCounters:
 		return nil, fmt.Errorf("setting Counters has %d, and at most %d fit", len(given), maxCounters)
 	}
 	counters := make([]tracing.ThreadTraceCounter, len(given))
 	for i, c := range given {
 		if !strings.HasPrefix(c.Name, counterPrefix) {
-			return nil, fmt.Errorf("setting Counters has %q, and only a counter whose name begins with %s can be sampled", c.Name, counterPrefix)
+			return nil, fmt.Errorf("setting Counters has %q, and only a counter whose name begins with %s "+
+				"can be sampled", c.Name, counterPrefix)
 		}
 		if err := inRange(fmt.Sprintf("SIMDMask of counter %q", c.Name), c.SIMDMask, allSIMDs); err != nil {
 			return nil, err

@@ -28,7 +28,8 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 	assert.Zero(t, check(t))
 
 	plan := check(t, tracing.ThreadTrace{Kernel: "^gemm", Choose: always})
-	assert.Equal(t, []Service{{Device: -1, ComputeUnit: 1, SIMD: 15, ShaderEngines: 1, BufferSize: 128 << 20}}, plan.Services)
+	assert.Equal(t, []Service{{Device: -1, ComputeUnit: 1, SIMD: 15, ShaderEngines: 1, BufferSize: 128 << 20}},
+		plan.Services)
 	for symbol, chosen := range map[string]bool{"gemm_nt": true, "_Z4gemmPf": true, "_Z5sgemmPf": false} {
 		assert.Equal(t, chosen, plan.Kernel(symbol), symbol)
 	}
@@ -37,7 +38,8 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 
 	given := counterList{{Name: "SQ_WAVES"}, {Name: "SQ_WAVES", SIMDMask: 2}}
 	plan = check(t, tracing.ThreadTrace{
-		Device: new(0), ComputeUnit: new(0), SIMD: new(0), ShaderEngines: 0x21, BufferSize: 1 << 20, Counters: given, CounterPeriod: 32,
+		Device: new(0), ComputeUnit: new(0), SIMD: new(0), ShaderEngines: 0x21, BufferSize: 1 << 20,
+		Counters: given, CounterPeriod: 32,
 	})
 	assert.Equal(t, Plan{Services: []Service{{
 		ShaderEngines: 0x21, BufferSize: 1 << 20, CounterPeriod: 32,
@@ -49,25 +51,31 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 func TestAnErrorNamesTheSettingAndItsRange(t *testing.T) {
 	waves := counterList{{Name: "SQ_WAVES"}}
 	for want, settings := range map[string]entries{
-		"thread trace: no mode":                           {{}},
-		"exclude each other: set only one":                {{Choose: always, Device: new(0)}},
-		"entry 2 of 2: dispatch mode (Kernel, Choose)":    {{Kernel: "k"}, {Device: new(0)}},
-		"entry 3 of 3: dispatch mode (Kernel, Choose)":    {{Device: new(0)}, {Device: new(1)}, {Kernel: "k"}},
-		"dispatch mode is configured twice":               {{Kernel: "k"}, {Choose: always}},
-		"device 1 is configured twice":                    {{Device: new(1)}, {Device: new(0)}, {Device: new(1)}},
-		"SerializeAll is for dispatch mode":               {{Device: new(0), SerializeAll: true}},
-		"Kernel is not a regular expression":              {{Kernel: "gemm("}},
-		"Device is -1, and must be from 0":                {{Device: new(-1)}},
-		"ComputeUnit is -1, and must be from 0 to 15":     {{Kernel: "k", ComputeUnit: new(-1)}},
-		"SIMD is 256, and must be from 0 to 15":           {{Kernel: "k", SIMD: new(256)}},
-		"0x100000001, and must be a mask from 0x1 to":     {{Kernel: "k", ShaderEngines: 1<<32 | 1}},
-		"BufferSize is -1, and must be from 262144":       {{Kernel: "k", BufferSize: -1}},
-		"CounterPeriod is 4, and must be 0 without":       {{Kernel: "k", CounterPeriod: 4}},
-		"CounterPeriod is 0, and must be from 1 to 32":    {{Kernel: "k", Counters: waves}},
-		"CounterPeriod is 33, and must be from 1 to 32":   {{Kernel: "k", Counters: waves, CounterPeriod: 33}},
-		"Counters has 9, and at most 8":                   {{Kernel: "k", Counters: make(counterList, 9), CounterPeriod: 1}},
-		`"TCC_HIT", and only a counter whose name begins`: {{Kernel: "k", Counters: counterList{{Name: "TCC_HIT"}}, CounterPeriod: 1}},
-		`"SQ_WAVES" is 16, and must be from 0 to 15`:      {{Kernel: "k", Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 16}}, CounterPeriod: 1}},
+		"thread trace: no mode":                         {{}},
+		"exclude each other: set only one":              {{Choose: always, Device: new(0)}},
+		"entry 2 of 2: dispatch mode (Kernel, Choose)":  {{Kernel: "k"}, {Device: new(0)}},
+		"entry 3 of 3: dispatch mode (Kernel, Choose)":  {{Device: new(0)}, {Device: new(1)}, {Kernel: "k"}},
+		"dispatch mode is configured twice":             {{Kernel: "k"}, {Choose: always}},
+		"device 1 is configured twice":                  {{Device: new(1)}, {Device: new(0)}, {Device: new(1)}},
+		"SerializeAll is for dispatch mode":             {{Device: new(0), SerializeAll: true}},
+		"Kernel is not a regular expression":            {{Kernel: "gemm("}},
+		"Device is -1, and must be from 0":              {{Device: new(-1)}},
+		"ComputeUnit is -1, and must be from 0 to 15":   {{Kernel: "k", ComputeUnit: new(-1)}},
+		"SIMD is 256, and must be from 0 to 15":         {{Kernel: "k", SIMD: new(256)}},
+		"0x100000001, and must be a mask from 0x1 to":   {{Kernel: "k", ShaderEngines: 1<<32 | 1}},
+		"BufferSize is -1, and must be from 262144":     {{Kernel: "k", BufferSize: -1}},
+		"CounterPeriod is 4, and must be 0 without":     {{Kernel: "k", CounterPeriod: 4}},
+		"CounterPeriod is 0, and must be from 1 to 32":  {{Kernel: "k", Counters: waves}},
+		"CounterPeriod is 33, and must be from 1 to 32": {{Kernel: "k", Counters: waves, CounterPeriod: 33}},
+		"Counters has 9, and at most 8": {
+			{Kernel: "k", Counters: make(counterList, 9), CounterPeriod: 1},
+		},
+		`"TCC_HIT", and only a counter whose name begins`: {
+			{Kernel: "k", Counters: counterList{{Name: "TCC_HIT"}}, CounterPeriod: 1},
+		},
+		`"SQ_WAVES" is 16, and must be from 0 to 15`: {
+			{Kernel: "k", Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 16}}, CounterPeriod: 1},
+		},
 	} {
 		plan, err := Check(settings)
 		assert.ErrorContains(t, err, want)
@@ -93,7 +101,10 @@ func TestSameHardware(t *testing.T) {
 		"SerializeAll":  func(s *tracing.ThreadTrace) { s.SerializeAll = true },
 	} {
 		base := check(t, tracing.ThreadTrace{Kernel: "k", Counters: counterList{{Name: "SQ_WAVES"}}, CounterPeriod: 1})
-		spelt := tracing.ThreadTrace{Choose: always, ComputeUnit: new(1), Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 15}}, CounterPeriod: 1}
+		spelt := tracing.ThreadTrace{
+			Choose: always, ComputeUnit: new(1),
+			Counters: counterList{{Name: "SQ_WAVES", SIMDMask: 15}}, CounterPeriod: 1,
+		}
 		require.True(t, base.SameHardware(check(t, spelt)))
 		change(&spelt)
 		assert.False(t, base.SameHardware(check(t, spelt)), name)

@@ -57,7 +57,8 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 }
 
 func FuzzDecimalIsExact(f *testing.F) {
-	for _, seed := range []string{"6520488433299.504", "1.0005", "0.0004", "1.6e15", "25E-4", "18446744073709551.615", "18446744073709551.6155", "-1"} {
+	for _, seed := range []string{"6520488433299.504", "1.0005", "0.0004", "1.6e15", "25E-4", "18446744073709551.615",
+		"18446744073709551.6155", "-1"} {
 		f.Add(seed)
 	}
 	number := regexp.MustCompile(`^\d+(\.\d+)?([eE][+-]?\d\d?)?$`)

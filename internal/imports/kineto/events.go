@@ -48,7 +48,8 @@ func kindOf(category []byte) timeline.Kind {
 		return timeline.Overhead
 	case "cpu_op", "Operator":
 		return timeline.Operator
-	case "xpu_runtime", "xpu_driver", "mtia_runtime", "mtia_ccp_events", "hpu_op", "privateuse1_runtime", "privateuse1_driver":
+	case "xpu_runtime", "xpu_driver", "mtia_runtime", "mtia_ccp_events", "hpu_op",
+		"privateuse1_runtime", "privateuse1_driver":
 		return otherVendor
 	case "hardware_counters":
 		return sampledCounter
@@ -180,7 +181,8 @@ func (p *Parser) leaveOut(e *event) {
 		return
 	}
 	p.trace.Lacking, p.hasGPU = true, true
-	p.trace.Notice(fmt.Sprintf("Events of the unknown category %.40q are left out, and may be work: they are on a GPU's stream.", e.category))
+	p.trace.Notice(fmt.Sprintf("Events of the unknown category %.40q are left out, and may be work: "+
+		"they are on a GPU's stream.", e.category))
 }
 
 func (p *Parser) nanoseconds(text []byte) (uint64, bool) {

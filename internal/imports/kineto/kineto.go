@@ -81,7 +81,8 @@ func (p *Parser) Member(key string) {
 				p.trace.Notice("Kineto says that CUPTI dropped records.")
 			} else if bytes.Contains(text, []byte("Exceeded max GPU buffer count")) {
 				p.trace.Lacking = true
-				p.trace.Notice("Kineto ran out of buffers and stopped early: profile fewer steps, or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB.")
+				p.trace.Notice("Kineto ran out of buffers and stopped early: " +
+					"profile fewer steps, or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB.")
 			}
 		}
 	default:

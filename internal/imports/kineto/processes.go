@@ -131,7 +131,8 @@ func (p *processes) placeOnDevice(r *timeline.Record, id pid) {
 		return
 	}
 	p.guessed = true
-	if c := p.callers[r.Correlation%recentCalls]; c.correlation == r.Correlation && p.list[c.process].label == id.label {
+	if c := p.callers[r.Correlation%recentCalls]; c.correlation == r.Correlation &&
+		p.list[c.process].label == id.label {
 		r.Process = c.process
 	}
 }

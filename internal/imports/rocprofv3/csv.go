@@ -29,7 +29,8 @@ type layout struct {
 var span = []string{startColumn, endColumn}
 
 var layouts = []layout{
-	{"counter collection", []string{"counter_name", "counter_value"}, []string{"dispatch_id", "kernel_name"}, (*csvParser).counter},
+	{"counter collection", []string{"counter_name", "counter_value"},
+		[]string{"dispatch_id", "kernel_name"}, (*csvParser).counter},
 	{"PC sampling", []string{"exec_mask"}, []string{"sample_timestamp", "instruction_comment"}, (*csvParser).sample},
 	{"PC sampling", []string{"sample_timestamp"}, []string{"instruction_comment"}, (*csvParser).sample},
 	{"kernel trace", []string{"kernel_name", "agent_id"}, span, (*csvParser).kernel},
@@ -77,14 +78,16 @@ func ReadCSV(s *sheet.Sheet, t *timeline.Trace) error {
 	l := layoutOf(s.Header)
 	for _, column := range l.needs {
 		if !s.Has(column) {
-			return timeline.Foreign(fmt.Sprintf("rocprofv3's %s without the column %s: keep that column", l.name, column))
+			return timeline.Foreign(fmt.Sprintf("rocprofv3's %s without the column %s: keep that column",
+				l.name, column))
 		}
 	}
 	p := csvParser{Sheet: s, trace: t, processes: map[processKey]uint32{}, rates: rates{}}
 	t.Part = &timeline.Part{Kind: l.name, Threads: map[uint32]bool{}}
 	for t.Err() == nil && s.Next() {
 		r := timeline.Record{
-			Start: p.time(startColumn), End: p.time(endColumn), Process: p.process(), Thread: uint32(s.Uint("thread_id")),
+			Start: p.time(startColumn), End: p.time(endColumn), Process: p.process(),
+			Thread:      uint32(s.Uint("thread_id")),
 			Correlation: s.Uint("correlation_id"), Dispatch: s.Uint("dispatch_id"),
 		}
 		if r.End < r.Start && s.Unfinished() {
@@ -105,7 +108,8 @@ func ReadCSV(s *sheet.Sheet, t *timeline.Trace) error {
 		if !s.Quoted {
 			return fmt.Errorf("every time of more than 15 digits ends in 0, so %s", sheet.Rounded)
 		}
-		t.Notice("Every time of more than 15 digits ends in 0: if the file went through a spreadsheet, that rounded them.")
+		t.Notice("Every time of more than 15 digits ends in 0: if the file went through a spreadsheet, " +
+			"that rounded them.")
 	}
 	return nil
 }
@@ -156,7 +160,8 @@ func (p *csvParser) describeKernel(r *timeline.Record, kind timeline.Kind) {
 	name := strings.ReplaceAll(p.word("kernel_name"), "\u00a0", " ")
 	r.Kind, r.Name, r.Thread = kind, p.trace.Text(kernelName(name)), 0
 	r.Device, r.Flags, r.Stream = p.agent("agent_id"), tracing.HasDevice, p.Uint("queue_id")
-	r.Registers, r.SharedMemory = uint32(p.Uint("vgpr_count")), uint32(cmp.Or(p.Uint("lds_block_size"), p.Uint("group_segment_size")))
+	r.Registers, r.SharedMemory = uint32(p.Uint("vgpr_count")),
+		uint32(cmp.Or(p.Uint("lds_block_size"), p.Uint("group_segment_size")))
 }
 
 func (p *csvParser) kernel(r *timeline.Record) {
@@ -188,9 +193,11 @@ func (p *csvParser) counter(r *timeline.Record) {
 
 func (p *csvParser) sample(r *timeline.Record) {
 	r.Kind, r.Start, r.Flags = timeline.PCSample, p.time("sample_timestamp"), tracing.HasDevice
-	r.End, r.Operation = r.Start, p.trace.Text(stallReason(p.Uint("wave_issued_instruction") != 0, p.word("stall_reason")))
+	r.End, r.Operation = r.Start,
+		p.trace.Text(stallReason(p.Uint("wave_issued_instruction") != 0, p.word("stall_reason")))
 	if p.Has("stall_reason") {
-		p.trace.Notice("rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: its JSON does.")
+		p.trace.Notice("rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: " +
+			"its JSON does.")
 	}
 	setPlace(p.trace, r, p.word("instruction_comment"))
 	p.add(r)
@@ -198,7 +205,8 @@ func (p *csvParser) sample(r *timeline.Record) {
 
 func (p *csvParser) copy(r *timeline.Record) {
 	setCopy(p.trace, r, p.word("direction"), p.agent("source_agent_id"), p.agent("destination_agent_id"))
-	p.trace.Notice("rocprofv3's CSV does not have the sizes of copies, so bytes and bandwidth are unknown: its JSON has them.")
+	p.trace.Notice("rocprofv3's CSV does not have the sizes of copies, so bytes and bandwidth are unknown: " +
+		"its JSON has them.")
 	p.add(r)
 }
 

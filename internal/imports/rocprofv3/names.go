@@ -33,7 +33,8 @@ func addCounted(t *timeline.Trace, r *timeline.Record) bool {
 // counterOf returns a Counter of a kernel, yet without a name and a value.
 func counterOf(kernel *timeline.Record) timeline.Record {
 	return timeline.Record{
-		Kind: timeline.Counter, Flags: timeline.Timeless, Process: kernel.Process, Correlation: kernel.Correlation, Dispatch: kernel.Dispatch,
+		Kind: timeline.Counter, Flags: timeline.Timeless, Process: kernel.Process, Correlation: kernel.Correlation,
+		Dispatch: kernel.Dispatch,
 	}
 }
 

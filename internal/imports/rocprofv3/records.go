@@ -41,7 +41,8 @@ type counterValue struct {
 
 var listKinds = map[string]timeline.Kind{
 	"kernel_dispatch": timeline.Kernel, "counter_collection": timeline.Counted, "memory_copy": timeline.Copy,
-	"memory_allocation": timeline.Memory, "marker_api": timeline.Range, "hip_api": timeline.Runtime, "hsa_api": timeline.Driver,
+	"memory_allocation": timeline.Memory, "marker_api": timeline.Range, "hip_api": timeline.Runtime,
+	"hsa_api":             timeline.Driver,
 	"pc_sample_host_trap": timeline.PCSample, "pc_sample_stochastic": timeline.PCSample,
 }
 

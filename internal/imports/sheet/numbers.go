@@ -57,7 +57,8 @@ func (s *Sheet) Uint(column string) uint64 {
 	}
 	text = s.plain(column, text)
 	n, ok := jsonscan.Decimal([]byte(text), 0)
-	if _, fraction, _ := strings.Cut(text, "."); !ok || strings.Trim(fraction, "0") != "" && !scientific.MatchString(text) {
+	if _, fraction, _ := strings.Cut(text, "."); !ok ||
+		strings.Trim(fraction, "0") != "" && !scientific.MatchString(text) {
 		s.refuse(column, "which is not a whole number")
 	}
 	return n
@@ -71,7 +72,8 @@ func (s *Sheet) Float(column string) float64 {
 		if s.csv.Comma != ',' || strings.Contains(text, ",") {
 			s.refuse(column, ambiguous)
 		}
-	} else if strings.ContainsFunc(text, func(r rune) bool { return r < '.' || r > '9' }) || strings.Count(text, ".") > 1 {
+	} else if strings.ContainsFunc(text, func(r rune) bool { return r < '.' || r > '9' }) ||
+		strings.Count(text, ".") > 1 {
 		text = s.plain(column, text)
 	}
 	value, err := strconv.ParseFloat(strings.Replace(text, "-nan", "nan", 1), 64)

@@ -68,7 +68,9 @@ func Open(r io.Reader, head []byte, wanted func(Header) bool) *Sheet {
 		for _, comma := range ",;\t|" {
 			cells, err := newCSV(bytes.NewReader(line), comma).Read()
 			if h := headerOf(cells); err == nil && wanted(h) {
-				s := &Sheet{Header: h, Quoted: line[0] == '"', in: in, csv: newCSV(in, comma), titles: cells, skip: i + 1}
+				s := &Sheet{
+					Header: h, Quoted: line[0] == '"', in: in, csv: newCSV(in, comma), titles: cells, skip: i + 1,
+				}
 				_, s.err = io.CopyN(io.Discard, r, int64(offset))
 				return s
 			}
@@ -117,7 +119,8 @@ func (s *Sheet) Next() bool {
 		case cells < wanted && s.Unfinished() && !slices.ContainsFunc(row, hasOddQuote):
 			s.Fail(io.ErrUnexpectedEOF)
 		case len(row) < wanted || cells > len(s.titles):
-			s.Fail(fmt.Errorf("it has %d cells and the header has %d: it was added by hand, or a name has quotes that were not escaped", cells, wanted))
+			s.Fail(fmt.Errorf("it has %d cells and the header has %d: it was added by hand, "+
+				"or a name has quotes that were not escaped", cells, wanted))
 		default:
 			return true
 		}

@@ -95,7 +95,8 @@ func choose(runs []run, t *Trace) int {
 		return -1
 	}
 	if len(fitting) > 1 {
-		t.Notice("A CSV file that names no process was joined to the first that lacked its kind: give each process's files together.")
+		t.Notice("A CSV file that names no process was joined to the first that lacked its kind: " +
+			"give each process's files together.")
 	}
 	return fitting[0]
 }
@@ -145,7 +146,8 @@ func (t *Trace) absorb(o *Trace) {
 	var r Record
 	for next(&o.records, &r) {
 		r.Process = indexes[r.Process]
-		r.Operation, r.Name, r.Detail = t.Text(o.String(r.Operation)), t.Text(o.String(r.Name)), t.Text(o.String(r.Detail))
+		r.Operation, r.Name, r.Detail = t.Text(o.String(r.Operation)), t.Text(o.String(r.Name)),
+			t.Text(o.String(r.Detail))
 		t.Add(&r)
 	}
 	for d, n := range o.untimed {

@@ -37,7 +37,9 @@ type Reader struct {
 
 // NewReader takes over t.
 func NewReader(t *Trace) *Reader {
-	return &Reader{trace: t, counters: map[Text]int{}, described: map[[2]uint32]bool{}, counts: map[tracing.Domain]uint64{}}
+	return &Reader{
+		trace: t, counters: map[Text]int{}, described: map[[2]uint32]bool{}, counts: map[tracing.Domain]uint64{},
+	}
 }
 
 // Header has a zero Wall where the file does not tell the date.
@@ -146,7 +148,8 @@ func (r *Reader) completeSample(e *tracing.Event, c *Record) {
 	e.Counters = []tracing.CounterValue{{Name: string(e.Operation), Value: 1}}
 	if e.Operation, e.Bytes = tracing.Sampled, 0; e.Name == "" {
 		e.Name = "(unknown kernel)"
-		r.trace.Notice("Some PC samples have no kernel: rocprofv3 names it, and in CSV its GPU, only in the same run's kernel trace.")
+		r.trace.Notice("Some PC samples have no kernel: rocprofv3 names it, and in CSV its GPU, " +
+			"only in the same run's kernel trace.")
 	}
 	if c.Flags&NotIssued != 0 {
 		e.Operation = tracing.NotIssued
@@ -155,7 +158,8 @@ func (r *Reader) completeSample(e *tracing.Event, c *Record) {
 	if c.Value == 0 {
 		r.fields = append(r.fields, tracing.Field{Name: stalls.NoLineField, Text: detail})
 	} else {
-		r.fields = append(r.fields, tracing.Field{Name: stalls.FileField, Text: detail}, tracing.Field{Name: stalls.LineField, Value: int64(c.Value)})
+		r.fields = append(r.fields, tracing.Field{Name: stalls.FileField, Text: detail},
+			tracing.Field{Name: stalls.LineField, Value: int64(c.Value)})
 	}
 	e.Fields = slices.Clip(r.fields[from:])
 }
@@ -183,7 +187,9 @@ func (r *Reader) addCounter(c *Record) {
 		r.trace.Notice(fmt.Sprintf("An event's counters past the first %d are left out.", MaxCounters))
 	default:
 		r.counters[c.Name] = len(e.Counters)
-		e.Counters = append(e.Counters, tracing.CounterValue{Name: r.trace.String(c.Name), Value: value, Rate: c.Flags&Rate != 0})
+		e.Counters = append(e.Counters, tracing.CounterValue{
+			Name: r.trace.String(c.Name), Value: value, Rate: c.Flags&Rate != 0,
+		})
 	}
 }
 

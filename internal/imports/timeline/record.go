@@ -54,7 +54,8 @@ const (
 
 var domains = [...]tracing.Domain{
 	Range: tracing.Marker, Runtime: tracing.Runtime, Driver: tracing.Driver, Kernel: tracing.Kernel, Copy: tracing.Copy,
-	Memset: tracing.Memset, DeviceRange: tracing.Marker, Sample: tracing.Sample, Counted: tracing.Kernel, PCSample: tracing.PCSample, Sync: tracing.Sync,
+	Memset: tracing.Memset, DeviceRange: tracing.Marker, Sample: tracing.Sample, Counted: tracing.Kernel,
+	PCSample: tracing.PCSample, Sync: tracing.Sync,
 	Marker: tracing.Marker, Memory: tracing.Memory, Overhead: tracing.Overhead, Operator: tracing.Marker, Native: "",
 }
 
@@ -128,9 +129,11 @@ type numbers [30]uint64
 
 func (r *Record) append(b []byte) []byte {
 	all := numbers{
-		uint64(r.Kind), r.Start, r.End - r.Start, uint64(r.Operation), uint64(r.Name), uint64(r.Detail), uint64(r.Process),
+		uint64(r.Kind), r.Start, r.End - r.Start, uint64(r.Operation), uint64(r.Name),
+		uint64(r.Detail), uint64(r.Process),
 		uint64(r.Thread), r.Device, uint64(r.Flags), r.Correlation, r.Dispatch, r.Context, r.Stream, r.Graph, r.Node,
-		uint64(r.Grid[0]), uint64(r.Grid[1]), uint64(r.Grid[2]), uint64(r.Block[0]), uint64(r.Block[1]), uint64(r.Block[2]),
+		uint64(r.Grid[0]), uint64(r.Grid[1]), uint64(r.Grid[2]), uint64(r.Block[0]),
+		uint64(r.Block[1]), uint64(r.Block[2]),
 		uint64(r.Registers), uint64(r.SharedMemory), r.Value, r.Address, r.Code, uint64(r.regions),
 		uint64(r.unknown), uint64(r.Result),
 	}
@@ -152,10 +155,14 @@ func (r *Record) parse(b []byte) {
 		n[bits.TrailingZeros32(mask)], at = value, at+size
 	}
 	*r = Record{
-		Kind: Kind(n[0]), Start: n[1], End: n[1] + n[2], Operation: Text(n[3]), Name: Text(n[4]), Detail: Text(n[5]), Process: uint32(n[6]),
-		Thread: uint32(n[7]), Device: n[8], Flags: tracing.Flags(n[9]), Correlation: n[10], Dispatch: n[11], Context: n[12], Stream: n[13],
-		Graph: n[14], Node: n[15], Grid: [3]uint32{uint32(n[16]), uint32(n[17]), uint32(n[18])}, Block: [3]uint32{uint32(n[19]), uint32(n[20]), uint32(n[21])},
-		Registers: uint32(n[22]), SharedMemory: uint32(n[23]), Value: n[24], Address: n[25], Code: n[26], regions: path(n[27]),
+		Kind: Kind(n[0]), Start: n[1], End: n[1] + n[2], Operation: Text(n[3]), Name: Text(n[4]),
+		Detail: Text(n[5]), Process: uint32(n[6]),
+		Thread: uint32(n[7]), Device: n[8], Flags: tracing.Flags(n[9]), Correlation: n[10], Dispatch: n[11],
+		Context: n[12], Stream: n[13],
+		Graph: n[14], Node: n[15], Grid: [3]uint32{uint32(n[16]), uint32(n[17]), uint32(n[18])},
+		Block:     [3]uint32{uint32(n[19]), uint32(n[20]), uint32(n[21])},
+		Registers: uint32(n[22]), SharedMemory: uint32(n[23]), Value: n[24], Address: n[25],
+		Code: n[26], regions: path(n[27]),
 		unknown: uint32(n[28]), Result: int64(n[29]),
 	}
 }

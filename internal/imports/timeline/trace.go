@@ -162,7 +162,8 @@ func (t *Trace) Finish(err error) error {
 	var corrupt flate.CorruptInputError
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		t.cut, err = fmt.Errorf("%w: the file is cut short: %w", tracefile.ErrIncomplete, err), nil
-	} else if errors.Is(err, jsonscan.ErrSyntax) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader) || errors.As(err, &corrupt) {
+	} else if errors.Is(err, jsonscan.ErrSyntax) || errors.Is(err, gzip.ErrChecksum) ||
+		errors.Is(err, gzip.ErrHeader) || errors.As(err, &corrupt) {
 		t.cut, err = fmt.Errorf("%w: the file is damaged: %w", tracefile.ErrIncomplete, err), nil
 	}
 	if err == nil {

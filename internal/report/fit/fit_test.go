@@ -36,7 +36,8 @@ func TestShorten(t *testing.T) {
 }
 
 func TestShortenKeepsTheOperationOfAGenericKernel(t *testing.T) {
-	const name = "void at::native::elementwise_kernel<128, 4, gpu_kernel_impl<BinaryFunctor<float, at::MulFunctor<float> >, Offsets<3> > >(int)"
+	const name = "void at::native::elementwise_kernel<128, 4, gpu_kernel_impl<BinaryFunctor<float, " +
+		"at::MulFunctor<float> >, Offsets<3> > >(int)"
 	for width, want := range map[int]string{
 		80: "elementwise_kernel<128, 4, gpu_kernel_impl<BinaryFunctor<float, MulFunctor<floa…",
 		60: "elementwise_kernel<…MulFunctor…>",

@@ -22,7 +22,9 @@ func Cubin(t testing.TB, name string) []byte {
 func CubinLine(t testing.TB, comment string) int {
 	source, err := sources.ReadFile("testdata/cubins/stalls.cu")
 	require.NoError(t, err)
-	i := slices.IndexFunc(strings.Split(string(source), "\n"), func(line string) bool { return strings.HasSuffix(line, "// "+comment) })
+	i := slices.IndexFunc(strings.Split(string(source), "\n"), func(line string) bool {
+		return strings.HasSuffix(line, "// "+comment)
+	})
 	require.NotEqual(t, -1, i, comment)
 	return i + 1
 }

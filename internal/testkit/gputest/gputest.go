@@ -39,7 +39,8 @@ func Build(t testing.TB, folder, soname string, flags ...string) string {
 	files, err := filepath.Glob(filepath.Join(dir, "*.[ch]"))
 	require.NoError(t, err)
 
-	args := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic,-soname," + soname}, flags...)
+	args := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
+		"-Wl,-Bsymbolic,-soname," + soname}, flags...)
 	digest := sha256.Sum256(fmt.Append(nil, args))
 	for _, file := range files {
 		text, err := os.ReadFile(file)
@@ -81,11 +82,13 @@ func InChild(t *testing.T, env ...string) bool {
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m", fmt.Sprint("-test.short=", testing.Short()), "-test.run="+strings.Join(levels, "/"))
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m",
+		fmt.Sprint("-test.short=", testing.Short()), "-test.run="+strings.Join(levels, "/"))
 	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+t.Name())
 	output, err := cmd.CombinedOutput()
 	// Indented, so that no tool takes the child's lines for the parent's.
-	report := "| " + strings.ReplaceAll(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(string(output), ""), "\n", "\n| ")
+	report := "| " + strings.ReplaceAll(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(string(output), ""),
+		"\n", "\n| ")
 	require.NoError(t, err, report)
 	if strings.Contains(report, "--- SKIP: "+t.Name()+" ") {
 		t.Skip(report)

@@ -60,7 +60,8 @@ func ROCmEnv(t testing.TB, release string, flags ...string) []string {
 	for _, name := range rocmLibraries {
 		require.NoError(t, os.Symlink(library, filepath.Join(folder, name)))
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"), nil, 0o600)) // the double only looks for it
+	// The double only looks for it.
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"), nil, 0o600))
 	return []string{
 		"ROCPROFILER_METRICS_PATH=" + folder,
 		"LD_LIBRARY_PATH=" + folder,

@@ -24,12 +24,14 @@ func Stress(t *testing.T, double string, test func(t *testing.T, run func(input 
 	if len(sources) == 0 || testing.Short() {
 		t.Skip("skipped: needs the source, and is not short")
 	}
-	sources = append(sources, "testdata/stress/stress.c", "../../internal/capture/spool/spool.c", "../../internal/capture/spool/ticker.c")
+	sources = append(sources, "testdata/stress/stress.c", "../../internal/capture/spool/spool.c",
+		"../../internal/capture/spool/ticker.c")
 	for _, sanitizer := range []string{"address,undefined", "thread"} {
 		t.Run(sanitizer, func(t *testing.T) {
 			flags := []string{"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all"}
 			program, inputFile := filepath.Join(t.TempDir(), "stress"), filepath.Join(t.TempDir(), "input")
-			args := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-I.", "-pthread", "-rdynamic", "-o", program}, flags...)
+			args := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-I.",
+				"-pthread", "-rdynamic", "-o", program}, flags...)
 			output, err := exec.Command("gcc", append(append(args, sources...), "-ldl")...).CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			library := Build(t, double, "libdouble.so", flags...)

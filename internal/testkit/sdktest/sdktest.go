@@ -104,7 +104,9 @@ func cached(t testing.TB, sdk string) []string {
 	if err != nil && !os.IsNotExist(err) {
 		t.Fatalf("read the SDK cache: %v", err)
 	}
-	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return slices.Compare(numbers(a.Name()), numbers(b.Name())) })
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int {
+		return slices.Compare(numbers(a.Name()), numbers(b.Name()))
+	})
 	var dirs []string
 	for _, e := range entries {
 		dirs = append(dirs, filepath.Join(root, e.Name()))

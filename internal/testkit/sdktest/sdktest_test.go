@@ -24,7 +24,10 @@ func TestReleases(t *testing.T) {
 	install("12.0", "include", "unrelated.h")
 	install("13.10", "include", "cuda.h")
 	assert.Equal(t, []SDK{
-		{Release: "13.2", Include: install("13.2", "include", "cupti_version.h"), Lib: install("13.2", "lib", "libcupti.so")},
+		{
+			Release: "13.2", Include: install("13.2", "include", "cupti_version.h"),
+			Lib: install("13.2", "lib", "libcupti.so"),
+		},
 		{Release: "13.10", Lib: install("13.10", "lib", "libcupti.so.13")},
 	}, Releases(t))
 }

@@ -135,7 +135,8 @@ func (c *checker) checkCounts() {
 		}
 	}
 	if dropped > c.Stats.Lost.Dropped || untimed > c.Stats.Lost.Untimed {
-		c.fault("the domains have %d dropped and %d untimed, more than the whole recording's %+v", dropped, untimed, c.Stats.Lost)
+		c.fault("the domains have %d dropped and %d untimed, more than the whole recording's %+v",
+			dropped, untimed, c.Stats.Lost)
 	}
 }
 

@@ -31,14 +31,21 @@ func sound() recording {
 	return recording{
 		first: tracing.Batch{
 			Processes: []tracing.Process{{ID: 7}}, Devices: []tracing.Device{{Process: 7}}, Watermark: 100,
-			Events: []tracing.Event{{Domain: tracing.Kernel, Start: 150, End: 160, Correlation: 1, Process: 7, Flags: tracing.HasDevice,
+			Events: []tracing.Event{{Domain: tracing.Kernel, Start: 150, End: 160, Correlation: 1, Process: 7,
+				Flags:    tracing.HasDevice,
 				Counters: []tracing.CounterValue{{Name: "a"}, {Name: "b", Rate: true}}}},
 		},
 		second: tracing.Batch{
 			Watermark: 200,
-			Events:    []tracing.Event{{Domain: tracing.Driver, Start: 100, End: 140, Correlation: 1, Process: 7, Flags: tracing.Launch}},
+			Events: []tracing.Event{
+				{Domain: tracing.Driver, Start: 100, End: 140, Correlation: 1, Process: 7, Flags: tracing.Launch},
+			},
 		},
-		stats: tracing.Stats{Events: 2, Domains: map[tracing.Domain]tracing.DomainStats{tracing.Kernel: {Events: 1}, tracing.Driver: {Events: 1}}},
+		stats: tracing.Stats{
+			Events: 2, Domains: map[tracing.Domain]tracing.DomainStats{
+				tracing.Kernel: {Events: 1}, tracing.Driver: {Events: 1},
+			},
+		},
 	}
 }
 
@@ -60,10 +67,12 @@ func TestCheckPassesWhatIsSound(t *testing.T) {
 
 func TestCheckFindsEachFault(t *testing.T) {
 	for want, spoil := range map[string]func(*recording){
-		"runs from 150 to 149":          func(r *recording) { r.first.Events[0].End = 149 },
-		"runs from 0 to 160":            func(r *recording) { r.first.Events[0].Start = 0 },
-		"has no domain":                 func(r *recording) { r.first.Events[0].Domain = "" },
-		"the process of event 0":        func(r *recording) { r.first.Processes, r.second.Processes = nil, r.first.Processes },
+		"runs from 150 to 149": func(r *recording) { r.first.Events[0].End = 149 },
+		"runs from 0 to 160":   func(r *recording) { r.first.Events[0].Start = 0 },
+		"has no domain":        func(r *recording) { r.first.Events[0].Domain = "" },
+		"the process of event 0": func(r *recording) {
+			r.first.Processes, r.second.Processes = nil, r.first.Processes
+		},
 		"the device of event 0":         func(r *recording) { r.first.Events[0].Device = 1 },
 		"belongs to process 8":          func(r *recording) { r.first.Devices[0].Process = 8 },
 		"invalid trace: process 7 is":   func(r *recording) { r.second.Processes = r.first.Processes },
@@ -75,17 +84,23 @@ func TestCheckFindsEachFault(t *testing.T) {
 		"Lost.Late is 1":                func(r *recording) { r.stats.Lost.Late = 1 },
 		"Stats counts 3":                func(r *recording) { r.stats.Events = 3 },
 		"domain kernel has 1 events":    func(r *recording) { delete(r.stats.Domains, tracing.Kernel) },
-		"domain copy has 0 events":      func(r *recording) { r.stats.Domains[tracing.Copy] = tracing.DomainStats{Events: 1} },
-		"more than the whole":           func(r *recording) { r.stats.Domains[tracing.Copy] = tracing.DomainStats{Untimed: 1} },
-		"1 ns before its launch":        func(r *recording) { r.first.Events[0].Start = 99 },
-		"a second launch":               func(r *recording) { r.second.Events = append(r.second.Events, r.second.Events[0]) },
-		"distorted and no kernel":       func(r *recording) { r.second.Events[0].Flags |= tracing.Distorted },
-		"a sample of no device":         func(r *recording) { r.second.Events[0].Domain = tracing.Sample },
-		"without a name":                func(r *recording) { r.first.Events[0].Counters = []tracing.CounterValue{{}} },
-		"or a finite value":             func(r *recording) { r.first.Events[0].Counters[0].Value = math.NaN() },
-		"the counter a twice":           func(r *recording) { r.first.Events[0].Counters[1].Name = "a" },
-		"whether a is a rate":           func(r *recording) { r.second.Events[0].Counters = []tracing.CounterValue{{Name: "a", Rate: true}} },
-		"more faults":                   func(r *recording) { r.first.Events = make([]tracing.Event, 1000) },
+		"domain copy has 0 events": func(r *recording) {
+			r.stats.Domains[tracing.Copy] = tracing.DomainStats{Events: 1}
+		},
+		"more than the whole": func(r *recording) {
+			r.stats.Domains[tracing.Copy] = tracing.DomainStats{Untimed: 1}
+		},
+		"1 ns before its launch":  func(r *recording) { r.first.Events[0].Start = 99 },
+		"a second launch":         func(r *recording) { r.second.Events = append(r.second.Events, r.second.Events[0]) },
+		"distorted and no kernel": func(r *recording) { r.second.Events[0].Flags |= tracing.Distorted },
+		"a sample of no device":   func(r *recording) { r.second.Events[0].Domain = tracing.Sample },
+		"without a name":          func(r *recording) { r.first.Events[0].Counters = []tracing.CounterValue{{}} },
+		"or a finite value":       func(r *recording) { r.first.Events[0].Counters[0].Value = math.NaN() },
+		"the counter a twice":     func(r *recording) { r.first.Events[0].Counters[1].Name = "a" },
+		"whether a is a rate": func(r *recording) {
+			r.second.Events[0].Counters = []tracing.CounterValue{{Name: "a", Rate: true}}
+		},
+		"more faults": func(r *recording) { r.first.Events = make([]tracing.Event, 1000) },
 	} {
 		r := sound()
 		spoil(&r)
@@ -97,7 +112,9 @@ func TestCheckFindsEachFaultOfAPCSample(t *testing.T) {
 	check := func(spoil func(*tracing.Event)) string {
 		w := tracetest.Workload{Launches: 4, Threads: 1, Kernels: 4, PCSampling: &tracing.PCSampling{Serialize: true}}
 		batch := w.Batches()[0]
-		spoil(&batch.Events[slices.IndexFunc(batch.Events, func(e tracing.Event) bool { return e.Domain == tracing.PCSample })])
+		spoil(&batch.Events[slices.IndexFunc(batch.Events, func(e tracing.Event) bool {
+			return e.Domain == tracing.PCSample
+		})])
 		var f failures
 		tracetest.Read(&f, bytes.NewReader(tracetest.Encode(t, w.Header(), tracing.Stats{}, batch)))
 		return strings.Join(f, "\n")

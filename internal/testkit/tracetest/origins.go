@@ -16,7 +16,10 @@ func (s *simulation) makeCaptures() {
 	for k := range s.captures {
 		stack := make([]tracing.Frame, s.Frames)
 		for i := range stack {
-			stack[i] = tracing.Frame{Function: fmt.Sprintf("example.com/server/model.(*Net).step%d", i), File: "/src/server/model/net.go", Line: 40 * (i + 1)}
+			stack[i] = tracing.Frame{
+				Function: fmt.Sprintf("example.com/server/model.(*Net).step%d", i),
+				File:     "/src/server/model/net.go", Line: 40 * (i + 1),
+			}
 			if i < 3 {
 				stack[i].Line += k
 			}
@@ -34,7 +37,10 @@ func (s *simulation) origin(thread, k int) *tracing.Origin {
 	if t.launches == 0 || t.launches == s.RequestLaunches {
 		s.requests++
 		t.launches, t.origins = 0, map[int]*tracing.Origin{}
-		t.labels = []tracing.Label{{Key: "request", Value: fmt.Sprintf("r-%08d", s.requests)}, {Key: "tenant", Value: fmt.Sprint("t", thread%3)}}
+		t.labels = []tracing.Label{
+			{Key: "request", Value: fmt.Sprintf("r-%08d", s.requests)},
+			{Key: "tenant", Value: fmt.Sprint("t", thread%3)},
+		}
 	}
 	t.launches++
 	if t.origins[k] == nil {

@@ -13,9 +13,13 @@ import (
 func (s *simulation) samplePCs(kernel *tracing.Event, k int) {
 	for i, reason := range []string{"long_scoreboard", "wait", "barrier"} {
 		e := tracing.Event{
-			Domain: tracing.PCSample, Operation: tracing.Sampled, Name: kernel.Name, Flags: tracing.HasDevice, Address: 16 * uint64(i+1),
-			Start: kernel.End, End: kernel.End, Process: kernel.Process, Context: kernel.Context,
-			Fields: []tracing.Field{{Name: stalls.FileField, Text: "/src/kernels/elementwise.cu"}, {Name: stalls.LineField, Value: int64(10*k + i + 1)}},
+			Domain: tracing.PCSample, Operation: tracing.Sampled, Name: kernel.Name, Flags: tracing.HasDevice,
+			Address: 16 * uint64(i+1),
+			Start:   kernel.End, End: kernel.End, Process: kernel.Process, Context: kernel.Context,
+			Fields: []tracing.Field{
+				{Name: stalls.FileField, Text: "/src/kernels/elementwise.cu"},
+				{Name: stalls.LineField, Value: int64(10*k + i + 1)},
+			},
 		}
 		if k%4 == 3 {
 			e.Fields = []tracing.Field{{Name: stalls.NoLineField, Text: stalls.NoLineTable}}
@@ -26,7 +30,8 @@ func (s *simulation) samplePCs(kernel *tracing.Event, k int) {
 		waiting := float64(int64(64)>>(2*i) + s.random.Int64N(4))
 		e.Counters = []tracing.CounterValue{{Name: reason, Value: waiting}, {Name: "selected", Value: 2}}
 		s.kernels = append(s.kernels, e)
-		e.Operation, e.Counters = tracing.NotIssued, []tracing.CounterValue{{Name: reason, Value: math.Floor(waiting / 2)}}
+		e.Operation, e.Counters = tracing.NotIssued,
+			[]tracing.CounterValue{{Name: reason, Value: math.Floor(waiting / 2)}}
 		s.kernels = append(s.kernels, e)
 	}
 }

@@ -50,7 +50,9 @@ const (
 
 // Header returns the recording's header.
 func (Workload) Header() tracing.Header {
-	return tracing.Header{Host: "synthetic", Start: workloadStart, Wall: time.Unix(1_767_225_600, 0).UTC(), Filter: "driver,kernel"}
+	return tracing.Header{
+		Host: "synthetic", Start: workloadStart, Wall: time.Unix(1_767_225_600, 0).UTC(), Filter: "driver,kernel",
+	}
 }
 
 // Batches returns the recording. Runs of calls alternate with runs of their
@@ -59,7 +61,8 @@ func (w Workload) Batches() []tracing.Batch {
 	s := simulation{Workload: w, random: rand.New(rand.NewPCG(1, 2)), threads: make([]simulatedThread, w.Threads)}
 	for i := range w.Kernels {
 		name := fmt.Sprintf("elementwise_%d", i)
-		s.names = append(s.names, fmt.Sprintf("_ZN2at6native%d%sILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_", len(name), name))
+		s.names = append(s.names,
+			fmt.Sprintf("_ZN2at6native%d%sILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEEEviT0_T1_", len(name), name))
 	}
 	s.makeCaptures()
 	for launch := range w.Launches {
@@ -92,8 +95,12 @@ func (w Workload) split(events []tracing.Event) []tracing.Batch {
 		}
 		b.Watermark = later - int64(w.Lag)
 	}
-	batches[0].Processes = []tracing.Process{{ID: workloadProcess, Name: "synthetic", Vendor: tracing.CUDA, Version: "13.0"}}
-	batches[0].Devices = []tracing.Device{{Process: workloadProcess, Vendor: tracing.CUDA, Name: "Synthetic GPU", Architecture: "sm_90"}}
+	batches[0].Processes = []tracing.Process{
+		{ID: workloadProcess, Name: "synthetic", Vendor: tracing.CUDA, Version: "13.0"},
+	}
+	batches[0].Devices = []tracing.Device{
+		{Process: workloadProcess, Vendor: tracing.CUDA, Name: "Synthetic GPU", Architecture: "sm_90"},
+	}
 	return batches
 }
 

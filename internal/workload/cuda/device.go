@@ -33,7 +33,8 @@ var functions = driver.Functions{
 	Bind: "cuCtxSetCurrent", Synchronize: "cuCtxSynchronize", Alloc: "cuMemAlloc_v2", Free: "cuMemFree_v2",
 	LoadModule: "cuModuleLoadData", FindKernel: "cuModuleGetFunction", UnloadModule: "cuModuleUnload",
 	NewStream: "cuStreamCreate", CloseStream: "cuStreamDestroy_v2", SynchronizeStream: "cuStreamSynchronize",
-	Launch: "cuLaunchKernel", Zero: "cuMemsetD8Async", BeginCapture: "cuStreamBeginCapture_v2", EndCapture: "cuStreamEndCapture",
+	Launch: "cuLaunchKernel", Zero: "cuMemsetD8Async", BeginCapture: "cuStreamBeginCapture_v2",
+	EndCapture:       "cuStreamEndCapture",
 	InstantiateGraph: "cuGraphInstantiateWithFlags", DestroyTemplate: "cuGraphDestroy", LaunchGraph: "cuGraphLaunch",
 }
 
@@ -86,11 +87,13 @@ func (d *Device) MemoryInUse() uint64 {
 
 // Upload copies values to the GPU.
 func Upload[T float32 | uint32 | byte](d *Device, to uint64, values []T) {
-	d.Call("cuMemcpyHtoD_v2", uintptr(to), uintptr(unsafe.Pointer(&values[0])), uintptr(len(values))*unsafe.Sizeof(values[0]))
+	d.Call("cuMemcpyHtoD_v2", uintptr(to), uintptr(unsafe.Pointer(&values[0])),
+		uintptr(len(values))*unsafe.Sizeof(values[0]))
 	d.Synchronize() // the copy's last step is asynchronous
 }
 
 // Download fills values from the GPU.
 func Download[T float32 | uint32 | byte](d *Device, values []T, from uint64) {
-	d.Call("cuMemcpyDtoH_v2", uintptr(unsafe.Pointer(&values[0])), uintptr(from), uintptr(len(values))*unsafe.Sizeof(values[0]))
+	d.Call("cuMemcpyDtoH_v2", uintptr(unsafe.Pointer(&values[0])), uintptr(from),
+		uintptr(len(values))*unsafe.Sizeof(values[0]))
 }

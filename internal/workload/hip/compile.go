@@ -21,7 +21,8 @@ func compile() ([]byte, error) {
 		return nil, err
 	}
 	var program, size uintptr
-	err = rtc.Call("hiprtcCreateProgram", uintptr(unsafe.Pointer(&program)), uintptr(driver.CString(kernels)), uintptr(driver.CString("kernels.hip")), 0, 0, 0)
+	err = rtc.Call("hiprtcCreateProgram", uintptr(unsafe.Pointer(&program)), uintptr(driver.CString(kernels)),
+		uintptr(driver.CString("kernels.hip")), 0, 0, 0)
 	if err != nil {
 		return nil, err
 	}

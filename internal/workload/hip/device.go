@@ -15,7 +15,8 @@ var functions = driver.Functions{
 	Bind: "hipSetDevice", Synchronize: "hipDeviceSynchronize", Alloc: "hipMalloc", Free: "hipFree",
 	LoadModule: "hipModuleLoadData", FindKernel: "hipModuleGetFunction", UnloadModule: "hipModuleUnload",
 	NewStream: "hipStreamCreateWithFlags", CloseStream: "hipStreamDestroy", SynchronizeStream: "hipStreamSynchronize",
-	Launch: "hipModuleLaunchKernel", Zero: "hipMemsetAsync", BeginCapture: "hipStreamBeginCapture", EndCapture: "hipStreamEndCapture",
+	Launch: "hipModuleLaunchKernel", Zero: "hipMemsetAsync", BeginCapture: "hipStreamBeginCapture",
+	EndCapture:       "hipStreamEndCapture",
 	InstantiateGraph: "hipGraphInstantiateWithFlags", DestroyTemplate: "hipGraphDestroy", LaunchGraph: "hipGraphLaunch",
 }
 
@@ -28,7 +29,8 @@ type Device struct {
 
 // find loads the one of ROCm's libraries with the first of the names that works.
 func find(names ...string) (*driver.Library, error) {
-	found, err := loader.Search{Names: names, Before: []string{"$ROCM_PATH/lib"}, After: []string{"/opt/rocm/lib"}}.Find()
+	found, err := loader.Search{Names: names, Before: []string{"$ROCM_PATH/lib"},
+		After: []string{"/opt/rocm/lib"}}.Find()
 	if err != nil {
 		return nil, fmt.Errorf("hip: %w", err)
 	}
@@ -69,10 +71,12 @@ const (
 
 // Upload copies values to the GPU.
 func Upload[T uint32 | byte](d *Device, to uint64, values []T) {
-	d.Call("hipMemcpy", uintptr(to), uintptr(unsafe.Pointer(&values[0])), uintptr(len(values))*unsafe.Sizeof(values[0]), hostToDevice)
+	d.Call("hipMemcpy", uintptr(to), uintptr(unsafe.Pointer(&values[0])),
+		uintptr(len(values))*unsafe.Sizeof(values[0]), hostToDevice)
 }
 
 // Download fills values from the GPU.
 func Download[T uint32 | byte](d *Device, values []T, from uint64) {
-	d.Call("hipMemcpy", uintptr(unsafe.Pointer(&values[0])), uintptr(from), uintptr(len(values))*unsafe.Sizeof(values[0]), deviceToHost)
+	d.Call("hipMemcpy", uintptr(unsafe.Pointer(&values[0])), uintptr(from),
+		uintptr(len(values))*unsafe.Sizeof(values[0]), deviceToHost)
 }

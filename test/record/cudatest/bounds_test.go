@@ -42,7 +42,8 @@ func TestDelayThatOutlastsTheProgram(t *testing.T) {
 
 func TestDurationEndsTheTraceButNotTheProgram(t *testing.T) {
 	duration := startUp(t)
-	p := start(t, recorded(t, host(t, "clock init zero busy await idle increment=10 count exit=7"), "--duration", duration.String()))
+	p := start(t, recorded(t, host(t, "clock init zero busy await idle increment=10 count exit=7"),
+		"--duration", duration.String()))
 	p.awaitTrace("the end mark", func(tr trace) bool { return tr.finished })
 	p.release()
 	assert.Equal(t, "exit status 7", p.wait())
@@ -56,7 +57,8 @@ func TestDurationEndsTheTraceButNotTheProgram(t *testing.T) {
 
 func TestProfilerAPI(t *testing.T) {
 	t.Parallel()
-	const windows = "init empty=1 start increment=10 stop empty=2 start start scale=20 sync stop stop empty=4 start increment=40 sync"
+	const windows = "init empty=1 start increment=10 stop empty=2 start start scale=20 sync stop stop empty=4 start " +
+		"increment=40 sync"
 	for name, c := range map[string]struct {
 		steps   string
 		flags   []string
@@ -66,7 +68,8 @@ func TestProfilerAPI(t *testing.T) {
 		"without-flag":  {windows, nil, counts{"increment": 50, cuda.Scale: 20, "empty": 7}},
 		"never-started": {"init empty=10 sync", []string{"--profiler-api"}, counts{}},
 		"per-process": {
-			"init start spawn init empty=10 sync end wait increment=5 stop sync", []string{"--profiler-api"}, counts{"increment": 5},
+			"init start spawn init empty=10 sync end wait increment=5 stop sync",
+			[]string{"--profiler-api"}, counts{"increment": 5},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,14 +21,16 @@ func TestStatusPassesThrough(t *testing.T) {
 	}
 	// Go would handle each of these in a way of its own.
 	for _, signal := range []syscall.Signal{
-		syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGPIPE, syscall.SIGTERM, syscall.SIGPROF,
+		syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGUSR1, syscall.SIGPIPE,
+		syscall.SIGTERM, syscall.SIGPROF,
 	} {
 		statuses["raise="+strconv.Itoa(int(signal))] = killedBy(signal)
 	}
 	for ending, status := range statuses {
 		t.Run(ending, func(t *testing.T) {
 			t.Parallel()
-			p := start(t, recorded(t, shell(`ulimit -c 0 && exec "$@"`, host(t, "default-signals init empty=3 sync "+ending)...)))
+			p := start(t, recorded(t,
+				shell(`ulimit -c 0 && exec "$@"`, host(t, "default-signals init empty=3 sync "+ending)...)))
 			assert.Equal(t, status, p.wait())
 			assert.Equal(t, counts{"empty": 3}, p.completeTrace().kernels())
 			assert.Regexp(t, `^(gpuprof: .*\n)+$`, p.stderr())
@@ -39,7 +41,8 @@ func TestStatusPassesThrough(t *testing.T) {
 func TestArgumentsAndStreamsPassThrough(t *testing.T) {
 	needDouble(t)
 	t.Parallel()
-	p := start(t, recorded(t, shell(`printf '[%s]' "$@" "$COLOUR"; cat; echo complaint >&2`, "-o", "", "two words", "%p", "--")), "COLOUR=red")
+	p := start(t, recorded(t, shell(`printf '[%s]' "$@" "$COLOUR"; cat; echo complaint >&2`, "-o", "", "two words",
+		"%p", "--")), "COLOUR=red")
 	_, err := p.input.WriteString("in\x00put")
 	require.NoError(t, err)
 	assert.Equal(t, "[-o][][two words][%p][--][red]in\x00put", p.finish().stdout())
@@ -80,7 +83,8 @@ func TestSurvivingDescendant(t *testing.T) {
 	t.Parallel()
 	// The command ends once its child has printed a line. The child keeps the standard input.
 	const script = `exec 3<&0 4>&1; { "$@" <&3 | { read -r line; echo; cat >&4; } & } | read -r line`
-	p := start(t, recorded(t, shell(script, host(t, "init zero increment=10 sync say=ready await increment=20 count")...)))
+	p := start(t, recorded(t, shell(script,
+		host(t, "init zero increment=10 sync say=ready await increment=20 count")...)))
 	require.Equal(t, success, p.wait())
 	assert.Contains(t, p.stderr(), "still running")
 	p.release()

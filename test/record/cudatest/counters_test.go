@@ -45,7 +45,8 @@ func (tr trace) sum(counter string) (total float64) {
 }
 
 func TestCountersOfChosenKernels(t *testing.T) {
-	p := record(t, host(t, "init empty=5 scale=4 increment=6 sync _exit=0"), "--counters", "sm__ctas_launched, flops", "--kernel", `demo::scale<|^empty`, "--launches", "3")
+	p := record(t, host(t, "init empty=5 scale=4 increment=6 sync _exit=0"), "--counters", "sm__ctas_launched, flops",
+		"--kernel", `demo::scale<|^empty`, "--launches", "3")
 	tr := p.completeTrace().in(tracing.Kernel)
 	assert.Len(t, tr.events, 15)
 	assert.Len(t, tr.counted().named("empty").events, 3)
@@ -55,7 +56,8 @@ func TestCountersOfChosenKernels(t *testing.T) {
 }
 
 func TestSampledCounters(t *testing.T) {
-	tr := record(t, host(t, "init empty=5 sync sleep=200"), "--sample-counters", "dram_read_bytes", "--sample-period", "2ms").completeTrace()
+	tr := record(t, host(t, "init empty=5 sync sleep=200"), "--sample-counters", "dram_read_bytes",
+		"--sample-period", "2ms").completeTrace()
 	assert.Greater(t, len(tr.in(tracing.Sample).counted().events), 10)
 	assert.Equal(t, counts{"empty": 5}, tr.kernels())
 }
@@ -89,7 +91,8 @@ func nsightCompute(t testing.TB, args ...string) string {
 	if _, err := exec.LookPath("ncu"); err != nil {
 		t.Skip("skipped: needs Nsight Compute")
 	}
-	output, err := exec.Command("ncu", append([]string{"--csv", "--print-units", "base", "--metrics", saxpyCounters}, args...)...).CombinedOutput()
+	output, err := exec.Command("ncu",
+		append([]string{"--csv", "--print-units", "base", "--metrics", saxpyCounters}, args...)...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return string(output)
 }
@@ -136,7 +139,8 @@ func compileCUDA(t testing.TB, source string, flags ...string) string {
 		}
 	}
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, ".cu"))
-	mustRun(t, nvcc, append([]string{"-arch=native", "-o", program, filepath.Join(testdata(t), source), "-ldl"}, flags...)...)
+	mustRun(t, nvcc, append([]string{"-arch=native", "-o", program, filepath.Join(testdata(t), source), "-ldl"},
+		flags...)...)
 	return program
 }
 
@@ -155,7 +159,8 @@ func TestCountersUnderAnUnsuitableCUPTI(t *testing.T) {
 	require.NoError(t, os.Symlink(filepath.Join(folder, "libcuda.so.1"), filepath.Join(toolkit, "libcupti.so.13")))
 	env = append(env, "GPUPROF_CUPTI_LIBRARY=", "LD_LIBRARY_PATH="+folder+":"+toolkit)
 	steps := host(t, "init zero increment=3 count")
-	p = start(t, recorded(t, append([]string{"env", fmt.Sprint("DOUBLE_CUPTI_VERSION=", gputest.CUPTI130)}, steps...), "--counters", "flops"), env...).finish()
+	p = start(t, recorded(t, append([]string{"env", fmt.Sprint("DOUBLE_CUPTI_VERSION=", gputest.CUPTI130)}, steps...),
+		"--counters", "flops"), env...).finish()
 	assert.Equal(t, counts{"increment": 3}, p.completeTrace().kernels())
 	p = start(t, recorded(t, steps, "--counters", "flops"), env...).finish()
 	assert.Equal(t, "3", p.printed("count"))

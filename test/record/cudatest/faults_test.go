@@ -20,7 +20,8 @@ func hundredKernels(tr trace) bool { return tr.kernels()["increment"] == 100 }
 func TestProgramOutlivesGpuprof(t *testing.T) {
 	t.Parallel()
 	// It launches before the agent can have noticed, and after. Its child finds nobody.
-	steps := "init zero increment=100 sync await increment=20000 sleep=2500 increment=100 spawn init empty=1 sync end wait count exit=7"
+	steps := "init zero increment=100 sync await increment=20000 sleep=2500 increment=100 spawn init empty=1 sync " +
+		"end wait count exit=7"
 	p := start(t, recorded(t, shell(`"$@"; echo status $?`, host(t, steps)...)))
 	p.awaitTrace("the first kernels", hundredKernels)
 	require.NoError(t, p.Process.Kill())
@@ -36,7 +37,8 @@ func TestProgramOutlivesGpuprof(t *testing.T) {
 
 func TestProgramOutlivesAFullDisk(t *testing.T) {
 	t.Parallel()
-	p := start(t, recorded(t, host(t, "init zero increment=100 sync await increment=30000 sync sleep=500 increment=100 count exit=7")))
+	p := start(t, recorded(t, host(t,
+		"init zero increment=100 sync await increment=30000 sync sleep=500 increment=100 count exit=7")))
 	p.awaitTrace("the first kernels", hundredKernels)
 	const room = 16 << 10
 	require.NoError(t, unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: room, Max: room}, nil))
@@ -80,7 +82,8 @@ func TestSpoolThatFillsWhileGpuprofIsSuspended(t *testing.T) {
 func TestKernelThatCannotBeAskedAboutIsALoss(t *testing.T) {
 	needDouble(t)
 	t.Parallel()
-	p := record(t, host(t, "init descriptors=0 empty=2 descriptors=100 increment=1 sync"), "--counters", "sm__ctas_launched", "--kernel", "empty|increment")
+	p := record(t, host(t, "init descriptors=0 empty=2 descriptors=100 increment=1 sync"), "--counters",
+		"sm__ctas_launched", "--kernel", "empty|increment")
 	tr := p.incompleteTrace()
 	assert.Equal(t, counts{"empty": 2, "increment": 1}, tr.kernels())
 	assert.Len(t, tr.where(func(e tracing.Event) bool { return e.Counters != nil }).events, 1)
@@ -97,12 +100,14 @@ func TestScribbledSpoolHarmsNoOtherProcess(t *testing.T) {
 			}
 			t.Parallel()
 			// What becomes of the scribbler is its own affair.
-			p := record(t, shell(`"$1" init empty=100 scribble=$2 sleep=200 _exit=0; "$1" init increment=10 sync`, hostPath(t), scribble))
+			p := record(t, shell(`"$1" init empty=100 scribble=$2 sleep=200 _exit=0; "$1" init increment=10 sync`,
+				hostPath(t), scribble))
 			assert.NotContains(t, p.stderr(), "host failed")
 			tr := p.trace()
 			assert.True(t, tr.finished)
 			assert.Equal(t, 10, tr.kernels()["increment"])
-			assert.True(t, tr.kernels()["empty"] == 100 || !tr.Lost.Complete(), "kernels are missing, but no loss is told: %+v", tr.Stats)
+			assert.True(t, tr.kernels()["empty"] == 100 || !tr.Lost.Complete(),
+				"kernels are missing, but no loss is told: %+v", tr.Stats)
 		})
 	}
 }
@@ -110,7 +115,8 @@ func TestScribbledSpoolHarmsNoOtherProcess(t *testing.T) {
 func TestAnotherProfiler(t *testing.T) {
 	t.Parallel()
 	for name, steps := range map[string]string{
-		"takes-over":  "init zero increment=10 sync sleep=300 floor=floor_take_buffers increment=20 sync sleep=300 count", // an exit would take the buffers back
+		"takes-over": "init zero increment=10 sync sleep=300 floor=floor_take_buffers increment=20 sync " +
+			"sleep=300 count", // an exit would take the buffers back
 		"comes-first": "floor=floor_start init zero increment=30 count",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -129,7 +135,8 @@ func TestAnotherProfiler(t *testing.T) {
 func TestMissingCUPTIIsExplained(t *testing.T) {
 	t.Parallel()
 	missing := filepath.Join(t.TempDir(), "libcupti.so")
-	p := start(t, recorded(t, host(t, "pid=host init zero increment=10 count")), "GPUPROF_CUPTI_LIBRARY="+missing).finish()
+	p := start(t, recorded(t, host(t, "pid=host init zero increment=10 count")),
+		"GPUPROF_CUPTI_LIBRARY="+missing).finish()
 	assert.Equal(t, "10", p.printed("count"))
 	assert.Contains(t, p.stderr(), missing)
 	assert.Contains(t, p.stderr(), p.printed("host"))

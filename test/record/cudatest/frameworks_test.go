@@ -129,7 +129,9 @@ func TestTriton(t *testing.T) {
 	assert.Equal(t, "result 51200\n", p.stdout())
 	tr := p.completeTrace()
 	assert.Equal(t, counts{"add_one": 50}, tr.kernels())
-	launches := tr.launches().where(func(e tracing.Event) bool { return strings.HasPrefix(string(e.Operation), "cuLaunchKernel") })
+	launches := tr.launches().where(func(e tracing.Event) bool {
+		return strings.HasPrefix(string(e.Operation), "cuLaunchKernel")
+	})
 	assert.Equal(t, 50, len(launches.events))
 }
 

@@ -57,14 +57,25 @@ func TestProgramsBehaveAsTheyDoAlone(t *testing.T) {
 		stdout, status string
 		doubleOnly     bool
 	}{
-		"go":                  {command: []string{self, goHostArgument}, stdout: "error: <nil>\n", status: success},
-		"python-faulthandler": {command: slices.Insert(python(t, "driver.py"), 1, "-X", "faulthandler"), stdout: "done\n", status: success},
-		"python-sigprof":      {command: python(t, "driver.py", "sigprof"), stdout: "done\n", status: success},
-		"sigwait":             {command: host(t, "block=15 init empty=100 sync sigwait=15"), stdout: "sigwait 15\n", status: success},
-		"exit-in-handler":     {command: host(t, "exit-on=15 init empty=100 sync raise=15 say=survived"), status: "exit status 5"},
-		"closed-before-init":  {command: host(t, "close-all init empty=100 sync"), status: success},
-		"closed-after-init":   {command: host(t, "init empty=50 close-all empty=50 sleep=150 sync"), status: success, doubleOnly: true},
-		"address-space-limit": {command: shell(`ulimit -v 524288 && exec "$@"`, host(t, "init empty=100 sync")...), status: success, doubleOnly: true},
+		"go": {command: []string{self, goHostArgument}, stdout: "error: <nil>\n", status: success},
+		"python-faulthandler": {
+			command: slices.Insert(python(t, "driver.py"), 1, "-X", "faulthandler"), stdout: "done\n", status: success,
+		},
+		"python-sigprof": {command: python(t, "driver.py", "sigprof"), stdout: "done\n", status: success},
+		"sigwait": {
+			command: host(t, "block=15 init empty=100 sync sigwait=15"), stdout: "sigwait 15\n", status: success,
+		},
+		"exit-in-handler": {
+			command: host(t, "exit-on=15 init empty=100 sync raise=15 say=survived"), status: "exit status 5",
+		},
+		"closed-before-init": {command: host(t, "close-all init empty=100 sync"), status: success},
+		"closed-after-init": {
+			command: host(t, "init empty=50 close-all empty=50 sleep=150 sync"), status: success, doubleOnly: true,
+		},
+		"address-space-limit": {
+			command: shell(`ulimit -v 524288 && exec "$@"`, host(t, "init empty=100 sync")...),
+			status:  success, doubleOnly: true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.doubleOnly {

@@ -20,7 +20,10 @@ func TestKernelCounts(t *testing.T) {
 		steps, stdout string
 		kernels       counts
 	}{
-		"many":         {"init zero increment=20000 empty=7 scale=3 count", "count 20000\n", counts{"increment": 20000, "empty": 7, cuda.Scale: 3}},
+		"many": {
+			"init zero increment=20000 empty=7 scale=3 count", "count 20000\n",
+			counts{"increment": 20000, "empty": 7, cuda.Scale: 3},
+		},
 		"graph":        {"init zero graph=30 count", "count 300\n", counts{"increment": 300}},
 		"only-capture": {"init zero graph=0 count", "count 0\n", counts{}},
 		"unloaded":     {"init scale=5 sync unload load empty=6 sync unload", "", counts{cuda.Scale: 5, "empty": 6}},
@@ -50,7 +53,8 @@ func TestGraphsThatKernelsLaunch(t *testing.T) {
 	byNode := start(t, recorded(t, command), gputest.Env132(t)...).finish()
 	assert.Contains(t, byNode.stderr(), "INCOMPLETE")
 	whole := start(t, recorded(t, command, "--trace", "kernel,cuda.graph_trace"), gputest.Env132(t)...).finish()
-	assert.Equal(t, counts{"graph 2": 6}, whole.completeTrace().kernels(), "each replay, and the graph that it launched")
+	assert.Equal(t, counts{"graph 2": 6}, whole.completeTrace().kernels(),
+		"each replay, and the graph that it launched")
 }
 
 func TestKernelsFollowTheirLaunches(t *testing.T) {
@@ -82,7 +86,8 @@ func TestDescendantsShareOneTrace(t *testing.T) {
 		kernels counts // by the label of the process
 	}{
 		"fork-before-init": {
-			"fork pid=a init empty=10 sync end fork pid=b init empty=20 sync _exit=0 end pid=parent init empty=40 sync wait",
+			"fork pid=a init empty=10 sync end fork pid=b init empty=20 sync _exit=0 end pid=parent init " +
+				"empty=40 sync wait",
 			counts{"a": 10, "b": 20, "parent": 40},
 		},
 		"fork-after-init": {
@@ -137,7 +142,9 @@ func TestNVTX(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tr := start(t, recorded(t, host(t, c.steps)), env...).finish().completeTrace()
-			finished := tr.in(tracing.Marker).where(func(e tracing.Event) bool { return e.Flags&tracing.Unfinished == 0 })
+			finished := tr.in(tracing.Marker).where(func(e tracing.Event) bool {
+				return e.Flags&tracing.Unfinished == 0
+			})
 			assert.Subset(t, finished.countBy(byName), c.markers)
 			assert.Equal(t, c.regions, tr.in(tracing.Kernel).countBy(byRegions))
 		})

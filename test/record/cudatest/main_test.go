@@ -83,7 +83,9 @@ var gpuprof = shared(func(t testing.TB) string {
 	}
 	// go test keeps a result until a folder that the test has read changes.
 	for _, folder := range []string{"backend", "cmd", "internal", "profiler", "tracing"} {
-		require.NoError(t, filepath.WalkDir("../../../"+folder, func(_ string, _ fs.DirEntry, err error) error { return err }))
+		require.NoError(t, filepath.WalkDir("../../../"+folder, func(_ string, _ fs.DirEntry, err error) error {
+			return err
+		}))
 	}
 	path := filepath.Join(workshop, "gpuprof")
 	mustRun(t, "go", "build", "-tags", "cupti", "-ldflags=-s", "-o", path, "../../../cmd/gpuprof")

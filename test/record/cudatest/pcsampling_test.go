@@ -27,14 +27,17 @@ type lineRow struct {
 }
 
 func (r lineRow) topStall() string {
-	return slices.MaxFunc(slices.Collect(maps.Keys(r.Stalls)), func(a, b string) int { return int(r.Stalls[a] - r.Stalls[b]) })
+	return slices.MaxFunc(slices.Collect(maps.Keys(r.Stalls)), func(a, b string) int {
+		return int(r.Stalls[a] - r.Stalls[b])
+	})
 }
 
 // checkStalls takes a recording of the kernels planted and stream, and their source.
 func checkStalls(t *testing.T, p *process, source string) {
 	p.completeTrace()
 	var report struct{ Rows []lineRow }
-	output := start(t, []string{gpuprof(t), "report", "--by", "line", "--format", "json", p.tracePath()}).finish().stdout()
+	output := start(t, []string{gpuprof(t), "report", "--by", "line", "--format", "json",
+		p.tracePath()}).finish().stdout()
 	require.NoError(t, json.Unmarshal([]byte(output), &report))
 	path := filepath.Join(testdata(t), source)
 	text, err := os.ReadFile(path)
@@ -74,7 +77,8 @@ func TestPCSamplesOfAProgramThatJustEnds(t *testing.T) {
 }
 
 func TestPCSamplesInWindows(t *testing.T) {
-	tr := record(t, host(t, "init spin=1 sync start spin=1 stop spin=1 sync start spin=1"), "--pc-sampling", "--profiler-api").completeTrace()
+	tr := record(t, host(t, "init spin=1 sync start spin=1 stop spin=1 sync start spin=1"), "--pc-sampling",
+		"--profiler-api").completeTrace()
 	assert.Equal(t, counts{"spin": 2}, tr.kernels())
 	assert.NotEmpty(t, tr.in(tracing.PCSample).named("spin").events, tr.Notices)
 }
@@ -82,18 +86,21 @@ func TestPCSamplesInWindows(t *testing.T) {
 // Only one of them can have the GPU's counters.
 func TestPCSamplingInTwoProcesses(t *testing.T) {
 	for _, flag := range []string{"--pc-sampling", "--pc-sampling=serialize"} {
-		command := shell(`"$@" & "$@" && wait $!`, host(t, "init zero increment=5 sync sleep=700 load increment=5 sync count")...)
+		command := shell(`"$@" & "$@" && wait $!`,
+			host(t, "init zero increment=5 sync sleep=700 load increment=5 sync count")...)
 		p := record(t, command, flag)
 		assert.Equal(t, "count 10\ncount 10\n", p.stdout())
 		tr := p.trace()
 		t.Log(flag, tr.kernels(), tr.Lost, tr.Notices)
 		assert.Equal(t, counts{"increment": 20}, tr.kernels())
-		assert.Equal(t, strings.Contains(strings.Join(tr.Notices, " "), "another process was sampling"), tr.Lost.Unknown)
+		assert.Equal(t, strings.Contains(strings.Join(tr.Notices, " "), "another process was sampling"),
+			tr.Lost.Unknown)
 	}
 }
 
 func TestStallReasons(t *testing.T) {
-	assert.Regexp(t, `long_scoreboard +memory`, start(t, []string{gpuprof(t), "list", "stall-reasons"}).finish().stdout())
+	assert.Regexp(t, `long_scoreboard +memory`,
+		start(t, []string{gpuprof(t), "list", "stall-reasons"}).finish().stdout())
 	p := start(t, recorded(t, []string{"echo", "started"}, "--pc-sampling=reason=barier"))
 	assert.Equal(t, "exit status 2", p.wait())
 	assert.Contains(t, p.stderr(), "did you mean barrier")

@@ -87,7 +87,8 @@ func (p *process) explain() {
 	if _, err := os.Stat(p.tracePath()); err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		report, err := exec.CommandContext(ctx, gpuprof(p.t), "report", "--format", "json", p.tracePath()).CombinedOutput()
+		report, err := exec.CommandContext(ctx, gpuprof(p.t), "report", "--format", "json",
+			p.tracePath()).CombinedOutput()
 		p.t.Logf("--- report (error: %v)\n%.6000s", err, strings.Join(strings.Fields(string(report)), " "))
 	}
 }

@@ -34,14 +34,19 @@ func TestAgentUnderSanitizers(t *testing.T) {
 		kernels counts
 	}{
 		"markers": {
-			strings.Repeat("push=deep ", 3) + "mark=" + strings.Repeat("long", 100) + " pop register=a init register=b empty=2000 pop pop pop graph=3",
+			strings.Repeat("push=deep ", 3) + "mark=" + strings.Repeat("long", 100) +
+				" pop register=a init register=b empty=2000 pop pop pop graph=3",
 			nil, counts{"empty": 2000, "increment": 30},
 		},
 		"children": {
-			"push=early fork init empty=1 sync _exit=0 end init empty=2 fork init-refused pop end wait sync exec init empty=4",
+			"push=early fork init empty=1 sync _exit=0 end init empty=2 fork init-refused pop end wait sync " +
+				"exec init empty=4",
 			nil, counts{"empty": 7},
 		},
-		"windows": {"push=early init empty=1 windows=5 pop start increment=10", []string{"--profiler-api"}, counts{"empty": 5, "increment": 10}},
+		"windows": {
+			"push=early init empty=1 windows=5 pop start increment=10", []string{"--profiler-api"},
+			counts{"empty": 5, "increment": 10},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := record(t, slices.Concat(launcher, strings.Fields(c.steps)), c.flags...)

@@ -22,7 +22,8 @@ func heard(signal syscall.Signal) string { return fmt.Sprintf("signal %02d\n", s
 
 // listening is a host that prints each of these signals, until it is released.
 func listening(t *testing.T, signal syscall.Signal) []string {
-	return host(t, fmt.Sprintf("print-on=%d print-on=%d init empty=3 sync say=ready await empty=4 sync", signal, sentinel))
+	return host(t, fmt.Sprintf("print-on=%d print-on=%d init empty=3 sync say=ready await empty=4 sync",
+		signal, sentinel))
 }
 
 // checkHeardOnce ends a listening host that has been sent its signal.
@@ -38,7 +39,8 @@ func (p *process) checkHeardOnce(signal syscall.Signal) {
 func TestSignalsArriveOnce(t *testing.T) {
 	needDouble(t)
 	t.Parallel()
-	for _, signal := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGTERM, unix.SIGWINCH} {
+	for _, signal := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1,
+		unix.SIGTERM, unix.SIGWINCH} {
 		for target, sign := range map[string]int{"gpuprof": 1, "group": -1} {
 			t.Run(unix.SignalName(signal)+"-"+target, func(t *testing.T) {
 				t.Parallel()

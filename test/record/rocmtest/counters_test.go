@@ -31,18 +31,28 @@ func TestCounters(t *testing.T) {
 		release, flags, steps string
 		counted, sampled      float64
 	}{
-		"all":                {"0.6", "--counters dram_read_bytes", "launch=1000", 512000, 0},
-		"some":               {"1.0", "--counters SQ_WAVES --kernel ^incr --launches 3", "spin=1 launch=5 spin=1", 3, 0},
-		"across pauses":      {"1.0", "--counters SQ_WAVES --launches 3 --profiler-api", "launch=1 resume launch=2 pause launch=1 resume launch=2", 3, 0},
-		"while busy":         {"1.0", "--counters SQ_WAVES --profiler-api", "launch=1 busy resume launch=2", 2, 0},
-		"in a child":         {"1.0", "--counters SQ_WAVES --duration 1m", "load fork launch=2 exit join launch=1", 3, 0},
-		"without handlers":   {"1.0", "--counters SQ_WAVES", "launch=2 sync sleep=200 _exit", 2, 0},
-		"sampled":            {"0.6", "--sample-counters SQ_WAVES --sample-period 1ms", "launch=5 sleep=10 launch=2", 0, 7},
+		"all": {"0.6", "--counters dram_read_bytes", "launch=1000", 512000, 0},
+		"some": {
+			"1.0", "--counters SQ_WAVES --kernel ^incr --launches 3", "spin=1 launch=5 spin=1", 3, 0,
+		},
+		"across pauses": {
+			"1.0", "--counters SQ_WAVES --launches 3 --profiler-api",
+			"launch=1 resume launch=2 pause launch=1 resume launch=2", 3, 0,
+		},
+		"while busy": {"1.0", "--counters SQ_WAVES --profiler-api", "launch=1 busy resume launch=2", 2, 0},
+		"in a child": {
+			"1.0", "--counters SQ_WAVES --duration 1m", "load fork launch=2 exit join launch=1", 3, 0,
+		},
+		"without handlers": {"1.0", "--counters SQ_WAVES", "launch=2 sync sleep=200 _exit", 2, 0},
+		"sampled": {
+			"0.6", "--sample-counters SQ_WAVES --sample-period 1ms", "launch=5 sleep=10 launch=2", 0, 7,
+		},
 		"sampled in a child": {"1.0", "--sample-counters SQ_WAVES", "load fork launch=2 exit join", 0, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := double(t, c.release).record(t, c.flags, c.steps).complete(t)
-			assert.Equal(t, []float64{c.counted, c.sampled}, []float64{o.total(tracing.Kernel), o.total(tracing.Sample)})
+			assert.Equal(t, []float64{c.counted, c.sampled},
+				[]float64{o.total(tracing.Kernel), o.total(tracing.Sample)})
 		})
 	}
 }
@@ -50,9 +60,12 @@ func TestCounters(t *testing.T) {
 func TestAPatternThatChoosesNoKernel(t *testing.T) {
 	t.Parallel()
 	m := double(t, "1.0")
-	assert.Contains(t, m.record(t, "--counters SQ_WAVES --kernel nonesuch", "launch=1").complete(t).output, "No kernel was chosen for counters")
-	assert.Contains(t, m.record(t, "--thread-trace default --kernel nonesuch", "launch=1").complete(t).output, "No kernel was chosen for thread trace")
-	spent := m.record(t, "--counters SQ_WAVES --kernel incr --launches 1 --profiler-api", "resume launch=1 pause resume launch=1")
+	assert.Contains(t, m.record(t, "--counters SQ_WAVES --kernel nonesuch", "launch=1").complete(t).output,
+		"No kernel was chosen for counters")
+	assert.Contains(t, m.record(t, "--thread-trace default --kernel nonesuch", "launch=1").complete(t).output,
+		"No kernel was chosen for thread trace")
+	spent := m.record(t, "--counters SQ_WAVES --kernel incr --launches 1 --profiler-api",
+		"resume launch=1 pause resume launch=1")
 	assert.NotContains(t, spent.complete(t).output, "No kernel")
 }
 
@@ -82,7 +95,8 @@ func TestCountersOfAChip(t *testing.T) {
 		return string(output)
 	}
 	assert.Contains(t, list("gfx942"), "install all of rocprofiler-sdk")
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"), []byte("FETCH_SIZE: {architectures: {gfx942: {block: TCC}}}"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"),
+		[]byte("FETCH_SIZE: {architectures: {gfx942: {block: TCC}}}"), 0o600))
 	assert.Regexp(t, `dram_read_bytes.*\n *FETCH_SIZE`, list("gfx942"))
 	assert.Contains(t, list("gfx943"), "did you mean gfx942?")
 }

@@ -20,7 +20,8 @@ const noSDK = "GPUPROF_ROCPROFILER_LIBRARY=/nonexistent/librocprofiler-sdk.so"
 // The runtimes would abort a program that names a tool.
 func TestWithoutAnSDKNothingIsInjected(t *testing.T) {
 	t.Parallel()
-	o := double(t, "1.0").with(noSDK).recordCommand(t, "", "sh", "-c", `$0 launch=1 && test -z "$ROCP_TOOL_LIBRARIES"`, filepath.Join(workshop, "host"))
+	o := double(t, "1.0").with(noSDK).recordCommand(t, "", "sh", "-c",
+		`$0 launch=1 && test -z "$ROCP_TOOL_LIBRARIES"`, filepath.Join(workshop, "host"))
 	assert.Zero(t, o.status)
 	assert.Contains(t, o.output, "no process used a GPU")
 	assert.Contains(t, o.output, "install ROCm's rocprofiler-sdk")
@@ -84,7 +85,8 @@ func TestEachCallOfTheAgentFails(t *testing.T) {
 	const steps = " launch=3 sync counted exit=7"
 	m, tried := double(t, "1.0"), map[gputest.ROCmCall]bool{}
 	for _, flags := range []string{
-		"--trace kernel,rocm.correlation_id_retirement", "--counters SQ_WAVES", "--sample-counters SQ_WAVES --sample-period 1s",
+		"--trace kernel,rocm.correlation_id_retirement", "--counters SQ_WAVES",
+		"--sample-counters SQ_WAVES --sample-period 1s",
 		"--pc-sampling", "--thread-trace default", "--thread-trace device=0",
 	} {
 		clean := m.record(t, flags, "calls"+steps)
@@ -101,7 +103,10 @@ func TestEachCallOfTheAgentFails(t *testing.T) {
 				assert.Contains(t, o.output, "the kernels counted 192\n") // one for each thread
 				if o.Stats.Lost == clean.Stats.Lost && !strings.Contains(o.output, "PERMISSION_DENIED") {
 					held := func(o *outcome) []any {
-						return []any{len(o.In(tracing.Kernel)), len(o.ThreadTraces), o.total(tracing.Kernel), o.total(tracing.Sample), o.total(tracing.PCSample)}
+						return []any{
+							len(o.In(tracing.Kernel)), len(o.ThreadTraces), o.total(tracing.Kernel),
+							o.total(tracing.Sample), o.total(tracing.PCSample),
+						}
 					}
 					assert.Equal(t, held(clean), held(o), "it failed in silence")
 				}

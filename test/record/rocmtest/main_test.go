@@ -55,13 +55,15 @@ func run(command ...string) error {
 }
 
 func compile(source, output string, flags ...string) error {
-	return run(append([]string{"gcc", "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", source, "-o", output}, flags...)...)
+	return run(append([]string{"gcc", "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", source, "-o", output},
+		flags...)...)
 }
 
 var build = sync.OnceValue(func() error {
 	// go test keeps a result until a folder that the test has read changes.
 	for _, folder := range []string{"backend", "cmd", "internal", "profiler", "tracing"} {
-		if err := filepath.WalkDir("../../../"+folder, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+		if err := filepath.WalkDir("../../../"+folder,
+			func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return err
 		}
 	}
@@ -69,7 +71,8 @@ var build = sync.OnceValue(func() error {
 	if err := run("go", "build", "-tags", "rocm", "-ldflags=-s", "-o", gpuprof, "../../../cmd/gpuprof"); err != nil {
 		return err
 	}
-	if err := run("env", "CFLAGS=-Werror", gpuprof, "agent", "-o", filepath.Join(workshop, "libgpuprof-agent.so")); err != nil {
+	if err := run("env", "CFLAGS=-Werror", gpuprof, "agent", "-o",
+		filepath.Join(workshop, "libgpuprof-agent.so")); err != nil {
 		return err
 	}
 	return compile("testdata/host.c", filepath.Join(workshop, "host"), "-ldl")
@@ -107,7 +110,8 @@ func (m machine) recordCommand(t *testing.T, flags string, command ...string) *o
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	file := filepath.Join(t.TempDir(), "run.gpuprof")
-	cmd := exec.CommandContext(ctx, filepath.Join(workshop, "gpuprof"), slices.Concat([]string{"record", "-o", file}, strings.Fields(flags), []string{"--"}, command)...)
+	cmd := exec.CommandContext(ctx, filepath.Join(workshop, "gpuprof"),
+		slices.Concat([]string{"record", "-o", file}, strings.Fields(flags), []string{"--"}, command)...)
 	cmd.Env, cmd.WaitDelay = append(os.Environ(), m...), time.Second
 	output, err := cmd.CombinedOutput()
 	t.Logf("%v\n%s", err, output)

@@ -20,9 +20,12 @@ func TestPCSampling(t *testing.T) {
 		release, flags, steps string
 		dispatches            float64
 	}{
-		"host trap":     {"0.6", "--pc-sampling", "push=hot " + visit + visit + "pop", 2},
-		"stochastic":    {"1.0", "--pc-sampling=period=20", "push=hot " + visit + "pop", 1},
-		"across pauses": {"1.0", "--pc-sampling --profiler-api", visit + "resume push=hot " + visit + "pop pause " + visit + "resume push=hot " + visit + "pop", 2},
+		"host trap":  {"0.6", "--pc-sampling", "push=hot " + visit + visit + "pop", 2},
+		"stochastic": {"1.0", "--pc-sampling=period=20", "push=hot " + visit + "pop", 1},
+		"across pauses": {
+			"1.0", "--pc-sampling --profiler-api",
+			visit + "resume push=hot " + visit + "pop pause " + visit + "resume push=hot " + visit + "pop", 2,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := double(t, c.release).record(t, c.flags, c.steps)
@@ -39,7 +42,8 @@ func TestPCSampling(t *testing.T) {
 				}
 			}
 			assert.Equal(t, map[stalls.Place]float64{
-				{File: "/src/kernels.hip", Line: 11}: 4 * c.dispatches, {File: "/src/include/step.h", Line: 2}: c.dispatches,
+				{File: "/src/kernels.hip", Line: 11}:   4 * c.dispatches,
+				{File: "/src/include/step.h", Line: 2}: c.dispatches,
 			}, lines)
 		})
 	}

@@ -44,7 +44,8 @@ func TestRealDispatches(t *testing.T) {
 	eachSDK(t, func(t *testing.T, sdk sdktest.SDK, m machine) {
 		standIn := filepath.Join(t.TempDir(), "hsa.so")
 		const source = "../../../backend/rocprof/testdata/hsa/"
-		require.NoError(t, compile(source+"hsa.c", standIn, source+"pmc.c", "-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__", "-I"+sdk.Include))
+		require.NoError(t, compile(source+"hsa.c", standIn, source+"pmc.c", "-shared", "-fPIC",
+			"-D__HIP_PLATFORM_AMD__", "-I"+sdk.Include))
 		m = m.with("LD_PRELOAD="+standIn, "HOST_STANDIN=1")
 		for _, c := range []struct {
 			flags, steps string
@@ -61,11 +62,15 @@ func TestRealDispatches(t *testing.T) {
 		}
 		childExits(t, m)
 		assert.Len(t, m.record(t, "--thread-trace device=0", "launch=2").complete(t).ThreadTraces, 1)
-		assert.Equal(t, tracing.Loss{Untimed: 3, Unknown: true}, m.record(t, "", "launch=5 sync spin=60000 launch=2 kill").Stats.Lost)
-		assert.Len(t, m.record(t, "--thread-trace default --kernel ^increment$", "launch=2").complete(t).ThreadTraces, 2)
+		assert.Equal(t, tracing.Loss{Untimed: 3, Unknown: true},
+			m.record(t, "", "launch=5 sync spin=60000 launch=2 kill").Stats.Lost)
+		assert.Len(t, m.record(t, "--thread-trace default --kernel ^increment$", "launch=2").complete(t).ThreadTraces,
+			2)
 		assert.Empty(t, m.record(t, "--thread-trace default --kernel other", "launch=2").complete(t).ThreadTraces)
 		// Each of the stand-in's counters always reads 2000.
-		assert.Equal(t, 4*2000.0, m.record(t, "--counters SQ_WAVES --kernel ^incr --launches 2", "mark=a fork launch=3 exit join launch=5").complete(t).total(tracing.Kernel))
-		assert.Equal(t, 2000.0, m.record(t, "--sample-counters SQ_WAVES", "launch=1 sleep=30").complete(t).total(tracing.Sample))
+		assert.Equal(t, 4*2000.0, m.record(t, "--counters SQ_WAVES --kernel ^incr --launches 2",
+			"mark=a fork launch=3 exit join launch=5").complete(t).total(tracing.Kernel))
+		assert.Equal(t, 2000.0,
+			m.record(t, "--sample-counters SQ_WAVES", "launch=1 sleep=30").complete(t).total(tracing.Sample))
 	})
 }

@@ -19,7 +19,8 @@ func TestCounts(t *testing.T) {
 	t.Parallel()
 	for _, release := range gputest.ROCmReleases {
 		t.Run(release, func(t *testing.T) {
-			o := double(t, release).record(t, "", "mark=first push=step launch=1000 graph=20 copy pop spin=30").complete(t)
+			o := double(t, release).record(t, "",
+				"mark=first push=step launch=1000 graph=20 copy pop spin=30").complete(t)
 			assert.Equal(t, map[string]int{"increment": 1020, "spin": 1}, o.names(tracing.Kernel))
 			assert.Equal(t, map[string]int{"first": 1, "step": 1}, o.names(tracing.Marker))
 			assert.Len(t, o.In(tracing.Copy), 1)
@@ -32,7 +33,8 @@ func TestCounts(t *testing.T) {
 			assert.Equal(t, "host", o.Processes[0].Name)
 			require.Len(t, o.Devices, 2)
 			assert.Equal(t, tracing.Device{
-				Process: o.Processes[0].ID, Ordinal: 1, Vendor: tracing.ROCm, Name: "AMD Instinct Double", Architecture: "gfx90a",
+				Process: o.Processes[0].ID, Ordinal: 1, Vendor: tracing.ROCm,
+				Name: "AMD Instinct Double", Architecture: "gfx90a",
 				UUID: "GPU-0123456789abcde1", PCIAddress: "0001:c3:01.1", Processors: 104,
 			}, o.Devices[1])
 		})
@@ -41,7 +43,8 @@ func TestCounts(t *testing.T) {
 
 func TestProcessesInOneTrace(t *testing.T) {
 	t.Parallel()
-	o := double(t, "1.0").recordCommand(t, "", "sh", "-c", "$0 launch=3 & $0 launch=5; wait", filepath.Join(workshop, "host"))
+	o := double(t, "1.0").recordCommand(t, "", "sh", "-c", "$0 launch=3 & $0 launch=5; wait",
+		filepath.Join(workshop, "host"))
 	assert.Equal(t, []int{3, 5}, o.complete(t).perProcess(tracing.Kernel))
 }
 
@@ -51,7 +54,10 @@ func TestFork(t *testing.T) {
 		flags, steps     string
 		kernels, markers []int
 	}{
-		"before HSA":   {"", "load mark=a fork launch=3 sync _exit join fork mark=b mark=c launch=4 exit join launch=5", []int{3, 4, 5}, []int{1, 2}},
+		"before HSA": {
+			"", "load mark=a fork launch=3 sync _exit join fork mark=b mark=c launch=4 exit join launch=5",
+			[]int{3, 4, 5}, []int{1, 2},
+		},
 		"idle child":   {"", "load mark=a fork exit join launch=5", []int{5}, []int{1}},
 		"after HSA":    {"", "mark=a launch=2 sync fork mark=b exit join launch=5", []int{7}, []int{1}},
 		"in the delay": {"--delay 500ms", "load fork sleep=800 launch=3 exit join launch=5", []int{3, 5}, nil},
@@ -98,7 +104,9 @@ func TestEndingWithoutExitHandlers(t *testing.T) {
 		"after a copy":  {"lag=1 launch=20 sync copy _exit", 0, 20, tracing.Loss{}},
 		"after a graph": {"lag=1 graph=20 sync _exit", 0, 20, tracing.Loss{}},
 		"killed idle":   {"launch=20 sleep=200 kill", -1, 20, tracing.Loss{}},
-		"killed busy":   {"launch=20 sleep=200 spin=60000 launch=4 graph=6 kill", -1, 20, tracing.Loss{Untimed: 11, Unknown: true}},
+		"killed busy": {
+			"launch=20 sleep=200 spin=60000 launch=4 graph=6 kill", -1, 20, tracing.Loss{Untimed: 11, Unknown: true},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := double(t, "1.0").record(t, "", c.steps)
@@ -131,7 +139,8 @@ func TestWaitingForReportsIsRationed(t *testing.T) {
 
 func TestBounds(t *testing.T) {
 	t.Parallel()
-	const calls = "launch=1 resume mark=a launch=2 pause mark=b launch=4 pause resume resume launch=8 pause launch=16 resume launch=32"
+	const calls = "launch=1 resume mark=a launch=2 pause mark=b launch=4 pause resume resume launch=8 pause " +
+		"launch=16 resume launch=32"
 	for name, c := range map[string]struct {
 		flags, steps     string
 		kernels, markers int

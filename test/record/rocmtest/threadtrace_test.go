@@ -15,7 +15,8 @@ func TestThreadTraceOfDispatches(t *testing.T) {
 	t.Parallel()
 	for _, release := range []string{"0.6", "1.0-develop"} {
 		t.Run(release, func(t *testing.T) {
-			o := double(t, release).record(t, "--thread-trace cu=2,engines=3,buffer=2MiB,counter=SQ_WAVES:1,period=4 --kernel ^spin$",
+			o := double(t, release).record(t,
+				"--thread-trace cu=2,engines=3,buffer=2MiB,counter=SQ_WAVES:1,period=4 --kernel ^spin$",
 				"launch=5 spin=1 launch=5 spin=20").complete(t)
 			require.Len(t, o.ThreadTraces, 4, "two dispatches on two engines")
 			for _, trace := range o.ThreadTraces {
@@ -52,6 +53,8 @@ func TestThreadTraceOfADevice(t *testing.T) {
 func TestThreadTraceDiesWithItsProcess(t *testing.T) {
 	t.Parallel()
 	m := double(t, "1.0")
-	assert.Equal(t, tracing.Loss{Dropped: 1, Untimed: 1, Unknown: true}, m.record(t, "--thread-trace default", "launch=2 sleep=200 spin=60000 _exit").Stats.Lost)
-	assert.Equal(t, tracing.Loss{Unknown: true}, m.record(t, "--thread-trace device=0", "launch=2 sleep=200 _exit").Stats.Lost)
+	assert.Equal(t, tracing.Loss{Dropped: 1, Untimed: 1, Unknown: true},
+		m.record(t, "--thread-trace default", "launch=2 sleep=200 spin=60000 _exit").Stats.Lost)
+	assert.Equal(t, tracing.Loss{Unknown: true},
+		m.record(t, "--thread-trace device=0", "launch=2 sleep=200 _exit").Stats.Lost)
 }

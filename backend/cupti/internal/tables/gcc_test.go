@@ -54,7 +54,8 @@ func compareWithGCC(t *testing.T, v abi.View, include string) {
 	fields := 0
 	p.Printf("#include <stdbool.h>\n#define CUPTI_DIRECTIVE_SUPPORT\n#include <cupti.h>")
 	for _, h := range []string{
-		"events", "metrics", "pcsampling", "pmsampling", "profiler_host", "profiler_target", "range_profiler", "sass_metrics", "target",
+		"events", "metrics", "pcsampling", "pmsampling", "profiler_host", "profiler_target", "range_profiler",
+		"sass_metrics", "target",
 	} {
 		p.Printf("#if __has_include(<cupti_%[1]s.h>)\n#include <cupti_%[1]s.h>\n#endif", h)
 	}
@@ -83,7 +84,8 @@ func compareWithGCC(t *testing.T, v abi.View, include string) {
 	}
 	p.Printf("CHECK(CUPTI_API_VERSION >= %d && CUPTI_API_VERSION <= %d)", v.Release.MinVersion, v.Release.MaxVersion)
 	for _, k := range v.Kinds() {
-		p.Printf("CHECK(CUPTI_ACTIVITY_KIND_%s == %d && offsetof(%s, kind) == 0)", strings.ToUpper(k.Name), k.ID, k.Record)
+		p.Printf("CHECK(CUPTI_ACTIVITY_KIND_%s == %d && offsetof(%s, kind) == 0)",
+			strings.ToUpper(k.Name), k.ID, k.Record)
 	}
 	for _, d := range v.Domains() {
 		p.Printf("CHECK(CUPTI_CB_DOMAIN_%s == %d)", strings.ToUpper(d.Name), d.ID)

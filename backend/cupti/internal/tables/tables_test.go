@@ -93,7 +93,8 @@ func TestEveryAttributeHasAType(t *testing.T) {
 		}
 		assert.Contains(t, v.Attributes("CUpti_DeviceAttribute"),
 			abi.Attribute{Name: "CUPTI_DEVICE_ATTR_GLOBAL_MEMORY_BANDWIDTH", ID: 3, Kind: abi.Uint, Size: 8})
-		assert.Contains(t, v.Attributes("CUpti_MetricAttribute"), abi.Attribute{Name: "CUPTI_METRIC_ATTR_NAME", Kind: abi.Chars})
+		assert.Contains(t, v.Attributes("CUpti_MetricAttribute"),
+			abi.Attribute{Name: "CUPTI_METRIC_ATTR_NAME", Kind: abi.Chars})
 	}
 }
 

@@ -22,7 +22,8 @@ func run(t *testing.T, source string, flags []string, args ...string) string {
 		sdktest.Skip(t, "gcc is not installed")
 	}
 	program := filepath.Join(t.TempDir(), "program")
-	out, err := exec.CommandContext(t.Context(), "gcc", append([]string{"-o", program, "testdata/" + source}, flags...)...).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), "gcc",
+		append([]string{"-o", program, "testdata/" + source}, flags...)...).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), program, args...)

@@ -92,7 +92,8 @@ func TestOnlyMarkersHaveArguments(t *testing.T) {
 }
 
 func TestOperationsOfNewerHIP(t *testing.T) {
-	id, ok := ABI.Until("1.0").Latest().Number("rocprofiler_hip_runtime_api_id_t", "ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernelExC")
+	id, ok := ABI.Until("1.0").Latest().Number("rocprofiler_hip_runtime_api_id_t",
+		"ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernelExC")
 	assert.True(t, ok, "the tables depend on the HIP that the headers were read with")
 	assert.Equal(t, int64(474), id)
 }

@@ -50,7 +50,8 @@ func read(path string) (map[string][]metrics.Definition, error) {
 	chips := map[string][]metrics.Definition{}
 	add := func(chip, name string, counter, definition *yaml.Node) {
 		chips[chip] = append(chips[chip], metrics.Definition{
-			Name: name, Description: cmp.Or(member(definition, "description").Value, member(counter, "description").Value),
+			Name: name, Description: cmp.Or(member(definition, "description").Value,
+				member(counter, "description").Value),
 			Block: member(definition, "block").Value, Expression: member(definition, "expression").Value,
 		})
 	}

@@ -25,7 +25,9 @@ static _Atomic long notified;
 #define CALL(name, ...) ((int (*)())dlsym(library, name))(__VA_ARGS__)
 
 static void listen(struct roc_call *call, char *text) { notified += call->time && (!text || strlen(text) + 1); }
-static bool choose(char *kernel, uint64_t agent, uint64_t dispatch) { return kernel && agent && (counting || dispatch % 16 == 0); }
+static bool choose(char *kernel, uint64_t agent, uint64_t dispatch) {
+	return kernel && agent && (counting || dispatch % 16 == 0);
+}
 
 static void *launch(void *code) {
 	void *stream, *module, *kernel, *none = NULL;
@@ -69,16 +71,18 @@ int main(int argc, char **argv) {
 	static struct roc_sampler sampler;
 	FILE *file = argc == 3 ? fopen(argv[2], "r") : NULL;
 	if (!file || !fread(&layout, sizeof layout, 1, file) || !fread(&plan, sizeof plan, 1, file) ||
-	    !fread(&service, sizeof service, 1, file) || !fread(&set, sizeof set, 1, file) || !fread(&sampler, sizeof sampler, 1, file) ||
-	    !(library = dlopen(argv[1], RTLD_NOW)))
+	    !fread(&service, sizeof service, 1, file) || !fread(&set, sizeof set, 1, file) ||
+	    !fread(&sampler, sizeof sampler, 1, file) || !(library = dlopen(argv[1], RTLD_NOW)))
 		return 2;
 	counting = plan.counters;
 	ring = memset(aligned_alloc(128, DATA + CAPACITY), 0, DATA + CAPACITY);
 	*(uint64_t *)(ring + CAPACITY_AT) = CAPACITY;
 	struct gpuprof_spool spool;
 	gpuprof_spool_attach(&spool, ring);
-	if (gpuprof_rocprof_attach((uintptr_t)library, &spool, listen, choose).call || gpuprof_rocprof_want_counters(&set, plan.counters).call ||
-	    gpuprof_rocprof_want_pcs(&sampler, plan.pc_sampling).call || gpuprof_rocprof_configure(&layout, &plan, &service, plan.thread_trace).call)
+	if (gpuprof_rocprof_attach((uintptr_t)library, &spool, listen, choose).call ||
+	    gpuprof_rocprof_want_counters(&set, plan.counters).call ||
+	    gpuprof_rocprof_want_pcs(&sampler, plan.pc_sampling).call ||
+	    gpuprof_rocprof_configure(&layout, &plan, &service, plan.thread_trace).call)
 		return 3;
 
 	void *program, *none = NULL;
@@ -101,5 +105,6 @@ int main(int argc, char **argv) {
 	finished = 1;
 	for (int i = 0; i <= THREADS; i++)
 		pthread_join(threads[i], NULL);
-	printf("%d %d %ld\n", seen[ROC_CALL], seen[plan.pc_sampling ? ROC_PCS : ROC_PIECE] + seen[ROC_VALUES] + seen[ROC_SAMPLE], notified);
+	printf("%d %d %ld\n", seen[ROC_CALL],
+	       seen[plan.pc_sampling ? ROC_PCS : ROC_PIECE] + seen[ROC_VALUES] + seen[ROC_SAMPLE], notified);
 }

@@ -24,8 +24,9 @@ func init() {
 		name: "library", needs: "driver", doing: "loading CUPTI", remedy: otherCUPTI,
 		run: func() Finding { return checkLibrary(cudaSDK()) },
 	}, {
-		name: "devices", needs: "library", doing: "listing the GPUs", remedy: "check nvidia-smi and CUDA_VISIBLE_DEVICES",
-		run: func() Finding { return checkDevices(tracing.CUDA) },
+		name: "devices", needs: "library", doing: "listing the GPUs",
+		remedy: "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+		run:    func() Finding { return checkDevices(tracing.CUDA) },
 	}}
 	s.checks = append(s.checks, recordingChecks(s, otherCUPTI)...)
 	s.checks = append(s.checks, check{
@@ -37,11 +38,13 @@ func init() {
 func checkNVIDIADriver() Finding {
 	driver, err := loader.Open("libcuda.so.1")
 	if err != nil {
-		return found(Failed, "%v", err).withRemedy("if there is an NVIDIA GPU, install its driver, or give the container the GPU")
+		return found(Failed, "%v",
+			err).withRemedy("if there is an NVIDIA GPU, install its driver, or give the container the GPU")
 	}
 	initialise, getVersion := driver.Proc("cuInit"), driver.Proc("cuDriverGetVersion")
 	if initialise == 0 || getVersion == 0 {
-		return found(Failed, "%s lacks cuInit or cuDriverGetVersion", driver.Path).withRemedy("take it off the dynamic loader's path: it is not the driver")
+		return found(Failed, "%s lacks cuInit or cuDriverGetVersion",
+			driver.Path).withRemedy("take it off the dynamic loader's path: it is not the driver")
 	}
 	if code := uint32(initialise.Call(0)); code != 0 {
 		return initFailure(driver, code)

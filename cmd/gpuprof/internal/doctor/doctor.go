@@ -71,7 +71,8 @@ func (d Doctor) examine(ctx context.Context, s *section) Vendor {
 	}
 	for _, c := range s.checks {
 		var f Finding
-		if c.needs == "" || slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Check == c.needs && f.passed() }) {
+		if c.needs == "" || slices.ContainsFunc(v.Findings,
+			func(f Finding) bool { return f.Check == c.needs && f.passed() }) {
 			f = d.inChild(ctx, s.name+"/"+c.name, c.doing)
 		} else {
 			f = Finding{Status: Skipped, Detail: fmt.Sprintf("needs %q to pass", c.needs)}

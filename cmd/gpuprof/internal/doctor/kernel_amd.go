@@ -33,7 +33,8 @@ func amdPermission(device string) Finding {
 		return found(Unknown, "there is no %s", device)
 	case err != nil:
 		return found(Failed, "%v", err).
-			withRemedy("join the group that owns it, usually render, and log in again; give a container the device and that group")
+			withRemedy("join the group that owns it, usually render, and log in again; give a container the device " +
+				"and that group")
 	}
 	_ = file.Close() // nothing was written
 	return found(OK, "this user can read and write %s", device)

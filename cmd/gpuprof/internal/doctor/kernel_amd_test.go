@@ -17,7 +17,8 @@ func TestAMDDriver(t *testing.T) {
 	assert.Contains(t, amdDriver(fstest.MapFS{}).Remedy, "install")
 	assert.Contains(t, amdDriver(fstest.MapFS{"sys/module/amdgpu/version": version}).Remedy, "container")
 	assert.Equal(t, found(OK, "amdgpu"), amdDriver(fstest.MapFS{"dev/kfd": {}}))
-	assert.Equal(t, found(OK, "amdgpu 6.12.12"), amdDriver(fstest.MapFS{"dev/kfd": {}, "sys/module/amdgpu/version": version}))
+	assert.Equal(t, found(OK, "amdgpu 6.12.12"),
+		amdDriver(fstest.MapFS{"dev/kfd": {}, "sys/module/amdgpu/version": version}))
 }
 
 func TestAMDPermission(t *testing.T) {

@@ -30,7 +30,9 @@ func TestNVIDIAPermission(t *testing.T) {
 		{restricted, "0000004000000000", host, Unknown, "CAP_PERFMON", true},
 		{restricted, "", host, Unknown, "does not give", false},
 	} {
-		root := fstest.MapFS{"proc/self/status": {Data: []byte("CapPrm:\t000001ffffffffff\nCapEff:\t" + c.capabilities + "\n")}}
+		root := fstest.MapFS{
+			"proc/self/status": {Data: []byte("CapPrm:\t000001ffffffffff\nCapEff:\t" + c.capabilities + "\n")},
+		}
 		for path, text := range map[string]string{"proc/driver/nvidia/params": c.params, "proc/self/uid_map": c.ids} {
 			if text != "" {
 				root[path] = &fstest.MapFile{Data: []byte(text)}
@@ -45,8 +47,9 @@ func TestNVIDIAPermission(t *testing.T) {
 
 func TestNVIDIAModule(t *testing.T) {
 	for text, want := range map[string]string{
-		"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build\nGCC version:  gcc version 12.2.0 \n": "580.65.06",
-		"NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05  Sat Aug 19 01:15:15 UTC 2023\n":                             "535.104.05",
+		"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build\nGCC version: " +
+			" gcc version 12.2.0 \n": "580.65.06",
+		"NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05  Sat Aug 19 01:15:15 UTC 2023\n": "535.104.05",
 		"": "",
 	} {
 		assert.Equal(t, want, nvidiaModule(fstest.MapFS{"proc/driver/nvidia/version": {Data: []byte(text)}}))

@@ -51,8 +51,9 @@ func recordingChecks(s *section, remedy string) []check {
 		run: func() Finding { return checkStart(s) },
 	}, {
 		name: "gpuprof record", needs: "devices", records: true, doing: "recording another process",
-		remedy: "mend the agent or profiler.Start if they failed too, and otherwise look for another profiler's variables in the environment",
-		run:    func() Finding { return checkRecord(s) },
+		remedy: "mend the agent or profiler.Start if they failed too, " +
+			"and otherwise look for another profiler's variables in the environment",
+		run: func() Finding { return checkRecord(s) },
 	}}
 }
 

@@ -17,7 +17,8 @@ func checkLibrary(sdk SDK) Finding {
 		return failure(err)
 	}
 	info := p.Info()
-	return found(OK, "%s %s in %s\nthe tables describe %s", sdk.Name, info.Version, info.Library, strings.Join(sdk.Releases, ", ")).
+	return found(OK, "%s %s in %s\nthe tables describe %s", sdk.Name, info.Version, info.Library,
+		strings.Join(sdk.Releases, ", ")).
 		withNotices(info.Notices)
 }
 
@@ -35,7 +36,8 @@ func checkDevices(vendor tracing.Vendor) Finding {
 	}
 	var lines []string
 	for _, d := range devices {
-		lines = append(lines, fmt.Sprintf("%d: %s, %s, %.1f GiB, at %s", d.Ordinal, d.Name, d.Architecture, float64(d.Memory)/(1<<30), d.PCIAddress))
+		lines = append(lines, fmt.Sprintf("%d: %s, %s, %.1f GiB, at %s", d.Ordinal, d.Name, d.Architecture,
+			float64(d.Memory)/(1<<30), d.PCIAddress))
 	}
 	return found(OK, "%s", strings.Join(lines, "\n"))
 }

@@ -97,7 +97,8 @@ func (g *guest) reportLeftRunning() {
 	workInFlight := g.untimed > g.untimedWhenLeft
 	if workInFlight || g.leftAt-g.lastUse < int64(idleTime) {
 		g.source.Report("It outlived the command and was still using the GPU when the recording ended, so the rest "+
-			"of its work is missing: make the command wait for it, as a shell's wait does.", tracing.Loss{Unknown: true})
+			"of its work is missing: make the command wait for it, as a shell's wait does.",
+			tracing.Loss{Unknown: true})
 		return
 	}
 	g.source.Report(fmt.Sprintf("It was still running after the command ended, but gave nothing to record for %v, "+

@@ -65,7 +65,8 @@ func (g *guest) read(ending <-chan struct{}) error {
 	if err := guarded(func() error { return g.follow(ending) }); err != nil {
 		g.shared.End()
 		g.damaged = true
-		g.source.Report(fmt.Sprintf("Its spool was damaged, perhaps by a stray write, and the rest is missing: %v.", err), tracing.Loss{Unknown: true})
+		g.source.Report(fmt.Sprintf("Its spool was damaged, perhaps by a stray write, and the rest is missing: %v.",
+			err), tracing.Loss{Unknown: true})
 	}
 	g.reportUncounted()
 	if err := guarded(func() error { g.conclude(); return nil }); err != nil {
@@ -87,7 +88,8 @@ func (g *guest) read(ending <-chan struct{}) error {
 func (g *guest) reportUncounted() {
 	_, unended := g.decoder.Header()
 	if calls, accounts := g.shared.Ring.Refused(); accounts || calls && unended {
-		g.source.Report("Its spool filled up, and not all that it refused was counted: gpuprof was suspended, or had too little processor time.", tracing.Loss{Unknown: true})
+		g.source.Report("Its spool filled up, and not all that it refused was counted: "+
+			"gpuprof was suspended, or had too little processor time.", tracing.Loss{Unknown: true})
 	}
 	if g.shared.Unanswered() {
 		g.source.Report("It could not ask gpuprof whether --kernel matches a kernel, and so passed some over: "+

@@ -27,7 +27,10 @@ func TestDamagedTimeMakesNoOtherProcessLate(t *testing.T) {
 	m := session.NewMerger(io.Discard, tracing.Header{})
 	send := func(source *session.Source, at, watermark int64) {
 		mark := tracing.Event{Domain: tracing.Marker, Operation: tracing.Mark, Start: at, End: at}
-		g := guest{source: source, decoder: losslessDecoder{}, batch: tracing.Batch{Events: []tracing.Event{mark}, Watermark: watermark}}
+		g := guest{
+			source: source, decoder: losslessDecoder{},
+			batch: tracing.Batch{Events: []tracing.Event{mark}, Watermark: watermark},
+		}
 		g.send()
 		source.Close()
 	}

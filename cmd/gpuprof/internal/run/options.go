@@ -35,7 +35,8 @@ type Result struct {
 	Processes int
 }
 
-var errNotBuilt = capture.Errorf(backend.ErrNoBackend, "this gpuprof cannot record: build it for Linux with cgo and -tags cupti,rocm")
+var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
+	"this gpuprof cannot record: build it for Linux with cgo and -tags cupti,rocm")
 
 func injectors() map[tracing.Vendor]capture.Injector {
 	all := map[tracing.Vendor]capture.Injector{}

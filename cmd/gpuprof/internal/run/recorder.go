@@ -118,7 +118,9 @@ func (r *Recorder) Start(cmd *exec.Cmd) (err error) {
 	cmd.Env = append(cmd.Environ(), r.env...)
 	r.command = newCommand(cmd)
 	o := r.options
-	r.header = tracing.Header{Start: spool.Now() + int64(o.Delay), Wall: time.Now().Add(o.Delay), Filter: o.Request.Trace.String()}
+	r.header = tracing.Header{
+		Start: spool.Now() + int64(o.Delay), Wall: time.Now().Add(o.Delay), Filter: o.Request.Trace.String(),
+	}
 	r.schedule = agent.Schedule{From: r.header.Start, Until: math.MaxInt64, OnRequest: o.OnRequest}
 	if o.Delay == 0 {
 		r.schedule.From = 0
@@ -144,7 +146,8 @@ func (r *Recorder) Record(w io.Writer, progress func(tracing.Stats)) (Result, er
 	<-accepting
 	r.guests.Wait()
 
-	stats, err := r.merger.Close(time.Duration(max(end-r.header.Start, 0)), r.explainEmpty(end), time.Now().Add(outputPatience))
+	stats, err := r.merger.Close(time.Duration(max(end-r.header.Start, 0)), r.explainEmpty(end),
+		time.Now().Add(outputPatience))
 	return Result{stats, int(r.recorded.Load())}, err
 }
 
@@ -174,15 +177,21 @@ func (r *Recorder) explainEmpty(end int64) []string {
 			"in the background after the command ended. If that is to be recorded, make the command wait for it."}
 	case r.joined.Load() == 0:
 		why := "none initialised CUDA or HIP in that time, or else it ran without gpuprof's variables, " +
-			"in another network namespace, or as a setuid program (sudo, env -i, ssh and container runtimes do such things)"
+			"in another network namespace, or as a setuid program (sudo, env -i, " +
+			"ssh and container runtimes do such things)"
 		if len(r.doubts) == len(r.injectors) {
 			why = "none initialised CUDA or HIP"
 		}
-		return []string{"Nothing was recorded, as no process used a GPU: " + strings.Join(append([]string{why}, r.doubts...), "; ") + "."}
+		return []string{
+			"Nothing was recorded, as no process used a GPU: " +
+				strings.Join(append([]string{why}, r.doubts...), "; ") + ".",
+		}
 	case end < r.header.Start:
 		return []string{"Nothing was recorded: the command ended before the delay did."}
 	case r.options.OnRequest:
-		return []string{"Nothing was recorded: no process called cudaProfilerStart or roctxProfilerResume in that time."}
+		return []string{
+			"Nothing was recorded: no process called cudaProfilerStart or roctxProfilerResume in that time.",
+		}
 	case end == r.schedule.Until:
 		return []string{"Nothing was recorded: the duration passed with no process ready to use a GPU."}
 	}

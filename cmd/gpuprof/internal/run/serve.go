@@ -83,12 +83,16 @@ func processName(program string, id uint32) string {
 
 func (r *Recorder) cannotRecord(source *session.Source, err error) {
 	r.failed.Add(1)
-	source.Report(fmt.Sprintf("It was not recorded, as the agent could not start: %v.", err), tracing.Loss{Unknown: true})
+	source.Report(fmt.Sprintf("It was not recorded, as the agent could not start: %v.", err),
+		tracing.Loss{Unknown: true})
 }
 
 func (r *Recorder) describe(c *agent.Caller) capture.Guest {
 	s := r.schedule
-	return capture.Guest{Agent: c, ID: c.Process, Program: c.Program, OnRequest: s.OnRequest, Deferred: s.OnRequest || spool.Now() < s.From}
+	return capture.Guest{
+		Agent: c, ID: c.Process, Program: c.Program, OnRequest: s.OnRequest,
+		Deferred: s.OnRequest || spool.Now() < s.From,
+	}
 }
 
 func (r *Recorder) join(c *agent.Caller, in capture.Injector, source *session.Source) (*guest, error) {

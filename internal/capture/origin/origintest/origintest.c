@@ -21,8 +21,12 @@ static void *run_take(void *arguments) {
 	return (void *)(uintptr_t)take(a[0], a[1], true);
 }
 
-uint32_t take_on_thread(origin_function *origin, void *buffer) { return (uintptr_t)on_thread(run_take, (void *[]){origin, buffer}); }
+uint32_t take_on_thread(origin_function *origin, void *buffer) {
+	return (uintptr_t)on_thread(run_take, (void *[]){origin, buffer});
+}
 
 static void *run_go(void *handle) { return origintestCalledBack((uintptr_t)handle), NULL; }
 
-void call_back(uintptr_t handle, bool new_thread) { new_thread ? on_thread(run_go, (void *)handle) : run_go((void *)handle); }
+void call_back(uintptr_t handle, bool new_thread) {
+	new_thread ? on_thread(run_go, (void *)handle) : run_go((void *)handle);
+}

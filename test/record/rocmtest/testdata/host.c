@@ -95,7 +95,8 @@ static void print_calls(void) {
 static void step(const char *name, const char *text, long n) {
 	static char bytes[2][4096];
 #define STEP(word) else if (!strcmp(name, word))
-	if (!strcmp(name, "load")) CALL(__hipRegisterFatBinary, NULL);
+	if (!strcmp(name, "load"))
+		CALL(__hipRegisterFatBinary, NULL);
 	STEP("launch") launch("increment", n, 0);
 	STEP("spin") launch("spin", 1, n);
 	STEP("visit") visit(text);

@@ -22,7 +22,8 @@ static void *find(const char *format) {
 }
 
 static int print_operation(uint32_t kind, int32_t operation, void *data) {
-	int (*query)(uint32_t, int32_t, const char **, uint64_t *) = find("rocprofiler_query_%s_tracing_kind_operation_name");
+	int (*query)(uint32_t, int32_t, const char **, uint64_t *) =
+	    find("rocprofiler_query_%s_tracing_kind_operation_name");
 	const char *name = "";
 	query(kind, operation, &name, NULL);
 	printf("%s\t%u\t%s\t%d\t%s\n", service, kind, kind_name, operation, name ? name : "");

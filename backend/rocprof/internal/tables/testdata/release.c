@@ -4,6 +4,4 @@
 #include <rocprofiler-sdk/version.h>
 #include <stdio.h>
 
-int main(void) {
-	printf("%d %zu\n", ROCPROFILER_VERSION, sizeof(rocprofiler_agent_v0_t));
-}
+int main(void) { printf("%d %zu\n", ROCPROFILER_VERSION, sizeof(rocprofiler_agent_v0_t)); }

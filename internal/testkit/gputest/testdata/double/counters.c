@@ -43,15 +43,15 @@ bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements) {
 }
 
 // Nearly every parameter here is a word. The first two are the size and a private one.
-#define FUNCTION(name, body)            \
-	uint32_t name(uint64_t *p) {        \
-		FAULT_POINT;                    \
-		uint32_t result = 0;            \
-		p += 2;                         \
-		pthread_mutex_lock(&lock);      \
-		body;                           \
-		pthread_mutex_unlock(&lock);    \
-		return result;                  \
+#define FUNCTION(name, body)         \
+	uint32_t name(uint64_t *p) {     \
+		FAULT_POINT;                 \
+		uint32_t result = 0;         \
+		p += 2;                      \
+		pthread_mutex_lock(&lock);   \
+		body;                        \
+		pthread_mutex_unlock(&lock); \
+		return result;               \
 	}
 
 static size_t size_for(uint32_t readings) { return sizeof(struct image) + readings * sizeof(struct reading); }
@@ -69,7 +69,8 @@ FUNCTION(cuptiRangeProfilerEnable, result = take(&ranges.enabled, &p[1]))
 FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false)
 FUNCTION(cuptiRangeProfilerGetCounterDataSize, p[5] = size_for(p[3]))
 FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
-FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = image_at(p[4]); result = p[5] != (1 | 2ull << 32)) // automatic ranges, kernel replay
+FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = image_at(p[4]);
+         result = p[5] != (1 | 2ull << 32)) // automatic ranges, kernel replay
 FUNCTION(cuptiRangeProfilerStart, result = (ranges.on = ranges.enabled) ? 0 : INVALID_OPERATION)
 FUNCTION(cuptiRangeProfilerStop, ranges.on = false; *(uint8_t *)&p[3] = true)
 FUNCTION(cuptiRangeProfilerDecodeData, p[1] = 0)
@@ -101,20 +102,23 @@ FUNCTION(cuptiPmSamplingDisable, sampler.enabled = sampler.on = false)
 FUNCTION(cuptiPmSamplingSetConfig, sampler.period = p[4]; result = !p[4])
 FUNCTION(cuptiPmSamplingGetCounterDataSize, p[4] = size_for(p[3]))
 FUNCTION(cuptiPmSamplingCounterDataImageInitialize, empty(p))
-FUNCTION(cuptiPmSamplingStart, sampler.on = true; sampler.next = now() + sampler.period; sampler.unsampled = (struct reading){.start = 1})
+FUNCTION(cuptiPmSamplingStart, sampler.on = true; sampler.next = now() + sampler.period;
+         sampler.unsampled = (struct reading){.start = 1})
 FUNCTION(cuptiPmSamplingStop, result = !sampler.on)
 FUNCTION(cuptiPmSamplingDecodeData, decode(image_at(p[1]), (uint32_t *)&p[3]))
 FUNCTION(cuptiPmSamplingGetCounterDataInfo, p[2] = image_at(p[0])->room; p[3] = p[4] = image_at(p[0])->count)
-FUNCTION(cuptiPmSamplingCounterDataGetSampleInfo, struct reading *r = &image_at(p[1])->readings[p[3]]; p[4] = r->start; p[5] = r->end)
+FUNCTION(cuptiPmSamplingCounterDataGetSampleInfo, struct reading *r = &image_at(p[1])->readings[p[3]]; p[4] = r->start;
+         p[5] = r->end)
 
 // The elements are saxpy's.
 static double value(const char *name, const struct reading *r) {
-	return strstr(name, "ctas_launched")      ? r->blocks
-	       : strstr(name, "op_ffma")          ? r->elements
-	       : strstr(name, "dram__bytes_read")  ? 8 * r->elements
-	       : strstr(name, "dram__bytes_write") ? 4 * r->elements + r->displaced
-	       : strstr(name, "time_duration")     ? r->end - r->start
-	       : strstr(name, "lts__") || strstr(name, "warps_active") ? 50 : 0;
+	return strstr(name, "ctas_launched")                           ? r->blocks
+	       : strstr(name, "op_ffma")                               ? r->elements
+	       : strstr(name, "dram__bytes_read")                      ? 8 * r->elements
+	       : strstr(name, "dram__bytes_write")                     ? 4 * r->elements + r->displaced
+	       : strstr(name, "time_duration")                         ? r->end - r->start
+	       : strstr(name, "lts__") || strstr(name, "warps_active") ? 50
+	                                                               : 0;
 }
 
 static uint32_t evaluate(uint64_t *p) {

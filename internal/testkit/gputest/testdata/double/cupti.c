@@ -5,7 +5,14 @@
 
 #include "double.h"
 
-enum { INVALID_PARAMETER = 1, MAX_LIMIT_REACHED = 12, NOT_COMPATIBLE = 14, NOT_INITIALIZED = 15, MULTIPLE_SUBSCRIBERS = 39, IDS = 2048 };
+enum {
+	INVALID_PARAMETER = 1,
+	MAX_LIMIT_REACHED = 12,
+	NOT_COMPATIBLE = 14,
+	NOT_INITIALIZED = 15,
+	MULTIPLE_SUBSCRIBERS = 39,
+	IDS = 2048
+};
 
 typedef void callback_function(void *, uint32_t, uint32_t, const void *);
 typedef void request_function(uint8_t **, size_t *, size_t *);
@@ -127,7 +134,7 @@ void emit(uint32_t kind, struct record *record) {
 	if (!b || b->used + size > b->size) {
 		uint8_t *memory = NULL;
 		size_t room = 0, max_records;
-		atomic_load(&request)(&memory, &room, &max_records);
+		atomic_load (&request)(&memory, &room, &max_records);
 		last_room = room;
 		if ((b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL)) {
 			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
@@ -179,9 +186,9 @@ static void deliver(enum reach reach) {
 			}
 		}
 		if (complete_v2)
-			atomic_load(&complete_v2)(b->memory, b->size, b->used, short_layouts());
+			atomic_load (&complete_v2)(b->memory, b->size, b->used, short_layouts());
 		else
-			atomic_load(&complete)(NULL, 0, b->memory, b->size, b->used);
+			atomic_load (&complete)(NULL, 0, b->memory, b->size, b->used);
 	}
 	pthread_mutex_unlock(&delivering);
 }
@@ -388,5 +395,7 @@ static uint32_t id_of(const uint32_t *object, uint32_t *id) {
 }
 uint32_t cuptiGetContextId(uint32_t *context, uint32_t *id) { return UNLESS_FAULT(id_of(context, id)); }
 uint32_t cuptiGetGraphId(uint32_t *graph, uint32_t *id) { return UNLESS_FAULT(id_of(graph, id)); }
-uint32_t cuptiGetGraphNodeId(uint64_t *node, uint64_t *id) { return UNLESS_FAULT(node ? *id = *node, 0 : INVALID_PARAMETER); }
+uint32_t cuptiGetGraphNodeId(uint64_t *node, uint64_t *id) {
+	return UNLESS_FAULT(node ? *id = *node, 0 : INVALID_PARAMETER);
+}
 uint32_t cuptiGetGraphExecId(uint32_t *graph, uint32_t *id) { return UNLESS_FAULT(id_of(graph, id)); }

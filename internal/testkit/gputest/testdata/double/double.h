@@ -102,9 +102,9 @@ uint32_t injected(const char *function);
 	return failure
 #define UNLESS_FAULT(...) (injected(__func__) ?: (uint32_t)(__VA_ARGS__))
 
-extern _Atomic uint64_t busy_until;     // when the GPU falls idle
-extern _Atomic int graph_launches;      // calls in progress
-extern _Atomic bool locked_out;         // launches wait for CUPTI
+extern _Atomic uint64_t busy_until; // when the GPU falls idle
+extern _Atomic int graph_launches;  // calls in progress
+extern _Atomic bool locked_out;     // launches wait for CUPTI
 extern _Atomic bool has_unified_memory;
 extern _Atomic uint32_t last_correlation;
 extern _Atomic int64_t skew;
@@ -128,8 +128,8 @@ uint32_t leave(struct api_call *call, uint32_t result);
 #pragma GCC visibility pop
 
 struct stream;
-uint32_t cuLaunchKernel(struct kernel *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, struct stream *,
-                        void **, void **);
+uint32_t cuLaunchKernel(struct kernel *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+                        struct stream *, void **, void **);
 uint32_t cuMemAlloc_v2(void **, size_t);
 uint32_t cuMemFree_v2(void *);
 uint32_t cuMemcpyHtoD_v2(void *, const void *, size_t);

@@ -24,7 +24,8 @@ void enter(struct api_call *call, uint32_t domain, uint32_t id, const char *func
            const void *parameters) {
 	*call = (struct api_call){.domain = domain, .id = id, .kept = 0xdeadbeef, .outermost = !in_call};
 	uint32_t correlation = in_call ? current_correlation : ++last_correlation;
-	call->data = (struct callback_data){0, function, parameters, NULL, symbol, this_context(), *this_context(), &call->kept, correlation};
+	call->data = (struct callback_data){
+	    0, function, parameters, NULL, symbol, this_context(), *this_context(), &call->kept, correlation};
 	current_correlation = correlation;
 	in_call = true;
 	if (initialized) // the driver calls nobody back from within its first cuInit
@@ -87,24 +88,38 @@ uint32_t cuGetErrorName(uint32_t code, const char **name) {
 uint32_t cuDriverGetVersion(int *v) {
 	ENTER(DOMAIN_DRIVER, 2, NULL);
 	const char *chosen = getenv("DOUBLE_DRIVER_VERSION"); // else it is of CUPTI's release
-	return leave(&call, UNLESS_FAULT(*v = chosen ? atoi(chosen) : version() < 130000 ? 12090 : version() < 130200 ? 13000 : 13020, 0));
+	return leave(&call, UNLESS_FAULT(*v = chosen               ? atoi(chosen)
+	                                      : version() < 130000 ? 12090
+	                                      : version() < 130200 ? 13000
+	                                                           : 13020,
+	                                 0));
 }
 
 uint32_t cuDeviceGetCount(int *count) { return UNLESS_FAULT(initialized ? *count = 1, 0 : NOT_INITIALIZED); }
-uint32_t cuDeviceGet(int *device, int ordinal) { return UNLESS_FAULT(*device = ordinal, !initialized ? NOT_INITIALIZED : ordinal ? 101 : 0); }
-uint32_t cuDeviceGetName(char *name, int size, int device) { return UNLESS_FAULT(snprintf(name, size, "Test double"), device); }
+uint32_t cuDeviceGet(int *device, int ordinal) {
+	return UNLESS_FAULT(*device = ordinal, !initialized ? NOT_INITIALIZED : ordinal ? 101 : 0);
+}
+uint32_t cuDeviceGetName(char *name, int size, int device) {
+	return UNLESS_FAULT(snprintf(name, size, "Test double"), device);
+}
 // Processes share a GPU if they have the same DOUBLE_GPU.
 uint32_t cuDeviceGetUuid_v2(char *uuid, int device) {
 	const char *shared = getenv("DOUBLE_GPU");
 	return UNLESS_FAULT(shared ? snprintf(uuid, 16, "%15s", shared) : snprintf(uuid, 16, "%15d", getpid()), device);
 }
-uint32_t cuDeviceGetPCIBusId(char *id, int size, int device) { return UNLESS_FAULT(snprintf(id, size, "0000:3B:00.0"), device); }
+uint32_t cuDeviceGetPCIBusId(char *id, int size, int device) {
+	return UNLESS_FAULT(snprintf(id, size, "0000:3B:00.0"), device);
+}
 uint32_t cuDeviceTotalMem_v2(size_t *bytes, int device) { return UNLESS_FAULT(*bytes = 1 << 30, device); }
-uint32_t cuDevicePrimaryCtxRetain(void **c, int device) { return UNLESS_FAULT(atomic_fetch_add(&retains, 1), *c = &context, device); }
+uint32_t cuDevicePrimaryCtxRetain(void **c, int device) {
+	return UNLESS_FAULT(atomic_fetch_add(&retains, 1), *c = &context, device);
+}
 
 uint32_t cuDevicePrimaryCtxRelease_v2(int device) { return UNLESS_FAULT(atomic_fetch_sub(&retains, 1), device); }
 
-uint32_t cuDevicePrimaryCtxGetState(int device, uint32_t *flags, int *active) { return *flags = 0, *active = retains > 0, device; }
+uint32_t cuDevicePrimaryCtxGetState(int device, uint32_t *flags, int *active) {
+	return *flags = 0, *active = retains > 0, device;
+}
 
 enum { RELAXED = 2 };
 static __thread uint32_t capture_mode;
@@ -205,7 +220,9 @@ uint32_t cuLibraryGetManaged(void **address, size_t *bytes, void *library, const
 	return leave(&call, !name);
 }
 
-uint32_t cuPointerGetAttribute(uint32_t *value, int attribute, void *address) { return *value = attribute == 8 && address, 0; }
+uint32_t cuPointerGetAttribute(uint32_t *value, int attribute, void *address) {
+	return *value = attribute == 8 && address, 0;
+}
 
 // double_touch moves unified memory to the GPU and back.
 void double_touch(void *address, size_t bytes) {
@@ -237,7 +254,8 @@ uint32_t cuModuleLoadData(struct module **m, const char *text) {
 	ENTER(DOMAIN_DRIVER, 19, NULL);
 	*m = malloc(sizeof **m);
 	size_t size = image_size(text);
-	**m = (struct module){{++modules, size, memcpy(malloc(size + 1), text, size)}, sample_module(text, size, true), NULL};
+	**m =
+	    (struct module){{++modules, size, memcpy(malloc(size + 1), text, size)}, sample_module(text, size, true), NULL};
 	call_back(DOMAIN_RESOURCE, 6, &(struct resource_data){this_context(), NULL, &(*m)->data});
 	return leave(&call, 0);
 }

@@ -60,7 +60,8 @@ uint32_t injected(const char *function) {
 	for (size_t i = (uintptr_t)function;; i++) {
 		struct tally *t = &tallies[i % FUNCTIONS];
 		const char *held = t->function;
-		if (held == function || (!held && (atomic_compare_exchange_strong(&t->function, &held, function) || held == function))) {
+		if (held == function ||
+		    (!held && (atomic_compare_exchange_strong(&t->function, &held, function) || held == function))) {
 			atomic_fetch_add_explicit(&t->calls, 1, memory_order_relaxed);
 			atomic_fetch_add_explicit(&t->failures, result != 0, memory_order_relaxed);
 			return result;
@@ -74,7 +75,8 @@ int double_census(char text[static FUNCTIONS * 96]) {
 	int size = *text = 0;
 	for (struct tally *t = tallies; t < tallies + FUNCTIONS; t++)
 		if (t->calls)
-			size += sprintf(text + size, "%s %u %u\n", t->function, atomic_exchange(&t->calls, 0), atomic_exchange(&t->failures, 0));
+			size += sprintf(text + size, "%s %u %u\n", t->function, atomic_exchange(&t->calls, 0),
+			                atomic_exchange(&t->failures, 0));
 	return size;
 }
 

@@ -3,12 +3,24 @@
 
 #include "double.h"
 
-enum { INVALID_PARAMETER = 1, INVALID_DEVICE = 2, NOT_INITIALIZED = 15, INVALID_METRIC_NAME = 17, INVALID_CHIP_NAME = 46 };
+enum {
+	INVALID_PARAMETER = 1,
+	INVALID_DEVICE = 2,
+	NOT_INITIALIZED = 15,
+	INVALID_METRIC_NAME = 17,
+	INVALID_CHIP_NAME = 46
+};
 enum { COUNTER, RATIO, THROUGHPUT, TYPES };
 enum { KERNELS = 1, SAMPLES = 2, BOTH = 3 }; // 1 << the type of profiler
 
-#define INSTRUCTIONS(opcode) \
-	{"smsp__sass_thread_inst_executed_op_" opcode "_pred_on", COUNTER, KERNELS, 4, "smsp", "instruction", "Threads that ran " opcode}
+#define INSTRUCTIONS(opcode)                                  \
+	{"smsp__sass_thread_inst_executed_op_" opcode "_pred_on", \
+	 COUNTER,                                                 \
+	 KERNELS,                                                 \
+	 4,                                                       \
+	 "smsp",                                                  \
+	 "instruction",                                           \
+	 "Threads that ran " opcode}
 
 // A list takes one pass for each bit that the passes of its metrics have between them.
 static const struct metric {
@@ -16,28 +28,36 @@ static const struct metric {
 	uint32_t type, profilers, passes;
 	const char *block, *unit, *description;
 } metrics[] = {
-	{"dram__bytes_read", COUNTER, BOTH, 1, "dram", "byte", "Bytes that came from memory"},
-	{"dram__bytes_write", COUNTER, BOTH, 1, "dram", "byte", "Bytes that went to memory"},
-	{"gpu__time_duration", COUNTER, BOTH, 0, "gpu", "nanosecond", "Length of the range"},
-	{"lts__t_sectors_lookup_hit", COUNTER, KERNELS, 1, "lts", "l2_sector", "Sectors found in L2"},
-	{"lts__t_sectors_lookup_miss", COUNTER, KERNELS, 2, "lts", "l2_sector", "Sectors not found in L2"},
-	{"sm__ctas_launched", COUNTER, BOTH, 1, "sm", "cta", "Blocks started"},
-	{"sm__ops_path_tensor_src_fp16", COUNTER, KERNELS, 1, "sm", "math_op", "Tensor operations on halves"},
-	{"sm__warps_active", COUNTER, BOTH, 1, "sm", "warp", "Resident warps, added up over cycles"},
-	INSTRUCTIONS("dadd"), INSTRUCTIONS("dfma"), INSTRUCTIONS("dmul"),
-	INSTRUCTIONS("fadd"), INSTRUCTIONS("ffma"), INSTRUCTIONS("fmul"),
-	INSTRUCTIONS("hadd"), INSTRUCTIONS("hfma"), INSTRUCTIONS("hmul"),
-	{"lts__average_t_sector_hit_rate_realtime", RATIO, SAMPLES, 1, "lts", "", "Share of sectors found in L2, in one pass"},
-	{"lts__t_sector_hit_rate", RATIO, BOTH, 3, "lts", "", "Share of sectors found in L2"},
-	{"sm__average_threads_launched_per_warp", RATIO, BOTH, 2, "sm", "thread/warp", "Threads in a started warp"},
-	{"sm__throughput", THROUGHPUT, BOTH, 15, "sm", "percent", "Use of the busiest part of the SM"},
+    {"dram__bytes_read", COUNTER, BOTH, 1, "dram", "byte", "Bytes that came from memory"},
+    {"dram__bytes_write", COUNTER, BOTH, 1, "dram", "byte", "Bytes that went to memory"},
+    {"gpu__time_duration", COUNTER, BOTH, 0, "gpu", "nanosecond", "Length of the range"},
+    {"lts__t_sectors_lookup_hit", COUNTER, KERNELS, 1, "lts", "l2_sector", "Sectors found in L2"},
+    {"lts__t_sectors_lookup_miss", COUNTER, KERNELS, 2, "lts", "l2_sector", "Sectors not found in L2"},
+    {"sm__ctas_launched", COUNTER, BOTH, 1, "sm", "cta", "Blocks started"},
+    {"sm__ops_path_tensor_src_fp16", COUNTER, KERNELS, 1, "sm", "math_op", "Tensor operations on halves"},
+    {"sm__warps_active", COUNTER, BOTH, 1, "sm", "warp", "Resident warps, added up over cycles"},
+    INSTRUCTIONS("dadd"),
+    INSTRUCTIONS("dfma"),
+    INSTRUCTIONS("dmul"),
+    INSTRUCTIONS("fadd"),
+    INSTRUCTIONS("ffma"),
+    INSTRUCTIONS("fmul"),
+    INSTRUCTIONS("hadd"),
+    INSTRUCTIONS("hfma"),
+    INSTRUCTIONS("hmul"),
+    {"lts__average_t_sector_hit_rate_realtime", RATIO, SAMPLES, 1, "lts", "",
+     "Share of sectors found in L2, in one pass"},
+    {"lts__t_sector_hit_rate", RATIO, BOTH, 3, "lts", "", "Share of sectors found in L2"},
+    {"sm__average_threads_launched_per_warp", RATIO, BOTH, 2, "sm", "thread/warp", "Threads in a started warp"},
+    {"sm__throughput", THROUGHPUT, BOTH, 15, "sm", "percent", "Use of the busiest part of the SM"},
 };
 enum { METRICS = sizeof metrics / sizeof *metrics };
 
 static const char *const suffixes[TYPES][8] = {
-	[COUNTER] = {".avg", ".avg.pct_of_peak_sustained_active", ".avg.pct_of_peak_sustained_elapsed", ".max", ".min", ".sum", ".sum.per_second"},
-	[RATIO] = {".max_rate", ".pct", ".ratio"},
-	[THROUGHPUT] = {".avg.pct_of_peak_sustained_active", ".avg.pct_of_peak_sustained_elapsed"},
+    [COUNTER] = {".avg", ".avg.pct_of_peak_sustained_active", ".avg.pct_of_peak_sustained_elapsed", ".max", ".min",
+                 ".sum", ".sum.per_second"},
+    [RATIO] = {".max_rate", ".pct", ".ratio"},
+    [THROUGHPUT] = {".avg.pct_of_peak_sustained_active", ".avg.pct_of_peak_sustained_elapsed"},
 };
 
 static const char *chip = "GH100";
@@ -74,7 +94,7 @@ static const struct metric *find(uint32_t profilers, const char *name, bool bare
 		void *private;        \
 		members               \
 	}
-#define CHECK_SIZE(p)             \
+#define CHECK_SIZE(p)              \
 	if (!p || p->size > sizeof *p) \
 	return INVALID_PARAMETER
 
@@ -102,7 +122,8 @@ uint32_t cuptiProfilerHostGetSupportedChips(struct supported_chips *p) {
 	return 0;
 }
 
-PARAMS(host_initialize, uint32_t profiler; const char *chip; const void *availability; struct host *host; const char *single_pass_set;);
+PARAMS(host_initialize, uint32_t profiler; const char *chip; const void *availability; struct host * host;
+       const char *single_pass_set;);
 uint32_t cuptiProfilerHostInitialize(struct host_initialize *p) {
 	FAULT_POINT;
 	CHECK_SIZE(p);
@@ -153,7 +174,8 @@ uint32_t cuptiProfilerHostGetSubMetrics(struct sub_metrics *p) {
 	return 0;
 }
 
-PARAMS(properties, struct host *host; const char *name; const char *description; const char *block; const char *unit; uint32_t type;);
+PARAMS(properties, struct host *host; const char *name; const char *description; const char *block; const char *unit;
+       uint32_t type;);
 uint32_t cuptiProfilerHostGetMetricProperties(struct properties *p) {
 	FAULT_POINT;
 	if (p->size > (version() < 130100 ? 60 : 64))

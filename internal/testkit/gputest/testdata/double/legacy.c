@@ -5,27 +5,47 @@
 #include "legacy.h"
 
 static const struct domain domains[] = {
-	{100, "domain_a", 2, 4, 1},
-	{200, "domain_b", 1, 1, 0},
+    {100, "domain_a", 2, 4, 1},
+    {200, "domain_b", 1, 1, 0},
 };
 
 static const struct event events[] = {
-	{BLOCKS, &domains[0], "blocks", "Blocks", "Blocks begun on a multiprocessor.", 0, 0},
-	{WARPS, &domains[0], "warps", "Warps", "Warps begun on a multiprocessor.", 0, 0},
-	{THREADS, &domains[0], "threads", "Threads", "Threads begun on a multiprocessor.", 0, 0},
-	{SECTORS, &domains[1], "sectors", "Sectors", "Reads of 32 bytes.", 1, 2},
-	{OVERFLOWING, &domains[1], "overflowing", "Overflow", "A counter that always overflows.", 4, 1},
+    {BLOCKS, &domains[0], "blocks", "Blocks", "Blocks begun on a multiprocessor.", 0, 0},
+    {WARPS, &domains[0], "warps", "Warps", "Warps begun on a multiprocessor.", 0, 0},
+    {THREADS, &domains[0], "threads", "Threads", "Threads begun on a multiprocessor.", 0, 0},
+    {SECTORS, &domains[1], "sectors", "Sectors", "Reads of 32 bytes.", 1, 2},
+    {OVERFLOWING, &domains[1], "overflowing", "Overflow", "A counter that always overflows.", 4, 1},
 };
 
 // One of each kind of value, in the kinds' order.
 static const struct metric metrics[] = {
-	{1000, "warps_per_block", "Warps per block", "The mean number of warps in a block.", 2, 0, 3, 2, {WARPS, BLOCKS}, false, true},
-	{1001, "read_bytes", "Bytes read", "Bytes read from memory.", 0, 1, 2, 1, {SECTORS}, false, false},
-	{1002, "lane_use", "Lane use", "The share of lanes that have a thread.", 1, 2, 3, 2, {THREADS, WARPS}, false, false},
-	{1003, "read_throughput", "Read throughput", "Bytes read each second.", 0, 3, 2, 1, {SECTORS}, true, false},
-	{1004, "lane_balance", "Lane balance", "Threads less lanes.", 1, 4, 1, 2, {THREADS, WARPS}, false, false},
-	{1005, "lane_level", "Lane level", "Lane use, from 0 to 10.", 2, 5, 2, 2, {THREADS, WARPS}, false, false},
-	{1006, "payload", "Payload", "Blocks, under a high bit.", 2, 6, 2, 1, {BLOCKS}, false, false},
+    {1000,
+     "warps_per_block",
+     "Warps per block",
+     "The mean number of warps in a block.",
+     2,
+     0,
+     3,
+     2,
+     {WARPS, BLOCKS},
+     false,
+     true},
+    {1001, "read_bytes", "Bytes read", "Bytes read from memory.", 0, 1, 2, 1, {SECTORS}, false, false},
+    {1002,
+     "lane_use",
+     "Lane use",
+     "The share of lanes that have a thread.",
+     1,
+     2,
+     3,
+     2,
+     {THREADS, WARPS},
+     false,
+     false},
+    {1003, "read_throughput", "Read throughput", "Bytes read each second.", 0, 3, 2, 1, {SECTORS}, true, false},
+    {1004, "lane_balance", "Lane balance", "Threads less lanes.", 1, 4, 1, 2, {THREADS, WARPS}, false, false},
+    {1005, "lane_level", "Lane level", "Lane use, from 0 to 10.", 2, 5, 2, 2, {THREADS, WARPS}, false, false},
+    {1006, "payload", "Payload", "Blocks, under a high bit.", 2, 6, 2, 1, {BLOCKS}, false, false},
 };
 
 enum { PROPERTY_GPU_TIME = 2 };
@@ -105,7 +125,11 @@ const struct metric *find_metric(uint32_t id) { FIND(metrics, id); }
 uint32_t cuptiDeviceGetAttribute(int device, uint32_t attribute, size_t *size, void *value) {
 	ADMIT_DEVICE;
 	switch (attribute) {
-	case 1: case 2: case 4: case 18: case 20:
+	case 1:
+	case 2:
+	case 4:
+	case 18:
+	case 20:
 		return GIVE(uint32_t, attribute);
 	case 10:
 		return GIVE(uint32_t, 2); // GeForce
@@ -142,7 +166,9 @@ uint32_t cuptiEventDomainGetAttribute(uint32_t id, uint32_t attribute, size_t *s
 	const struct domain *d = find_domain(id);
 	if (!d)
 		return BAD_DOMAIN;
-	return attribute == 0 ? give_text(__func__, size, value, d->name) : attribute == 4 ? GIVE(uint32_t, d->method) : BAD_PARAMETER;
+	return attribute == 0   ? give_text(__func__, size, value, d->name)
+	       : attribute == 4 ? GIVE(uint32_t, d->method)
+	                        : BAD_PARAMETER;
 }
 
 uint32_t cuptiDeviceGetEventDomainAttribute(int device, uint32_t id, uint32_t attribute, size_t *size, void *value) {
@@ -238,7 +264,10 @@ uint32_t cuptiMetricGetAttribute(uint32_t id, uint32_t attribute, size_t *size, 
 	ADMIT_METRIC(false);
 	if (attribute < 3)
 		return give_text(__func__, size, value, (const char *[]){m->name, m->brief, m->description}[attribute]);
-	return attribute > 5 ? BAD_PARAMETER : GIVE(uint32_t, attribute == 3 ? m->category : attribute == 4 ? m->kind : m->mode);
+	return attribute > 5 ? BAD_PARAMETER
+	                     : GIVE(uint32_t, attribute == 3   ? m->category
+	                                      : attribute == 4 ? m->kind
+	                                                       : m->mode);
 }
 
 uint32_t cuptiMetricGetNumEvents(uint32_t id, uint32_t *count) {
@@ -293,26 +322,36 @@ static uint32_t evaluate(const struct metric *m, struct pairs counts, uint64_t n
 	}
 	v->natural = UINT64_MAX; // a level leaves half of the union undefined
 	switch (m->kind) {
-	case 0: return v->real = (double)n[0] / n[1], 0;
-	case 1: return v->natural = 32 * n[0], 0;
-	case 2: return v->real = 100.0 * n[0] / (32 * n[1]), 0;
-	case 3: return v->natural = ns ? 32 * n[0] * 1000000000 / ns : 0, 0;
-	case 4: return v->integer = n[0] - 32 * n[1], 0;
-	case 5: return v->level = n[1] ? 10 * n[0] / (32 * n[1]) : 0, 0;
-	default: return v->natural = 1ull << 63 | n[0], 0;
+	case 0:
+		return v->real = (double)n[0] / n[1], 0;
+	case 1:
+		return v->natural = 32 * n[0], 0;
+	case 2:
+		return v->real = 100.0 * n[0] / (32 * n[1]), 0;
+	case 3:
+		return v->natural = ns ? 32 * n[0] * 1000000000 / ns : 0, 0;
+	case 4:
+		return v->integer = n[0] - 32 * n[1], 0;
+	case 5:
+		return v->level = n[1] ? 10 * n[0] / (32 * n[1]) : 0, 0;
+	default:
+		return v->natural = 1ull << 63 | n[0], 0;
 	}
 }
 
-uint32_t cuptiMetricGetValue(int device, uint32_t id, size_t id_bytes, uint32_t *ids, size_t value_bytes, uint64_t *values,
-                             uint64_t ns, union value *v) {
+uint32_t cuptiMetricGetValue(int device, uint32_t id, size_t id_bytes, uint32_t *ids, size_t value_bytes,
+                             uint64_t *values, uint64_t ns, union value *v) {
 	ADMIT_METRIC(true);
 	return device ? BAD_DEVICE : evaluate(m, (struct pairs){id_bytes, ids, value_bytes, values}, ns, v);
 }
 
 uint32_t cuptiMetricGetValue2(uint32_t id, size_t id_bytes, uint32_t *ids, size_t value_bytes, uint64_t *values,
-                              size_t property_bytes, uint32_t *properties, size_t setting_bytes, uint64_t *settings, union value *v) {
+                              size_t property_bytes, uint32_t *properties, size_t setting_bytes, uint64_t *settings,
+                              union value *v) {
 	ADMIT_METRIC(false);
 	uint64_t ns = 0;
-	uint32_t result = m->timed ? look_up((struct pairs){property_bytes, properties, setting_bytes, settings}, PROPERTY_GPU_TIME, &ns) : 0;
+	uint32_t result =
+	    m->timed ? look_up((struct pairs){property_bytes, properties, setting_bytes, settings}, PROPERTY_GPU_TIME, &ns)
+	             : 0;
 	return result ?: evaluate(m, (struct pairs){id_bytes, ids, value_bytes, values}, ns, v);
 }

@@ -36,7 +36,7 @@ static void *replay_data;
 static _Atomic bool ever_used; // keeps the lock off other tests' launches
 
 static void unlock(pthread_mutex_t **held) { pthread_mutex_unlock(*held); }
-#define LOCK                                                         \
+#define LOCK                                                        \
 	__attribute__((cleanup(unlock))) pthread_mutex_t *held = &lock; \
 	pthread_mutex_lock(held)
 #define ADMIT_CONTEXT       \
@@ -64,7 +64,10 @@ uint32_t double_groups(void) {
 static uint64_t share(const struct group *g, uint32_t event, uint32_t instance, uint64_t blocks, uint64_t threads) {
 	uint32_t total = g->domain->total_instances;
 	blocks = blocks / total + (instance < blocks % total);
-	return blocks * (event == BLOCKS ? 1 : event == WARPS ? (threads + 31) / 32 : event == THREADS ? threads : threads / 8);
+	return blocks * (event == BLOCKS    ? 1
+	                 : event == WARPS   ? (threads + 31) / 32
+	                 : event == THREADS ? threads
+	                                    : threads / 8);
 }
 
 void count_events(const char *kernel, uint32_t blocks, uint32_t threads) {
@@ -194,20 +197,30 @@ static uint32_t instances(const struct group *g) { return g->all_instances && g-
 uint32_t cuptiEventGroupGetAttribute(struct group *g, uint32_t attribute, size_t *size, void *value) {
 	ADMIT_GROUP;
 	switch (attribute) {
-	case 0: return GIVE(uint32_t, g->domain ? g->domain->id : 0);
-	case 1: return GIVE(int32_t, g->all_instances);
-	case 2: return GIVE(void *, g->user_data);
-	case 3: return GIVE(uint32_t, g->count);
-	case 4: return give(__func__, size, value, g->events, g->count * sizeof *g->events);
-	case 5: return GIVE(uint32_t, instances(g));
-	case 6: return GIVE(uint32_t, g->scope);
+	case 0:
+		return GIVE(uint32_t, g->domain ? g->domain->id : 0);
+	case 1:
+		return GIVE(int32_t, g->all_instances);
+	case 2:
+		return GIVE(void *, g->user_data);
+	case 3:
+		return GIVE(uint32_t, g->count);
+	case 4:
+		return give(__func__, size, value, g->events, g->count * sizeof *g->events);
+	case 5:
+		return GIVE(uint32_t, instances(g));
+	case 6:
+		return GIVE(uint32_t, g->scope);
 	}
 	return BAD_PARAMETER;
 }
 
 uint32_t cuptiEventGroupSetAttribute(struct group *g, uint32_t attribute, size_t size, void *value) {
 	ADMIT_GROUP;
-	void *to = attribute == 1 ? (void *)&g->all_instances : attribute == 2 ? (void *)&g->user_data : attribute == 6 ? &g->scope : NULL;
+	void *to = attribute == 1   ? (void *)&g->all_instances
+	           : attribute == 2 ? (void *)&g->user_data
+	           : attribute == 6 ? &g->scope
+	                            : NULL;
 	return !to ? BAD_PARAMETER : size != (attribute == 2 ? 8 : 4) ? TOO_SMALL : (memcpy(to, value, size), 0);
 }
 
@@ -228,8 +241,8 @@ uint32_t cuptiEventGroupReadEvent(struct group *g, uint32_t flags, uint32_t id, 
 	return give(__func__, size, to, values, instances(g) * sizeof *values);
 }
 
-uint32_t cuptiEventGroupReadAllEvents(struct group *g, uint32_t flags, size_t *size, uint64_t *to, size_t *id_bytes, uint32_t *ids,
-                                      size_t *read) {
+uint32_t cuptiEventGroupReadAllEvents(struct group *g, uint32_t flags, size_t *size, uint64_t *to, size_t *id_bytes,
+                                      uint32_t *ids, size_t *read) {
 	ADMIT_GROUP;
 	if (flags || !g->enabled)
 		return flags ? BAD_PARAMETER : BAD_OPERATION;
@@ -237,7 +250,8 @@ uint32_t cuptiEventGroupReadAllEvents(struct group *g, uint32_t flags, size_t *s
 	for (uint32_t i = 0; i < instances(g) * g->count; i++)
 		values[i] = take(g, i % g->count, i / g->count);
 	*read = g->count;
-	return give("", id_bytes, ids, g->events, g->count * sizeof *ids) ?: give(__func__, size, to, values, instances(g) * g->count * sizeof *values);
+	return give("", id_bytes, ids, g->events, g->count * sizeof *ids)
+	           ?: give(__func__, size, to, values, instances(g) * g->count * sizeof *values);
 }
 
 // place puts an event in the first pass that has room in its domain.
@@ -292,7 +306,7 @@ uint32_t cuptiMetricGetRequiredEventGroupSets(void *c, uint32_t id, struct sets 
 	return !m ? BAD_METRIC : m->one_pass ? cuptiMetricCreateEventGroupSets(c, sizeof id, &id, out) : (*out = NULL, 0);
 }
 
-#define EACH_MEMBER(g, all)                                       \
+#define EACH_MEMBER(g, all)                                                  \
 	for (struct set *s = all->own_sets; s < all->own_sets + MAX_PASSES; s++) \
 		for (struct group **g = s->groups; s->count && g < s->groups + s->count; g++)
 

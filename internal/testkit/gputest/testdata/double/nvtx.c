@@ -49,7 +49,7 @@ static nvtx_function slot(nvtx_function *module, int id) {
 	return module[id];
 }
 
-#define FORWARD(self, module, id, otherwise, ...)      \
+#define FORWARD(self, module, id, otherwise, ...)  \
 	typeof(&self) tool = (void *)slot(module, id); \
 	return tool ? tool(__VA_ARGS__) : otherwise
 

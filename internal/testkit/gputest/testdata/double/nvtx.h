@@ -2,8 +2,13 @@
 
 enum { EXPORT_CALLBACKS = 1 };
 enum { MODULE_CORE = 1, MODULE_CORE2 = 5, MODULE_SLOTS = 16 };
-enum { MARK_A = 2, RANGE_PUSH_EX = 8, RANGE_PUSH_A = 9, RANGE_POP = 11 };                                    // of MODULE_CORE
-enum { DOMAIN_RANGE_PUSH_EX = 4, DOMAIN_RANGE_POP = 5, DOMAIN_REGISTER_STRING_A = 10, DOMAIN_CREATE_A = 12 }; // of MODULE_CORE2
+enum { MARK_A = 2, RANGE_PUSH_EX = 8, RANGE_PUSH_A = 9, RANGE_POP = 11 }; // of MODULE_CORE
+enum {
+	DOMAIN_RANGE_PUSH_EX = 4,
+	DOMAIN_RANGE_POP = 5,
+	DOMAIN_REGISTER_STRING_A = 10,
+	DOMAIN_CREATE_A = 12
+}; // of MODULE_CORE2
 
 typedef void (*nvtx_function)(void);
 typedef const void *export_getter(uint32_t id);

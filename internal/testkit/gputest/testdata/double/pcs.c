@@ -5,14 +5,24 @@
 
 #include "double.h"
 
-enum { INVALID_PARAMETER = 1, INVALID_OPERATION = 7, OUT_OF_MEMORY = 8, HARDWARE_BUSY = 26, SERIALIZED = 2, PCS = 8, CONTEXTS = 16 };
+enum {
+	INVALID_PARAMETER = 1,
+	INVALID_OPERATION = 7,
+	OUT_OF_MEMORY = 8,
+	HARDWARE_BUSY = 26,
+	SERIALIZED = 2,
+	PCS = 8,
+	CONTEXTS = 16
+};
 
 // An index is a position here, plus FIRST.
 enum { FIRST = 3, COUNT = 0, MEMORY = 2, MEMORY_NOT_ISSUED, SELECTED, REASONS = 8 };
 #define STALLED "smsp__pcsamp_warps_issue_stalled_"
 static const char *const names[REASONS] = {
-	"smsp__pcsamp_sample_count", "smsp__pcsamp_samples_data_dropped", STALLED "long_scoreboard", STALLED "long_scoreboard_not_issued",
-	STALLED "selected",          STALLED "selected_not_issued",       STALLED "barrier",         STALLED "barrier_not_issued",
+    "smsp__pcsamp_sample_count", "smsp__pcsamp_samples_data_dropped",
+    STALLED "long_scoreboard",   STALLED "long_scoreboard_not_issued",
+    STALLED "selected",          STALLED "selected_not_issued",
+    STALLED "barrier",           STALLED "barrier_not_issued",
 };
 
 struct pc {
@@ -60,7 +70,8 @@ static void (*_Atomic compute_crc)(const void *, size_t, uint64_t *);
 // driver's own kernels, or just go missing.
 void double_lose_pcs(uint32_t dropped, uint32_t foreign, uint32_t missing, bool full) {
 	pthread_mutex_lock(&lock);
-	mishap = (struct buffer){.total = dropped + foreign + missing, .dropped = dropped, .foreign = foreign, .full = full};
+	mishap =
+	    (struct buffer){.total = dropped + foreign + missing, .dropped = dropped, .foreign = foreign, .full = full};
 	pthread_mutex_unlock(&lock);
 }
 
@@ -87,7 +98,7 @@ uint32_t cuptiRegisterComputeCrcCallback(void (*function)(const void *, size_t, 
 uint64_t sample_module(const void *image, size_t size, bool loaded) {
 	uint64_t crc = size;
 	if (loaded && compute_crc)
-		atomic_load(&compute_crc)(image, size, &crc);
+		atomic_load (&compute_crc)(image, size, &crc);
 	pthread_mutex_lock(&lock);
 	struct sampler *s = find(this_context());
 	if (s && loaded && s->unloaded)
@@ -106,7 +117,8 @@ void sample_kernel(const struct kernel *kernel, uint32_t blocks, uint32_t correl
 		while (*link && ((*link)->ready || (*link)->kernel != kernel))
 			link = &(*link)->next;
 		if (!*link)
-			*(*link = malloc(sizeof **link)) = (struct run){.kernel = kernel, .correlation = s->serialized ? correlation : 0, .ready = s->serialized};
+			*(*link = malloc(sizeof **link)) =
+			    (struct run){.kernel = kernel, .correlation = s->serialized ? correlation : 0, .ready = s->serialized};
 		(*link)->blocks += blocks;
 		(*link)->launches++;
 	}
@@ -123,7 +135,8 @@ static uint32_t fetch(struct sampler *s, struct buffer *b) {
 		struct pc *pc = &b->pcs[b->count];
 		*pc = (struct pc){pc->size, r->kernel->crc, 16 * r->fetched, 0, r->kernel->name, 0, pc->stalls, r->correlation};
 		uint32_t waits = r->blocks * ++r->fetched;
-		uint32_t samples[REASONS] = {[COUNT] = waits + r->launches, [MEMORY] = waits, [MEMORY_NOT_ISSUED] = waits / 2, [SELECTED] = r->launches};
+		uint32_t samples[REASONS] = {
+		    [COUNT] = waits + r->launches, [MEMORY] = waits, [MEMORY_NOT_ISSUED] = waits / 2, [SELECTED] = r->launches};
 		for (uint32_t i = 0; i < REASONS; i++)
 			if (samples[i] && s->chosen[i])
 				pc->stalls[pc->count++] = (typeof(*pc->stalls)){FIRST + i, samples[i]};
@@ -189,18 +202,18 @@ static void name_reasons(uint64_t count, uint32_t *indexes, char **texts) {
 }
 
 // Every parameter is a word: the size, a private one, the context, and then p.
-#define FUNCTION(name, valid, body)                       \
-	uint32_t cuptiPCSampling##name(uint64_t *words) {     \
-		uint32_t result = injected(__func__);             \
-		uint64_t *p = words + 3;                          \
-		pthread_mutex_lock(&lock);                        \
-		struct sampler *s = find((void *)words[2]);       \
-		if (!result && !(valid))                          \
-			result = INVALID_OPERATION;                   \
-		if (!result)                                      \
-			body;                                         \
-		pthread_mutex_unlock(&lock);                      \
-		return (void)p, (void)s, result;                  \
+#define FUNCTION(name, valid, body)                   \
+	uint32_t cuptiPCSampling##name(uint64_t *words) { \
+		uint32_t result = injected(__func__);         \
+		uint64_t *p = words + 3;                      \
+		pthread_mutex_lock(&lock);                    \
+		struct sampler *s = find((void *)words[2]);   \
+		if (!result && !(valid))                      \
+			result = INVALID_OPERATION;               \
+		if (!result)                                  \
+			body;                                     \
+		pthread_mutex_unlock(&lock);                  \
+		return (void)p, (void)s, result;              \
 	}
 
 FUNCTION(Enable, !s, find(NULL)->context = (void *)words[2])

@@ -21,9 +21,11 @@ struct dim3 {
 	uint32_t x, y, z;
 };
 
-uint32_t cudaLaunchKernel(struct kernel *k, struct dim3 grid, struct dim3 block, void **arguments, size_t shared, struct stream *s) {
+uint32_t cudaLaunchKernel(struct kernel *k, struct dim3 grid, struct dim3 block, void **arguments, size_t shared,
+                          struct stream *s) {
 	ENTER(DOMAIN_RUNTIME, 211, NULL); // it has no name for a function that the driver loaded
-	return leave(&call, cuLaunchKernel(k, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, s, arguments, NULL));
+	return leave(&call,
+	             cuLaunchKernel(k, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, s, arguments, NULL));
 }
 
 uint32_t cudaProfilerStart(void) {

@@ -102,10 +102,11 @@ static void add_node(struct graph *g, struct launch l) {
 	tell_node(13, g, NULL, g->count - 1);
 }
 
-uint32_t cuLaunchKernel(struct kernel *k, uint32_t blocks, uint32_t gy, uint32_t gz, uint32_t threads, uint32_t by, uint32_t bz,
-                        uint32_t shared, struct stream *s, void **arguments, void **extra) {
+uint32_t cuLaunchKernel(struct kernel *k, uint32_t blocks, uint32_t gy, uint32_t gz, uint32_t threads, uint32_t by,
+                        uint32_t bz, uint32_t shared, struct stream *s, void **arguments, void **extra) {
 	// A future release launches through a function that no table has.
-	ENTER_WITH(DOMAIN_DRIVER, version() < 130300 ? 307 : 1900, k->name, ((void *[6]){k, (void *)(uintptr_t)blocks, [5] = s}));
+	ENTER_WITH(DOMAIN_DRIVER, version() < 130300 ? 307 : 1900, k->name,
+	           ((void *[6]){k, (void *)(uintptr_t)blocks, [5] = s}));
 	while (locked_out)
 		usleep(100);
 	injected("a full queue");
@@ -233,7 +234,8 @@ uint32_t cuGraphCreate(struct graph **g, uint32_t flags) { return *g = new_graph
 
 uint32_t cuGraphDebugDotPrint(struct graph *g, const char *path, uint32_t flags) {
 	FILE *file = fopen(path, "w");
-	fprintf(file, "digraph dot {\nsubgraph cluster_%u {\nlabel=\"graph_%u\" graph[style=\"dashed\"];\n}\n}\n", g->id, g->id);
+	fprintf(file, "digraph dot {\nsubgraph cluster_%u {\nlabel=\"graph_%u\" graph[style=\"dashed\"];\n}\n}\n", g->id,
+	        g->id);
 	return fclose(file) || flags;
 }
 
@@ -262,7 +264,8 @@ uint32_t cuGraphInstantiateWithFlags(struct graph **executable, struct graph *g,
 		tell_node(13, e, NULL, i);
 		tell_node(20, e, g, i);
 	}
-	call_back(DOMAIN_RESOURCE, 18, &(struct resource_data){&context, NULL, &(struct graph_data){.graph = g, .executable = e}});
+	call_back(DOMAIN_RESOURCE, 18,
+	          &(struct resource_data){&context, NULL, &(struct graph_data){.graph = g, .executable = e}});
 	return leave(&call, (flags & ~DEVICE_LAUNCH) != 0);
 }
 

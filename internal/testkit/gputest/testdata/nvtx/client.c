@@ -12,7 +12,8 @@ typedef int launcher(void *kernel, int, int, int, int, int, int, int, void *stre
 
 #define CASE(name) void name(launcher *launch_kernel, void *kernel)
 #define LAUNCH(grid) launch_kernel(kernel, grid, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL)
-#define EVENT(...) (&(nvtxEventAttributes_t){.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE, __VA_ARGS__})
+#define EVENT(...) \
+	(&(nvtxEventAttributes_t){.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE, __VA_ARGS__})
 #define ASCII(text) EVENT(.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = text)
 #define REGISTERED(handle) EVENT(.messageType = NVTX_MESSAGE_TYPE_REGISTERED, .message.registered = handle)
 
@@ -74,7 +75,11 @@ static uint64_t schema(nvtxDomainHandle_t domain, uint64_t id, nvtxPayloadSchema
 	uint64_t members = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
 	                   NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES | (id ? NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID : 0);
 	nvtxPayloadSchemaAttr_t attributes = {
-		.fieldMask = members, .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, .entries = entries, .numEntries = count, .schemaId = id,
+	    .fieldMask = members,
+	    .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+	    .entries = entries,
+	    .numEntries = count,
+	    .schemaId = id,
 	};
 	return nvtxPayloadSchemaRegister(domain, &attributes);
 }
@@ -93,14 +98,23 @@ CASE(popped_with_payload) {
 CASE(named_by_payload) {
 	nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
 	const uint64_t message = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE;
-	struct { uint8_t rank; const char *name; } pointed = {1, "pointed to"};
+	struct {
+		uint8_t rank;
+		const char *name;
+	} pointed = {1, "pointed to"};
 	nvtxPayloadSchemaEntry_t pointed_entries[] = {
-		{.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT8},
-		{.flags = message | NVTX_PAYLOAD_ENTRY_FLAG_POINTER, .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING},
+	    {.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT8},
+	    {.flags = message | NVTX_PAYLOAD_ENTRY_FLAG_POINTER, .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING},
 	};
-	struct inside { int rank; char name[6], after[4]; } inside = {1, {'i', 'n', 's', 'i', 'd', 'e'}, "xxx"};
+	struct inside {
+		int rank;
+		char name[6], after[4];
+	} inside = {1, {'i', 'n', 's', 'i', 'd', 'e'}, "xxx"};
 	nvtxPayloadSchemaEntry_t inside_entry = {
-		.flags = message, .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, .arrayOrUnionDetail = 6, .offset = offsetof(struct inside, name),
+	    .flags = message,
+	    .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING,
+	    .arrayOrUnionDetail = 6,
+	    .offset = offsetof(struct inside, name),
 	};
 	nvtxPayloadData_t first = {schema(domain, 0, pointed_entries, 2), sizeof pointed, &pointed};
 	nvtxPayloadData_t second = {schema(domain, 0, &inside_entry, 1), sizeof inside, &inside};

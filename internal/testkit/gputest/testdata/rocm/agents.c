@@ -65,8 +65,9 @@ int gpus(void) {
 	return gpu_count;
 }
 
-uint32_t rocprofiler_query_available_agents(uint32_t version, uint32_t (*callback)(uint32_t, const void **, size_t, void *),
-                                            size_t size, void *data) {
+uint32_t rocprofiler_query_available_agents(uint32_t version,
+                                            uint32_t (*callback)(uint32_t, const void **, size_t, void *), size_t size,
+                                            void *data) {
 	MAY_FAIL();
 	if (version != 1)
 		return INVALID_ARGUMENT;

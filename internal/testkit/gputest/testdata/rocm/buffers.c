@@ -3,7 +3,14 @@
 
 #include "rocm.h"
 
-enum { MAX_BUFFERS = 64, FIRST_BUFFER = 9000, MAX_SUBSCRIPTIONS = 128, CATEGORY_TRACING = 1, CATEGORY_SAMPLING = 2, POLICY_LOSSLESS = 2 };
+enum {
+	MAX_BUFFERS = 64,
+	FIRST_BUFFER = 9000,
+	MAX_SUBSCRIPTIONS = 128,
+	CATEGORY_TRACING = 1,
+	CATEGORY_SAMPLING = 2,
+	POLICY_LOSSLESS = 2
+};
 
 struct retirement {
 	uint64_t size;
@@ -26,7 +33,8 @@ struct header {
 	void *payload;
 };
 
-typedef void buffer_callback(uint64_t context, uint64_t buffer, struct header **headers, size_t count, void *data, uint64_t dropped);
+typedef void buffer_callback(uint64_t context, uint64_t buffer, struct header **headers, size_t count, void *data,
+                             uint64_t dropped);
 
 // A buffer has two halves: one fills while its thread delivers the other.
 static struct buffer {
@@ -52,7 +60,9 @@ static struct subscription {
 } subscriptions[MAX_SUBSCRIPTIONS];
 static size_t subscription_count;
 
-static struct buffer *find_buffer(uint64_t id) { return id - FIRST_BUFFER < buffer_count ? &buffers[id - FIRST_BUFFER] : NULL; }
+static struct buffer *find_buffer(uint64_t id) {
+	return id - FIRST_BUFFER < buffer_count ? &buffers[id - FIRST_BUFFER] : NULL;
+}
 
 static void deliver(struct buffer *b, struct item *records, size_t count) {
 	struct header *headers = calloc(count, sizeof *headers), **pointers = calloc(count, sizeof *pointers);
@@ -100,8 +110,8 @@ static void serve_again(void) {
 	}
 }
 
-uint32_t rocprofiler_create_buffer(uint64_t context, size_t size, size_t watermark, uint32_t policy, buffer_callback *callback,
-                                   void *data, uint64_t *id) {
+uint32_t rocprofiler_create_buffer(uint64_t context, size_t size, size_t watermark, uint32_t policy,
+                                   buffer_callback *callback, void *data, uint64_t *id) {
 	MAY_FAIL();
 	if (locked())
 		return CONFIGURATION_LOCKED;
@@ -111,15 +121,15 @@ uint32_t rocprofiler_create_buffer(uint64_t context, size_t size, size_t waterma
 		return OUT_OF_RESOURCES;
 	struct buffer *b = &buffers[buffer_count];
 	*b = (struct buffer){
-		.id = *id = FIRST_BUFFER + buffer_count,
-		.context = context,
-		.capacity = size / RETIREMENT_SIZE ?: 1,
-		.watermark = watermark / RETIREMENT_SIZE ?: 1,
-		.lossless = policy == POLICY_LOSSLESS,
-		.callback = callback,
-		.data = data,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
+	    .id = *id = FIRST_BUFFER + buffer_count,
+	    .context = context,
+	    .capacity = size / RETIREMENT_SIZE ?: 1,
+	    .watermark = watermark / RETIREMENT_SIZE ?: 1,
+	    .lossless = policy == POLICY_LOSSLESS,
+	    .callback = callback,
+	    .data = data,
+	    .lock = PTHREAD_MUTEX_INITIALIZER,
+	    .changed = PTHREAD_COND_INITIALIZER,
 	};
 	// Any other policy lacks the second half, and loses what is meant for it.
 	for (int half = 0; half < 1 + b->lossless; half++)
@@ -155,8 +165,8 @@ static bool needs_kfd(uint32_t kind) {
 	return kind >= FIRST_KFD && kind <= LAST_KFD && kind != DROPPED_KFD_EVENTS;
 }
 
-uint32_t rocprofiler_configure_buffer_tracing_service(uint64_t id, uint32_t kind, const int32_t *operations, size_t count,
-                                                      uint64_t buffer) {
+uint32_t rocprofiler_configure_buffer_tracing_service(uint64_t id, uint32_t kind, const int32_t *operations,
+                                                      size_t count, uint64_t buffer) {
 	MAY_FAIL();
 	if (locked())
 		return CONFIGURATION_LOCKED;
@@ -205,7 +215,8 @@ void report_retirement(uint64_t correlation) {
 	for (const struct subscription *s = subscriptions; s < subscriptions + subscription_count; s++) {
 		struct buffer *b = find_buffer(s->buffer);
 		if (s->kind == kind && s->context->active && b && b->context == s->context->id)
-			append(b, (struct item){CATEGORY_TRACING, kind, .retirement = {size, kind, now(), correlation, {UINT64_MAX, UINT64_MAX}}});
+			append(b, (struct item){CATEGORY_TRACING, kind,
+			                        .retirement = {size, kind, now(), correlation, {UINT64_MAX, UINT64_MAX}}});
 	}
 }
 

@@ -62,26 +62,27 @@ static const struct operation {
 	const char *name;
 } operations[] = {
 #define X(kind, number, name) {kind, number, #name},
-	CALLS(X)
+    CALLS(X)
 #undef X
-	{KIND_CODE_OBJECT, 1, "CODE_OBJECT_LOAD"},
-	{KIND_CODE_OBJECT, 2, "CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER"},
-	{KIND_SCRATCH, 1, "SCRATCH_MEMORY_ALLOC"},
-	{KIND_DISPATCH, 1, "KERNEL_DISPATCH_ENQUEUE"},
-	{KIND_DISPATCH, 2, "KERNEL_DISPATCH_COMPLETE"},
-	{KIND_COPY, HOST_TO_HOST, "MEMORY_COPY_HOST_TO_HOST"},
-	{KIND_COPY, HOST_TO_DEVICE, "MEMORY_COPY_HOST_TO_DEVICE"},
-	{KIND_COPY, DEVICE_TO_HOST, "MEMORY_COPY_DEVICE_TO_HOST"},
-	{KIND_COPY, DEVICE_TO_DEVICE, "MEMORY_COPY_DEVICE_TO_DEVICE"},
-	{KIND_ALLOCATION, 1, "MEMORY_ALLOCATION_ALLOCATE"},
-	{KIND_ALLOCATION, 3, "MEMORY_ALLOCATION_FREE"},
-	{KIND_RUNTIME, RUNTIME_HSA, "RUNTIME_INITIALIZATION_HSA"},
-	{KIND_RUNTIME, RUNTIME_HIP, "RUNTIME_INITIALIZATION_HIP"},
-	{KIND_RUNTIME, RUNTIME_MARKER, "RUNTIME_INITIALIZATION_MARKER"},
-	{KIND_RUNTIME, RUNTIME_RCCL, "RUNTIME_INITIALIZATION_RCCL"},
+        {KIND_CODE_OBJECT, 1, "CODE_OBJECT_LOAD"},
+    {KIND_CODE_OBJECT, 2, "CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER"},
+    {KIND_SCRATCH, 1, "SCRATCH_MEMORY_ALLOC"},
+    {KIND_DISPATCH, 1, "KERNEL_DISPATCH_ENQUEUE"},
+    {KIND_DISPATCH, 2, "KERNEL_DISPATCH_COMPLETE"},
+    {KIND_COPY, HOST_TO_HOST, "MEMORY_COPY_HOST_TO_HOST"},
+    {KIND_COPY, HOST_TO_DEVICE, "MEMORY_COPY_HOST_TO_DEVICE"},
+    {KIND_COPY, DEVICE_TO_HOST, "MEMORY_COPY_DEVICE_TO_HOST"},
+    {KIND_COPY, DEVICE_TO_DEVICE, "MEMORY_COPY_DEVICE_TO_DEVICE"},
+    {KIND_ALLOCATION, 1, "MEMORY_ALLOCATION_ALLOCATE"},
+    {KIND_ALLOCATION, 3, "MEMORY_ALLOCATION_FREE"},
+    {KIND_RUNTIME, RUNTIME_HSA, "RUNTIME_INITIALIZATION_HSA"},
+    {KIND_RUNTIME, RUNTIME_HIP, "RUNTIME_INITIALIZATION_HIP"},
+    {KIND_RUNTIME, RUNTIME_MARKER, "RUNTIME_INITIALIZATION_MARKER"},
+    {KIND_RUNTIME, RUNTIME_RCCL, "RUNTIME_INITIALIZATION_RCCL"},
 };
 
-uint32_t rocprofiler_query_callback_tracing_kind_operation_name(uint32_t kind, int32_t number, const char **name, uint64_t *length) {
+uint32_t rocprofiler_query_callback_tracing_kind_operation_name(uint32_t kind, int32_t number, const char **name,
+                                                                uint64_t *length) {
 	MAY_FAIL();
 	if (kind >= callback_kinds())
 		return KIND_NOT_FOUND;
@@ -89,7 +90,8 @@ uint32_t rocprofiler_query_callback_tracing_kind_operation_name(uint32_t kind, i
 		return INVALID_ARGUMENT;
 	const char *found = NULL;
 	for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
-		if (operations[i].kind == kind && operations[i].number == number && (number < 512 || release() == RELEASE_FUTURE))
+		if (operations[i].kind == kind && operations[i].number == number &&
+		    (number < 512 || release() == RELEASE_FUTURE))
 			found = operations[i].name;
 	if (name)
 		*name = found;

@@ -42,7 +42,9 @@ static struct service services[MAX_KINDS][MAX_LISTENERS];
 // callback_kinds is one more than the release's last kind.
 uint32_t callback_kinds(void) { return (uint32_t[]){19, 22, 22, 26}[release()]; }
 
-struct context *find_context(uint64_t id) { return id - FIRST_CONTEXT < context_count ? &contexts[id - FIRST_CONTEXT] : NULL; }
+struct context *find_context(uint64_t id) {
+	return id - FIRST_CONTEXT < context_count ? &contexts[id - FIRST_CONTEXT] : NULL;
+}
 
 uint32_t rocprofiler_create_context(uint64_t *id) {
 	MAY_FAIL();
@@ -96,8 +98,8 @@ void stop_contexts(void) {
 			stop_thread_trace(&contexts[i]);
 }
 
-uint32_t rocprofiler_configure_callback_tracing_service(uint64_t id, uint32_t kind, const int32_t *operations, size_t count,
-                                                        union callback callback, void *data) {
+uint32_t rocprofiler_configure_callback_tracing_service(uint64_t id, uint32_t kind, const int32_t *operations,
+                                                        size_t count, union callback callback, void *data) {
 	MAY_FAIL();
 	if (locked())
 		return CONFIGURATION_LOCKED;
@@ -168,11 +170,13 @@ void call_back(struct event *event, int32_t operation, enum phase phase, const s
 			continue;
 		struct payload p = *payload;
 		if (release() == RELEASE_0_6)
-			s->callback.old((struct record_0_6){s->context->id, event->thread, id, 0, event->kind, operation, phase, &p},
-			                &event->user_data[i], s->data);
+			s->callback.old(
+			    (struct record_0_6){s->context->id, event->thread, id, 0, event->kind, operation, phase, &p},
+			    &event->user_data[i], s->data);
 		else
-			s->callback.current((struct record){s->context->id, event->thread, id, 0, ancestor, event->kind, operation, phase, &p},
-			                    &event->user_data[i], s->data);
+			s->callback.current(
+			    (struct record){s->context->id, event->thread, id, 0, ancestor, event->kind, operation, phase, &p},
+			    &event->user_data[i], s->data);
 		explicit_bzero(&p, sizeof p);
 	}
 }

@@ -21,36 +21,39 @@ static const struct counter {
 	const char *needs; // the hardware counters of a derived one, each between spaces
 	double per_wave, per_ns;
 } counters[] = {
-	SQ(SQ_WAVES, 1),
-	SQ(SQ_INSTS_VALU, 40),
-	SQ(SQ_INSTS_SALU, 8),
-	{"SQ_BUSY_CYCLES", "SQ", "", "", 0, 1},
-	{"SQ_WAVES_sum", "", "reduce(SQ_WAVES,sum)", " SQ_WAVES ", 1, 0},
-	TCC(TCC_HIT, 3),
-	TCC(TCC_MISS, 1),
-	TCC(TCC_EA_RDREQ, 8),
-	TCC(TCC_EA_RDREQ_32B, 0),
-	TCC(TCC_EA_WRREQ, 4),
-	TCC(TCC_EA_WRREQ_64B, 4),
-	SQ(SQ_WAVE_CYCLES, 104),
-	SQ(SQ_INSTS_VALU_ADD_F16, 0),
-	SQ(SQ_INSTS_VALU_MUL_F16, 0),
-	SQ(SQ_INSTS_VALU_FMA_F16, 0),
-	SQ(SQ_INSTS_VALU_MFMA_MOPS_F16, 2),
-	SQ(SQ_INSTS_VALU_ADD_F32, 1),
-	SQ(SQ_INSTS_VALU_MUL_F32, 0),
-	SQ(SQ_INSTS_VALU_FMA_F32, 1),
-	SQ(SQ_INSTS_VALU_MFMA_MOPS_F32, 0),
-	SQ(SQ_INSTS_VALU_ADD_F64, 0),
-	SQ(SQ_INSTS_VALU_MUL_F64, 1),
-	SQ(SQ_INSTS_VALU_FMA_F64, 0),
-	SQ(SQ_INSTS_VALU_MFMA_MOPS_F64, 0),
-	{"GRBM_COUNT", "GRBM", "", "", 0, 1},
-	{"FETCH_SIZE", "", "(64*reduce(TCC_EA_RDREQ,sum)-32*reduce(TCC_EA_RDREQ_32B,sum))/1024", " TCC_EA_RDREQ TCC_EA_RDREQ_32B ", 0.5, 0},
-	{"WRITE_SIZE", "", "(reduce(TCC_EA_WRREQ,sum)+reduce(TCC_EA_WRREQ_64B,sum))/32", " TCC_EA_WRREQ TCC_EA_WRREQ_64B ", 0.25, 0},
-	// Both amounts make a ratio: the first over the second.
-	{"OccupancyPercent", "", "400*reduce(SQ_WAVE_CYCLES,sum)/reduce(GRBM_COUNT,max)/3328", " SQ_WAVE_CYCLES GRBM_COUNT ", 12.5, 1},
-	{"simd_count", "", "", "", 0, 0},
+    SQ(SQ_WAVES, 1),
+    SQ(SQ_INSTS_VALU, 40),
+    SQ(SQ_INSTS_SALU, 8),
+    {"SQ_BUSY_CYCLES", "SQ", "", "", 0, 1},
+    {"SQ_WAVES_sum", "", "reduce(SQ_WAVES,sum)", " SQ_WAVES ", 1, 0},
+    TCC(TCC_HIT, 3),
+    TCC(TCC_MISS, 1),
+    TCC(TCC_EA_RDREQ, 8),
+    TCC(TCC_EA_RDREQ_32B, 0),
+    TCC(TCC_EA_WRREQ, 4),
+    TCC(TCC_EA_WRREQ_64B, 4),
+    SQ(SQ_WAVE_CYCLES, 104),
+    SQ(SQ_INSTS_VALU_ADD_F16, 0),
+    SQ(SQ_INSTS_VALU_MUL_F16, 0),
+    SQ(SQ_INSTS_VALU_FMA_F16, 0),
+    SQ(SQ_INSTS_VALU_MFMA_MOPS_F16, 2),
+    SQ(SQ_INSTS_VALU_ADD_F32, 1),
+    SQ(SQ_INSTS_VALU_MUL_F32, 0),
+    SQ(SQ_INSTS_VALU_FMA_F32, 1),
+    SQ(SQ_INSTS_VALU_MFMA_MOPS_F32, 0),
+    SQ(SQ_INSTS_VALU_ADD_F64, 0),
+    SQ(SQ_INSTS_VALU_MUL_F64, 1),
+    SQ(SQ_INSTS_VALU_FMA_F64, 0),
+    SQ(SQ_INSTS_VALU_MFMA_MOPS_F64, 0),
+    {"GRBM_COUNT", "GRBM", "", "", 0, 1},
+    {"FETCH_SIZE", "", "(64*reduce(TCC_EA_RDREQ,sum)-32*reduce(TCC_EA_RDREQ_32B,sum))/1024",
+     " TCC_EA_RDREQ TCC_EA_RDREQ_32B ", 0.5, 0},
+    {"WRITE_SIZE", "", "(reduce(TCC_EA_WRREQ,sum)+reduce(TCC_EA_WRREQ_64B,sum))/32", " TCC_EA_WRREQ TCC_EA_WRREQ_64B ",
+     0.25, 0},
+    // Both amounts make a ratio: the first over the second.
+    {"OccupancyPercent", "", "400*reduce(SQ_WAVE_CYCLES,sum)/reduce(GRBM_COUNT,max)/3328",
+     " SQ_WAVE_CYCLES GRBM_COUNT ", 12.5, 1},
+    {"simd_count", "", "", "", 0, 0},
 };
 enum { COUNTERS = sizeof counters / sizeof *counters };
 
@@ -67,7 +70,8 @@ void need_definitions(void) {
 		die("counter_defs.yaml is missing");
 }
 
-uint32_t rocprofiler_iterate_agent_supported_counters(uint64_t agent, uint32_t (*callback)(uint64_t, uint64_t *, size_t, void *),
+uint32_t rocprofiler_iterate_agent_supported_counters(uint64_t agent,
+                                                      uint32_t (*callback)(uint64_t, uint64_t *, size_t, void *),
                                                       void *data) {
 	MAY_FAIL();
 	if (agent - CPU_AGENT > (uint64_t)gpus())
@@ -91,7 +95,8 @@ uint32_t rocprofiler_query_counter_info(uint64_t id, uint32_t version, struct in
 	if (id - FIRST_COUNTER >= COUNTERS)
 		return COUNTER_NOT_FOUND;
 	const struct counter *c = &counters[id - FIRST_COUNTER];
-	*info = (struct info){id, c->name, "One of the\ndouble's.", c->block, c->expression, *c->expression ? DERIVED : *c->block ? 0 : CONSTANT};
+	*info = (struct info){id,       c->name,       "One of the\ndouble's.",
+	                      c->block, c->expression, *c->expression ? DERIVED : *c->block ? 0 : CONSTANT};
 	return SUCCESS;
 }
 
@@ -153,7 +158,9 @@ any rocprofiler_destroy_counter_config __attribute__((ifunc("resolve_destroy")))
 any rocprofiler_create_profile_config __attribute__((ifunc("resolve_old_create")));
 any rocprofiler_destroy_profile_config __attribute__((ifunc("resolve_old_destroy")));
 
-const struct config *find_config(uint64_t id) { return id - 1 < MAX_CONFIGS && configs[id - 1].agent ? &configs[id - 1] : NULL; }
+const struct config *find_config(uint64_t id) {
+	return id - 1 < MAX_CONFIGS && configs[id - 1].agent ? &configs[id - 1] : NULL;
+}
 
 // A hardware counter has a record for each instance of its block.
 size_t read_counters(const struct config *config, struct activity a, struct counter_record *records) {
@@ -164,7 +171,8 @@ size_t read_counters(const struct config *config, struct activity a, struct coun
 		double waves = c->per_wave * a.waves, time = c->per_ns * a.ns;
 		double total = c->per_wave && time ? waves / time : waves + time;
 		for (int n = 0; n < instances; n++)
-			records[count++] = (struct counter_record){.id = config->ids[i] << DIMENSION_BITS | n, .value = total / instances, .agent = config->agent};
+			records[count++] = (struct counter_record){
+			    .id = config->ids[i] << DIMENSION_BITS | n, .value = total / instances, .agent = config->agent};
 	}
 	return count;
 }

@@ -17,7 +17,8 @@ static struct {
 	_Atomic pid_t reporter; // the process in which the SDK would have a thread for the values
 } dispatches;
 
-typedef void start_callback(uint64_t context, uint64_t agent, uint32_t (*use)(uint64_t context, uint64_t config), void *data);
+typedef void start_callback(uint64_t context, uint64_t agent, uint32_t (*use)(uint64_t context, uint64_t config),
+                            void *data);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct context *sampled;
@@ -30,8 +31,9 @@ static struct device {
 	double waves;
 } devices[MAX_GPUS], *starting;
 
-uint32_t rocprofiler_configure_callback_dispatch_counting_service(uint64_t id, choice_callback *choose, void *choose_data,
-                                                                  values_callback *deliver, void *deliver_data) {
+uint32_t rocprofiler_configure_callback_dispatch_counting_service(uint64_t id, choice_callback *choose,
+                                                                  void *choose_data, values_callback *deliver,
+                                                                  void *deliver_data) {
 	MAY_FAIL();
 	need_definitions();
 	const struct context *context = find_context(id);
@@ -71,11 +73,12 @@ struct count begin_count(const struct payload *dispatch, struct activity activit
 void finish_count(const struct count *count, const struct payload *dispatch) {
 	struct counter_record records[MAX_RECORDS];
 	if (count->config)
-		dispatches.deliver(describe(dispatch), records, read_counters(count->config, count->activity, records), count->user_data,
-		                   dispatches.deliver_data);
+		dispatches.deliver(describe(dispatch), records, read_counters(count->config, count->activity, records),
+		                   count->user_data, dispatches.deliver_data);
 }
 
-uint32_t rocprofiler_configure_device_counting_service(uint64_t id, uint64_t buffer, uint64_t agent, start_callback *start, void *data) {
+uint32_t rocprofiler_configure_device_counting_service(uint64_t id, uint64_t buffer, uint64_t agent,
+                                                       start_callback *start, void *data) {
 	MAY_FAIL();
 	need_definitions();
 	const struct context *context = find_context(id);
@@ -147,7 +150,8 @@ void stop_counting(const struct context *context) {
 }
 
 // A sample has the totals since the start, for every device of the context.
-uint32_t rocprofiler_sample_device_counting_service(uint64_t id, uint64_t user_data, uint32_t flags, struct counter_record *out, size_t *room) {
+uint32_t rocprofiler_sample_device_counting_service(uint64_t id, uint64_t user_data, uint32_t flags,
+                                                    struct counter_record *out, size_t *room) {
 	MAY_FAIL();
 	if (finalized())
 		return FINALIZED;

@@ -103,7 +103,8 @@ uint32_t hipMemsetAsync(void *to, int32_t value, size_t bytes, struct stream *s)
 	ENTER_HIP(hipMemsetAsync, WORD(to), (uint32_t)value, bytes, WORD(s));
 	s = or_null_stream(s);
 	memset(to, value, bytes);
-	dispatch(&(struct launch){devices[s->queue->gpu].fill, {1 + bytes / 4096, 1, 1}, {256, 1, 1}, 0, 0}, s, 1000 + bytes / 200);
+	dispatch(&(struct launch){devices[s->queue->gpu].fill, {1 + bytes / 4096, 1, 1}, {256, 1, 1}, 0, 0}, s,
+	         1000 + bytes / 200);
 	return leave(&call, 0);
 }
 
@@ -156,15 +157,23 @@ static void run(const struct launch *l, struct stream *s) {
 	dispatch(l, s, is(l->kernel, "spin") && l->argument ? l->argument * (1000000 / CLOCK_KILOHERTZ) : 640);
 }
 
-uint32_t hipModuleLaunchKernel(const struct kernel *k, uint32_t gx, uint32_t gy, uint32_t gz, uint32_t bx, uint32_t by, uint32_t bz,
-                               uint32_t shared, struct stream *s, void **arguments, void **extra) {
+uint32_t hipModuleLaunchKernel(const struct kernel *k, uint32_t gx, uint32_t gy, uint32_t gz, uint32_t bx, uint32_t by,
+                               uint32_t bz, uint32_t shared, struct stream *s, void **arguments, void **extra) {
 	start_runtime(RUNTIME_HIP);
 	uint64_t words[] = {
-		WORD(k), gx | (uint64_t)gy << 32, gz | (uint64_t)bx << 32, by | (uint64_t)bz << 32, shared, WORD(s), WORD(arguments), WORD(extra),
+	    WORD(k),
+	    gx | (uint64_t)gy << 32,
+	    gz | (uint64_t)bx << 32,
+	    by | (uint64_t)bz << 32,
+	    shared,
+	    WORD(s),
+	    WORD(arguments),
+	    WORD(extra),
 	};
 	// A future release launches through a function that no table has.
 	struct call call;
-	enter(&call, KIND_HIP, release() == RELEASE_FUTURE ? NUMBER_OF_hipLaunchKernelOfTheFuture : NUMBER_OF_hipModuleLaunchKernel, words,
+	enter(&call, KIND_HIP,
+	      release() == RELEASE_FUTURE ? NUMBER_OF_hipLaunchKernelOfTheFuture : NUMBER_OF_hipModuleLaunchKernel, words,
 	      sizeof words);
 	if (!has_device())
 		return leave(&call, HIP_NO_DEVICE);

@@ -20,7 +20,8 @@ const struct queue *take_queue(int gpu) {
 	struct queue *q = &queues[gpu][turn[gpu]++ % QUEUES_PER_GPU];
 	bool is_new = !q->id;
 	if (is_new) {
-		bool intercepted = traced(RUNTIME_HSA) && (reserved(KIND_DISPATCH) || reserved(KIND_SCRATCH) || thread_trace_reserved());
+		bool intercepted =
+		    traced(RUNTIME_HSA) && (reserved(KIND_DISPATCH) || reserved(KIND_SCRATCH) || thread_trace_reserved());
 		*q = (struct queue){++last_id, gpu, intercepted};
 	}
 	pthread_mutex_unlock(&lock);

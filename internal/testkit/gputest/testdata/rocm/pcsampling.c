@@ -12,8 +12,8 @@ struct configuration {
 };
 
 static const struct configuration configurations[] = {
-	{sizeof *configurations, HOST_TRAP, MICROSECONDS, 1, UINT64_MAX, 0},
-	{sizeof *configurations, STOCHASTIC, CYCLES, 256, 1 << 20, POWER_OF_TWO},
+    {sizeof *configurations, HOST_TRAP, MICROSECONDS, 1, UINT64_MAX, 0},
+    {sizeof *configurations, STOCHASTIC, CYCLES, 256, 1 << 20, POWER_OF_TWO},
 };
 
 static struct session {
@@ -48,14 +48,18 @@ static uint32_t check(uint64_t gpu) {
 static size_t methods(uint64_t gpu) { return gpu ? 1 : 2; }
 
 // A GPU that is being sampled offers nothing else.
-uint32_t rocprofiler_query_pc_sampling_agent_configurations(uint64_t agent, uint32_t (*callback)(const void *, size_t, void *), void *data) {
+uint32_t rocprofiler_query_pc_sampling_agent_configurations(uint64_t agent,
+                                                            uint32_t (*callback)(const void *, size_t, void *),
+                                                            void *data) {
 	MAY_FAIL();
 	uint64_t gpu = agent - GPU_AGENT(0);
-	return check(gpu) ?: sessions[gpu].context ? callback(&sessions[gpu].configuration, 1, data) : callback(configurations, methods(gpu), data);
+	return check(gpu)
+	           ?: sessions[gpu].context ? callback(&sessions[gpu].configuration, 1, data)
+	                                    : callback(configurations, methods(gpu), data);
 }
 
-uint32_t rocprofiler_configure_pc_sampling_service(uint64_t context, uint64_t agent, uint32_t method, uint32_t unit, uint64_t interval,
-                                                   uint64_t buffer, int32_t flags) {
+uint32_t rocprofiler_configure_pc_sampling_service(uint64_t context, uint64_t agent, uint32_t method, uint32_t unit,
+                                                   uint64_t interval, uint64_t buffer, int32_t flags) {
 	MAY_FAIL();
 	uint64_t gpu = agent - GPU_AGENT(0);
 	if (check(gpu))
@@ -69,8 +73,10 @@ uint32_t rocprofiler_configure_pc_sampling_service(uint64_t context, uint64_t ag
 	if (sessions[gpu].context)
 		return ALREADY_CONFIGURED;
 	for (const struct configuration *c = configurations; c < configurations + methods(gpu) && !flags; c++) {
-		if (c->method == method && c->unit == unit && interval >= c->least && interval <= c->most && !(c->flags && interval & (interval - 1))) {
-			sessions[gpu] = (struct session){find_context(context), {c->size, method, unit, interval, interval, c->flags}, buffer};
+		if (c->method == method && c->unit == unit && interval >= c->least && interval <= c->most &&
+		    !(c->flags && interval & (interval - 1))) {
+			sessions[gpu] =
+			    (struct session){find_context(context), {c->size, method, unit, interval, interval, c->flags}, buffer};
 			return SUCCESS;
 		}
 	}
@@ -83,7 +89,8 @@ struct wave {
 	uint32_t snapshot;
 };
 
-static void report(const struct session *s, const struct kernel *k, uint64_t dispatch, uint64_t correlation, struct wave wave) {
+static void report(const struct session *s, const struct kernel *k, uint64_t dispatch, uint64_t correlation,
+                   struct wave wave) {
 	bool stochastic = s->configuration.method == STOCHASTIC;
 	struct payload p;
 	begin_payload(&p, stochastic ? 104 : 88);
@@ -99,13 +106,20 @@ static void report(const struct session *s, const struct kernel *k, uint64_t dis
 }
 
 void sample_dispatch(int gpu, const struct kernel *k, uint64_t dispatch, uint64_t correlation) {
-	enum { ALU_DEPENDENCY = 2, WAITCNT, VECTOR_ISSUED = 1 << 5, BRANCH_ISSUED = 1 << 14, VECTOR_STALLED = 1 << 16, INVALID = 1 };
+	enum {
+		ALU_DEPENDENCY = 2,
+		WAITCNT,
+		VECTOR_ISSUED = 1 << 5,
+		BRANCH_ISSUED = 1 << 14,
+		VECTOR_STALLED = 1 << 16,
+		INVALID = 1
+	};
 	static const struct wave waves[] = {
-		{0x10, false, WAITCNT},
-		{0x14, false, ALU_DEPENDENCY | VECTOR_ISSUED},
-		{0x10, false, WAITCNT | VECTOR_STALLED},
-		{0x10, true, VECTOR_ISSUED},
-		{0x10, false, WAITCNT | BRANCH_ISSUED},
+	    {0x10, false, WAITCNT},
+	    {0x14, false, ALU_DEPENDENCY | VECTOR_ISSUED},
+	    {0x10, false, WAITCNT | VECTOR_STALLED},
+	    {0x10, true, VECTOR_ISSUED},
+	    {0x10, false, WAITCNT | BRANCH_ISSUED},
 	};
 	const struct session *s = &sessions[gpu];
 	if (!s->context || !s->context->active)

@@ -86,7 +86,8 @@ static void add_tool(configure_function *configure) {
 		return;
 	seen[priority] = configure;
 	const char *text = (const char *[]){"0.6.0", "1.0.0", "1.0.0", "1.4.0"}[release()];
-	const struct tool *answer = configure(version(), text, priority, release() == RELEASE_0_6 ? (void *)&old_client : &client);
+	const struct tool *answer =
+	    configure(version(), text, priority, release() == RELEASE_0_6 ? (void *)&old_client : &client);
 	if (answer)
 		tools[tool_count++] = *answer;
 }

@@ -107,7 +107,13 @@ enum direction { HOST_TO_HOST = 1, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEV
 enum { CALLS(X) };
 #undef X
 
-enum { HIP_INVALID_VALUE = 1, HIP_NO_MEMORY = 2, HIP_INVALID_CONFIGURATION = 9, HIP_NO_DEVICE = 100, HIP_INVALID_DEVICE = 101 };
+enum {
+	HIP_INVALID_VALUE = 1,
+	HIP_NO_MEMORY = 2,
+	HIP_INVALID_CONFIGURATION = 9,
+	HIP_NO_DEVICE = 100,
+	HIP_INVALID_DEVICE = 101
+};
 
 enum {
 	MAX_GPUS = 2,
@@ -262,9 +268,10 @@ void release_correlation(struct correlation *correlation);
 void enter(struct call *call, enum kind kind, int32_t operation, const uint64_t *arguments, size_t size);
 uint64_t leave(struct call *call, uint64_t result);
 // ENTER begins a call. Its arguments are words, laid out as the SDK's struct.
-#define ENTER(name, ...) \
-	struct call call;    \
-	enter(&call, (enum kind)KIND_OF_##name, NUMBER_OF_##name, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
+#define ENTER(name, ...)                                                                 \
+	struct call call;                                                                    \
+	enter(&call, (enum kind)KIND_OF_##name, NUMBER_OF_##name, (uint64_t[]){__VA_ARGS__}, \
+	      sizeof((uint64_t[]){__VA_ARGS__}))
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
 
 // agents.c
@@ -277,8 +284,8 @@ void stop_thread_trace(const struct context *context);
 void discard_thread_trace(void);
 const struct tracer *dispatch_tracer(int gpu);
 bool serializes_all(const struct tracer *tracer);
-struct choice choose_dispatch(const struct tracer *tracer, const struct queue *queue, uint64_t correlation, uint64_t kernel,
-                              uint64_t dispatch);
+struct choice choose_dispatch(const struct tracer *tracer, const struct queue *queue, uint64_t correlation,
+                              uint64_t kernel, uint64_t dispatch);
 void finish_dispatch(struct choice choice);
 
 // counters.c

@@ -18,8 +18,8 @@ struct async_correlation {
 	uint64_t id, external;
 };
 
-typedef uint32_t choice_callback(uint64_t agent, uint64_t queue, struct async_correlation, uint64_t kernel, uint64_t dispatch,
-                                 void *data, uint64_t *user_data);
+typedef uint32_t choice_callback(uint64_t agent, uint64_t queue, struct async_correlation, uint64_t kernel,
+                                 uint64_t dispatch, void *data, uint64_t *user_data);
 
 struct future_data {
 	uint64_t size;
@@ -98,11 +98,13 @@ static bool read_parameters(struct tracer *t, const struct parameter *parameters
 			return false;
 		}
 	}
-	bool fits = release() < RELEASE_DEVELOP ? s[BUFFER_SIZE] >= 1 << 18 && s[BUFFER_SIZE] <= INT32_MAX : s[BUFFER_SIZE] >= 1 << 20;
+	bool fits = release() < RELEASE_DEVELOP ? s[BUFFER_SIZE] >= 1 << 18 && s[BUFFER_SIZE] <= INT32_MAX
+	                                        : s[BUFFER_SIZE] >= 1 << 20;
 	return fits && s[ENGINE_MASK] && s[TARGET_CU] <= 0xF && s[SIMD_SELECT] <= 0xF;
 }
 
-static uint32_t configure(uint64_t id, uint32_t mode, struct tracer t, const struct parameter *parameters, size_t count) {
+static uint32_t configure(uint64_t id, uint32_t mode, struct tracer t, const struct parameter *parameters,
+                          size_t count) {
 	if (locked())
 		return CONFIGURATION_LOCKED;
 	struct context *context = find_context(id);
@@ -135,27 +137,31 @@ static uint32_t configure_dispatch(uint64_t context, uint64_t agent, const struc
 	return configure(context, TRACE_DISPATCHES, t, parameters, count);
 }
 
-static uint32_t configure_dispatch_0_6(uint64_t context, const struct parameter *parameters, size_t count, choice_callback *choose,
-                                       union data_callback deliver, uint64_t data) {
+static uint32_t configure_dispatch_0_6(uint64_t context, const struct parameter *parameters, size_t count,
+                                       choice_callback *choose, union data_callback deliver, uint64_t data) {
 	return configure_dispatch(context, EVERY_AGENT, parameters, count, choose, deliver, data);
 }
 
 static uint32_t configure_device(uint64_t context, uint64_t agent, const struct parameter *parameters, size_t count,
                                  union data_callback deliver, uint64_t data) {
 	MAY_FAIL_AS("rocprofiler_configure_device_thread_trace_service");
-	return configure(context, TRACE_DEVICE, (struct tracer){.agent = agent, .deliver = deliver, .user_data = data}, parameters, count);
+	return configure(context, TRACE_DEVICE, (struct tracer){.agent = agent, .deliver = deliver, .user_data = data},
+	                 parameters, count);
 }
 
 static uint32_t configure_agent(uint64_t context, const struct parameter *parameters, size_t count, uint64_t agent,
                                 union data_callback deliver, uint64_t data) {
 	MAY_FAIL_AS("rocprofiler_configure_agent_thread_trace_service");
-	return configure(context, TRACE_DEVICE, (struct tracer){.agent = agent, .deliver = deliver, .user_data = data}, parameters, count);
+	return configure(context, TRACE_DEVICE, (struct tracer){.agent = agent, .deliver = deliver, .user_data = data},
+	                 parameters, count);
 }
 
 // These symbols are resolved when they are looked up, so that a release has its
 // own signatures and lacks the others' functions.
 typedef void any(void);
-static any *resolve_dispatch(void) { return release() == RELEASE_0_6 ? (any *)configure_dispatch_0_6 : (any *)configure_dispatch; }
+static any *resolve_dispatch(void) {
+	return release() == RELEASE_0_6 ? (any *)configure_dispatch_0_6 : (any *)configure_dispatch;
+}
 static any *resolve_device(void) { return release() == RELEASE_0_6 ? NULL : (any *)configure_device; }
 static any *resolve_agent(void) { return release() == RELEASE_0_6 ? (any *)configure_agent : NULL; }
 any rocprofiler_configure_dispatch_thread_trace_service __attribute__((ifunc("resolve_dispatch")));
@@ -180,15 +186,16 @@ static void deliver(const struct tracer *t, uint64_t agent, uint64_t dispatch, u
 		if (!(mask >> engine & 1))
 			continue;
 		char line[64];
-		size_t length = snprintf(line, sizeof line, "gpu %d engine %d dispatch %llu\n", (int)(agent - GPU_AGENT(0)), engine,
-		                         (unsigned long long)dispatch);
+		size_t length = snprintf(line, sizeof line, "gpu %d engine %d dispatch %llu\n", (int)(agent - GPU_AGENT(0)),
+		                         engine, (unsigned long long)dispatch);
 		bool full = fill_thread_trace;
 		size_t size = full ? full_size(t, __builtin_popcount(mask)) : length;
 		char *data = memset(malloc(size), '.', size);
 		memcpy(data, line, length);
 		uint32_t flags = LAST_CHUNK | (full ? BUFFER_FULL : 0);
 		if (release() == RELEASE_FUTURE)
-			t->deliver.future((struct future_data){sizeof(struct future_data), data, size, engine, 0, 0, agent, flags}, user_data);
+			t->deliver.future((struct future_data){sizeof(struct future_data), data, size, engine, 0, 0, agent, flags},
+			                  user_data);
 		else
 			t->deliver.current(agent, engine, data, size, user_data);
 		free(data);

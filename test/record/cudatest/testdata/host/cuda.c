@@ -10,7 +10,8 @@ enum { NON_BLOCKING = 1, CAPTURE_GLOBAL = 0, NOT_INITIALIZED = 3, GRAPH_NODES = 
 
 static void *driver, *context, *module, *stream, *counter;
 static void *empty_kernel, *spin_kernel, *increment_kernel, *scale_kernel;
-static int (*launch_kernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **);
+static int (*launch_kernel)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
+                            void **, void **);
 
 // Every argument of the calls below fits a register.
 static int try(const char *name, const uintptr_t a[3]) {
@@ -63,7 +64,8 @@ static void init_refused(void) {
 static void launch(void *kernel, void *queue, uint64_t argument, long times) {
 	uint64_t zero = 0;
 	for (long i = 0; i < times; i++)
-		check("cuLaunchKernel", launch_kernel(kernel, 1, 1, 1, 1, 1, 1, 0, queue, (void *[]){&argument, &zero, &zero, &zero}, NULL));
+		check("cuLaunchKernel",
+		      launch_kernel(kernel, 1, 1, 1, 1, 1, 1, 0, queue, (void *[]){&argument, &zero, &zero, &zero}, NULL));
 }
 
 static void empty(void) { launch(empty_kernel, stream, 0, number); }
@@ -139,25 +141,25 @@ static void idle(void) {
 }
 
 const struct step cuda_steps[] = {
-	{"init", init},
-	{"init-refused", init_refused},
-	{"load", load},
-	{"unload", unload},
-	{"empty", empty},
-	{"increment", increment},
-	{"scale", scale},
-	{"spin", spin_ms},
-	{"graph", graph},
-	{"device-graph", device_graph},
-	{"pace", pace},
-	{"busy", busy},
-	{"idle", idle},
-	{"sync", synchronize},
-	{"syncs", many_syncs},
-	{"windows", many_windows},
-	{"zero", zero},
-	{"count", count},
-	{"start", profiler_start},
-	{"stop", profiler_stop},
-	{0},
+    {"init", init},
+    {"init-refused", init_refused},
+    {"load", load},
+    {"unload", unload},
+    {"empty", empty},
+    {"increment", increment},
+    {"scale", scale},
+    {"spin", spin_ms},
+    {"graph", graph},
+    {"device-graph", device_graph},
+    {"pace", pace},
+    {"busy", busy},
+    {"idle", idle},
+    {"sync", synchronize},
+    {"syncs", many_syncs},
+    {"windows", many_windows},
+    {"zero", zero},
+    {"count", count},
+    {"start", profiler_start},
+    {"stop", profiler_stop},
+    {0},
 };

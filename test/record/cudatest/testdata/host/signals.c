@@ -51,13 +51,13 @@ static void crash(void) {
 }
 
 const struct step signal_steps[] = {
-	{"print-on", print_on},
-	{"exit-on", exit_on},
-	{"raise", raise_signal},
-	{"alarm", alarm_ms},
-	{"default-signals", default_signals},
-	{"block", block},
-	{"sigwait", kill_and_wait},
-	{"crash", crash},
-	{0},
+    {"print-on", print_on},
+    {"exit-on", exit_on},
+    {"raise", raise_signal},
+    {"alarm", alarm_ms},
+    {"default-signals", default_signals},
+    {"block", block},
+    {"sigwait", kill_and_wait},
+    {"crash", crash},
+    {0},
 };

@@ -71,12 +71,6 @@ static void scribble(void) {
 }
 
 const struct step tool_steps[] = {
-	{"push", push},
-	{"pop", pop},
-	{"mark", mark},
-	{"register", register_string},
-	{"cupti", print_cupti},
-	{"floor", call_floor},
-	{"scribble", scribble},
-	{0},
+    {"push", push},         {"pop", pop},          {"mark", mark},         {"register", register_string},
+    {"cupti", print_cupti}, {"floor", call_floor}, {"scribble", scribble}, {0},
 };
