@@ -15,6 +15,34 @@ type Stats struct {
 	Domains map[Domain]DomainStats
 	// Notices are sentences for the user about how the recording went.
 	Notices []string
+	// NoticeCodes has the code of each of the Notices, in the same order.
+	NoticeCodes []NoticeCode
+}
+
+// Add adds the counts and the notices of other to s, but not its Duration.
+func (s *Stats) Add(other Stats) {
+	s.Events += other.Events
+	s.Lost.Add(other.Lost)
+	for domain, d := range other.Domains {
+		s.addToDomain(domain, d)
+	}
+	s.AddNotices(other.AllNotices()...)
+}
+
+// Lose counts dropped and untimed events of a domain. An empty domain counts in Lost alone.
+func (s *Stats) Lose(domain Domain, dropped, untimed uint64) {
+	s.Lost.Add(Loss{Dropped: dropped, Untimed: untimed})
+	if domain != "" && dropped+untimed > 0 {
+		s.addToDomain(domain, DomainStats{Dropped: dropped, Untimed: untimed})
+	}
+}
+
+func (s *Stats) addToDomain(domain Domain, more DomainStats) {
+	if s.Domains == nil {
+		s.Domains = map[Domain]DomainStats{}
+	}
+	d := s.Domains[domain]
+	s.Domains[domain] = DomainStats{d.Events + more.Events, d.Dropped + more.Dropped, d.Untimed + more.Untimed}
 }
 
 // DomainStats is one domain's share of Stats.
@@ -37,6 +65,14 @@ type Loss struct {
 	Late uint64
 	// Unknown says that more may be missing than was counted.
 	Unknown bool
+}
+
+// Add adds other to l.
+func (l *Loss) Add(other Loss) {
+	l.Dropped += other.Dropped
+	l.Untimed += other.Untimed
+	l.Late += other.Late
+	l.Unknown = l.Unknown || other.Unknown
 }
 
 // Complete reports whether nothing is missing.
