@@ -44,14 +44,15 @@ func NewSource(backends map[string]fs.FS) (Source, error) {
 	maps.Copy(folders, backends)
 	s := Source{}
 	for folder, files := range folders {
-		entries, err := fs.ReadDir(files, ".")
+		err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			s[path.Join(folder, name)], err = fs.ReadFile(files, name)
+			return err
+		})
 		if err != nil {
 			return nil, err
-		}
-		for _, entry := range entries {
-			if s[path.Join(folder, entry.Name())], err = fs.ReadFile(files, entry.Name()); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return s, nil
