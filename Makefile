@@ -1,4 +1,4 @@
-# Needs only Go, gcc and make. docs/testing.md describes the targets.
+# Needs only Go, gcc and make. docs/internals/testing.md describes the targets.
 
 TAGS := cupti,rocm
 TAG_SETS := "" cupti rocm cupti,rocm

@@ -9,7 +9,7 @@
 //
 // writes the backend's generated files from the description. It is what
 // "go generate" runs, and needs no SDK; if the environment names one, it adds
-// that first. See docs/sdk-releases.md.
+// that first. See docs/internals/sdk-releases.md.
 package main
 
 import (

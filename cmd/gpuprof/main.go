@@ -1,5 +1,5 @@
 // Command gpuprof profiles GPUs and reads the traces that it records.
-// docs/command.md describes it.
+// docs/reference/command.md describes it.
 package main
 
 import (

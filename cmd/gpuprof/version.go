@@ -77,7 +77,7 @@ func versionOf(build *debug.BuildInfo) versionInfo {
 	return v
 }
 
-// traceFormat reads the version from where docs/file-format.md puts it in a new trace.
+// traceFormat reads the version from where docs/reference/file-format.md puts it in a new trace.
 func traceFormat() (string, error) {
 	var trace bytes.Buffer
 	w, err := tracefile.NewWriter(&trace, tracing.Header{})

@@ -3,7 +3,7 @@
 //	go run -tags cupti ./examples/server -load 4
 //	go tool pprof -http : 'http://localhost:6060/debug/pprof/gpu?seconds=5'
 //
-// The GPU work is in model.go. docs/server.md is the guide.
+// The GPU work is in model.go. docs/guides/server.md is the guide.
 package main
 
 import (

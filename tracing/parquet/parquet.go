@@ -2,7 +2,7 @@
 // DuckDB. Every file has the same columns, so a folder of them is one table.
 //
 // A row is an event, with its host, process, rank and device. The last row of a
-// file, whose domain is "trace", says what the recording lost. docs/parquet.md
+// file, whose domain is "trace", says what the recording lost. docs/guides/parquet.md
 // lists the columns.
 package parquet
 

@@ -65,7 +65,7 @@ func query(t *testing.T, sql string, files ...[]byte) string {
 }
 
 func manual(t *testing.T) string {
-	text, err := os.ReadFile("../../docs/parquet.md")
+	text, err := os.ReadFile("../../docs/guides/parquet.md")
 	require.NoError(t, err)
 	return string(text)
 }

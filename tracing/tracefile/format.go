@@ -1,5 +1,5 @@
 // Package tracefile writes and reads gpuprof's own trace format, which
-// docs/file-format.md specifies.
+// docs/reference/file-format.md specifies.
 //
 // A trace is a header, then self-checking compressed chunks appended as the
 // recording runs, then an end mark. A file that is cut or damaged opens up to

@@ -49,7 +49,7 @@ func (d *Description) Put(r *model.Release) error {
 	return nil
 }
 
-const preamble = `# Written by "go run ./gen add". Do not edit: docs/sdk-releases.md explains it.
+const preamble = `# Written by "go run ./gen add". Do not edit: docs/internals/sdk-releases.md explains it.
 # A fact ends with the releases it holds for. "12.4.." runs to the newest one.
 `
 

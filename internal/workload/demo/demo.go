@@ -11,7 +11,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// saved is the spool of Workload on a real GPU. docs/testing.md says how to
+// saved is the spool of Workload on a real GPU. docs/internals/testing.md says how to
 // record it anew.
 //
 //go:embed demo.spool
