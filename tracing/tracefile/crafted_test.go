@@ -124,6 +124,7 @@ func TestHostileChunks(t *testing.T) {
 		"more events":            chunk(chunkBatch, number(batchEvents, 1<<40)),
 		"more processes":         chunk(chunkBatch, bytes.Repeat(nested(batchProcess), maxListLength+1)),
 		"more devices":           chunk(chunkBatch, bytes.Repeat(nested(batchDevice), maxListLength+1)),
+		"more codes of notices":  chunk(chunkEnd, bytes.Repeat(nested(6), maxListLength+1)),
 		"more notices":           chunk(chunkEnd, bytes.Repeat(nested(5), maxListLength+1)),
 		"more shapes":            chunk(chunkBatch, bytes.Repeat(shape, maxShapes+1)),
 		"more strings":           chunk(chunkBatch, bytes.Repeat(nested(batchString), maxStrings+1)),

@@ -16,7 +16,7 @@ var ErrIncomplete = errors.New("incomplete trace")
 const (
 	magic        = "\x89GPUPROF"
 	majorVersion = 1
-	minorVersion = 5
+	minorVersion = 6
 )
 
 // The types of chunk.

@@ -62,7 +62,8 @@ func sample() (tracing.Header, tracing.Stats, []tracing.Batch) {
 		},
 	}}
 	stats := tracing.Stats{
-		Duration: 300 * time.Microsecond, Events: 124, Lost: lost, Notices: []string{"The output was slow."},
+		Duration: 300 * time.Microsecond, Events: 124, Lost: lost,
+		Notices: []string{"The output was slow."}, NoticeCodes: []tracing.NoticeCode{tracing.NoticeOther},
 		Domains: map[tracing.Domain]tracing.DomainStats{
 			tracing.Runtime: {Events: 2}, tracing.Memory: {Events: 1}, tracing.Marker: {Events: 1},
 			tracing.Kernel: {Events: 120, Dropped: 3, Untimed: 2},
@@ -143,6 +144,15 @@ func sampleWithThreads() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	return header, stats, batches
 }
 
+// sampleWithNoticeCodes adds what format 1.6 does. It is what testdata/v1.6.gpuprof
+// holds, so neither may ever change.
+func sampleWithNoticeCodes() (tracing.Header, tracing.Stats, []tracing.Batch) {
+	header, stats, batches := sampleWithThreads()
+	stats.AddNotice(tracing.NoticeUntimed, "Two kernels were still running.")
+	stats.AddNotice("from_a_later_release", "Its code is unknown.")
+	return header, stats, batches
+}
+
 func TestFormat1_0StillOpens(t *testing.T) { requireOpens(t, "testdata/v1.0.gpuprof", sample) }
 
 func TestFormat1_2StillOpens(t *testing.T) {
@@ -157,6 +167,10 @@ func TestFormat1_4StillOpens(t *testing.T) { requireOpens(t, "testdata/v1.4.gpup
 
 func TestFormat1_5StillOpens(t *testing.T) {
 	requireOpens(t, "testdata/v1.5.gpuprof", sampleWithThreads)
+}
+
+func TestFormat1_6StillOpens(t *testing.T) {
+	requireOpens(t, "testdata/v1.6.gpuprof", sampleWithNoticeCodes)
 }
 
 func requireOpens(t *testing.T, path string, want func() (tracing.Header, tracing.Stats, []tracing.Batch)) {

@@ -185,7 +185,8 @@ func parseDomainStats(b []byte) (domain tracing.Domain, s tracing.DomainStats, e
 	return domain, s, f.err
 }
 
-func appendStats(b []byte, s tracing.Stats) []byte {
+// appendStats stores the given notices in place of those of s.
+func appendStats(b []byte, s tracing.Stats, notices []tracing.Notice) []byte {
 	b = appendUint(b, 1, uint64(s.Duration))
 	b = appendUint(b, 2, s.Events)
 	b = appendBytes(b, 3, appendLoss(nil, s.Lost))
@@ -193,8 +194,11 @@ func appendStats(b []byte, s tracing.Stats) []byte {
 	for _, domain := range domains[:min(len(domains), maxWrittenList)] {
 		b = appendElement(b, 4, appendDomainStats(nil, domain, s.Domains[domain]))
 	}
-	for _, notice := range s.Notices {
-		b = appendText(b, 5, notice)
+	for _, notice := range notices {
+		if notice.Text != "" {
+			b = appendText(b, 5, notice.Text)
+			b = appendText(b, 6, notice.Code)
+		}
 	}
 	return b
 }
@@ -221,7 +225,16 @@ func parseStats(b []byte) (s tracing.Stats, err error) {
 		case 5:
 			s.Notices = append(s.Notices, f.text())
 			f.within("notices", len(s.Notices), maxListLength)
+		case 6:
+			s.NoticeCodes = append(s.NoticeCodes, tracing.NoticeCode(f.text()))
+			f.within("codes of notices", len(s.NoticeCodes), maxListLength)
 		}
+	}
+	// Formats before 1.6 have no codes. AllNotices gives every notice one.
+	notices := s.AllNotices()
+	s.NoticeCodes = nil
+	for _, notice := range notices {
+		s.NoticeCodes = append(s.NoticeCodes, notice.Code)
 	}
 	return s, f.err
 }

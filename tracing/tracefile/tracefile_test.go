@@ -110,6 +110,8 @@ func TestHeaderAndStatsRoundTrip(t *testing.T) {
 		}
 		stats := rapid.Make[tracing.Stats]().Draw(t, "stats")
 		stats.Notices = append(slices.DeleteFunc(stats.Notices, func(s string) bool { return s == "" }), "A notice.")
+		codes := rapid.Map(rapid.StringN(1, 20, -1), func(s string) tracing.NoticeCode { return tracing.NoticeCode(s) })
+		stats.NoticeCodes = rapid.SliceOfN(codes, len(stats.Notices), len(stats.Notices)).Draw(t, "codes")
 		stats.Domains[tracing.Kernel] = tracing.DomainStats{}
 
 		var file bytes.Buffer

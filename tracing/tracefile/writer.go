@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -115,36 +114,36 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 // underlying writer. Further calls write nothing.
 func (w *Writer) Close(stats tracing.Stats) error {
 	if w.err == nil && !w.closed {
-		stats.Notices = w.notices(stats.Notices)
-		w.emit(w.chunk[:0], chunkEnd, appendStats(nil, stats), nil)
+		w.emit(w.chunk[:0], chunkEnd, appendStats(nil, stats, w.notices(stats.AllNotices())), nil)
 	}
 	w.closed = true
 	return w.err
 }
 
 // notices returns the given notices, within the limit, and the Writer's own.
-func (w *Writer) notices(given []string) []string {
-	notices := slices.Clone(given[:min(len(given), maxWrittenList)])
-	if more := len(given) - len(notices); more > 0 {
-		notices = append(notices, fmt.Sprintf("%d more notices were left out of the trace.", more))
+func (w *Writer) notices(given []tracing.Notice) []tracing.Notice {
+	var own tracing.Stats
+	if more := len(given) - maxWrittenList; more > 0 {
+		given = given[:maxWrittenList]
+		own.AddNotice(tracing.NoticeOther, fmt.Sprintf("%d more notices were left out of the trace.", more))
 	}
 	if w.shortened || w.events.table.strings.shortened {
-		notices = append(notices,
+		own.AddNotice(tracing.NoticeDetailLost,
 			"Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
 	}
 	if w.events.droppedFields {
-		notices = append(notices,
+		own.AddNotice(tracing.NoticeDetailLost,
 			fmt.Sprintf("Some events had more than %d fields, and the trace holds only that many.", maxEventFields))
 	}
 	if w.events.counters.shortened {
-		notices = append(notices, "Some events had too many counters for the trace, which holds only the first.")
+		own.AddNotice(tracing.NoticeDetailLost,
+			"Some events had too many counters for the trace, which holds only the first.")
 	}
 	if w.events.origins.shortened {
-		notices = append(notices,
-			"Some stacks, regions or labels were too many for the trace, "+
-				"which holds only the innermost frames and the first regions and labels.")
+		own.AddNotice(tracing.NoticeDetailLost, "Some stacks, regions or labels were too many for the trace, "+
+			"which holds only the innermost frames and the first regions and labels.")
 	}
-	return notices
+	return append(given, own.AllNotices()...)
 }
 
 // emit writes prefix and a chunk in one call.
