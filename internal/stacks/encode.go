@@ -154,8 +154,8 @@ func (s *Sum) comments(stats tracing.Stats) (comments []string) {
 	comments = append(comments, s.counters.comments(s.kernels())...)
 	comments = append(comments, s.samples.comments()...)
 	for _, notice := range s.Notices() {
-		if !slices.Contains(stats.Notices, notice) {
-			comments = append(comments, notice)
+		if !slices.Contains(stats.Notices, notice.Text) {
+			comments = append(comments, notice.Text)
 		}
 	}
 	for _, notice := range stats.Notices {
@@ -165,7 +165,7 @@ func (s *Sum) comments(stats tracing.Stats) (comments []string) {
 }
 
 // Notices says what detail was given up to stay within the bounds of memory.
-func (s *Sum) Notices() []string {
+func (s *Sum) Notices() []tracing.Notice {
 	var stackless, nameless int64
 	for i := range s.rows {
 		r := &s.rows[i]
@@ -181,14 +181,18 @@ func (s *Sum) Notices() []string {
 		const format = "Too many different %s to keep apart: %d of the kernels, copies and memsets %s. " +
 			"Totals are exact."
 		if n > 0 {
-			notices = append(notices, fmt.Sprintf(format, what, n, fate))
+			notices = append(notices, detailLost(fmt.Sprintf(format, what, n, fate)))
 		}
 	}
 	folded(s.untagged, "hosts and ranks", "are counted without theirs")
 	folded(stackless, "stacks and regions", "are counted under "+otherStack)
 	folded(nameless, "names", "are counted as "+otherName)
 	if s.shortened {
-		notices = append(notices, "Some names, stacks, regions or labels were too long, and were cut.")
+		notices = append(notices, detailLost("Some names, stacks, regions or labels were too long, and were cut."))
 	}
 	return notices
+}
+
+func detailLost(text string) tracing.Notice {
+	return tracing.Notice{Code: tracing.NoticeDetailLost, Text: text}
 }

@@ -167,10 +167,11 @@ func (e *Estimate) interval(s *series, sampleType int, c Coverage) Interval {
 }
 
 // Notices gives the interval of each sample type that has work, and says which labels were dropped.
-func (e *Estimate) Notices(c Coverage) (notices []string) {
+func (e *Estimate) Notices(c Coverage) (notices []tracing.Notice) {
 	for i := range e.totals {
 		if s := &e.totals[i]; s.sum > 0 || i == kernelTime {
-			notices = append(notices, describe(i, "", e.interval(s, i, c)))
+			text := describe(i, "", e.interval(s, i, c))
+			notices = append(notices, tracing.Notice{Code: tracing.NoticeEstimated, Text: text})
 		}
 	}
 	return append(notices, e.sum.keys.notices()...)

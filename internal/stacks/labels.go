@@ -56,12 +56,13 @@ func (l *labelKeys) admit(key string) bool {
 	return true
 }
 
-func (l *labelKeys) notices() (notices []string) {
+func (l *labelKeys) notices() (notices []tracing.Notice) {
 	if len(l.dropped) > 0 {
-		notices = append(notices, droppedNotice(l.dropped, "too many different values to keep apart"))
+		notices = append(notices, detailLost(droppedNotice(l.dropped, "too many different values to keep apart")))
 	}
 	if l.refused {
-		notices = append(notices, fmt.Sprintf("Labels have too many different keys: the first %d were kept.", maxKeys))
+		text := fmt.Sprintf("Labels have too many different keys: the first %d were kept.", maxKeys)
+		notices = append(notices, detailLost(text))
 	}
 	return notices
 }

@@ -47,8 +47,8 @@ func TestAnIDIsDroppedAndTenantsStayExact(t *testing.T) {
 	}
 	notice := `The label "request" was dropped: too many different values to keep apart. ` +
 		"The totals of the other labels are exact."
-	assert.Equal(t, []string{notice}, s.Notices())
-	p := parse(t, s.Clone(), tracing.Stats{Notices: s.Notices()})
+	assert.Equal(t, []tracing.Notice{{Code: tracing.NoticeDetailLost, Text: notice}}, s.Notices())
+	p := parse(t, s.Clone(), tracing.Stats{Notices: []string{notice}})
 	assert.Equal(t, []string{notice}, p.Comments)
 	assert.Equal(t, want, byLabel(p, kernelTime, "tenant"))
 	assert.Equal(t, map[string]int64{"": requests}, byLabel(p, kernelCount, "request"))

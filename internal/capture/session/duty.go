@@ -224,7 +224,8 @@ func (d *Duty) snapshot() (r dutyResult, c stacks.Coverage) {
 	if !r.stats.Lost.Complete() {
 		basis += " They and their intervals leave out what was lost."
 	}
-	r.stats.Notices = slices.Concat(r.stats.Notices, []string{basis}, r.estimate.Notices(c))
+	r.stats.AddNotice(tracing.NoticeEstimated, basis)
+	r.stats.AddNotices(r.estimate.Notices(c)...)
 	return r, c
 }
 

@@ -17,7 +17,7 @@ type Keeper interface {
 	// The open regions are in no batch yet.
 	freeze(p progress, open []tracing.Event) (write func(io.Writer) error)
 	// notices says what detail it has given up.
-	notices() []string
+	notices() []tracing.Notice
 }
 
 // progress is how far a recording has come. Times are on its clock.

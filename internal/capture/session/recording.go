@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"runtime/pprof"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -236,7 +235,7 @@ func (r *Recording) finish() (tracing.Stats, error) {
 		_, begun := r.decoder.Header()
 		stats, outputErr = closeOutput(r.packer, r.outbox, &r.ledger, r.decoder.Stats(), begun, deadline)
 		if r.options.Keeper != nil && outputErr == nil {
-			stats.Notices = append(slices.Clip(stats.Notices), r.options.Keeper.notices()...)
+			stats.AddNotices(r.options.Keeper.notices()...)
 		}
 		return nil
 	})

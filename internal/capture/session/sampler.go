@@ -49,4 +49,4 @@ func (s *sampler) keep(b *tracing.Batch, _ progress) error {
 
 // freeze and notices have nothing to give: the Duty speaks for all its windows together.
 func (s *sampler) freeze(progress, []tracing.Event) func(io.Writer) error { return nil }
-func (s *sampler) notices() []string                                      { return nil }
+func (s *sampler) notices() []tracing.Notice                              { return nil }

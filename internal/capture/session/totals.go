@@ -22,4 +22,4 @@ func (t totals) freeze(p progress, _ []tracing.Event) func(io.Writer) error {
 	return func(w io.Writer) error { return sum.Encode(w, p.header, p.stats) }
 }
 
-func (t totals) notices() []string { return t.sum.Notices() }
+func (t totals) notices() []tracing.Notice { return t.sum.Notices() }

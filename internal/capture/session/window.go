@@ -118,4 +118,4 @@ func (w *window) freeze(p progress, open []tracing.Event) func(io.Writer) error 
 }
 
 // notices has none, as each dump tells of its own window.
-func (w *window) notices() []string { return nil }
+func (w *window) notices() []tracing.Notice { return nil }
