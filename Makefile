@@ -5,7 +5,7 @@ TAG_SETS := "" cupti rocm cupti,rocm
 # The packages that the build tags change.
 TAGGED := ./backend/... ./profiler/... ./cmd/... ./examples/... ./internal/capture/origin/... ./internal/capture/spool/... ./internal/capture/loader/...
 # Those that start goroutines or call C.
-CONCURRENT := ./backend/cupti ./backend/rocprof ./profiler/... ./internal/capture/origin/... ./internal/capture/spool ./internal/capture/loader \
+CONCURRENT := ./backend/cupti ./backend/rocprof/... ./profiler/... ./internal/capture/origin/... ./internal/capture/spool ./internal/capture/loader \
 	./internal/capture/session ./internal/capture/region ./cmd/gpuprof/internal/run ./cmd/gpuprof/internal/doctor ./cmd/gpuprof
 # Tests that share a GPU disturb each other's times.
 AT_ONCE := $(if $(wildcard /dev/nvidiactl /dev/kfd),1,2)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/backend/rocprof"
+	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -16,7 +16,7 @@ func ExampleBackend() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, b := range []backend.Backend{cupti.Backend(), rocprof.Backend()} {
+	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
 		vendor := b.Info().Vendor
 		selection, err := filter.Resolve(vendor, b.Domains())
 		if err != nil {

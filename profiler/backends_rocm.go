@@ -2,6 +2,6 @@
 
 package profiler
 
-import "github.com/gpuprof/gpuprof/backend/rocprof"
+import rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 
-func init() { backends = append(backends, rocprof.Backend()) }
+func init() { backends = append(backends, rocm.Backend()) }

@@ -9,12 +9,12 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/backend/rocprof"
+	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 func TestFiltersOverEveryOperationOfBothVendors(t *testing.T) {
-	for _, b := range []backend.Backend{cupti.Backend(), rocprof.Backend()} {
+	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
 		vendor, domains := b.Info().Vendor, b.Domains()
 		// selected lists what f selects among the given domains.
 		selected := func(t require.TestingT, f tracing.Filter, among ...tracing.DomainInfo) (names []string) {

@@ -2,7 +2,7 @@ package rocprof
 
 import "github.com/gpuprof/gpuprof/gen/internal/profile"
 
-// collector lists what goes into backend/rocprof/abi_gen.h. After a change, run
+// collector lists what goes into backend/rocprof/collector/abi_gen.h. After a change, run
 // "go generate ./...".
 var collector = profile.Collector{
 	Enums: []string{

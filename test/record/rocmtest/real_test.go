@@ -43,7 +43,7 @@ func TestRealMarkers(t *testing.T) {
 func TestRealDispatches(t *testing.T) {
 	eachSDK(t, func(t *testing.T, sdk sdktest.SDK, m machine) {
 		standIn := filepath.Join(t.TempDir(), "hsa.so")
-		const source = "../../../backend/rocprof/testdata/hsa/"
+		const source = "../../../backend/rocprof/collector/testdata/hsa/"
 		require.NoError(t, compile(source+"hsa.c", standIn, source+"pmc.c", "-shared", "-fPIC",
 			"-D__HIP_PLATFORM_AMD__", "-I"+sdk.Include))
 		m = m.with("LD_PRELOAD="+standIn, "HOST_STANDIN=1")

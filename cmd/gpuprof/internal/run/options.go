@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/backend/rocprof"
+	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -40,7 +40,7 @@ var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
 
 func injectors() map[tracing.Vendor]capture.Injector {
 	all := map[tracing.Vendor]capture.Injector{}
-	for _, b := range []backend.Backend{cupti.Backend(), rocprof.Backend()} {
+	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
 		if in := b.Injector(); in != nil {
 			all[b.Info().Vendor] = in
 		}

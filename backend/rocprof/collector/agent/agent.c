@@ -1,0 +1,193 @@
+// The agent's AMD part: a tool of rocprofiler-sdk's. inject.go asks for these
+// operations.
+
+#define _GNU_SOURCE
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent.h"
+#include "../state.h"
+
+static struct collector *const c = &gpuprof_rocprof;
+static struct gpuprof_agent agent;
+
+enum { POLL_US = 200, JOIN_POLLS = 15000 };
+
+static uint32_t version;
+static _Atomic bool hsa_running, hsa_inherited;
+
+static struct roc_orders *orders; // then its services, then the setup text
+static uint32_t orders_size;
+static struct roc_service *services(void) { return (struct roc_service *)(orders + 1); }
+
+// A device's thread trace cannot start before HSA does. Counters must not: the SDK
+// runs a thread for them, which a forked child would wait for in vain.
+static _Atomic enum { LATE_OFF, LATE_DUE, LATE_STARTING } late;
+
+static void start_late(void) {
+	if (hsa_running && atomic_compare_exchange_strong(&late, &(unsigned){LATE_DUE}, LATE_STARTING)) {
+		gpuprof_rocprof_start_late();
+		late = LATE_OFF;
+	}
+}
+
+static struct gpuprof_failure convert(struct roc_failure f) { return (struct gpuprof_failure){f.call, f.status, 0}; }
+
+static struct gpuprof_failure start(void) {
+	char *setup = (char *)(services() + orders->services);
+	// With HSA running there may be kernels, and then the collector's order of starts matters.
+	bool deferred = orders->after_hsa && !hsa_running;
+	if (orders->after_hsa)
+		*(c->set_count ? &orders->plan.counters : &orders->plan.thread_trace) = !deferred;
+	struct roc_failure failure = gpuprof_rocprof_start(&orders->plan, setup, (char *)orders + orders_size - setup);
+	if (!failure.call && deferred) {
+		late = LATE_DUE;
+		start_late();
+	}
+	return convert(failure);
+}
+
+static void stop(uint64_t wait_ns, enum gpuprof_stop why) {
+	while (!atomic_compare_exchange_strong(&late, &(unsigned){LATE_DUE}, LATE_OFF) && late != LATE_OFF)
+		usleep(POLL_US);
+	(why == GPUPROF_STOP_EXIT ? gpuprof_rocprof_leave : gpuprof_rocprof_stop)(wait_ns);
+}
+
+// The SDK does not configure its tools again in a forked child, so that joins at
+// its first callback. Its other threads wait meanwhile, but not for ever: they may
+// hold the dynamic loader's lock.
+static _Atomic bool rejoining;
+
+static void rejoin(void) {
+	if (!atomic_exchange(&rejoining, true)) {
+		gpuprof_agent_join(&agent);
+		c->wake = NULL;
+	}
+	for (int i = 0; c->wake && i < JOIN_POLLS; i++)
+		usleep(POLL_US);
+}
+
+// HSA does not survive a fork, so a child of a process that runs it has no GPU.
+static void forked(void) {
+	gpuprof_rocprof_forked();
+	late = LATE_OFF;
+	rejoining = false;
+	hsa_inherited = hsa_running;
+	c->wake = hsa_running ? NULL : rejoin;
+}
+
+// This runs ahead of the SDK's own handler, which discards a device's thread trace.
+static void on_process_exit(int status, void *unused) {
+	if (hsa_inherited)
+		gpuprof_rocprof_watch_exit(status);
+	gpuprof_agent_finish(&agent);
+}
+
+static void on_control(struct callback_record record, uint64_t *user, void *unused) {
+	struct callback_header h = header_of(&record);
+	if (c->wake)
+		rejoin();
+	if (h.kind == ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API) {
+		if (h.phase == ROCPROFILER_CALLBACK_PHASE_ENTER)
+			gpuprof_agent_want(&agent, h.operation == ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume);
+	} else if (h.operation == ROCPROFILER_RUNTIME_INITIALIZATION_HSA && !atomic_exchange(&hsa_running, true)) {
+		on_exit(on_process_exit, NULL);
+		start_late();
+	}
+}
+
+// These callbacks come between recordings too.
+static struct roc_failure watch(void) {
+	uint64_t context = 0;
+	int32_t controls[] = {ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause,
+	                      ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume};
+	TRY(rocprofiler_create_context, &context);
+	TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION,
+	    NULL, 0, (void *)on_control, NULL);
+	if (orders->on_request)
+		TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API,
+		    controls, 2, (void *)on_control, NULL);
+	TRY(rocprofiler_start_context, context);
+	return (struct roc_failure){0};
+}
+
+static uint32_t tell_version(char *message, uint32_t size) { return *(uint32_t *)message = version, sizeof version; }
+
+static bool choose(char *symbol, uint64_t gpu, uint64_t dispatch) {
+	size_t length = strlen(symbol ?: "");
+	char *name = strndup(symbol ?: "", length >= 3 && !strcmp(symbol + length - 3, ".kd") ? length - 3 : length);
+	bool chosen = name && gpuprof_agent_chooses(name);
+	free(name);
+	return chosen;
+}
+
+static uint32_t attach(char *message, uint32_t size) {
+	return gpuprof_agent_reply(message,
+	                           convert(gpuprof_rocprof_attach(*(uintptr_t *)message, &agent.spool, NULL, choose)));
+}
+
+static uint32_t query(char *message, uint32_t size) {
+	return gpuprof_rocprof_query((struct roc_query *)message, message, GPUPROF_MESSAGE_MAX);
+}
+
+static uint32_t try_counters(char *message, uint32_t size) {
+	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_try_counters((struct roc_counter_set *)message)));
+}
+
+static uint32_t want_counters(char *message, uint32_t size) {
+	struct roc_counter_set *sets = (struct roc_counter_set *)message;
+	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_want_counters(sets, size / sizeof *sets)));
+}
+
+static uint32_t want_pcs(char *message, uint32_t size) {
+	struct roc_sampler *samplers = (struct roc_sampler *)message;
+	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_want_pcs(samplers, size / sizeof *samplers)));
+}
+
+// A forked child has its parent's contexts, and the parent's verdict.
+static uint32_t configure(char *message, uint32_t size) {
+	static bool configured;
+	static struct roc_failure failure;
+	free(orders);
+	if (!(orders = malloc(size)))
+		return gpuprof_agent_reply(message,
+		                           (struct gpuprof_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES, 0});
+	memcpy(orders, message, orders_size = size);
+	if (!configured) {
+		failure = gpuprof_rocprof_reserve(&orders->layout, &orders->plan, services(), orders->services);
+		failure = failure.call ? failure : watch();
+		configured = true;
+	}
+	return gpuprof_agent_reply(message, convert(failure));
+}
+
+static struct gpuprof_agent agent = {
+    .vendor = "rocm",
+    .operations = (struct gpuprof_operation[]){{"version", tell_version},
+                                               {"attach", attach},
+                                               {"query", query},
+                                               {"try counters", try_counters},
+                                               {"want counters", want_counters},
+                                               {"want pcs", want_pcs},
+                                               {"configure", configure},
+                                               {0}},
+    .start = start,
+    .stop = stop,
+    .forked = forked,
+};
+
+static int on_initialize(void *finalize, void *unused) {
+	gpuprof_agent_join(&agent);
+	return 0;
+}
+
+static void on_finalize(void *unused) { gpuprof_agent_finish(&agent); }
+
+// The SDK calls this when the first of ROCm's runtimes starts, which for a program
+// that has kernels of its own is before main.
+GPUPROF_EXPORT struct tool *rocprofiler_configure(uint32_t sdk_version, const char *text, uint32_t priority,
+                                                  void *client) {
+	static struct tool tool = {sizeof tool, on_initialize, on_finalize, NULL};
+	version = sdk_version;
+	return &tool;
+}

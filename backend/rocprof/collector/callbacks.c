@@ -1,0 +1,217 @@
+//go:build rocm && linux && cgo
+
+// The SDK's callbacks. They are used for every kind that has them: they carry a
+// marker's text, need no flush, and lose nothing when the process dies.
+
+#include "state.h"
+
+static struct collector *const c = &gpuprof_rocprof;
+
+#define DISPATCH(member) FIELD(uint64_t, payload, callback_tracing_kernel_dispatch_data_t_dispatch_info_##member)
+
+enum { PAYLOAD_MAX = 1024, DISPATCH_ENQUEUE = 1 };
+
+static __thread struct {
+	// The outermost launching call in progress, and its token if it is recorded.
+	uint64_t launch, token;
+	uint64_t dispatch; // a token for the last that was recorded
+	uint64_t named;    // a token for the thread id that the decoder has a name for
+	bool notifying;    // the listener's own HIP calls do not notify it again
+} self;
+
+// What an entry leaves for its exit.
+enum { ENTRY_RECORDED = 1, ENTRY_NOTIFIED = 2, ENTRY_COUNTED = 4 };
+
+static struct part sized(const void *payload) {
+	uint64_t size = *(const uint64_t *)payload;
+	return (struct part){payload, size <= PAYLOAD_MAX ? size : 0};
+}
+
+static bool record(uint16_t epoch, uint32_t spare, struct roc_call *call, const void *payload, struct part rest) {
+	struct part copied = payload ? sized(payload) : (struct part){0};
+	call->flags |= copied.size ? ROC_HAS_PAYLOAD : 0;
+	if (PUT(epoch, ROC_CALL, spare, {call, sizeof *call}, copied, rest))
+		return true;
+	lose(epoch, call->kind);
+	return false;
+}
+
+static bool notify(struct roc_call *call, const char *text) {
+	if (self.notifying)
+		return false;
+	self.notifying = true;
+	c->listener(call, (char *)text);
+	self.notifying = false;
+	return true;
+}
+
+// gpuprof_rocprof_adopt reports whether work that this thread enqueues now is the
+// recording's. The SDK gives work the id of the innermost traced call, which may
+// be HSA's, so this puts the launch's in its place.
+bool gpuprof_rocprof_adopt(uint32_t state, uint64_t *correlation) {
+	if (!self.launch)
+		return phase_of(state) == RECORDING;
+	*correlation = self.launch;
+	return is_current(self.token, state);
+}
+
+// gpuprof_rocprof_enqueuing reports whether the dispatch that this thread is enqueuing
+// will have a record.
+bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch) {
+	return phase_of(state) != IDLE && self.dispatch == token(epoch_of(state), dispatch);
+}
+
+static bool foretell(uint16_t epoch, uint64_t kind) {
+	bool told = PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {&kind, sizeof kind});
+	if (!told)
+		lose(epoch, kind);
+	return told;
+}
+
+// on_work follows a dispatch or a copy, which ends on one of the runtime's threads.
+static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
+	bool kernel = call->kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
+	_Atomic int32_t *count = &pending(epoch_of(state))[kernel ? PENDING_KERNELS : PENDING_COPIES];
+	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER,
+	     ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
+	if (kernel && c->serializes)
+		c->in_flight += begins - ends;
+	if (begins) {
+		*user = 0;
+		if (todo & ROC_RECORD && gpuprof_rocprof_adopt(state, &call->correlation) &&
+		    (!(todo & ROC_FORETELL) || foretell(epoch_of(state), call->kind))) {
+			++*count;
+			*user = token(epoch_of(state), call->correlation);
+			if (kernel) {
+				const char *name = gpuprof_rocprof_announce(epoch_of(state), DISPATCH(kernel_id));
+				if (self.launch)
+					gpuprof_rocprof_note_seed(epoch_of(state), call->thread, name, payload);
+				self.dispatch = token(epoch_of(state), DISPATCH(dispatch_id));
+				// A sample has the id of the innermost traced call, which may not be the launch.
+				uint64_t ids[] = {DISPATCH(dispatch_id), DISPATCH(kernel_id), call->correlation, call->thread};
+				if (c->sampling_pcs)
+					PUT(epoch_of(state), ROC_DISPATCH, SPARE_CALL, {ids, sizeof ids});
+			}
+		}
+	} else if (ends && is_current(*user, state)) {
+		call->correlation = value_of(*user);
+		record(epoch_of(state), SPARE_CALL, call, payload, (struct part){0});
+		--*count;
+	}
+	if (todo & ROC_NOTIFY && phase_of(state) == RECORDING)
+		notify(call, NULL);
+}
+
+// The token has the thread's id, because a forked child inherits self.
+static void name_thread_once(uint16_t epoch, uint32_t thread, char *buffer) {
+	if (self.named == token(epoch, thread))
+		return;
+	if (gpuprof_rocprof_name_thread(epoch, thread, buffer))
+		self.named = token(epoch, thread);
+}
+
+static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, const char *text) {
+	uint16_t epoch = epoch_of(state);
+	uint64_t entry = 0;
+	bool recording = phase_of(state) == RECORDING;
+	if (todo & ROC_NOTIFY && recording && notify(call, text)) {
+		entry |= ENTRY_NOTIFIED;
+		call->time = c->spool.now();
+	}
+	if (todo & ROC_LAUNCH && !self.launch) {
+		// Stop changes the state and then reads the count; this does the reverse.
+		pending(epoch)[PENDING_LAUNCHES]++;
+		recording = recording && c->state == state;
+		if (!recording)
+			pending(epoch)[PENDING_LAUNCHES]--;
+		self.launch = call->correlation;
+		self.token = recording ? token(epoch, 0) : 0;
+		call->flags |= ROC_IS_LAUNCH;
+		entry |= recording ? ENTRY_COUNTED : 0;
+	}
+	char buffer[GPUPROF_ORIGIN_MAX];
+	if (entry & ENTRY_COUNTED)
+		name_thread_once(epoch, call->thread, buffer);
+	struct part origin = {buffer, entry & ENTRY_COUNTED && c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0};
+	if (todo & ROC_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin))
+		entry |= ENTRY_RECORDED;
+	return token(epoch, entry);
+}
+
+static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call *call, const void *payload,
+                   const char *text) {
+	// A result follows the arguments, whose size depends on how the SDK was built.
+	uint8_t from_end = c->layout.result[call->kind];
+	if (todo & ROC_ARGUMENT)
+		call->value = ((const uint64_t *)payload)[1];
+	else if (from_end && payload)
+		memcpy(&call->value, (const char *)payload + *(const uint64_t *)payload - from_end, sizeof call->value);
+	// An exit with a text can be large, so it has no claim on the last of the ring.
+	if (entry & ENTRY_RECORDED)
+		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_PAYLOAD ? payload : NULL,
+		       text_part(text));
+	if (entry & ENTRY_COUNTED)
+		pending(epoch_of(state))[PENDING_LAUNCHES]--;
+	if (entry & ENTRY_NOTIFIED)
+		notify(call, text);
+	if (todo & ROC_AWAIT)
+		gpuprof_rocprof_await_work(epoch_of(state));
+}
+
+void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void *unused) {
+	(void)unused;
+	void (*wake)(void) = c->wake;
+	if (wake)
+		wake();
+	struct callback_header h = header_of(&r);
+	uint32_t kind = h.kind, operation = h.operation, phase = h.phase;
+	const void *payload = h.payload;
+	if (kind >= ROC_KINDS || operation >= ROC_OPERATIONS)
+		return;
+	uint32_t state = c->state;
+	uint8_t todo = atomic_load_explicit(&c->operations[kind][operation], memory_order_relaxed);
+	struct roc_call call = {
+	    .time = c->spool.now(),
+	    .correlation = FIELD(uint64_t, &r, callback_tracing_record_t_correlation_id_internal),
+	    .thread = FIELD(uint64_t, &r, callback_tracing_record_t_thread_id),
+	    .operation = operation,
+	    .kind = kind,
+	    .flags = phase,
+	};
+	if (kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY)
+		return on_work(state, todo, &call, payload, user);
+
+	bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
+	const char *text = code              ? gpuprof_rocprof_on_code(operation, phase, payload, user)
+	                   : todo & ROC_TEXT ? ((const char *const *)payload)[1]
+	                                     : NULL;
+	if (code || phase == ROCPROFILER_CALLBACK_PHASE_NONE) {
+		if (phase_of(state) == RECORDING && todo & ROC_RECORD)
+			record(epoch_of(state), SPARE_CALL, &call, todo & ROC_PAYLOAD ? payload : NULL, text_part(text));
+		if (phase_of(state) == RECORDING && todo & ROC_NOTIFY)
+			notify(&call, text);
+	} else if (phase == ROCPROFILER_CALLBACK_PHASE_ENTER) {
+		*user = on_entry(state, todo, &call, text);
+	} else {
+		if (self.launch == call.correlation)
+			self.launch = 0;
+		if (is_current(*user, state))
+			on_end(state, todo, value_of(*user), &call, payload, text);
+	}
+}
+
+// A lossless buffer counts no drops. The decoder warns that it can have some.
+void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
+                               uint64_t dropped) {
+	(void)context, (void)buffer, (void)unused, (void)dropped;
+	uint32_t state = c->state;
+	for (size_t i = 0; i < count && phase_of(state) != IDLE; i++) {
+		uint32_t kind = FIELD(uint32_t, headers[i], record_header_t_kind);
+		if (FIELD(uint32_t, headers[i], record_header_t_category) != ROCPROFILER_BUFFER_CATEGORY_TRACING ||
+		    kind >= ROC_KINDS)
+			continue;
+		struct part payload = sized(FIELD(void *, headers[i], record_header_t_payload));
+		if (!payload.size || !PUT(epoch_of(state), ROC_BUFFERED, SPARE_BULK, payload))
+			lose(epoch_of(state), ROC_LOSS_BUFFERS + kind);
+	}
+}

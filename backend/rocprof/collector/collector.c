@@ -1,0 +1,260 @@
+//go:build rocm && linux && cgo
+
+// The SDK is configured once, with a context for each reserved kind. A recording
+// starts the contexts that it needs, and filters operations itself.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "state.h"
+
+struct collector gpuprof_rocprof;
+static struct collector *const c = &gpuprof_rocprof;
+
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 1 << 20, FILTERABLE = 512 };
+
+// The callback kinds' contexts, then the buffer kinds'. They start in this order, so
+// that a call is heard before its work is.
+enum { BUFFERS = ROC_KINDS, CONTEXTS = 2 * ROC_KINDS };
+static uint64_t contexts[CONTEXTS], buffers[ROC_KINDS];
+static bool started[CONTEXTS];
+static struct gpuprof_ticker *ticker;
+
+// These functions have other names in other releases.
+static bool optional(const char *name) {
+	return strstr(name, "thread_trace") || strstr(name, "counter_config") || strstr(name, "profile_config");
+}
+
+struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool,
+                                          gpuprof_rocprof_listener *listener, gpuprof_rocprof_chooser *chooser) {
+#define X(name, parameters)                                         \
+	if (!(c->name = dlsym((void *)sdk, #name)) && !optional(#name)) \
+		return (struct roc_failure){#name, 0};
+	ROCPROF_FUNCTIONS(X)
+#undef X
+	c->sdk = (void *)sdk;
+	c->spool = *spool;
+	c->listener = listener;
+	c->chooser = chooser;
+	return (struct roc_failure){0};
+}
+
+static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
+	int count = 0;
+	for (int i = 0; i < ROC_OPERATIONS; i++)
+		if (plan->operations[kind][i] & (ROC_RECORD | ROC_NOTIFY | ROC_AWAIT))
+			operations[count++] = i;
+	return count;
+}
+
+struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, const struct roc_plan *plan,
+                                           const struct roc_service *services, int service_count) {
+	c->layout = *layout;
+	c->keep_code = service_count > 0 || c->sampler_count;
+	c->serializes = service_count > 0 ? !services->device_mode : c->set_count && !c->sets->sampled;
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		int32_t operations[ROC_OPERATIONS];
+		int count = wanted(plan, kind, operations);
+		bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
+		if (!count && !code)
+			continue;
+		// The SDK refuses high numbers, and a filter on allocations hides them all.
+		if (code || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION ||
+		    kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH || operations[count - 1] >= FILTERABLE)
+			count = 0;
+		TRY(rocprofiler_create_context, &contexts[kind]);
+		TRY(rocprofiler_configure_callback_tracing_service, contexts[kind], kind, count ? operations : NULL, count,
+		    (void *)gpuprof_rocprof_on_callback, NULL);
+		if (code) // for good
+			TRY(rocprofiler_start_context, contexts[kind]);
+	}
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		if (!plan->buffered[kind])
+			continue;
+		uint64_t *context = &contexts[BUFFERS + kind];
+		TRY(rocprofiler_create_context, context);
+		TRY(rocprofiler_create_buffer, *context, BUFFER_SIZE, BUFFER_SIZE / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS,
+		    (void *)gpuprof_rocprof_on_buffer, NULL, &buffers[kind]);
+		TRY(rocprofiler_configure_buffer_tracing_service, *context, kind, NULL, 0, buffers[kind]);
+	}
+	if (c->sampler_count)
+		return gpuprof_rocprof_configure_pcs();
+	return service_count ? gpuprof_rocprof_configure_trace(services, service_count)
+	                     : gpuprof_rocprof_configure_counters();
+}
+
+static struct {
+	const struct roc_layout *layout;
+	const struct roc_plan *plan;
+	const struct roc_service *services;
+	int count;
+	struct roc_failure failure;
+} request;
+
+static int on_initialize(void *finalize, void *unused) {
+	(void)finalize, (void)unused;
+	request.failure = gpuprof_rocprof_reserve(request.layout, request.plan, request.services, request.count);
+	return 0;
+}
+
+static struct tool *on_configure(void) {
+	static struct tool tool = {sizeof tool, on_initialize, NULL, NULL};
+	return &tool;
+}
+
+struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
+                                             const struct roc_service *services, int count) {
+	request = (typeof(request)){layout,
+	                            reserved,
+	                            services,
+	                            count,
+	                            {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED}};
+	TRY(rocprofiler_force_configure, (void *)on_configure);
+	return request.failure;
+}
+
+static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
+
+static void flush(void) {
+	for (int kind = 0; kind < ROC_KINDS; kind++) {
+		uint32_t status = started[BUFFERS + kind] ? c->rocprofiler_flush_buffer(buffers[kind]) : 0;
+		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY)
+			fault("rocprofiler_flush_buffer failed", status);
+	}
+}
+
+static void put_losses(uint32_t spare) {
+	for (uint64_t source = 0; source < ROC_LOSS_SOURCES; source++) {
+		struct roc_loss loss = {source, c->lost[source], 0};
+		if (loss.dropped && PUT(epoch_of(c->state), ROC_LOSS, spare, {&loss, sizeof loss}))
+			c->lost[source] -= loss.dropped;
+	}
+}
+
+static void tick(void) {
+	uint64_t now = c->spool.now();
+	flush();
+	gpuprof_rocprof_flush_pcs();
+	put_losses(SPARE_CALL);
+	PUT(epoch_of(c->state), ROC_TICK, SPARE_CALL, {&now, sizeof now});
+}
+
+// What serialises kernels starts before they are traced: see gpuprof_rocprof_await_idle.
+static struct roc_failure start_contexts(const struct roc_plan *plan) {
+	gpuprof_rocprof_plan_counters(&plan->counting);
+	struct roc_failure failure = plan->counters       ? gpuprof_rocprof_start_counters()
+	                             : plan->thread_trace ? gpuprof_rocprof_start_trace()
+	                                                  : (struct roc_failure){0};
+	if (failure.call)
+		return failure;
+	for (int i = 0; i < CONTEXTS; i++) {
+		int32_t operations[ROC_OPERATIONS];
+		bool needed = i < BUFFERS ? wanted(plan, i, operations) : plan->buffered[i - BUFFERS];
+		if (needed && i != ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT) {
+			TRY(rocprofiler_start_context, contexts[i]);
+			started[i] = true;
+		}
+	}
+	if (plan->pc_sampling && (failure = gpuprof_rocprof_start_pcs()).call)
+		return failure;
+	ticker = c->spool.start_ticker(tick, FLUSH_NS);
+	return (struct roc_failure){ticker ? NULL : "pthread_create", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
+}
+
+void gpuprof_rocprof_start_late(void) {
+	struct roc_failure failure = c->set_count ? gpuprof_rocprof_start_counters() : gpuprof_rocprof_start_trace();
+	if (failure.call)
+		fault(c->set_count ? "counters could not start" : "thread trace could not start", failure.status);
+}
+
+static void stop_contexts(bool exiting) {
+	for (int i = CONTEXTS - 1; i >= 0 && !exiting; i--) {
+		uint32_t status = started[i] ? c->rocprofiler_stop_context(contexts[i]) : 0;
+		if (status)
+			fault("rocprofiler_stop_context failed", status);
+	}
+	// A buffer has two halves, and a flush empties one. A record can land in the
+	// other just after that was emptied.
+	flush();
+	flush();
+	memset(started, 0, sizeof started);
+}
+
+struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size) {
+	uint16_t epoch = epoch_of(c->state) + 1;
+	for (int i = 0; i < PENDING_CLASSES; i++)
+		pending(epoch)[i] = 0;
+	for (int source = 0; source < ROC_LOSS_SOURCES; source++)
+		c->lost[source] = 0;
+	for (int kind = 0; kind < ROC_KINDS; kind++)
+		for (int i = 0; i < ROC_OPERATIONS; i++)
+			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
+	c->stacks = plan->stacks;
+	PUT(epoch, ROC_BEGIN, SPARE_NONE, {setup, setup_size});
+	c->state = (uint32_t)epoch << 16 | EDGE;
+	struct roc_failure failure = start_contexts(plan);
+	if (failure.call) {
+		gpuprof_rocprof_stop_counters(false);
+		gpuprof_rocprof_stop_pcs(false);
+		set_phase(IDLE);
+		gpuprof_rocprof_stop_trace(false);
+		stop_contexts(false);
+		return failure;
+	}
+	struct timespec wall;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	uint64_t times[] = {c->spool.now(), wall.tv_sec * 1000000000ull + wall.tv_nsec};
+	PUT(epoch, ROC_OPEN, SPARE_NONE, {times, sizeof times});
+	set_phase(RECORDING);
+	return failure;
+}
+
+static void end(uint64_t wait_ns, bool exiting) {
+	set_phase(EDGE);
+	uint16_t epoch = epoch_of(c->state);
+	uint64_t now = c->spool.now(), deadline = now + wait_ns;
+	PUT(epoch, ROC_CLOSE, SPARE_NONE, {&now, sizeof now});
+	c->spool.stop_ticker(ticker);
+
+	// The contexts stay on meanwhile: stopping thread trace's would lose its data.
+	_Atomic int32_t *left = pending(epoch);
+	for (int i = 0; i < PENDING_CLASSES; i++)
+		while (left[i] > 0 && c->spool.now() < deadline + (i == PENDING_LAUNCHES ? GRACE_NS : 0))
+			usleep(POLL_US);
+	if (left[PENDING_LAUNCHES] > 0)
+		fault("a launch call had not returned when the recording ended", 0);
+	if (c->tracing_threads)
+		gpuprof_rocprof_await_trace_data(deadline + GRACE_NS);
+	gpuprof_rocprof_stop_counters(exiting);
+	gpuprof_rocprof_stop_pcs(exiting);
+	int32_t finalized = 0;
+	c->rocprofiler_is_finalized(&finalized);
+	// At exit that is in order, except that it discards a device's thread trace.
+	if (finalized && (!exiting || gpuprof_rocprof_holds_trace()))
+		fault("the SDK was finalised", 0);
+	gpuprof_rocprof_stop_trace(exiting && (finalized || !gpuprof_rocprof_holds_trace()));
+	stop_contexts(exiting);
+	set_phase(IDLE);
+
+	// A completion that was just being written is then either recorded or untimed.
+	if (left[PENDING_KERNELS] > 0 || left[PENDING_COPIES] > 0)
+		usleep(10 * POLL_US);
+	struct roc_loss unfinished[] = {{ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, 0, left[PENDING_KERNELS]},
+	                                {ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, 0, left[PENDING_COPIES]},
+	                                {ROC_LOSS_TRACES, left[PENDING_TRACES] > 0 ? left[PENDING_TRACES] : 0, 0}};
+	for (size_t i = 0; i < sizeof unfinished / sizeof *unfinished; i++)
+		PUT(epoch, ROC_LOSS, SPARE_NONE, {&unfinished[i], sizeof *unfinished});
+	put_losses(SPARE_NONE);
+	PUT(epoch, ROC_END, SPARE_NONE, {NULL, 0});
+}
+
+void gpuprof_rocprof_stop(uint64_t wait_ns) { end(wait_ns, false); }
+void gpuprof_rocprof_leave(uint64_t wait_ns) { end(wait_ns, true); }
+
+// The contexts that were on stay so, and starting one again does no harm.
+void gpuprof_rocprof_forked(void) {
+	set_phase(IDLE);
+	gpuprof_rocprof_reset_code_lock();
+}

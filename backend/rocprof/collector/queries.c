@@ -1,0 +1,143 @@
+//go:build rocm && linux && cgo
+
+// The SDK's lists, copied out flat so that Go can read them in any process.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "state.h"
+
+static struct collector *const c = &gpuprof_rocprof;
+
+enum { FIELDS_MAX = 1024, NAME_MAX_SIZE = 2048, COUNTER_INFO_VERSION_0 = 1 };
+
+struct answer {
+	struct roc_query query;
+	char *at, *end;
+};
+
+static void add(struct answer *a, uint64_t id, struct part fields, const char *first, const char *second) {
+	struct roc_entry entry = {
+	    id, fields.size, {strnlen(first ?: "", NAME_MAX_SIZE), strnlen(second ?: "", NAME_MAX_SIZE)}};
+	struct part parts[] = {{&entry, sizeof entry}, fields, {first, entry.texts[0]}, {second, entry.texts[1]}};
+	if (sizeof entry + entry.fields + entry.texts[0] + entry.texts[1] > (size_t)(a->end - a->at))
+		return;
+	for (size_t i = 0; i < sizeof parts / sizeof *parts; a->at += parts[i++].size)
+		if (parts[i].size)
+			memcpy(a->at, parts[i].data, parts[i].size);
+}
+
+static void check(struct answer *a, const char *call, uint32_t status) {
+	if (status)
+		add(a, ROC_FAILED, (struct part){&status, sizeof status}, call, NULL);
+}
+
+#define CHECK(a, name, ...) check(a, #name, c->name(__VA_ARGS__))
+
+static void add_struct(struct answer *a, uint64_t id, const char *fields, uint64_t size) {
+	const char *texts[2] = {0};
+	for (int i = 0; i < 2; i++)
+		if (a->query.texts[i])
+			memcpy(&texts[i], fields + a->query.texts[i], sizeof *texts);
+	add(a, id, (struct part){fields, size < FIELDS_MAX ? size : FIELDS_MAX}, texts[0], texts[1]);
+}
+
+// An agent begins with its size.
+static uint32_t on_agents(uint32_t version, const uint64_t **agents, size_t count, struct answer *a) {
+	(void)version;
+	for (size_t i = 0; i < count; i++)
+		add_struct(a, 0, (const char *)agents[i], *agents[i]);
+	return ROCPROFILER_STATUS_SUCCESS;
+}
+
+static uint32_t on_counters(uint64_t agent, const uint64_t *counters, size_t count, struct answer *a) {
+	(void)agent;
+	for (size_t i = 0; i < count; i++) {
+		_Alignas(8) char info[FIELDS_MAX] = {0};
+		CHECK(a, rocprofiler_query_counter_info, counters[i], COUNTER_INFO_VERSION_0, info);
+		add_struct(a, counters[i], info, a->query.size);
+	}
+	return ROCPROFILER_STATUS_SUCCESS;
+}
+
+// A configuration begins with its size.
+static uint32_t on_methods(const char *configurations, size_t count, struct answer *a) {
+	for (; count--; configurations += *(const uint64_t *)configurations)
+		add_struct(a, 0, configurations, *(const uint64_t *)configurations);
+	return ROCPROFILER_STATUS_SUCCESS;
+}
+
+// A chip that the SDK does not know has none.
+static void list_counters(struct answer *a) {
+	uint32_t status = c->rocprofiler_iterate_agent_supported_counters(a->query.argument, (void *)on_counters, a);
+	if (status != ROCPROFILER_STATUS_ERROR_AGENT_ARCH_NOT_SUPPORTED)
+		check(a, "rocprofiler_iterate_agent_supported_counters", status);
+}
+
+// Where the SDK gives no name, the tables' name stands.
+static void list_operations(struct answer *a, uint32_t kind) {
+	for (int32_t id = 0; id < ROC_OPERATIONS; id++) {
+		const char *name = NULL;
+		if (c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL) ==
+		        ROCPROFILER_STATUS_SUCCESS &&
+		    name)
+			add(a, kind * ROC_OPERATIONS + id, (struct part){0}, name, NULL);
+	}
+}
+
+// This asks through libc, as the SDK does.
+static bool has_topology(void) { return stat("/sys/class/kfd/kfd/topology/nodes", &(struct stat){0}) == 0; }
+
+// This looks where the SDK does.
+static bool has_definitions(void) {
+	char path[PATH_MAX];
+	const char *folder = getenv("ROCPROFILER_METRICS_PATH"), *end;
+	Dl_info sdk;
+	if (folder)
+		snprintf(path, sizeof path, "%s/counter_defs.yaml", *folder ? folder : ".");
+	else if (dladdr((void *)c->rocprofiler_query_available_agents, &sdk) && (end = strrchr(sdk.dli_fname, '/')) &&
+	         (end = memrchr(sdk.dli_fname, '/', end - sdk.dli_fname)))
+		snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(end - sdk.dli_fname),
+		         sdk.dli_fname);
+	else
+		return false;
+	return access(path, R_OK) == 0;
+}
+
+static bool stands(enum roc_obstacle obstacle) {
+	if (obstacle == ROC_NO_DEFINITIONS)
+		return !has_definitions();
+	return access("/dev/kfd", R_OK | W_OK) && (obstacle == ROC_NO_DRIVER || errno == EACCES || errno == EPERM);
+}
+
+uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint32_t room) {
+	struct answer a = {*query, answer, answer + room};
+	switch (a.query.subject) {
+	case ROC_LIST_AGENTS:
+		if (!a.query.argument || has_topology())
+			CHECK(&a, rocprofiler_query_available_agents, ROCPROFILER_AGENT_INFO_VERSION_0, (void *)on_agents,
+			      a.query.size, &a);
+		break;
+	case ROC_LIST_COUNTERS:
+		list_counters(&a);
+		break;
+	case ROC_LIST_OBSTACLES:
+		if (stands(a.query.argument))
+			add(&a, a.query.argument, (struct part){0}, NULL, NULL);
+		break;
+	case ROC_LIST_METHODS:
+		CHECK(&a, rocprofiler_query_pc_sampling_agent_configurations, a.query.argument, (void *)on_methods, &a);
+		break;
+	case ROC_LIST_OPERATIONS:
+		for (uint32_t kind = 0; kind < ROC_KINDS; kind++)
+			if (a.query.argument >> kind & 1)
+				list_operations(&a, kind);
+	}
+	return a.at - answer;
+}

@@ -1,0 +1,199 @@
+// What the collector's files share.
+
+#ifndef GPUPROF_ROCPROF_STATE_H
+#define GPUPROF_ROCPROF_STATE_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "abi_gen.h"
+#include "collector.h"
+
+#pragma GCC visibility push(hidden)
+
+// FIELD reads a member of one of the SDK's structs.
+#define FIELD(type, base, offset) (*(type const *)((const char *)(base) + OFFSET_rocprofiler_##offset))
+
+// TRY calls the SDK through c, and returns if that fails.
+#define TRY(name, ...)                                  \
+	do {                                                \
+		uint32_t status = c->name(__VA_ARGS__);         \
+		if (status != ROCPROFILER_STATUS_SUCCESS)       \
+			return (struct roc_failure){#name, status}; \
+	} while (0)
+
+// What a tool's configure function returns.
+struct tool {
+	uint64_t size;
+	int (*initialize)(void *finalize, void *data);
+	void (*finalize)(void *data);
+	void *data;
+};
+_Static_assert(offsetof(struct tool, initialize) == OFFSET_rocprofiler_tool_configure_result_t_initialize &&
+                   offsetof(struct tool, finalize) == OFFSET_rocprofiler_tool_configure_result_t_finalize,
+               "the SDK's layout");
+
+// How much of the ring each class of record leaves to the more urgent ones.
+enum { SPARE_BULK = 4 << 20, SPARE_CALL = 256 << 10, SPARE_NONE = 0, TEXT_MAX = 64 << 10 };
+
+// While EDGE, only what belongs to a recorded launch is still taken.
+enum phase { IDLE, EDGE, RECORDING };
+
+// What a recording has begun and not yet seen end.
+enum { PENDING_LAUNCHES, PENDING_KERNELS, PENDING_COPIES, PENDING_TRACES, PENDING_COUNTS, PENDING_CLASSES };
+
+struct collector {
+#define X(name, parameters) uint32_t(*name) parameters;
+	ROCPROF_FUNCTIONS(X)
+#undef X
+	void *sdk;
+	struct gpuprof_spool spool;
+	struct roc_layout layout;
+	gpuprof_rocprof_listener *listener;
+	gpuprof_rocprof_chooser *chooser;
+	bool keep_code;             // thread trace or PC sampling is reserved
+	bool serializes;            // counters or thread trace of dispatches are reserved
+	void (*_Atomic wake)(void); // if set, it comes before each callback
+	struct roc_counter_set *sets;
+	uint32_t set_count, sampler_count;
+
+	_Atomic uint32_t state; // epoch << 16 | phase
+	_Atomic uint8_t operations[ROC_KINDS][ROC_OPERATIONS];
+	_Atomic bool stacks, sampling_pcs, tracing_threads;
+	_Atomic int64_t in_flight; // kernels of any recording, or of none, if serializes is set
+	_Atomic uint64_t lost[ROC_LOSS_SOURCES];
+	_Alignas(128) _Atomic int32_t pending[16][PENDING_CLASSES];
+};
+
+extern struct collector gpuprof_rocprof;
+
+static inline enum phase phase_of(uint32_t state) { return state & 0xffff; }
+static inline uint16_t epoch_of(uint32_t state) { return state >> 16; }
+static inline _Atomic int32_t *pending(uint16_t epoch) { return gpuprof_rocprof.pending[epoch % 16]; }
+
+// A token ties the end of some work to its recording, through the SDK's user data.
+static inline uint64_t token(uint16_t epoch, uint64_t value) {
+	return 1ull << 63 | (uint64_t)epoch << 47 | value % (1ull << 47);
+}
+static inline uint64_t value_of(uint64_t t) { return t % (1ull << 47); }
+static inline bool is_current(uint64_t t, uint32_t state) {
+	return phase_of(state) != IDLE && t == token(epoch_of(state), t);
+}
+
+struct part {
+	const void *data;
+	size_t size;
+};
+
+static inline struct part text_part(const char *text) {
+	return (struct part){text, text ? strnlen(text, TEXT_MAX) : 0};
+}
+
+// PUT appends a record that is made of the given parts.
+#define PUT(epoch, type, spare, ...) \
+	put(epoch, type, spare, (struct part[]){__VA_ARGS__}, sizeof((struct part[]){__VA_ARGS__}) / sizeof(struct part))
+
+static inline bool put(uint16_t epoch, enum roc_record_type type, uint32_t spare, const struct part *parts,
+                       size_t count) {
+	struct gpuprof_spool *spool = &gpuprof_rocprof.spool;
+	size_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += parts[i].size;
+	char *record = spool->reserve(spool->ring, size, spare), *at = record;
+	for (size_t i = 0; record && i < count; at += parts[i++].size)
+		if (parts[i].size)
+			memcpy(at, parts[i].data, parts[i].size);
+	if (record)
+		spool->commit(record, size, type, epoch);
+	return record;
+}
+
+// The warning is for a process that dies before its next tick writes the count.
+static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
+	if (count && !atomic_fetch_add(&gpuprof_rocprof.lost[source], count))
+		PUT(epoch, ROC_LOSS, SPARE_CALL / 4, {&(struct roc_loss){.source = source}, sizeof(struct roc_loss)});
+}
+
+static inline void lose(uint16_t epoch, uint64_t source) { lose_many(epoch, source, 1); }
+
+static inline void fault(const char *text, uint64_t status) {
+	PUT(epoch_of(gpuprof_rocprof.state), ROC_FAULT, SPARE_CALL / 4, {&status, sizeof status}, {text, strlen(text)});
+}
+
+// The SDK passes a callback's record by value. It is too large for registers on
+// every release, so only the offsets of its members matter.
+struct callback_record {
+	uint64_t words[8];
+};
+
+struct callback_header {
+	uint32_t kind, operation, phase;
+	const void *payload;
+};
+
+static inline struct callback_header header_of(const struct callback_record *r) {
+	const struct roc_layout *layout = &gpuprof_rocprof.layout;
+	struct callback_header h;
+	memcpy(&h.kind, (const char *)r + layout->kind, sizeof h.kind);
+	memcpy(&h.operation, (const char *)r + layout->operation, sizeof h.operation);
+	memcpy(&h.phase, (const char *)r + layout->phase, sizeof h.phase);
+	memcpy(&h.payload, (const char *)r + layout->payload, sizeof h.payload);
+	return h;
+}
+
+// agent/exit.c
+void gpuprof_rocprof_watch_exit(int status);
+
+// await.c
+void gpuprof_rocprof_await_work(uint16_t epoch);
+struct roc_failure gpuprof_rocprof_await_idle(void);
+
+// callbacks.c
+void gpuprof_rocprof_on_callback(struct callback_record record, uint64_t *user, void *unused);
+void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
+                               uint64_t dropped);
+bool gpuprof_rocprof_adopt(uint32_t state, uint64_t *correlation);
+bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
+
+// code.c
+const char *gpuprof_rocprof_on_code(uint32_t operation, uint32_t phase, const void *payload, uint64_t *user);
+const char *gpuprof_rocprof_announce(uint16_t epoch, uint64_t kernel);
+void gpuprof_rocprof_put_blob(uint16_t epoch, const struct roc_blob *blob, const char *uri, const void *data);
+void gpuprof_rocprof_put_code(uint16_t epoch);
+void gpuprof_rocprof_put_one_code(uint16_t epoch, uint64_t id);
+void gpuprof_rocprof_release_code(bool all);
+void gpuprof_rocprof_reset_code_lock(void);
+
+// counters.c
+bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *records, size_t count, double *values);
+struct roc_failure gpuprof_rocprof_configure_counters(void);
+void gpuprof_rocprof_plan_counters(const struct roc_counting *counting);
+struct roc_failure gpuprof_rocprof_start_counters(void);
+void gpuprof_rocprof_stop_counters(bool exiting);
+
+// pcs.c
+struct roc_failure gpuprof_rocprof_configure_pcs(void);
+struct roc_failure gpuprof_rocprof_start_pcs(void);
+void gpuprof_rocprof_flush_pcs(void);
+void gpuprof_rocprof_stop_pcs(bool exiting);
+
+// sampling.c
+struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t context);
+struct roc_failure gpuprof_rocprof_start_sampling(const struct roc_counting *settings);
+void gpuprof_rocprof_stop_sampling(void);
+
+// threads.c
+bool gpuprof_rocprof_name_thread(uint16_t epoch, uint32_t thread, char *origin);
+void gpuprof_rocprof_note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *dispatch);
+
+// threadtrace.c
+struct roc_failure gpuprof_rocprof_configure_trace(const struct roc_service *services, int count);
+struct roc_failure gpuprof_rocprof_start_trace(void);
+void gpuprof_rocprof_await_trace_data(uint64_t deadline);
+bool gpuprof_rocprof_holds_trace(void);
+void gpuprof_rocprof_stop_trace(bool leave_on);
+
+#pragma GCC visibility pop
+
+#endif
