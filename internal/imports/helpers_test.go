@@ -28,11 +28,7 @@ func sample(t testing.TB, name string) string {
 
 // shared returns a trace that was recorded on a real GPU.
 func shared(t testing.TB, name string) string {
-	data, err := os.ReadFile(filepath.Join("../../../shared/traces", name))
-	if err != nil {
-		sdktest.Skip(t, "no real traces: "+err.Error())
-	}
-	return string(data)
+	return string(sdktest.ReadShared(t, "traces/"+name))
 }
 
 func gzipped(text string) string {

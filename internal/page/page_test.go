@@ -54,10 +54,7 @@ func renderFile(t *testing.T, title string, write func(io.Writer) (tracing.Stats
 }
 
 func renderImport(t *testing.T, name string) []byte {
-	data, err := os.ReadFile("../../../shared/traces/" + name)
-	if err != nil {
-		sdktest.Skip(t, "needs ../shared/traces")
-	}
+	data := sdktest.ReadShared(t, "traces/"+name)
 	r, err := load.NewReader(bytes.NewReader(data))
 	require.NoError(t, err)
 	var all tracing.Batch

@@ -18,7 +18,7 @@ import (
 
 // processor runs queries in Perfetto's own trace processor. A wrong trace
 // often loads without complaint, so only its answers prove anything.
-const processor = "../../../shared/tools/perfetto-sql"
+const processor = "tools/perfetto-sql"
 
 // recording is the input of an export.
 type recording struct {
@@ -53,9 +53,7 @@ func query(t *testing.T, trace []byte, queries ...string) [][]string {
 	if testing.Short() {
 		t.Skip("the trace was written, and -short leaves out Perfetto's trace processor")
 	}
-	if _, err := exec.LookPath(processor); err != nil {
-		sdktest.Skip(t, "Perfetto's trace processor: "+err.Error())
-	}
+	script := sdktest.SharedPath(t, processor)
 	if _, err := exec.LookPath("node"); err != nil {
 		sdktest.Skip(t, "Node.js, for Perfetto's trace processor: "+err.Error())
 	}
@@ -65,7 +63,7 @@ func query(t *testing.T, trace []byte, queries ...string) [][]string {
 	const separator = "=== end of rows"
 	const faults = `select name, value from stats where value > 0 and (severity != 'info' or name glob 'flow_*')`
 	// To optimise the processor's WebAssembly takes Node longer than any query here.
-	args := []string{"--liftoff-only", processor, path}
+	args := []string{"--liftoff-only", script, path}
 	for _, q := range append(queries, faults) {
 		args = append(args, q, "select '"+separator+"'")
 	}

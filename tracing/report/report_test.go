@@ -3,7 +3,6 @@ package report_test
 import (
 	"bytes"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -69,11 +68,7 @@ func TestACutFileIsIncompleteAndPassesNoGate(t *testing.T) {
 
 func TestOneModelOnTwoVendors(t *testing.T) {
 	qwen := func(gpu string) tracing.Reader {
-		data, err := os.ReadFile("../../../shared/traces/kineto_" + gpu + "_qwen.json.gz")
-		if err != nil {
-			sdktest.Skip(t, "needs ../shared/traces")
-		}
-		return open(t, data)
+		return open(t, sdktest.ReadShared(t, "traces/kineto_"+gpu+"_qwen.json.gz"))
 	}
 	var table strings.Builder
 	d, err := report.WriteDiff(&table, qwen("h100"), qwen("mi300x"), report.DiffOptions{})

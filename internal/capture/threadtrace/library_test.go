@@ -1,10 +1,7 @@
 package threadtrace
 
 import (
-	"errors"
-	"io/fs"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,7 +14,7 @@ import (
 )
 
 // verdicts holds what rocprofiler-sdk 1.0 answered to each setting.
-const verdicts = "../../../../shared/notes/rocprofiler-thread-trace.tsv"
+const verdicts = "notes/rocprofiler-thread-trace.tsv"
 
 // The library refuses these zeros. Here they mean the default, and never reach it.
 var zeroIsTheDefault = map[string]bool{"SHADER_ENGINE_MASK=0": true, "BUFFER_SIZE=0": true}
@@ -38,11 +35,7 @@ var notASetting = map[string]bool{
 }
 
 func TestCheckAgreesWithTheLibrary(t *testing.T) {
-	table, err := os.ReadFile(verdicts)
-	if errors.Is(err, fs.ErrNotExist) {
-		sdktest.Skip(t, "no table of the library's verdicts at "+verdicts)
-	}
-	require.NoError(t, err)
+	table := sdktest.ReadShared(t, verdicts)
 	rows := strings.Split(strings.TrimSpace(string(table)), "\n")[1:]
 	require.NotEmpty(t, rows)
 	for _, row := range rows {

@@ -1,9 +1,6 @@
 package tables
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -87,12 +84,7 @@ func compareListings(t *testing.T, v abi.View, library listing) {
 }
 
 func TestTablesAgreeWithRecordedAnswers(t *testing.T) {
-	const recorded = "../../../../../shared/notes/rocprofiler-operations.tsv"
-	text, err := os.ReadFile(recorded)
-	if errors.Is(err, fs.ErrNotExist) {
-		sdktest.Skip(t, recorded+" is missing")
-	}
-	require.NoError(t, err)
+	text := sdktest.ReadShared(t, "notes/rocprofiler-operations.tsv")
 	compareListings(t, ABI.Until("1.0").Latest(), parseListing(t, string(text)))
 }
 
