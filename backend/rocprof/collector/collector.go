@@ -46,7 +46,7 @@ var (
 // ring lasts as long as the process, even if the first Open fails.
 var ring *spool.Ring
 
-func (l *planner) attach() (err error) {
+func attach(l *library.Library) (err error) {
 	if ring == nil {
 		if ring, err = spool.New(ringSize); err != nil {
 			return library.Unavailable("%v", err)
@@ -80,7 +80,8 @@ func tryCounters(set *counterSet) (capture.Failure, error) {
 	return capture.Failure{Call: C.GoString(f.call), Result: uint32(f.status)}, nil
 }
 
-func configureCollector(l *layout, p *plan, services []service, sets []counterSet, samplers []sampler) error {
+func configureCollector(l *layout, r *recording) error {
+	p, services, sets, samplers := r.plan, r.services, r.counters.forCollector(), r.pcs.samplers
 	if err := asError(C.gpuprof_rocprof_want_pcs((*C.struct_roc_sampler)(unsafe.Pointer(unsafe.SliceData(samplers))),
 		C.uint32_t(len(samplers)))); err != nil {
 		return err

@@ -69,7 +69,7 @@ func (l *planner) fit(g library.GPU, names []string, sampled bool) (gpuCounters,
 		for i, name := range c.Native {
 			c.forCollector.ids[i], c.forCollector.averaged[i] = catalogue.ID(name), catalogue.Rate(name)
 		}
-		f, err = l.try(&c.forCollector)
+		f, err = l.tryCounters(&c.forCollector)
 		return c, f, err
 	}
 	c, f, err := try(names)

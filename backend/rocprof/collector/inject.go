@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"embed"
 	"encoding/binary"
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
-	"github.com/gpuprof/gpuprof/tracing"
 )
 
 const toolsVariable = "ROCP_TOOL_LIBRARIES"
@@ -49,7 +47,8 @@ func (i injector) Prepare(request capture.Request, agent string) (in capture.Inj
 	}
 	i.backend.mu.Lock()
 	defer i.backend.mu.Unlock()
-	_, err = loaded.instruct(request)
+	trial := planner{Library: loaded.Library, tryCounters: tryCounters, agent: true}
+	_, err = trial.plan(request)
 	if len(loaded.GPUs) == 0 {
 		none := library.Unavailable(noGPU, loaded.SDK.Path)
 		if len(request.ThreadTrace) > 0 {
@@ -91,33 +90,6 @@ type orders struct {
 	plan                plan
 }
 
-// instructions are what a request needs of an agent.
-type instructions struct {
-	orders orders
-	hardware
-}
-
-// instruct accepts a process that sees no GPU: it may still have markers.
-func (l *planner) instruct(request capture.Request) (*instructions, error) {
-	trace, err := l.Release.Resolve(request.Trace)
-	if err != nil {
-		return nil, err
-	}
-	in := new(instructions)
-	if in.hardware, err = l.planHardware(trace, request); err != nil {
-		return nil, err
-	}
-	afterHSA := len(in.services) > 0 && in.services[0].deviceMode != 0 || len(in.counters.gpus) > 0
-	p, err := planCallbacks(l.Release, trace, tracing.Selection{}, len(in.services) > 0 && !afterHSA)
-	if err != nil {
-		return nil, err
-	}
-	planForDeath(l.Release, p, trace)
-	p.counting, p.pcSampling = in.counters.settings, len(in.pcs.samplers) > 0
-	in.orders = orders{services: uint32(len(in.services)), afterHSA: afterHSA, layout: *layoutOf(l.Release), plan: *p}
-	return in, nil
-}
-
 // guest is a process with the agent.
 type guest struct {
 	capture.Guest
@@ -128,9 +100,9 @@ type guest struct {
 func (g *guest) Load(name string, _ bool) (*loader.Library, error) { return g.Guest.Load(name, true) }
 
 func (g *guest) findSDK() (l *planner, err error) {
-	l = &planner{Library: new(library.Library)}
+	l = &planner{Library: new(library.Library), process: g.ID, program: g.Program, agent: true}
 	l.Ask = func(q *library.Query) ([]byte, error) { return g.Call("query", bytesOf(unsafe.Slice(q, 1))) }
-	l.try = func(set *counterSet) (capture.Failure, error) {
+	l.tryCounters = func(set *counterSet) (capture.Failure, error) {
 		reply, err := g.Call("try counters", bytesOf(unsafe.Slice(set, 1)))
 		f, _ := capture.FailureIn(reply)
 		return f, err
@@ -154,7 +126,11 @@ func (g *guest) findSDK() (l *planner, err error) {
 		}
 		return err
 	})
-	return l, err
+	if err != nil {
+		return nil, err
+	}
+	l.notices = l.Notices()
+	return l, nil
 }
 
 func (injector) Serve(process capture.Guest, request capture.Request) (capture.Served, error) {
@@ -163,26 +139,30 @@ func (injector) Serve(process capture.Guest, request capture.Request) (capture.S
 	if err != nil {
 		return nil, err
 	}
-	in, err := l.instruct(request)
+	r, err := l.plan(request)
 	if err != nil {
 		return nil, err
 	}
-	in.orders.onRequest = g.OnRequest
-	if l.counters = in.counters.gpus; len(l.counters) > 0 {
-		err = g.order("want counters", bytesOf(in.counters.forCollector()))
-	} else if len(in.pcs.samplers) > 0 {
-		err = g.order("want pcs", bytesOf(in.pcs.samplers))
+	if r.plan.counters {
+		err = g.order("want counters", bytesOf(r.counters.forCollector()))
+	} else if r.plan.pcSampling {
+		err = g.order("want pcs", bytesOf(r.pcs.samplers))
 	}
 	if err != nil {
 		return nil, err
 	}
-	s := l.setup(g.ID, g.Program, request.Trace, in.hardware, l.Notices())
-	s.Foretold = true
-	text, err := json.Marshal(s)
+	text, err := r.setupText()
 	if err != nil {
 		return nil, err
 	}
-	if err := g.order("configure", bytesOf(unsafe.Slice(&in.orders, 1)), bytesOf(in.services), text); err != nil {
+	o := orders{
+		services:  uint32(len(r.services)),
+		onRequest: g.OnRequest,
+		afterHSA:  r.plan.counters || r.plan.threadTrace && r.services[0].deviceMode != 0,
+		layout:    *layoutOf(l.Release),
+		plan:      *r.plan,
+	}
+	if err := g.order("configure", bytesOf(unsafe.Slice(&o, 1)), bytesOf(r.services), text); err != nil {
 		return nil, err
 	}
 	return g, nil

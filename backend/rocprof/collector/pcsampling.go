@@ -64,7 +64,7 @@ func (l *planner) planPCs(trace tracing.Selection, s *tracing.PCSampling) (p pcP
 		if p, err = l.chooseSamplers(s); err != nil {
 			return p, err
 		}
-	} else if p = l.pcs; !p.covers(s) {
+	} else if p = l.reserved.pcs; !p.covers(s) {
 		return p, locked("PC sampling was not reserved with this period and method, " +
 			"and the SDK is configured only once")
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -34,20 +33,6 @@ type plan struct {
 	buffered                                  [release.MaxKinds]bool
 	threadTrace, stacks, counters, pcSampling bool
 	counting                                  counting
-}
-
-// planner plans the recordings of one process.
-type planner struct {
-	*library.Library
-	try func(*counterSet) (capture.Failure, error) // success has no Call
-
-	// The rest is only for this process. Once the SDK is configured, it says with what,
-	// or why that failed.
-	reserved *plan
-	traces   threadtrace.Plan
-	counters []gpuCounters
-	pcs      pcPlan
-	broken   error
 }
 
 type layout struct {
@@ -86,8 +71,8 @@ func launchesFor(o *release.Operation, kernels, copies bool) bool {
 	return o.Launches != "" && kernels || o.Launches == tracing.Copy && copies
 }
 
-func planCallbacks(r *release.Release, trace, calls tracing.Selection, threadTrace bool) (*plan, error) {
-	p := &plan{threadTrace: threadTrace}
+func planCallbacks(r *release.Release, trace, calls tracing.Selection) (*plan, error) {
+	p := new(plan)
 	kernels, copies := work(trace)
 	hearKernels, hearCopies := slices.Contains(calls.Domains(),
 		tracing.Kernel), slices.Contains(calls.Domains(), tracing.Copy)

@@ -27,8 +27,9 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 		require.NoError(t, err)
 		trace, err := r.Resolve(filter.With("rocm.correlation_id_retirement"))
 		require.NoError(t, err)
-		p, err := planCallbacks(r, trace, calls, true)
+		p, err := planCallbacks(r, trace, calls)
 		require.NoError(t, err)
+		p.threadTrace = true
 		const firstGPU, waves = 0x5101, 101
 		definitions := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(definitions, "counter_defs.yaml"), nil, 0o600))

@@ -3,8 +3,6 @@
 package collector
 
 import (
-	"encoding/json"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -42,19 +40,13 @@ func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error)
 	if loaded == nil {
 		return nil, errNotOpen
 	}
-	s := &session{gpus: loaded.GPUs, release: b.release, onCall: request.OnCall}
-	trace, err := s.release.Resolve(request.Trace)
+	r, err := b.prepare(request)
 	if err != nil {
 		return nil, err
 	}
-	if s.calls, err = s.release.Resolve(request.Calls); err != nil {
-		return nil, err
-	}
-	p, h, err := b.prepare(trace, s.calls, request)
-	if err != nil {
-		return nil, err
-	}
-	if s.traces = h.traces; p.counters {
+	p := r.plan
+	s := &session{gpus: loaded.GPUs, release: b.release, calls: r.calls, onCall: request.OnCall, traces: r.traces}
+	if p.counters {
 		if s.counts, err = counters.Chooser(request.Counters.Kernel); err != nil {
 			return nil, library.InvalidCounters("%w", err)
 		}
@@ -64,8 +56,7 @@ func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error)
 		return nil, library.Unavailable("thread trace in device mode needs a running HIP: " +
 			"call Open, then use the GPU, then Start")
 	}
-	program, _ := os.Executable() // a process without a name is still recorded
-	text, err := json.Marshal(loaded.setup(uint32(os.Getpid()), program, request.Trace, h, b.info.Notices))
+	text, err := r.setupText()
 	if err != nil {
 		return nil, err
 	}
@@ -75,12 +66,11 @@ func (b *rocprofBackend) Start(request capture.Request) (capture.Session, error)
 			"rocprof: start: this process is recording already: stop that recording first")
 	}
 	s.Spool().Discard()
-	p.stacks = request.Stacks
 	if err := startCollector(p, text); err != nil {
 		s.Release()
 		return nil, err
 	}
-	if decoding.RegionTopic.In(trace) {
+	if decoding.RegionTopic.In(r.trace) {
 		s.regions = region.Record(spool.Now)
 	}
 	return s, nil

@@ -1,0 +1,155 @@
+//go:build rocm && linux && cgo
+
+package collector
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// planner plans the recordings of one process: this one, or one that has the agent.
+type planner struct {
+	*library.Library
+	// tryCounters asks that process's SDK whether it can count a set. Success has no Call.
+	tryCounters func(*counterSet) (capture.Failure, error)
+
+	process uint32
+	program string
+	// agent says that the agent records the process. Such a process may end without its exit
+	// handlers, and is recorded even if it sees no GPU, since it may still have markers.
+	agent bool
+	// notices go into every recording.
+	notices []string
+	// reserved is what the SDK was configured with, or nil before that. It is configured only once.
+	reserved *recording
+}
+
+// recording is all that one request needs.
+type recording struct {
+	// trace and calls are the request's filters, resolved.
+	trace, calls tracing.Selection
+
+	plan     *plan
+	traces   threadtrace.Plan
+	services []service
+	counters counterPlan
+	pcs      pcPlan
+	setup    decoder.Setup
+}
+
+// setupText is what the collector puts into the recording's first record, for the decoder.
+func (r *recording) setupText() ([]byte, error) { return json.Marshal(r.setup) }
+
+const noGPU = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
+
+func needsGPU(r capture.Request) bool {
+	return len(r.ThreadTrace)+len(r.Counters.Names)+len(r.SampleCounters.Names) > 0 || r.PCSampling != nil
+}
+
+// plan asks the SDK questions, but changes nothing. Once the SDK is configured, it refuses a
+// request that needs more than was reserved.
+func (p *planner) plan(request capture.Request) (_ *recording, err error) {
+	r := new(recording)
+	if r.trace, err = p.Release.Resolve(request.Trace); err != nil {
+		return nil, err
+	}
+	if r.calls, err = p.Release.Resolve(request.Calls); err != nil {
+		return nil, err
+	}
+	kernels, copies := work(r.trace)
+	if !p.agent && len(p.GPUs) == 0 && (kernels || copies || needsGPU(request)) {
+		return nil, library.Unavailable(noGPU, p.SDK.Path)
+	}
+	if err := p.planHardware(r, request); err != nil {
+		return nil, err
+	}
+	if r.plan, err = planCallbacks(p.Release, r.trace, r.calls); err != nil {
+		return nil, err
+	}
+	if p.agent {
+		planForDeath(p.Release, r.plan, r.trace)
+	}
+	r.plan.stacks = request.Stacks
+	r.plan.threadTrace = len(r.services) > 0
+	r.plan.pcSampling = len(r.pcs.samplers) > 0
+	r.plan.counters = len(r.counters.gpus) > 0
+	r.plan.counting = r.counters.settings
+	if err := p.checkReserved(r); err != nil {
+		return nil, err
+	}
+	r.setup = p.setup(r, request.Trace)
+	return r, nil
+}
+
+func (p *planner) planHardware(r *recording, request capture.Request) (err error) {
+	if r.traces, err = checkTraces(request.ThreadTrace); err != nil {
+		return err
+	}
+	if r.services, err = p.services(r.traces); err != nil {
+		return err
+	}
+	if r.pcs, err = p.planPCs(r.trace, request.PCSampling); err != nil {
+		return err
+	}
+	r.counters, err = p.planCounters(r.trace, request.Counters, request.SampleCounters)
+	return err
+}
+
+func locked(format string, args ...any) error {
+	return capture.Errorf(backend.ErrLocked, "rocprof: "+format+": "+library.OpenEarly, args...)
+}
+
+func (p *planner) checkReserved(r *recording) error {
+	if p.reserved == nil {
+		return nil
+	}
+	switch missing := beyond(p.Release, r.plan, p.reserved.plan); {
+	case missing != "":
+		return locked("%s was not reserved, and the SDK is configured only once", missing)
+	case r.plan.threadTrace && !r.traces.SameHardware(p.reserved.traces):
+		return locked("these thread-trace settings were not reserved, and the SDK is configured only once")
+	case r.plan.counters && !r.counters.within(p.reserved.counters.gpus):
+		return locked("these counters were not reserved, and the SDK is configured only once")
+	}
+	return nil
+}
+
+func (p *planner) setup(r *recording, filter tracing.Filter) decoder.Setup {
+	configured := cmp.Or(p.reserved, r)
+	s := decoder.Setup{
+		Process: tracing.Process{
+			ID: p.process, Name: filepath.Base(p.program), Vendor: tracing.ROCm, Version: p.Name(),
+		},
+		Filter:       filter.String(),
+		Version:      p.Version,
+		AgentSize:    p.AgentSize,
+		Operations:   p.Release.Extra,
+		Services:     r.traces.Services,
+		Notices:      slices.Concat(p.notices, r.counters.notices, r.pcs.notices),
+		Counters:     r.counters.forDecoder(configured.counters.gpus),
+		Choosing:     r.counters.settings.choosing,
+		StallReasons: r.pcs.reasons,
+		Foretold:     p.agent,
+	}
+	for _, g := range p.GPUs {
+		s.GPUs = append(s.GPUs, decoder.GPU{Agent: g.Agent, Device: g.Device})
+	}
+	if r.plan.threadTrace && r.services[0].staysOn != 0 && r.traces.Services[0].SerializeAll {
+		s.Notices = append(s.Notices,
+			"SDK "+p.Name()+" cannot safely stop serialising kernels, so they run one at a time until the process ends.")
+	}
+	if r.plan.counters && r.counters.gpus[0].forCollector.sampled != 0 {
+		s.SamplePeriod = time.Duration(r.counters.settings.period)
+	}
+	return s
+}
