@@ -7,7 +7,7 @@
 
 static struct collector *const c = &gpuprof_rocprof;
 
-#define DISPATCH(member) FIELD(uint64_t, payload, callback_tracing_kernel_dispatch_data_t_dispatch_info_##member)
+#define DISPATCH(type, member) FIELD(type, payload, callback_tracing_kernel_dispatch_data_t_dispatch_info_##member)
 
 enum { PAYLOAD_MAX = 1024, DISPATCH_ENQUEUE = 1 };
 
@@ -15,7 +15,7 @@ static __thread struct {
 	// The outermost launching call in progress, and its token if it is recorded.
 	uint64_t launch, token;
 	uint64_t dispatch; // a token for the last that was recorded
-	uint64_t named;    // a token for the thread id that the decoder has a name for
+	uint64_t named;    // for name_thread
 	bool notifying;    // the listener's own HIP calls do not notify it again
 } self;
 
@@ -68,6 +68,12 @@ static bool foretell(uint16_t epoch, uint64_t kind) {
 	return told;
 }
 
+static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *payload) {
+	bool one_block = DISPATCH(uint32_t, grid_size_x) <= DISPATCH(uint32_t, workgroup_size_x);
+	if (one_block && is_seed_kernel(kernel))
+		PUT(epoch, ROC_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
+}
+
 // on_work follows a dispatch or a copy, which ends on one of the runtime's threads.
 static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
 	bool kernel = call->kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
@@ -83,12 +89,13 @@ static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const v
 			++*count;
 			*user = token(epoch_of(state), call->correlation);
 			if (kernel) {
-				const char *name = gpuprof_rocprof_announce(epoch_of(state), DISPATCH(kernel_id));
+				const char *name = gpuprof_rocprof_announce(epoch_of(state), DISPATCH(uint64_t, kernel_id));
 				if (self.launch)
-					gpuprof_rocprof_note_seed(epoch_of(state), call->thread, name, payload);
-				self.dispatch = token(epoch_of(state), DISPATCH(dispatch_id));
+					note_seed(epoch_of(state), call->thread, name, payload);
+				self.dispatch = token(epoch_of(state), DISPATCH(uint64_t, dispatch_id));
 				// A sample has the id of the innermost traced call, which may not be the launch.
-				uint64_t ids[] = {DISPATCH(dispatch_id), DISPATCH(kernel_id), call->correlation, call->thread};
+				uint64_t ids[] = {DISPATCH(uint64_t, dispatch_id), DISPATCH(uint64_t, kernel_id), call->correlation,
+				                  call->thread};
 				if (c->sampling_pcs)
 					PUT(epoch_of(state), ROC_DISPATCH, SPARE_CALL, {ids, sizeof ids});
 			}
@@ -100,14 +107,6 @@ static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const v
 	}
 	if (todo & ROC_NOTIFY && phase_of(state) == RECORDING)
 		notify(call, NULL);
-}
-
-// The token has the thread's id, because a forked child inherits self.
-static void name_thread_once(uint16_t epoch, uint32_t thread, char *buffer) {
-	if (self.named == token(epoch, thread))
-		return;
-	if (gpuprof_rocprof_name_thread(epoch, thread, buffer))
-		self.named = token(epoch, thread);
 }
 
 static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, const char *text) {
@@ -131,7 +130,7 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	}
 	char buffer[GPUPROF_ORIGIN_MAX];
 	if (entry & ENTRY_COUNTED)
-		name_thread_once(epoch, call->thread, buffer);
+		name_thread(&c->spool, state, ROC_THREAD, call->thread, &self.named, buffer);
 	struct part origin = {buffer, entry & ENTRY_COUNTED && c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0};
 	if (todo & ROC_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin))
 		entry |= ENTRY_RECORDED;

@@ -5,7 +5,6 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -115,8 +114,6 @@ struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, co
 	return request.failure;
 }
 
-static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
-
 static void flush(void) {
 	for (int kind = 0; kind < ROC_KINDS; kind++) {
 		uint32_t status = started[BUFFERS + kind] ? c->rocprofiler_flush_buffer(buffers[kind]) : 0;
@@ -125,13 +122,12 @@ static void flush(void) {
 	}
 }
 
-static void put_losses(uint32_t spare) {
-	for (uint64_t source = 0; source < ROC_LOSS_SOURCES; source++) {
-		struct roc_loss loss = {source, c->lost[source], 0};
-		if (loss.dropped && PUT(epoch_of(c->state), ROC_LOSS, spare, {&loss, sizeof loss}))
-			c->lost[source] -= loss.dropped;
-	}
+static bool put_loss(uint64_t source, uint64_t dropped, uint32_t spare) {
+	struct roc_loss loss = {source, dropped, 0};
+	return PUT(epoch_of(c->state), ROC_LOSS, spare, {&loss, sizeof loss});
 }
+
+static void put_losses(uint32_t spare) { drain_losses(c->lost, ROC_LOSS_SOURCES, spare, put_loss); }
 
 static void tick(void) {
 	uint64_t now = c->spool.now();
@@ -186,33 +182,30 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 	uint16_t epoch = epoch_of(c->state) + 1;
 	for (int i = 0; i < PENDING_CLASSES; i++)
 		pending(epoch)[i] = 0;
-	for (int source = 0; source < ROC_LOSS_SOURCES; source++)
-		c->lost[source] = 0;
+	clear_losses(c->lost, ROC_LOSS_SOURCES);
 	for (int kind = 0; kind < ROC_KINDS; kind++)
 		for (int i = 0; i < ROC_OPERATIONS; i++)
 			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
 	c->stacks = plan->stacks;
 	PUT(epoch, ROC_BEGIN, SPARE_NONE, {setup, setup_size});
-	c->state = (uint32_t)epoch << 16 | EDGE;
+	c->state = state_of(epoch, EDGE);
 	struct roc_failure failure = start_contexts(plan);
 	if (failure.call) {
 		gpuprof_rocprof_stop_counters(false);
 		gpuprof_rocprof_stop_pcs(false);
-		set_phase(IDLE);
+		set_phase(&c->state, IDLE);
 		gpuprof_rocprof_stop_trace(false);
 		stop_contexts(false);
 		return failure;
 	}
-	struct timespec wall;
-	clock_gettime(CLOCK_REALTIME, &wall);
-	uint64_t times[] = {c->spool.now(), wall.tv_sec * 1000000000ull + wall.tv_nsec};
+	uint64_t times[] = {c->spool.now(), wall_clock()};
 	PUT(epoch, ROC_OPEN, SPARE_NONE, {times, sizeof times});
-	set_phase(RECORDING);
+	set_phase(&c->state, RECORDING);
 	return failure;
 }
 
 static void end(uint64_t wait_ns, bool exiting) {
-	set_phase(EDGE);
+	set_phase(&c->state, EDGE);
 	uint16_t epoch = epoch_of(c->state);
 	uint64_t now = c->spool.now(), deadline = now + wait_ns;
 	PUT(epoch, ROC_CLOSE, SPARE_NONE, {&now, sizeof now});
@@ -236,7 +229,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 		fault("the SDK was finalised", 0);
 	gpuprof_rocprof_stop_trace(exiting && (finalized || !gpuprof_rocprof_holds_trace()));
 	stop_contexts(exiting);
-	set_phase(IDLE);
+	set_phase(&c->state, IDLE);
 
 	// A completion that was just being written is then either recorded or untimed.
 	if (left[PENDING_KERNELS] > 0 || left[PENDING_COPIES] > 0)
@@ -255,6 +248,6 @@ void gpuprof_rocprof_leave(uint64_t wait_ns) { end(wait_ns, true); }
 
 // The contexts that were on stay so, and starting one again does no harm.
 void gpuprof_rocprof_forked(void) {
-	set_phase(IDLE);
+	set_phase(&c->state, IDLE);
 	gpuprof_rocprof_reset_code_lock();
 }

@@ -129,13 +129,8 @@ enum roc_record_type {
 	ROC_DISPATCH,  // the ids of a dispatch that may be sampled, its kernel, its launch and its thread
 	ROC_PCS,       // a time and an agent, then struct roc_pc for each instruction and state
 	ROC_UNLOADED,  // the id of a code object that has no more samples to come
-	ROC_THREAD,    // struct roc_thread, then an origin with its stack, before a thread's first launch
+	ROC_THREAD,    // struct named_thread, then an origin with its stack, before a thread's first launch
 	ROC_SEED,      // the uint32_t id of a thread whose launch may be the seed of a backward pass
-};
-
-struct roc_thread {
-	uint32_t id, unused;
-	char name[16];
 };
 
 // A wave's state is the SDK's reason or ROC_ISSUED, with ROC_NONE_ISSUED if no other wave issued either.

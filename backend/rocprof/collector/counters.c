@@ -98,9 +98,7 @@ void gpuprof_rocprof_forget_kernels(void) {
 }
 
 static struct kernel *find_kernel(const char *name) {
-	uint64_t hash = 0xcbf29ce484222325;
-	for (; *name; name++)
-		hash = (hash ^ (uint8_t)*name) * 0x100000001b3;
+	uint64_t hash = hash_name(name);
 	for (int i = 0; i < PROBES; i++) {
 		struct kernel *k = &kernels[((hash ^ hash >> 32) + i) % KERNELS];
 		uint64_t found = 0;

@@ -26,11 +26,11 @@ static void add(struct answer *a, uint64_t id, struct part fields, const char *f
 	struct roc_entry entry = {
 	    id, fields.size, {strnlen(first ?: "", NAME_MAX_SIZE), strnlen(second ?: "", NAME_MAX_SIZE)}};
 	struct part parts[] = {{&entry, sizeof entry}, fields, {first, entry.texts[0]}, {second, entry.texts[1]}};
-	if (sizeof entry + entry.fields + entry.texts[0] + entry.texts[1] > (size_t)(a->end - a->at))
+	size_t count = sizeof parts / sizeof *parts, size = size_of_parts(parts, count);
+	if (size > (size_t)(a->end - a->at))
 		return;
-	for (size_t i = 0; i < sizeof parts / sizeof *parts; a->at += parts[i++].size)
-		if (parts[i].size)
-			memcpy(a->at, parts[i].data, parts[i].size);
+	copy_parts(a->at, parts, count);
+	a->at += size;
 }
 
 static void check(struct answer *a, const char *call, uint32_t status) {

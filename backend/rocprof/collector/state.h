@@ -3,12 +3,9 @@
 #ifndef GPUPROF_ROCPROF_STATE_H
 #define GPUPROF_ROCPROF_STATE_H
 
-#include <stdatomic.h>
-#include <stddef.h>
-#include <string.h>
-
 #include "abi_gen.h"
 #include "collector.h"
+#include "writer_gen.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -34,11 +31,8 @@ _Static_assert(offsetof(struct tool, initialize) == OFFSET_rocprofiler_tool_conf
                    offsetof(struct tool, finalize) == OFFSET_rocprofiler_tool_configure_result_t_finalize,
                "the SDK's layout");
 
-// How much of the ring each class of record leaves to the more urgent ones.
-enum { SPARE_BULK = 4 << 20, SPARE_CALL = 256 << 10, SPARE_NONE = 0, TEXT_MAX = 64 << 10 };
-
-// While EDGE, only what belongs to a recorded launch is still taken.
-enum phase { IDLE, EDGE, RECORDING };
+// Bulk records can wait or be lost, so they leave half of the ring to the others.
+enum { SPARE_BULK = 4 << 20 };
 
 // What a recording has begun and not yet seen end.
 enum { PENDING_LAUNCHES, PENDING_KERNELS, PENDING_COPIES, PENDING_TRACES, PENDING_COUNTS, PENDING_CLASSES };
@@ -58,7 +52,7 @@ struct collector {
 	struct roc_counter_set *sets;
 	uint32_t set_count, sampler_count;
 
-	_Atomic uint32_t state; // epoch << 16 | phase
+	_Atomic uint32_t state; // during EDGE, only what belongs to a recorded launch is still taken
 	_Atomic uint8_t operations[ROC_KINDS][ROC_OPERATIONS];
 	_Atomic bool stacks, sampling_pcs, tracing_threads;
 	_Atomic int64_t in_flight; // kernels of any recording, or of none, if serializes is set
@@ -68,8 +62,6 @@ struct collector {
 
 extern struct collector gpuprof_rocprof;
 
-static inline enum phase phase_of(uint32_t state) { return state & 0xffff; }
-static inline uint16_t epoch_of(uint32_t state) { return state >> 16; }
 static inline _Atomic int32_t *pending(uint16_t epoch) { return gpuprof_rocprof.pending[epoch % 16]; }
 
 // A token ties the end of some work to its recording, through the SDK's user data.
@@ -81,33 +73,7 @@ static inline bool is_current(uint64_t t, uint32_t state) {
 	return phase_of(state) != IDLE && t == token(epoch_of(state), t);
 }
 
-struct part {
-	const void *data;
-	size_t size;
-};
-
-static inline struct part text_part(const char *text) {
-	return (struct part){text, text ? strnlen(text, TEXT_MAX) : 0};
-}
-
-// PUT appends a record that is made of the given parts.
-#define PUT(epoch, type, spare, ...) \
-	put(epoch, type, spare, (struct part[]){__VA_ARGS__}, sizeof((struct part[]){__VA_ARGS__}) / sizeof(struct part))
-
-static inline bool put(uint16_t epoch, enum roc_record_type type, uint32_t spare, const struct part *parts,
-                       size_t count) {
-	struct gpuprof_spool *spool = &gpuprof_rocprof.spool;
-	size_t size = 0;
-	for (size_t i = 0; i < count; i++)
-		size += parts[i].size;
-	char *record = spool->reserve(spool->ring, size, spare), *at = record;
-	for (size_t i = 0; record && i < count; at += parts[i++].size)
-		if (parts[i].size)
-			memcpy(at, parts[i].data, parts[i].size);
-	if (record)
-		spool->commit(record, size, type, epoch);
-	return record;
-}
+#define PUT(...) SPOOL_PUT(&gpuprof_rocprof.spool, __VA_ARGS__)
 
 // The warning is for a process that dies before its next tick writes the count.
 static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
@@ -182,10 +148,6 @@ void gpuprof_rocprof_stop_pcs(bool exiting);
 struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t context);
 struct roc_failure gpuprof_rocprof_start_sampling(const struct roc_counting *settings);
 void gpuprof_rocprof_stop_sampling(void);
-
-// threads.c
-bool gpuprof_rocprof_name_thread(uint16_t epoch, uint32_t thread, char *origin);
-void gpuprof_rocprof_note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *dispatch);
 
 // threadtrace.c
 struct roc_failure gpuprof_rocprof_configure_trace(const struct roc_service *services, int count);

@@ -15,6 +15,7 @@
 
 #include "agent.h"
 #include "loader.h"
+#include "writer.h"
 
 enum { NAME_SIZE = 16, SECRET_SIZE = 64, SYMBOL_MAX = 64 << 10, PATIENCE_S = 5 };
 
@@ -150,9 +151,7 @@ bool gpuprof_agent_chooses(const char *symbol) {
 	enum { ENTRIES = 1 << 14, PROBES = 16 };
 	static _Atomic uint64_t answers[ENTRIES];
 	static _Atomic bool unanswered;
-	uint64_t hash = 0xcbf29ce484222325;
-	for (const char *at = symbol ?: ""; *at; at++)
-		hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
+	uint64_t hash = hash_name(symbol ?: "");
 	uint64_t key = hash << 2 | 2;
 	_Atomic uint64_t *entry = NULL;
 	for (int i = 0; i < PROBES && (!entry || *entry); i++)
