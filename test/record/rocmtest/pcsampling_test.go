@@ -15,7 +15,7 @@ import (
 // Of a dispatch's five samples, the double has four on line 11.
 func TestPCSampling(t *testing.T) {
 	t.Parallel()
-	const visit = "visit=../../codelines/testdata/lines.hsaco "
+	const visit = "visit=../../../backend/internal/codelines/testdata/lines.hsaco "
 	for name, c := range map[string]struct {
 		release, flags, steps string
 		dispatches            float64
