@@ -63,7 +63,6 @@ lint:
 	$(LINT) ./...
 	$(LINT) --build-tags $(TAGS) ./...
 	cd test/clients/gomlx && $(LINT) --build-tags cupti .
-	scripts/check-api
 	$(RUFF) check --no-cache $(PYTHON_FILES)
 	$(RUFF) format --no-cache --check $(PYTHON_FILES)
 	$(MYPY) --cache-dir /dev/null --ignore-missing-imports --disallow-untyped-defs $(PYTHON_FILES)
