@@ -4,7 +4,7 @@
 //	go run -tags cupti ./examples/saxpy saxpy.gpuprof
 //	gpuprof report saxpy.gpuprof
 //
-// The launches are in internal/workload/demo/workload.go.
+// The launches are in workload.go. The folder also builds in a module of your own.
 package main
 
 import (
@@ -13,7 +13,6 @@ import (
 	"log"
 	"os"
 
-	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -42,7 +41,7 @@ func run(path string) error {
 		return errors.Join(err, file.Close())
 	}
 
-	workErr := demo.Workload()
+	workErr := workload()
 
 	stats, err := rec.Stop()
 	fmt.Printf("%d kernels and %d copies recorded, %d events dropped, %d untimed\n",

@@ -3,7 +3,8 @@
 //	go run -tags cupti ./examples/server -load 4
 //	go tool pprof -http : 'http://localhost:6060/debug/pprof/gpu?seconds=5'
 //
-// The GPU work is in model.go. docs/guides/server.md is the guide.
+// The GPU work is in model.go. The folder also builds in a module of your own.
+// gpuprof's docs/guides/server.md is the guide.
 package main
 
 import (
@@ -72,7 +73,8 @@ func (infer inference) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var result float32
-	pprof.Do(r.Context(), pprof.Labels("route", r.Pattern, "tenant", r.FormValue("tenant")), func(ctx context.Context) {
+	labels := pprof.Labels("route", r.Pattern, "tenant", r.FormValue("tenant"))
+	pprof.Do(r.Context(), labels, func(ctx context.Context) {
 		result, err = infer(ctx, tokens)
 	})
 	if err != nil {

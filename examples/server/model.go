@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/workload/cuda"
 	"github.com/gpuprof/gpuprof/profiler"
 )
 
@@ -20,46 +19,50 @@ const (
 	sessions = 4
 )
 
-// model stands for a transformer. The kernel spin plays its matrix products.
+// model imitates a transformer. The kernel spin takes the place of its matrix products.
 type model struct {
-	gpu                           *cuda.Device
-	saxpy, scale, spin, increment cuda.Kernel
+	gpu                           *device
+	saxpy, scale, spin, increment kernel
 	weights                       uint64
 	prompt                        []float32
 	idle                          chan *session
 }
 
-// session is what one request at a time has to itself.
+// session is the stream and the memory that one request at a time uses.
 type session struct {
 	*model
-	stream           *cuda.Stream
+	stream           stream
 	hidden, position uint64
-	step             cuda.Graph // decodes one token
+	step             graph // decodes one token
 }
 
 func loadModel(ctx context.Context) (*model, error) {
-	gpu, err := cuda.Open()
+	gpu, err := openDevice()
 	if err != nil {
 		return nil, err
 	}
-	defer gpu.Bind()()
-	code := gpu.LoadModule()
+	unbind := gpu.bind()
+	defer unbind()
 	m := &model{
-		gpu: gpu, weights: gpu.Alloc(4 * width), prompt: slices.Repeat([]float32{2}, width),
-		idle:  make(chan *session, sessions),
-		saxpy: code.Kernel("saxpy"), scale: code.Kernel(cuda.Scale), spin: code.Kernel("spin"),
-		increment: code.Kernel("increment"),
+		gpu:       gpu,
+		saxpy:     gpu.kernel("saxpy"),
+		scale:     gpu.kernel(scaleSymbol),
+		spin:      gpu.kernel("spin"),
+		increment: gpu.kernel("increment"),
+		weights:   gpu.alloc(4 * width),
+		prompt:    slices.Repeat([]float32{2}, width),
+		idle:      make(chan *session, sessions),
 	}
-	cuda.Upload(gpu, m.weights, slices.Repeat([]float32{1}, width))
+	gpu.upload(m.weights, slices.Repeat([]float32{1}, width))
 	for range sessions {
-		s := &session{model: m, stream: gpu.NewStream(), hidden: gpu.Alloc(4 * width), position: gpu.Alloc(4)}
-		s.step = s.stream.Capture(func() {
+		s := &session{model: m, stream: gpu.newStream(), hidden: gpu.alloc(4 * width), position: gpu.alloc(4)}
+		s.step = gpu.capture(s.stream, func() {
 			s.forward(ctx, 1)
-			profiler.Do(ctx, "sample", func(context.Context) { s.stream.Launch(m.increment, 1, 1, s.position) })
+			profiler.Do(ctx, "sample", func(context.Context) { gpu.launch(s.stream, m.increment, 1, 1, s.position) })
 		})
 		m.idle <- s
 	}
-	return m, gpu.Err()
+	return m, gpu.takeError()
 }
 
 func (m *model) generate(ctx context.Context, tokens int) (float32, error) {
@@ -82,16 +85,17 @@ func (m *model) withSession(ctx context.Context, region string, work func(contex
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	defer m.gpu.Bind()() // CUDA's context belongs to a thread; the profiler needs no such tie
+	unbind := m.gpu.bind() // CUDA needs the goroutine to stay on one thread, though the profiler does not
+	defer unbind()
 	result := make([]float32, width)
 	profiler.Do(ctx, region, func(ctx context.Context) {
-		cuda.Upload(m.gpu, s.hidden, m.prompt)
-		s.stream.Zero(s.position, 4)
+		m.gpu.upload(s.hidden, m.prompt)
+		m.gpu.zero(s.stream, s.position, 4)
 		work(ctx, s)
-		s.stream.Synchronize()
-		cuda.Download(m.gpu, result, s.hidden)
+		m.gpu.synchronize(s.stream)
+		m.gpu.download(result, s.hidden)
 	})
-	return result[0], m.gpu.Err()
+	return result[0], m.gpu.takeError()
 }
 
 func (s *session) prefill(ctx context.Context, tokens int) {
@@ -101,8 +105,8 @@ func (s *session) prefill(ctx context.Context, tokens int) {
 func (s *session) decode(ctx context.Context, tokens int) {
 	profiler.Do(ctx, "decode", func(context.Context) {
 		for range tokens {
-			s.stream.Replay(s.step)
-			s.stream.Synchronize() // a real server would send the token now
+			s.gpu.replay(s.stream, s.step)
+			s.gpu.synchronize(s.stream) // a real server would send the token now
 		}
 	})
 }
@@ -118,12 +122,12 @@ func (s *session) forward(ctx context.Context, tokens int) {
 
 func (s *session) attention(tokens int) {
 	s.multiply(6*time.Microsecond + time.Duration(tokens*tokens)*25*time.Nanosecond)
-	s.stream.Launch(s.saxpy, width/threads, threads, width, uint64(math.Float32bits(1)), s.weights, s.hidden)
+	s.gpu.launch(s.stream, s.saxpy, width/threads, threads, width, uint64(math.Float32bits(1)), s.weights, s.hidden)
 }
 
 func (s *session) feedForward(tokens int) {
 	s.multiply(10*time.Microsecond + time.Duration(tokens)*2*time.Microsecond)
-	s.stream.Launch(s.scale, width/threads, threads, width, uint64(math.Float32bits(0.5)), s.hidden)
+	s.gpu.launch(s.stream, s.scale, width/threads, threads, width, uint64(math.Float32bits(0.5)), s.hidden)
 }
 
-func (s *session) multiply(d time.Duration) { s.stream.Launch(s.spin, 1, 1, uint64(d)) }
+func (s *session) multiply(d time.Duration) { s.gpu.launch(s.stream, s.spin, 1, 1, uint64(d)) }
