@@ -2,11 +2,13 @@
 
 TAGS := cupti,rocm
 TAG_SETS := "" cupti rocm cupti,rocm
-# The packages that the build tags change.
-TAGGED := ./backend/... ./profiler/... ./cmd/... ./examples/... ./internal/capture/origin/... ./internal/capture/spool/... ./internal/capture/loader/...
+# Every package with tests for any machine. The release's tests run apart, and the clients' need a GPU.
+TESTED = $(filter-out %/test/packaging %/test/clients,$(shell go list -tags $(TAGS) ./...))
+# The packages whose files differ without the tags. The others are checked with the tags only.
+VARYING = $(shell go list -f '{{if .IgnoredGoFiles}}{{.Dir}}{{end}}' ./...)
 # Those that start goroutines or call C.
-CONCURRENT := ./backend/cupti ./backend/rocprof/... ./profiler/... ./internal/capture/origin/... ./internal/capture/spool ./internal/capture/loader \
-	./internal/capture/session ./internal/capture/region ./cmd/gpuprof/internal/run ./cmd/gpuprof/internal/doctor ./cmd/gpuprof
+CONCURRENT = $(filter-out %/tables,$(shell go list -tags $(TAGS) \
+	./backend/cupti/... ./backend/rocprof/... ./profiler/... ./internal/capture/... ./cmd/gpuprof/...))
 # Tests that share a GPU disturb each other's times.
 AT_ONCE := $(if $(wildcard /dev/nvidiactl /dev/kfd),1,2)
 GOLANGCI_LINT ?= golangci-lint
@@ -14,9 +16,12 @@ RUFF ?= ruff
 MYPY ?= mypy
 PYTHON_FILES = $(shell git ls-files '*.py')
 CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
-# Cached findings, and cgo's output even under -trimpath, name their files in full, so checkouts cannot share them.
-VET = go vet -trimpath=false
-LINT = GOGC=300 GOFLAGS="$$GOFLAGS -trimpath=false" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" $(GOLANGCI_LINT) run
+# What Go caches of cgo's output names the checkout even under -trimpath, and vet fails once that checkout is gone.
+# .ci/run solves this another way, and empties the variable so that the linters use the tests' build.
+LINT_FLAGS ?= -trimpath=false
+VET = go vet $(LINT_FLAGS)
+# Cached findings name their files in full too, so each checkout has its own.
+LINT = GOGC=300 GOFLAGS="$$GOFLAGS $(LINT_FLAGS)" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" $(GOLANGCI_LINT) run
 # The newest Go release, which the go command fetches, and the packages that depend on Go's runtime.
 NEWEST_GO ?= go1.27.3
 RUNTIME_BOUND := ./internal/capture/origin/... ./internal/capture/region
@@ -40,8 +45,8 @@ sdks:
 	@scripts/install-cupti
 
 test: sdks
-	go test ./...
-	go test -p $(AT_ONCE) -tags $(TAGS) $(TAGGED) ./cmd/gpuprof/internal/run/... ./internal/workload/hip/... ./test/trials
+	go test -p $(AT_ONCE) -tags $(TAGS) $(TESTED)
+	go test ./backend $(VARYING)
 	go test -p $(AT_ONCE) -tags cupti ./profiler ./cmd/gpuprof
 	go test -p $(AT_ONCE) -tags rocm ./profiler ./cmd/gpuprof
 	GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0 go test -p $(AT_ONCE) -race -short -tags $(TAGS) $(CONCURRENT)
@@ -60,8 +65,8 @@ lint:
 		$(VET) -tags "$$tags" ./...; \
 	done
 	cd test/clients/gomlx && $(VET) -tags cupti .
-	$(LINT) ./...
 	$(LINT) --build-tags $(TAGS) ./...
+	$(LINT) $(VARYING)
 	cd test/clients/gomlx && $(LINT) --build-tags cupti .
 	$(RUFF) check --no-cache $(PYTHON_FILES)
 	$(RUFF) format --no-cache --check $(PYTHON_FILES)
