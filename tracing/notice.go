@@ -34,11 +34,14 @@ const (
 	NoticeSetup NoticeCode = "setup"
 )
 
-// MaxNotices is the number of notices after which AddNotice adds no more.
+// MaxNotices is the most notices that AddNotice keeps. The last of them then says that others were left out.
 const MaxNotices = 512
 
 // AddNotice adds a notice, unless s has its text already. It leaves copies of s as they are.
 func (s *Stats) AddNotice(code NoticeCode, text string) {
+	if len(s.Notices) == MaxNotices-1 && !slices.Contains(s.Notices, text) {
+		code, text = NoticeOther, "Further notices were left out."
+	}
 	if len(s.Notices) >= MaxNotices || slices.Contains(s.Notices, text) {
 		return
 	}

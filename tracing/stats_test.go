@@ -1,6 +1,7 @@
 package tracing_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,4 +34,13 @@ func TestAddNoticeLeavesCopiesAloneAndKeepsCodesInStep(t *testing.T) {
 	assert.Equal(t, []tracing.Notice{{Code: tracing.NoticeOther, Text: "Without a code."},
 		{Code: tracing.NoticeSetup, Text: "First."}}, first.AllNotices())
 	assert.Len(t, original.AllNotices(), 1)
+}
+
+func TestTheLastNoticeSaysThatOthersWereLeftOut(t *testing.T) {
+	var s tracing.Stats
+	for i := range 2 * tracing.MaxNotices {
+		s.AddNotice(tracing.NoticeSetup, fmt.Sprint(i))
+	}
+	assert.Len(t, s.Notices, tracing.MaxNotices)
+	assert.Equal(t, "Further notices were left out.", s.Notices[len(s.Notices)-1])
 }

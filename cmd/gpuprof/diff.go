@@ -3,19 +3,19 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 func newDiffCommand() *cobra.Command {
-	var window report.Window
+	options := report.DiffOptions{Format: report.Table}
 	var limit *float64
-	format := "table"
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Compare two traces by kernel, region, kind of kernel and copy",
@@ -31,26 +31,12 @@ totals. A trace that is incomplete or has nothing to compare trips it too.`,
 			if len(files) != 2 {
 				return usageErrorf("name two trace files, the old and the new")
 			}
-			return errors.Join(checkStdin(files), window.Check())
+			return errors.Join(checkStdin(files), report.Options{From: options.From, To: options.To}.Check())
 		},
 		RunE: func(cmd *cobra.Command, files []string) error {
-			stderr := cmd.ErrOrStderr()
-			sides := [2]*report.Builder{report.NewDiffBuilder(window), report.NewDiffBuilder(window)}
-			for i, builder := range sides {
-				if err := addInputs(builder, stderr, files[i]); err != nil {
-					return err
-				}
-			}
-			d := report.Compare(sides[0], sides[1])
-			if err := writeResult(cmd.OutOrStdout(), format, d); err != nil {
+			d, err := printDiff(cmd.OutOrStdout(), cmd.ErrOrStderr(), files, options)
+			if err != nil || limit == nil {
 				return err
-			}
-			if format == "csv" {
-				tellBesideCSV(stderr, "the old trace", d.Old.Complete, d.Old.Lost, d.Old.Notices)
-				tellBesideCSV(stderr, "the new trace", d.New.Complete, d.New.Lost, d.New.Notices)
-			}
-			if limit == nil {
-				return nil
 			}
 			if err := d.Gate(*limit); err != nil {
 				return &exitError{statusGate, fmt.Errorf("--fail-above %v: %w", *limit, err)}
@@ -58,9 +44,9 @@ totals. A trace that is incomplete or has nothing to compare trips it too.`,
 			return nil
 		},
 	}
-	enumFlag(cmd, &format, "format",
-		"a table has the largest changes, and JSON and CSV have all", "table", "json", "csv")
-	windowFlags(cmd, &window)
+	enumFlag(cmd, &options.Format, "format",
+		"a table has the largest changes, and JSON and CSV have all", report.Table, report.JSON, report.CSV)
+	windowFlags(cmd, &options.From, &options.To)
 	cmd.Flags().Func("fail-above",
 		"exit with status 3 if GPU time grew by more than `PERCENT`", func(text string) error {
 			percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
@@ -71,4 +57,26 @@ totals. A trace that is incomplete or has nothing to compare trips it too.`,
 			return nil
 		})
 	return cmd
+}
+
+func printDiff(stdout, stderr io.Writer, paths []string, options report.DiffOptions) (*report.Diff, error) {
+	before, err := openInputs(stderr, paths[0])
+	if err != nil {
+		return nil, err
+	}
+	defer before.close()
+	before.progress.erase() // The other file's bar takes its place for now.
+	after, err := openInputs(stderr, paths[1])
+	if err != nil {
+		return nil, err
+	}
+	defer after.close()
+	after.progress.erase()
+	options.Width, _ = terminalWidth(stdout)
+	d, err := report.WriteDiff(stdout, before, after, options)
+	if err == nil && options.Format == report.CSV {
+		notifyBesideCSV(stderr, "the old trace", d.Old.Lost, d.Old.Notices)
+		notifyBesideCSV(stderr, "the new trace", d.New.Lost, d.New.Notices)
+	}
+	return d, err
 }

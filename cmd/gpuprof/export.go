@@ -1,14 +1,16 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/att"
 	"github.com/gpuprof/gpuprof/internal/names"
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/parquet"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"
@@ -78,16 +80,42 @@ func exportFile[S sink](
 	if err != nil {
 		return err
 	}
-	tellLosses(stderr, in.Stats())
+	notifyLosses(stderr, in.Stats())
 	return nil
 }
 
-func tellLosses(stderr io.Writer, stats tracing.Stats) {
+// exportATT writes the thread traces and code objects of the traces at paths into a directory.
+func exportATT(stderr io.Writer, paths []string, output string) error {
+	in, err := openInputs(stderr, paths...)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	var w *att.Writer
+	err = writeDirectory(output, func(dir *directory) error {
+		w = att.NewWriter(dir.add)
+		if err := in.copyTo(w); err != nil {
+			return err
+		}
+		notifyLosses(stderr, in.Stats())
+		if w.Empty() {
+			return fmt.Errorf("%s holds no thread trace: on an AMD GPU, record with --thread-trace, "+
+				"or with ThreadTrace in profiler.Config", strings.Join(paths, " + "))
+		}
+		return nil
+	})
+	if err == nil {
+		w.Warn(func(format string, args ...any) { notify(stderr, format, args...) })
+	}
+	return err
+}
+
+func notifyLosses(stderr io.Writer, stats tracing.Stats) {
 	for _, notice := range stats.Notices {
 		notify(stderr, "%s", names.Escape(notice))
 	}
 	if !stats.Lost.Complete() {
-		notify(stderr, "the trace is %s", report.Lost(stats.Lost))
+		notify(stderr, "the trace is %s", names.Loss(stats.Lost))
 	}
 }
 

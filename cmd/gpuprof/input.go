@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/load"
@@ -19,26 +18,18 @@ type sink interface {
 	Close(tracing.Stats) error
 }
 
-// inputs is a tracing.Reader of open files, merged. A cut or damage is no error: it is
-// told on stderr, Next ends with io.EOF, and Stats says incomplete.
+// inputs is a tracing.Reader of a command's files, merged. A cut or damage is no error:
+// a message goes to stderr, Next ends with io.EOF, and Stats says that the trace is incomplete.
 type inputs struct {
-	tracing.Reader
-	files    []inputFile
+	load.Files
+	opened   []*os.File
 	stderr   io.Writer
 	progress *progress
-	err      error // of Next
-	unread   bool  // some file goes on after its trace
+	ended    bool // Next has returned io.EOF
 }
 
 // stdinPath stands for standard input among the files of a command.
 const stdinPath = "-"
-
-type inputFile struct {
-	file   *os.File
-	name   string // for the user
-	reader tracing.Reader
-	rest   *bufio.Reader // of a trace file that is not gzipped, or nil
-}
 
 // openInputs opens traces of any format. The caller must close them.
 func openInputs(stderr io.Writer, paths ...string) (*inputs, error) {
@@ -47,22 +38,28 @@ func openInputs(stderr io.Writer, paths ...string) (*inputs, error) {
 	}
 	paths = withoutRepeats(stderr, paths)
 	in := &inputs{stderr: stderr, progress: newProgress(stderr, paths)}
-	var readers []tracing.Reader
 	for _, path := range paths {
-		file, err := openInput(path)
-		if err != nil {
+		if err := in.open(path); err != nil {
 			in.close()
 			return nil, err
 		}
-		f, err := newInputFile(file, in.progress)
-		in.files, readers = append(in.files, f), append(readers, f.reader)
-		if err != nil {
-			in.close()
-			return nil, fmt.Errorf("%s: %w", f.name, err)
-		}
 	}
-	in.Reader = load.Merge(readers...)
 	return in, nil
+}
+
+func (in *inputs) open(path string) (err error) {
+	file, name := os.Stdin, "standard input"
+	if path != stdinPath {
+		name = path
+		file, err = os.Open(path)
+		if err != nil {
+			return err
+		}
+		in.opened = append(in.opened, file)
+	}
+	watched := in.progress.watch(file)
+	defer watched.finish()
+	return in.Add(name, watched)
 }
 
 // checkStdin refuses files among which standard input comes twice.
@@ -73,118 +70,51 @@ func checkStdin(paths []string) error {
 	return nil
 }
 
-func openInput(path string) (*os.File, error) {
-	if path == stdinPath {
-		return os.Stdin, nil
-	}
-	return os.Open(path)
-}
-
 // withoutRepeats leaves out the paths that name a file again, as patterns that overlap do.
 func withoutRepeats(stderr io.Writer, paths []string) (distinct []string) {
 	var seen []os.FileInfo
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil || path == stdinPath {
-			distinct = append(distinct, path) // opening it tells of any error
+			distinct = append(distinct, path) // Opening it reports any error.
 			continue
 		}
 		if slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
 			notify(stderr, "%s: it is given more than once, and counts once", path)
 			continue
 		}
-		seen, distinct = append(seen, info), append(distinct, path)
+		seen = append(seen, info)
+		distinct = append(distinct, path)
 	}
 	return distinct
 }
 
-func newInputFile(file *os.File, p *progress) (f inputFile, err error) {
-	const traceFileStart = "\x89"
-	watched := p.watch(file)
-	r := bufio.NewReader(watched)
-	if first, _ := r.Peek(1); string(first) == traceFileStart { // the next read meets an error again
-		f.rest = r
-	}
-	f.file, f.name = file, file.Name()
-	if file == os.Stdin {
-		f.name = "standard input"
-	}
-	f.reader, err = load.NewReader(bufferedFile{watched, r})
-	watched.finish()
-	return f, err
-}
-
-// bufferedFile keeps the methods with which a database is read where it lies.
-type bufferedFile struct {
-	*watchedFile
-	buffer *bufio.Reader
-}
-
-func (f bufferedFile) Read(b []byte) (int, error) { return f.buffer.Read(b) }
-
-// close has no error to give: the files were only read.
+// close returns no error, because the files were only read.
 func (in *inputs) close() {
 	in.progress.clear()
-	for _, f := range in.files {
-		if f.file != os.Stdin {
-			_ = f.file.Close()
-		}
+	for _, file := range in.opened {
+		_ = file.Close()
 	}
 }
 
 func (in *inputs) Next() (*tracing.Batch, error) {
-	if in.err != nil {
-		return nil, in.err
+	if in.ended {
+		return nil, io.EOF
 	}
-	batch, err := in.Reader.Next()
-	if err != nil {
-		in.progress.clear()
-		in.err = in.explain(err)
-		return nil, in.err
+	batch, err := in.Files.Next()
+	if err == nil {
+		in.progress.addEvents(len(batch.Events))
+		return batch, nil
 	}
-	in.progress.addEvents(len(batch.Events))
-	return batch, nil
-}
-
-// explain puts the files' names to what ended the reading. A reader that has ended
-// repeats its error.
-func (in *inputs) explain(end error) error {
-	if repeat, ok := errors.AsType[*load.RepeatError](end); ok {
-		repeat.Names = [2]string{in.files[repeat.First].name, in.files[repeat.Second].name}
-		return repeat
-	}
-	if end != io.EOF && !errors.Is(end, tracefile.ErrIncomplete) {
-		for _, f := range in.files {
-			if _, err := f.reader.Next(); err != nil && err != io.EOF && errors.Is(end, err) {
-				return fmt.Errorf("%s: %w", f.name, err)
-			}
+	in.progress.clear()
+	if errors.Is(err, tracefile.ErrIncomplete) {
+		for line := range strings.Lines(err.Error()) { // one for each file
+			notify(in.stderr, "%s", line)
 		}
-		return end
+		err = io.EOF
 	}
-	for _, f := range in.files {
-		if _, err := f.reader.Next(); err != io.EOF {
-			notify(in.stderr, "%s: %v", f.name, err)
-		} else if f.hasMore() {
-			notify(in.stderr, "%s: what follows the trace's end mark was not read: "+
-				"give each trace as a file of its own", f.name)
-			in.unread = true
-		}
-	}
-	return io.EOF
-}
-
-func (f inputFile) hasMore() bool {
-	if f.rest == nil {
-		return false
-	}
-	_, err := f.rest.Peek(1)
-	return err == nil
-}
-
-func (in *inputs) Stats() tracing.Stats {
-	stats := in.Reader.Stats()
-	stats.Lost.Unknown = stats.Lost.Unknown || in.unread
-	return stats
+	in.ended = err == io.EOF
+	return nil, err
 }
 
 // copyTo hands the whole recording to a sink, and closes the sink.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuprof/gpuprof/internal/imports/timeline"
 	"github.com/gpuprof/gpuprof/tracing/load"
 )
 
@@ -59,7 +58,7 @@ func holdsTrace(path string) (bool, error) {
 	}
 	defer file.Close() //nolint:errcheck // it was only read
 	_, err = load.NewReader(file)
-	if errors.Is(err, timeline.ErrForeign) {
+	if errors.Is(err, load.ErrUnknownFormat) {
 		return false, nil
 	}
 	return err == nil, err

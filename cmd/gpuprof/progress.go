@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // progressDelay keeps the bar from flashing up for short work.
@@ -25,7 +24,7 @@ type progress struct {
 
 // newProgress returns nil unless stderr is a terminal.
 func newProgress(stderr io.Writer, paths []string) *progress {
-	if file, ok := stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if _, isTerminal := terminalWidth(stderr); !isTerminal {
 		return nil
 	}
 	p := &progress{terminal: stderr, from: time.Now().Add(progressDelay)}
@@ -82,19 +81,21 @@ func (f *watchedFile) add(n int) {
 }
 
 func (p *progress) addBytes(n int) {
-	if p.done += int64(n); p.due() && !p.counting {
+	p.done += int64(n)
+	if p.due() && !p.counting {
 		p.show(p.done, p.total, progressbar.OptionSetDescription("gpuprof: reading"),
 			progressbar.OptionShowBytes(p.total < 0))
 	}
 }
 
-// addEvents takes over from the bar once all is read: another tool's file is read
-// whole before its first event comes.
+// addEvents counts events, and shows that count in place of the bar once all bytes are read.
+// Another tool's file is read whole before its first event comes.
 func (p *progress) addEvents(n int) {
 	if p == nil {
 		return
 	}
-	if p.events += int64(n); !p.due() || p.total < 0 || p.done < p.total {
+	p.events += int64(n)
+	if !p.due() || p.total < 0 || p.done < p.total {
 		return
 	}
 	if !p.counting {
@@ -122,11 +123,12 @@ func (p *progress) show(done, total int64, options ...progressbar.Option) {
 	_ = p.bar.Set64(done) // it is only progress
 }
 
+// erase takes the bar off the terminal until it next advances.
 func (p *progress) erase() {
-	if p.bar != nil {
+	if p != nil && p.bar != nil {
 		_ = p.bar.Clear()
+		p.bar = nil
 	}
-	p.bar = nil
 }
 
 // clear takes the bar off the terminal for good.

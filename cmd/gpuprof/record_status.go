@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
-	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -63,7 +63,7 @@ func (f *recordFlags) summarise(stderr io.Writer, r run.Result, failure error, t
 	}
 	notify(stderr, "wrote %s: %s and %s among %s, from %s in %v; %s", f.output, countOf(kernels, "kernel", "kernels"),
 		countOf(copies, "copy", "copies"), events, countOf(uint64(r.Processes), "process", "processes"),
-		r.Duration.Round(time.Millisecond), report.Lost(r.Lost))
+		r.Duration.Round(time.Millisecond), names.Loss(r.Lost))
 }
 
 func countOf(n uint64, one, many string) string {

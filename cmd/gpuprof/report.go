@@ -3,16 +3,24 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"regexp"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuprof/gpuprof/internal/report"
+	"golang.org/x/term"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 func newReportCommand() *cobra.Command {
-	options, format, name, strict := report.Options{By: report.ByKernel}, "table", "", false
-	var sourceDir string
+	options := report.Options{By: report.ByKernel, Format: report.Table, Sources: true}
+	var name string
+	var strict bool
 	cmd := &cobra.Command{
 		Use:   "report FILE...",
 		Short: "Sum up traces: where the time went, and what was lost",
@@ -26,85 +34,88 @@ func newReportCommand() *cobra.Command {
 				return usageErrorf("name at least one trace file")
 			}
 			if name != "" {
-				if options.Name, err = regexp.Compile(name); err != nil {
+				options.Name, err = regexp.Compile(name)
+				if err != nil {
 					return usageErrorf("--name: %w", err)
 				}
+			}
+			if err := (report.Options{SourceDir: options.SourceDir}).Check(); err != nil {
+				return usageErrorf("--source: %w", err)
 			}
 			return options.Check()
 		},
 		RunE: func(cmd *cobra.Command, files []string) error {
-			sources, err := allowedSources(cmd.OutOrStdout(), sourceDir)
-			if err != nil {
-				return err
+			summary, err := printReport(cmd.OutOrStdout(), cmd.ErrOrStderr(), files, options)
+			if err == nil && strict && !summary.Lost.Complete() {
+				return &exitError{statusGate, fmt.Errorf("--strict: the trace is %s", names.Loss(summary.Lost))}
 			}
-			r, err := writeReport(cmd.OutOrStdout(), cmd.ErrOrStderr(), format, options, sources, files)
-			if err != nil {
-				return err
-			}
-			hasLines := r.Totals.PCSamples != nil && (options.By == report.ByLine || format == "html")
-			if hasLines && sources == (report.Sources{}) {
-				notify(cmd.ErrOrStderr(),
-					"no source is quoted, as the output is not a terminal: allow a directory with --source")
-			}
-			if format == "csv" {
-				tellBesideCSV(cmd.ErrOrStderr(), "the trace", r.Complete, r.Lost, r.Notices)
-			}
-			if strict && !r.Complete {
-				return &exitError{statusGate, fmt.Errorf("--strict: the trace is %s", r.Lost)}
-			}
-			return nil
+			return err
 		},
 	}
 	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByRegion, report.ByAPI,
 		report.ByLine, report.ByDevice, report.ByProcess)
-	enumFlag(cmd, &format, "format", "a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
-		"table", "json", "csv", "html")
-	windowFlags(cmd, &options.Window)
+	enumFlag(cmd, &options.Format, "format",
+		"a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
+		report.Table, report.JSON, report.CSV, report.HTML)
+	windowFlags(cmd, &options.From, &options.To)
 	cmd.Flags().StringVar(&name, "name", "", "keep only the rows whose name matches `REGEXP`")
-	cmd.Flags().StringVar(&sourceDir, "source", "",
+	cmd.Flags().StringVar(&options.SourceDir, "source", "",
 		"quote source from within `DIR`; by default only a terminal gets any")
 	cobra.CheckErr(cmd.MarkFlagDirname("source"))
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit with status 3 if a trace is incomplete")
 	return cmd
 }
 
-func allowedSources(stdout io.Writer, dir string) (report.Sources, error) {
-	if dir == "" {
-		return report.SourcesFor(stdout), nil
+func printReport(stdout, stderr io.Writer, paths []string, options report.Options) (*report.Summary, error) {
+	width, isTerminal := terminalWidth(stdout)
+	if options.Format == report.HTML && isTerminal {
+		return nil, usageErrorf("--format html writes a page for a browser: send it to a file, with > report.html")
 	}
-	sources, err := report.SourcesIn(dir)
-	if err != nil {
-		return sources, usageErrorf("--source: %w", err)
+	options.Width = width
+	options.Title = filepath.Base(paths[0])
+	if len(paths) > 1 {
+		options.Title += fmt.Sprintf(" and %d more", len(paths)-1)
 	}
-	return sources, nil
-}
-
-func writeReport(
-	stdout, stderr io.Writer, format string, options report.Options, sources report.Sources, paths []string,
-) (*report.Report, error) {
-	if format == "html" {
-		return printPage(stdout, stderr, options, sources, paths)
-	}
-	builder := report.New(options)
-	if err := addInputs(builder, stderr, paths...); err != nil {
-		return nil, err
-	}
-	r := builder.Report()
-	r.ReadSources(sources)
-	return r, writeResult(stdout, format, r)
-}
-
-func windowFlags(cmd *cobra.Command, w *report.Window) {
-	cmd.Flags().DurationVar(&w.From, "from", 0, "leave out what comes before this time of the recording, such as 1.5s")
-	cmd.Flags().DurationVar(&w.To, "to", 0, "leave out what comes from this time of the recording on")
-}
-
-// addInputs merges trace files into one recording of a builder.
-func addInputs(builder *report.Builder, stderr io.Writer, paths ...string) error {
 	in, err := openInputs(stderr, paths...)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer in.close()
-	return in.copyTo(builder.Begin(in.Header()))
+	summary, err := report.Write(stdout, in, options)
+	if err != nil {
+		return nil, err
+	}
+	hasLines := summary.PCSamples > 0 && (options.By == report.ByLine || options.Format == report.HTML)
+	if hasLines && options.SourceDir == "" && !isTerminal {
+		notify(stderr, "no source is quoted, as the output is not a terminal: allow a directory with --source")
+	}
+	if options.Format == report.CSV {
+		notifyBesideCSV(stderr, "the trace", summary.Lost, summary.Notices)
+	}
+	return summary, nil
+}
+
+func windowFlags(cmd *cobra.Command, from, to *time.Duration) {
+	cmd.Flags().DurationVar(from, "from", 0, "leave out what comes before this time of the recording, such as 1.5s")
+	cmd.Flags().DurationVar(to, "to", 0, "leave out what comes from this time of the recording on")
+}
+
+// terminalWidth reports whether w is a terminal. The width is zero if it is unknown.
+func terminalWidth(w io.Writer) (width int, isTerminal bool) {
+	file, isFile := w.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return 0, false
+	}
+	width, _, _ = term.GetSize(int(file.Fd()))
+	return width, true
+}
+
+// notifyBesideCSV prints the losses and the notices, for which CSV has no place.
+func notifyBesideCSV(stderr io.Writer, trace string, lost tracing.Loss, notices []tracing.Notice) {
+	if !lost.Complete() {
+		notify(stderr, "%s is %s", trace, names.Loss(lost))
+	}
+	for _, notice := range notices {
+		notify(stderr, "%s", names.Escape(notice.Text))
+	}
 }

@@ -39,8 +39,8 @@ type Builder struct {
 	pcSamples    PCSamples
 	threadTraces ThreadTraces
 	duration     time.Duration
-	lost         tracing.Loss
-	notices      []string
+	// stats has the losses and the notices of the recordings that were closed.
+	stats tracing.Stats
 	// missedWaits says that a recording could not see waits, filteredWaits that its filter
 	// was why, and droppedCalls that gaps were explained without the shortest calls.
 	missedWaits, filteredWaits, droppedCalls bool
@@ -110,25 +110,25 @@ func (b *Builder) addVendor(v tracing.Vendor) {
 // recordings that were closed.
 func (b *Builder) Report() *Report {
 	r := &Report{
-		Complete: b.lost.Complete(),
-		Lost:     Lost(b.lost),
-		Totals:   b.totals,
-		By:       b.options.By,
-		Window:   b.options.Window,
-		Rows:     b.rows.sorted(),
-		Lines:    b.lines.sorted(),
-		Copies:   b.copies.sorted(),
-		NoOrigin: b.threads.sorted(),
-		Devices:  b.devices(),
-		Gaps:     b.gaps.finished(b.labels),
-		Sync:     b.sync(),
-		Sampled:  sampledDevices(&b.sampled),
-		Notices:  append(append([]string{}, b.notices...), b.foldNotices()...),
+		Complete:   b.stats.Lost.Complete(),
+		Lost:       Lost(b.stats.Lost),
+		Totals:     b.totals,
+		By:         b.options.By,
+		Window:     b.options.Window,
+		Rows:       b.rows.sorted(),
+		Lines:      b.lines.sorted(),
+		Copies:     b.copies.sorted(),
+		NoOrigin:   b.threads.sorted(),
+		Devices:    b.devices(),
+		Gaps:       b.gaps.finished(b.labels),
+		Sync:       b.sync(),
+		Sampled:    sampledDevices(&b.sampled),
+		NoticeList: b.notices(),
 
 		hasOrigins: b.threads.hasOrigins,
 	}
 	if b.droppedCalls {
-		r.Notices = append(r.Notices,
+		r.add(tracing.NoticeDetailLost,
 			"Too many calls came ahead of their GPU work: the shortest are missing from what the host did in gaps.")
 	}
 	r.Totals.Duration = b.duration
@@ -149,12 +149,16 @@ func (b *Builder) Report() *Report {
 	return r
 }
 
-// foldNotices says if some names found no room.
-func (b *Builder) foldNotices() (notices []string) {
-	if b.rows.others.Count > 0 || b.regions != nil && b.regions.others.Count > 0 {
-		notices = append(notices,
-			fmt.Sprintf("The trace has more than %d names, or %d MiB of them: the later ones share the row %s.",
-				maxNames, maxNameBytes>>20, otherNames))
+// notices returns the recordings' notices, and one more if some names found no room.
+func (b *Builder) notices() NoticeList {
+	// The slices are not nil, so that JSON has empty lists.
+	list := NoticeList{Notices: []string{}, NoticeCodes: []tracing.NoticeCode{}}
+	for _, notice := range b.stats.AllNotices() {
+		list.add(notice.Code, notice.Text)
 	}
-	return notices
+	if b.rows.others.Count > 0 || b.regions != nil && b.regions.others.Count > 0 {
+		const format = "The trace has more than %d names, or %d MiB of them: the later ones share the row %s."
+		list.add(tracing.NoticeDetailLost, fmt.Sprintf(format, maxNames, maxNameBytes>>20, otherNames))
+	}
+	return list
 }

@@ -41,7 +41,7 @@ type Side struct {
 	Vendors          []tracing.Vendor `json:"vendors"`
 	Devices          []Device         `json:"devices"`
 	DistortedKernels uint64           `json:"distorted_kernels,omitempty"`
-	Notices          []string         `json:"notices"`
+	NoticeList
 }
 
 // Status says what became of a row.
@@ -122,10 +122,10 @@ func Compare(before, after *Builder) *Diff {
 
 func (b *Builder) side() Side {
 	return Side{
-		Complete: b.lost.Complete(), Lost: Lost(b.lost),
+		Complete: b.stats.Lost.Complete(), Lost: Lost(b.stats.Lost),
 		Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.devices(),
 		DistortedKernels: b.totals.DistortedKernels,
-		Notices:          append(append([]string{}, b.notices...), b.foldNotices()...),
+		NoticeList:       b.notices(),
 	}
 }
 

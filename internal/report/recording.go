@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/names"
@@ -274,19 +273,10 @@ func (r *Recording) Close(stats tracing.Stats) error {
 		duration = min(duration, b.options.To)
 	}
 	b.duration += max(duration-b.options.From, 0)
-	b.lost.Dropped += stats.Lost.Dropped
-	b.lost.Untimed += stats.Lost.Untimed
-	b.lost.Late += stats.Lost.Late
-	b.lost.Unknown = b.lost.Unknown || stats.Lost.Unknown
-	notices := stats.Notices
+	b.stats.Add(stats)
 	if stats.Duration > 0 && b.options.From >= stats.Duration {
-		notices = append(slices.Clip(notices),
+		b.stats.AddNotice(tracing.NoticeNotRecorded,
 			"The window begins after the end of the recording, which lasts "+formatTime(stats.Duration)+".")
-	}
-	for _, notice := range notices {
-		if !slices.Contains(b.notices, notice) {
-			b.notices = append(b.notices, notice)
-		}
 	}
 	return nil
 }

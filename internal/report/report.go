@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // By says what a row of a report stands for.
@@ -72,9 +74,25 @@ type Report struct {
 	Lines []Line `json:"-"`
 	// Sampled has the devices whose counters were sampled, by name.
 	Sampled []Sampled `json:"sampled,omitempty"`
-	Notices []string  `json:"notices"`
+	NoticeList
 
 	hasOrigins bool // some work has a stack, a region or a label
+}
+
+// NoticeList has the texts of some notices and, in the same order, their codes.
+type NoticeList struct {
+	Notices     []string             `json:"notices"`
+	NoticeCodes []tracing.NoticeCode `json:"notice_codes"`
+}
+
+func (l *NoticeList) add(code tracing.NoticeCode, text string) {
+	l.Notices = append(l.Notices, text)
+	l.NoticeCodes = append(l.NoticeCodes, code)
+}
+
+// AllNotices returns the notices with their codes.
+func (l NoticeList) AllNotices() []tracing.Notice {
+	return tracing.Stats{Notices: l.Notices, NoticeCodes: l.NoticeCodes}.AllNotices()
 }
 
 // Lost is tracing.Loss with JSON keys.

@@ -74,12 +74,14 @@ func TestRowsOfSeveralRecordings(t *testing.T) {
 		})
 		add(t, b, "b", second, tracing.Stats{
 			Duration: 500, Lost: tracing.Loss{Dropped: 2, Untimed: 4, Late: 5}, Notices: []string{"x", "y"},
+			NoticeCodes: []tracing.NoticeCode{tracing.NoticeOther, tracing.NoticeUntimed},
 		})
 		r := b.Report()
 		assert.Equal(t, want, sums(r.Rows))
 		assert.Equal(t, report.Lost{Dropped: 3, Untimed: 4, Late: 5, Unknown: true}, r.Lost)
 		assert.Equal(t, report.Totals{Kernels: 5, KernelTime: 1100, Events: 7, Duration: 1500}, r.Totals)
 		assert.Equal(t, []string{"x", "y"}, r.Notices)
+		assert.Equal(t, []tracing.NoticeCode{tracing.NoticeOther, tracing.NoticeUntimed}, r.NoticeCodes)
 	}
 }
 

@@ -30,9 +30,12 @@ func SourcesIn(dir string) (Sources, error) {
 }
 
 // SourcesFor allows any file if w is a terminal, and otherwise none.
-func SourcesFor(w io.Writer) Sources {
+func SourcesFor(w io.Writer) Sources { return Sources{anywhere: IsTerminal(w)} }
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
 	file, isFile := w.(*os.File)
-	return Sources{anywhere: isFile && term.IsTerminal(int(file.Fd()))}
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // realPath returns an absolute path without links.

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -87,9 +86,7 @@ func TestPCSamplesChangeNoTotal(t *testing.T) {
 			PCSampling: &tracing.PCSampling{Serialize: rapid.Bool().Draw(t, "serialize")},
 		}.Batches()[0]
 		s.Add(&batch)
-		b := report.NewBuilder(report.ByKernel)
-		require.NoError(t, b.Begin(tracing.Header{}).Write(&batch))
-		want, got, p := b.Report().Totals, map[string]int64{}, parse(t, s, tracing.Stats{})
+		want, got, p := reportOf(t, batch.Events), map[string]int64{}, parse(t, s, tracing.Stats{})
 		for _, sample := range p.Sample {
 			for i, v := range sample.Value {
 				require.GreaterOrEqual(t, v, int64(0))

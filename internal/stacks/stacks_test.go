@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 func kernel(name string, duration int64, o *tracing.Origin) tracing.Event {
@@ -125,8 +126,6 @@ func TestTotalsAreTheReportsWhateverIsFolded(t *testing.T) {
 			},
 		}
 		s.Add(&batch)
-		builder := report.NewBuilder(report.ByKernel)
-		require.NoError(t, builder.Begin(tracing.Header{}).Write(&batch))
 
 		p := parse(t, s, tracing.Stats{Lost: tracing.Loss{Dropped: 3}})
 		var got [len(sampleTypes)]int64
@@ -135,10 +134,10 @@ func TestTotalsAreTheReportsWhateverIsFolded(t *testing.T) {
 				got[i] += v
 			}
 		}
-		r := builder.Report().Totals
+		r := reportOf(t, batch.Events)
 		require.Equal(t, [...]int64{
-			int64(r.KernelTime), int64(r.Kernels), int64(r.CopyTime), int64(r.Copies), int64(r.CopyBytes),
-			int64(r.MemsetTime), int64(r.Memsets), int64(r.KernelTime + r.CopyTime + r.MemsetTime), 3,
+			r.KernelTime, r.Kernels, r.CopyTime, r.Copies, r.CopyBytes,
+			r.MemsetTime, r.Memsets, r.KernelTime + r.CopyTime + r.MemsetTime, 3,
 		}, got)
 		dump := p.String()
 		require.True(t, utf8.ValidString(dump) && !strings.ContainsFunc(dump, func(r rune) bool {
@@ -220,4 +219,27 @@ func TestAWriteErrorIsReturned(t *testing.T) {
 	failure := errors.New("disk full")
 	require.NoError(t, r.CloseWithError(failure))
 	assert.ErrorIs(t, served().Encode(w, tracing.Header{}, tracing.Stats{}), failure)
+}
+
+// reportTotals is the "totals" of a report in JSON.
+type reportTotals struct {
+	Kernels, Copies, Memsets int64
+	KernelTime               int64 `json:"kernel_ns"`
+	CopyTime                 int64 `json:"copy_ns"`
+	MemsetTime               int64 `json:"memset_ns"`
+	CopyBytes                int64 `json:"copy_bytes"`
+	PCSamples                struct {
+		Samples   int64
+		NotIssued int64 `json:"not_issued"`
+	} `json:"pc_samples"`
+}
+
+// reportOf adds up events with package report, which a profile must agree with.
+func reportOf(t require.TestingT, events []tracing.Event) reportTotals {
+	var text bytes.Buffer
+	_, err := report.Write(&text, tracetest.NewReader(tracing.Header{}, events), report.Options{Format: report.JSON})
+	require.NoError(t, err)
+	var r struct{ Totals reportTotals }
+	require.NoError(t, json.Unmarshal(text.Bytes(), &r))
+	return r.Totals
 }

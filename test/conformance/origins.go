@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -21,11 +22,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 	gpupprof "github.com/gpuprof/gpuprof/tracing/pprof"
+	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 // Regions joins the regions of an origin, which may be nil.
@@ -118,12 +119,12 @@ func (s suite) labelsAcrossThreads(t *testing.T) {
 }
 
 func sameTotals(t *testing.T, trace *tracetest.Trace) time.Duration {
-	batch, builder := &tracing.Batch{Events: trace.Events}, report.NewBuilder(report.ByKernel)
-	require.NoError(t, builder.Begin(trace.Header).Write(batch))
+	summary, err := report.Write(io.Discard, tracetest.NewReader(trace.Header, trace.Events), report.Options{})
+	require.NoError(t, err)
 	var file bytes.Buffer
 	w, err := gpupprof.NewWriter(&file, trace.Header)
 	require.NoError(t, err)
-	require.NoError(t, w.Write(batch))
+	require.NoError(t, w.Write(&tracing.Batch{Events: trace.Events}))
 	require.NoError(t, w.Close(trace.Stats))
 	p, err := profile.Parse(&file)
 	require.NoError(t, err)
@@ -134,7 +135,7 @@ func sameTotals(t *testing.T, trace *tracetest.Trace) time.Duration {
 		total += time.Duration(sample.Value[index])
 	}
 	assert.Positive(t, total)
-	assert.Equal(t, builder.Report().Totals.KernelTime, total)
+	assert.Equal(t, summary.KernelTime, total)
 	return total
 }
 

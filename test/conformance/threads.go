@@ -16,13 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance/cthread"
 	"github.com/gpuprof/gpuprof/tracing"
 	gpupprof "github.com/gpuprof/gpuprof/tracing/pprof"
+	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 // FillKernel is named like the kernel with which PyTorch begins a backward pass.
@@ -225,10 +225,9 @@ func (s threadSuite) threadsWithNoOrigin(t *testing.T) {
 
 	name := fmt.Sprint("thread xla_transfer, id ", thread.ID)
 	assert.Equal(t, []string{"[no origin] " + name, "[region] serve", EmptyKernel}, rootFrames(t, trace))
-	builder := report.NewBuilder(report.ByKernel)
-	require.NoError(t, builder.Begin(trace.Header).Write(&tracing.Batch{Events: trace.Events}))
 	var table bytes.Buffer
-	require.NoError(t, builder.Report().WriteTable(&table, 0))
+	_, err := report.Write(&table, tracetest.NewReader(trace.Header, trace.Events), report.Options{})
+	require.NoError(t, err)
 	assert.Regexp(t, `NO ORIGIN.*\n.* 1 +1 +0  `+name+`\n`, table.String())
 }
 

@@ -10,9 +10,14 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/imports"
 	"github.com/gpuprof/gpuprof/internal/imports/source"
+	"github.com/gpuprof/gpuprof/internal/imports/timeline"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
+
+// ErrUnknownFormat is wrapped by the error for a file of a kind that gpuprof does not read,
+// and not by the error for a trace that is damaged.
+var ErrUnknownFormat = timeline.ErrForeign
 
 // NewReader recognises the format of r by its content and returns a reader for it. The
 // formats are gpuprof's own, the SQLite exports of Nsight Systems, the JSON of PyTorch's

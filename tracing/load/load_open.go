@@ -10,11 +10,13 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// Files is a [tracing.Reader] of the files that [Open] has opened.
+// Files is a [tracing.Reader] of several files as one recording. Its errors name their file.
+// Use [Open], or give the zero Files its inputs with [Files.Add].
 type Files struct {
-	merged  tracing.Reader
-	files   []*os.File
-	readers []tracing.Reader // of each file
+	names   []string
+	readers []tracing.Reader // one for each name
+	merger  tracing.Reader   // nil until the reading begins
+	opened  []*os.File       // by Open
 	err     error
 }
 
@@ -29,71 +31,85 @@ func Open(paths ...string) (*Files, error) {
 	}
 	f := new(Files)
 	for _, path := range paths {
-		if err := f.open(path); err != nil {
-			_ = f.Close() // The first error is the one to tell.
+		file, err := os.Open(path)
+		if err == nil {
+			f.opened = append(f.opened, file)
+			err = f.Add(path, file)
+		}
+		if err != nil {
+			_ = f.Close() // The first error is the one to return.
 			return nil, err
 		}
 	}
-	f.merged = Merge(f.readers...)
 	return f, nil
 }
 
-func (f *Files) open(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
+// Add adds an input that the caller has opened, and will close. Errors call it by name.
+// It must come before the first call of Header, Next or Stats.
+func (f *Files) Add(name string, r io.Reader) error {
+	if f.merger != nil {
+		return fmt.Errorf("load: %s was added after the reading began", name)
 	}
-	f.files = append(f.files, file)
-	reader, err := newReader(file, true)
+	reader, err := newReader(r, true)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
+	f.names = append(f.names, name)
 	f.readers = append(f.readers, reader)
 	return nil
 }
 
+func (f *Files) merged() tracing.Reader {
+	if f.merger == nil {
+		f.merger = Merge(f.readers...)
+	}
+	return f.merger
+}
+
 // Header says where and when the recording was made.
-func (f *Files) Header() tracing.Header { return f.merged.Header() }
+func (f *Files) Header() tracing.Header { return f.merged().Header() }
 
 // Stats is final once Next has failed.
-func (f *Files) Stats() tracing.Stats { return f.merged.Stats() }
+func (f *Files) Stats() tracing.Stats { return f.merged().Stats() }
 
 // Next returns a batch that is valid until the following call, and io.EOF after the last.
 func (f *Files) Next() (*tracing.Batch, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	batch, err := f.merged.Next()
+	batch, err := f.merged().Next()
 	if err != nil {
 		f.err = f.named(err)
 	}
 	return batch, f.err
 }
 
-// named puts the files' names to what ended the reading. A reader that has ended repeats its error.
+// named adds the files' names to the error that ended the reading. It finds the readers
+// that failed by asking again, since a reader that has ended repeats its error.
 func (f *Files) named(end error) error {
 	if end == io.EOF {
 		return end
 	}
 	if repeat, ok := errors.AsType[*RepeatError](end); ok {
-		repeat.Names = [2]string{f.files[repeat.First].Name(), f.files[repeat.Second].Name()}
+		repeat.Names = [2]string{f.names[repeat.First], f.names[repeat.Second]}
 		return repeat
 	}
 	var errs []error
 	for i, r := range f.readers {
 		if _, err := r.Next(); err != nil && err != io.EOF && errors.Is(end, err) {
-			errs = append(errs, fmt.Errorf("%s: %w", f.files[i].Name(), err))
+			errs = append(errs, fmt.Errorf("%s: %w", f.names[i], err))
 		}
 	}
 	return cmp.Or(errors.Join(errs...), end)
 }
 
-// Close closes the files, and ends the reading. A second call does nothing.
+// Close closes the files that Open opened, and ends the reading. A second call does nothing.
 func (f *Files) Close() error {
 	var errs []error
-	for _, file := range f.files {
+	for _, file := range f.opened {
 		errs = append(errs, file.Close())
 	}
-	f.files, f.readers, f.err = nil, nil, cmp.Or(f.err, os.ErrClosed)
+	f.opened = nil
+	f.err = cmp.Or(f.err, os.ErrClosed)
 	return errors.Join(errs...)
 }

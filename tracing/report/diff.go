@@ -22,6 +22,8 @@ type DiffOptions struct {
 type Diff struct {
 	// Complete says that both are.
 	Complete bool
+	// Old and New say what each of the two lacks.
+	Old, New Side
 	// Total is over all kernels.
 	Total Change
 	// Each of these adds up to Total, and has the largest change first. Kinds such as
@@ -32,6 +34,12 @@ type Diff struct {
 	Memsets Change
 
 	diff report.Diff
+}
+
+// Side describes one recording of a [Diff]. Its fields are as in [Summary].
+type Side struct {
+	Lost    tracing.Loss
+	Notices []tracing.Notice
 }
 
 // Change is what became of some kernels, copies or memsets. They are new if OldCount is zero, and have
@@ -64,9 +72,16 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 		return nil, err
 	}
 	return &Diff{
-		Complete: d.Complete, Total: changes(d.Total)[0],
-		Kernels: changes(d.Kernels...), Regions: changes(d.Regions...), Kinds: changes(d.Kinds...), diff: *d,
-		Copies: changes(d.Copies...), Memsets: changes(d.Memsets)[0],
+		Complete: d.Complete,
+		Old:      Side{tracing.Loss(d.Old.Lost), d.Old.AllNotices()},
+		New:      Side{tracing.Loss(d.New.Lost), d.New.AllNotices()},
+		Total:    changes(d.Total)[0],
+		Kernels:  changes(d.Kernels...),
+		Regions:  changes(d.Regions...),
+		Kinds:    changes(d.Kinds...),
+		Copies:   changes(d.Copies...),
+		Memsets:  changes(d.Memsets)[0],
+		diff:     *d,
 	}, nil
 }
 

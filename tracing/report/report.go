@@ -12,8 +12,10 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/page"
 	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -40,7 +42,7 @@ type Format string
 const (
 	Table Format = "table" // the longest rows, for a person to read
 	JSON  Format = "json"  // everything
-	CSV   Format = "csv"   // every row
+	CSV   Format = "csv"   // every row; control characters are escaped for a terminal
 	HTML  Format = "html"  // one page with a timeline; not for a diff
 )
 
@@ -64,15 +66,31 @@ type Options struct {
 	// Sources, without SourceDir, lets them quote any file, but only to a terminal: a
 	// stranger's recording can name your secrets.
 	Sources bool
+	// Title heads an HTML page. It is "GPU profile" if empty.
+	Title string
+}
+
+// Check returns the error for which [Write] would refuse the options.
+func (o Options) Check() error {
+	_, sourceErr := o.allowedSources(io.Discard)
+	return errors.Join(
+		report.Window{From: o.From, To: o.To}.Check(),
+		choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
+		choose("Format", o.Format, Table, JSON, CSV, HTML),
+		sourceErr)
 }
 
 // Summary has a report's main figures. JSON has them all.
 type Summary struct {
 	// Lost says whether the recording is complete.
 	Lost tracing.Loss
+	// Notices are the recording's, followed by the report's own.
+	Notices []tracing.Notice
 	// Kernels counts them, and KernelTime adds up their durations, overlapping or not.
 	Kernels    uint64
 	KernelTime time.Duration
+	// PCSamples counts the PC samples of all lines.
+	PCSamples uint64
 	// Rows come longest first. There are none ByLine.
 	Rows []Row
 	// Devices are the GPUs that did work.
@@ -105,17 +123,15 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	options := report.Options{
 		By: report.By(cmp.Or(o.By, ByKernel)), Window: report.Window{From: o.From, To: o.To}, Name: o.Name,
 	}
-	err := errors.Join(options.Check(), choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
-		choose("Format", o.Format, Table, JSON, CSV, HTML))
-	if err != nil {
-		return nil, fmt.Errorf("report: %w", err)
-	}
 	sources, err := o.allowedSources(w)
 	if err != nil {
 		return nil, fmt.Errorf("report: SourceDir: %w", err)
 	}
+	if err := o.Check(); err != nil {
+		return nil, fmt.Errorf("report: %w", err)
+	}
 	if o.Format == HTML {
-		return writePage(w, recording, options, sources)
+		return writePage(w, recording, options, sources, cmp.Or(o.Title, "GPU profile"))
 	}
 	builder := report.New(options)
 	if err := read(recording, builder.Begin(recording.Header())); err != nil {
@@ -129,7 +145,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	return summarize(r), nil
 }
 
-func (o *Options) allowedSources(w io.Writer) (report.Sources, error) {
+func (o Options) allowedSources(w io.Writer) (report.Sources, error) {
 	switch {
 	case o.SourceDir != "":
 		return report.SourcesIn(o.SourceDir)
@@ -140,20 +156,25 @@ func (o *Options) allowedSources(w io.Writer) (report.Sources, error) {
 }
 
 func writePage(w io.Writer, recording tracing.Reader, options report.Options,
-	sources report.Sources) (*Summary, error) {
+	sources report.Sources, title string) (*Summary, error) {
 	builder := page.NewBuilder(recording.Header(), options)
 	if err := read(recording, builder); err != nil {
 		return nil, err
 	}
 	builder.ReadSources(sources)
-	if err := builder.WriteHTML(w, "GPU profile"); err != nil {
+	if err := builder.WriteHTML(w, title); err != nil {
 		return nil, err
 	}
 	return summarize(builder.Report()), nil
 }
 
 func summarize(r *report.Report) *Summary {
-	s := &Summary{Lost: tracing.Loss(r.Lost), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime}
+	s := &Summary{
+		Lost: tracing.Loss(r.Lost), Notices: r.AllNotices(), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime,
+	}
+	if samples := r.Totals.PCSamples; samples != nil {
+		s.PCSamples = samples.Samples
+	}
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		s.Rows = append(s.Rows, Row{
@@ -207,7 +228,24 @@ func write(w io.Writer, r result, format Format, width int) error {
 	case JSON:
 		return r.WriteJSON(w)
 	case CSV:
+		if report.IsTerminal(w) {
+			return writeEscaped(w, r.WriteCSV)
+		}
 		return r.WriteCSV(w)
 	}
 	return r.WriteTable(w, width)
+}
+
+// writeEscaped keeps from a terminal the control characters that a format lets through.
+func writeEscaped(terminal io.Writer, write func(io.Writer) error) error {
+	var text strings.Builder
+	if err := write(&text); err != nil {
+		return err
+	}
+	for line := range strings.Lines(text.String()) {
+		if _, err := io.WriteString(terminal, names.Escape(strings.TrimSuffix(line, "\n"))+"\n"); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -133,3 +133,25 @@ func Encode(t T, h tracing.Header, stats tracing.Stats, batches ...tracing.Batch
 	}
 	return file.Bytes()
 }
+
+// NewReader returns a reader of a recording that consists of the given events.
+func NewReader(h tracing.Header, events []tracing.Event) tracing.Reader {
+	return &reader{header: h, batch: &tracing.Batch{Events: events}}
+}
+
+type reader struct {
+	header tracing.Header
+	batch  *tracing.Batch // nil once it has been read
+}
+
+func (r *reader) Header() tracing.Header { return r.header }
+func (r *reader) Stats() tracing.Stats   { return tracing.Stats{} }
+
+func (r *reader) Next() (*tracing.Batch, error) {
+	batch := r.batch
+	if batch == nil {
+		return nil, io.EOF
+	}
+	r.batch = nil
+	return batch, nil
+}

@@ -9,12 +9,26 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/gpuprof/gpuprof/internal/report"
 )
 
+// jsonReport is the part of a report's JSON that these tests look at.
+type jsonReport struct {
+	Totals struct {
+		Kernels    uint64
+		Duration   time.Duration `json:"duration_ns"`
+		Unrecorded time.Duration `json:"unrecorded_ns"`
+	}
+	Devices []struct {
+		Share    float64       `json:"busy_share"`
+		Recorded time.Duration `json:"recorded_ns"`
+	}
+	Gaps []struct {
+		Duration time.Duration `json:"duration_ns"`
+	}
+}
+
 // report returns the command's report of the process's trace, which must have one GPU.
-func (p *process) report() (r report.Report) {
+func (p *process) report() (r jsonReport) {
 	p.t.Helper()
 	command := []string{gpuprof(p.t), "report", "--format", "json", "--strict", p.tracePath()}
 	text := start(p.t, command).finish().stdout()

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/gpuprof/gpuprof/internal/report"
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -79,7 +79,7 @@ func (t *tally) add(b *tracing.Batch) {
 // features that were seen to work.
 func (t *tally) judge(lost tracing.Loss, features ...string) Finding {
 	if t.kernels != launches || !lost.Complete() {
-		return found(Failed, "recorded %d of %d kernels; the trace is %s", t.kernels, launches, report.Lost(lost))
+		return found(Failed, "recorded %d of %d kernels; the trace is %s", t.kernels, launches, names.Loss(lost))
 	}
 	seen := []string{"kernels"}
 	if t.copies > 0 {
