@@ -7,32 +7,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
 )
 
 // newAgentCommand is for packagers.
 func newAgentCommand() *cobra.Command {
-	var output destination
+	var output outfile.Destination
 	cmd := &cobra.Command{
 		Use:    "agent -o FILE",
 		Short:  "Build the library that record injects, with $CC, $CFLAGS and $LDFLAGS",
 		Args:   cobra.NoArgs,
 		Hidden: true,
 		RunE: func(*cobra.Command, []string) error {
-			if err := output.check(); err != nil {
+			if err := output.Check(); err != nil {
 				return err
 			}
 			source, err := run.AgentSource()
 			if err != nil {
 				return err
 			}
-			if isStream(output.path) {
-				return writeStream(output.path, func(w io.Writer) error { return copyBuilt(w, source.Build) })
+			if outfile.IsStream(output.Path) {
+				return outfile.WriteStream(output.Path, func(w io.Writer) error { return copyBuilt(w, source.Build) })
 			}
-			return whileNotRecording(output.path, func() error { return source.Build(output.path) })
+			return outfile.WhileNotRecording(output.Path, func() error { return source.Build(output.Path) })
 		},
 	}
-	output.addFlags(cmd, "", "the `file` to write")
+	outputFlags(cmd, &output, "", "the `file` to write")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

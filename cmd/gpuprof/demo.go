@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -16,24 +17,24 @@ import (
 )
 
 func newDemoCommand() *cobra.Command {
-	var output destination
+	var output outfile.Destination
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Record a small workload and report on it; without an NVIDIA GPU, replay a recording of it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output.path == "" || output.path == "-" {
+			if output.Path == "" || output.Path == "-" {
 				return usageErrorf("--output: name a file: standard output is the report's")
 			}
 			return runDemo(cmd.OutOrStdout(), cmd.ErrOrStderr(), output)
 		},
 	}
-	output.addFlags(cmd, "demo.gpuprof", "the trace `file` to write")
+	outputFlags(cmd, &output, "demo.gpuprof", "the trace `file` to write")
 	return cmd
 }
 
-func runDemo(stdout, stderr io.Writer, output destination) error {
-	if err := refuseIfRecording(output.path); err != nil {
+func runDemo(stdout, stderr io.Writer, output outfile.Destination) error {
+	if err := outfile.RefuseIfRecording(output.Path); err != nil {
 		return err
 	}
 	var trace bytes.Buffer
@@ -41,16 +42,16 @@ func runDemo(stdout, stderr io.Writer, output destination) error {
 		return err
 	}
 	// Each replay gives the same trace, so writing that again loses nothing.
-	output.force = output.force || hasContent(output.path, trace.Bytes())
-	err := writeFile(output, func(w io.Writer) error {
+	output.Force = output.Force || hasContent(output.Path, trace.Bytes())
+	err := outfile.Write(output, func(w io.Writer) error {
 		_, err := w.Write(trace.Bytes())
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	notify(stderr, "wrote %s", output.path)
-	if sameFile(output.path, os.Stdout.Name()) && !sameFile(output.path, os.DevNull) {
+	notify(stderr, "wrote %s", output.Path)
+	if sameFile(output.Path, os.Stdout.Name()) && !sameFile(output.Path, os.DevNull) {
 		stdout = stderr // The report would spoil the trace.
 	}
 	reader, err := tracefile.NewReader(&trace)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/att"
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/parquet"
@@ -19,7 +20,7 @@ import (
 
 func newExportCommand() *cobra.Command {
 	var format string
-	var output destination
+	var output outfile.Destination
 	cmd := &cobra.Command{
 		Use:   "export FILE... --format perfetto|pprof|parquet|att -o OUT",
 		Short: "Convert traces, merged, for another tool",
@@ -33,16 +34,16 @@ func newExportCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, files []string) error {
 			switch {
-			case output.path == "-":
+			case output.Path == "-":
 				return usageErrorf("-o - does not mean standard output: name a file, or /dev/stdout for a pipe")
 			case format == "":
 				return usageErrorf("choose a format with --format perfetto, pprof, parquet or att")
-			case output.path == "" && format == "att":
+			case output.Path == "" && format == "att":
 				return usageErrorf("name the directory to write with -o")
-			case output.path == "":
+			case output.Path == "":
 				return usageErrorf("name the file to write with -o")
 			case format == "att":
-				return exportATT(cmd.ErrOrStderr(), files, output.path)
+				return exportATT(cmd.ErrOrStderr(), files, output.Path)
 			case format == "parquet":
 				return exportFile(cmd.ErrOrStderr(), files, output, parquet.NewWriter)
 			case format == "pprof":
@@ -54,23 +55,23 @@ func newExportCommand() *cobra.Command {
 	enumFlag(cmd, &format, "format",
 		"what to write: a timeline for ui.perfetto.dev, a profile for go tool pprof, a table for SQL engines, "+
 			"or AMD's raw thread-trace files", "perfetto", "pprof", "parquet", "att")
-	output.addFlags(cmd, "", "the `file` to write, or for att the directory")
+	outputFlags(cmd, &output, "", "the `file` to write, or for att the directory")
 	return cmd
 }
 
 // exportFile converts the traces at paths into a new file at output.
 func exportFile[S sink](
-	stderr io.Writer, paths []string, output destination, newSink func(io.Writer, tracing.Header) (S, error),
+	stderr io.Writer, paths []string, output outfile.Destination, newSink func(io.Writer, tracing.Header) (S, error),
 ) error {
 	in, err := openInputs(stderr, paths...)
 	if err != nil {
 		return err
 	}
 	defer in.close()
-	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output.path) }) {
-		return usageErrorf("%s is the trace being read: name another file to write", output.path)
+	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output.Path) }) {
+		return usageErrorf("%s is the trace being read: name another file to write", output.Path)
 	}
-	err = writeFile(output, func(w io.Writer) error {
+	err = outfile.Write(output, func(w io.Writer) error {
 		s, err := newSink(w, in.Header())
 		if err != nil {
 			return err
@@ -92,8 +93,8 @@ func exportATT(stderr io.Writer, paths []string, output string) error {
 	}
 	defer in.close()
 	var w *att.Writer
-	err = writeDirectory(output, func(dir *directory) error {
-		w = att.NewWriter(dir.add)
+	err = outfile.WriteDirectory(output, func(dir *outfile.Directory) error {
+		w = att.NewWriter(dir.Add)
 		if err := in.copyTo(w); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 )
 
 // enumFlag defines a flag that takes one of the choices. Its default is what
@@ -50,4 +52,10 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: the result goes to standard output, so add > FILE", err)
 	}
 	return err
+}
+
+// outputFlags defines --output, with a default path, and --force.
+func outputFlags(cmd *cobra.Command, d *outfile.Destination, path, usage string) {
+	cmd.Flags().StringVarP(&d.Path, "output", "o", path, usage)
+	cmd.Flags().BoolVar(&d.Force, "force", false, "overwrite the output even if it is a trace")
 }

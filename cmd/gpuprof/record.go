@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/profiler"
@@ -83,7 +84,7 @@ func (f *recordFlags) check() (err error) {
 		return errors.New("--delay and --duration cannot be negative")
 	}
 	o.Delay, o.Duration = min(o.Delay, longestWait), min(o.Duration, longestWait)
-	if f.output, err = expandName(f.output); err != nil {
+	if f.output, err = outfile.ExpandName(f.output); err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
 	if o.Request.Trace, err = tracing.ParseFilter(strings.Join(f.filters, ",")); err != nil {
@@ -144,16 +145,16 @@ func (f *recordFlags) run(command []string, stderr io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	output, err := openTrace(f.output, f.force)
+	output, err := outfile.OpenTrace(f.output, f.force)
 	if err != nil {
 		return err
 	}
-	if output.old && output.lockErr != nil {
-		notify(stderr, "cannot lock %s (%v): make sure that no other run is writing it", f.output, output.lockErr)
+	if err := output.LockErr(); err != nil {
+		notify(stderr, "cannot lock %s (%v): make sure that no other run is writing it", f.output, err)
 	}
 	if err := recorder.Start(&exec.Cmd{Path: path, Args: command, Stdin: os.Stdin, Stdout: os.Stdout,
 		Stderr: os.Stderr}); err != nil {
-		return errors.Join(fmt.Errorf("run %s: %w", command[0], err), output.abandon())
+		return errors.Join(fmt.Errorf("run %s: %w", command[0], err), output.Abandon())
 	}
 
 	line := liveLine{w: stderr, off: f.quiet}

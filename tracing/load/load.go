@@ -8,16 +8,16 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/gpuprof/gpuprof/internal/imports"
-	"github.com/gpuprof/gpuprof/internal/imports/source"
-	"github.com/gpuprof/gpuprof/internal/imports/timeline"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/source"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
 // ErrUnknownFormat is wrapped by the error for a file of a kind that gpuprof does not read,
 // and not by the error for a trace that is damaged.
-var ErrUnknownFormat = timeline.ErrForeign
+var ErrUnknownFormat = ingest.ErrForeign
 
 // NewReader recognises the format of r by its content and returns a reader for it. The
 // formats are gpuprof's own, the SQLite exports of Nsight Systems, the JSON of PyTorch's

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/imports/timeline"
-	"github.com/gpuprof/gpuprof/internal/quota"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
@@ -38,7 +38,7 @@ func Merge(readers ...tracing.Reader) tracing.Reader {
 	if len(readers) == 1 {
 		return readers[0]
 	}
-	timeline.Join(readers)
+	ingest.Join(readers)
 	m := &merger{
 		taken: map[uint32]bool{}, lastID: firstSpareID - 1, devices: map[[2]uint32]bool{},
 		windows: map[identity][]*windows{}, firstWith: map[identity]*mergeInput{},

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuprof/gpuprof/internal/recorded"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
 // intervalKey identifies an interval by its merged process and its start.
@@ -56,7 +56,7 @@ func (m *merger) endIntervals(in *mergeInput, stats tracing.Stats) {
 	for _, p := range in.order {
 		m.coverWhole(in, p)
 	}
-	end := max(recorded.Whole(tracing.Header{Start: in.start()}, stats).End, in.lastEnd)
+	end := max(coverage.Whole(tracing.Header{Start: in.start()}, stats).End, in.lastEnd)
 	ongoing := slices.SortedFunc(maps.Values(in.ongoing), func(a, b tracing.Interval) int {
 		return cmp.Or(cmp.Compare(a.Process, b.Process), cmp.Compare(a.Start, b.Start))
 	})

@@ -13,9 +13,9 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 
-	"github.com/gpuprof/gpuprof/internal/quota"
-	"github.com/gpuprof/gpuprof/internal/recorded"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
 const (
@@ -39,7 +39,7 @@ type Writer struct {
 	table     *pq.GenericWriter[row]
 	maker     rowMaker
 	pending   []row
-	intervals recorded.Set
+	intervals coverage.Set
 	quota     quota.Counter
 	// groupStart is the size of the file before the open row group.
 	groupStart  int64
@@ -107,7 +107,7 @@ func (w *Writer) encode() error {
 func (w *Writer) Close(stats tracing.Stats) error {
 	if !w.closed && w.err == nil {
 		summary := w.maker.summary(stats)
-		if pauses := w.intervals.All().Pauses(recorded.Whole(w.maker.header, stats)); len(pauses) > 0 {
+		if pauses := w.intervals.All().Pauses(coverage.Whole(w.maker.header, stats)); len(pauses) > 0 {
 			summary.Fields = map[string]string{"unrecorded_ns": fmt.Sprint(int64(pauses.Length()))}
 		}
 		w.pending = append(w.pending, summary)

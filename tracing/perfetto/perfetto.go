@@ -20,8 +20,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gpuprof/gpuprof/internal/quota"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
 var errClosed = errors.New("perfetto: write after Close")

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/internal/recorded"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
 const (
@@ -23,7 +23,7 @@ type summary struct {
 	// unlinked counts work that has a correlation and got no arrow.
 	unlinked  uint64
 	pcSamples uint64
-	intervals recorded.Set
+	intervals coverage.Set
 }
 
 func (s *summary) countPCSamples(e *tracing.Event) {
@@ -72,7 +72,7 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 	m = t.number(m, "late", annotationUint, stats.Lost.Late)
 	m = t.number(m, "work_without_arrow", annotationUint, s.unlinked)
 	w.out.event(s.header.Start, m.uint(eventType, typeBegin).uint(eventTrack, summaryUUID))
-	for _, pause := range s.intervals.All().Pauses(recorded.Whole(s.header, stats)) {
+	for _, pause := range s.intervals.All().Pauses(coverage.Whole(s.header, stats)) {
 		begin := t.label(nil, summaryName, "not recorded", false)
 		w.out.event(pause.Start, begin.uint(eventType, typeBegin).uint(eventTrack, summaryUUID))
 		w.out.event(pause.End, message(nil).uint(eventType, typeEnd).uint(eventTrack, summaryUUID))

@@ -22,10 +22,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gpuprof/gpuprof/internal/quota"
-	"github.com/gpuprof/gpuprof/internal/recorded"
 	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
 var errClosed = errors.New("pprof: write after Close")
@@ -40,7 +40,7 @@ type Writer struct {
 	sum    *stacks.Sum // nil once closed
 	err    error
 
-	intervals *recorded.Set
+	intervals *coverage.Set
 	quota     quota.Counter
 }
 
@@ -48,7 +48,7 @@ type Writer struct {
 func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	sum := stacks.New()
 	sum.SetHost(h.Host)
-	return &Writer{w: w, header: h, sum: sum, intervals: new(recorded.Set)}, nil
+	return &Writer{w: w, header: h, sum: sum, intervals: new(coverage.Set)}, nil
 }
 
 // Write adds a batch. The Writer keeps strings and origins of b, and nothing else.
@@ -73,7 +73,7 @@ func (w *Writer) Write(b *tracing.Batch) error {
 func (w *Writer) Close(stats tracing.Stats) error {
 	if w.sum != nil {
 		// pprof shows the samples as a share of the duration.
-		stats.Duration -= w.intervals.All().Pauses(recorded.Whole(w.header, stats)).Length()
+		stats.Duration -= w.intervals.All().Pauses(coverage.Whole(w.header, stats)).Length()
 		w.err, w.sum = w.sum.Encode(w.w, w.header, stats), nil
 	}
 	return w.err

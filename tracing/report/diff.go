@@ -6,8 +6,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	report "github.com/gpuprof/gpuprof/tracing/internal/analysis"
 )
 
 // DiffOptions are like [Options]. The window holds for both recordings.
@@ -33,7 +34,7 @@ type Diff struct {
 	Copies  []Change
 	Memsets Change
 
-	diff report.Diff
+	diff analysis.Diff
 }
 
 // Side describes one recording of a [Diff]. Its fields are as in [Summary].
@@ -56,18 +57,18 @@ type Change struct {
 // WriteDiff reads two recordings to their ends, and writes their differences to w, which
 // may be [io.Discard].
 func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff, error) {
-	window := report.Window{From: o.From, To: o.To}
+	window := analysis.Window{From: o.From, To: o.To}
 	if err := errors.Join(window.Check(), choose("Format", o.Format, Table, JSON, CSV)); err != nil {
 		return nil, fmt.Errorf("diff: %w", err)
 	}
-	first, second := report.NewDiffBuilder(window), report.NewDiffBuilder(window)
+	first, second := analysis.NewDiffBuilder(window), analysis.NewDiffBuilder(window)
 	if err := read(before, first.Begin(before.Header())); err != nil {
 		return nil, fmt.Errorf("the old recording: %w", err)
 	}
 	if err := read(after, second.Begin(after.Header())); err != nil {
 		return nil, fmt.Errorf("the new recording: %w", err)
 	}
-	d := report.Compare(first, second)
+	d := analysis.Compare(first, second)
 	if err := write(w, d, o.Format, o.Width); err != nil {
 		return nil, err
 	}

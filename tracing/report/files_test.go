@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	internal "github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/load"
 	"github.com/gpuprof/gpuprof/tracing/parquet"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"
@@ -32,7 +32,7 @@ func openEdited(t *testing.T, name string, oldNew ...string) tracing.Reader {
 	return r
 }
 
-func byProcess(t *testing.T, r tracing.Reader) (result internal.Report) {
+func byProcess(t *testing.T, r tracing.Reader) (result analysis.Report) {
 	var text bytes.Buffer
 	_, err := report.Write(&text, r, report.Options{By: report.ByProcess, Format: report.JSON})
 	require.NoError(t, err)

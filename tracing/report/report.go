@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/names"
-	"github.com/gpuprof/gpuprof/internal/page"
-	"github.com/gpuprof/gpuprof/internal/report"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/html"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
@@ -74,7 +74,7 @@ type Options struct {
 func (o Options) Check() error {
 	_, sourceErr := o.allowedSources(io.Discard)
 	return errors.Join(
-		report.Window{From: o.From, To: o.To}.Check(),
+		analysis.Window{From: o.From, To: o.To}.Check(),
 		choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
 		choose("Format", o.Format, Table, JSON, CSV, HTML),
 		sourceErr)
@@ -120,8 +120,8 @@ type Device struct {
 
 // Write reads a recording to its end, and writes its report to w, which may be [io.Discard].
 func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
-	options := report.Options{
-		By: report.By(cmp.Or(o.By, ByKernel)), Window: report.Window{From: o.From, To: o.To}, Name: o.Name,
+	options := analysis.Options{
+		By: analysis.By(cmp.Or(o.By, ByKernel)), Window: analysis.Window{From: o.From, To: o.To}, Name: o.Name,
 	}
 	sources, err := o.allowedSources(w)
 	if err != nil {
@@ -133,7 +133,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	if o.Format == HTML {
 		return writePage(w, recording, options, sources, cmp.Or(o.Title, "GPU profile"))
 	}
-	builder := report.New(options)
+	builder := analysis.New(options)
 	if err := read(recording, builder.Begin(recording.Header())); err != nil {
 		return nil, err
 	}
@@ -145,19 +145,19 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	return summarize(r), nil
 }
 
-func (o Options) allowedSources(w io.Writer) (report.Sources, error) {
+func (o Options) allowedSources(w io.Writer) (analysis.Sources, error) {
 	switch {
 	case o.SourceDir != "":
-		return report.SourcesIn(o.SourceDir)
+		return analysis.SourcesIn(o.SourceDir)
 	case o.Sources:
-		return report.SourcesFor(w), nil
+		return analysis.SourcesFor(w), nil
 	}
-	return report.Sources{}, nil
+	return analysis.Sources{}, nil
 }
 
-func writePage(w io.Writer, recording tracing.Reader, options report.Options,
-	sources report.Sources, title string) (*Summary, error) {
-	builder := page.NewBuilder(recording.Header(), options)
+func writePage(w io.Writer, recording tracing.Reader, options analysis.Options,
+	sources analysis.Sources, title string) (*Summary, error) {
+	builder := html.NewBuilder(recording.Header(), options)
 	if err := read(recording, builder); err != nil {
 		return nil, err
 	}
@@ -168,7 +168,7 @@ func writePage(w io.Writer, recording tracing.Reader, options report.Options,
 	return summarize(builder.Report()), nil
 }
 
-func summarize(r *report.Report) *Summary {
+func summarize(r *analysis.Report) *Summary {
 	s := &Summary{
 		Lost: tracing.Loss(r.Lost), Notices: r.AllNotices(), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime,
 	}
@@ -228,7 +228,7 @@ func write(w io.Writer, r result, format Format, width int) error {
 	case JSON:
 		return r.WriteJSON(w)
 	case CSV:
-		if report.IsTerminal(w) {
+		if analysis.IsTerminal(w) {
 			return writeEscaped(w, r.WriteCSV)
 		}
 		return r.WriteCSV(w)

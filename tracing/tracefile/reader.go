@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/quota"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
 // Reader reads a trace, a chunk at a time. It starts no goroutine, and reads

@@ -1,5 +1,0 @@
-//go:build !unix
-
-package report
-
-const withoutWaiting = 0

@@ -1,8 +1,0 @@
-//go:build unix
-
-package report
-
-import "syscall"
-
-// withoutWaiting keeps a file that has just become a pipe from blocking its opening.
-const withoutWaiting = syscall.O_NONBLOCK

@@ -1,0 +1,105 @@
+package analysis
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const (
+	// gatedShare is the least part of the new total that a row needs to be gated by itself.
+	// Smaller ones are mostly noise.
+	gatedShare = 0.01
+	maxReasons = 10
+)
+
+// gate collects the reasons why a diff fails.
+type gate struct {
+	percent float64
+	reasons []error
+}
+
+// Gate returns an error, with a line for each reason, if time grew by more than percent:
+// that of all kernels or all GPU work, or of a large enough region, kernel, direction of
+// copies or the memsets. Where counts differ, the last three are also gated per launch.
+// Across vendors only regions and totals are gated. Recordings that cannot show as much fail too.
+func (d *Diff) Gate(percent float64) error {
+	if math.IsNaN(percent) || percent < 0 {
+		return fmt.Errorf("the limit is %v%%, and must be zero or more", percent)
+	}
+	g := gate{percent: percent}
+	work := Change{
+		Old: d.Total.Old + d.CopyTotal.Old + d.Memsets.Old,
+		New: d.Total.New + d.CopyTotal.New + d.Memsets.New,
+	}.finished()
+	if d.Total.Old == 0 && d.Total.New == 0 {
+		g.checkSide("old", d.Old, work.Old)
+		g.checkSide("new", d.New, work.New)
+	} else {
+		g.checkSide("old", d.Old, d.Total.Old)
+		g.checkSide("new", d.New, d.Total.New)
+	}
+	g.checkKernels(d)
+	if !d.CrossVendor {
+		for _, c := range d.Copies {
+			g.check("the copy "+formatName(c.Name), c, work.New)
+		}
+		g.check("the time of memsets", d.Memsets, work.New)
+	}
+	// Copies that only the new recording has, or many small rows, show in no check so far.
+	if len(g.reasons) == 0 && d.sameWork {
+		g.check("the time of all kernels, copies and memsets", work, work.New)
+	}
+	if more := len(g.reasons) - maxReasons; more > 0 {
+		g.reasons = append(g.reasons[:maxReasons], fmt.Errorf("and %d more", more))
+	}
+	return errors.Join(g.reasons...)
+}
+
+func (g *gate) checkSide(name string, s Side, total time.Duration) {
+	if !s.Complete {
+		g.reasons = append(g.reasons, fmt.Errorf("the %s trace is %s", name, s.Lost))
+	} else if total == 0 {
+		g.reasons = append(g.reasons, fmt.Errorf("the %s trace has no kernel time to compare", name))
+	}
+}
+
+func (g *gate) checkKernels(d *Diff) {
+	g.check("the total kernel time", d.Total, d.Total.New)
+	for _, c := range d.Regions {
+		if c.Name != noRegion && c.Name != otherNames && c.Status == Slower {
+			g.check("the region "+pathName(c.Name)(defaultNameWidth), c, d.Total.New)
+		}
+	}
+	for _, c := range d.Kernels {
+		if !d.CrossVendor && c.Name != otherNames && c.Status == Slower {
+			g.check("the kernel "+formatName(c.Name), c, d.Total.New)
+		}
+	}
+}
+
+// check gates a change if it is a large enough part of whole.
+func (g *gate) check(what string, c Change, whole time.Duration) {
+	switch {
+	case ratio(c.New, whole) < gatedShare:
+	case c.Percent != nil && *c.Percent > g.percent:
+		g.reasons = append(g.reasons, fmt.Errorf("%s grew by %.2f%%, from %s to %s",
+			what, *c.Percent, formatTime(c.Old), formatTime(c.New)))
+	case c.launchSlowerBy(g.percent):
+		each := c.perLaunchChange()
+		g.reasons = append(g.reasons, fmt.Errorf("%s grew by %.2f%% per launch, from %s to %s",
+			what, *each.Percent, formatTime(each.Old), formatTime(each.New)))
+	}
+}
+
+// selectsTransfers reports whether a filter selects all copies and memsets. An import has no filter.
+func selectsTransfers(filter string) bool {
+	items := strings.Split(filter, ",")
+	return filter == "" ||
+		slices.Contains(items, string(tracing.Copy)) && slices.Contains(items, string(tracing.Memset))
+}

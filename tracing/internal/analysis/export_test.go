@@ -1,0 +1,10 @@
+package analysis
+
+// SetLimits makes a small recording settle as often as a large one does.
+func (b *Builder) SetLimits(step, held int) { b.limits = limits{step, held} }
+
+// Held returns how many intervals wait to be settled.
+func (r *Recording) Held() int {
+	work, host := r.sweep.held()
+	return work + host
+}

@@ -1,0 +1,124 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
+)
+
+const (
+	// defaultNameWidth holds where there is no terminal to fit.
+	defaultNameWidth = 72
+	minNameWidth     = 16
+)
+
+// grid is a table whose columns are flush right, but for the last. That holds names,
+// and gets the room that the others leave.
+type grid struct {
+	cells [][]string
+	names []func(width int) string
+}
+
+func newGrid(heading ...string) *grid {
+	g := &grid{}
+	g.add(plain(heading[len(heading)-1]), heading[:len(heading)-1]...)
+	return g
+}
+
+// add adds a line. With no cells, the name stands alone, and moves left if its column is narrow.
+func (g *grid) add(name func(width int) string, cells ...string) {
+	g.cells, g.names = append(g.cells, cells), append(g.names, name)
+}
+
+// text fits the grid to a terminal's width, unless that is zero.
+func (g *grid) text(terminal int) string {
+	widths := make([]int, len(g.cells[0]))
+	for _, line := range g.cells {
+		for i, cell := range line {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	taken := 0
+	for _, width := range widths {
+		taken += width + 2
+	}
+	var b strings.Builder
+	for n, line := range g.cells {
+		indent, nameWidth := taken, defaultNameWidth
+		if terminal > 0 {
+			if len(line) == 0 {
+				indent = min(taken, max(terminal-defaultNameWidth, 0))
+			}
+			nameWidth = max(terminal-indent, minNameWidth)
+		}
+		if len(line) == 0 {
+			b.WriteString(strings.Repeat(" ", indent))
+		}
+		for i, cell := range line {
+			fmt.Fprintf(&b, "%*s  ", widths[i], cell)
+		}
+		b.WriteString(g.names[n](nameWidth) + "\n")
+	}
+	return b.String()
+}
+
+// plain is for text that is safe already, and is never shortened.
+func plain(text string) func(int) string { return func(int) string { return text } }
+
+// kernelName gives up first what tells C++ functions apart least.
+func kernelName(name string) func(int) string {
+	return func(width int) string { return display.Shorten(names.Escape(cmp.Or(name, "(unnamed)")), width) }
+}
+
+// pathName gives up the beginning: the outermost regions or folders, or a GPU's model.
+func pathName(path string) func(int) string {
+	return func(width int) string { return display.CutStart(names.Escape(path), width) }
+}
+
+// prose gives up the end.
+func prose(text string) func(int) string {
+	return func(width int) string { return display.CutEnd(names.Escape(text), width) }
+}
+
+func formatName(name string) string { return kernelName(name)(defaultNameWidth) }
+
+func formatShare(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+func formatTime(d time.Duration) string {
+	return scale(float64(d), 1000, "ns", "µs", "ms", "s")
+}
+
+func markedTime(d time.Duration, distorted bool) string {
+	if distorted {
+		return distortedMark + formatTime(d)
+	}
+	return formatTime(d)
+}
+
+func formatBytes(n uint64) string {
+	return scale(float64(n), 1024, "B", "KiB", "MiB", "GiB", "TiB")
+}
+
+// scale writes v in the largest unit that leaves at least one of it.
+func scale(v, step float64, units ...string) string {
+	if v < step {
+		return fmt.Sprintf("%.0f %s", v, units[0])
+	}
+	const rounding = 0.005
+	for ; v+rounding >= step && len(units) > 1; units = units[1:] {
+		v /= step
+	}
+	return fmt.Sprintf("%.2f %s", v, units[0])
+}
+
+func plural(n uint64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,158 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const (
+	maxGaps = 10
+	// maxGapNames is how many names are added up for one gap.
+	maxGapNames = 4096
+	// maxGapActivities is how many of each level a Gap lists.
+	maxGapActivities = 3
+)
+
+type gap struct {
+	gpu *gpu
+	// lane is set until host is whole.
+	lane               *lane
+	origin, start, end int64
+	after, before      uint32 // labels
+	host               activities
+}
+
+// longestGaps is sorted longest first.
+type longestGaps []*gap
+
+func (gs longestGaps) admits(length int64) bool {
+	return len(gs) < maxGaps || length > gs[maxGaps-1].end-gs[maxGaps-1].start
+}
+
+func (gs *longestGaps) insert(g *gap) {
+	i := len(*gs)
+	for i > 0 && (*gs)[i-1].end-(*gs)[i-1].start < g.end-g.start {
+		i--
+	}
+	*gs = slices.Insert(*gs, i, g)
+	*gs = (*gs)[:min(len(*gs), maxGaps)]
+}
+
+// forget removes the gaps that late work has shown to be none.
+func (gs *longestGaps) forget(of *gpu, work interval) {
+	*gs = slices.DeleteFunc(*gs, func(g *gap) bool { return g.gpu == of && g.start < work.end && work.start < g.end })
+}
+
+// activities is keyed by label. It is nil while it is empty.
+type activities map[uint32]activity
+
+type activity struct {
+	// covered is the length of a union of intervals, and longest the longest of them, unclipped.
+	covered, longest int64
+	until            int64
+}
+
+// add adds what processes did between two times, which follow those of earlier calls.
+func (as *activities) add(processes []*process, from, to int64) {
+	if from >= to {
+		return
+	}
+	var during []interval
+	for _, p := range processes {
+		for _, call := range p.host {
+			if call.start < to && call.end > from {
+				during = append(during, call)
+			}
+		}
+	}
+	slices.SortFunc(during, byStart)
+	for _, call := range during {
+		a, known := (*as)[call.label]
+		if !known {
+			if len(*as) >= maxGapNames {
+				continue
+			}
+			if *as == nil {
+				*as = activities{}
+			}
+			a.until = from
+		}
+		end := min(call.end, to)
+		a.covered += max(end-max(call.start, from, a.until), 0)
+		a.until, a.longest = max(a.until, end), max(a.longest, call.end-call.start)
+		(*as)[call.label] = a
+	}
+}
+
+// operatorDomain is the Domain of an Activity that is a framework's operator.
+const operatorDomain = tracing.Domain(tracing.Operator)
+
+// The levels of what a host does, from the innermost.
+const (
+	callLevel = iota
+	operatorLevel
+	rangeLevel
+	levels
+)
+
+func levelOf(d tracing.Domain) int {
+	switch {
+	case isCall(d):
+		return callLevel
+	case d == operatorDomain:
+		return operatorLevel
+	}
+	return rangeLevel
+}
+
+func isCall(d tracing.Domain) bool {
+	return d == tracing.Runtime || d == tracing.Driver || d == tracing.Sync
+}
+
+// telling returns the calls that cover most of the gap, then the operators and the ranges.
+// Of those two, where several cover half of it the shortest come first: an outer one says less.
+func (g *gap) telling(labels []label) []Activity {
+	var byLevel [levels][]uint32
+	for id := range g.host {
+		level := levelOf(labels[id].domain)
+		byLevel[level] = append(byLevel[level], id)
+	}
+	byCover := func(a, b uint32) int {
+		return cmp.Or(cmp.Compare(g.host[b].covered, g.host[a].covered),
+			cmp.Compare(g.host[b].longest, g.host[a].longest),
+			strings.Compare(labels[a].name, labels[b].name), cmp.Compare(a, b))
+	}
+	order := func(a, b uint32) int {
+		if !isCall(labels[a].domain) && 2*min(g.host[a].covered, g.host[b].covered) >= g.end-g.start {
+			return cmp.Or(cmp.Compare(g.host[a].longest, g.host[b].longest), byCover(a, b))
+		}
+		return byCover(a, b)
+	}
+	telling := []Activity{}
+	for _, ids := range byLevel {
+		slices.SortFunc(ids, order)
+		for _, id := range ids[:min(len(ids), maxGapActivities)] {
+			telling = append(telling, Activity{
+				labels[id].name, string(labels[id].domain), time.Duration(min(g.host[id].covered, g.end-g.start)),
+			})
+		}
+	}
+	return telling
+}
+
+func (gs longestGaps) finished(labels []label) []Gap {
+	gaps := []Gap{}
+	for _, g := range gs {
+		gaps = append(gaps, Gap{
+			Device: g.gpu.name, Start: time.Duration(g.start - g.origin), Duration: time.Duration(g.end - g.start),
+			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name),
+			Host: g.telling(labels),
+		})
+	}
+	return gaps
+}

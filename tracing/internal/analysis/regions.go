@@ -1,0 +1,58 @@
+package analysis
+
+import (
+	"cmp"
+
+	"github.com/gpuprof/gpuprof/internal/memo"
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const noRegion = "(no region)"
+
+// regionRows finds the rows of region paths without joining names for each kernel.
+type regionRows struct {
+	paths memo.Cache[tracing.Origin, string]
+	rows  map[[2]string]*Row // by the paths of the call and of the capture
+	room  room
+}
+
+func (r *regionRows) path(o *tracing.Origin) string {
+	if o == nil {
+		return ""
+	}
+	path, ok := r.paths.Get(memo.One(o))
+	if !ok {
+		path = names.Path(o.Regions)
+		r.paths.Put(memo.One(o), path)
+	}
+	return path
+}
+
+// unshared returns the regions of a capture without the outer ones that enclose
+// the replay too.
+func unshared(capture, replay []string) []string {
+	for len(capture) > 0 && len(replay) > 0 && capture[0] == replay[0] {
+		capture, replay = capture[1:], replay[1:]
+	}
+	return capture
+}
+
+func (r *regionRows) row(rows *rowSet, e *tracing.Event) *Row {
+	key := [2]string{r.path(e.Origin), r.path(e.Capture)}
+	row := r.rows[key]
+	if row == nil {
+		name := cmp.Or(key[0], key[1], noRegion)
+		if key[0] != "" && key[1] != "" {
+			if inner := unshared(e.Capture.Regions, e.Origin.Regions); len(inner) > 0 {
+				name += names.PathSeparator + names.Path(inner)
+			}
+		}
+		row = rows.named(name)
+		if r.rows == nil || !r.room.take(len(key[0])+len(key[1])) {
+			r.rows, r.room = map[[2]string]*Row{}, room{}
+		}
+		r.rows[key] = row
+	}
+	return row
+}

@@ -1,0 +1,144 @@
+package analysis
+
+import (
+	"cmp"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Each table of names has room for this much. Further names share otherNames.
+const (
+	maxNames     = 50_000
+	maxNameBytes = 16 << 20
+	otherNames   = "(other names)"
+)
+
+// room counts what a table of names holds.
+type room struct{ names, bytes int }
+
+// take reports whether there is room for one more name, and counts it if so.
+func (r *room) take(bytes int) bool {
+	if r.names >= maxNames || r.bytes+bytes > maxNameBytes {
+		return false
+	}
+	r.names++
+	r.bytes += bytes
+	return true
+}
+
+// elapsed is zero for an event that ends before it starts, or too long after to count.
+func elapsed(e *tracing.Event) time.Duration {
+	return time.Duration(max(max(e.End, e.Start)-e.Start, 0))
+}
+
+func (r *Row) add(d time.Duration) {
+	if r.Count == 0 || d < r.Min {
+		r.Min = d
+	}
+	r.Max = max(r.Max, d)
+	r.Count++
+	r.Total += d
+	r.durations.add(d)
+}
+
+func (r *Row) empty() bool { return r.Count == 0 && r.Counted == 0 }
+
+func (r *Row) merge(o *Row) {
+	if o.Count > 0 && (r.Count == 0 || o.Min < r.Min) {
+		r.Min = o.Min
+	}
+	r.Max = max(r.Max, o.Max)
+	r.Count += o.Count
+	r.Total += o.Total
+	r.Bytes += o.Bytes
+	r.Counted += o.Counted
+	r.Distorted = r.Distorted || o.Distorted
+	r.sums.merge(o.sums)
+	r.durations.merge(&o.durations)
+}
+
+// derive fills in what follows from the row's sums. All is the total of all rows.
+func (r *Row) derive(all time.Duration) {
+	buckets := r.buckets()
+	r.Median, r.P99 = r.percentile(buckets, 50), r.percentile(buckets, 99)
+	r.Mean, r.Share = ratio(r.Total, r.Count), ratio(r.Total, all)
+	r.Bandwidth = ratio(r.Bytes, r.Total) * float64(time.Second)
+}
+
+// ratio is zero where whole is.
+func ratio[P, W time.Duration | uint64](part P, whole W) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}
+
+// rowSet holds a bounded number of rows. The zero rowSet is empty.
+type rowSet struct {
+	// rows is keyed by what makes a row the same in every recording.
+	rows map[string]*Row
+	room room
+	// filter, if not nil, sends the names that it does not match to hidden.
+	filter *regexp.Regexp
+	// others stands for the names that found no room.
+	others, hidden Row
+}
+
+func (s *rowSet) named(name string) *Row { return s.keyed(name, name) }
+
+func (s *rowSet) keyed(key, name string) *Row {
+	if row := s.rows[key]; row != nil {
+		return row
+	}
+	if s.filter != nil && !s.filter.MatchString(name) {
+		return &s.hidden
+	}
+	if !s.room.take(len(name)) {
+		return &s.others
+	}
+	if s.rows == nil {
+		s.rows = map[string]*Row{}
+	}
+	row := &Row{Name: name}
+	s.rows[key] = row
+	return row
+}
+
+// all yields the rows that have events, each with its name.
+func (s *rowSet) all() iter.Seq2[string, *Row] {
+	return func(yield func(string, *Row) bool) {
+		for _, row := range s.rows {
+			if !row.empty() && !yield(row.Name, row) {
+				return
+			}
+		}
+		if !s.others.empty() {
+			yield(otherNames, &s.others)
+		}
+	}
+}
+
+// sorted returns copies of the rows that have events, longest first.
+func (s *rowSet) sorted() []Row {
+	rows, all := make([]Row, 0, len(s.rows)+1), s.hidden.Total
+	for name, row := range s.all() {
+		copied := row.finished()
+		if row == &s.others {
+			copied.Name, copied.Place = name, Place{}
+		}
+		rows, all = append(rows, copied), all+row.Total
+	}
+	for i := range rows {
+		rows[i].derive(all)
+	}
+	slices.SortFunc(rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Counted, a.Counted), strings.Compare(a.Name, b.Name),
+			strings.Compare(a.UUID, b.UUID))
+	})
+	return rows
+}

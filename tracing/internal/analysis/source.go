@@ -1,0 +1,79 @@
+package analysis
+
+import (
+	"bytes"
+	"io"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+)
+
+// A trace can name any file, so only this much is read.
+const (
+	maxSourceFileBytes = 8 << 20
+	maxSourceBytes     = 128 << 20 // of all files
+	maxSourceFiles     = 4096
+	maxSourceLineBytes = 1 << 10
+)
+
+// ReadSources gives each of the Lines its Source, if its file is among those allowed.
+func (r *Report) ReadSources(allowed Sources) {
+	var files []string // those of the hottest lines first
+	linesOf := map[string][]*Line{}
+	for i := range r.Lines {
+		if l := &r.Lines[i]; l.File != "" {
+			if linesOf[l.File] == nil {
+				files = append(files, l.File)
+			}
+			linesOf[l.File] = append(linesOf[l.File], l)
+		}
+	}
+	left := int64(maxSourceBytes)
+	for _, file := range files[:min(len(files), maxSourceFiles)] {
+		text := allowed.read(file, min(left, maxSourceFileBytes))
+		left -= int64(len(text))
+		if bytes.IndexByte(text, 0) < 0 {
+			fillSources(linesOf[file], text)
+		}
+	}
+}
+
+func fillSources(lines []*Line, text []byte) {
+	wanted := map[int64][]*Line{}
+	for _, l := range lines {
+		wanted[l.Line] = append(wanted[l.Line], l)
+	}
+	var number int64
+	for line := range bytes.Lines(text) {
+		number++
+		for _, l := range wanted[number] {
+			l.Source = printable(line)
+		}
+	}
+}
+
+// printable escapes for JSON too, which lets some control characters through.
+func printable(line []byte) string {
+	line = bytes.TrimSpace(line)
+	text := names.Cut(string(line[:min(len(line), maxSourceLineBytes+1)]), maxSourceLineBytes)
+	return names.Escape(strings.ReplaceAll(text, "\t", " "))
+}
+
+// read returns nothing unless path is a regular file of at most limit bytes that may be quoted.
+// Going by the stated size keeps it out of /proc, whose files claim to be empty.
+func (s Sources) read(path string, limit int64) []byte {
+	file := s.open(path)
+	if file == nil {
+		return nil
+	}
+	defer file.Close() //nolint:errcheck // it was only read
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil
+	}
+	text := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, text); err != nil {
+		return nil
+	}
+	return text
+}

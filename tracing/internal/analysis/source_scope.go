@@ -1,0 +1,98 @@
+package analysis
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+)
+
+// Sources says which files a report may quote. A stranger's trace can name any file, and a
+// report that is saved gets passed on. The zero value allows none.
+type Sources struct {
+	// dir is absolute and has no links.
+	dir      string
+	anywhere bool
+}
+
+// SourcesIn allows the files within a directory.
+func SourcesIn(dir string) (Sources, error) {
+	resolved, err := realPath(dir)
+	if err != nil {
+		return Sources{}, err
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return Sources{}, fmt.Errorf("%s is not a directory", dir)
+	}
+	return Sources{dir: resolved}, nil
+}
+
+// SourcesFor allows any file if w is a terminal, and otherwise none.
+func SourcesFor(w io.Writer) Sources { return Sources{anywhere: IsTerminal(w)} }
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// realPath returns an absolute path without links.
+func realPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		current, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = current + string(filepath.Separator) + path // Join would take .. before it follows links
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// open returns nil for a file that may not be quoted, or is no regular file.
+func (s Sources) open(path string) *os.File {
+	// Merely looking at another host's share on Windows can have effects.
+	if s == (Sources{}) || len(filepath.VolumeName(path)) > len("C:") {
+		return nil
+	}
+	const flags = os.O_RDONLY | withoutWaiting
+	if s.anywhere {
+		if !isRegular(path) {
+			return nil
+		}
+		file, _ := os.OpenFile(path, flags, 0) // nil says enough
+		return file
+	}
+	within, found := s.find(path)
+	if !found && !filepath.IsAbs(path) {
+		within, found = s.find(s.dir + string(filepath.Separator) + path)
+	}
+	if !found {
+		return nil
+	}
+	// A root holds even if a link has been put on the way since.
+	root, err := os.OpenRoot(s.dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()                         //nolint:errcheck // it was only read
+	file, _ := root.OpenFile(within, flags, 0) // nil says enough
+	return file
+}
+
+// find returns where a regular file lies within the directory, once all links are followed.
+func (s Sources) find(path string) (within string, found bool) {
+	resolved, err := realPath(path)
+	if err != nil {
+		return "", false
+	}
+	within, err = filepath.Rel(s.dir, resolved)
+	return within, err == nil && filepath.IsLocal(within) && isRegular(resolved)
+}
+
+// isRegular is asked before a file is opened, as opening a device can have effects.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

@@ -1,0 +1,98 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+func (r *Report) deviceTable() *grid {
+	g := newGrid("BUSY", "SPAN", "OF SPAN", "OF TRACE", "GPU")
+	shown := r.Devices[:min(len(r.Devices), maxTableRows)]
+	for i, d := range shown {
+		name := pathName(d.Name)
+		if len(r.Devices) > 1 {
+			number := fmt.Sprintf("#%d ", i+1)
+			name = func(width int) string { return number + pathName(d.Name)(width-len(number)) }
+		}
+		g.add(name, markedTime(d.Busy, d.Approximate), formatTime(d.Span), formatShare(d.Share),
+			formatShare(d.TraceShare))
+	}
+	if more := len(r.Devices) - len(shown); more > 0 {
+		g.add(prose(leftOut(more)))
+	}
+	return g
+}
+
+func (r *Report) deviceNotes() (notes []string) {
+	if slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Approximate }) {
+		notes = append(notes, "Some work came too far out of order to be placed: "+
+			"a busy time marked "+distortedMark+" may be too low.")
+	}
+	if note := QueuedNote(r.Devices); note != "" {
+		notes = append(notes, note)
+	}
+	return notes
+}
+
+// QueuedNote says for how long GPUs seem to have run work from before the recording, if any did.
+func QueuedNote(devices []Device) string {
+	var longest time.Duration
+	for _, d := range devices {
+		longest = max(longest, d.Queued)
+	}
+	if longest == 0 {
+		return ""
+	}
+	return "A GPU's first work waited behind work that was not recorded. " +
+		"Up to " + formatTime(longest) + " of its time is therefore neither busy nor idle."
+}
+
+func (r *Report) gapTable() *grid {
+	several := len(r.Devices) > 1
+	g := newGrid("IDLE", "AT", "THE HOST MEANWHILE")
+	if several {
+		g = newGrid("IDLE", "AT", "GPU", "THE HOST MEANWHILE")
+	}
+	for _, gap := range r.Gaps[:min(len(r.Gaps), maxTableGaps)] {
+		cells := []string{formatTime(gap.Duration), formatTime(gap.Start)}
+		if several {
+			cells = append(cells, fmt.Sprintf("#%d", 1+slices.IndexFunc(r.Devices, func(d Device) bool {
+				return d.Name == gap.Device
+			})))
+		}
+		g.add(prose(gap.Meanwhile()), cells...)
+	}
+	return g
+}
+
+// Meanwhile sums up Host in a few words: the first call, operator and range, each with
+// its part of the gap. Those that cover half of it lead, and the rest follow by size. The
+// names in it are not escaped.
+func (g *Gap) Meanwhile() string {
+	var firsts []Activity
+	for i, a := range g.Host {
+		if i == 0 || levelOf(tracing.Domain(a.Domain)) != levelOf(tracing.Domain(g.Host[i-1].Domain)) {
+			firsts = append(firsts, a)
+		}
+	}
+	if len(firsts) == 0 {
+		return "nothing that was recorded"
+	}
+	slices.SortStableFunc(firsts, func(a, b Activity) int {
+		return cmp.Compare(min(2*b.Time, g.Duration), min(2*a.Time, g.Duration))
+	})
+	var parts []string
+	for _, a := range firsts {
+		share := fmt.Sprintf("%.0f%%", 100*ratio(a.Time, g.Duration))
+		if share == "0%" {
+			share = "<1%"
+		}
+		parts = append(parts, share+" in "+a.Name)
+	}
+	return strings.Join(parts, ", ")
+}

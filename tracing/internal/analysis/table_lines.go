@@ -1,0 +1,108 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/stalls"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
+)
+
+const (
+	maxTableStalls = 3
+	maxSourceWidth = 100
+)
+
+func (r *Report) lineTable(width int) string {
+	if len(r.Lines) == 0 {
+		return "No PC samples were recorded: record with --pc-sampling.\n"
+	}
+	g := newGrid("SAMPLES", "SHARE", "NOT ISSUED", "LINE")
+	add := func(samples, notIssued uint64, name func(int) string) {
+		g.add(name, fmt.Sprint(samples), percent(samples, r.Totals.PCSamples.Samples), fmt.Sprint(notIssued))
+	}
+	shown := r.Lines
+	if len(shown) > maxTableRows {
+		shown = shown[:maxTableRows-1]
+	}
+	for i := range shown {
+		l := &shown[i]
+		add(l.Samples, l.NotIssued.Samples, l.title)
+		for _, detail := range l.details() {
+			if width == 0 {
+				g.add(plain("  " + detail))
+			} else {
+				g.add(prose("  " + detail))
+			}
+		}
+	}
+	if others := r.Lines[len(shown):]; len(others) > 0 {
+		var samples, notIssued uint64
+		for i := range others {
+			samples, notIssued = samples+others[i].Samples, notIssued+others[i].NotIssued.Samples
+		}
+		add(samples, notIssued, prose(leftOut(len(others))))
+	}
+	return g.text(width)
+}
+
+func (l *Line) title(width int) string {
+	rest := func(taken string) int { return max(width-display.Width(taken), minNameWidth) }
+	if l.Offset != nil {
+		offset := fmt.Sprintf(" +%#x", *l.Offset)
+		return kernelName(l.Name)(rest(offset)) + offset
+	}
+	place := pathName(fmt.Sprintf("%s:%d", l.File, l.Line))(max(width/2, minNameWidth)) + " in "
+	return place + kernelName(l.Name)(rest(place))
+}
+
+// details returns what goes under a line's title.
+func (l *Line) details() (details []string) {
+	if l.NoLine != "" {
+		details = append(details, "no line: "+formatText(l.NoLine))
+	} else if l.Source != "" {
+		details = append(details, "| "+formatText(l.Source))
+	}
+	reasons := slices.SortedFunc(maps.Keys(l.Stalls), func(a, b string) int {
+		return cmp.Or(cmp.Compare(l.Stalls[b], l.Stalls[a]), strings.Compare(a, b))
+	})
+	var top []string
+	for _, reason := range reasons[:min(len(reasons), maxTableStalls)] {
+		top = append(top, fmt.Sprintf("%s %s (%s)", percent(l.Stalls[reason], l.Samples),
+			formatName(reason), stalls.Group(reason)))
+	}
+	if len(top) > 0 {
+		details = append(details, strings.Join(top, ", "))
+	}
+	return details
+}
+
+func formatText(text string) string { return prose(text)(maxSourceWidth) }
+
+func percent(part, whole uint64) string { return formatShare(ratio(part, whole)) }
+
+// sampleSummary is the line of the totals for a trace that has PC samples.
+func (r *Report) sampleSummary() string {
+	s := r.Totals.PCSamples
+	summary := plural(s.Samples, "PC sample")
+	if s.NotIssued > 0 {
+		summary += fmt.Sprintf(", %d of them with nothing issued", s.NotIssued)
+	}
+	if r.By != ByLine {
+		summary += ": --by line shows them"
+	}
+	return summary
+}
+
+func (r *Report) sampleNotes() []string {
+	s := r.Totals.PCSamples
+	if r.By != ByLine || s == nil || s.WithoutLaunch == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("For %d of the %s only the function is known, and not the launch, "+
+		"its regions or its stack.",
+		s.WithoutLaunch, plural(s.Samples, "sample"))}
+}

@@ -1,0 +1,231 @@
+package html
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+)
+
+// laneKind orders the lanes of a group.
+type laneKind int
+
+const (
+	streamLane laneKind = iota
+	otherStreamsLane
+	counterLane
+	rangeLane
+	operatorLane
+	runtimeLane
+	driverLane
+	waitLane
+)
+
+// maxRoutes bounds the cache of routes: a program can make streams without end.
+const maxRoutes = 1 << 14
+
+// route is all of an event that decides its lane.
+type route struct {
+	process, device      uint32
+	kind                 laneKind
+	stream               uint64
+	counter              string
+	hasDevice, perSecond bool
+}
+
+func routeOf(e *tracing.Event, kind laneKind) route {
+	r := route{process: e.Process, kind: kind, stream: e.Stream}
+	if e.Flags&tracing.HasDevice != 0 {
+		r.device, r.hasDevice = e.Device, true
+	}
+	return r
+}
+
+func (r route) onGPU() bool { return r.kind <= counterLane }
+
+func (r route) title() string {
+	switch r.kind {
+	case streamLane:
+		return fmt.Sprint("stream ", r.stream)
+	case otherStreamsLane:
+		return "other streams"
+	case counterLane:
+		return label(r.counter)
+	case rangeLane:
+		return "ranges"
+	case operatorLane:
+		return "operators"
+	case runtimeLane:
+		return "runtime calls"
+	case driverLane:
+		return "driver calls"
+	}
+	return "waits"
+}
+
+type lane struct {
+	route
+	bins []bin
+}
+
+// groupKey is a process, or a GPU as that process sees it.
+type groupKey struct {
+	process, device uint32
+	gpu, hasDevice  bool
+}
+
+type group struct {
+	lanes   map[route]*lane
+	streams int
+	// last is the newest lane of a stream.
+	last *lane
+	// unrecorded has the times in which nothing is known of it.
+	unrecorded coverage.Spans
+}
+
+// lane returns nil if the route needs a new lane and there is no room for one.
+func (t *timeline) lane(r route) *lane {
+	l, ok := t.routes[r]
+	if !ok {
+		if len(t.routes) >= maxRoutes {
+			clear(t.routes)
+		}
+		l = t.findLane(r)
+		t.routes[r] = l
+	}
+	return l
+}
+
+func (t *timeline) findLane(r route) *lane {
+	key := groupKey{r.process, r.device, r.onGPU(), r.hasDevice}
+	g := t.groups[key]
+	if g == nil {
+		g = &group{lanes: map[route]*lane{}}
+	}
+	full := len(t.lanes) == maxLanes
+	if r.kind == streamLane && g.lanes[r] == nil && g.last != nil && (g.streams == maxStreams || full) {
+		g.last.kind = otherStreamsLane
+		return g.last
+	}
+	if l := g.lanes[r]; l != nil || full {
+		return l
+	}
+	if smaller := t.grid; (len(t.lanes)+1)*smaller.size > maxBins {
+		smaller.size /= 2
+		t.regrid(smaller)
+	}
+	l := &lane{route: r, bins: make([]bin, t.grid.size)}
+	t.groups[key], g.lanes[r], t.lanes = g, l, append(t.lanes, l)
+	if r.kind == streamLane {
+		g.streams, g.last = g.streams+1, l
+	}
+	return l
+}
+
+// timelineData is a timeline as the page's script reads it.
+type timelineData struct {
+	// Start is where the first bin begins, in nanoseconds from the recording's start.
+	Start   int64       `json:"start"`
+	Width   int64       `json:"width"`
+	Bins    int64       `json:"bins"`
+	Groups  []groupData `json:"groups"`
+	Names   []eventName `json:"names"`
+	Omitted uint64      `json:"omitted"`
+}
+
+type groupData struct {
+	Title string     `json:"title"`
+	Place string     `json:"place"`
+	Lanes []laneData `json:"lanes"`
+	// Unrecorded has the first bin and the end of each run of bins that were not recorded.
+	Unrecorded [][2]int64 `json:"unrecorded,omitempty"`
+}
+
+type laneData struct {
+	Title     string `json:"title"`
+	Counter   bool   `json:"counter"`
+	PerSecond bool   `json:"perSecond"`
+	// Runs has four numbers for each run of equal bins: its length; the percent that
+	// is busy, or a counter's mean; the events that start in each; and the name, from 1.
+	// For a counter the last is 1 where it was sampled.
+	Runs []float32 `json:"runs"`
+}
+
+// data orders the groups by host, rank and process, each process after its GPUs.
+func (t *timeline) data() timelineData {
+	g := t.grid
+	d := timelineData{
+		Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1,
+		Names: t.names, Omitted: t.omitted,
+	}
+	host := func(k groupKey) string { return cmp.Or(t.processes[k.process].Host, t.header.Host) }
+	position := func(k groupKey) int64 {
+		if k.gpu {
+			return int64(k.device)
+		}
+		return math.MaxInt64
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(t.groups), func(a, b groupKey) int {
+		return cmp.Or(strings.Compare(host(a), host(b)),
+			cmp.Compare(t.processes[a.process].Rank, t.processes[b.process].Rank),
+			cmp.Compare(a.process, b.process), cmp.Compare(position(a),
+				position(b)), strings.Compare(t.title(a), t.title(b)))
+	}) {
+		group := groupData{Title: t.title(key), Place: t.place(key.process, host(key))}
+		group.Unrecorded = t.binsOf(t.groups[key].unrecorded)
+		for _, l := range slices.SortedFunc(maps.Values(t.groups[key].lanes), func(a, b *lane) int {
+			return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.stream, b.stream),
+				strings.Compare(a.counter, b.counter))
+		}) {
+			group.Lanes = append(group.Lanes, laneData{l.title(), l.kind == counterLane, l.perSecond, l.runs(g)})
+		}
+		d.Groups = append(d.Groups, group)
+	}
+	return d
+}
+
+func (t *timeline) title(k groupKey) string {
+	switch {
+	case !k.gpu:
+		return label(cmp.Or(t.processes[k.process].Name, "Process"))
+	case !k.hasDevice:
+		return "Unknown GPU"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device,
+		label(t.devices[[2]uint32{k.process, k.device}].Name)), " · ")
+}
+
+func (t *timeline) place(process uint32, host string) string {
+	p := t.processes[process]
+	place := fmt.Sprint("pid ", cmp.Or(p.PID, process))
+	if p.HasRank {
+		place = fmt.Sprintf("rank %d, %s", p.Rank, place)
+	}
+	if host != "" {
+		place += " on " + label(host)
+	}
+	return place
+}
+
+func (l *lane) runs(g grid) (runs []float32) {
+	for i := g.first(); i <= g.last(); i++ {
+		b := g.at(l.bins, i)
+		run := []float32{
+			1, float32(math.Ceil(100 * min(b.busy/float64(g.width()), 1))), float32(b.started), float32(b.name),
+		}
+		if l.kind == counterLane && b.busy > 0 {
+			run[1], run[2], run[3] = float32(min(max(b.weighted/b.busy, -math.MaxFloat32), math.MaxFloat32)), 0, 1
+		}
+		if n := len(runs); n > 0 && slices.Equal(runs[n-3:], run[1:]) {
+			runs[n-4]++
+		} else {
+			runs = append(runs, run...)
+		}
+	}
+	return runs
+}

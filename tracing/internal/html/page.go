@@ -1,0 +1,107 @@
+// Package html writes a report as one HTML page that needs nothing else.
+//
+// What comes from a trace reaches the page only as JSON, and the script shows it only
+// as text. The page's policy forbids any request, and any script but its own.
+package html
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
+)
+
+var (
+	//go:embed assets/page.html
+	layout string
+	//go:embed assets/page.css
+	style string
+	//go:embed assets/text.js
+	textScript string
+	//go:embed assets/tables.js
+	tablesScript string
+	//go:embed assets/timeline.js
+	timelineScript string
+	//go:embed assets/page.js
+	pageScript string
+)
+
+const (
+	shortWidth = 56      // characters of a kernel's name in a cell
+	labelBytes = 200     // of any other name
+	wholeBytes = 4 << 10 // of a name in an opened row
+)
+
+func label(s string) string     { return names.Escape(names.Cut(s, labelBytes)) }
+func whole(s string) string     { return names.Escape(names.Cut(s, wholeBytes)) }
+func shortName(s string) string { return display.Shorten(names.Escape(s), shortWidth) }
+
+// data is all that the page's script reads.
+type data struct {
+	Title    string          `json:"title"`
+	Host     string          `json:"host"`
+	Wall     string          `json:"wall"`
+	Complete bool            `json:"complete"`
+	Verdict  string          `json:"verdict"`
+	Notices  []string        `json:"notices"`
+	Totals   analysis.Totals `json:"totals"`
+	// Busy has each GPU's busy share.
+	Busy     []float64     `json:"busy"`
+	Gap      time.Duration `json:"gap"`
+	Sync     analysis.Sync `json:"sync"`
+	Timeline timelineData  `json:"timeline"`
+	Tables   []*table      `json:"tables"`
+}
+
+// WriteHTML writes the page.
+func (b *Builder) WriteHTML(w io.Writer, title string) error {
+	t, first := b.timeline, b.Report()
+	d := data{
+		Title: label(title), Host: label(t.header.Host), Complete: first.Complete, Verdict: first.Lost.String(),
+		Totals: first.Totals, Sync: first.Sync, Timeline: t.data(), Tables: tables(first, b.reports[1:]),
+	}
+	if !t.header.Wall.IsZero() {
+		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")
+	}
+	if first.Window != (analysis.Window{}) {
+		d.Notices = append(d.Notices, fmt.Sprintf("The page covers only a part of the recording: %s.", first.Window))
+	}
+	if first.Name != "" {
+		d.Notices = append(d.Notices,
+			fmt.Sprintf("The rows by %s are only those that match %s.", first.By, label(first.Name)))
+	}
+	d.Sync.Rows = nil
+	for _, notice := range first.Notices[:min(len(first.Notices), maxRows)] {
+		d.Notices = append(d.Notices, whole(notice))
+	}
+	for _, device := range first.Devices {
+		d.Busy = append(d.Busy, device.Share)
+	}
+	if len(first.Gaps) > 0 {
+		d.Gap = first.Gaps[0].Duration
+	}
+	// Marshal escapes "<", so no name can end the element that holds it.
+	encoded, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	// A browser hashes a script with its line ends made plain, whatever git did to them.
+	plain := strings.NewReplacer("\r\n", "\n")
+	css, script := plain.Replace(style), plain.Replace(`"use strict";`+"\n"+textScript+tablesScript+
+		timelineScript+pageScript)
+	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
+	return err
+}
+
+func digest(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return base64.StdEncoding.EncodeToString(sum[:])
+}

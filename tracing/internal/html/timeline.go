@@ -1,0 +1,180 @@
+package html
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+)
+
+// These bound a timeline's memory, and its part of the page.
+const (
+	maxLaneBins  = 1 << 14
+	maxBins      = 1 << 17 // of all lanes
+	maxLanes     = 512
+	maxStreams   = 9 // lanes of one GPU; its further streams share the last
+	maxNames     = 2048
+	maxNameBytes = 16 << 20 // of all names
+	// maxTime keeps sums and differences of times within an int64.
+	maxTime = 1 << 60
+)
+
+// timeline sorts the events of one recording into bins, as they come and in any
+// order. The bins widen as the recording grows, so its memory does not.
+type timeline struct {
+	header    tracing.Header
+	window    analysis.Window
+	processes map[uint32]tracing.Process
+	devices   map[[2]uint32]tracing.Device
+
+	grid   grid
+	lanes  []*lane
+	routes map[route]*lane
+	groups map[groupKey]*group
+	// omitted counts the events that would have needed a lane beyond maxLanes.
+	omitted uint64
+
+	names     []eventName
+	nameIDs   map[eventName]int32
+	nameBytes int
+}
+
+type eventName struct {
+	Domain tracing.Domain `json:"domain"`
+	Text   string         `json:"text"`
+}
+
+func newTimeline(h tracing.Header, w analysis.Window) *timeline {
+	return &timeline{
+		header: h, window: w, processes: map[uint32]tracing.Process{}, devices: map[[2]uint32]tracing.Device{},
+		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{},
+		nameIDs: map[eventName]int32{},
+	}
+}
+
+func (t *timeline) write(b *tracing.Batch) {
+	for _, p := range b.Processes {
+		t.processes[p.ID] = p
+	}
+	for _, d := range b.Devices {
+		t.devices[[2]uint32{d.Process, d.Ordinal}] = d
+	}
+	for i := range b.Events {
+		switch e := &b.Events[i]; e.Domain {
+		case tracing.Kernel, tracing.Copy, tracing.Memset:
+			t.add(routeOf(e, streamLane), e, 0)
+		case tracing.Runtime:
+			t.add(route{process: e.Process, kind: runtimeLane}, e, 0)
+		case tracing.Driver:
+			t.add(route{process: e.Process, kind: driverLane}, e, 0)
+		case tracing.Sync:
+			if e.Operation != tracing.StreamWaitEvent {
+				t.add(route{process: e.Process, kind: waitLane}, e, 0)
+			}
+		case tracing.Marker:
+			if e.Operation == tracing.Operator {
+				t.add(route{process: e.Process, kind: operatorLane}, e, 0)
+			} else {
+				t.add(route{process: e.Process, kind: rangeLane}, e, 0)
+			}
+		case tracing.Sample:
+			t.addSample(e)
+		}
+	}
+}
+
+func (t *timeline) addSample(e *tracing.Event) {
+	const maxValue = 1e100 // keeps sums finite, as JSON needs them
+	r := routeOf(e, counterLane)
+	for _, c := range e.Counters {
+		if e.End > e.Start && math.Abs(c.Value) < maxValue {
+			r.counter, r.perSecond = c.Name, !c.Rate
+			if r.perSecond {
+				c.Value *= 1e9 / (float64(e.End) - float64(e.Start))
+			}
+			t.add(r, e, c.Value)
+		}
+	}
+}
+
+func clampTime(t int64) int64 { return min(max(t, -maxTime), maxTime) }
+
+func (t *timeline) add(r route, e *tracing.Event, value float64) {
+	start := clampTime(e.Start - t.header.Start)
+	end := max(start, clampTime(e.End-t.header.Start))
+	starts := true
+	if from := clampTime(int64(t.window.From)); from > 0 && start < from {
+		if end <= from {
+			return
+		}
+		start, starts = from, false
+	}
+	if to := int64(t.window.To); to > 0 {
+		if start >= to {
+			return
+		}
+		end = min(end, to)
+	}
+	if len(t.lanes) == 0 {
+		t.grid.from, t.grid.to = start, start
+	}
+	l := t.lane(r)
+	if l == nil {
+		t.omitted++
+		return
+	}
+	last := max(start, end-1)
+	if g := t.grid; start < g.from || last > g.to {
+		g.from, g.to = min(g.from, start), max(g.to, last)
+		t.regrid(g)
+	}
+	g := t.grid
+	if starts {
+		g.at(l.bins, start>>g.shift).started++
+	}
+	var name int32
+	for i := start >> g.shift; i <= last>>g.shift; i++ {
+		b := g.at(l.bins, i)
+		overlap := float64(min(end, (i+1)<<g.shift) - max(start, i<<g.shift))
+		b.busy += overlap
+		b.weighted += overlap * value
+		if r.kind != counterLane && b.prefers(end-start, g.width()) {
+			if name == 0 {
+				name = t.nameID(e)
+			}
+			b.duration, b.name = end-start, name
+		}
+	}
+}
+
+func (t *timeline) regrid(g grid) {
+	if g = g.fitted(); g.shift != t.grid.shift || g.size != t.grid.size {
+		for _, l := range t.lanes {
+			l.bins = t.grid.coarsen(l.bins, g)
+		}
+	}
+	t.grid = g
+}
+
+// nameID falls back on the domain's name once there are too many.
+func (t *timeline) nameID(e *tracing.Event) int32 {
+	name := eventName{e.Domain, cmp.Or(e.Name, string(e.Operation))}
+	id := t.nameIDs[name]
+	if id == 0 && (len(t.names) >= maxNames || t.nameBytes > maxNameBytes) {
+		name.Text = "another " + string(e.Domain) + " event"
+		id = t.nameIDs[name]
+	}
+	if id == 0 {
+		shown := eventName{name.Domain, label(name.Text)}
+		if e.Domain == tracing.Kernel {
+			shown.Text = shortName(names.Demangle(name.Text))
+		}
+		t.names = append(t.names, shown)
+		id = int32(len(t.names))
+		t.nameIDs[name] = id
+		t.nameBytes += len(name.Text)
+	}
+	return id
+}

@@ -1,0 +1,168 @@
+package ingest
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Kind is what a Record stands for. Records of one launch are joined in this order.
+type Kind uint8
+
+// The kinds.
+const (
+	// Range is a marker's range that is a region for the calls of its thread.
+	Range Kind = iota
+	// Runtime and Driver are calls.
+	Runtime
+	Driver
+	// Kernel, Copy and Memset are work on a GPU.
+	Kernel
+	Copy
+	Memset
+	// Sample is a kernel that has no time, and that Counter records give values to.
+	Sample
+	// Counted is a kernel as its counters describe it. It gives way to a Kernel or an
+	// earlier Counted of the same Dispatch.
+	Counted
+	// Counter is a value of the Kernel, Counted or Sample of the same Dispatch. Its
+	// Name is the counter's, and Value holds the bits of a float64.
+	Counter
+	// PCSample is one sample. Operation is its stall reason, Detail its file or the
+	// reason that it has none, and Value its line. It takes its Name and Device from
+	// the kernel of the same Dispatch.
+	PCSample
+	Sync
+	// DeviceRange is a region for the work on its stream whose launch is unknown. It
+	// is no event.
+	DeviceRange
+	// Marker is a mark, or a range that is no region.
+	Marker
+	Memory
+	Overhead
+	// Operator is a framework's operator. It does not widen the trace's span, and is
+	// left out unless it starts within that.
+	Operator
+	// Forward and Backward are instants within a forward operator and within the
+	// operator that differentiates it. They share a Code, and are no events.
+	Forward
+	Backward
+	// Native is of the domain that Detail names.
+	Native
+)
+
+var domains = [...]tracing.Domain{
+	Range: tracing.Marker, Runtime: tracing.Runtime, Driver: tracing.Driver, Kernel: tracing.Kernel, Copy: tracing.Copy,
+	Memset: tracing.Memset, DeviceRange: tracing.Marker, Sample: tracing.Sample, Counted: tracing.Kernel,
+	PCSample: tracing.PCSample, Sync: tracing.Sync,
+	Marker: tracing.Marker, Memory: tracing.Memory, Overhead: tracing.Overhead, Operator: tracing.Marker, Native: "",
+}
+
+func (k Kind) isWork() bool { return k == Kernel || k == Copy || k == Memset || k == Counted }
+
+func (k Kind) isFlow() bool { return k == Forward || k == Backward }
+
+// Text is the number that Trace.Text gave to a string. Zero is the empty string.
+type Text uint32
+
+// Record is an event without pointers. Its fields mean what tracing.Event's do.
+type Record struct {
+	Kind Kind
+	// Start and End are from 0 to MaxTime.
+	Start, End              uint64
+	Operation, Name, Detail Text
+	// Process is an index of Trace.Processes.
+	Process, Thread uint32
+	// Device is a key of Process.Devices, or else an ordinal in its low 32 bits.
+	Device                       uint64
+	Flags                        tracing.Flags
+	Correlation, Dispatch        uint64
+	Context, Stream, Graph, Node uint64
+	Grid, Block                  [3]uint32
+	Registers, SharedMemory      uint32
+	// Value is Bytes, unless Kind says otherwise.
+	Value, Address uint64
+	// Result is what a call returned, where the file tells. A launch that failed is no loss.
+	Result int64
+	// Code is for Trace.Resolve, which can also change any other field but Start.
+	Code uint64
+
+	regions path
+	// unknown is the thread that launched the work, where the code behind it is unknown.
+	unknown uint32
+}
+
+// Flags of a Record that no event has.
+const (
+	// Rate marks a Counter whose values are averaged.
+	Rate tracing.Flags = 1 << (31 - iota)
+	// Timeless marks a record for which the format has no times.
+	Timeless
+	// Everywhere marks a Range that is a region for every thread, until the next such.
+	Everywhere
+	// NotIssued marks a PCSample that repeats another, as tracing.NotIssued does.
+	NotIssued
+	// Node marks an Operator or a Range that is a part of a backward pass.
+	Node
+	// Seed marks the Operator that makes the first gradient of a backward pass.
+	Seed
+	// Differentiable marks an Operator or a Range of a forward pass that autograd follows.
+	Differentiable
+	// OnStream marks work whose Stream is known even if that is zero.
+	OnStream
+	// Failed marks a launch that cannot have succeeded, in a file that has no results.
+	Failed
+
+	// untimed marks work that is a loss and no event.
+	untimed
+	// explained marks a call that is no Launch only because its work is untimed, or because
+	// an outer call of the same correlation stands for it.
+	explained
+
+	ownFlags = Rate | Timeless | Everywhere | NotIssued | Node | Seed | Differentiable | OnStream | Failed |
+		untimed | explained
+)
+
+// numbers is a Record as it is stored: a mask of those that are not zero, then those.
+type numbers [30]uint64
+
+func (r *Record) append(b []byte) []byte {
+	all := numbers{
+		uint64(r.Kind), r.Start, r.End - r.Start, uint64(r.Operation), uint64(r.Name),
+		uint64(r.Detail), uint64(r.Process),
+		uint64(r.Thread), r.Device, uint64(r.Flags), r.Correlation, r.Dispatch, r.Context, r.Stream, r.Graph, r.Node,
+		uint64(r.Grid[0]), uint64(r.Grid[1]), uint64(r.Grid[2]), uint64(r.Block[0]),
+		uint64(r.Block[1]), uint64(r.Block[2]),
+		uint64(r.Registers), uint64(r.SharedMemory), r.Value, r.Address, r.Code, uint64(r.regions),
+		uint64(r.unknown), uint64(r.Result),
+	}
+	var mask uint32
+	b = append(b[:0], 0, 0, 0, 0)
+	for i, n := range &all {
+		if n != 0 {
+			mask, b = mask|1<<i, binary.AppendUvarint(b, n)
+		}
+	}
+	binary.LittleEndian.PutUint32(b, mask)
+	return b
+}
+
+func (r *Record) parse(b []byte) {
+	var n numbers
+	for mask, at := binary.LittleEndian.Uint32(b), 4; mask != 0; mask &= mask - 1 {
+		value, size := binary.Uvarint(b[at:])
+		n[bits.TrailingZeros32(mask)], at = value, at+size
+	}
+	*r = Record{
+		Kind: Kind(n[0]), Start: n[1], End: n[1] + n[2], Operation: Text(n[3]), Name: Text(n[4]),
+		Detail: Text(n[5]), Process: uint32(n[6]),
+		Thread: uint32(n[7]), Device: n[8], Flags: tracing.Flags(n[9]), Correlation: n[10], Dispatch: n[11],
+		Context: n[12], Stream: n[13],
+		Graph: n[14], Node: n[15], Grid: [3]uint32{uint32(n[16]), uint32(n[17]), uint32(n[18])},
+		Block:     [3]uint32{uint32(n[19]), uint32(n[20]), uint32(n[21])},
+		Registers: uint32(n[22]), SharedMemory: uint32(n[23]), Value: n[24], Address: n[25],
+		Code: n[26], regions: path(n[27]),
+		unknown: uint32(n[28]), Result: int64(n[29]),
+	}
+}

@@ -1,0 +1,118 @@
+package nsight
+
+import (
+	"math"
+	"time"
+
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+)
+
+const (
+	sessionTable = "TARGET_INFO_SESSION_START_TIME"
+	// unixSince is a time, in 2001, that no session reaches. An export with --ts-normalize
+	// has later ones, which are on the wall clock already.
+	unixSince = 1e18
+	// maxEarly is how long before its session a call or work can begin. A time that CUPTI
+	// never took is zero on its own clock, and so long before.
+	maxEarly = int64(time.Hour)
+)
+
+// clock turns an export's times, which count from the session's start and can be
+// negative, into those of records.
+type clock struct {
+	// origin is the session's start, on the wall clock if that is known.
+	origin int64
+	// earliest is the first time that makes sense, as the export counts.
+	earliest int64
+	// firstCall is the earliest start of a call, as the export counts, if hasCalls.
+	firstCall int64
+	hasCalls  bool
+}
+
+func (p *parser) readClock() {
+	table := p.db.Table("META_DATA_EXPORT")
+	name, value := table.Column("name"), table.Column("value")
+	var shift int64
+	for p.next(table) {
+		if string(name.Text()) == "EXPORT_PARAM_TIME_SHIFT" {
+			shift = max(min(value.Int(), 0), -unixSince)
+		}
+	}
+	p.clock.earliest = shift - maxEarly
+	p.clock.origin = 1 - p.clock.earliest
+
+	table = p.db.Table(sessionTable)
+	epoch := table.Column("utcEpochNs")
+	if !p.next(table) {
+		return
+	}
+	if start := epoch.Int(); start >= p.clock.origin && start <= ingest.MaxTime {
+		p.clock.origin, p.trace.Unix = start, true
+	}
+}
+
+// times are the columns of an event's start and end.
+type times struct{ start, end database.Column }
+
+func timesOf(table *database.Table) times { return times{table.Column("start"), table.Column("end")} }
+
+// read returns a row's times as the export counts. Ok is false if one is null.
+func (t times) read() (start, end int64, ok bool) {
+	start, hasStart := t.start.NullInt()
+	end, hasEnd := t.end.NullInt()
+	return start, end, hasStart && hasEnd
+}
+
+// setTimes gives a record its times, and reports whether they make sense.
+func (p *parser) setTimes(r *ingest.Record, start, end int64) bool {
+	origin := p.clock.origin
+	if start > unixSince {
+		origin = 0
+	}
+	if start < p.clock.earliest || end < start || end > ingest.MaxTime-origin {
+		return false
+	}
+	p.trace.Unix = p.trace.Unix || origin == 0
+	r.Start, r.End = uint64(origin+start), uint64(origin+end)
+	return true
+}
+
+// add adds a record with the times of a row, or counts it as untimed.
+func (p *parser) add(r *ingest.Record, row times) {
+	start, end, ok := row.read()
+	isCall := r.Kind == ingest.Runtime || r.Kind == ingest.Driver
+	if !ok || p.clock.isMissing(start, end, isCall) || !p.setTimes(r, start, end) {
+		p.trace.Untimed(r)
+		return
+	}
+	if isCall {
+		p.clock.noteCall(start)
+	}
+	p.trace.Add(r)
+}
+
+func (c *clock) noteCall(start int64) {
+	if !c.hasCalls {
+		c.firstCall, c.hasCalls = math.MaxInt64, true
+	}
+	c.firstCall = min(c.firstCall, start)
+}
+
+// isMissing reports whether a time of zero stands for one that was never taken. What a
+// call causes cannot begin before the first call.
+func (c *clock) isMissing(start, end int64, isCall bool) bool {
+	return start <= 0 && end == start || start == 0 && !isCall && c.hasCalls && c.firstCall > 0
+}
+
+// firstRecorded is the time, as the export counts, from which the session saw what happened.
+func (c *clock) firstRecorded(near int64) int64 {
+	var start int64
+	if near > unixSince && c.origin > unixSince {
+		start = c.origin
+	}
+	if c.hasCalls {
+		return min(start, c.firstCall)
+	}
+	return start
+}

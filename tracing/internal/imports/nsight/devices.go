@@ -1,0 +1,164 @@
+package nsight
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+)
+
+// deviceBytes is about what the description of a device takes.
+const deviceBytes = 256
+
+// deviceKey is a device by the number that its process has for it.
+type deviceKey struct{ process, ordinal uint32 }
+
+func (p *parser) setDevice(r *ingest.Record, ordinal uint32) {
+	r.Device = uint64(ordinal)
+	r.Flags |= tracing.HasDevice
+	if key := (deviceKey{r.Process, ordinal}); !p.used[key] && p.trace.Reserve(deviceBytes) {
+		p.used[key] = true
+	}
+}
+
+// gpuKey is a GPU by the number that Nsight Systems has for it, which is not CUDA's.
+type gpuKey struct {
+	machine globalID
+	id      int64
+}
+
+type gpu struct {
+	tracing.Device
+	// ordinal is CUDA's number for it in the process of Nsight Systems itself.
+	ordinal int64
+}
+
+func (p *parser) readGPUs() map[gpuKey]gpu {
+	table := p.db.Table("TARGET_INFO_GPU")
+	var (
+		machine    = table.Column("vmId")
+		id         = table.Column("id")
+		ordinal    = table.Column("cuDevice")
+		name       = table.Column("name")
+		uuid       = table.Column("uuid")
+		address    = table.Column("busLocation")
+		processors = table.Column("smCount")
+		memory     = table.Column("totalMemory")
+		major      = table.Column("computeMajor")
+		minor      = table.Column("computeMinor")
+	)
+	gpus := map[gpuKey]gpu{}
+	for p.next(table) && p.trace.Reserve(deviceBytes) {
+		g := gpu{ordinal: id.Int(), Device: tracing.Device{
+			Name: p.keep(name), UUID: p.uuid(uuid), PCIAddress: strings.ToLower(p.keep(address)),
+			Processors: processors.Uint32(), Memory: memory.Uint64(),
+		}}
+		if major.Int() > 0 {
+			g.Architecture = fmt.Sprintf("sm_%d%d", major.Int(), minor.Int())
+		}
+		if n, ok := ordinal.NullInt(); ok {
+			g.ordinal = n
+		}
+		gpus[gpuKey{globalID(machine.Int()).machine(), id.Int()}] = g
+	}
+	return gpus
+}
+
+// uuid spells a UUID as gpuprof's own recordings do.
+func (p *parser) uuid(column database.Column) string {
+	const prefix = "GPU-"
+	uuid := p.keep(column)
+	if uuid == "" || strings.HasPrefix(uuid, prefix) || strings.HasPrefix(uuid, "MIG-") {
+		return uuid
+	}
+	return p.trace.String(p.trace.Text(prefix + uuid))
+}
+
+// seenDevice says which GPU a process has under one of its numbers.
+type seenDevice struct {
+	gpu    int64
+	hasGPU bool
+	// uuid and processors are those of a part of the GPU, under MIG.
+	uuid       string
+	processors uint32
+}
+
+type seenKey struct{ pid, ordinal uint32 }
+
+func (p *parser) readSeenDevices() map[seenKey]seenDevice {
+	table := p.db.Table("TARGET_INFO_CUDA_DEVICE")
+	pid, ordinal, id := table.Column("pid"), table.Column("cudaId"), table.Column("gpuId")
+	uuid, processors := table.Column("uuid"), table.Column("numMultiprocessors")
+	seen := map[seenKey]seenDevice{}
+	for pid.Exists() && ordinal.Exists() && p.next(table) && p.trace.Reserve(0) {
+		d := seenDevice{uuid: p.uuid(uuid), processors: processors.Uint32()}
+		d.gpu, d.hasGPU = id.NullInt()
+		seen[seenKey{uint32(pid.Int()), uint32(ordinal.Int())}] = d
+	}
+	return seen
+}
+
+// machine is what is known of the GPUs of one machine.
+type machine struct {
+	byID, byOrdinal map[int64]tracing.Device
+	// models has each of them without its UUID and address.
+	models map[tracing.Device]bool
+}
+
+func machinesOf(gpus map[gpuKey]gpu) map[globalID]*machine {
+	machines := map[globalID]*machine{}
+	for key, g := range gpus {
+		m := machines[key.machine]
+		if m == nil {
+			m = &machine{map[int64]tracing.Device{}, map[int64]tracing.Device{}, map[tracing.Device]bool{}}
+			machines[key.machine] = m
+		}
+		model := g.Device
+		model.UUID, model.PCIAddress = "", ""
+		m.byID[key.id], m.byOrdinal[g.ordinal], m.models[model] = g.Device, model, true
+	}
+	return machines
+}
+
+// describeDevices finds the GPU behind each number of each process. CUDA_VISIBLE_DEVICES
+// changes those numbers, so only a row of TARGET_INFO_CUDA_DEVICE proves which it is.
+func (p *parser) describeDevices() {
+	machines, seen := machinesOf(p.readGPUs()), p.readSeenDevices()
+	for key := range p.used {
+		id, process := p.ids[key.process], &p.trace.Processes[key.process]
+		row := seen[seenKey{id.pid(), key.ordinal}]
+		var d tracing.Device
+		if m := machineOf(machines, id); m != nil {
+			d = p.findGPU(m, row, key.ordinal)
+		}
+		d.Ordinal, d.UUID, d.Processors = key.ordinal, cmp.Or(row.uuid, d.UUID), cmp.Or(row.processors, d.Processors)
+		if process.Devices == nil {
+			process.Devices = map[uint64]tracing.Device{}
+		}
+		process.Devices[uint64(key.ordinal)] = d
+	}
+}
+
+// machineOf returns nil if no GPU of a process's machine is described.
+func machineOf(machines map[globalID]*machine, process globalID) *machine {
+	// Without the column vmId, all GPUs are of machine zero.
+	return cmp.Or(machines[process.machine()], machines[0])
+}
+
+func (p *parser) findGPU(m *machine, row seenDevice, ordinal uint32) tracing.Device {
+	if row.hasGPU {
+		return m.byID[row.gpu]
+	}
+	if len(m.models) > 1 {
+		p.trace.Notice("The file does not say which GPUs its processes saw. " +
+			"Their names are right only if CUDA_VISIBLE_DEVICES did not renumber them.")
+		return m.byOrdinal[int64(ordinal)]
+	}
+	for model := range m.models {
+		return model
+	}
+	return tracing.Device{}
+}

@@ -1,0 +1,160 @@
+// Package rocprofv3 reads the JSON and CSV files of AMD's rocprofv3.
+package rocprofv3
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/stalls"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+)
+
+// add counts a record whose times make no sense, and reports whether it kept it.
+func add(t *ingest.Trace, r *ingest.Record) bool {
+	if r.Flags&ingest.Timeless == 0 && (r.Start == 0 || r.End < r.Start || r.End > ingest.MaxTime) {
+		t.Untimed(r)
+		return false
+	}
+	t.Add(r)
+	return true
+}
+
+// addCounted is add for a kernel that has counters, which older releases do not time.
+func addCounted(t *ingest.Trace, r *ingest.Record) bool {
+	if r.Start == 0 && r.End == 0 {
+		r.Flags |= ingest.Timeless
+		t.Notice("The counters come without times, so a kernel has a duration only if it was traced as well.")
+	}
+	return add(t, r)
+}
+
+// counterOf returns a Counter of a kernel, yet without a name and a value.
+func counterOf(kernel *ingest.Record) ingest.Record {
+	return ingest.Record{
+		Kind: ingest.Counter, Flags: ingest.Timeless, Process: kernel.Process, Correlation: kernel.Correlation,
+		Dispatch: kernel.Dispatch,
+	}
+}
+
+// setCall goes by the SDK's name for a kind of record, as package rocprof does.
+func setCall(t *ingest.Trace, r *ingest.Record, kind, operation string) {
+	switch r.Operation = t.Text(operation); {
+	case strings.HasPrefix(kind, "HIP_RUNTIME_API"):
+		r.Kind = ingest.Runtime
+	case strings.HasPrefix(kind, "HSA_"):
+		r.Kind = ingest.Driver
+	default:
+		r.Kind, r.Detail = ingest.Native, t.Text("rocm."+strings.ToLower(strings.TrimSuffix(kind, "_EXT")))
+	}
+}
+
+// setMarker takes ROCTx's function, where the file has it. A range that any thread can
+// end is no region.
+func setMarker(t *ingest.Trace, r *ingest.Record, function string, text ingest.Text) {
+	r.Kind, r.Name = ingest.Range, text
+	switch {
+	case function == "roctxMarkA", function == "" && r.Start == r.End:
+		r.Kind, r.Operation, r.End = ingest.Marker, t.Text(string(tracing.Mark)), min(r.Start, r.End)
+	case function == "roctxRangeStartA", function == "roctxProcessRangeA", r.Thread == 0:
+		r.Kind, r.Operation = ingest.Marker, t.Text(string(tracing.Range))
+	}
+}
+
+// setCopy puts a copy on its source, unless that is the host.
+func setCopy(t *ingest.Trace, r *ingest.Record, direction string, from, to uint64) {
+	operation := tracing.Other
+	r.Kind, r.Device, r.Flags = ingest.Copy, from, tracing.HasDevice
+	switch strings.TrimPrefix(direction, "MEMORY_COPY_") {
+	case "HOST_TO_DEVICE":
+		operation, r.Device = tracing.HostToDevice, to
+	case "DEVICE_TO_HOST":
+		operation = tracing.DeviceToHost
+	case "DEVICE_TO_DEVICE":
+		if operation = tracing.DeviceToDevice; from != to {
+			operation = tracing.PeerToPeer
+		}
+	case "HOST_TO_HOST":
+		operation, r.Device, r.Flags = tracing.HostToHost, 0, 0
+	}
+	r.Operation = t.Text(string(operation))
+}
+
+func setMemory(t *ingest.Trace, r *ingest.Record, name string) {
+	operation := tracing.Other
+	if strings.HasSuffix(name, "ALLOCATE") {
+		operation = tracing.Allocate
+	} else if strings.HasSuffix(name, "FREE") {
+		operation = tracing.Free
+	}
+	r.Kind, r.Operation = ingest.Memory, t.Text(string(operation))
+}
+
+func address(hex string) uint64 {
+	n, _ := strconv.ParseUint(hex, 0, 64) // Zero is unknown.
+	return n
+}
+
+// setShape takes a grid that is counted in threads.
+func setShape(r *ingest.Record, grid, block [3]uint64) {
+	for i, size := range block {
+		if r.Block[i] = uint32(size); size != 0 {
+			r.Grid[i] = uint32((grid[i] + size - 1) / size)
+		}
+	}
+}
+
+// kernelName is the kernel's symbol, given that of its descriptor.
+func kernelName(symbol string) string { return strings.TrimSuffix(symbol, ".kd") }
+
+// The files do not say which counters add up. By AMD's names, those of the hardware do,
+// and of the derived ones in camel case only a few.
+var (
+	rateName  = regexp.MustCompile(`_(avr|min|max)$|UTIL|PERCENT|_RATE|BANDWIDTH|^[^_]*[a-z][^_]*$`)
+	totalName = regexp.MustCompile(`^(FetchSize|WriteSize|Wavefronts|MemWrites32B|MfmaFlops.*)$`)
+)
+
+// rates remembers the flags of each counter.
+type rates map[ingest.Text]tracing.Flags
+
+func (known rates) of(t *ingest.Trace, counter ingest.Text) tracing.Flags {
+	flags, ok := known[counter]
+	if !ok {
+		if name := t.String(counter); rateName.MatchString(name) && !totalName.MatchString(name) {
+			flags = ingest.Rate
+		}
+		known[counter] = flags
+	}
+	return flags
+}
+
+// stallReason is spelt as package rocprof spells it.
+func stallReason(issued bool, name string) string {
+	name = strings.TrimPrefix(name, "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_")
+	switch {
+	case issued:
+		return "issued"
+	case name == "" || name == "NONE":
+		return "unknown"
+	}
+	return strings.ToLower(name)
+}
+
+// setPlace reads an instruction's comment: "file:line", and after arrows the calls that
+// it was inlined into.
+func setPlace(t *ingest.Trace, r *ingest.Record, comment string) {
+	comment, _, _ = strings.Cut(comment, " -> ")
+	colon := strings.LastIndexByte(comment, ':')
+	line, err := strconv.ParseUint(comment[colon+1:], 10, 31)
+	switch {
+	case strings.HasPrefix(comment, "Unrecognized code object"):
+		r.Detail = t.Text(unknownCode)
+	case err != nil || colon < 1 || line == 0:
+		r.Detail = t.Text(stalls.NoLineTable)
+	default:
+		r.Detail, r.Value = t.Text(comment[:colon]), line
+	}
+}
+
+const unknownCode = "rocprofv3 did not know its code object"
