@@ -75,7 +75,7 @@ lint:
 # Makes a folder to copy to a GPU machine that has gcc but no Go.
 gpu-tests: sdks
 	rm -rf build/gpu
-	go test -c -ldflags=-s -tags cupti -o build/gpu/cupti.test ./backend/cupti
+	go test -c -ldflags=-s -tags cupti -o build/gpu/cupti.test ./backend/cupti/collector
 	go test -c -ldflags=-s -tags cupti -o build/gpu/record.test ./test/record/cudatest
 	go test -c -ldflags=-w -tags cupti -o build/gpu/trials.test ./test/trials
 	go test -c -ldflags=-s -tags cupti -o build/gpu/clients.test ./test/clients
@@ -83,7 +83,7 @@ gpu-tests: sdks
 	go build -ldflags=-s -tags $(TAGS) -o build/gpu/ ./cmd/... ./examples/saxpy
 	build/gpu/gpuprof agent -o build/gpu/libgpuprof-agent.so
 	cp scripts/run-on-gpu build/gpu/run
-	mkdir -p build/gpu/testdata && cp backend/cupti/testdata/*.spool build/gpu/testdata/
+	mkdir -p build/gpu/testdata && cp backend/cupti/collector/testdata/*.spool build/gpu/testdata/
 	for release in $(GPU_RELEASES); do \
 		for library in $(CACHE)/cupti/$$release/targets/*/lib/libcupti.so.?? $(CACHE)/cupti/$$release/targets/*/lib/libnvperf_*.so; do \
 			test ! -e $$library || install -D $$library build/gpu/sdk/$${library#$(CACHE)/}; \

@@ -5,7 +5,7 @@ import (
 	"log"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -16,7 +16,7 @@ func ExampleBackend() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
+	for _, b := range []backend.Backend{cuda.Backend(), rocm.Backend()} {
 		vendor := b.Info().Vendor
 		selection, err := filter.Resolve(vendor, b.Domains())
 		if err != nil {

@@ -45,7 +45,7 @@ func stop(c *calls) Status { return c.flush(0) }
 `)
 	writeFile(t, c.path("backend/toy/collector.c"), `//go:build cupti
 
-#include "abi_gen.h"
+#include "collector/abi_gen.h"
 int start = OFFSET_toy_kernel_t_start;
 int name = OFFSET_toy_kernel_t_name;
 `)

@@ -31,9 +31,9 @@ func TestCollectorHeaderAndSkipList(t *testing.T) {
 	c := toyCheckout(t, 1, 2, 3)
 	c.mustEmit()
 	golden(t, "skipped", c.read("gen/abi/toy_skipped.txt"))
-	golden(t, "header", c.read("backend/toy/abi_gen.h"))
+	golden(t, "header", c.read("backend/toy/collector/abi_gen.h"))
 
-	writeFile(t, c.path("use.c"), `#include "backend/toy/abi_gen.h"
+	writeFile(t, c.path("use.c"), `#include "backend/toy/collector/abi_gen.h"
 #define DECLARE(name, parameters) uint32_t (*name) parameters;
 struct table { TOY_FUNCTIONS(DECLARE) };
 int ok(struct table *t, int64_t *sum) { return t->toy_add(1, 0, -1, sum) == TOY_OK; }

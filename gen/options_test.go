@@ -87,7 +87,7 @@ func TestOptionalRules(t *testing.T) {
 			`Signature: "(handle:toy_agent_t, int8) void", In: since1_0 &^ since2_0_late`,
 		},
 		"backend/toy/calls_gen.go": {"push(word word, agent *agent) Status", "typeArg int32"},
-		"backend/toy/abi_gen.h": {
+		"backend/toy/collector/abi_gen.h": {
 			"#define TOY_SIGN_MINUS (-1)",
 			"X(toy_push, (uint64_t, uint64_t *))",
 			"typedef uint32_t (*toy_flush_1_0)(void *); /* in 1.0 */",

@@ -2,6 +2,6 @@
 
 package profiler
 
-import "github.com/gpuprof/gpuprof/backend/cupti"
+import cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 
-func init() { backends = append(backends, cupti.Backend()) }
+func init() { backends = append(backends, cuda.Backend()) }

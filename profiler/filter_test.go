@@ -8,13 +8,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 func TestFiltersOverEveryOperationOfBothVendors(t *testing.T) {
-	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
+	for _, b := range []backend.Backend{cuda.Backend(), rocm.Backend()} {
 		vendor, domains := b.Info().Vendor, b.Domains()
 		// selected lists what f selects among the given domains.
 		selected := func(t require.TestingT, f tracing.Filter, among ...tracing.DomainInfo) (names []string) {

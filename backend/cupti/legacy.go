@@ -16,8 +16,8 @@ type legacyLibrary struct {
 	legacyCalls
 	view       abi.View
 	attributes map[string][]abi.Attribute // by the C name of their enum
-	driver     legacyDriver               // nil without a usable one
-	noDriver   error                      // why driver is nil
+	driver     legacyDriver               // usable only if noDriver is nil
+	noDriver   error
 }
 
 // legacyDriver is what the API needs of the CUDA driver.

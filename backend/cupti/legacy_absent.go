@@ -2,6 +2,8 @@
 
 package cupti
 
+import "github.com/gpuprof/gpuprof/backend/cupti/internal/library"
+
 // What calls_gen.go declares under the build tag.
 type (
 	cuContext              uintptr
@@ -9,6 +11,6 @@ type (
 	kernelReplayUpdateFunc uintptr
 )
 
-func loadLegacy() (*legacyLibrary, error) { return nil, errNotBuilt }
+func loadLegacy() (*legacyLibrary, error) { return nil, library.ErrNotBuilt }
 
-func (*legacyLibrary) subscribeReplay(bool) error { return errNotBuilt }
+func (*legacyLibrary) subscribeReplay(bool) error { return library.ErrNotBuilt }

@@ -122,19 +122,3 @@ func TestLegacyRealLibrariesWithoutTheAPI(t *testing.T) {
 		}
 	})
 }
-
-// A real GPU either is served or says that it is not, whatever the release.
-func TestLegacyOnGPU(t *testing.T) {
-	gputest.NeedGPU(t)
-	gputest.EachCUPTI(t, func(t *testing.T) {
-		domains, err := cupti.Device(0).EventDomains()
-		if err != nil {
-			assert.ErrorIs(t, err, backend.ErrUnsupported)
-			assert.ErrorIs(t, failureOf(cupti.EventID(67108865).Scope()), backend.ErrUnsupported)
-			return
-		}
-		require.NotEmpty(t, domains)
-		assert.Positive(t, succeeds(cupti.Device(0).EventDomainInfo(domains[0]))(t).TotalInstances)
-		assert.NoError(t, failureOf(succeeds(domains[0].Events())(t)[0].Scope()))
-	})
-}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -76,13 +77,13 @@ func run(args []string, out *bytes.Buffer) error {
 }
 
 func listDevices() ([]tracing.Device, error) {
-	if err := cupti.Backend().Open(backend.Reservation{}); err != nil {
+	if err := cuda.Backend().Open(backend.Reservation{}); err != nil {
 		if errors.Is(err, backend.ErrUnavailable) && !driverStarts() {
 			err = absentError{fmt.Errorf("there is no CUDA device: %w", err)}
 		}
 		return nil, err
 	}
-	devices, err := cupti.Backend().Devices()
+	devices, err := cuda.Backend().Devices()
 	if err == nil && len(devices) == 0 {
 		err = absentError{errors.New("there is no CUDA device: check nvidia-smi and CUDA_VISIBLE_DEVICES")}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
-	"github.com/gpuprof/gpuprof/internal/cuptimetrics"
+	"github.com/gpuprof/gpuprof/backend/cupti/metrics"
 )
 
 // modernCatalogue presents hardware units as domains, counters as events, and ratios
@@ -18,7 +18,7 @@ type modernCatalogue struct {
 }
 
 func newModernCatalogue(device int) (catalogue, error) {
-	all, err := cuptimetrics.Of(device)
+	all, err := metrics.Base(device)
 	if err != nil {
 		return nil, err
 	}

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // vendors holds every backend, built in or not: their tables need no library.
-var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cupti.Backend(), tracing.ROCm: rocm.Backend()}
+var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cuda.Backend(), tracing.ROCm: rocm.Backend()}
 
 // row is one line of a list. As JSON it is its own fields.
 type row interface{ cells() []any }

@@ -2,7 +2,7 @@ package cupti
 
 import "github.com/gpuprof/gpuprof/gen/internal/profile"
 
-// collector lists what goes into backend/cupti/abi_gen.h. After a change, run
+// collector lists what goes into backend/cupti/collector/abi_gen.h. After a change, run
 // "go generate ./...".
 var collector = profile.Collector{
 	Enums: []string{

@@ -55,7 +55,7 @@ func Render(c *catalog.Catalog) (Files, error) {
 		}
 		files[path.Join(dir, name+"_gen.go")] = b.Bytes()
 	}
-	if files[path.Join(dir, "abi_gen.h")], err = collectorHeader(c); err != nil {
+	if files[path.Join(dir, "collector/abi_gen.h")], err = collectorHeader(c); err != nil {
 		return nil, fmt.Errorf("the collector's header: %w", err)
 	}
 	return files, nil

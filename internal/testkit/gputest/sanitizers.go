@@ -19,13 +19,13 @@ func Bytes[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)),
 // named double, under each sanitizer. run starts that program on an input, and
 // requires that it succeeds and that none of the three counts it prints is zero.
 func Stress(t *testing.T, double string, test func(t *testing.T, run func(input []byte, env ...string))) {
-	sources, err := filepath.Glob("collector*.c")
+	sources, err := filepath.Glob("*.c")
 	require.NoError(t, err)
 	if len(sources) == 0 || testing.Short() {
 		t.Skip("skipped: needs the source, and is not short")
 	}
-	sources = append(sources, "testdata/stress/stress.c", "../../internal/capture/spool/spool.c",
-		"../../internal/capture/spool/ticker.c")
+	sources = append(sources, "testdata/stress/stress.c", "../../../internal/capture/spool/spool.c",
+		"../../../internal/capture/spool/ticker.c")
 	for _, sanitizer := range []string{"address,undefined", "thread"} {
 		t.Run(sanitizer, func(t *testing.T) {
 			flags := []string{"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all"}

@@ -6,7 +6,7 @@ import (
 	_ "embed"
 	"io"
 
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	"github.com/gpuprof/gpuprof/internal/capture/replay"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -18,4 +18,4 @@ import (
 var saved []byte
 
 // Replay writes the trace of the saved recording.
-func Replay(w io.Writer) (tracing.Stats, error) { return replay.Trace(w, cupti.Backend(), saved) }
+func Replay(w io.Writer) (tracing.Stats, error) { return replay.Trace(w, cuda.Backend(), saved) }

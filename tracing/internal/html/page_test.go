@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	"github.com/gpuprof/gpuprof/internal/capture/replay"
 	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
@@ -212,10 +212,10 @@ func TestInChromium(t *testing.T) {
 		assert.Empty(t, b.texts("#copies .bars"), "one duration makes no histogram")
 	})
 
-	spool, err := os.ReadFile("../../../backend/cupti/testdata/pcs.spool")
+	spool, err := os.ReadFile("../../../backend/cupti/collector/testdata/pcs.spool")
 	require.NoError(t, err)
 	html = renderFile(t, "pcs", func(w io.Writer) (tracing.Stats, error) {
-		return replay.Trace(w, cupti.Backend(), spool)
+		return replay.Trace(w, cuda.Backend(), spool)
 	})
 	b.run("lines", html, func(t *testing.T) {
 		assert.Regexp(t, `\.cu:\d+$`, b.texts("#line td")[0])

@@ -118,7 +118,7 @@ func TestCollectorHeaderAgreesWithTables(t *testing.T) {
 			}
 		}
 	}
-	header, err := os.ReadFile("../../abi_gen.h")
+	header, err := os.ReadFile("../../collector/abi_gen.h")
 	require.NoError(t, err)
 	macros := regexp.MustCompile(`(?m)^#define (\w+) (-?\d+)`).FindAllStringSubmatch(string(header), -1)
 	require.NotEmpty(t, macros)

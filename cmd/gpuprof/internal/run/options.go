@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/backend/cupti"
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
@@ -40,7 +40,7 @@ var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
 
 func injectors() map[tracing.Vendor]capture.Injector {
 	all := map[tracing.Vendor]capture.Injector{}
-	for _, b := range []backend.Backend{cupti.Backend(), rocm.Backend()} {
+	for _, b := range []backend.Backend{cuda.Backend(), rocm.Backend()} {
 		if in := b.Injector(); in != nil {
 			all[b.Info().Vendor] = in
 		}

@@ -1,0 +1,105 @@
+//go:build ignore
+
+// The agent's NVIDIA part. inject.go asks for these operations.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent.h"
+#include "../nvtx.h"
+
+static struct collector *const c = &gpuprof_cupti;
+static struct gpuprof_agent agent;
+
+static struct plan *plan; // and the setup text after it
+static uint32_t setup_size;
+
+static struct gpuprof_failure convert(struct failure f) {
+	return (struct gpuprof_failure){f.call, f.result, f.argument};
+}
+
+// A request is a library and the name of a function that gives a number.
+static uint32_t query(char *message, uint32_t size) {
+	uint32_t (*function)(uint32_t *) = dlsym(*(void **)message, message + 8), *reply = (uint32_t *)message;
+	if (!function)
+		return 0;
+	reply[0] = function(&reply[1]);
+	return 8;
+}
+
+static uint32_t names(char *message, uint32_t size) {
+	uint32_t (*get)(uint32_t, uint32_t, const char **) = dlsym(*(void **)message, "cuptiGetCallbackName");
+	size = 0;
+	for (uint32_t domain = CUPTI_CB_DOMAIN_DRIVER_API; get && domain <= CUPTI_CB_DOMAIN_RUNTIME_API; domain++) {
+		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
+			const char *name = NULL;
+			size += 1 + sprintf(message + size, "%.200s",
+			                    id && get(domain, id, &name) == CUPTI_SUCCESS && name ? name : "");
+		}
+	}
+	return size;
+}
+
+static void want(bool recording) { gpuprof_agent_want(&agent, recording); }
+
+static bool choose(char *symbol) { return gpuprof_agent_chooses(symbol); }
+
+static uint32_t attach(char *message, uint32_t size) {
+	uintptr_t *handles = (uintptr_t *)message;
+	c->want = want;
+	c->initializing = true;
+	struct failure failure = gpuprof_cupti_attach(handles[0], handles[1], &agent.spool, NULL, choose);
+	c->hears_all_modules = true;
+	c->names_may_be_stale = false;
+	return gpuprof_agent_reply(message, convert(failure));
+}
+
+static uint32_t watch(char *message, uint32_t size) {
+	return gpuprof_agent_reply(message, convert(gpuprof_cupti_watch((struct plan *)message)));
+}
+
+static uint32_t keep_plan(char *message, uint32_t size) {
+	if (!(plan = malloc(size)))
+		return gpuprof_agent_reply(message, (struct gpuprof_failure){"malloc", CUPTI_ERROR_OUT_OF_MEMORY, 0});
+	memcpy(plan, message, size);
+	setup_size = size - sizeof *plan;
+	return 0;
+}
+
+static struct gpuprof_failure start(void) { return convert(gpuprof_cupti_start(plan, (char *)(plan + 1), setup_size)); }
+
+static void stop(uint64_t wait_ns, enum gpuprof_stop why) {
+	if (why == GPUPROF_STOP_LAST)
+		c->watching = false;
+	(why == GPUPROF_STOP_EXIT ? gpuprof_cupti_leave : gpuprof_cupti_stop)(wait_ns);
+}
+
+// CUDA does not work in this child, but a call that fails still calls back.
+static void forked(void) {
+	c->state = IDLE;
+	c->watching = false;
+	gpuprof_cupti_break_gate();
+	gpuprof_cupti_disown_pcs();
+}
+
+static struct gpuprof_agent agent = {
+    .vendor = "cuda",
+    .operations =
+        (struct gpuprof_operation[]){
+            {"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {"plan", keep_plan}, {0}},
+    .start = start,
+    .stop = stop,
+    .forked = forked,
+};
+
+// The driver calls this within the first cuInit.
+GPUPROF_EXPORT int InitializeInjection(void) {
+	static _Atomic bool called;
+	if (!atomic_exchange(&called, true)) {
+		gpuprof_agent_join(&agent);
+		gpuprof_early_put();
+	}
+	return 1;
+}

@@ -1,0 +1,247 @@
+//go:build cupti && linux && cgo
+
+// The buffers that CUPTI fills with activity records, and their way into the
+// spool.
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+// CUPTI returns a buffer only when all its records are finished, so small ones
+// come back sooner. But each costs the launching thread a wake-up of CUPTI's, so
+// while work finishes fast, the large ones at the end of the pool are lent first.
+enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 16 };
+
+// A full buffer of 10 ms kernels would be held for three seconds, and would die
+// with the process. So where the plan asks, and while work finishes slowly, the first
+// buffers are lent in part. Together those hold a full queue of launches.
+enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
+static _Atomic bool prompt;
+static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
+
+void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
+
+static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : LARGE_SIZE; }
+
+// A buffer's lent is one of these, or the time at which CUPTI got it.
+enum { FREE, CLAIMED };
+
+// The memory comes from malloc on first use: another client that takes CUPTI
+// over may be handed a buffer of ours, and will free it.
+static struct {
+	_Atomic uint64_t lent;
+	uint8_t *_Atomic memory;
+} pool[BUFFERS];
+
+enum { STRING_SLOTS = 4096, STALL_NS = 100000000 };
+
+// copier is what the threads on which CUPTI returns buffers share.
+static struct {
+	pthread_mutex_t lock;
+	uint32_t state; // the recording that the rest belongs to
+	struct plan_kind kinds[PLAN_KINDS];
+	// The hash of the text that the decoder holds in each slot. A record's nth
+	// string uses the nth table, so that it cannot evict its neighbours.
+	uint64_t strings[PLAN_STRINGS][STRING_SLOTS];
+	bool stalled;
+} copier = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool claim(int i) {
+	uint64_t free_mark = FREE;
+	return atomic_load_explicit(&pool[i].lent, memory_order_relaxed) == FREE &&
+	       atomic_compare_exchange_strong(&pool[i].lent, &free_mark, CLAIMED);
+}
+
+// If no buffer is left, CUPTI drops records and counts them. That also makes its
+// later flushes slow, so buffers are lent even when nothing is being recorded.
+void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
+	*buffer = NULL;
+	*size = *max_records = 0;
+	size_t lately = returned[0] + returned[1];
+	bool slow = prompt && lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
+	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
+		int i = (nth + BUFFERS) % BUFFERS;
+		if (!claim(i))
+			continue;
+		if (!pool[i].memory)
+			pool[i].memory = malloc(capacity(i));
+		*buffer = pool[i].memory;
+		*size = !*buffer ? 0 : slow && i < SMALL_BUFFERS ? SMALL_SIZE : capacity(i);
+		pool[i].lent = *buffer ? c->spool.now() : FREE;
+		return;
+	}
+}
+
+// put_patiently gives a slow reader some time, which holds up no launch. It
+// does not wait again before the reader has moved.
+static bool put_patiently(enum record_type type, const void *head, uint32_t head_size, const void *rest,
+                          uint32_t rest_size) {
+	for (uint64_t deadline = 0; !put(copier.state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size);
+	     usleep(200)) {
+		if (copier.stalled)
+			return false;
+		if (!deadline)
+			deadline = c->spool.now() + STALL_NS;
+		copier.stalled = c->spool.now() > deadline;
+	}
+	copier.stalled = false;
+	return true;
+}
+
+uint64_t gpuprof_cupti_hash(const char *text, size_t size) {
+	uint64_t h = size + 1;
+	for (size_t at = 0; at < size; at += 8) {
+		uint64_t word = 0;
+		if (size - at >= 8)
+			memcpy(&word, text + at, 8);
+		else
+			memcpy(&word, text + at, size - at);
+		unsigned __int128 product = (unsigned __int128)(h ^ word ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
+		h = (uint64_t)product ^ (uint64_t)(product >> 64);
+	}
+	return h | 1ull << 63; // an empty slot holds zero
+}
+
+// replace_string puts a slot's number in place of a string's address. It goes
+// by the text, because CUPTI may use one address for several.
+static bool replace_string(uint8_t *member, int nth) {
+	const char *text;
+	memcpy(&text, member, sizeof text);
+	if (!text)
+		return true;
+	size_t size = strnlen(text, STRING_MAX);
+	uint64_t h = gpuprof_cupti_hash(text, size), *held = &copier.strings[nth][h % STRING_SLOTS];
+	uint32_t slot = 1 + nth * STRING_SLOTS + h % STRING_SLOTS;
+	if (*held != h && !put_patiently(RECORD_STRING, &slot, sizeof slot, text, size))
+		return false;
+	*held = h;
+	memcpy(member, &(uint64_t){slot}, sizeof(uint64_t));
+	return true;
+}
+
+static bool put_record(const struct plan_kind *kind, uint8_t *record, uint32_t size) {
+	void *owned[PLAN_OWNED] = {0};
+	for (int i = 0; i < PLAN_OWNED; i++)
+		if (kind->owned[i] && kind->owned[i] + sizeof(void *) <= size)
+			memcpy(&owned[i], record + kind->owned[i], sizeof(void *));
+	bool named = true;
+	for (int i = 0; named && i < PLAN_STRINGS && kind->strings[i] && kind->strings[i] + sizeof(char *) <= size; i++)
+		named = replace_string(record + kind->strings[i], i);
+	for (int i = 0; i < PLAN_OWNED; i++)
+		free(owned[i]);
+	return named && put_patiently(RECORD_ACTIVITY, record, size, NULL, 0);
+}
+
+// copy_record reports false for a short record that it cannot read.
+static bool copy_record(uint8_t *record, uint32_t size, const void *info) {
+	uint32_t id;
+	memcpy(&id, record, sizeof id);
+	if (id >= PLAN_KINDS)
+		return true;
+	uint8_t whole[WHOLE_MAX];
+	pthread_mutex_lock(&copier.lock);
+	const struct plan_kind *kind = &copier.kinds[id];
+	if (kind->on && info)
+		size = gpuprof_cupti_widen(whole, id, &kind->form, record, size, info), record = whole;
+	if (kind->on && size && !put_record(kind, record, size))
+		atomic_fetch_add(&c->lost[id], 1);
+	pthread_mutex_unlock(&copier.lock);
+	return size;
+}
+
+// A record carries no length, and grows with each release: it ends where the
+// next one begins.
+static void copy_buffer(uint8_t *buffer, size_t valid, const void *info) {
+	uint8_t *next = NULL;
+	bool readable = true;
+	uint32_t result =
+	    valid ? c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next) : CUPTI_ERROR_MAX_LIMIT_REACHED;
+	while (result == CUPTI_SUCCESS) {
+		uint8_t *record = next;
+		result = c->cuptiActivityGetNextRecord(buffer, valid, (void *)&next);
+		readable &= copy_record(record, (result == CUPTI_SUCCESS ? next : buffer + valid) - record, info);
+	}
+	if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+		gpuprof_cupti_fault("cuptiActivityGetNextRecord could not read a whole buffer", result);
+	if (!readable)
+		gpuprof_cupti_fault("CUPTI's short records did not have the fields that were asked for", CUPTI_SUCCESS);
+}
+
+void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
+	int i = 0;
+	while (i < BUFFERS && (pool[i].lent <= CLAIMED || pool[i].memory != buffer))
+		i++;
+	// A buffer that is not in the pool was lent by an earlier client, and may begin with whole records.
+	bool ours = i < BUFFERS;
+	returned[0] += valid;
+	if (valid && c->graph_unanswered)
+		c->graph_unanswered = false;
+	if (phase_of(c->state) != IDLE && (ours || !info))
+		copy_buffer(buffer, valid, info);
+	else if (phase_of(c->state) != IDLE && valid)
+		gpuprof_cupti_fault("CUPTI gave back an earlier profiler's buffer, in which short records cannot be told apart",
+		                    CUPTI_SUCCESS);
+	uint64_t lent = ours ? pool[i].lent : FREE;
+	if (lent > CLAIMED && pool[i].memory == buffer) // it may have been abandoned meanwhile
+		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);
+}
+
+void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
+	(void)context, (void)stream, (void)size;
+	gpuprof_cupti_take_back(buffer, valid, NULL);
+}
+
+void gpuprof_cupti_open_pool(const struct plan *plan) {
+	pthread_mutex_lock(&copier.lock);
+	copier.state = c->state;
+	copier.stalled = false;
+	prompt = plan->prompt;
+	returned[0] = returned[1] = 0;
+	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
+	memset(copier.strings, 0, sizeof copier.strings);
+	pthread_mutex_unlock(&copier.lock);
+}
+
+// gpuprof_cupti_abandon_buffers leaves those lent before a time to whoever has them.
+void gpuprof_cupti_abandon_buffers(uint64_t before) {
+	for (int i = 0; i < BUFFERS; i++) {
+		uint64_t lent = pool[i].lent;
+		if (lent > CLAIMED && lent < before && atomic_compare_exchange_strong(&pool[i].lent, &lent, CLAIMED)) {
+			pool[i].memory = NULL;
+			pool[i].lent = FREE;
+		}
+	}
+}
+
+void gpuprof_cupti_shrink_pool(void) {
+	for (int i = 0; i < BUFFERS; i++) {
+		if (!claim(i))
+			continue;
+		free(atomic_exchange(&pool[i].memory, NULL));
+		pool[i].lent = FREE;
+	}
+}
+
+// gpuprof_cupti_oldest_buffer returns when CUPTI got the oldest buffer that it
+// still holds, or UINT64_MAX.
+uint64_t gpuprof_cupti_oldest_buffer(void) {
+	uint64_t oldest = UINT64_MAX;
+	for (int i = 0; i < BUFFERS; i++) {
+		uint64_t lent = pool[i].lent;
+		if (lent > CLAIMED && lent < oldest)
+			oldest = lent;
+	}
+	return oldest;
+}
+
+int gpuprof_cupti_lent_buffers(void) {
+	int lent = 0;
+	for (int i = 0; i < BUFFERS; i++)
+		lent += pool[i].lent > CLAIMED;
+	return lent;
+}

@@ -1,0 +1,363 @@
+//go:build cupti && linux && cgo
+
+// Starting and stopping a recording.
+//
+// cuptiFinalize is never called: it breaks programs that replay graphs.
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "state.h"
+
+struct collector gpuprof_cupti;
+static struct collector *const c = &gpuprof_cupti;
+
+enum {
+	FLUSH_NS = 100000000,
+	GRACE_NS = 200000000,
+	HOLD_NS = 10000000,
+	SETTLE_US = 500,
+	POLL_US = 200,
+	FAULT_TEXT_MAX = 512,
+	FAULTS_MAX = 16
+};
+
+// A flush can wait for a launch, which can wait for the GPU. Samples of counters cannot, and have a thread of their
+// own.
+static struct gpuprof_ticker *flush_ticker, *sample_ticker;
+static bool fragile, samples_pcs;
+static _Atomic int faults;
+
+void gpuprof_cupti_fault(const char *text, uint32_t result) {
+	if (faults++ < FAULTS_MAX)
+		put(c->state, RECORD_FAULT, SPARE_NONE, &(struct fault){result}, sizeof(struct fault), text,
+		    strnlen(text, FAULT_TEXT_MAX));
+}
+
+void gpuprof_cupti_notice(const char *text) { put(c->state, RECORD_NOTICE, SPARE_CALL, NULL, 0, text, strlen(text)); }
+
+void gpuprof_cupti_tell(const char *function, uint32_t result, const char *consequence) {
+	char text[FAULT_TEXT_MAX];
+	snprintf(text, sizeof text, "%s failed with error %u: %s.", function, result, consequence);
+	gpuprof_cupti_notice(text);
+}
+
+static uint64_t wall_clock(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_REALTIME, &t);
+	return (uint64_t)t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
+
+// is_young reports whether the oldest release that we support lacks a function.
+static bool is_young(const char *function) {
+	return !strcmp(function, "cuptiGetGraphExecId") || (strstr(function, "cuptiActivity") && strstr(function, "_v2"));
+}
+
+struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
+                                    gpuprof_cupti_listener *listener, gpuprof_cupti_chooser *chooser) {
+#define X(name, parameters)                                     \
+	if (!(c->name = dlsym(library, #name)) && !is_young(#name)) \
+		return (struct failure){#name, 0, 0};
+	void *library = c->library = (void *)cupti;
+	CUPTI_FUNCTIONS(X)
+	library = c->driver = (void *)driver;
+	DRIVER_FUNCTIONS(X)
+#undef X
+#define X(name, parameters) c->name = dlsym(c->driver, #name);
+	OPTIONAL_DRIVER_FUNCTIONS(X)
+#undef X
+	c->spool = *spool;
+	c->listener = listener;
+	c->choose = chooser;
+	c->since = spool->now();
+	c->names_may_be_stale = true;
+	return (struct failure){0};
+}
+
+static struct failure describe_process(const char *setup, uint32_t setup_size) {
+	struct begin begin = {.process = getpid()};
+	TRY(cuptiGetVersion, &begin.version);
+	put(c->state, RECORD_BEGIN, SPARE_NONE, &begin, sizeof begin, setup, setup_size);
+	gpuprof_cupti_put_devices(c->state);
+	return (struct failure){0};
+}
+
+static bool is_asked_of_cupti(uint32_t domain, uint32_t todo) {
+	return domain != CUPTI_CB_DOMAIN_NVTX && todo & ~DETAILS;
+}
+
+// enable_callbacks keeps the given bits of the last plan.
+static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
+	c->stacks = plan->stacks;
+	c->regions = plan->regions;
+	bool keeps_cubins = plan->callbacks[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED] & DO_CUBIN;
+	uint32_t named = keeps_cubins ? gpuprof_cupti_name_cubins() : CUPTI_SUCCESS;
+	if (named != CUPTI_SUCCESS)
+		return (struct failure){"cuptiRegisterComputeCrcCallback", named, 0};
+	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
+		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
+			uint32_t todo = plan->callbacks[domain][id];
+			atomic_store_explicit(&c->callbacks[domain][id], todo | (c->callbacks[domain][id] & kept),
+			                      memory_order_relaxed);
+			uint32_t result =
+			    is_asked_of_cupti(domain, todo) ? c->cuptiEnableCallback(1, c->subscriber, domain, id) : CUPTI_SUCCESS;
+			// The headers list some ids that the library has retired.
+			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
+				return (struct failure){"cuptiEnableCallback", result, 0};
+		}
+	}
+	return (struct failure){0};
+}
+
+static void unsubscribe(void) {
+	c->cuptiEnableAllDomains(0, c->subscriber);
+	uint32_t result = c->cuptiUnsubscribe(c->subscriber);
+	// These two say that the subscription has ended already. After any other, subscribing anew would be refused.
+	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
+		c->subscriber = NULL;
+	else
+		gpuprof_cupti_tell("cuptiUnsubscribe", result,
+		                   "no other profiler can start in this process before another recording has ended");
+}
+
+// disable_callbacks leaves CUPTI free for another client, unless watching.
+static void disable_callbacks(void) {
+	gpuprof_cupti_forget_launches();
+	if (!c->watching) {
+		unsubscribe();
+		return;
+	}
+	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++)
+		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++)
+			if (is_asked_of_cupti(domain, c->callbacks[domain][id]) && !(c->callbacks[domain][id] & DO_LASTING))
+				c->cuptiEnableCallback(0, c->subscriber, domain, id);
+}
+
+// The callbacks outlast a recording while they guard CUPTI 12.9, or a launch has yet to end its counting.
+static bool must_keep_callbacks(void) { return (fragile && gpuprof_cupti_traces_work()) || gpuprof_cupti_is_overdue(); }
+
+// hold_launches returns what let_launches_go takes.
+static uint64_t hold_launches(bool guarded) {
+	gpuprof_cupti_guard(guarded || must_keep_callbacks());
+	usleep(SETTLE_US); // for launches that began before the guard could see them
+	uint64_t until = gpuprof_cupti_close_gate();
+	gpuprof_cupti_await_launches(c->spool.now() + HOLD_NS);
+	return until;
+}
+
+static void let_launches_go(uint64_t until) {
+	gpuprof_cupti_guard(must_keep_callbacks());
+	gpuprof_cupti_open_gate(until);
+}
+
+static struct failure claim_buffers(void) {
+	if (c->short_records)
+		return gpuprof_cupti_shorten(c->subscriber);
+	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
+	return (struct failure){0};
+}
+
+static void stop_tickers(void) {
+	if (flush_ticker)
+		c->spool.stop_ticker(flush_ticker);
+	if (sample_ticker)
+		c->spool.stop_ticker(sample_ticker);
+	flush_ticker = sample_ticker = NULL;
+}
+
+static struct failure start_tickers(const struct plan *plan) {
+	flush_ticker = c->spool.start_ticker(gpuprof_cupti_tick, FLUSH_NS);
+	if (plan->metrics.period)
+		sample_ticker = c->spool.start_ticker(gpuprof_cupti_drain_samples, FLUSH_NS);
+	if (flush_ticker && (sample_ticker || !plan->metrics.period))
+		return (struct failure){0};
+	stop_tickers();
+	return (struct failure){"pthread_create", CUPTI_ERROR_OUT_OF_MEMORY, 0};
+}
+
+static struct failure enable(const struct plan *plan) {
+	// CUPTI's own clock steps with the wall clock. Ours is registered only when it
+	// is not in force, because work close to that moment can lose its times.
+	uint64_t before = c->spool.now(), theirs;
+	TRY(cuptiGetTimestamp, &theirs);
+	if (theirs < before || theirs > c->spool.now())
+		TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
+	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+
+	struct failure failure = claim_buffers();
+	if (!failure.call)
+		failure = enable_callbacks(plan, 0);
+	if (failure.call)
+		return failure;
+	uint64_t until = hold_launches(plan->guarded);
+	gpuprof_cupti_discard_older_work();
+	failure = gpuprof_cupti_enable_kinds(plan);
+	gpuprof_cupti_open_gate(until);
+	if (failure.call)
+		return failure;
+
+	gpuprof_cupti_begin_migrations(plan);
+
+	// Earlier losses are not this recording's.
+	gpuprof_cupti_count_drops();
+	for (int source = 0; source < LOSS_SOURCES; source++)
+		c->lost[source] = 0;
+
+	struct moment moment = {.time = c->spool.now(), .other = wall_clock()};
+	if (!gpuprof_cupti_fence(&moment.fence))
+		return (struct failure){"await a callback", CUPTI_ERROR_DISABLED, 0};
+	put(c->state, RECORD_OPEN, SPARE_NONE, &moment, sizeof moment, NULL, 0);
+	gpuprof_cupti_put_lasting_signs(c->state);
+	return start_tickers(plan);
+}
+
+// give_up gets back the buffers that drain did not, without the times of the
+// work that is still running.
+static void give_up(uint64_t before, bool close_gate) {
+	uint64_t until = close_gate ? hold_launches(true) : 0;
+	c->gave_up = true;
+	uint32_t result = gpuprof_cupti_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	if (close_gate)
+		let_launches_go(until);
+	// Unlike the other errors, this does not say that CUPTI has forgotten the buffers: a later flush gets them.
+	if (result == CUPTI_ERROR_UNKNOWN)
+		return;
+	// CUPTI's own thread may be in the middle of handing a buffer over.
+	for (uint64_t deadline = c->spool.now() + GRACE_NS; gpuprof_cupti_oldest_buffer() < before; usleep(POLL_US)) {
+		if (c->spool.now() > deadline) {
+			gpuprof_cupti_fault("CUPTI did not give back all its buffers: another profiler may have taken it over",
+			                    CUPTI_SUCCESS);
+			gpuprof_cupti_abandon_buffers(before);
+		}
+	}
+}
+
+// wind_down collects the work that was launched before now, and disables the
+// kinds. Their records still come when the work is done.
+static void wind_down(uint64_t deadline) {
+	uint64_t until = gpuprof_cupti_close_gate();
+	gpuprof_cupti_await_launches(c->spool.now() + HOLD_NS);
+	gpuprof_cupti_disable_kinds();
+	let_launches_go(until);
+	uint64_t now = c->spool.now();
+	if (!gpuprof_cupti_drain(now, deadline))
+		give_up(now, true);
+	gpuprof_cupti_end_migrations();
+	if (c->graph_unanswered) {
+		until = hold_launches(true);
+		gpuprof_cupti_check_graphs(false);
+		let_launches_go(until);
+	}
+}
+
+// release winds down and leaves CUPTI free for another client, if it can.
+static void release(uint64_t deadline) {
+	wind_down(deadline);
+	gpuprof_cupti_count_drops();
+	set_phase(IDLE);
+	c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+	if (!must_keep_callbacks())
+		disable_callbacks();
+	gpuprof_cupti_shrink_pool();
+	gpuprof_cupti_begin_discarding();
+}
+
+// Subscribing comes first: it is the only call that notices another client.
+static struct failure subscribe(void) {
+	if (!c->subscriber) {
+		void *handle;
+		TRY(cuptiSubscribe, &handle, (void *)gpuprof_cupti_on_callback, NULL);
+		c->subscriber = handle;
+	}
+	return (struct failure){0};
+}
+
+void gpuprof_cupti_initialize(void) {
+	if (!c->subscriber && !subscribe().call)
+		unsubscribe();
+}
+
+struct failure gpuprof_cupti_watch(const struct plan *plan) {
+	struct failure failure = subscribe();
+	if (failure.call)
+		return failure;
+	failure = enable_callbacks(plan, must_keep_callbacks() ? UINT32_MAX : 0);
+	c->watching = c->watching || !failure.call;
+	if (failure.call && !must_keep_callbacks())
+		disable_callbacks();
+	return failure;
+}
+
+struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size) {
+	if (plan->fragile && gpuprof_cupti_has_overlapped())
+		return (struct failure){"trace overlapping graphs", CUPTI_ERROR_NOT_SUPPORTED, 0};
+	if (!gpuprof_cupti_begin_metrics(plan))
+		return (struct failure){"await a kernel of the last recording", CUPTI_ERROR_HARDWARE_BUSY, 0};
+	struct failure failure = subscribe();
+	if (failure.call)
+		return failure;
+	gpuprof_cupti_end_discarding();
+	if (plan->kinds[CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE].on)
+		gpuprof_cupti_ask_for_device_graphs();
+	faults = 0;
+	c->state = (c->state & 0xffff0000) + 0x10000;
+	*launching(c->state) = 0;
+	c->short_records = plan->short_records;
+	gpuprof_cupti_open_pool(plan);
+	fragile = fragile || plan->fragile;
+	c->graph_unanswered = false;
+	gpuprof_cupti_forget_symbols();
+	samples_pcs = plan->pcs.period;
+	failure = describe_process(setup, setup_size);
+	if (!failure.call) {
+		set_phase(EDGE);
+		failure = enable(plan);
+	}
+	if (failure.call)
+		release(c->spool.now() + GRACE_NS);
+	else
+		set_phase(RECORDING);
+	return failure;
+}
+
+// collect leaves alone what other threads and later exit handlers are using. The
+// buffers become ours again, as another client's callbacks may be gone by now.
+static void collect(uint64_t deadline) {
+	if (!c->short_records) // which no other client can take
+		claim_buffers();
+	uint64_t now = c->spool.now();
+	if (!gpuprof_cupti_drain(now, deadline))
+		give_up(now, false);
+	gpuprof_cupti_check_graphs(true);
+	gpuprof_cupti_count_drops();
+	set_phase(IDLE);
+}
+
+static void end(uint64_t wait_ns, bool exiting) {
+	set_phase(EDGE);
+	struct moment moment = gpuprof_cupti_moment();
+	put(c->state, RECORD_CLOSE, SPARE_NONE, &moment, sizeof moment, NULL, 0);
+	stop_tickers();
+
+	// Once the recorded launches have returned, all their work has a record in a
+	// buffer that CUPTI holds.
+	uint64_t deadline = moment.time + wait_ns;
+	while (*launching(c->state) && c->spool.now() < deadline + GRACE_NS)
+		usleep(POLL_US);
+	if (*launching(c->state))
+		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
+	bool amid_work = samples_pcs && !gpuprof_cupti_drain(c->spool.now(), deadline);
+	gpuprof_cupti_end_metrics(deadline + GRACE_NS, !exiting ? END_ALL : amid_work ? EXIT_AMID_WORK : EXIT_WHEN_IDLE);
+	(exiting ? collect : release)(deadline);
+	gpuprof_cupti_end_origins();
+	gpuprof_cupti_put_losses(SPARE_NONE);
+	put(c->state, RECORD_END, SPARE_NONE, NULL, 0, NULL, 0);
+}
+
+void gpuprof_cupti_stop(uint64_t wait_ns) { end(wait_ns, false); }
+void gpuprof_cupti_leave(uint64_t wait_ns) { end(wait_ns, true); }

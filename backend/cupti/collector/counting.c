@@ -1,0 +1,255 @@
+//go:build cupti && linux && cgo
+
+// The counters of single kernels. The range profiler is on for one launch at a time,
+// with all others held at the gate. CUPTI replays the kernel within its launch
+// call, once for each pass, and restores the GPU's memory in between.
+
+#include <stdlib.h>
+
+#include "metrics.h"
+
+static struct collector *const c = &gpuprof_cupti;
+static struct metrics *const m = &gpuprof_cupti_metrics;
+
+enum { CONTEXTS = 64, KERNELS = 1 << 14, PROBES = 64, RANGES = 2 };
+// A kernel may be waiting for one that is held, so no launch waits for longer.
+static const uint64_t longest_wait = 10000000000;
+
+static struct profiler {
+	void *context, *object;
+	struct evaluator evaluator;
+	struct cache_reader cache_reader;
+	bool configured, broken;
+} profilers[CONTEXTS];
+
+enum { UNASKED, CHOSEN, PASSED_OVER };
+
+static struct kernel {
+	_Atomic uint64_t hash;
+	_Atomic uint32_t verdict, launches;
+} kernels[KERNELS];
+
+// Replay waits for the GPU, which would break a capture.
+static _Atomic int32_t captures;
+
+static __thread struct {
+	struct profiler *profiler;
+	struct reading reading;
+	uint32_t state;
+} self;
+
+void gpuprof_cupti_reset_counting(void) {
+	for (struct kernel *k = kernels; k < kernels + KERNELS; k++)
+		if (k->hash)
+			k->hash = k->verdict = k->launches = 0;
+	captures = 0;
+}
+
+static bool chosen(const char *symbol) { return !m->plan.choose || c->choose((char *)symbol); }
+
+// wanted returns the kernel's entry if this launch is to be counted.
+static struct kernel *wanted(const char *symbol) {
+	uint64_t hash = gpuprof_cupti_hash(symbol, strlen(symbol));
+	for (int i = 0; i < PROBES; i++) {
+		struct kernel *k = &kernels[(hash + i) % KERNELS];
+		uint64_t held = k->hash;
+		if (held != hash && (held || (!atomic_compare_exchange_strong(&k->hash, &held, hash) && held != hash)))
+			continue;
+		if (k->verdict == UNASKED)
+			k->verdict = chosen(symbol) ? CHOSEN : PASSED_OVER;
+		return k->verdict == CHOSEN && (!m->plan.launches || k->launches < m->plan.launches) ? k : NULL;
+	}
+	gpuprof_cupti_fault("the process has too many different kernels for all to get counters", CUPTI_SUCCESS);
+	return NULL;
+}
+
+static bool enable(struct profiler *p) {
+	struct evaluator *e = &p->evaluator;
+	uint32_t device;
+	if (!gpuprof_cupti_device_of(p->context, &device) ||
+	    !gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
+		return false;
+	PARAMS(on, CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject, void *context; void *pRangeProfilerObject;
+	       , p->context, NULL);
+	PROFILE(cuptiRangeProfilerEnable, on);
+	p->object = on.pRangeProfilerObject;
+	PARAMS(measure, CUpti_RangeProfiler_GetCounterDataSize_Params, counterDataSize, void *object; const char **names;
+	       size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;
+	       , p->object, m->names, m->plan.count, RANGES, RANGES, 0);
+	PROFILE(cuptiRangeProfilerGetCounterDataSize, measure);
+	return (e->image = gpuprof_cupti_allocate(e->image_size = measure.counterDataSize));
+}
+
+static bool start(struct profiler *p) {
+	struct evaluator *e = &p->evaluator;
+	if (!p->object && !enable(p))
+		return false;
+	PARAMS(empty, CUpti_RangeProfiler_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size;
+	       uint8_t *pCounterData;, p->object, e->image_size, e->image);
+	PROFILE(cuptiRangeProfilerCounterDataImageInitialize, empty);
+	PARAMS(set, CUpti_RangeProfiler_SetConfig_Params, targetNestingLevel, void *object; size_t config_size;
+	       uint8_t *config; size_t image_size; uint8_t *image; uint32_t range; uint32_t replay; size_t ranges;
+	       uint16_t levels; uint16_t first_level; size_t pass; uint16_t targetNestingLevel;
+	       , p->object, e->config_size, e->config, e->image_size, e->image, CUPTI_AutoRange, CUPTI_KernelReplay, RANGES,
+	       1, 1, 0, 1);
+	if (!p->configured)
+		PROFILE(cuptiRangeProfilerSetConfig, set);
+	p->configured = true;
+	PARAMS(go, CUpti_RangeProfiler_Start_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
+	return gpuprof_cupti_profile("cuptiRangeProfilerStart", &go);
+}
+
+// stop reports whether the image has this launch's range, and no other.
+static bool stop(struct profiler *p) {
+	PARAMS(off, CUpti_RangeProfiler_Stop_Params, isAllPassSubmitted, void *object; size_t pass; size_t level;
+	       uint8_t isAllPassSubmitted;, p->object, 0, 0, 0);
+	PARAMS(decode, CUpti_RangeProfiler_DecodeData_Params, numOfRangeDropped, void *object; size_t numOfRangeDropped;
+	       , p->object, 0);
+	PARAMS(info, CUpti_RangeProfiler_GetCounterDataInfo_Params, numTotalRanges, uint8_t *image; size_t image_size;
+	       size_t numTotalRanges;, p->evaluator.image, p->evaluator.image_size, 0);
+	p->broken = true;
+	PROFILE(cuptiRangeProfilerStop, off);
+	p->broken = false;
+	PROFILE(cuptiRangeProfilerDecodeData, decode);
+	PROFILE(cuptiRangeProfilerGetCounterDataInfo, info);
+	return off.isAllPassSubmitted && !decode.numOfRangeDropped && info.numTotalRanges == 1;
+}
+
+// In its default mode, a thread that frees memory breaks other threads' captures.
+static uint32_t exchange_capture_mode(uint32_t mode) {
+	gpuprof_cupti_mute(true);
+	if (c->cuThreadExchangeStreamCaptureMode)
+		c->cuThreadExchangeStreamCaptureMode(&mode);
+	gpuprof_cupti_mute(false);
+	return mode;
+}
+
+static void disable(struct profiler *p) {
+	enum { RELAXED = 2 }; // from cuda.h
+	PARAMS(off, CUpti_RangeProfiler_Disable_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
+	if (p->object || p->cache_reader.memory) {
+		bool pushed = c->cuCtxPushCurrent_v2(p->context) == 0;
+		uint32_t mode = exchange_capture_mode(RELAXED);
+		if (p->object && !gpuprof_cupti_profile("cuptiRangeProfilerDisable", &off))
+			p->evaluator.config = p->evaluator.image = NULL; // CUPTI still has them
+		gpuprof_cupti_free_cache_reader(&p->cache_reader);
+		exchange_capture_mode(mode);
+		if (pushed)
+			c->cuCtxPopCurrent_v2(&(void *){NULL});
+	}
+	gpuprof_cupti_close_evaluator(&p->evaluator);
+	*p = (struct profiler){0};
+}
+
+void gpuprof_cupti_end_counting(void) {
+	for (struct profiler *p = profilers; p < profilers + CONTEXTS; p++)
+		disable(p);
+}
+
+static struct profiler *find(const void *context) {
+	for (struct profiler *p = profilers; p < profilers + CONTEXTS; p++)
+		if (p->context == context)
+			return p;
+	return NULL;
+}
+
+void gpuprof_cupti_forget_context(void *context) {
+	if (!context || !gpuprof_cupti_take_turn(c->spool.now() + longest_wait))
+		return;
+	struct profiler *p = find(context);
+	if (p) {
+		p->cache_reader = (struct cache_reader){0}; // the context takes that with it
+		disable(p);
+	}
+	gpuprof_cupti_give_turn();
+}
+
+void gpuprof_cupti_note_capture(uint32_t todo, bool succeeded) {
+	// An end that fails ends a capture too, if there was one.
+	int32_t open = captures;
+	if (todo & BEGINS_CAPTURE)
+		captures += succeeded;
+	else
+		while (open > 0 && !atomic_compare_exchange_weak(&captures, &open, open - 1)) {
+		}
+}
+
+// Our own kernel runs while no kind of kernel record is on.
+static void empty_cache(struct profiler *p) {
+	if (!gpuprof_cupti_swap_kinds(m->plan.usual_kind ?: CUPTI_ACTIVITY_KIND_KERNEL, 0))
+		return;
+	gpuprof_cupti_empty_cache(&p->cache_reader);
+	gpuprof_cupti_swap_kinds(0, CUPTI_ACTIVITY_KIND_KERNEL);
+}
+
+// begin needs the turn and the locked gate, and returns how the launch fared.
+static enum reading_state begin(void *context) {
+	struct profiler *p = find(context) ?: find(NULL);
+	if (captures)
+		return READING_AMID_CAPTURE;
+	if (!p || p->broken)
+		return READING_LOST;
+	p->context = context;
+	if (m->plan.empty_cache)
+		empty_cache(p);
+	// A replayed kernel's concurrent record never finishes, and holds back all that follow.
+	// Serial records will not do throughout: a graph gets only one.
+	if ((p->broken = p->broken || !gpuprof_cupti_swap_kinds(m->plan.usual_kind, m->plan.replay_kind) || !start(p)))
+		gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
+	self.profiler = p->broken ? NULL : p;
+	return p->broken ? READING_LOST : READING_BEGUN;
+}
+
+void gpuprof_cupti_count_entry(uint32_t state, uint32_t todo, const void *data) {
+	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
+	void *context = FIELD(void *, data, CUpti_CallbackData_context);
+	struct kernel *k = symbol && context && !self.profiler ? wanted(symbol) : NULL;
+	if (!k || gpuprof_cupti_is_captured(todo, data))
+		return;
+	self.reading =
+	    (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
+	self.state = state;
+	// Turns are short, but many threads may be ahead.
+	if (gpuprof_cupti_take_turn(c->spool.now() + 6 * longest_wait)) {
+		if (c->state != state || (m->plan.launches && k->launches >= m->plan.launches)) {
+			gpuprof_cupti_give_turn();
+			return;
+		}
+		gpuprof_cupti_lock_gate();
+		if (gpuprof_cupti_await_launches(c->spool.now() + longest_wait))
+			self.reading.state = begin(context);
+		k->launches += self.reading.state != READING_AMID_CAPTURE;
+		if (!self.profiler) {
+			gpuprof_cupti_unlock_gate();
+			gpuprof_cupti_give_turn();
+		}
+	}
+	self.reading.start = c->spool.now();
+	if (!put(state, RECORD_COUNTERS, SPARE_CALL, &self.reading, sizeof self.reading, NULL, 0))
+		c->lost[LOSS_READINGS]++;
+}
+
+void gpuprof_cupti_count_exit(const void *data) {
+	struct profiler *p = self.profiler;
+	if (!p || self.reading.id != FIELD(uint32_t, data, CUpti_CallbackData_correlationId))
+		return;
+	self.reading.state = READING_WHOLE;
+	bool launched = *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0;
+	if (!stop(p) || !launched ||
+	    !gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0)) {
+		self.reading.state = launched ? READING_LOST : READING_NO_KERNEL;
+		put(self.state, RECORD_COUNTERS, SPARE_NONE, &self.reading, sizeof self.reading, NULL, 0);
+	}
+	// One that did not stop would replay every later kernel, with the gate open.
+	if (p->broken) {
+		struct profiler rest = {.context = p->context, .broken = true};
+		disable(p);
+		*p = rest;
+	}
+	gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
+	self.profiler = NULL;
+	gpuprof_cupti_unlock_gate();
+	gpuprof_cupti_give_turn();
+}
+
+bool gpuprof_cupti_is_counting(void) { return self.profiler; }

@@ -1,0 +1,75 @@
+//go:build cupti && linux && cgo
+
+package collector_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/test/conformance"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// The double aborts if the copies are traced.
+func TestACountedKernelAfterManyCopies(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		trace := conformance.Record(t, p, counting(blocksLaunched), func() {
+			for range 200 {
+				q.Count()
+			}
+			q.Launch(1, 1, 0)
+		})
+		assert.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
+		assert.Equal(t, map[string]int{"driver:cuLaunchKernel": 1, "kernel:execute": 1},
+			conformance.Operations(trace.Events))
+		assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "Copies and memsets are not traced")
+	})
+}
+
+func TestEmptyingTheCacheLeavesNoSign(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		c := counting(tracing.DRAMWriteBytes)
+		c.Trace = conformance.Filter(t, "kernel,sync,memory")
+		launch := func() {
+			for range 3 {
+				q.Launch(1, 1, 0)
+			}
+		}
+
+		t.Log("in the trace")
+		trace := conformance.Record(t, p, c, func() {
+			launch()
+			q.Device.Synchronize()
+		})
+		assert.Len(t, trace.In(tracing.Kernel), 3)
+		assert.Len(t, trace.In(tracing.Sync), 1)
+		assert.Empty(t, trace.In(tracing.Memory))
+
+		t.Log("in a capture")
+		c.Output = io.Discard
+		rec, err := p.Start(c)
+		require.NoError(t, err)
+		launch()
+		q.CaptureAround(1, func() { _, err = rec.Stop() })
+		require.NoError(t, err)
+		require.NoError(t, q.Err())
+
+		t.Log("after a failure")
+		double.Fail("cuptiRangeProfilerStop", uint32(cupti.ErrorHardwareBusy))
+		rec, err = p.Start(c)
+		require.NoError(t, err)
+		launch()
+		stats, err := rec.Stop()
+		require.NoError(t, err)
+		assert.EqualValues(t, 3, stats.Domains[tracing.Kernel].Events)
+		assert.Zero(t, stats.Domains[tracing.Kernel].Untimed)
+	})
+}

@@ -1,0 +1,88 @@
+//go:build cupti && linux && cgo
+
+// Switching CUPTI's kinds of activity record on and off.
+//
+// Before 13.0, disabling the kinds of GPU work can deadlock with a graph's launch, and can
+// wait for the GPU with all launches locked out. Nothing tells whether that would be
+// brief. So there those kinds stay on, and their records are discarded between recordings.
+
+#include "state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+static _Atomic bool wanted, enabled[PLAN_KINDS]; // a counted launch switches kinds too
+static _Atomic bool stays_on[PLAN_KINDS];
+static _Atomic uint32_t staying_on; // how many are enabled
+
+static uint32_t disable(uint32_t kind) {
+	if (!enabled[kind])
+		return CUPTI_SUCCESS;
+	uint32_t result =
+	    c->short_records ? c->cuptiActivityDisable_v2(c->subscriber, kind, NULL) : c->cuptiActivityDisable(kind);
+	if (result == CUPTI_SUCCESS && atomic_exchange(&enabled[kind], false))
+		staying_on -= stays_on[kind];
+	return result;
+}
+
+static uint32_t note_enabled(uint32_t kind, uint32_t result) {
+	if (result == CUPTI_SUCCESS && !atomic_exchange(&enabled[kind], true))
+		staying_on += stays_on[kind];
+	return result;
+}
+
+// A kind that is on is enabled again, as another client may have disabled it since.
+static uint32_t enable(uint32_t kind, const struct plan_kind *plan) {
+	stays_on[kind] = plan->stays_on;
+	if (c->short_records)
+		return note_enabled(kind, gpuprof_cupti_enable_short(c->subscriber, kind, &plan->form));
+	return note_enabled(kind, (plan->dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind));
+}
+
+struct failure gpuprof_cupti_enable_kinds(const struct plan *plan) {
+	wanted = true;
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!plan->kinds[kind].on || plan->kinds[kind].apart || kind == plan->metrics.replay_kind)
+			continue;
+		uint32_t result = enable(kind, &plan->kinds[kind]);
+		if (result != CUPTI_SUCCESS)
+			return (struct failure){c->short_records ? "cuptiActivityEnable_v2" : "cuptiActivityEnable", result, kind};
+	}
+	return (struct failure){0};
+}
+
+// The next recording tries again where this fails.
+static void disable_those(bool that_stay_on) {
+	uint32_t failure = CUPTI_SUCCESS;
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
+		if (stays_on[kind] == that_stay_on)
+			failure = disable(kind) ?: failure;
+	if (failure != CUPTI_SUCCESS)
+		gpuprof_cupti_tell("cuptiActivityDisable", failure,
+		                   "CUPTI stays on, and may cost the program as much as a recording does");
+}
+
+void gpuprof_cupti_disable_kinds(void) {
+	wanted = false;
+	disable_those(false);
+}
+
+void gpuprof_cupti_disable_work_kinds(void) { disable_those(true); }
+
+bool gpuprof_cupti_traces_work(void) { return staying_on; }
+
+// Only counters do this, and they never have short records. Their launch may outlast the recording.
+bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on) {
+	uint32_t result = disable(off);
+	if (result == CUPTI_SUCCESS && on && !enabled[on] && wanted && phase_of(c->state) != IDLE)
+		result = note_enabled(on, c->cuptiActivityEnable(on));
+	if (result != CUPTI_SUCCESS)
+		gpuprof_cupti_fault("CUPTI could not switch between its two kinds of kernel record", result);
+	return result == CUPTI_SUCCESS;
+}
+
+void gpuprof_cupti_provoke_record(void) {
+	bool was_on = enabled[CUPTI_ACTIVITY_KIND_CONTEXT];
+	note_enabled(CUPTI_ACTIVITY_KIND_CONTEXT, c->cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_CONTEXT));
+	if (!was_on)
+		disable(CUPTI_ACTIVITY_KIND_CONTEXT);
+}

@@ -1,0 +1,32 @@
+//go:build cupti && linux && cgo
+
+package collector
+
+// #include "collector.h"
+import "C"
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+)
+
+var listening atomic.Pointer[decoder.Listener]
+
+// choosing picks the kernels that get counters.
+var choosing atomic.Pointer[func(symbol string) bool]
+
+//export gpuprofCuptiChoose
+func gpuprofCuptiChoose(symbol *C.char) C.bool {
+	choose := choosing.Load()
+	return C.bool(choose != nil && (*choose)(C.GoString(symbol)))
+}
+
+//export gpuprofCuptiListen
+func gpuprofCuptiListen(raw *C.struct_call, text *C.char) {
+	if l := listening.Load(); l != nil {
+		l.Hear(unsafe.Slice((*byte)(unsafe.Pointer(raw)), wire.CallSize), C.GoString(text))
+	}
+}

@@ -1,0 +1,76 @@
+// What the collector's files for hardware counters and PC sampling share.
+
+#ifndef GPUPROF_CUPTI_COLLECTOR_METRICS_H
+#define GPUPROF_CUPTI_COLLECTOR_METRICS_H
+
+#include "state.h"
+
+#pragma GCC visibility push(hidden)
+
+// PARAMS declares the one argument of a function of CUPTI's profiler APIs, up to a
+// member that every release has. A later release goes by the size.
+#define PARAMS(name, type, last, members, ...)                                     \
+	struct {                                                                       \
+		size_t size;                                                               \
+		void *private;                                                             \
+		members                                                                    \
+	} name = {offsetof(typeof(name), last) + sizeof name.last, NULL, __VA_ARGS__}; \
+	_Static_assert(offsetof(typeof(name), last) == OFFSET_##type##_##last, "CUPTI's layout")
+
+// PROFILE calls such a function. A failure is a fault, and makes the caller return false.
+#define PROFILE(function, params)                     \
+	if (!gpuprof_cupti_profile(#function, &(params))) \
+	return false
+
+// A recording's counters, which last until the next one starts.
+extern struct metrics {
+	struct plan_metrics plan;
+	const char *names[MAX_METRICS];
+} gpuprof_cupti_metrics;
+
+// An evaluator is those counters on one device.
+struct evaluator {
+	void *host;
+	uint8_t *config, *image; // the hardware's settings, and what it has counted
+	size_t config_size, image_size;
+};
+
+bool gpuprof_cupti_profile(const char *function, void *params);
+bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t profiler);
+void gpuprof_cupti_close_evaluator(struct evaluator *e);
+void *gpuprof_cupti_allocate(size_t size);
+// gpuprof_cupti_put_reading adds the values of one range or sample of the image.
+bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
+                               size_t index);
+
+// cache.c. Both functions need the reader's context to be current.
+struct cache_reader {
+	void *module, *kernel;
+	uint64_t memory;
+	uint32_t blocks;
+	bool failed;
+};
+void gpuprof_cupti_empty_cache(struct cache_reader *r);
+void gpuprof_cupti_free_cache_reader(struct cache_reader *r);
+
+// One thread at a time has the turn to count a kernel, to fetch PC samples, or to set
+// either up or down.
+bool gpuprof_cupti_take_turn(uint64_t deadline);
+void gpuprof_cupti_give_turn(void);
+
+// These need the turn.
+void gpuprof_cupti_reset_counting(void);
+void gpuprof_cupti_end_counting(void);
+void gpuprof_cupti_end_sampling(uint32_t state);
+void gpuprof_cupti_end_pcs(uint32_t state);
+void gpuprof_cupti_plan_pcs(const struct plan_pcs *plan);
+bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
+                                 const void *rest, uint32_t rest_size);
+// gpuprof_cupti_send_cubin sends one at most once in a recording. It reports false if the ring had no room.
+bool gpuprof_cupti_send_cubin(uint32_t state, uint64_t crc);
+// gpuprof_cupti_trim_cubins frees those that were unloaded long ago, or at all if the recording is ending.
+void gpuprof_cupti_trim_cubins(uint32_t state, bool ending);
+
+#pragma GCC visibility pop
+
+#endif

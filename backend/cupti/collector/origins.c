@@ -1,0 +1,56 @@
+//go:build cupti && linux && cgo
+
+// What says which code is behind a graph's node: how nodes are made and copied.
+
+#include "state.h"
+
+static struct collector *const c = &gpuprof_cupti;
+
+// A graph can be captured between recordings, so a failure waits for the end of one.
+static _Atomic uint32_t unidentified;
+
+void gpuprof_cupti_end_origins(void) {
+	uint32_t result = atomic_exchange(&unidentified, CUPTI_SUCCESS);
+	if (result != CUPTI_SUCCESS)
+		gpuprof_cupti_tell("cuptiGetGraphNodeId", result, "some of a graph's work lacks the code that captured it");
+}
+
+static void identify(void *node, uint64_t *id) {
+	uint32_t result = c->cuptiGetGraphNodeId(node, id);
+	if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER) // which says that there is no node
+		unidentified = result;
+}
+
+static bool note_graph(uint32_t state, uint32_t id, const void *data) {
+	const void *graph = FIELD(void *, data, CUpti_ResourceData_resourceDescriptor);
+	struct node node = {.time = c->spool.now(), .thread = gpuprof_cupti_thread(), .what = id};
+	if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
+		uint32_t graph_id = 0;
+		c->cuptiGetGraphId(FIELD(void *, graph, CUpti_GraphData_graph), &graph_id);
+		node.id = graph_id;
+		return put(state, RECORD_NODE, SPARE_CALL, &node, sizeof node, NULL, 0);
+	}
+	identify(FIELD(void *, graph, CUpti_GraphData_node), &node.id);
+	char origin[GPUPROF_ORIGIN_MAX];
+	uint32_t size = 0;
+	if (id != CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+		identify(FIELD(void *, graph, CUpti_GraphData_originalNode), &node.original);
+	else if (c->spool.origin)
+		size = c->spool.origin(origin, c->stacks || c->watching);
+	if (!put(state, RECORD_NODE, SPARE_CALL, &node, sizeof node, origin, size))
+		return false;
+	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+		gpuprof_cupti_name_node(state, node.id);
+	return true;
+}
+
+void gpuprof_cupti_note_node(uint32_t state, uint32_t id, const void *data) {
+	if (phase_of(state) == IDLE && !c->watching)
+		return;
+	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+		c->has_nodes = true;
+		gpuprof_cupti_send_ranges(state);
+	}
+	if (!note_graph(state, id, data))
+		atomic_fetch_add(&c->lost[LOSS_CALLBACKS + CUPTI_CB_DOMAIN_RESOURCE], 1);
+}

@@ -1,0 +1,148 @@
+//go:build cupti && linux && cgo
+
+package collector
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// A planner plans the recordings of one process: this one, or one that has the agent.
+type planner struct {
+	release       *release.Release
+	driverVersion int32
+	program       string
+	// notices go into every recording.
+	notices []string
+
+	// agent says that the agent records the process, which may then end at any moment.
+	agent bool
+	// deferred says that the agent does not record from the process's start, and onRequest
+	// that the program starts and stops it with cuProfilerStart and cuProfilerStop.
+	deferred, onRequest bool
+	// provisional says that the recorded program may bring another release of CUPTI,
+	// so that what only this release would refuse is not an error yet.
+	provisional bool
+
+	// hardware is from an earlier plan with the same counters and PC sampling. If it is nil,
+	// the planner asks this process's own CUPTI.
+	hardware *hardware
+	// hasUnifiedMemory reports whether the process has allocated any. It is nil for a process that has just begun.
+	hasUnifiedMemory func() bool
+}
+
+// A recording is all that one request needs.
+type recording struct {
+	// trace and calls are the request's filters, resolved.
+	trace, calls tracing.Selection
+	hardware     *hardware
+	plan         *wire.Plan
+	setup        decoder.Setup
+}
+
+// hardware is what this process's CUPTI and first device make of a request's counters. Another
+// kind of GPU that lacks a counter fails as it is used.
+type hardware struct {
+	counting *decoder.Counting // nil without counters
+	notices  []string
+}
+
+// setupText is what the collector puts into the recording's first record, for the decoder.
+func (r *recording) setupText() ([]byte, error) { return json.Marshal(r.setup) }
+
+// plan may ask CUPTI questions, but it starts nothing.
+func (p *planner) plan(request capture.Request) (_ *recording, err error) {
+	if len(request.ThreadTrace) > 0 {
+		return nil, errThreadTrace
+	}
+	r := &recording{hardware: p.hardware}
+	if r.trace, err = p.release.Resolve(request.Trace); err != nil {
+		return nil, err
+	}
+	if r.calls, err = p.release.Resolve(request.Calls); err != nil {
+		return nil, err
+	}
+	b := newBuilder(p.release)
+	r.plan = b.plan
+	if err := b.addDomains(r.trace, r.calls); err != nil {
+		return nil, err
+	}
+	if err := p.addHardware(b, r, request); err != nil {
+		return nil, err
+	}
+	var shortNotices []string
+	if !p.provisional {
+		if shortNotices, err = b.addShortRecords(); err != nil {
+			return nil, err
+		}
+	}
+	if p.agent {
+		b.addAgent()
+	}
+	if p.deferred {
+		b.addDeferred(p.onRequest)
+	}
+	r.plan.Stacks = when(request.Stacks, 1)
+	if p.hasUnifiedMemory != nil && r.plan.Kinds[cupti.ActivityKindUnifiedMemoryCounter].On {
+		r.plan.HasUnifiedMemory = when(p.hasUnifiedMemory(), 1)
+	}
+	r.setup = decoder.Setup{
+		Program:   p.program,
+		Filter:    request.Trace.String(),
+		Callbacks: p.release.Extra,
+		Counters:  r.hardware.counting,
+		PCs:       request.PCSampling,
+		Notices:   slices.Concat(p.notices, r.hardware.notices, shortNotices),
+	}
+	return r, nil
+}
+
+func (p *planner) addHardware(b builder, r *recording, request capture.Request) (err error) {
+	if p.hardware == nil {
+		if r.hardware, err = checkCounters(p.release, r.trace, request); err != nil {
+			return err
+		}
+	}
+	if !p.provisional {
+		if err := checkDriver(p.release, r.hardware.counting, p.driverVersion); err != nil {
+			return err
+		}
+	}
+	if err := b.addCounters(r.hardware.counting, request.Counters); err != nil {
+		return err
+	}
+	if err := b.addPCSampling(request.PCSampling); err != nil {
+		return err
+	}
+	if p.hardware == nil {
+		return checkPCSampling(request.PCSampling)
+	}
+	return nil
+}
+
+// planBetween returns the plan for the time between recordings. Every recording's plan must include it.
+func (p *planner) planBetween(keepCubins bool) *wire.Plan {
+	b := newBuilder(p.release)
+	b.addHistory()
+	b.keepCubins(keepCubins)
+	if p.deferred {
+		b.addDeferred(p.onRequest)
+	}
+	return b.plan
+}
+
+// include adds the callbacks of the plan between recordings to a recording's plan.
+func include(plan, between *wire.Plan) {
+	for domain := range between.Callbacks {
+		for id, actions := range &between.Callbacks[domain] {
+			plan.Callbacks[domain][id] |= actions
+		}
+	}
+}

@@ -1,0 +1,85 @@
+//go:build cupti && linux && cgo
+
+package collector_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/profiler/gpuhttp"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// A launch that waited for the persistent kernel would outlast the test.
+func TestALateStartIsRefusedBesideAPersistentKernel(t *testing.T) {
+	for name, start := range map[string]func(*testing.T) string{
+		"Start": func(t *testing.T) string {
+			p, err := profiler.Open(profiler.Options{})
+			require.NoError(t, err)
+			_, err = p.Start(profiler.Config{Output: io.Discard})
+			require.ErrorIs(t, err, profiler.ErrBusy)
+			return err.Error()
+		},
+		"WatchCaptures": func(t *testing.T) string {
+			_, err := profiler.Open(profiler.Options{WatchCaptures: true})
+			require.ErrorIs(t, err, profiler.ErrBusy)
+			return err.Error()
+		},
+		"handler": func(t *testing.T) string {
+			answer := httptest.NewRecorder()
+			new(gpuhttp.Handler).ServeHTTP(answer,
+				httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/?seconds=1", nil))
+			assert.NotEqual(t, http.StatusOK, answer.Code)
+			return answer.Body.String()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			gputest.WithDouble(t, gputest.CUPTI128, func(t *testing.T, _ gputest.Double) {
+				q := openGPU(t).newQueue()
+				defer q.Close()
+				stop := launchMeanwhile(q.gpu)
+				q.Spin(time.Hour)
+				assert.Contains(t, start(t), "call profiler.Open before")
+				stop()
+			})
+		})
+	}
+}
+
+func TestALateOpenSparesACapture(t *testing.T) {
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		q := openGPU(t).newQueue()
+		defer q.Close()
+		var p *profiler.Profiler
+		var err error
+		replay := q.CaptureAround(2, func() { p, err = profiler.Open(profiler.Options{}) })
+		require.NoError(t, err)
+		require.NoError(t, q.Err())
+		assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
+	})
+}
+
+// BenchmarkLateOpen reports the longest launch while a process first opens a profiler beside a long kernel.
+// It must be the only benchmark of its run.
+func BenchmarkLateOpen(b *testing.B) {
+	gputest.NeedGPU(b)
+	q := openGPU(b).newQueue()
+	defer q.Close()
+	q.Launch(1, 1, 0) // loading a kernel waits for the GPU
+	q.Spin(time.Microsecond)
+	q.Synchronize()
+	stop := launchMeanwhile(q.gpu)
+	q.Spin(time.Second)
+	_, err := profiler.Open(profiler.Options{})
+	require.NoError(b, err)
+	b.ReportMetric(stop().Seconds()*1000, "ms-longest-launch")
+}

@@ -1,3 +1,0 @@
-package cupti
-
-//go:generate go run ../../gen emit cupti

@@ -1,0 +1,82 @@
+package decoder
+
+import (
+	"errors"
+
+	"github.com/gpuprof/gpuprof/backend/internal/codelines"
+	"github.com/gpuprof/gpuprof/internal/stalls"
+)
+
+const (
+	largestCubin = 128 << 20 // as in cubins.c
+	// maxLineBytes bounds the tables of all cubins together.
+	maxLineBytes = 64 << 20
+)
+
+// cubin has lines, or else says why not.
+type cubin struct {
+	lines  *codelines.Cubin
+	noLine string
+	size   int
+}
+
+// cubinTable holds the line tables of the sampled cubins, by CRC.
+type cubinTable struct {
+	known map[uint64]cubin
+	size  int
+	// The parts of one cubin come in order.
+	partial    []byte
+	partialCRC uint64
+}
+
+func (t *cubinTable) addPart(crc, size, offset uint64, part []byte) {
+	if offset == 0 {
+		t.partial, t.partialCRC = nil, crc
+	}
+	if crc != t.partialCRC || offset != uint64(len(t.partial)) || size > largestCubin {
+		return
+	}
+	if t.partial = append(t.partial, part...); uint64(len(t.partial)) < size {
+		return
+	}
+	c := readCubin(t.partial)
+	t.partial = nil
+	if t.forget(crc); t.size+c.size > maxLineBytes {
+		return
+	}
+	if t.known == nil {
+		t.known = map[uint64]cubin{}
+	}
+	t.known[crc], t.size = c, t.size+c.size
+}
+
+func readCubin(image []byte) cubin {
+	const entrySize = 256
+	lines, err := codelines.ReadCubin(image)
+	switch {
+	case len(image) == 0 || errors.Is(err, codelines.ErrNoLines):
+		return cubin{noLine: stalls.NoLineTable, size: entrySize}
+	case err != nil:
+		return cubin{noLine: "its cubin could not be read: " + err.Error(), size: entrySize}
+	}
+	return cubin{lines: lines, size: entrySize + lines.Size()}
+}
+
+func (t *cubinTable) forget(crc uint64) {
+	t.size -= t.known[crc].size
+	delete(t.known, crc)
+}
+
+func (t *cubinTable) locate(crc uint64, function string, offset uint64) stalls.Place {
+	c, ok := t.known[crc]
+	switch {
+	case !ok:
+		return stalls.Place{NoLine: stalls.NoCodeObject}
+	case c.lines == nil:
+		return stalls.Place{NoLine: c.noLine}
+	}
+	if file, line := c.lines.Locate(function, offset); line > 0 && file != "" {
+		return stalls.Place{File: file, Line: int64(line)}
+	}
+	return stalls.Place{NoLine: stalls.NoLineTable}
+}

@@ -1,0 +1,240 @@
+// Package decoder turns the spool of the CUPTI collector into events. It is pure Go, and needs no library.
+package decoder
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+type topic = decoding.Topic
+
+// A Decoder follows one recording through its spool. Work belongs to the
+// recording if its launch does; anything else, if it starts within it.
+type Decoder struct {
+	decoding.Book
+	release *release.Release // nil before the first record
+
+	// Calls between these two ids are the recording's.
+	firstFence, lastFence int64
+	ids                   unwrapper
+
+	callbacks [wire.PlanDomains][]topic // under the names that the filter chose
+	kinds     [wire.PlanKinds]*kindDecoder
+	strings   stringTable
+	threads   decoding.Threads[call]
+	launches  launchTable
+	symbols   symbolTable
+	signs     signs
+	ranges    map[uint64]openRange
+	backlog   backlog
+	counting  *Counting
+	counted   map[int64]*countedLaunch // by correlation id
+	sampled   [64]int64                // by device, when its last sample ended
+	pcs       *pcDecoder
+	// sawDeviceLaunch says that CUPTI has reported a graph that a kernel launched.
+	sawDeviceLaunch bool
+	*History
+}
+
+// New returns a decoder that reads and adds to a history.
+func New(h *History) *Decoder { return &Decoder{History: h} }
+
+func (d *Decoder) Decode(records []byte, b *tracing.Batch) (int, error) {
+	return d.Feed(records, b, leastPayload[:], d.decode)
+}
+
+func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
+	switch record {
+	case wire.RecordBegin:
+		return d.begin(p, b)
+	case wire.RecordCall:
+		d.call(p, b)
+	case wire.RecordThread:
+		d.NameThread(p)
+	case wire.RecordSeed:
+		d.Seed(p)
+	case wire.RecordNode:
+		d.node(p)
+	case wire.RecordActivity:
+		d.activity(p, b)
+	case wire.RecordString:
+		return d.strings.define(le.Uint32(p), p[4:])
+	case wire.RecordInstant:
+		d.instant(p, b)
+	case wire.RecordDevice:
+		b.Devices = append(b.Devices, ReadDevice(p, d.Process))
+	case wire.RecordOpen:
+		start, wall, fence := readMoment(p)
+		d.Open(start, wall)
+		d.firstFence = d.ids.widen(fence)
+	case wire.RecordTick:
+		d.tick(p, b)
+	case wire.RecordClose:
+		var fence uint32
+		if d.Closed, _, fence = readMoment(p); fence != 0 {
+			d.lastFence = d.ids.widen(fence)
+		}
+	case wire.RecordEnd:
+		d.Done = true
+	case wire.RecordLoss:
+		d.loss(le.Uint64(p), le.Uint64(p[8:]))
+	case wire.RecordFault:
+		text := string(p[4:])
+		if result := cupti.Result(le.Uint32(p)); result != cupti.Success {
+			text += fmt.Sprintf(" (%v)", result)
+		}
+		d.Fault(text)
+	case wire.RecordNotice:
+		d.Notice(string(p))
+	case wire.RecordMarker:
+		d.marker(p, b)
+	case wire.RecordSymbol:
+		d.symbols.note(p)
+	case wire.RecordSign:
+		d.sign(le.Uint32(p))
+	case wire.RecordCounters:
+		d.reading(p, b)
+	case wire.RecordSample:
+		d.sample(p, b)
+	case wire.RecordPCContext, wire.RecordCubin, wire.RecordCubinGone, wire.RecordPCFunction,
+		wire.RecordPC, wire.RecordPCTotals:
+		d.decodePCs(record, p, b)
+	default:
+		d.Note(record, p, &d.Origins)
+	}
+	return nil
+}
+
+func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
+	var s Setup
+	if err := json.Unmarshal(p[8:], &s); err != nil {
+		return fmt.Errorf("the recording's setup: %w", err)
+	}
+	version := le.Uint32(p)
+	view, viewErr := tables.ViewOf(version)
+	filter, filterErr := tracing.ParseFilter(s.Filter)
+	if err := errors.Join(viewErr, filterErr); err != nil {
+		return err
+	}
+	r := release.Describe(view, version, s.Callbacks)
+	selection, err := r.Resolve(filter)
+	if err != nil {
+		return err
+	}
+
+	d.release, d.lastFence, d.ranges = r, math.MaxInt64, map[uint64]openRange{}
+	d.pushed = rangeStacks{} // each thread sends its ranges again
+	d.Begin(b, tracing.Process{ID: le.Uint32(p[4:]), Name: s.Program, Vendor: tracing.CUDA, Version: r.Name()},
+		s.Filter, selection, s.Notices)
+	for domain, callbacks := range r.Callbacks {
+		for i := range callbacks {
+			name, _ := callbacks[i].SelectedBy(selection, true)
+			d.callbacks[domain] = append(d.callbacks[domain], name)
+		}
+	}
+	for _, k := range r.Kinds {
+		if k.SelectedBy(selection) {
+			d.kinds[k.ID] = newKindDecoder(view, k, selection)
+		}
+	}
+	d.beginPCs(s.PCs)
+	if d.counting = s.Counters; d.counting != nil {
+		d.counted = map[int64]*countedLaunch{}
+		// See planCounters.
+		d.kinds[cupti.ActivityKindKernel] = cmp.Or(d.kinds[cupti.ActivityKindConcurrentKernel],
+			d.kinds[cupti.ActivityKindKernel])
+	}
+	return nil
+}
+
+// tick moves the watermark up to the oldest thing that is yet to be reported.
+func (d *Decoder) tick(p []byte, b *tracing.Batch) {
+	now, oldestBuffer, fence := readMoment(p)
+	if fence != 0 {
+		d.ids.widen(fence)
+	}
+	d.pushed.sweep()
+	d.Held = max(oldestBuffer, 0) // none is UINT64_MAX, which holds nothing
+	d.audit(now)
+	d.Tick(b, now, func(hold func(int64)) {
+		hold(oldestBuffer)
+		if d.counting != nil {
+			hold(now - int64(d.counting.Period))
+		}
+		d.threads.Sweep(func(c *call) { hold(c.time) })
+		for _, r := range d.ranges {
+			hold(r.start)
+		}
+	})
+}
+
+func (d *Decoder) loss(source, count uint64) {
+	var domain tracing.Domain
+	switch {
+	case source < wire.PlanKinds && d.kinds[source] != nil:
+		domain = d.kinds[source].Domain
+	case source == wire.LossCallbacks+uint64(cupti.CallbackDomainDriverAPI):
+		domain = tracing.Driver
+	case source == wire.LossCallbacks+uint64(cupti.CallbackDomainRuntimeAPI):
+		domain = tracing.Runtime
+	case source == wire.LossMarkers:
+		domain = tracing.Marker
+	case source == wire.LossEarlyMarkers:
+		d.Lose(tracing.Marker, count, 0)
+		d.Notice("Only the first 1,024 NVTX markers from before CUDA was initialised were kept.")
+		return
+	case source == wire.LossDeepRanges:
+		d.Lose(tracing.Marker, count, 0)
+		d.Notice("Ranges were dropped because a thread had pushed 16,384 and not popped them.")
+		return
+	case source == wire.LossReadings:
+		d.loseCounters(count)
+		return
+	case source == wire.LossVendor:
+		d.launches.vendorDropped += count
+		d.Notice("CUPTI dropped records: more work was queued, or more threads were launching, than its buffers hold.")
+		d.Lose("", count, 0)
+		return
+	}
+	d.Overflow(domain, count)
+}
+
+func (d *Decoder) Finish(b *tracing.Batch) {
+	if d.Flushed = d.flushed(); !d.Conclude(b) {
+		return
+	}
+	d.finishCounted(b)
+	d.finishPCs()
+	if !d.Done && !d.Flushed {
+		d.countUnflushed()
+	}
+	d.threads.Sweep(func(c *call) { d.addCall(b, c, d.Closed).Flags |= tracing.Unfinished })
+	for _, id := range slices.Sorted(maps.Keys(d.ranges)) {
+		d.addMarker(b, tracing.Range, d.ranges[id], d.Closed).Flags = tracing.Unfinished
+	}
+	if missing := d.missingKernels(d.launches.expected); missing > 0 {
+		d.Lose(tracing.Kernel, 0, missing)
+		if d.Done && !d.signs[wire.SignOverlap] {
+			d.Notice("CUPTI never reported some kernels: " + takenOver + ".")
+		}
+	}
+	d.auditGraphs()
+	d.auditUnseen()
+	if v := d.release.Version; d.Origins.Local && d.Stats().Lost.Untimed > 0 &&
+		v >= tables.Version13 && v < tables.Version132 {
+		d.Notice("If the untimed work is still running, let it finish before the next recording starts: " +
+			"otherwise this CUPTI flushes ever more slowly in long recordings.")
+	}
+}

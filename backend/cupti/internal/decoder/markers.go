@@ -1,0 +1,71 @@
+package decoder
+
+import (
+	"slices"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// openRange is an NVTX range whose end has not come.
+type openRange struct {
+	start        int64
+	thread       uint32
+	name, domain string
+}
+
+func (d *Decoder) marker(p []byte, b *tracing.Batch) {
+	time, id, thread := int64(le.Uint64(p)), le.Uint64(p[8:]), le.Uint32(p[16:])
+	part, early := p[20], p[21] != 0
+	texts := p[wire.MarkerSize:]
+	domainSize := min(int(le.Uint16(p[22:])), len(texts))
+	domain, name := texts[:domainSize], texts[domainSize:]
+
+	switch {
+	case early: // its thread sends the ranges that are still open
+	case part == wire.MarkerPush:
+		d.pushed.push(thread, uint32(id), name)
+	case part == wire.MarkerPop:
+		d.pushed.pop(thread, uint32(id))
+	}
+	if part == wire.MarkerEnd || part == wire.MarkerPop {
+		d.endRange(id, time, b)
+		return
+	}
+	operation := tracing.Range
+	if part == wire.MarkerMark {
+		operation = tracing.Mark
+	}
+	k := d.kinds[cupti.ActivityKindMarker]
+	if k == nil || slices.Contains(k.unselected, operation) || !d.Opened || !early && !d.Within(time) {
+		return
+	}
+	r := openRange{time, thread, d.pushed.texts.Intern(name), d.pushed.texts.Intern(domain)}
+	switch {
+	case part == wire.MarkerMark:
+		d.addMarker(b, tracing.Mark, r, time)
+	case len(d.ranges) < decoding.MaxOpenRanges:
+		d.ranges[id] = r
+	default:
+		d.TooManyRanges()
+	}
+}
+
+// endRange passes over a range that began before the recording.
+func (d *Decoder) endRange(id uint64, end int64, b *tracing.Batch) {
+	if r, open := d.ranges[id]; open {
+		delete(d.ranges, id)
+		d.addMarker(b, tracing.Range, r, end)
+	}
+}
+
+func (d *Decoder) addMarker(b *tracing.Batch, operation tracing.Operation, r openRange, end int64) *tracing.Event {
+	e := d.Add(b, topic{Domain: tracing.Marker, Operation: operation}, r.start, end)
+	e.Name, e.Thread = r.name, r.thread
+	if r.domain != "" {
+		d.Attach(e, tracing.Field{Name: "domain", Text: r.domain})
+	}
+	return e
+}

@@ -1,0 +1,88 @@
+package decoder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+const takenOver = "another profiler may have taken it over, as torch.profiler does"
+
+// backlog follows what CUPTI has yet to hand over, which dies with the process.
+type backlog struct {
+	// launched is when the last launch returned, and emptied the time of the last
+	// tick at which CUPTI held nothing.
+	launched, emptied int64
+	// By dueFrom, due kernels had been launched.
+	due     uint64
+	dueFrom int64
+}
+
+// audit notices kernels that are neither reported nor held.
+func (d *Decoder) audit(now int64) {
+	q := &d.backlog
+	if d.Held == 0 {
+		q.emptied = max(q.emptied, now)
+		if now > q.dueFrom && !d.signs[wire.SignOverlap] && d.missingKernels(q.due) > 0 {
+			d.Fault("CUPTI stopped reporting kernels: " + takenOver)
+		}
+	}
+	q.due, q.dueFrom = d.launches.expected, q.launched
+}
+
+// auditGraphs notices replays without a record, once the recording is over.
+func (d *Decoder) auditGraphs() {
+	t, whole := &d.launches, d.kinds[cupti.ActivityKindGraphTrace] != nil
+	switch {
+	case !d.Done || d.Stats().Lost.Dropped > 0:
+	case whole && t.graphs > t.graphsReported:
+		d.Lose(tracing.Kernel, 0, t.graphs-t.graphsReported)
+		d.Notice("Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during " +
+			"the recording.")
+	case d.signs[wire.SignGraphsUnanswered] && !d.signs[wire.SignOverlap] && t.graphs > 0 && t.graphWork == 0 &&
+		d.kinds[cupti.ActivityKindConcurrentKernel] != nil:
+		d.Fault("graphs were launched, but none of their work was reported")
+	}
+}
+
+func (d *Decoder) missingKernels(of uint64) uint64 {
+	return d.launches.missing(of, d.Stats().Domains[tracing.Kernel].Dropped)
+}
+
+// flushed reports whether nothing is missing from a spool that has no end.
+func (d *Decoder) flushed() bool {
+	inLaunch := false
+	d.threads.Sweep(func(c *call) { inLaunch = inLaunch || c.flags&wire.CallLaunch != 0 })
+	// Nothing in the spool announces the records of other kinds.
+	unannounced := slices.ContainsFunc(d.kinds[:], func(k *kindDecoder) bool {
+		return k != nil && !k.Launched && !k.Unlaunched && k.Domain != tracing.Marker
+	})
+	unannounced = unannounced || d.signs[wire.SignMigrations]
+	unannounced = unannounced || d.counting != nil && d.counting.Period > 0
+	// Only the first marker that is lost is told at once.
+	unannounced = unannounced || d.Stats().Domains[tracing.Marker].Dropped > 0
+	return d.backlog.launched <= d.backlog.emptied && !inLaunch && !unannounced
+}
+
+// countUnflushed counts the launches, other than of single kernels, whose work died
+// with the process. Earlier ones without work, such as empty copies, had none.
+func (d *Decoder) countUnflushed() {
+	if d.Held > 0 && d.Now-d.Held > int64(time.Second) {
+		d.Notice("CUPTI had kept records back for over a second: either that work was still running, or " +
+			takenOver + ".")
+	}
+	if d.launches.slots == nil {
+		return
+	}
+	since := max(d.backlog.emptied, d.Settled()-capture.Slack)
+	for _, l := range d.launches.slots {
+		if l.start > since && !l.outside && !l.over && l.work != release.WorkKernel {
+			d.Lose(workDomains[l.work], 0, 1)
+		}
+	}
+}

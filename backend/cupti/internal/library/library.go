@@ -1,0 +1,198 @@
+//go:build cupti && linux && cgo
+
+package library
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
+	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+)
+
+const (
+	// DriverName is the driver's name for the dynamic loader.
+	DriverName = "libcuda.so.1"
+	// OverrideVariable names the environment variable in which a user chooses a CUPTI.
+	OverrideVariable = "GPUPROF_CUPTI_LIBRARY"
+
+	oldestMajor = 12
+)
+
+// A Library is a loaded CUPTI, with its driver.
+type Library struct {
+	// Driver is nil in a library that was loaded only for its catalogue.
+	Driver, CUPTI *loader.Library
+	// DriverVersion is 1000 times the major number, plus 10 times the minor.
+	DriverVersion int32
+	// Version is what cuptiGetVersion says, and View has the tables for it.
+	Version uint32
+	View    abi.View
+}
+
+// Busy is set from a recording's start until its spool has been read, and during
+// anything else that must not overlap with a recording.
+var Busy atomic.Bool
+
+var process struct {
+	sync.Mutex
+	library *Library
+}
+
+// Load returns the process's one CUPTI, which it loads at first use. A failure is not remembered.
+func Load() (l *Library, err error) {
+	process.Lock()
+	defer process.Unlock()
+	if process.library == nil {
+		process.library, err = load()
+	}
+	return process.library, err
+}
+
+// Unavailable makes an error that wraps backend.ErrUnavailable.
+func Unavailable(format string, args ...any) error {
+	return capture.Errorf(backend.ErrUnavailable, "cupti: "+format, args...)
+}
+
+// load starts with the driver, because libcupti 13.2 overflows its stack on any
+// call in a process that has none.
+func load() (l *Library, err error) {
+	l = new(Library)
+	if l.Driver, err = loader.Open(DriverName); err != nil {
+		return nil, Unavailable("load the NVIDIA driver from the dynamic loader's path: %v: "+
+			"install it, or give the container a GPU", err)
+	}
+	initialise, getVersion := l.Driver.Proc("cuInit"), l.Driver.Proc("cuDriverGetVersion")
+	if initialise == 0 || getVersion == 0 {
+		return nil, Unavailable("%s is not the NVIDIA driver: it lacks cuInit or cuDriverGetVersion", l.Driver.Path)
+	}
+	if code := uint32(initialise.Call(0)); code != 0 {
+		return nil, Unavailable("cuInit in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES",
+			l.Driver.Path, l.DriverError(code))
+	}
+	if code := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.DriverVersion)))); code != 0 {
+		return nil, Unavailable("cuDriverGetVersion in %s: %s", l.Driver.Path, l.DriverError(code))
+	}
+
+	if l.CUPTI, err = Search(int(l.DriverVersion / 1000)).Find(); err != nil {
+		return nil, NotFound(err)
+	}
+	if err := l.identify(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// NotFound adds the remedy to the error of a search.
+func NotFound(err error) error {
+	return Unavailable("%v: install CUPTI (it comes with the CUDA toolkit, "+
+		"conda's cuda-cupti and pip's nvidia-cuda-cupti), or name it in %s",
+		err, OverrideVariable)
+}
+
+// Search says where to look for CUPTI. A driver serves those of its own major version and of earlier ones.
+func Search(driverMajor int) loader.Search {
+	s := loader.Search{Override: OverrideVariable}
+	for major := max(driverMajor, oldestMajor); major >= oldestMajor; major-- {
+		s.Names = append(s.Names, fmt.Sprintf("libcupti.so.%d", major))
+	}
+	toolkit := func(roots ...string) (folders []string) {
+		for _, root := range roots {
+			folders = append(folders, root+"/lib64", root+"/extras/CUPTI/lib64", root+"/targets/*/lib")
+		}
+		return folders
+	}
+	s.Before = toolkit("$CUDA_HOME", "$CUDA_PATH")
+	s.After = append(toolkit("/usr/local/cuda", "/opt/cuda"), "$CONDA_PREFIX/lib")
+	for _, prefix := range []string{"$VIRTUAL_ENV", "$CONDA_PREFIX", "$HOME/.local", "/usr/local"} {
+		s.After = append(s.After, prefix+"/lib/python3*/*-packages/nvidia/cu*/lib")
+	}
+	return s
+}
+
+// CUDAName spells a driver's version as the release of CUDA that it is for.
+func CUDAName(driverVersion int32) string {
+	return fmt.Sprintf("%d.%d", driverVersion/1000, driverVersion%1000/10)
+}
+
+// DriverError names a result of the driver.
+func (l *Library) DriverError(code uint32) string {
+	var name uintptr
+	if getName := l.Driver.Proc("cuGetErrorName"); getName != 0 {
+		getName.Call(uintptr(code), uintptr(unsafe.Pointer(&name)))
+	}
+	if name == 0 {
+		return fmt.Sprintf("CUDA error %d", code)
+	}
+	return loader.String(name)
+}
+
+// DriverDevice returns the driver's CUdevice.
+func (l *Library) DriverDevice(ordinal int) (device int32, err error) {
+	const invalidDevice = 101
+	get, code := l.Driver.Proc("cuDeviceGet"), uint32(invalidDevice)
+	if get == 0 {
+		return 0, Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGet", l.Driver.Path)
+	}
+	if int(int32(ordinal)) == ordinal {
+		code = uint32(get.Call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal)))
+	}
+	switch code {
+	case 0:
+		return device, nil
+	case invalidDevice:
+		return 0, capture.Errorf(backend.ErrInvalidConfig,
+			"cupti: there is no device %d: see 'gpuprof list devices'", ordinal)
+	}
+	return 0, Unavailable("cuDeviceGet for device %d: %s", ordinal, l.DriverError(code))
+}
+
+// identify asks CUPTI for its version.
+func (l *Library) identify() (err error) {
+	getVersion := l.CUPTI.Proc("cuptiGetVersion")
+	if getVersion == 0 {
+		return Unavailable("%s is not CUPTI: it has no cuptiGetVersion", l.CUPTI.Path)
+	}
+	if result := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.Version)))); result != 0 {
+		return Unavailable("cuptiGetVersion in %s: %s", l.CUPTI.Path, resultName(result))
+	}
+	l.View, err = ViewOf(l.CUPTI.Path, l.Version)
+	return err
+}
+
+// resultName stands in for cupti.Result's String, since that package imports this one.
+func resultName(result uint32) string {
+	for _, e := range tables.ABI.Latest().Enum("CUptiResult") {
+		if e.Value == int64(result) {
+			return e.Name
+		}
+	}
+	return fmt.Sprintf("CUptiResult(%d)", result)
+}
+
+// ViewOf returns the tables for the CUPTI at path, which has that version.
+func ViewOf(path string, version uint32) (abi.View, error) {
+	view, err := tables.ViewOf(version)
+	if err != nil {
+		return view, Unavailable("%s: %v: name a newer one in %s", path, err, OverrideVariable)
+	}
+	return view, nil
+}
+
+// Name names CUPTI's release.
+func (l *Library) Name() string { return tables.NameOf(l.Version) }
+
+// CallbackName returns the name of the API function that has a callback id, or "" if there is none.
+func (l *Library) CallbackName(domain, id uint32) string {
+	var name uintptr
+	get := l.CUPTI.Proc("cuptiGetCallbackName")
+	if get == 0 || uint32(get.Call(uintptr(domain), uintptr(id), uintptr(unsafe.Pointer(&name)))) != 0 {
+		return ""
+	}
+	return textAt(uint64(name))
+}

@@ -1,0 +1,184 @@
+package release
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// callback is one of CUPTI's callback ids in gpuprof's terms.
+type Callback struct {
+	Native decoding.Topic
+	// neutral is empty if there is no such name. With callbackOnly, the neutral
+	// domain's buffered events come from activity records instead.
+	Neutral      decoding.Topic
+	callbackOnly bool
+	// alias is the activity kind that covers the same calls.
+	alias tracing.Domain
+	// function is an API call's whole name, with its version.
+	Function string
+
+	// launches is the kind of work that an API call hands to the GPU, if any.
+	// Graph stands for all three.
+	Launches tracing.Domain
+	Work     uint8 // the same, as a work* constant
+	// phase is empty for API calls, which have an entry and an exit.
+	Phase           tracing.Phase
+	PerThreadStream bool // its null stream is the calling thread's own
+	NoStatus        bool // the function returns something other than an error code
+}
+
+// API calls are taken from callbacks even where activity records exist: those
+// cannot be filtered by function on every release, and die with the process.
+var servedByCallbacks = map[string]cupti.CallbackDomain{
+	"driver":  cupti.CallbackDomainDriverAPI,
+	"runtime": cupti.CallbackDomainRuntimeAPI,
+}
+
+// The patterns also cover functions that later releases may add.
+var (
+	versionSuffix = regexp.MustCompile(`(_v\d+|_ptsz|_ptds)+$`)
+	launchName    = regexp.MustCompile(`^_*cu(?:da|64)?(?:(Launch(?:$|Grid|Kernel|CooperativeKernel))|(Memcpy)|(Memset)|(GraphLaunch))`)
+	launchGroups  = []tracing.Domain{1: tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Graph}
+	noStatusName  = regexp.MustCompile(`^cuda(GetErrorString|GetErrorName|CreateChannelDesc)$`)
+)
+
+var resourceTopics = map[tracing.Operation]decoding.Topic{
+	"module_loaded":          {Domain: tracing.Module, Operation: tracing.Load},
+	"module_unload_starting": {Domain: tracing.Module, Operation: tracing.Unload},
+	"graph_created":          {Domain: tracing.Graph, Operation: tracing.Create},
+	"graphexec_created":      {Domain: tracing.Graph, Operation: tracing.Instantiate},
+	"graph_destroy_starting": {Domain: tracing.Graph, Operation: tracing.Destroy},
+}
+
+var synchronizeTopics = map[tracing.Operation]decoding.Topic{
+	"stream_synchronized":  {Domain: tracing.Sync, Operation: tracing.WaitStream},
+	"context_synchronized": {Domain: tracing.Sync, Operation: tracing.WaitDevice},
+}
+
+var nvtxName = regexp.MustCompile(`^nvtx(?:Domain)?(Mark|RangePush|RangeStart|RangePop|RangeEnd)(?:A|W|Ex|)$`)
+
+func (r *Release) describeCallbacks() {
+	names := map[cupti.CallbackDomain]tracing.Domain{}
+	add := func(domain cupti.CallbackDomain, id uint32, name string) {
+		if names[domain] == "" || domain >= wire.PlanDomains || id >= wire.PlanCallbacks {
+			return
+		}
+		for len(r.Callbacks[domain]) <= int(id) {
+			r.Callbacks[domain] = append(r.Callbacks[domain], Callback{})
+		}
+		r.Callbacks[domain][id] = newCallback(domain, names[domain], name)
+	}
+	for _, d := range r.View.Domains() {
+		names[cupti.CallbackDomain(d.ID)] = Native(d.Name)
+		for _, operation := range d.Operations {
+			add(cupti.CallbackDomain(d.ID), uint32(operation.Value), operation.Name)
+		}
+	}
+	for _, e := range r.Extra {
+		add(e.Domain, e.ID, e.Name)
+	}
+}
+
+func newCallback(domain cupti.CallbackDomain, nativeDomain tracing.Domain, name string) Callback {
+	c := Callback{
+		Native: decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))},
+		Phase:  tracing.Instant,
+	}
+	switch domain {
+	case cupti.CallbackDomainDriverAPI:
+		return newAPICallback(nativeDomain, tracing.Driver, name)
+	case cupti.CallbackDomainRuntimeAPI:
+		return newAPICallback(nativeDomain, tracing.Runtime, name)
+	case cupti.CallbackDomainResource:
+		c.Neutral = resourceTopics[c.Native.Operation]
+	case cupti.CallbackDomainSynchronize:
+		c.Neutral, c.callbackOnly = synchronizeTopics[c.Native.Operation], true
+	case cupti.CallbackDomainNVTX:
+		return newMarkerCallback(nativeDomain, name)
+	}
+	return c
+}
+
+func newAPICallback(nativeDomain, neutral tracing.Domain, name string) Callback {
+	perThreadStream := strings.Contains(name, "_ptsz")
+	function := name
+	name = versionSuffix.ReplaceAllString(name, "")
+	c := Callback{
+		Function: function,
+		Native:   decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
+		Neutral:  decoding.Topic{Domain: neutral, Operation: tracing.Operation(name)},
+		alias:    Native(string(neutral)),
+		NoStatus: noStatusName.MatchString(name),
+
+		PerThreadStream: perThreadStream,
+	}
+	for group, text := range launchName.FindStringSubmatch(name) {
+		if text != "" {
+			c.Launches, c.Work = launchGroups[group], uint8(group-1)
+		}
+	}
+	return c
+}
+
+// newMarkerCallback returns no callback for a function that the collector does not serve.
+func newMarkerCallback(nativeDomain tracing.Domain, name string) Callback {
+	match := nvtxName.FindStringSubmatch(name)
+	if match == nil {
+		return Callback{}
+	}
+	c := Callback{
+		Native:  decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
+		Neutral: decoding.Topic{Domain: tracing.Marker, Operation: tracing.Range}, callbackOnly: true,
+	}
+	switch match[1] {
+	case "Mark":
+		c.Neutral.Operation, c.Phase = tracing.Mark, tracing.Instant
+	case "RangePush", "RangeStart":
+		c.Phase = tracing.Enter
+	default:
+		c.Phase = tracing.Exit
+	}
+	return c
+}
+
+// selectedBy returns the name under which s selects the callback: the neutral
+// one where that is selected too, and always for an API call.
+func (c *Callback) SelectedBy(s tracing.Selection, buffered bool) (decoding.Topic, bool) {
+	switch {
+	case c.alias != "":
+		return c.Neutral, c.Neutral.In(s) || c.Native.In(s) || s.Has(c.alias, c.Native.Operation)
+	case c.Neutral.In(s) && (!buffered || !c.callbackOnly):
+		return c.Neutral, true
+	}
+	return c.Native, c.Native.In(s)
+}
+
+// launchesAny reports whether the call can launch work of one of the domains.
+func (c *Callback) LaunchesAny(work map[tracing.Domain]bool) bool {
+	if c.Launches == tracing.Graph {
+		return len(work) > 0
+	}
+	return work[c.Launches]
+}
+
+// lookup returns nil for an id that the release does not have.
+func (r *Release) Lookup(domain uint8, id uint16) *Callback {
+	if domain >= wire.PlanDomains || int(id) >= len(r.Callbacks[domain]) ||
+		r.Callbacks[domain][id].Native.Domain == "" {
+		return nil
+	}
+	return &r.Callbacks[domain][id]
+}
+
+// What a call launches. A graph's work is counted with the kernels.
+const (
+	WorkKernel = iota
+	workCopy
+	workMemset
+	WorkGraph
+)

@@ -1,0 +1,129 @@
+// Package release describes a release of CUPTI in gpuprof's terms: its activity kinds,
+// its callbacks and the domains that they serve.
+package release
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// release is everything that depends on which libcupti a process has loaded.
+type Release struct {
+	View      abi.View
+	Version   uint32
+	Extra     []ExtraCallback
+	Callbacks [wire.PlanDomains][]Callback // by domain and id
+	Kinds     []*Kind
+}
+
+// extraCallback is an API function that the library has and the tables lack.
+type ExtraCallback struct {
+	Domain cupti.CallbackDomain
+	ID     uint32
+	Name   string
+}
+
+// known holds the releases that the tables describe exactly, by version.
+var known sync.Map
+
+func Describe(view abi.View, version uint32, extra []ExtraCallback) *Release {
+	if !view.Exact || len(extra) > 0 {
+		return newRelease(view, version, extra)
+	}
+	r, ok := known.Load(version)
+	if !ok {
+		r, _ = known.LoadOrStore(version, newRelease(view, version, nil))
+	}
+	return r.(*Release)
+}
+
+func newRelease(view abi.View, version uint32, extra []ExtraCallback) *Release {
+	r := &Release{View: view, Version: version, Extra: extra}
+	r.describeCallbacks()
+	for _, k := range view.Kinds() {
+		offered := k.ID < wire.PlanKinds && servedByCallbacks[k.Name] == 0 && !slices.Contains(kindsOfNVTX, k.Name)
+		if layout, ok := view.Struct(k.Record); ok && offered {
+			r.Kinds = append(r.Kinds, newKind(view, k, layout))
+		}
+	}
+	return r
+}
+
+func (r *Release) Name() string { return tables.NameOf(r.Version) }
+
+func Native(name string) tracing.Domain { return tracing.Domain(string(tracing.CUDA) + "." + name) }
+
+func (r *Release) Domains() []tracing.DomainInfo {
+	catalogue := decoding.Catalogue{}
+	add := catalogue.Add
+	for _, k := range r.Kinds {
+		for _, operation := range k.OperationNames() {
+			add(decoding.Topic{Domain: k.Native, Operation: operation}, k.Native, true, false)
+			if k.Domain != k.Native && !k.OnRequest {
+				add(decoding.Topic{Domain: k.Domain, Operation: operation}, k.Native, true, k.Launched)
+			}
+		}
+	}
+	for _, callbacks := range r.Callbacks {
+		for _, c := range callbacks {
+			if c.Native.Domain == "" {
+				continue
+			}
+			add(c.Native, c.Native.Domain, true, true)
+			if c.alias != "" {
+				add(decoding.Topic{Domain: c.alias, Operation: c.Native.Operation}, c.alias, true, true)
+				add(c.Neutral, c.alias, true, true)
+			}
+			if c.Neutral.Domain != "" {
+				add(c.Neutral, c.Native.Domain, !c.callbackOnly, true)
+			}
+		}
+	}
+	return catalogue.List()
+}
+
+func (r *Release) Resolve(f tracing.Filter) (tracing.Selection, error) {
+	s, err := f.Resolve(tracing.CUDA, r.Domains())
+	if err != nil {
+		return s, capture.Errorf(backend.ErrInvalidConfig, "cupti: %w", err)
+	}
+	return s, nil
+}
+
+// Latest describes the newest release that the tables have.
+func Latest() *Release {
+	view := tables.ABI.Latest()
+	return Describe(view, view.Release.Version, nil)
+}
+
+// OfLibrary describes a loaded library. If the tables may lack some of its API functions, one of which may
+// launch kernels, it asks for their names.
+func OfLibrary(view abi.View, version uint32, name func(cupti.CallbackDomain, uint32) string) *Release {
+	r := Describe(view, version, nil)
+	if view.Exact {
+		return r
+	}
+	var extra []ExtraCallback
+	for _, domain := range []cupti.CallbackDomain{cupti.CallbackDomainDriverAPI, cupti.CallbackDomainRuntimeAPI} {
+		for id := uint32(1); id < wire.PlanCallbacks; id++ {
+			text := name(domain, id)
+			if text == "" {
+				continue
+			}
+			known := r.Lookup(uint8(domain), uint16(id))
+			if known == nil || string(known.Native.Operation) != versionSuffix.ReplaceAllString(text, "") {
+				extra = append(extra, ExtraCallback{domain, id, text})
+			}
+		}
+	}
+	return Describe(view, version, extra)
+}

@@ -1,0 +1,117 @@
+//go:build cupti && linux && cgo
+
+package metrics
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/counters"
+)
+
+// Resolve checks the names of counters for a device, and returns what to collect there and
+// in how many passes. With sampling that is one. It is for this module: the type of the set is internal.
+func Resolve(ordinal int, names []string, sampling bool) (set counters.Set, passes int, err error) {
+	l, err := loadFor(ordinal)
+	if err != nil {
+		return set, 0, err
+	}
+	err = withHostAPI(l, func(h hostAPI) error {
+		chip, err := h.chipOf(ordinal)
+		if err != nil {
+			return err
+		}
+		if sampling && (strings.HasPrefix(chip, "TU") || chip == "GA100") {
+			return capture.Errorf(backend.ErrUnsupported,
+				"cupti: %s cannot sample counters by time: count single kernels instead", chip)
+		}
+		set, passes, err = h.resolveOnChip(chip, names, sampling)
+		return err
+	})
+	return set, passes, err
+}
+
+func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (counters.Set, int, error) {
+	kind, verb := cupti.ProfilerTypeRangeProfiler, "collect"
+	if sampling {
+		kind, verb = cupti.ProfilerTypePMSampling, "sample"
+	}
+	c, err := h.openChip(name, kind)
+	if err != nil {
+		return counters.Set{}, 0, err
+	}
+	defer c.close()
+	chip := c.vocabulary()
+	try := func(names []string) (set counters.Set, passes int, err error) {
+		if set, err = chip.Resolve(names); err != nil {
+			return set, 0, capture.Errorf(backend.ErrInvalidConfig, "cupti: %w", err)
+		}
+		if !sampling {
+			set = withDuration(set)
+		}
+		if len(set.Native) == 0 {
+			return set, 1, nil
+		}
+		if passes, err = c.passes(set.Native); sampling && passes > 1 {
+			err = capture.Errorf(backend.ErrInvalidConfig, "they need %d passes, and sampling has one", passes)
+		}
+		return set, passes, err
+	}
+	set, passes, err := try(names)
+	if *c.doubt != nil {
+		return counters.Set{}, 0, *c.doubt
+	}
+	if err == nil {
+		return set, passes, nil
+	}
+	if len(set.Native) > 0 && errors.Is(err, backend.ErrInvalidConfig) {
+		err = fmt.Errorf("cupti: %s cannot %s these counters: %w: %s", name, verb,
+			err, counters.Split(names, func(names []string) bool {
+				_, _, err := try(names)
+				return err == nil
+			}))
+	}
+	return counters.Set{}, 0, err
+}
+
+// loadFor loads CUPTI, and fails if its host API does not serve the device.
+func loadFor(ordinal int) (*library.Library, error) {
+	l, err := library.Load()
+	if err != nil {
+		return nil, err
+	}
+	legacy, err := predatesHostAPI(l, ordinal)
+	if legacy {
+		return nil, capture.Errorf(backend.ErrUnsupported,
+			"cupti: device %d is below compute capability 7.5: collect its events and metrics with the typed API of "+
+				"the package backend/cupti", ordinal)
+	}
+	return l, err
+}
+
+// predatesHostAPI reports whether a device is one of those that the Event and
+// Metric API serves.
+func predatesHostAPI(l *library.Library, ordinal int) (bool, error) {
+	const majorAttribute, minorAttribute = 75, 76 // of CUdevice_attribute
+	getAttribute := l.Driver.Proc("cuDeviceGetAttribute")
+	if getAttribute == 0 {
+		return false, library.Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGetAttribute", l.Driver.Path)
+	}
+	device, err := l.DriverDevice(ordinal)
+	if err != nil {
+		return false, err
+	}
+	var major, minor int32
+	for attribute, value := range map[uintptr]*int32{majorAttribute: &major, minorAttribute: &minor} {
+		if code := uint32(getAttribute.Call(uintptr(unsafe.Pointer(value)), attribute, uintptr(device))); code != 0 {
+			return false, library.Unavailable("cuDeviceGetAttribute for device %d: %s", ordinal, l.DriverError(code))
+		}
+	}
+	return major*10+minor < 75, nil
+}
