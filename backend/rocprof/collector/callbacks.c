@@ -1,7 +1,7 @@
 //go:build rocm && linux && cgo
 
-// The SDK's callbacks. They are used for every kind that has them: they carry a
-// marker's text, need no flush, and lose nothing when the process dies.
+// The SDK's callbacks. Every kind that has them is traced through them, not through a buffer, because
+// they carry a marker's text, need no flush, and lose nothing when the process dies.
 
 #include "state.h"
 
@@ -22,6 +22,7 @@ static __thread struct {
 // What an entry leaves for its exit.
 enum { ENTRY_RECORDED = 1, ENTRY_NOTIFIED = 2, ENTRY_COUNTED = 4 };
 
+// The SDK's payloads begin with their size. sized returns nothing for one that is too large.
 static struct part sized(const void *payload) {
 	uint64_t size = *(const uint64_t *)payload;
 	return (struct part){payload, size <= PAYLOAD_MAX ? size : 0};
@@ -45,27 +46,19 @@ static bool notify(struct roc_call *call, const char *text) {
 	return true;
 }
 
-// gpuprof_rocprof_adopt reports whether work that this thread enqueues now is the
-// recording's. The SDK gives work the id of the innermost traced call, which may
-// be HSA's, so this puts the launch's in its place.
-bool gpuprof_rocprof_adopt(uint32_t state, uint64_t *correlation) {
-	if (!self.launch)
-		return phase_of(state) == RECORDING;
-	*correlation = self.launch;
-	return is_current(self.token, state);
+// gpuprof_rocprof_records_work reports whether work that this thread enqueues now is the recording's.
+bool gpuprof_rocprof_records_work(uint32_t state) {
+	return self.launch ? is_current(self.token, state) : phase_of(state) == RECORDING;
 }
+
+// The SDK gives work the id of the innermost traced call, which may be HSA's.
+// gpuprof_rocprof_launch_of returns the id of the launch around that call, if there is one.
+uint64_t gpuprof_rocprof_launch_of(uint64_t correlation) { return self.launch ?: correlation; }
 
 // gpuprof_rocprof_enqueuing reports whether the dispatch that this thread is enqueuing
 // will have a record.
 bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch) {
 	return phase_of(state) != IDLE && self.dispatch == token(epoch_of(state), dispatch);
-}
-
-static bool foretell(uint16_t epoch, uint64_t kind) {
-	bool told = PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {&kind, sizeof kind});
-	if (!told)
-		lose(epoch, kind);
-	return told;
 }
 
 static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *payload) {
@@ -74,36 +67,50 @@ static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const
 		PUT(epoch, ROC_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
 }
 
+static void begin_dispatch(uint16_t epoch, const struct roc_call *call, const void *payload) {
+	uint64_t dispatch = DISPATCH(uint64_t, dispatch_id), kernel = DISPATCH(uint64_t, kernel_id);
+	const char *name = gpuprof_rocprof_name_kernel(epoch, kernel);
+	if (self.launch)
+		note_seed(epoch, call->thread, name, payload);
+	self.dispatch = token(epoch, dispatch);
+	if (c->sampling_pcs) {
+		// A sample has the id of the innermost traced call, which may not be the launch.
+		uint64_t ids[] = {dispatch, kernel, call->correlation, call->thread};
+		PUT(epoch, ROC_DISPATCH, SPARE_CALL, {ids, sizeof ids});
+	}
+}
+
+// begin_work returns the token for the work's end, or zero if the work is not recorded.
+static uint64_t begin_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload) {
+	uint16_t epoch = epoch_of(state);
+	uint64_t kind = call->kind;
+	call->correlation = gpuprof_rocprof_launch_of(call->correlation);
+	if (!gpuprof_rocprof_records_work(state))
+		return 0;
+	if (todo & ROC_ENQUEUE && !PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {&kind, sizeof kind})) {
+		lose(epoch, kind);
+		return 0;
+	}
+	bool kernel = kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
+	pending(epoch)[kernel ? PENDING_KERNELS : PENDING_COPIES]++;
+	if (kernel)
+		begin_dispatch(epoch, call, payload);
+	return token(epoch, call->correlation);
+}
+
 // on_work follows a dispatch or a copy, which ends on one of the runtime's threads.
 static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
 	bool kernel = call->kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
-	_Atomic int32_t *count = &pending(epoch_of(state))[kernel ? PENDING_KERNELS : PENDING_COPIES];
-	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER,
-	     ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
+	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER;
+	bool ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
 	if (kernel && c->serializes)
 		c->in_flight += begins - ends;
 	if (begins) {
-		*user = 0;
-		if (todo & ROC_RECORD && gpuprof_rocprof_adopt(state, &call->correlation) &&
-		    (!(todo & ROC_FORETELL) || foretell(epoch_of(state), call->kind))) {
-			++*count;
-			*user = token(epoch_of(state), call->correlation);
-			if (kernel) {
-				const char *name = gpuprof_rocprof_announce(epoch_of(state), DISPATCH(uint64_t, kernel_id));
-				if (self.launch)
-					note_seed(epoch_of(state), call->thread, name, payload);
-				self.dispatch = token(epoch_of(state), DISPATCH(uint64_t, dispatch_id));
-				// A sample has the id of the innermost traced call, which may not be the launch.
-				uint64_t ids[] = {DISPATCH(uint64_t, dispatch_id), DISPATCH(uint64_t, kernel_id), call->correlation,
-				                  call->thread};
-				if (c->sampling_pcs)
-					PUT(epoch_of(state), ROC_DISPATCH, SPARE_CALL, {ids, sizeof ids});
-			}
-		}
+		*user = todo & ROC_RECORD ? begin_work(state, todo, call, payload) : 0;
 	} else if (ends && is_current(*user, state)) {
 		call->correlation = value_of(*user);
 		record(epoch_of(state), SPARE_CALL, call, payload, (struct part){0});
-		--*count;
+		pending(epoch_of(state))[kernel ? PENDING_KERNELS : PENDING_COPIES]--;
 	}
 	if (todo & ROC_NOTIFY && phase_of(state) == RECORDING)
 		notify(call, NULL);
@@ -113,12 +120,13 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	uint16_t epoch = epoch_of(state);
 	uint64_t entry = 0;
 	bool recording = phase_of(state) == RECORDING;
-	if (todo & ROC_NOTIFY && recording && notify(call, text)) {
+	bool notified = todo & ROC_NOTIFY && recording && notify(call, text);
+	if (notified) {
 		entry |= ENTRY_NOTIFIED;
 		call->time = c->spool.now();
 	}
 	if (todo & ROC_LAUNCH && !self.launch) {
-		// Stop changes the state and then reads the count; this does the reverse.
+		// A stop changes the state and then reads the count. This does the reverse, so one sees the other.
 		pending(epoch)[PENDING_LAUNCHES]++;
 		recording = recording && c->state == state;
 		if (!recording)
@@ -129,10 +137,13 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 		entry |= recording ? ENTRY_COUNTED : 0;
 	}
 	char buffer[GPUPROF_ORIGIN_MAX];
-	if (entry & ENTRY_COUNTED)
+	struct part origin = {buffer, 0};
+	if (entry & ENTRY_COUNTED) {
 		name_thread(&c->spool, state, ROC_THREAD, call->thread, &self.named, buffer);
-	struct part origin = {buffer, entry & ENTRY_COUNTED && c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0};
-	if (todo & ROC_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin))
+		origin.size = c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0;
+	}
+	bool recorded = todo & ROC_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin);
+	if (recorded)
 		entry |= ENTRY_RECORDED;
 	return token(epoch, entry);
 }
@@ -145,7 +156,7 @@ static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call
 		call->value = ((const uint64_t *)payload)[1];
 	else if (from_end && payload)
 		memcpy(&call->value, (const char *)payload + *(const uint64_t *)payload - from_end, sizeof call->value);
-	// An exit with a text can be large, so it has no claim on the last of the ring.
+	// An exit with a text can be large, so it must not take the last of the ring.
 	if (entry & ENTRY_RECORDED)
 		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_PAYLOAD ? payload : NULL,
 		       text_part(text));
@@ -158,7 +169,6 @@ static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call
 }
 
 void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void *unused) {
-	(void)unused;
 	void (*wake)(void) = c->wake;
 	if (wake)
 		wake();
@@ -199,10 +209,9 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	}
 }
 
-// A lossless buffer counts no drops. The decoder warns that it can have some.
+// The SDK counts no drops for a lossless buffer, though it can have some. The decoder warns of that.
 void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
                                uint64_t dropped) {
-	(void)context, (void)buffer, (void)unused, (void)dropped;
 	uint32_t state = c->state;
 	for (size_t i = 0; i < count && phase_of(state) != IDLE; i++) {
 		uint32_t kind = FIELD(uint32_t, headers[i], record_header_t_kind);

@@ -39,29 +39,37 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct code *loaded;
 static uint64_t code_bytes;
 
-// A forked child lacks the thread that may have held it.
+// A forked child lacks the thread that may have held the lock.
 void gpuprof_rocprof_reset_code_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
+// add_page returns another thread's page if that thread added one first.
+static struct symbol *add_page(struct symbol *_Atomic *slot) {
+	struct symbol *page = calloc(PAGE, sizeof *page), *other = NULL;
+	bool added = page && atomic_compare_exchange_strong(slot, &other, page);
+	if (added)
+		return page;
+	free(page);
+	return other;
+}
 
 static struct symbol *find(uint64_t kernel, bool make) {
 	if (kernel / PAGE >= PAGES)
 		return NULL;
-	struct symbol *page = pages[kernel / PAGE], *none = NULL;
-	if (!page && make && (page = calloc(PAGE, sizeof *page)) &&
-	    !atomic_compare_exchange_strong(&pages[kernel / PAGE], &none, page)) {
-		free(page);
-		page = none;
-	}
+	struct symbol *page = pages[kernel / PAGE];
+	if (!page && make)
+		page = add_page(&pages[kernel / PAGE]);
 	return page ? &page[kernel % PAGE] : NULL;
 }
 
-// gpuprof_rocprof_announce gives the decoder a kernel's name, once a recording.
-// The name lasts while the kernel is loaded.
-const char *gpuprof_rocprof_announce(uint16_t epoch, uint64_t kernel) {
+// gpuprof_rocprof_name_kernel returns a kernel's name, and writes it once in each recording.
+// The name is valid while the kernel is loaded.
+const char *gpuprof_rocprof_name_kernel(uint16_t epoch, uint64_t kernel) {
 	struct symbol *s = find(kernel, false);
 	const char *name = s ? s->name : NULL;
-	if (name && s->sent != epoch + 1u &&
-	    PUT(epoch, ROC_SYMBOL, SPARE_CALL / 2, {&(struct roc_symbol){kernel, s->registers}, sizeof(struct roc_symbol)},
-	        text_part(name)))
+	if (!name || s->sent == epoch + 1u)
+		return name;
+	struct roc_symbol head = {kernel, s->registers};
+	if (PUT(epoch, ROC_SYMBOL, SPARE_CALL / 2, {&head, sizeof head}, text_part(name)))
 		s->sent = epoch + 1u;
 	return name;
 }
@@ -81,8 +89,11 @@ void gpuprof_rocprof_release_code(bool all) {
 	enum { FLUSHES = 3 };
 	pthread_mutex_lock(&lock);
 	uint16_t epoch = epoch_of(c->state);
-	for (struct code **link = &loaded, *code; (code = *link);) {
-		if (!code->unloaded || (!all && ++code->unloaded <= FLUSHES)) {
+	for (struct code **link = &loaded; *link;) {
+		struct code *code = *link;
+		if (code->unloaded && !all)
+			code->unloaded++;
+		if (!code->unloaded || (!all && code->unloaded <= FLUSHES)) {
 			link = &code->next;
 			continue;
 		}
@@ -110,9 +121,12 @@ static struct code *keep(const void *payload) {
 	pthread_mutex_lock(&lock);
 	if (size <= CODE_MAX && size > CODE_MAX - code_bytes)
 		gpuprof_rocprof_release_code(true);
-	if (size && size <= CODE_MAX - code_bytes && (code->data = malloc(size))) {
+	if (size && size <= CODE_MAX - code_bytes)
+		code->data = malloc(size);
+	if (code->data) {
 		memcpy(code->data, OBJECT(void *, memory_base), size);
-		code_bytes += code->blob.size = size;
+		code->blob.size = size;
+		code_bytes += size;
 	}
 	code->next = loaded;
 	loaded = code;
@@ -122,7 +136,7 @@ static struct code *keep(const void *payload) {
 
 static void forget(struct code *code) {
 	pthread_mutex_lock(&lock);
-	// A trace that is yet to report may have run it.
+	// A traced dispatch that has yet to report may have run this code, so the code is written now.
 	uint32_t state = c->state;
 	if (phase_of(state) != IDLE && pending(epoch_of(state))[PENDING_TRACES])
 		gpuprof_rocprof_put_code(epoch_of(state));
@@ -159,24 +173,27 @@ const char *gpuprof_rocprof_on_code(uint32_t operation, uint32_t phase, const vo
 	return name;
 }
 
-// A blob is larger than the ring, so it waits for the reader, but not for ever.
-static bool put_patiently(uint16_t epoch, enum roc_record_type type, struct part head, struct part rest) {
-	for (uint64_t deadline = c->spool.now() + STALL_NS; !PUT(epoch, type, SPARE_BULK, head, rest); usleep(200))
+// A blob can be larger than the ring, so this waits for the reader to make room, but not for ever.
+static bool put_or_wait(uint16_t epoch, enum roc_record_type type, struct part head, struct part rest) {
+	uint64_t deadline = c->spool.now() + STALL_NS;
+	while (!PUT(epoch, type, SPARE_BULK, head, rest)) {
 		if (c->spool.now() > deadline || phase_of(c->state) == IDLE)
 			return false;
+		usleep(200);
+	}
 	return true;
 }
 
-// The decoder counts a blob that lacks pieces.
+// If some pieces of a blob do not fit, the decoder counts it as lost.
 void gpuprof_rocprof_put_blob(uint16_t epoch, const struct roc_blob *blob, const char *uri, const void *data) {
 	pthread_mutex_lock(&lock);
-	bool whole = put_patiently(epoch, ROC_BLOB, (struct part){blob, sizeof *blob}, text_part(uri));
+	bool whole = put_or_wait(epoch, ROC_BLOB, (struct part){blob, sizeof *blob}, text_part(uri));
 	if (!whole)
 		lose(epoch, ROC_LOSS_TRACES);
-	for (uint64_t at = 0; whole && at < blob->size; at += PIECE)
-		whole = put_patiently(epoch, ROC_PIECE,
-		                      (struct part){(const char *)data + at, blob->size - at < PIECE ? blob->size - at : PIECE},
-		                      (struct part){0});
+	for (uint64_t at = 0; whole && at < blob->size; at += PIECE) {
+		struct part piece = {(const char *)data + at, blob->size - at < PIECE ? blob->size - at : PIECE};
+		whole = put_or_wait(epoch, ROC_PIECE, piece, (struct part){0});
+	}
 	pthread_mutex_unlock(&lock);
 }
 

@@ -15,7 +15,7 @@ static struct collector *const c = &gpuprof_rocprof;
 enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 1 << 20, FILTERABLE = 512 };
 
 // The callback kinds' contexts, then the buffer kinds'. They start in this order, so
-// that a call is heard before its work is.
+// that a call is traced before its work is.
 enum { BUFFERS = ROC_KINDS, CONTEXTS = 2 * ROC_KINDS };
 static uint64_t contexts[CONTEXTS], buffers[ROC_KINDS];
 static bool started[CONTEXTS];
@@ -28,8 +28,9 @@ static bool optional(const char *name) {
 
 struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_spool *spool,
                                           gpuprof_rocprof_listener *listener, gpuprof_rocprof_chooser *chooser) {
-#define X(name, parameters)                                         \
-	if (!(c->name = dlsym((void *)sdk, #name)) && !optional(#name)) \
+#define X(name, parameters)              \
+	c->name = dlsym((void *)sdk, #name); \
+	if (!c->name && !optional(#name))    \
 		return (struct roc_failure){#name, 0};
 	ROCPROF_FUNCTIONS(X)
 #undef X
@@ -40,6 +41,7 @@ struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_sp
 	return (struct roc_failure){0};
 }
 
+// wanted lists the operations of a kind for which the plan needs callbacks, and returns their number.
 static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
 	int count = 0;
 	for (int i = 0; i < ROC_OPERATIONS; i++)
@@ -66,7 +68,7 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 		TRY(rocprofiler_create_context, &contexts[kind]);
 		TRY(rocprofiler_configure_callback_tracing_service, contexts[kind], kind, count ? operations : NULL, count,
 		    (void *)gpuprof_rocprof_on_callback, NULL);
-		if (code) // for good
+		if (code) // this context is never stopped
 			TRY(rocprofiler_start_context, contexts[kind]);
 	}
 	for (int kind = 0; kind < ROC_KINDS; kind++) {
@@ -93,7 +95,6 @@ static struct {
 } request;
 
 static int on_initialize(void *finalize, void *unused) {
-	(void)finalize, (void)unused;
 	request.failure = gpuprof_rocprof_reserve(request.layout, request.plan, request.services, request.count);
 	return 0;
 }
@@ -105,11 +106,8 @@ static struct tool *on_configure(void) {
 
 struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
                                              const struct roc_service *services, int count) {
-	request = (typeof(request)){layout,
-	                            reserved,
-	                            services,
-	                            count,
-	                            {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED}};
+	struct roc_failure never_called = {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED};
+	request = (typeof(request)){layout, reserved, services, count, never_called};
 	TRY(rocprofiler_force_configure, (void *)on_configure);
 	return request.failure;
 }
@@ -137,12 +135,14 @@ static void tick(void) {
 	PUT(epoch_of(c->state), ROC_TICK, SPARE_CALL, {&now, sizeof now});
 }
 
-// What serialises kernels starts before they are traced: see gpuprof_rocprof_await_idle.
+// The services that serialise kernels start before kernels are traced: see gpuprof_rocprof_await_idle.
 static struct roc_failure start_contexts(const struct roc_plan *plan) {
 	gpuprof_rocprof_plan_counters(&plan->counting);
-	struct roc_failure failure = plan->counters       ? gpuprof_rocprof_start_counters()
-	                             : plan->thread_trace ? gpuprof_rocprof_start_trace()
-	                                                  : (struct roc_failure){0};
+	struct roc_failure failure = {0};
+	if (plan->counters)
+		failure = gpuprof_rocprof_start_counters();
+	else if (plan->thread_trace)
+		failure = gpuprof_rocprof_start_trace();
 	if (failure.call)
 		return failure;
 	for (int i = 0; i < CONTEXTS; i++) {
@@ -153,7 +153,9 @@ static struct roc_failure start_contexts(const struct roc_plan *plan) {
 			started[i] = true;
 		}
 	}
-	if (plan->pc_sampling && (failure = gpuprof_rocprof_start_pcs()).call)
+	if (plan->pc_sampling)
+		failure = gpuprof_rocprof_start_pcs();
+	if (failure.call)
 		return failure;
 	ticker = c->spool.start_ticker(tick, FLUSH_NS);
 	return (struct roc_failure){ticker ? NULL : "pthread_create", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
@@ -224,7 +226,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 	gpuprof_rocprof_stop_pcs(exiting);
 	int32_t finalized = 0;
 	c->rocprofiler_is_finalized(&finalized);
-	// At exit that is in order, except that it discards a device's thread trace.
+	// An SDK that is finalised at exit costs no records, unless it held a device's thread trace.
 	if (finalized && (!exiting || gpuprof_rocprof_holds_trace()))
 		fault("the SDK was finalised", 0);
 	gpuprof_rocprof_stop_trace(exiting && (finalized || !gpuprof_rocprof_holds_trace()));
@@ -246,7 +248,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 void gpuprof_rocprof_stop(uint64_t wait_ns) { end(wait_ns, false); }
 void gpuprof_rocprof_leave(uint64_t wait_ns) { end(wait_ns, true); }
 
-// The contexts that were on stay so, and starting one again does no harm.
+// In the child, the contexts that were on stay on. Starting one again does no harm.
 void gpuprof_rocprof_forked(void) {
 	set_phase(&c->state, IDLE);
 	gpuprof_rocprof_reset_code_lock();

@@ -15,12 +15,12 @@ enum { ROC_KINDS = 64, ROC_OPERATIONS = 1024, ROC_PARAMETERS = 16, ROC_COUNTERS 
 enum {
 	ROC_RECORD = 1 << 0,
 	ROC_NOTIFY = 1 << 1,
-	ROC_LAUNCH = 1 << 2,   // the work enqueued within this call is its own
+	ROC_LAUNCH = 1 << 2,   // the work that is enqueued within this call gets its id
 	ROC_TEXT = 1 << 3,     // its first argument is a string
 	ROC_PAYLOAD = 1 << 4,  // copy the payload at its end
 	ROC_ARGUMENT = 1 << 5, // its value is its first argument, not its result
 	ROC_AWAIT = 1 << 6,    // at its end, give finished work the time to report
-	ROC_FORETELL = 1 << 7, // note this work when it is enqueued, too
+	ROC_ENQUEUE = 1 << 7,  // also write ROC_ENQUEUED when this work is enqueued
 };
 
 // roc_counting is how one recording uses the counters that were reserved.
@@ -28,7 +28,7 @@ struct roc_counting {
 	uint64_t period;   // between samples, in nanoseconds
 	uint32_t launches; // of each kernel, or 0 for all
 	uint8_t choosing;  // ask which kernels
-	uint8_t restarts;  // begin anew after each sample
+	uint8_t restarts;  // start the counters again after each sample
 };
 
 struct roc_plan {
@@ -38,7 +38,7 @@ struct roc_plan {
 	struct roc_counting counting;
 };
 
-// roc_layout holds what moves between releases.
+// roc_layout has the offsets that differ between the SDK's releases.
 struct roc_layout {
 	uint16_t kind, operation, phase, payload; // offsets in a callback's record
 	uint8_t result[ROC_KINDS];                // how far before a payload's end its result is, or 0
@@ -52,14 +52,16 @@ struct roc_parameter {
 
 struct roc_service {
 	uint64_t agent;
-	uint16_t device_mode, stays_on; // the second: its context is never stopped
+	uint16_t device_mode;
+	uint16_t stays_on; // its context is never stopped
 	uint32_t count;
 	struct roc_parameter parameters[ROC_PARAMETERS];
 };
 
 // What one GPU counts. Either all sets are sampled or none is.
 struct roc_counter_set {
-	uint64_t agent, config; // the second is the collector's
+	uint64_t agent;
+	uint64_t config; // the collector fills this in
 	uint32_t count, sampled;
 	uint64_t ids[ROC_COUNTERS];
 	uint8_t averaged[ROC_COUNTERS]; // over its dimensions, and not summed
@@ -71,8 +73,9 @@ struct roc_sampler {
 	uint32_t method, unit;
 	uint32_t kind; // of its records
 	uint16_t code, offset, dispatch;
-	uint16_t issued, snapshot;                     // 0 for a method without reasons
-	uint32_t issued_mask, reason_mask, pipes_mask; // the last two within the snapshot
+	uint16_t issued, snapshot; // 0 for a method without reasons
+	uint32_t issued_mask;
+	uint32_t reason_mask, pipes_mask; // within the snapshot
 };
 
 // What the agent is given. Its services follow, and then the setup text.
@@ -87,7 +90,7 @@ enum roc_subject {
 	ROC_LIST_AGENTS,     // with an argument, only if the driver has a topology
 	ROC_LIST_COUNTERS,   // of the agent in the argument
 	ROC_LIST_OPERATIONS, // of the callback kinds whose bits the argument has
-	ROC_LIST_OBSTACLES,  // one entry if the obstacle in the argument stands
+	ROC_LIST_OBSTACLES,  // one entry if the obstacle in the argument is there
 	ROC_LIST_METHODS,    // of PC sampling, for the agent in the argument
 };
 
@@ -125,7 +128,7 @@ enum roc_record_type {
 	ROC_ENQUEUED,  // the callback kind of some work, as a uint64_t
 	ROC_COUNTED,   // the id of a dispatch that is being enqueued with counters
 	ROC_VALUES,    // the ids of a dispatch and its agent, then a double for each of the set
-	ROC_SAMPLE,    // two times and an agent, then the totals between those times likewise
+	ROC_SAMPLE,    // two times and an agent, then a double for each counter's total between them
 	ROC_DISPATCH,  // the ids of a dispatch that may be sampled, its kernel, its launch and its thread
 	ROC_PCS,       // a time and an agent, then struct roc_pc for each instruction and state
 	ROC_UNLOADED,  // the id of a code object that has no more samples to come
@@ -199,10 +202,10 @@ struct roc_failure gpuprof_rocprof_try_counters(const struct roc_counter_set *se
 struct roc_failure gpuprof_rocprof_want_counters(const struct roc_counter_set *sets, uint32_t count);
 // gpuprof_rocprof_want_pcs does the same for PC sampling.
 struct roc_failure gpuprof_rocprof_want_pcs(const struct roc_sampler *samplers, uint32_t count);
-// gpuprof_rocprof_forget_kernels has each kernel chosen, and its launches counted, anew.
+// gpuprof_rocprof_forget_kernels forgets which kernels were chosen for counters, and how often each was counted.
 void gpuprof_rocprof_forget_kernels(void);
 
-// gpuprof_rocprof_configure can succeed once. Later plans ask for no more than this.
+// gpuprof_rocprof_configure can succeed only once, and no later plan may ask for more than it reserves.
 struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
                                              const struct roc_service *services, int count);
 // gpuprof_rocprof_reserve does the same from within a tool's initialize.

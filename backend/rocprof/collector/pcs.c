@@ -9,7 +9,7 @@
 
 static struct collector *const c = &gpuprof_rocprof;
 
-enum { BUFFER_SIZE = 8 << 20, SLOTS = 1024, TALLY_MAX = SLOTS / 2, SEEN = 64 };
+enum { BUFFER_SIZE = 8 << 20, SLOTS = 1024, HISTOGRAM_MAX = SLOTS / 2, SEEN = 64 };
 
 static struct source {
 	struct roc_sampler sampler;
@@ -23,7 +23,8 @@ static pid_t owner; // the process that has the driver's sessions
 struct roc_failure gpuprof_rocprof_want_pcs(const struct roc_sampler *samplers, uint32_t count) {
 	if (sources || !count)
 		return (struct roc_failure){0};
-	if (!(sources = calloc(count, sizeof *sources)))
+	sources = calloc(count, sizeof *sources);
+	if (!sources)
 		return (struct roc_failure){"calloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
 	for (uint32_t i = 0; i < count; i++)
 		sources[i].sampler = samplers[i];
@@ -31,35 +32,36 @@ struct roc_failure gpuprof_rocprof_want_pcs(const struct roc_sampler *samplers, 
 	return (struct roc_failure){0};
 }
 
-// A tally folds equal samples, so that a hot loop takes little of the ring.
-struct tally {
+// A histogram counts equal samples, so that a hot loop takes little of the ring.
+struct histogram {
 	uint64_t agent, samples;
 	uint16_t epoch, count;
 	uint16_t slots[SLOTS]; // by hash, an index in pcs plus one
-	struct roc_pc pcs[TALLY_MAX];
+	struct roc_pc pcs[HISTOGRAM_MAX];
 };
 
-static void put_tally(struct tally *t) {
-	uint64_t head[] = {c->spool.now(), t->agent};
-	if (t->count && !PUT(t->epoch, ROC_PCS, SPARE_BULK, {head, sizeof head}, {t->pcs, t->count * sizeof *t->pcs}))
-		lose_many(t->epoch, ROC_LOSS_PCS, t->samples);
-	memset(t->slots, 0, sizeof t->slots);
-	t->samples = t->count = 0;
+static void put_histogram(struct histogram *h) {
+	uint64_t head[] = {c->spool.now(), h->agent};
+	if (h->count && !PUT(h->epoch, ROC_PCS, SPARE_BULK, {head, sizeof head}, {h->pcs, h->count * sizeof *h->pcs}))
+		lose_many(h->epoch, ROC_LOSS_PCS, h->samples);
+	memset(h->slots, 0, sizeof h->slots);
+	h->samples = h->count = 0;
 }
 
-static void add(struct tally *t, struct roc_pc pc) {
+static void add(struct histogram *h, struct roc_pc pc) {
 	uint64_t at = (pc.offset ^ pc.dispatch << 24 ^ pc.code << 16 ^ (uint64_t)pc.state << 40) * 0x9e3779b97f4a7c15 >> 54;
-	while (t->slots[at % SLOTS] && memcmp(&t->pcs[t->slots[at % SLOTS] - 1], &pc, offsetof(struct roc_pc, samples)))
+	while (h->slots[at % SLOTS] && memcmp(&h->pcs[h->slots[at % SLOTS] - 1], &pc, offsetof(struct roc_pc, samples)))
 		at++;
-	uint16_t *slot = &t->slots[at % SLOTS];
+	uint16_t *slot = &h->slots[at % SLOTS];
 	if (!*slot) {
-		t->pcs[t->count] = pc;
-		*slot = ++t->count;
+		h->pcs[h->count] = pc;
+		h->count++;
+		*slot = h->count;
 	}
-	t->pcs[*slot - 1].samples++;
-	t->samples++;
-	if (t->count == TALLY_MAX)
-		put_tally(t);
+	h->pcs[*slot - 1].samples++;
+	h->samples++;
+	if (h->count == HISTOGRAM_MAX)
+		put_histogram(h);
 }
 
 static struct roc_pc read_sample(const struct roc_sampler *s, const unsigned char *sample) {
@@ -81,12 +83,11 @@ static struct roc_pc read_sample(const struct roc_sampler *s, const unsigned cha
 // ring ahead of its first sample, and not at all if it has none.
 static void on_samples(uint64_t unused, uint64_t buffer, void **headers, size_t count, struct source *source,
                        uint64_t dropped) {
-	(void)unused, (void)buffer;
 	uint64_t earlier = atomic_exchange(&source->dropped, dropped), invalid = 0, seen[SEEN] = {0};
 	uint32_t state = c->state;
 	if (phase_of(state) == IDLE || !c->sampling_pcs)
 		return;
-	struct tally t = {.agent = source->sampler.agent, .epoch = epoch_of(state)};
+	struct histogram h = {.agent = source->sampler.agent, .epoch = epoch_of(state)};
 	for (size_t i = 0; i < count; i++) {
 		if (FIELD(uint32_t, headers[i], record_header_t_category) != ROCPROFILER_BUFFER_CATEGORY_PC_SAMPLING)
 			continue;
@@ -95,13 +96,15 @@ static void on_samples(uint64_t unused, uint64_t buffer, void **headers, size_t 
 			continue;
 		}
 		struct roc_pc pc = read_sample(&source->sampler, FIELD(void *, headers[i], record_header_t_payload));
-		if (pc.code && seen[pc.code % SEEN] != pc.code)
-			gpuprof_rocprof_put_one_code(t.epoch, seen[pc.code % SEEN] = pc.code);
-		add(&t, pc);
+		if (pc.code && seen[pc.code % SEEN] != pc.code) {
+			seen[pc.code % SEEN] = pc.code;
+			gpuprof_rocprof_put_one_code(h.epoch, pc.code);
+		}
+		add(&h, pc);
 	}
-	put_tally(&t);
-	lose_many(t.epoch, ROC_LOSS_INVALID_PCS, invalid);
-	lose_many(t.epoch, ROC_LOSS_PCS, dropped > earlier ? dropped - earlier : 0);
+	put_histogram(&h);
+	lose_many(h.epoch, ROC_LOSS_INVALID_PCS, invalid);
+	lose_many(h.epoch, ROC_LOSS_PCS, dropped > earlier ? dropped - earlier : 0);
 }
 
 struct roc_failure gpuprof_rocprof_configure_pcs(void) {

@@ -50,14 +50,12 @@ static void add_struct(struct answer *a, uint64_t id, const char *fields, uint64
 
 // An agent begins with its size.
 static uint32_t on_agents(uint32_t version, const uint64_t **agents, size_t count, struct answer *a) {
-	(void)version;
 	for (size_t i = 0; i < count; i++)
 		add_struct(a, 0, (const char *)agents[i], *agents[i]);
 	return ROCPROFILER_STATUS_SUCCESS;
 }
 
 static uint32_t on_counters(uint64_t agent, const uint64_t *counters, size_t count, struct answer *a) {
-	(void)agent;
 	for (size_t i = 0; i < count; i++) {
 		_Alignas(8) char info[FIELDS_MAX] = {0};
 		CHECK(a, rocprofiler_query_counter_info, counters[i], COUNTER_INFO_VERSION_0, info);
@@ -68,25 +66,27 @@ static uint32_t on_counters(uint64_t agent, const uint64_t *counters, size_t cou
 
 // A configuration begins with its size.
 static uint32_t on_methods(const char *configurations, size_t count, struct answer *a) {
-	for (; count--; configurations += *(const uint64_t *)configurations)
-		add_struct(a, 0, configurations, *(const uint64_t *)configurations);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t size = *(const uint64_t *)configurations;
+		add_struct(a, 0, configurations, size);
+		configurations += size;
+	}
 	return ROCPROFILER_STATUS_SUCCESS;
 }
 
-// A chip that the SDK does not know has none.
+// A chip that the SDK does not know has no counters, which is not an error.
 static void list_counters(struct answer *a) {
 	uint32_t status = c->rocprofiler_iterate_agent_supported_counters(a->query.argument, (void *)on_counters, a);
 	if (status != ROCPROFILER_STATUS_ERROR_AGENT_ARCH_NOT_SUPPORTED)
 		check(a, "rocprofiler_iterate_agent_supported_counters", status);
 }
 
-// Where the SDK gives no name, the tables' name stands.
+// An operation that the SDK does not name is left out, and keeps its name from the tables.
 static void list_operations(struct answer *a, uint32_t kind) {
 	for (int32_t id = 0; id < ROC_OPERATIONS; id++) {
 		const char *name = NULL;
-		if (c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL) ==
-		        ROCPROFILER_STATUS_SUCCESS &&
-		    name)
+		uint32_t status = c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL);
+		if (status == ROCPROFILER_STATUS_SUCCESS && name)
 			add(a, kind * ROC_OPERATIONS + id, (struct part){0}, name, NULL);
 	}
 }
@@ -94,23 +94,26 @@ static void list_operations(struct answer *a, uint32_t kind) {
 // This asks through libc, as the SDK does.
 static bool has_topology(void) { return stat("/sys/class/kfd/kfd/topology/nodes", &(struct stat){0}) == 0; }
 
-// This looks where the SDK does.
+// This looks where the SDK does: in the folder that the variable names, or else beside its own folder.
 static bool has_definitions(void) {
 	char path[PATH_MAX];
-	const char *folder = getenv("ROCPROFILER_METRICS_PATH"), *end;
-	Dl_info sdk;
-	if (folder)
+	const char *folder = getenv("ROCPROFILER_METRICS_PATH");
+	if (folder) {
 		snprintf(path, sizeof path, "%s/counter_defs.yaml", *folder ? folder : ".");
-	else if (dladdr((void *)c->rocprofiler_query_available_agents, &sdk) && (end = strrchr(sdk.dli_fname, '/')) &&
-	         (end = memrchr(sdk.dli_fname, '/', end - sdk.dli_fname)))
-		snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(end - sdk.dli_fname),
-		         sdk.dli_fname);
-	else
+		return access(path, R_OK) == 0;
+	}
+	Dl_info sdk;
+	if (!dladdr((void *)c->rocprofiler_query_available_agents, &sdk))
 		return false;
+	const char *file = sdk.dli_fname, *last = strrchr(file, '/');
+	const char *root_end = last ? memrchr(file, '/', last - file) : NULL;
+	if (!root_end)
+		return false;
+	snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(root_end - file), file);
 	return access(path, R_OK) == 0;
 }
 
-static bool stands(enum roc_obstacle obstacle) {
+static bool has_obstacle(enum roc_obstacle obstacle) {
 	if (obstacle == ROC_NO_DEFINITIONS)
 		return !has_definitions();
 	return access("/dev/kfd", R_OK | W_OK) && (obstacle == ROC_NO_DRIVER || errno == EACCES || errno == EPERM);
@@ -128,7 +131,7 @@ uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint
 		list_counters(&a);
 		break;
 	case ROC_LIST_OBSTACLES:
-		if (stands(a.query.argument))
+		if (has_obstacle(a.query.argument))
 			add(&a, a.query.argument, (struct part){0}, NULL, NULL);
 		break;
 	case ROC_LIST_METHODS:

@@ -21,7 +21,6 @@ static bool restarts, counting, broken;
 
 static void on_start(uint64_t started, uint64_t agent, uint32_t (*use)(uint64_t, uint64_t),
                      const struct roc_counter_set *set) {
-	(void)agent;
 	use(started, set->config);
 }
 
@@ -55,7 +54,7 @@ static bool awaits_hsa(uint32_t status) {
 	return status == (c->layout.before_1_0 ? ROCPROFILER_STATUS_ERROR : ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED);
 }
 
-// A read that meets that second start is refused, but the next has its counts.
+// The SDK refuses a read during that second start. Nothing is lost, as the next read has its counts.
 static void sample(bool last) {
 	uint16_t epoch = epoch_of(c->state);
 	uint64_t count, before = c->spool.now();
@@ -69,23 +68,26 @@ static void sample(bool last) {
 	for (const struct roc_counter_set *set = c->sets; set < c->sets + c->set_count; set++) {
 		uint64_t head[] = {since, now, set->agent};
 		double values[ROC_COUNTERS];
-		if (status || !gpuprof_rocprof_total(set, records, count, values) ||
-		    !PUT(epoch, ROC_SAMPLE, SPARE_BULK, {head, sizeof head}, {values, set->count * sizeof *values}))
+		bool read = !status && gpuprof_rocprof_total(set, records, count, values);
+		if (!read || !PUT(epoch, ROC_SAMPLE, SPARE_BULK, {head, sizeof head}, {values, set->count * sizeof *values}))
 			lose(epoch, ROC_LOSS_SAMPLES);
 	}
 }
 
-// Two readings of a ratio do not tell what it was between them, so for one the
-// counters begin anew.
+// Two readings of a ratio do not tell what it was between them, so if the set has
+// a ratio, the counters start again after each sample.
 static void tick(void) {
 	if (broken)
 		return;
 	sample(false);
 	if (!restarts || !counting)
 		return;
-	uint32_t status = c->rocprofiler_stop_context(context) ?: c->rocprofiler_start_context(context);
+	uint32_t status = c->rocprofiler_stop_context(context);
+	if (!status)
+		status = c->rocprofiler_start_context(context);
 	since = c->spool.now();
-	if ((broken = status))
+	broken = status;
+	if (status)
 		fault("sampled counters could not start again", status);
 }
 

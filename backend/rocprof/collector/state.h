@@ -48,7 +48,7 @@ struct collector {
 	gpuprof_rocprof_chooser *chooser;
 	bool keep_code;             // thread trace or PC sampling is reserved
 	bool serializes;            // counters or thread trace of dispatches are reserved
-	void (*_Atomic wake)(void); // if set, it comes before each callback
+	void (*_Atomic wake)(void); // if set, each callback calls it first
 	struct roc_counter_set *sets;
 	uint32_t set_count, sampler_count;
 
@@ -64,7 +64,8 @@ extern struct collector gpuprof_rocprof;
 
 static inline _Atomic int32_t *pending(uint16_t epoch) { return gpuprof_rocprof.pending[epoch % 16]; }
 
-// A token ties the end of some work to its recording, through the SDK's user data.
+// A token is a value and an epoch in one word. The SDK carries it from the beginning of some work to
+// its end, which so learns whether it still belongs to the current recording.
 static inline uint64_t token(uint16_t epoch, uint64_t value) {
 	return 1ull << 63 | (uint64_t)epoch << 47 | value % (1ull << 47);
 }
@@ -75,9 +76,13 @@ static inline bool is_current(uint64_t t, uint32_t state) {
 
 #define PUT(...) SPOOL_PUT(&gpuprof_rocprof.spool, __VA_ARGS__)
 
-// The warning is for a process that dies before its next tick writes the count.
+// The first loss since a tick also writes an empty record of a loss. That tells the decoder that
+// something is missing, should the process die before the next tick writes the count.
 static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
-	if (count && !atomic_fetch_add(&gpuprof_rocprof.lost[source], count))
+	if (!count)
+		return;
+	uint64_t before = atomic_fetch_add(&gpuprof_rocprof.lost[source], count);
+	if (!before)
 		PUT(epoch, ROC_LOSS, SPARE_CALL / 4, {&(struct roc_loss){.source = source}, sizeof(struct roc_loss)});
 }
 
@@ -108,31 +113,40 @@ static inline struct callback_header header_of(const struct callback_record *r) 
 	return h;
 }
 
-// agent/exit.c
-void gpuprof_rocprof_watch_exit(int status);
+// The files come in their order here: each calls only those above it, and collector.c calls them all.
 
 // await.c
 void gpuprof_rocprof_await_work(uint16_t epoch);
 struct roc_failure gpuprof_rocprof_await_idle(void);
 
-// callbacks.c
-void gpuprof_rocprof_on_callback(struct callback_record record, uint64_t *user, void *unused);
-void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
-                               uint64_t dropped);
-bool gpuprof_rocprof_adopt(uint32_t state, uint64_t *correlation);
-bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
-
 // code.c
 const char *gpuprof_rocprof_on_code(uint32_t operation, uint32_t phase, const void *payload, uint64_t *user);
-const char *gpuprof_rocprof_announce(uint16_t epoch, uint64_t kernel);
+const char *gpuprof_rocprof_name_kernel(uint16_t epoch, uint64_t kernel);
 void gpuprof_rocprof_put_blob(uint16_t epoch, const struct roc_blob *blob, const char *uri, const void *data);
 void gpuprof_rocprof_put_code(uint16_t epoch);
 void gpuprof_rocprof_put_one_code(uint16_t epoch, uint64_t id);
 void gpuprof_rocprof_release_code(bool all);
 void gpuprof_rocprof_reset_code_lock(void);
 
-// counters.c
+// callbacks.c
+void gpuprof_rocprof_on_callback(struct callback_record record, uint64_t *user, void *unused);
+void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
+                               uint64_t dropped);
+bool gpuprof_rocprof_records_work(uint32_t state);
+uint64_t gpuprof_rocprof_launch_of(uint64_t correlation);
+bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
+
+// sets.c
+struct roc_failure gpuprof_rocprof_configure_sets(void);
+const struct roc_counter_set *gpuprof_rocprof_set_of(uint64_t agent);
 bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *records, size_t count, double *values);
+
+// sampling.c
+struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t context);
+struct roc_failure gpuprof_rocprof_start_sampling(const struct roc_counting *settings);
+void gpuprof_rocprof_stop_sampling(void);
+
+// counters.c
 struct roc_failure gpuprof_rocprof_configure_counters(void);
 void gpuprof_rocprof_plan_counters(const struct roc_counting *counting);
 struct roc_failure gpuprof_rocprof_start_counters(void);
@@ -144,17 +158,15 @@ struct roc_failure gpuprof_rocprof_start_pcs(void);
 void gpuprof_rocprof_flush_pcs(void);
 void gpuprof_rocprof_stop_pcs(bool exiting);
 
-// sampling.c
-struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t context);
-struct roc_failure gpuprof_rocprof_start_sampling(const struct roc_counting *settings);
-void gpuprof_rocprof_stop_sampling(void);
-
 // threadtrace.c
 struct roc_failure gpuprof_rocprof_configure_trace(const struct roc_service *services, int count);
 struct roc_failure gpuprof_rocprof_start_trace(void);
 void gpuprof_rocprof_await_trace_data(uint64_t deadline);
 bool gpuprof_rocprof_holds_trace(void);
 void gpuprof_rocprof_stop_trace(bool leave_on);
+
+// agent/exit.c
+void gpuprof_rocprof_watch_exit(int status);
 
 #pragma GCC visibility pop
 

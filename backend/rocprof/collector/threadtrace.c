@@ -23,13 +23,15 @@ struct correlation {
 
 static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation id, uint64_t kernel, uint64_t dispatch,
                             void *unused, uint64_t *user) {
-	(void)queue, (void)unused;
 	uint32_t state = c->state;
 	uint16_t epoch = epoch_of(state);
-	if (!c->tracing_threads || !gpuprof_rocprof_adopt(state, &id.internal) ||
-	    !c->chooser((char *)gpuprof_rocprof_announce(epoch, kernel), agent, dispatch))
+	if (!c->tracing_threads || !gpuprof_rocprof_records_work(state))
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
-	uint64_t ids[] = {dispatch, kernel, id.internal};
+	uint64_t launch = gpuprof_rocprof_launch_of(id.internal);
+	const char *name = gpuprof_rocprof_name_kernel(epoch, kernel);
+	if (!c->chooser((char *)name, agent, dispatch))
+		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
+	uint64_t ids[] = {dispatch, kernel, launch};
 	if (!PUT(epoch, ROC_CHOSEN, SPARE_CALL, {ids, sizeof ids})) {
 		lose(epoch, ROC_LOSS_TRACES);
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
@@ -47,9 +49,8 @@ static void on_data(uint64_t agent, int64_t engine, void *data, size_t size, uin
 	uint32_t state = c->state;
 	if (user ? is_current(user, state) : phase_of(state) != IDLE) {
 		gpuprof_rocprof_put_code(epoch_of(state));
-		gpuprof_rocprof_put_blob(
-		    epoch_of(state), &(struct roc_blob){.id = value_of(user), .agent = agent, .size = size, .engine = engine},
-		    NULL, data);
+		struct roc_blob blob = {.id = value_of(user), .agent = agent, .size = size, .engine = engine};
+		gpuprof_rocprof_put_blob(epoch_of(state), &blob, NULL, data);
 		if (user && user != last)
 			pending(epoch_of(state))[PENDING_TRACES]--;
 		last = user;
@@ -59,8 +60,12 @@ static void on_data(uint64_t agent, int64_t engine, void *data, size_t size, uin
 
 // Nothing marks a dispatch's last engine, so this waits for a quiet moment.
 void gpuprof_rocprof_await_trace_data(uint64_t deadline) {
-	for (int quiet = 0; quiet < 10 && (!delivering || c->spool.now() < deadline); usleep(500))
+	enum { QUIET_POLLS = 10, POLL_US = 500 };
+	int quiet = 0;
+	while (quiet < QUIET_POLLS && (!delivering || c->spool.now() < deadline)) {
 		quiet = delivering ? 0 : quiet + 1;
+		usleep(POLL_US);
+	}
 }
 
 #define DISPATCH_SERVICE "rocprofiler_configure_dispatch_thread_trace_service"
@@ -109,9 +114,11 @@ struct roc_failure gpuprof_rocprof_start_trace(void) {
 bool gpuprof_rocprof_holds_trace(void) { return device_mode && c->tracing_threads; }
 
 void gpuprof_rocprof_stop_trace(bool leave_on) {
-	if (!atomic_exchange(&c->tracing_threads, false) || leave_on || stays_on)
+	bool tracing = atomic_exchange(&c->tracing_threads, false);
+	if (!tracing || leave_on || stays_on)
 		return;
 	uint32_t status = c->rocprofiler_stop_context(context);
-	if ((on = status))
+	on = status;
+	if (status)
 		fault("thread trace could not stop", status);
 }
