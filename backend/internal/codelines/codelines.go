@@ -12,7 +12,7 @@ import (
 // ErrNoLines says that an object was compiled without line information.
 var ErrNoLines = errors.New("no line tables")
 
-// Object holds the tables of one code object, and none of its bytes.
+// Object holds the tables of one code object. It keeps no reference to the image.
 type Object struct {
 	// LinesErr is why no address has a line: ErrNoLines, or what is wrong with the tables.
 	LinesErr error
@@ -28,7 +28,7 @@ type function struct {
 	name          uint32 // where in names
 }
 
-// A row holds up to the next one. Line is zero where there is none.
+// A row covers the addresses from its own to the next row's. Its line is zero if they have none.
 type row struct {
 	address    uint64
 	file, line uint32
@@ -48,7 +48,7 @@ type Place struct {
 // Read parses a code object, once for all its addresses. One whose line tables are
 // missing or bad still names its functions.
 func Read(image []byte) (o *Object, err error) {
-	defer survive(&err)
+	defer recoverAs(&err)
 	f, err := openELF(image)
 	if err != nil {
 		return nil, err
@@ -71,8 +71,8 @@ func (o *Object) Locate(address uint64) Place {
 			p.Offset = address - f.address
 		}
 	}
-	if i := sort.Search(len(o.rows), func(i int) bool { return o.rows[i].address > address }); i > 0 &&
-		o.rows[i-1].line > 0 {
+	i := sort.Search(len(o.rows), func(i int) bool { return o.rows[i].address > address })
+	if i > 0 && o.rows[i-1].line > 0 {
 		p.File, p.Line = o.files[o.rows[i-1].file], int(o.rows[i-1].line)
 	}
 	return p

@@ -10,15 +10,15 @@ import (
 	"strings"
 )
 
-// Cubin holds the line tables of an NVIDIA cubin, and none of its bytes. Each of its
+// Cubin holds the line tables of an NVIDIA cubin, and keeps no reference to the image. Each of its
 // sections of code begins at address zero, so here the nth begins at n<<32.
 type Cubin struct {
 	tables    Object
 	functions map[string]uint64
 }
 
-// cubinFile does without elf.File, which copies the names of a section for each of
-// thousands of kernels.
+// cubinFile stands in for elf.File, which would copy the name of every section. A cubin has sections
+// for each of its kernels, and may have thousands of those.
 type cubinFile struct {
 	image    []byte
 	sections []elf.Section64
@@ -28,7 +28,7 @@ type cubinFile struct {
 
 // ReadCubin returns ErrNoLines for one that was compiled without line information.
 func ReadCubin(image []byte) (c *Cubin, err error) {
-	defer survive(&err)
+	defer recoverAs(&err)
 	f, err := openCubin(image)
 	if err != nil {
 		return nil, err
@@ -43,14 +43,13 @@ func ReadCubin(image []byte) (c *Cubin, err error) {
 
 func openCubin(image []byte) (*cubinFile, error) {
 	const machineCUDA = 190
-	var header elf.Header64
-	if _, err := binary.Decode(image, le, &header); err != nil ||
-		!bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) || header.Machine != machineCUDA {
+	header, ok := readHeader(image)
+	if !ok || header.Machine != machineCUDA {
 		return nil, errors.New("it is not a cubin")
 	}
 	f := &cubinFile{image: slices.Clip(image), sections: make([]elf.Section64, header.Shnum)}
-	if _, err := binary.Decode(image[min(header.Shoff, uint64(len(image))):], le, f.sections); err != nil ||
-		header.Shstrndx >= header.Shnum {
+	_, err := binary.Decode(image[min(header.Shoff, uint64(len(image))):], le, f.sections)
+	if err != nil || header.Shstrndx >= header.Shnum {
 		return nil, errors.New("its table of sections is malformed")
 	}
 	f.names = f.data(&f.sections[header.Shstrndx])
@@ -80,11 +79,12 @@ func (c *Cubin) readSymbols(f *cubinFile) error {
 		return err
 	}
 	c.tables.names = string(f.data(&f.sections[section.Link]))
-	left := len(f.image) // names can share their bytes
+	left := len(f.image) // names can share their bytes, so this bounds their total length
 	for _, s := range f.symbols {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Shndx != 0 {
 			name, _, _ := strings.Cut(c.tables.names[s.Name:], "\x00")
-			if left -= len(name); left < 0 {
+			left -= len(name)
+			if left < 0 {
 				return errTooLarge
 			}
 			c.functions[name] = addressOf(s)
@@ -133,7 +133,7 @@ func readBareTables(section []byte) ([]row, []string, error) {
 	return t.sorted()
 }
 
-// Locate returns those of the innermost inlined function, or zeros if there is no line.
+// Locate returns the place in the innermost inlined function, or zeros if there is no line.
 func (c *Cubin) Locate(function string, offset uint64) (file string, line int) {
 	start, ok := c.functions[function]
 	if !ok || offset >= 1<<32 {

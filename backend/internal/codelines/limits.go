@@ -27,35 +27,41 @@ var (
 	errTooLarge = errors.New("its line tables are too large")
 )
 
-// survive turns a parser's panic into an error.
-func survive(err *error) {
+// recoverAs turns a parser's panic into an error.
+func recoverAs(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("it is malformed: %v", cause)
 	}
 }
 
-func vetSections(image []byte) error {
-	var header elf.Header64
-	if _, err := binary.Decode(image, le, &header); err != nil ||
-		!bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01")) ||
-		elf.Machine(header.Machine) != elf.EM_AMDGPU {
+// readHeader reports false unless the image is a 64-bit, little-endian ELF file.
+func readHeader(image []byte) (header elf.Header64, ok bool) {
+	_, err := binary.Decode(image, le, &header)
+	return header, err == nil && bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01"))
+}
+
+func checkSections(image []byte) error {
+	header, ok := readHeader(image)
+	if !ok || elf.Machine(header.Machine) != elf.EM_AMDGPU {
 		return errors.New("it is not an AMDGPU code object")
 	}
 	var names elf.Section64
 	at := min(header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), uint64(len(image)))
-	if _, err := binary.Decode(image[at:], le, &names); err != nil || header.Shnum > maxSections ||
-		header.Shstrndx >= header.Shnum ||
-		names.Size > maxName || elf.SectionFlag(names.Flags)&elf.SHF_COMPRESSED != 0 {
+	_, err := binary.Decode(image[at:], le, &names)
+	tooLarge := header.Shnum > maxSections || names.Size > maxName
+	compressed := elf.SectionFlag(names.Flags)&elf.SHF_COMPRESSED != 0
+	if err != nil || header.Shstrndx >= header.Shnum || tooLarge || compressed {
 		return errors.New("its table of sections is malformed, or too large")
 	}
 	return nil
 }
 
-// cutLongStrings spoils only what is longer than any path.
+// cutLongStrings ends each string of a section after maxPath bytes, which leaves every real path whole.
 func cutLongStrings(section []byte) {
 	length := 0
 	for i, c := range section {
-		if length++; c == 0 || length > maxPath {
+		length++
+		if c == 0 || length > maxPath {
 			section[i], length = 0, 0
 		}
 	}
@@ -100,7 +106,7 @@ func (c *cursor) number() uint64 {
 	return value
 }
 
-// text reports false for an empty string.
+// text skips a string, and reports false if that was empty.
 func (c *cursor) text() bool {
 	length := bytes.IndexByte(c.rest[:min(len(c.rest), maxPath+1)], 0)
 	c.skip(length)
@@ -108,7 +114,7 @@ func (c *cursor) text() bool {
 	return length > 0
 }
 
-// list passes DWARF 5's folders or files, and returns how many there are.
+// list skips DWARF 5's folders or files, and returns how many there are.
 func (c *cursor) list() uint64 {
 	const formString, formUdata = 0x08, 0x0f
 	sizes := map[uint64]int{0x05: 2, 0x06: 4, 0x07: 8, 0x0b: 1, 0x0e: 4, 0x1e: 16, 0x1f: 4} // by form
@@ -135,11 +141,11 @@ func (c *cursor) list() uint64 {
 	return count
 }
 
-// vetLineTable bounds the number of paths in a table, and their length.
-func vetLineTable(table []byte) error {
+// checkLineTable bounds the number of paths in a table, and their length.
+func checkLineTable(table []byte) error {
 	c := cursor{rest: table[4:]}
 	version := c.byte()
-	c.skip(1 + 4 + 4) // the rest of that, the header's length, and how rows advance
+	c.skip(1 + 4 + 4) // the rest of the version, the header's length, and how rows advance
 	if version >= 4 {
 		c.skip(1)
 	}

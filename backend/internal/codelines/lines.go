@@ -29,7 +29,7 @@ func newLineTables() *lineTables {
 }
 
 func readLines(f *elf.File) (rows []row, files []string, err error) {
-	defer survive(&err)
+	defer recoverAs(&err)
 	t := newLineTables()
 	for _, name := range []string{"info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "rnglists"} {
 		if t.sections[name], err = contents(f.Section(".debug_" + name)); err != nil {
@@ -57,7 +57,7 @@ func (t *lineTables) sorted() ([]row, []string, error) {
 	if len(t.rows) == 0 {
 		return nil, nil, ErrNoLines
 	}
-	// Where one sequence ends and another begins, the beginning holds.
+	// Where one sequence ends at the address at which another begins, the beginning sorts last, and so wins.
 	slices.SortStableFunc(t.rows, func(a, b row) int {
 		return cmp.Or(cmp.Compare(a.address, b.address), cmp.Compare(min(a.line, 1), min(b.line, 1)))
 	})
@@ -92,10 +92,11 @@ func (t *lineTables) addUnit(unit []byte) error {
 		return err
 	}
 	folder, _ := root.Val(dwarf.AttrCompDir).(string)
-	if t.left -= len(table); t.left < 0 || len(folder) > maxPath {
+	t.left -= len(table)
+	if t.left < 0 || len(folder) > maxPath {
 		return errTooLarge
 	}
-	if err := vetLineTable(table); err != nil {
+	if err := checkLineTable(table); err != nil {
 		return err
 	}
 	reader, err := data.LineReader(root)
@@ -130,13 +131,14 @@ func (t *lineTables) addRows(reader *dwarf.LineReader, folder string) error {
 		if len(t.rows) == maxRows || t.left < 0 {
 			return errTooLarge
 		}
-		if t.rows = append(t.rows, next); e.EndSequence {
+		t.rows = append(t.rows, next)
+		if e.EndSequence {
 			first = len(t.rows)
 		}
 	}
 }
 
-// number completes a path, which debug/dwarf leaves relative in DWARF 5.
+// number returns a file's index in files. It completes the path, which debug/dwarf leaves relative in DWARF 5.
 func (t *lineTables) number(folder, name string) uint32 {
 	if !path.IsAbs(name) && path.IsAbs(folder) {
 		name = folder + "/" + name
@@ -145,7 +147,9 @@ func (t *lineTables) number(folder, name string) uint32 {
 	number, known := t.numbers[name]
 	if !known {
 		number = uint32(len(t.files))
-		t.numbers[name], t.files, t.left = number, append(t.files, name), t.left-len(name)
+		t.numbers[name] = number
+		t.files = append(t.files, name)
+		t.left -= len(name)
 	}
 	return number
 }

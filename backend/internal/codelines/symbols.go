@@ -12,7 +12,7 @@ import (
 )
 
 func openELF(image []byte) (*elf.File, error) {
-	if err := vetSections(image); err != nil {
+	if err := checkSections(image); err != nil {
 		return nil, err
 	}
 	return elf.NewFile(bytes.NewReader(image))
@@ -30,7 +30,7 @@ func contents(s *elf.Section) ([]byte, error) {
 	return s.Data()
 }
 
-// readFunctions does without elf.File.Symbols, which copies each name, however many
+// readFunctions avoids elf.File.Symbols, which copies each name, however many
 // symbols share its bytes.
 func readFunctions(f *elf.File) (functions []function, names string, err error) {
 	section := cmp.Or(f.SectionByType(elf.SHT_SYMTAB), f.SectionByType(elf.SHT_DYNSYM))

@@ -1,4 +1,4 @@
-// Package metrics makes sense of AMD's counter definitions, whether they come
+// Package metrics interprets AMD's counter definitions, whether they come
 // from the SDK or from its file: which add up, their units, and the portable names.
 package metrics
 

@@ -17,8 +17,8 @@ const (
 // severalBlocks is the block of a derived counter that has no single one.
 const severalBlocks = "derived"
 
-// deepest bounds the nesting of expressions, which may be another process's.
-const deepest = 64
+// maxDepth bounds the nesting of expressions, which may be another process's.
+const maxDepth = 64
 
 // shape is what can be known of an expression without its value.
 type shape struct {
@@ -44,7 +44,7 @@ func (a shape) with(operator string, b shape) shape {
 
 var token = regexp.MustCompile(`[\w.]+|\S`)
 
-// shapeOf takes a name that is no counter's for a number, or a property of the chip.
+// shapeOf treats a name that is no counter's as a constant: it is a number, or a property of the chip.
 func (c *Catalogue) shapeOf(name string) shape {
 	d, defined := c.definitions[name]
 	if !defined {
@@ -57,7 +57,8 @@ func (c *Catalogue) shapeOf(name string) shape {
 	if !known {
 		c.shapes[name] = shape{degree: other} // in case it refers to itself
 		p := parser{c, token.FindAllString(d.Expression, -1)}
-		if s = p.sum(); len(p.tokens) > 0 {
+		s = p.sum()
+		if len(p.tokens) > 0 {
 			s.degree = other
 		}
 		c.shapes[name] = s
@@ -65,13 +66,13 @@ func (c *Catalogue) shapeOf(name string) shape {
 	return s
 }
 
-// parser reads the SDK's expressions. What it cannot read does not add up.
+// parser reads the SDK's expressions. It gives the degree other to one that it cannot read.
 type parser struct {
 	*Catalogue
 	tokens []string
 }
 
-// take consumes the next token if it is one of these, or with none whatever it is.
+// take consumes and returns the next token if it is among the wanted ones, or if none are given.
 func (p *parser) take(wanted ...string) (t string) {
 	if len(p.tokens) > 0 && (len(wanted) == 0 || slices.Contains(wanted, p.tokens[0])) {
 		t, p.tokens = p.tokens[0], p.tokens[1:]
@@ -94,20 +95,28 @@ func (p *parser) operand() shape {
 	p.depth++
 	defer func() { p.depth-- }()
 	name := p.take()
-	switch {
-	case name == "" || p.depth > deepest:
+	if name == "" || p.depth > maxDepth {
 		return shape{degree: other}
-	case name != "(" && p.take("(") == "":
-		return p.shapeOf(name)
+	}
+	if name != "(" {
+		parenthesis := p.take("(")
+		if parenthesis == "" {
+			return p.shapeOf(name)
+		}
 	}
 	s := p.sum()
-	keeps := name == "(" || name == "accumulate" || name == "select" ||
-		name == "reduce" && p.take(",") != "" && p.take("sum", "avr") != ""
+	keepsDegree := name == "(" || name == "accumulate" || name == "select"
+	if name == "reduce" {
+		comma := p.take(",")
+		reduction := p.take("sum", "avr")
+		keepsDegree = comma != "" && reduction != ""
+	}
 	// Further arguments choose dimensions or a resolution.
 	for len(p.tokens) > 0 && p.tokens[0] != ")" {
 		p.take()
 	}
-	if p.take(")") == "" || !keeps && s.degree != constant {
+	closed := p.take(")") != ""
+	if !closed || !keepsDegree && s.degree != constant {
 		s.degree = other
 	}
 	return s

@@ -106,17 +106,19 @@ func (c *Catalogue) listPortable() []tracing.Counter {
 	return list
 }
 
-// Resolve is for kernels if sampled is nil. Parts of flops also give their sum as
-// flops, for which there is then a notice.
+// Resolve turns names into the set that a kernel counts, or a device if sampled is not nil. If the
+// names include parts of flops, the set also gives their sum as flops, and the notice says so.
 func (c *Catalogue) Resolve(names []string, sampled *Device) (s counters.Set, notice string, err error) {
-	if s, err = c.vocabulary(sampled).Resolve(names); err != nil || slices.Contains(names, tracing.FLOPs) {
+	s, err = c.vocabulary(sampled).Resolve(names)
+	if err != nil || slices.Contains(names, tracing.FLOPs) {
 		return s, "", err
 	}
 	var parts []string
 	sum := counters.Formula{Name: tracing.FLOPs}
 	for _, f := range s.Formulas {
 		if slices.Contains(FLOPParts(), f.Name) {
-			parts, sum.Terms = append(parts, f.Name), append(sum.Terms, f.Terms...)
+			parts = append(parts, f.Name)
+			sum.Terms = append(sum.Terms, f.Terms...)
 		}
 	}
 	if len(parts) > 0 {

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Search says where a library may be. A folder may hold glob patterns and
-// $VARIABLES; one that uses an unset variable is passed over.
+// $VARIABLES; one that uses an unset variable is skipped.
 type Search struct {
 	// Override is the variable that names the library outright.
 	Override string
@@ -19,7 +20,7 @@ type Search struct {
 }
 
 // FindIn prefers a copy that the process has loaded already, since two copies of
-// a tracing library fight over the driver. Its error lists the places tried.
+// a tracing library would compete for the driver. Its error lists the places tried.
 func (s Search) FindIn(p Process) (*Library, error) {
 	if path := p.Getenv(s.Override); path != "" {
 		library, err := p.Load(path, false)
@@ -35,7 +36,7 @@ func (s Search) FindIn(p Process) (*Library, error) {
 	}
 	tried := []string{"the libraries already loaded"}
 	// The empty folder stands for the dynamic loader's path.
-	for _, folder := range append(append(expand(p, s.Before), ""), expand(p, s.After)...) {
+	for _, folder := range slices.Concat(expand(p, s.Before), []string{""}, expand(p, s.After)) {
 		place := folder
 		if folder == "" {
 			place = "the dynamic loader's path"

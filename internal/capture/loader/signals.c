@@ -1,6 +1,6 @@
 //go:build (cupti || rocm) && linux && cgo
 
-// What the dynamic loader lets C see before Go's runtime puts in its own handlers.
+// Notes the ignored signals in a constructor, which runs before Go's runtime installs its handlers.
 
 #include <signal.h>
 #include <stdint.h>

@@ -8,6 +8,6 @@ import "C"
 
 import "syscall"
 
-// IgnoredAtStart reports whether the process inherited a signal as ignored, which
-// package signal knows of only two.
+// IgnoredAtStart reports whether the process inherited a signal as ignored. Package
+// signal can tell that only for SIGHUP and SIGINT.
 func IgnoredAtStart(s syscall.Signal) bool { return C.gpuprof_ignored_at_start>>s&1 != 0 }

@@ -12,19 +12,19 @@ import (
 	"slices"
 )
 
-// No offset is taken from Go's source. Each is found by its value, within these
+// No offset is taken from Go's source. Each is found by its value, within this
 // many bytes of the start of a g or an m.
 const searched = 512
 
-// chooseLayout finds the runtime's layout and checks it. Unless every check passes,
-// the result has only what keeps the slow way from entering Go when it must not.
+// chooseLayout finds the runtime's layout and checks it. If a check fails, the result
+// has only the offsets that tell the slow way when it must not enter Go.
 func chooseLayout() (l layout) {
 	p, err := newProbe()
 	if err != nil {
 		return l
 	}
 	defer p.close()
-	sound := passes(func() bool {
+	foundGoroutine := passes(func() bool {
 		// While this goroutine keeps its thread, the checks run on others.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -37,7 +37,7 @@ func chooseLayout() (l layout) {
 		l.direct = C.bool(found && checkLayout(p, &l))
 		return true
 	})
-	if !sound {
+	if !foundGoroutine {
 		return layout{}
 	}
 	return l

@@ -77,7 +77,8 @@ INLINE uint16_t walk(struct probe *probe, const struct go_layout *l, uintptr_t g
 			break;
 		}
 		uintptr_t pc = word(probe, frame + 8);
-		memcpy(to + 8 * count++, &pc, 8);
+		memcpy(to + 8 * count, &pc, 8);
+		count++;
 		low = frame + 16;
 		frame = pc == l->callback ? frame + l->hop : word(probe, frame); // a callback's chain leads into C
 	}

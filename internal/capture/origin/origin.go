@@ -13,8 +13,13 @@ import (
 
 // These fail to compile if Go and C come to disagree.
 var (
-	_ [C.ORIGIN_HEAD + 8*C.ORIGIN_FRAMES + C.ORIGIN_LABELS]byte = [maxSize]byte{}
-	_ [C.ORIGIN_TEXT]byte                                       = [maxText]byte{}
+	_ [C.ORIGIN_HEAD]byte       = [headSize]byte{}
+	_ [C.ORIGIN_FRAMES]byte     = [maxFrames]byte{}
+	_ [C.ORIGIN_TEXT]byte       = [maxText]byte{}
+	_ [C.ORIGIN_LABELS]byte     = [labelBytes]byte{}
+	_ [C.ORIGIN_STACK_CUT]byte  = [StackCut]byte{}
+	_ [C.ORIGIN_LABELS_CUT]byte = [LabelsCut]byte{}
+	_ [C.ORIGIN_REFUSED]byte    = [Refused]byte{}
 )
 
 // MaxSize is how much room Function needs.
@@ -31,9 +36,10 @@ func Function() *[0]byte {
 	return (*[0]byte)(C.gpuprof_origin)
 }
 
-// Notices says what this process's recordings lack or pay.
+// Notices says what origins lack in this process, or why they cost more.
 func Notices() (notices []string) {
-	if prepare(); C.gpuprof_go_layout.direct {
+	prepare()
+	if C.gpuprof_go_layout.direct {
 		return nil
 	}
 	platform := runtime.Version() + " on " + runtime.GOARCH
@@ -46,7 +52,7 @@ func Notices() (notices []string) {
 	return notices
 }
 
-// FallBack makes this process do as on a runtime that fails the check, until undo.
+// FallBack makes this process read origins the slow way, as if the runtime had failed the check, until undo.
 // Nothing may be recording at either moment.
 func FallBack() (undo func()) {
 	prepare()

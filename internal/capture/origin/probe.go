@@ -61,7 +61,7 @@ func (p *probe) word(address uintptr) uintptr { return uintptr(le.Uint64(p.bytes
 // goroutine returns the g that a launch from here would find, or zero.
 func (p *probe) goroutine(l *layout) uintptr { return uintptr(C.gpuprof_origin_goroutine(&p.state, l)) }
 
-// origin returns what a launch from here would read, and whether it would survive.
+// origin returns what a launch from here would read, and whether it would do so without a fault.
 // If first is not nil, C calls it before it reads.
 func (p *probe) origin(l *layout, first func()) (raw []byte, safe bool) {
 	raw = make([]byte, maxSize)

@@ -49,10 +49,10 @@ func (r *Ring) Backlog() int {
 	return int(min(word(r.memory, headOffset).Load()-r.tail, uint64(len(r.data))))
 }
 
-// Refused tells what the ring has ever had no room for: calls, which a later record
-// counts if the collector lives to write it, and the accounts themselves, which are
+// Refused tells which kinds of record the ring has ever had no room for. Lost calls are counted in a
+// later record, if the collector lives to write it. Nothing counts lost control records, which are
 // a recording's beginning, its counts of losses and its end.
-func (r *Ring) Refused() (calls, accounts bool) {
+func (r *Ring) Refused() (calls, control bool) {
 	refusals := word(r.memory, refusalsOffset).Load()
 	return refusals&1 != 0, refusals&2 != 0
 }
@@ -68,7 +68,7 @@ func (r *Ring) Peek() []byte {
 		if frame == 0 || uint16(frame>>32) == typePending {
 			break
 		}
-		// A length that a stray write has spoilt is for Next to report.
+		// A length that a stray write has damaged is for Next to report.
 		end = min(end+max(paddedLength(frame), frameSize), capacity)
 	}
 	return r.data[start:end]
@@ -82,7 +82,7 @@ func (r *Ring) Release(n int) {
 }
 
 // SkipPending drops the next record if it is not committed, and reports whether it
-// did. It is for when the writers have gone.
+// did. It is for when the writers have died.
 func (r *Ring) SkipPending() bool {
 	start := r.tail & uint64(len(r.data)-1)
 	frame := word(r.data, start).Load()

@@ -7,7 +7,7 @@
 #include <time.h>
 
 // ring.go describes the same memory. Positions count bytes since the beginning
-// and never wrap. Each has two cache lines to itself, as lines travel in pairs.
+// and never wrap. Each has two cache lines to itself, as the processor fetches lines in pairs.
 struct gpuprof_ring {
 	_Alignas(128) _Atomic uint64_t head;
 	_Alignas(128) _Atomic uint64_t tail;
@@ -18,7 +18,7 @@ struct gpuprof_ring {
 _Static_assert(offsetof(struct gpuprof_ring, data) == 384, "ring.go has this offset");
 
 enum { FRAME = 8, TYPE_PADDING = 0, TYPE_PENDING = 0xffff };
-enum { REFUSED_CALL = 1, REFUSED_ACCOUNT = 2 };
+enum { REFUSED_CALL = 1, REFUSED_CONTROL = 2 };
 
 static uint32_t framed(uint32_t size) { return FRAME + ((size + 7) & ~7u); }
 
@@ -27,9 +27,10 @@ static void commit(void *record, uint32_t size, uint16_t type, uint16_t epoch) {
 	atomic_store_explicit((_Atomic uint64_t *)record - 1, frame, memory_order_release);
 }
 
-// A record that leaves much of the ring free is one that can wait, and is tried again.
+// refuse notes which kind of record had no room. One that must leave much of the ring free is not
+// noted, as its collector can wait and try again.
 static void *refuse(struct gpuprof_ring *ring, uint32_t spare) {
-	uint64_t kind = spare == 0 ? REFUSED_ACCOUNT : spare < ring->capacity / 8 ? REFUSED_CALL : 0;
+	uint64_t kind = spare == 0 ? REFUSED_CONTROL : spare < ring->capacity / 8 ? REFUSED_CALL : 0;
 	if (kind & ~atomic_load_explicit(&ring->refusals, memory_order_relaxed))
 		ring->refusals |= kind;
 	return NULL;

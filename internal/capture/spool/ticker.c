@@ -26,8 +26,8 @@ static _Atomic bool exiting;
 static _Atomic int ticking;
 static _Atomic pid_t owner;
 
-// A tick must not call a vendor's library that its own exit handler has taken
-// apart. But one that hangs must not keep the process from ending.
+// A tick must not call a vendor's library that its own exit handler has shut
+// down. But a tick that hangs must not keep the process from ending.
 static void on_process_exit(void) {
 	exiting = true;
 	for (int ms = 0; ticking && owner == getpid() && ms < 500; ms++)
@@ -45,7 +45,8 @@ static void *run(void *argument) {
 		clock_gettime(CLOCK_MONOTONIC, &until);
 		until.tv_sec += (until.tv_nsec + t->period_ns) / 1000000000;
 		until.tv_nsec = (until.tv_nsec + t->period_ns) % 1000000000;
-		if (pthread_cond_timedwait(&t->wake, &t->lock, &until) == 0)
+		int timed_out = pthread_cond_timedwait(&t->wake, &t->lock, &until);
+		if (!timed_out)
 			continue;
 		pthread_mutex_unlock(&t->lock);
 		ticking++;
@@ -75,7 +76,8 @@ static void destroy(struct gpuprof_ticker *t) {
 
 struct gpuprof_ticker *gpuprof_start_ticker(void (*tick)(void), uint64_t period_ns) {
 	// The vendor has registered its exit handlers by now, so this one runs first.
-	if (!atomic_exchange(&owner, getpid()))
+	pid_t earlier = atomic_exchange(&owner, getpid());
+	if (!earlier)
 		gpuprof_exit_first();
 
 	struct gpuprof_ticker *t = malloc(sizeof *t);

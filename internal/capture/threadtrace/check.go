@@ -67,10 +67,11 @@ func (p *Plan) add(t *tracing.ThreadTrace) error {
 		if err != nil {
 			return fmt.Errorf("setting Kernel is not a regular expression: %w", err)
 		}
-		p.Kernel = remembered(choose)
+		p.Kernel = cached(choose)
 	}
 	service, err := checkService(t, device)
-	p.Services, p.Choose = append(p.Services, service), t.Choose
+	p.Services = append(p.Services, service)
+	p.Choose = t.Choose
 	return err
 }
 

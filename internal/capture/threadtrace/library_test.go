@@ -13,8 +13,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// verdicts holds what rocprofiler-sdk 1.0 answered to each setting.
-const verdicts = "notes/rocprofiler-thread-trace.tsv"
+// sdkAnswers holds what rocprofiler-sdk 1.0 answered to each setting.
+const sdkAnswers = "notes/rocprofiler-thread-trace.tsv"
 
 // The library refuses these zeros. Here they mean the default, and never reach it.
 var zeroIsTheDefault = map[string]bool{"SHADER_ENGINE_MASK=0": true, "BUFFER_SIZE=0": true}
@@ -35,7 +35,7 @@ var notASetting = map[string]bool{
 }
 
 func TestCheckAgreesWithTheLibrary(t *testing.T) {
-	table := sdktest.ReadShared(t, verdicts)
+	table := sdktest.ReadShared(t, sdkAnswers)
 	rows := strings.Split(strings.TrimSpace(string(table)), "\n")[1:]
 	require.NotEmpty(t, rows)
 	for _, row := range rows {
@@ -93,7 +93,8 @@ func settingsOf(t *testing.T, mode, name string) entries {
 		case "SERIALIZE_ALL":
 			s.SerializeAll = value != 0
 		case "PERFCOUNTERS_CTRL":
-			if s.CounterPeriod = small; value != 0 {
+			s.CounterPeriod = small
+			if value != 0 {
 				s.Counters = counterList{{Name: "SQ_WAVES"}}
 			}
 		default:

@@ -1,6 +1,6 @@
 // Package threadtrace checks the settings of AMD's thread trace before the
 // vendor's library sees them. That library cuts some values short and ignores
-// others without a word, and a call that it refuses still leaves its mark.
+// others silently, and even a call that it refuses changes its state.
 package threadtrace
 
 import (
@@ -34,9 +34,9 @@ type Plan struct {
 	Choose func(tracing.Dispatch) bool
 }
 
-// remembered keeps the answers for a bounded number of symbols: choosing demangles,
+// cached keeps the answers for a bounded number of symbols: choosing demangles,
 // and a Plan is asked at every launch.
-func remembered(choose func(symbol string) bool) func(string) bool {
+func cached(choose func(symbol string) bool) func(string) bool {
 	const mostSymbols = 1 << 14
 	var answers sync.Map
 	var count atomic.Int64
@@ -81,10 +81,9 @@ const (
 	pageSize        = 4096
 )
 
-// Filled reports whether that many bytes from one engine fill its share of the
-// buffer. It errs towards true: data that ends within the last page counts, or
-// within the second half of a share of one page, and so do engines of the mask
-// that the chip lacks, though they leave the others more room.
+// Filled reports whether that many bytes from one engine fill its share of the buffer. It errs towards
+// true in two ways. A share counts as full once the data reaches its last page, or its second half if it
+// has only one page. And every engine in the mask is taken to have a share, even one that the chip lacks.
 func (s Service) Filled(bytes int) bool {
 	engines := int64(max(bits.OnesCount64(s.ShaderEngines), 1))
 	share := max(s.BufferSize-(possibleEngines-engines)*pageSize, 0) / engines &^ (pageSize - 1)

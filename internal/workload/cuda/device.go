@@ -33,8 +33,8 @@ var functions = driver.Functions{
 	Bind: "cuCtxSetCurrent", Synchronize: "cuCtxSynchronize", Alloc: "cuMemAlloc_v2", Free: "cuMemFree_v2",
 	LoadModule: "cuModuleLoadData", FindKernel: "cuModuleGetFunction", UnloadModule: "cuModuleUnload",
 	NewStream: "cuStreamCreate", CloseStream: "cuStreamDestroy_v2", SynchronizeStream: "cuStreamSynchronize",
-	Launch: "cuLaunchKernel", Zero: "cuMemsetD8Async", BeginCapture: "cuStreamBeginCapture_v2",
-	EndCapture:       "cuStreamEndCapture",
+	Launch: "cuLaunchKernel", Zero: "cuMemsetD8Async",
+	BeginCapture: "cuStreamBeginCapture_v2", EndCapture: "cuStreamEndCapture",
 	InstantiateGraph: "cuGraphInstantiateWithFlags", DestroyTemplate: "cuGraphDestroy", LaunchGraph: "cuGraphLaunch",
 }
 

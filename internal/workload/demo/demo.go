@@ -12,7 +12,7 @@ import (
 )
 
 // saved is the spool of Workload on a real GPU. docs/internals/testing.md says how to
-// record it anew.
+// record it again.
 //
 //go:embed demo.spool
 var saved []byte

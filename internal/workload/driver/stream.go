@@ -51,8 +51,9 @@ func (s *Stream) Close() {
 func (s *Stream) Launch(k Kernel, blocks, threads int, args ...uint64) {
 	copy(s.arguments.values[:len(args)], args)
 	d := s.device
-	d.keep(d.library.failure(d.names.Launch, d.launch.Call(uintptr(k), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
-		uintptr(s.SharedMemory), s.handle, uintptr(unsafe.Pointer(&s.arguments.pointers)), 0)))
+	result := d.launch.Call(uintptr(k), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
+		uintptr(s.SharedMemory), s.handle, uintptr(unsafe.Pointer(&s.arguments.pointers)), 0)
+	d.keep(d.library.failure(d.names.Launch, result))
 }
 
 // Zero queues the clearing of memory, which HIP does with a kernel of its own.
@@ -83,7 +84,7 @@ func (s *Stream) Update(g Graph, queue func()) {
 }
 
 func (s *Stream) capture(queue func()) (template uintptr) {
-	mode := uintptr(1) // only this thread's calls can
+	mode := uintptr(1) // only this thread's calls can break the capture
 	if s.CaptureGlobally {
 		mode = 0
 	}

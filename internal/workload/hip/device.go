@@ -15,8 +15,8 @@ var functions = driver.Functions{
 	Bind: "hipSetDevice", Synchronize: "hipDeviceSynchronize", Alloc: "hipMalloc", Free: "hipFree",
 	LoadModule: "hipModuleLoadData", FindKernel: "hipModuleGetFunction", UnloadModule: "hipModuleUnload",
 	NewStream: "hipStreamCreateWithFlags", CloseStream: "hipStreamDestroy", SynchronizeStream: "hipStreamSynchronize",
-	Launch: "hipModuleLaunchKernel", Zero: "hipMemsetAsync", BeginCapture: "hipStreamBeginCapture",
-	EndCapture:       "hipStreamEndCapture",
+	Launch: "hipModuleLaunchKernel", Zero: "hipMemsetAsync",
+	BeginCapture: "hipStreamBeginCapture", EndCapture: "hipStreamEndCapture",
 	InstantiateGraph: "hipGraphInstantiateWithFlags", DestroyTemplate: "hipGraphDestroy", LaunchGraph: "hipGraphLaunch",
 }
 
@@ -27,10 +27,10 @@ type Device struct {
 	kilohertz int32 // of the clock that spin reads
 }
 
-// find loads the one of ROCm's libraries with the first of the names that works.
+// find loads one of ROCm's libraries, under the first of its names that is there.
 func find(names ...string) (*driver.Library, error) {
-	found, err := loader.Search{Names: names, Before: []string{"$ROCM_PATH/lib"},
-		After: []string{"/opt/rocm/lib"}}.Find()
+	search := loader.Search{Names: names, Before: []string{"$ROCM_PATH/lib"}, After: []string{"/opt/rocm/lib"}}
+	found, err := search.Find()
 	if err != nil {
 		return nil, fmt.Errorf("hip: %w", err)
 	}

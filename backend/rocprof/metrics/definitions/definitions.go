@@ -50,9 +50,10 @@ func read(path string) (map[string][]metrics.Definition, error) {
 	chips := map[string][]metrics.Definition{}
 	add := func(chip, name string, counter, definition *yaml.Node) {
 		chips[chip] = append(chips[chip], metrics.Definition{
-			Name: name, Description: cmp.Or(member(definition, "description").Value,
-				member(counter, "description").Value),
-			Block: member(definition, "block").Value, Expression: member(definition, "expression").Value,
+			Name:        name,
+			Description: cmp.Or(member(definition, "description").Value, member(counter, "description").Value),
+			Block:       member(definition, "block").Value,
+			Expression:  member(definition, "expression").Value,
 		})
 	}
 	for _, root := range document.Content {

@@ -15,8 +15,8 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
-// forwarded leaves out the signals that are about this process alone, and those
-// that must suspend it for the shell to see its job stop.
+// forwarded lists the signals that gpuprof passes on to the command. It leaves out those that concern
+// only gpuprof, and those that must suspend gpuprof so that the shell sees its job stop.
 func forwarded() []os.Signal {
 	signals := []os.Signal{
 		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
@@ -32,13 +32,13 @@ func forwarded() []os.Signal {
 // terminal and the shell treat it as they would without gpuprof.
 type command struct {
 	cmd     *exec.Cmd
-	witness *witness
+	monitor *signalMonitor
 	started uint64 // as in processStatus
 	exited  chan struct{}
 }
 
 func newCommand(cmd *exec.Cmd) *command {
-	return &command{cmd: cmd, witness: startWitness(), exited: make(chan struct{})}
+	return &command{cmd: cmd, monitor: startMonitor(), exited: make(chan struct{})}
 }
 
 func (c *command) start() error {
@@ -48,7 +48,8 @@ func (c *command) start() error {
 		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed standard error must not end the recording
 	}
 	catch()
-	// A child inherits the signals that are ignored, and has the default for the rest.
+	// The command inherits the signals that are ignored while it starts, and has the default action for
+	// the rest. So those that gpuprof inherited as ignored are ignored again for that moment.
 	for _, s := range append(forwarded(), unix.SIGPIPE, unix.SIGXCPU, unix.SIGXFSZ) {
 		if loader.IgnoredAtStart(s.(syscall.Signal)) {
 			signal.Ignore(s)
@@ -57,10 +58,10 @@ func (c *command) start() error {
 	err := c.cmd.Start()
 	catch()
 	if err != nil {
-		c.witness.stop()
+		c.monitor.stop()
 		return err
 	}
-	status, _ := readStatus(c.cmd.Process.Pid) // it is there until Wait, if /proc is
+	status, _ := readStatus(c.cmd.Process.Pid) // it fails only if there is no /proc
 	c.started = status.started
 	go func() {
 		defer close(c.exited)
@@ -68,8 +69,9 @@ func (c *command) start() error {
 	}()
 	go func() {
 		for s := range signals {
-			group, _ := unix.Getpgid(c.cmd.Process.Pid) // if it has gone, so has the need
-			if !c.witness.got(s.(syscall.Signal)) || group != unix.Getpgrp() {
+			group, _ := unix.Getpgid(c.cmd.Process.Pid) // it fails only if the command has ended
+			sentToGroup := c.monitor.sentToGroup(s.(syscall.Signal))
+			if !sentToGroup || group != unix.Getpgrp() {
 				_ = c.cmd.Process.Signal(s)
 			}
 		}
@@ -79,7 +81,7 @@ func (c *command) start() error {
 
 func (c *command) exit() int {
 	<-c.exited
-	c.witness.stop()
+	c.monitor.stop()
 	if c.cmd.ProcessState == nil {
 		return 1
 	}
@@ -92,9 +94,9 @@ func (c *command) exit() int {
 	return killed + int(status.Signal())
 }
 
-// die returns only in a container's first process, which its own signals cannot kill.
-// Package signal cannot bring back the default action, and a core would replace the
-// command's.
+// die kills this process with a signal. It returns only in a container's first process, which its own
+// signals cannot kill. It makes the system call itself, as package signal cannot restore the default
+// action. It turns core dumps off, as gpuprof's would replace the command's.
 func die(s syscall.Signal) {
 	var defaultAction [4]uint64
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
@@ -111,7 +113,8 @@ func Foreground() (columns int) {
 	size, sizeErr := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ)
 	if groupErr != nil || sizeErr != nil || int(int32(group)) != unix.Getpgrp() {
 		return 0
-	} else if size.Col == 0 {
+	}
+	if size.Col == 0 {
 		return 80
 	}
 	return int(size.Col)

@@ -16,9 +16,9 @@ import (
 const (
 	// idleTime is how long a process must leave the GPU alone to count as idle.
 	idleTime = 2 * time.Second
-	// longestOvertime is the most that a recording lasts beyond the command.
-	longestOvertime = 5 * time.Second
-	overtimePeriod  = 10 * time.Millisecond
+	// longestWait is the most that a recording lasts beyond the command.
+	longestWait = 5 * time.Second
+	pollPeriod  = 10 * time.Millisecond
 )
 
 // activity is what the guests tell the recorder, from their own goroutines. Its
@@ -83,11 +83,11 @@ func (r *Recorder) awaitDescendants() (end int64) {
 		}
 		allEnded := guests == 0 && r.orphan == ""
 		allIdle := now-max(exited, lastUse) >= int64(idleTime)
-		if allEnded || allIdle || now-exited >= int64(longestOvertime) {
+		if allEnded || allIdle || now-exited >= int64(longestWait) {
 			r.gaveUp.Store(now)
 			return max(exited, lastSeen)
 		}
-		time.Sleep(overtimePeriod)
+		time.Sleep(pollPeriod)
 	}
 }
 

@@ -23,16 +23,16 @@ type processStatus struct {
 func readStatus(pid int) (s processStatus, ok bool) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	// The name is in parentheses, and may itself hold any character.
-	open, shut := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if err != nil || open < 0 || shut < open {
+	left, right := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if err != nil || left < 0 || right < left {
 		return s, false
 	}
 	const state, parent, started = 0, 1, 19
-	fields := strings.Fields(string(text[shut+1:]))
+	fields := strings.Fields(string(text[right+1:]))
 	if len(fields) <= started {
 		return s, false
 	}
-	s.name = string(text[open+1 : shut])
+	s.name = string(text[left+1 : right])
 	s.ended = fields[state] == "Z" || fields[state] == "X"
 	s.parent, _ = strconv.Atoi(fields[parent])                // the kernel wrote a number
 	s.started, _ = strconv.ParseUint(fields[started], 10, 64) // likewise
@@ -41,9 +41,9 @@ func readStatus(pid int) (s processStatus, ok bool) {
 
 // findOrphan names a process that the command seems to have left running, or
 // returns "". Such a process is in this session, is no older than the command, and
-// has been adopted. A wrong match only makes gpuprof wait a little.
+// has lost its parent. A wrong match only makes gpuprof wait a little.
 //
-// If gpuprof adopted them itself it would know for sure, but programs that watch
+// If gpuprof made itself their subreaper it would know for sure, but programs that watch
 // for their parent to become process 1 would then never end.
 func (c *command) findOrphan() string {
 	session, err := unix.Getsid(0)
@@ -57,7 +57,7 @@ func (c *command) findOrphan() string {
 	entries, _ := os.ReadDir("/proc") // without it, only processes that have used a GPU are known
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == session || pid == os.Getpid() || c.witness.is(pid) || !inSession(pid) {
+		if err != nil || pid == session || pid == os.Getpid() || c.monitor.is(pid) || !inSession(pid) {
 			continue
 		}
 		s, ok := readStatus(pid)

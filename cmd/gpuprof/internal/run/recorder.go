@@ -26,8 +26,8 @@ import (
 
 const (
 	progressPeriod = 250 * time.Millisecond
-	// outputPatience is how long a blocked output can keep gpuprof from ending.
-	outputPatience = 30 * time.Second
+	// outputTimeout is how long a blocked output can keep gpuprof from ending.
+	outputTimeout = 30 * time.Second
 )
 
 // Recorder is one run of a command. Start, Record and Exit come in this order.
@@ -36,7 +36,8 @@ type Recorder struct {
 	injectors map[tracing.Vendor]capture.Injector
 	listener  *agent.Listener
 	env       []string
-	doubts    []string
+	// unavailable says why, for each vendor whose GPUs no process is likely to use.
+	unavailable []string
 
 	command  *command
 	header   tracing.Header
@@ -62,7 +63,7 @@ func New(o Options) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A vendor's runtime would pass over it without a word, or abort.
+	// If the agent does not load, a vendor's runtime skips it silently, or aborts the program.
 	if _, err := loader.Open(path); err != nil {
 		return nil, fmt.Errorf("the agent does not load: %w", err)
 	}
@@ -77,40 +78,44 @@ func New(o Options) (*Recorder, error) {
 	return r, nil
 }
 
-// prepare leaves out a vendor that lacks what is asked for, such as a function in the filter, unless no other is there.
+// prepare leaves out a vendor that refuses the request, for example over a function in the filter that
+// it lacks. A refusal is an error only if no other vendor is likely to have GPUs here.
 func (r *Recorder) prepare(agentPath string) error {
-	var refusals, telling []error // the latter of vendors whose GPUs may be here
-	likely := false
+	var refusals []error
+	var relevant []error // the refusals of vendors whose GPUs may be here
+	anyLikely := false
 	for _, vendor := range slices.Sorted(maps.Keys(r.injectors)) {
 		in, err := r.injectors[vendor].Prepare(r.options.Request, agentPath)
+		if errors.Is(err, backend.ErrBusy) || errors.Is(err, backend.ErrPermission) {
+			return err
+		}
 		if err != nil {
-			if errors.Is(err, backend.ErrBusy) || errors.Is(err, backend.ErrPermission) {
-				return err
-			}
-			if refusals = append(refusals, err); in.Doubt == "" && !errors.Is(err, backend.ErrUnavailable) {
-				telling = append(telling, err)
+			refusals = append(refusals, err)
+			if in.Doubt == "" && !errors.Is(err, backend.ErrUnavailable) {
+				relevant = append(relevant, err)
 			}
 			in = capture.Injection{Doubt: err.Error()}
 		}
 		for _, notice := range in.Notices {
 			r.options.Tell(notice)
 		}
-		if in.Doubt != "" {
-			r.doubts = append(r.doubts, in.Doubt)
+		if in.Doubt == "" {
+			anyLikely = true
+		} else {
+			r.unavailable = append(r.unavailable, in.Doubt)
 		}
-		r.env, likely = append(r.env, in.Env...), likely || in.Doubt == ""
+		r.env = append(r.env, in.Env...)
 	}
 	switch {
-	case likely:
-		for _, err := range telling {
+	case anyLikely:
+		for _, err := range relevant {
 			r.options.Tell("one vendor's GPUs are left out: " + err.Error())
 		}
-	case len(telling) > 0:
-		return errors.Join(telling...)
-	case len(refusals) > 0:
-		return errors.Join(refusals...)
+		return nil
+	case len(relevant) > 0:
+		return errors.Join(relevant...)
 	}
-	return nil
+	return errors.Join(refusals...)
 }
 
 // Start starts the command, whose agents wait for Record.
@@ -147,7 +152,7 @@ func (r *Recorder) Record(w io.Writer, progress func(tracing.Stats)) (Result, er
 	r.guests.Wait()
 
 	stats, err := r.merger.Close(time.Duration(max(end-r.header.Start, 0)), r.explainEmpty(end),
-		time.Now().Add(outputPatience))
+		time.Now().Add(outputTimeout))
 	return Result{stats, int(r.recorded.Load())}, err
 }
 
@@ -179,12 +184,12 @@ func (r *Recorder) explainEmpty(end int64) []string {
 		why := "none initialised CUDA or HIP in that time, or else it ran without gpuprof's variables, " +
 			"in another network namespace, or as a setuid program (sudo, env -i, " +
 			"ssh and container runtimes do such things)"
-		if len(r.doubts) == len(r.injectors) {
+		if len(r.unavailable) == len(r.injectors) {
 			why = "none initialised CUDA or HIP"
 		}
 		return []string{
 			"Nothing was recorded, as no process used a GPU: " +
-				strings.Join(append([]string{why}, r.doubts...), "; ") + ".",
+				strings.Join(append([]string{why}, r.unavailable...), "; ") + ".",
 		}
 	case end < r.header.Start:
 		return []string{"Nothing was recorded: the command ended before the delay did."}

@@ -25,13 +25,13 @@ func (r *Recorder) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // for descriptors to come free
+			time.Sleep(10 * time.Millisecond) // gpuprof may be out of descriptors
 			continue
 		}
 		r.activity.addGuests(1)
 		r.guests.Go(func() {
 			defer r.activity.addGuests(-1)
-			if g := r.converse(conn); g != nil {
+			if g := r.handle(conn); g != nil {
 				if err := g.read(r.ending); err != nil {
 					r.cannotRecord(g.source, err)
 				}
@@ -43,15 +43,15 @@ func (r *Recorder) accept() {
 	}
 }
 
-// converse returns the guest, if the agent has joined.
-func (r *Recorder) converse(conn *net.UnixConn) *guest {
+// handle serves one connection. It returns a guest if the agent has joined.
+func (r *Recorder) handle(conn *net.UnixConn) *guest {
 	over := make(chan struct{})
 	defer close(over)
 	defer conn.Close() //nolint:errcheck // it only lets the agent go on
 	go func() {
 		select {
 		case <-r.ending:
-			// Greet could yet replace a deadline that was set now.
+			// A deadline would not do, as the listener may still set its own.
 			time.AfterFunc(time.Second, func() { _ = conn.Close() }) // it fails only once closed
 		case <-over:
 		}
