@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "state.h"
+#include "activity.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -21,14 +21,14 @@ enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFER
 // with the process. So where the plan asks, and while work finishes slowly, the first
 // buffers are lent in part. Together those hold a full queue of launches.
 enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
-static _Atomic bool prompt;
+static _Atomic bool small_buffers;
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
 static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : LARGE_SIZE; }
 
-// A buffer's lent is one of these, or the time at which CUPTI got it.
+// The member lent of a buffer is one of these, or else the time at which CUPTI got the buffer.
 enum { FREE, CLAIMED };
 
 // The memory comes from malloc on first use: another client that takes CUPTI
@@ -59,11 +59,11 @@ static bool claim(int i) {
 
 // If no buffer is left, CUPTI drops records and counts them. That also makes its
 // later flushes slow, so buffers are lent even when nothing is being recorded.
-void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
+static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t lately = returned[0] + returned[1];
-	bool slow = prompt && lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
+	bool slow = small_buffers && lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
 	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
 		if (!claim(i))
@@ -71,40 +71,28 @@ void gpuprof_cupti_on_request(uint8_t **buffer, size_t *size, size_t *max_record
 		if (!pool[i].memory)
 			pool[i].memory = malloc(capacity(i));
 		*buffer = pool[i].memory;
-		*size = !*buffer ? 0 : slow && i < SMALL_BUFFERS ? SMALL_SIZE : capacity(i);
+		if (*buffer)
+			*size = slow && i < SMALL_BUFFERS ? SMALL_SIZE : capacity(i);
 		pool[i].lent = *buffer ? c->spool.now() : FREE;
 		return;
 	}
 }
 
-// put_patiently gives a slow reader some time, which holds up no launch. It
+// put_waiting gives a slow reader some time, which holds up no launch. It
 // does not wait again before the reader has moved.
-static bool put_patiently(enum record_type type, const void *head, uint32_t head_size, const void *rest,
-                          uint32_t rest_size) {
-	for (uint64_t deadline = 0; !put(copier.state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size);
-	     usleep(200)) {
+static bool put_waiting(enum record_type type, const void *head, uint32_t head_size, const void *rest,
+                        uint32_t rest_size) {
+	uint64_t deadline = 0;
+	while (!PUT(copier.state, type, SPARE_ACTIVITY, {head, head_size}, {rest, rest_size})) {
 		if (copier.stalled)
 			return false;
 		if (!deadline)
 			deadline = c->spool.now() + STALL_NS;
 		copier.stalled = c->spool.now() > deadline;
+		usleep(200);
 	}
 	copier.stalled = false;
 	return true;
-}
-
-uint64_t gpuprof_cupti_hash(const char *text, size_t size) {
-	uint64_t h = size + 1;
-	for (size_t at = 0; at < size; at += 8) {
-		uint64_t word = 0;
-		if (size - at >= 8)
-			memcpy(&word, text + at, 8);
-		else
-			memcpy(&word, text + at, size - at);
-		unsigned __int128 product = (unsigned __int128)(h ^ word ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
-		h = (uint64_t)product ^ (uint64_t)(product >> 64);
-	}
-	return h | 1ull << 63; // an empty slot holds zero
 }
 
 // replace_string puts a slot's number in place of a string's address. It goes
@@ -114,10 +102,11 @@ static bool replace_string(uint8_t *member, int nth) {
 	memcpy(&text, member, sizeof text);
 	if (!text)
 		return true;
-	size_t size = strnlen(text, STRING_MAX);
-	uint64_t h = gpuprof_cupti_hash(text, size), *held = &copier.strings[nth][h % STRING_SLOTS];
+	size_t size = strnlen(text, TEXT_MAX);
+	uint64_t h = gpuprof_cupti_hash(text, size);
+	uint64_t *held = &copier.strings[nth][h % STRING_SLOTS];
 	uint32_t slot = 1 + nth * STRING_SLOTS + h % STRING_SLOTS;
-	if (*held != h && !put_patiently(RECORD_STRING, &slot, sizeof slot, text, size))
+	if (*held != h && !put_waiting(RECORD_STRING, &slot, sizeof slot, text, size))
 		return false;
 	*held = h;
 	memcpy(member, &(uint64_t){slot}, sizeof(uint64_t));
@@ -134,7 +123,7 @@ static bool put_record(const struct plan_kind *kind, uint8_t *record, uint32_t s
 		named = replace_string(record + kind->strings[i], i);
 	for (int i = 0; i < PLAN_OWNED; i++)
 		free(owned[i]);
-	return named && put_patiently(RECORD_ACTIVITY, record, size, NULL, 0);
+	return named && put_waiting(RECORD_ACTIVITY, record, size, NULL, 0);
 }
 
 // copy_record reports false for a short record that it cannot read.
@@ -146,8 +135,10 @@ static bool copy_record(uint8_t *record, uint32_t size, const void *info) {
 	uint8_t whole[WHOLE_MAX];
 	pthread_mutex_lock(&copier.lock);
 	const struct plan_kind *kind = &copier.kinds[id];
-	if (kind->on && info)
-		size = gpuprof_cupti_widen(whole, id, &kind->form, record, size, info), record = whole;
+	if (kind->on && info) {
+		size = gpuprof_cupti_widen(whole, id, &kind->form, record, size, info);
+		record = whole;
+	}
 	if (kind->on && size && !put_record(kind, record, size))
 		atomic_fetch_add(&c->lost[id], 1);
 	pthread_mutex_unlock(&copier.lock);
@@ -172,15 +163,16 @@ static void copy_buffer(uint8_t *buffer, size_t valid, const void *info) {
 		gpuprof_cupti_fault("CUPTI's short records did not have the fields that were asked for", CUPTI_SUCCESS);
 }
 
-void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
+// take_back is given CUPTI's layouts for a buffer of short records, and otherwise NULL.
+static void take_back(uint8_t *buffer, size_t valid, const void *info) {
 	int i = 0;
 	while (i < BUFFERS && (pool[i].lent <= CLAIMED || pool[i].memory != buffer))
 		i++;
 	// A buffer that is not in the pool was lent by an earlier client, and may begin with whole records.
 	bool ours = i < BUFFERS;
 	returned[0] += valid;
-	if (valid && c->graph_unanswered)
-		c->graph_unanswered = false;
+	if (valid && c->graph_unreported)
+		c->graph_unreported = false;
 	if (phase_of(c->state) != IDLE && (ours || !info))
 		copy_buffer(buffer, valid, info);
 	else if (phase_of(c->state) != IDLE && valid)
@@ -191,23 +183,41 @@ void gpuprof_cupti_take_back(uint8_t *buffer, size_t valid, const void *info) {
 		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);
 }
 
-void gpuprof_cupti_on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
-	(void)context, (void)stream, (void)size;
-	gpuprof_cupti_take_back(buffer, valid, NULL);
+static void on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
+	take_back(buffer, valid, NULL);
+}
+
+static void on_short_request(uint8_t **buffer, size_t *size, size_t *max_records, const void *info) {
+	on_request(buffer, size, max_records);
+}
+
+static void on_short_complete(uint8_t *buffer, size_t size, size_t valid, const void *info) {
+	take_back(buffer, valid, info);
+}
+
+struct failure gpuprof_cupti_claim_buffers(void) {
+	if (c->short_records) {
+		TRY(cuptiActivitySetAttribute_v2, c->subscriber, CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS, &(uint64_t){1},
+		    &(uint8_t){1});
+		TRY(cuptiActivityRegisterCallbacks_v2, c->subscriber, (void *)on_short_request, (void *)on_short_complete);
+	} else {
+		TRY(cuptiActivityRegisterCallbacks, (void *)on_request, (void *)on_complete);
+	}
+	return (struct failure){0};
 }
 
 void gpuprof_cupti_open_pool(const struct plan *plan) {
 	pthread_mutex_lock(&copier.lock);
 	copier.state = c->state;
 	copier.stalled = false;
-	prompt = plan->prompt;
+	small_buffers = plan->small_buffers;
 	returned[0] = returned[1] = 0;
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);
 	pthread_mutex_unlock(&copier.lock);
 }
 
-// gpuprof_cupti_abandon_buffers leaves those lent before a time to whoever has them.
+// gpuprof_cupti_abandon_buffers forgets the buffers that were lent before a time, without freeing them.
 void gpuprof_cupti_abandon_buffers(uint64_t before) {
 	for (int i = 0; i < BUFFERS; i++) {
 		uint64_t lent = pool[i].lent;

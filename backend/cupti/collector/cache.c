@@ -4,6 +4,7 @@
 // stored there is written to DRAM only as this kernel displaces it, and would count as its
 // own. The driver has no call for that, so a kernel of ours reads more than the cache holds.
 
+#include "calls.h"
 #include "metrics.h"
 
 static struct collector *const c = &gpuprof_cupti;
@@ -54,13 +55,14 @@ static struct failure read_through(struct cache_reader *r) {
 void gpuprof_cupti_empty_cache(struct cache_reader *r) {
 	if (r->failed)
 		return;
-	gpuprof_cupti_mute(true);
+	mute(true);
 	struct failure failure = read_through(r);
-	gpuprof_cupti_mute(false);
+	mute(false);
 	r->failed = failure.call;
 	if (r->failed)
-		gpuprof_cupti_tell(failure.call, failure.result,
-		                   "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
+		gpuprof_cupti_notice_failure(
+		    failure.call, failure.result,
+		    "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
 }
 
 static struct failure free_memory(struct cache_reader *r) {
@@ -74,9 +76,10 @@ static struct failure free_memory(struct cache_reader *r) {
 void gpuprof_cupti_free_cache_reader(struct cache_reader *r) {
 	if (r->module)
 		c->names_may_be_stale = true;
-	gpuprof_cupti_mute(true);
+	mute(true);
 	struct failure failure = free_memory(r);
-	gpuprof_cupti_mute(false);
+	mute(false);
 	if (failure.call)
-		gpuprof_cupti_tell(failure.call, failure.result, "some of the GPU's memory stays taken until its context ends");
+		gpuprof_cupti_notice_failure(failure.call, failure.result,
+		                             "some of the GPU's memory stays taken until its context ends");
 }

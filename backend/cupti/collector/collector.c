@@ -6,66 +6,42 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "state.h"
+#include "activity.h"
+#include "callbacks.h"
+#include "calls.h"
+#include "devices.h"
+#include "guard.h"
+#include "hardware.h"
+#include "inspect.h"
+#include "metrics.h"
 
-struct collector gpuprof_cupti;
 static struct collector *const c = &gpuprof_cupti;
 
-enum {
-	FLUSH_NS = 100000000,
-	GRACE_NS = 200000000,
-	HOLD_NS = 10000000,
-	SETTLE_US = 500,
-	POLL_US = 200,
-	FAULT_TEXT_MAX = 512,
-	FAULTS_MAX = 16
-};
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US = 500, POLL_US = 200 };
 
-// A flush can wait for a launch, which can wait for the GPU. Samples of counters cannot, and have a thread of their
-// own.
+// A flush can wait for a launch, which can wait for the GPU. Samples of counters
+// must be read in time, so they have a thread of their own.
 static struct gpuprof_ticker *flush_ticker, *sample_ticker;
-static bool fragile, samples_pcs;
-static _Atomic int faults;
+static bool checks_overlap, samples_pcs;
 
-void gpuprof_cupti_fault(const char *text, uint32_t result) {
-	if (faults++ < FAULTS_MAX)
-		put(c->state, RECORD_FAULT, SPARE_NONE, &(struct fault){result}, sizeof(struct fault), text,
-		    strnlen(text, FAULT_TEXT_MAX));
-}
-
-void gpuprof_cupti_notice(const char *text) { put(c->state, RECORD_NOTICE, SPARE_CALL, NULL, 0, text, strlen(text)); }
-
-void gpuprof_cupti_tell(const char *function, uint32_t result, const char *consequence) {
-	char text[FAULT_TEXT_MAX];
-	snprintf(text, sizeof text, "%s failed with error %u: %s.", function, result, consequence);
-	gpuprof_cupti_notice(text);
-}
-
-static uint64_t wall_clock(void) {
-	struct timespec t;
-	clock_gettime(CLOCK_REALTIME, &t);
-	return (uint64_t)t.tv_sec * 1000000000 + t.tv_nsec;
-}
-
-static void set_phase(enum phase phase) { c->state = (c->state & 0xffff0000) | phase; }
-
-// is_young reports whether the oldest release that we support lacks a function.
-static bool is_young(const char *function) {
+// is_optional reports whether the oldest release that we support lacks a function.
+static bool is_optional(const char *function) {
 	return !strcmp(function, "cuptiGetGraphExecId") || (strstr(function, "cuptiActivity") && strstr(function, "_v2"));
 }
 
 struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const struct gpuprof_spool *spool,
                                     gpuprof_cupti_listener *listener, gpuprof_cupti_chooser *chooser) {
-#define X(name, parameters)                                     \
-	if (!(c->name = dlsym(library, #name)) && !is_young(#name)) \
+#define X(name, parameters)              \
+	c->name = dlsym(library, #name);     \
+	if (!c->name && !is_optional(#name)) \
 		return (struct failure){#name, 0, 0};
-	void *library = c->library = (void *)cupti;
+	c->library = (void *)cupti;
+	c->driver = (void *)driver;
+	void *library = c->library;
 	CUPTI_FUNCTIONS(X)
-	library = c->driver = (void *)driver;
+	library = c->driver;
 	DRIVER_FUNCTIONS(X)
 #undef X
 #define X(name, parameters) c->name = dlsym(c->driver, #name);
@@ -82,16 +58,16 @@ struct failure gpuprof_cupti_attach(uintptr_t driver, uintptr_t cupti, const str
 static struct failure describe_process(const char *setup, uint32_t setup_size) {
 	struct begin begin = {.process = getpid()};
 	TRY(cuptiGetVersion, &begin.version);
-	put(c->state, RECORD_BEGIN, SPARE_NONE, &begin, sizeof begin, setup, setup_size);
+	PUT(c->state, RECORD_BEGIN, SPARE_NONE, {&begin, sizeof begin}, {setup, setup_size});
 	gpuprof_cupti_put_devices(c->state);
 	return (struct failure){0};
 }
 
-static bool is_asked_of_cupti(uint32_t domain, uint32_t todo) {
-	return domain != CUPTI_CB_DOMAIN_NVTX && todo & ~DETAILS;
+static bool is_asked_of_cupti(uint32_t domain, uint32_t actions) {
+	return domain != CUPTI_CB_DOMAIN_NVTX && actions & ~DETAILS;
 }
 
-// enable_callbacks keeps the given bits of the last plan.
+// enable_callbacks turns on a plan's callbacks. Of the last plan's actions, those in kept stay.
 static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
 	c->stacks = plan->stacks;
 	c->regions = plan->regions;
@@ -101,11 +77,11 @@ static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
 		return (struct failure){"cuptiRegisterComputeCrcCallback", named, 0};
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
 		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
-			uint32_t todo = plan->callbacks[domain][id];
-			atomic_store_explicit(&c->callbacks[domain][id], todo | (c->callbacks[domain][id] & kept),
+			uint32_t actions = plan->callbacks[domain][id];
+			atomic_store_explicit(&c->callbacks[domain][id], actions | (c->callbacks[domain][id] & kept),
 			                      memory_order_relaxed);
-			uint32_t result =
-			    is_asked_of_cupti(domain, todo) ? c->cuptiEnableCallback(1, c->subscriber, domain, id) : CUPTI_SUCCESS;
+			uint32_t result = is_asked_of_cupti(domain, actions) ? c->cuptiEnableCallback(1, c->subscriber, domain, id)
+			                                                     : CUPTI_SUCCESS;
 			// The headers list some ids that the library has retired.
 			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
 				return (struct failure){"cuptiEnableCallback", result, 0};
@@ -121,8 +97,8 @@ static void unsubscribe(void) {
 	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
 		c->subscriber = NULL;
 	else
-		gpuprof_cupti_tell("cuptiUnsubscribe", result,
-		                   "no other profiler can start in this process before another recording has ended");
+		gpuprof_cupti_notice_failure("cuptiUnsubscribe", result,
+		                             "no other profiler can start in this process before another recording has ended");
 }
 
 // disable_callbacks leaves CUPTI free for another client, unless watching.
@@ -139,9 +115,12 @@ static void disable_callbacks(void) {
 }
 
 // The callbacks outlast a recording while they guard CUPTI 12.9, or a launch has yet to end its counting.
-static bool must_keep_callbacks(void) { return (fragile && gpuprof_cupti_traces_work()) || gpuprof_cupti_is_overdue(); }
+static bool must_keep_callbacks(void) {
+	return (checks_overlap && gpuprof_cupti_traces_work()) || gpuprof_cupti_is_overdue();
+}
 
-// hold_launches returns what let_launches_go takes.
+// hold_launches closes the gate, and waits briefly for the launches that are past it. Its result is for
+// let_launches_go.
 static uint64_t hold_launches(bool guarded) {
 	gpuprof_cupti_guard(guarded || must_keep_callbacks());
 	usleep(SETTLE_US); // for launches that began before the guard could see them
@@ -155,11 +134,10 @@ static void let_launches_go(uint64_t until) {
 	gpuprof_cupti_open_gate(until);
 }
 
-static struct failure claim_buffers(void) {
-	if (c->short_records)
-		return gpuprof_cupti_shorten(c->subscriber);
-	TRY(cuptiActivityRegisterCallbacks, (void *)gpuprof_cupti_on_request, (void *)gpuprof_cupti_on_complete);
-	return (struct failure){0};
+static void tick(void) {
+	gpuprof_cupti_pace_buffers();
+	gpuprof_cupti_drain_pcs(NULL, 0);
+	gpuprof_cupti_flush_and_tick(c->state, gpuprof_cupti_moment());
 }
 
 static void stop_tickers(void) {
@@ -171,7 +149,7 @@ static void stop_tickers(void) {
 }
 
 static struct failure start_tickers(const struct plan *plan) {
-	flush_ticker = c->spool.start_ticker(gpuprof_cupti_tick, FLUSH_NS);
+	flush_ticker = c->spool.start_ticker(tick, FLUSH_NS);
 	if (plan->metrics.period)
 		sample_ticker = c->spool.start_ticker(gpuprof_cupti_drain_samples, FLUSH_NS);
 	if (flush_ticker && (sample_ticker || !plan->metrics.period))
@@ -189,7 +167,7 @@ static struct failure enable(const struct plan *plan) {
 		TRY(cuptiActivityRegisterTimestampCallback, (void *)c->spool.now);
 	TRY(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
 
-	struct failure failure = claim_buffers();
+	struct failure failure = gpuprof_cupti_claim_buffers();
 	if (!failure.call)
 		failure = enable_callbacks(plan, 0);
 	if (failure.call)
@@ -205,22 +183,21 @@ static struct failure enable(const struct plan *plan) {
 
 	// Earlier losses are not this recording's.
 	gpuprof_cupti_count_drops();
-	for (int source = 0; source < LOSS_SOURCES; source++)
-		c->lost[source] = 0;
+	clear_losses(c->lost, LOSS_SOURCES);
 
 	struct moment moment = {.time = c->spool.now(), .other = wall_clock()};
 	if (!gpuprof_cupti_fence(&moment.fence))
 		return (struct failure){"await a callback", CUPTI_ERROR_DISABLED, 0};
-	put(c->state, RECORD_OPEN, SPARE_NONE, &moment, sizeof moment, NULL, 0);
-	gpuprof_cupti_put_lasting_signs(c->state);
+	PUT(c->state, RECORD_OPEN, SPARE_NONE, {&moment, sizeof moment});
+	gpuprof_cupti_put_lasting_observations(c->state);
 	return start_tickers(plan);
 }
 
-// give_up gets back the buffers that drain did not, without the times of the
-// work that is still running.
-static void give_up(uint64_t before, bool close_gate) {
+// force_flush forces CUPTI to return the buffers that a drain did not get. Work that is still running loses
+// its times.
+static void force_flush(uint64_t before, bool close_gate) {
 	uint64_t until = close_gate ? hold_launches(true) : 0;
-	c->gave_up = true;
+	c->flush_was_forced = true;
 	uint32_t result = gpuprof_cupti_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	if (close_gate)
 		let_launches_go(until);
@@ -246,9 +223,9 @@ static void wind_down(uint64_t deadline) {
 	let_launches_go(until);
 	uint64_t now = c->spool.now();
 	if (!gpuprof_cupti_drain(now, deadline))
-		give_up(now, true);
+		force_flush(now, true);
 	gpuprof_cupti_end_migrations();
-	if (c->graph_unanswered) {
+	if (c->graph_unreported) {
 		until = hold_launches(true);
 		gpuprof_cupti_check_graphs(false);
 		let_launches_go(until);
@@ -259,7 +236,7 @@ static void wind_down(uint64_t deadline) {
 static void release(uint64_t deadline) {
 	wind_down(deadline);
 	gpuprof_cupti_count_drops();
-	set_phase(IDLE);
+	set_phase(&c->state, IDLE);
 	c->cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 	if (!must_keep_callbacks())
 		disable_callbacks();
@@ -294,7 +271,7 @@ struct failure gpuprof_cupti_watch(const struct plan *plan) {
 }
 
 struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size) {
-	if (plan->fragile && gpuprof_cupti_has_overlapped())
+	if (plan->checks_overlap && gpuprof_cupti_has_overlapped())
 		return (struct failure){"trace overlapping graphs", CUPTI_ERROR_NOT_SUPPORTED, 0};
 	if (!gpuprof_cupti_begin_metrics(plan))
 		return (struct failure){"await a kernel of the last recording", CUPTI_ERROR_HARDWARE_BUSY, 0};
@@ -304,44 +281,45 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	gpuprof_cupti_end_discarding();
 	if (plan->kinds[CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE].on)
 		gpuprof_cupti_ask_for_device_graphs();
-	faults = 0;
-	c->state = (c->state & 0xffff0000) + 0x10000;
+	c->faults = 0;
+	c->state = state_of(epoch_of(c->state) + 1, IDLE);
 	*launching(c->state) = 0;
 	c->short_records = plan->short_records;
 	gpuprof_cupti_open_pool(plan);
-	fragile = fragile || plan->fragile;
-	c->graph_unanswered = false;
+	checks_overlap = checks_overlap || plan->checks_overlap;
+	c->graph_unreported = false;
 	gpuprof_cupti_forget_symbols();
 	samples_pcs = plan->pcs.period;
 	failure = describe_process(setup, setup_size);
 	if (!failure.call) {
-		set_phase(EDGE);
+		set_phase(&c->state, EDGE);
 		failure = enable(plan);
 	}
 	if (failure.call)
 		release(c->spool.now() + GRACE_NS);
 	else
-		set_phase(RECORDING);
+		set_phase(&c->state, RECORDING);
 	return failure;
 }
 
-// collect leaves alone what other threads and later exit handlers are using. The
-// buffers become ours again, as another client's callbacks may be gone by now.
+// collect takes the place of release in a process that is exiting. It disables nothing, because other
+// threads and later exit handlers may be using CUPTI. It registers our buffer callbacks again, because
+// those of another client may be gone by now.
 static void collect(uint64_t deadline) {
-	if (!c->short_records) // which no other client can take
-		claim_buffers();
+	if (!c->short_records) // with those, no other client can have taken the buffers
+		gpuprof_cupti_claim_buffers();
 	uint64_t now = c->spool.now();
 	if (!gpuprof_cupti_drain(now, deadline))
-		give_up(now, false);
+		force_flush(now, false);
 	gpuprof_cupti_check_graphs(true);
 	gpuprof_cupti_count_drops();
-	set_phase(IDLE);
+	set_phase(&c->state, IDLE);
 }
 
 static void end(uint64_t wait_ns, bool exiting) {
-	set_phase(EDGE);
+	set_phase(&c->state, EDGE);
 	struct moment moment = gpuprof_cupti_moment();
-	put(c->state, RECORD_CLOSE, SPARE_NONE, &moment, sizeof moment, NULL, 0);
+	PUT(c->state, RECORD_CLOSE, SPARE_NONE, {&moment, sizeof moment});
 	stop_tickers();
 
 	// Once the recorded launches have returned, all their work has a record in a
@@ -352,11 +330,16 @@ static void end(uint64_t wait_ns, bool exiting) {
 	if (*launching(c->state))
 		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
 	bool amid_work = samples_pcs && !gpuprof_cupti_drain(c->spool.now(), deadline);
-	gpuprof_cupti_end_metrics(deadline + GRACE_NS, !exiting ? END_ALL : amid_work ? EXIT_AMID_WORK : EXIT_WHEN_IDLE);
-	(exiting ? collect : release)(deadline);
+	if (exiting) {
+		gpuprof_cupti_end_metrics(deadline + GRACE_NS, amid_work ? EXIT_AMID_WORK : EXIT_WHEN_IDLE);
+		collect(deadline);
+	} else {
+		gpuprof_cupti_end_metrics(deadline + GRACE_NS, END_ALL);
+		release(deadline);
+	}
 	gpuprof_cupti_end_origins();
 	gpuprof_cupti_put_losses(SPARE_NONE);
-	put(c->state, RECORD_END, SPARE_NONE, NULL, 0, NULL, 0);
+	PUT(c->state, RECORD_END, SPARE_NONE, {NULL, 0});
 }
 
 void gpuprof_cupti_stop(uint64_t wait_ns) { end(wait_ns, false); }

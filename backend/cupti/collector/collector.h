@@ -1,9 +1,10 @@
 // The CUPTI collector: what Go hands it, and what it writes to the spool.
-// plan.go and records.go describe the same memory.
+// "go generate" makes the Go constants and structs of ../internal/wire from this file.
 
 #ifndef GPUPROF_CUPTI_COLLECTOR_H
 #define GPUPROF_CUPTI_COLLECTOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "spool_gen.h"
@@ -19,14 +20,14 @@ enum {
 	PLAN_REASONS = 8 << 10
 };
 
-// What to do on one callback.
+// A plan's actions for one callback.
 enum {
 	DO_RECORD = 1 << 0,
 	DO_NOTIFY = 1 << 1,
 	// The same two, unless a launching runtime call encloses this one.
 	DO_RECORD_LAUNCH = 1 << 2,
 	DO_NOTIFY_LAUNCH = 1 << 3,
-	// Listen, though nothing else asks for it.
+	// Enable the callback, even if no other action asks for it.
 	DO_WATCH = 1 << 4,
 	HAS_SYMBOL = 1 << 5, // the callback names a kernel
 	DO_MARKER = 1 << 6,  // see markers.c
@@ -51,8 +52,8 @@ enum {
 	INSPECT_NODE_V2 = 7 << 13,
 
 	// These four are for the agent.
-	DO_SETTLE = 1 << 16, // see gpuprof_cupti_settle
-	DO_READY = 1 << 17,  // cuInit has finished
+	DO_FLUSH = 1 << 16, // see gpuprof_cupti_flush_after_wait
+	DO_READY = 1 << 17, // cuInit has finished
 	DO_RESUME = 1 << 18,
 	DO_PAUSE = 1 << 19,
 	// See counting.c and sampling.c.
@@ -74,7 +75,7 @@ enum {
 	PER_THREAD_STREAM = 1 << 10, // to this function, the null stream is the thread's own
 
 	DO_LASTING = DO_NODE | DO_UNLOAD | DO_INSPECT | DO_READY | DO_RESUME | DO_PAUSE | DO_CUBIN,
-	// These alone ask for nothing.
+	// These only describe a callback, and are no reason to enable it.
 	DETAILS = HAS_SYMBOL | WAITS | LAUNCHES_GRAPH | STREAM_MASK | PER_THREAD_STREAM,
 };
 
@@ -89,10 +90,10 @@ struct short_form {
 };
 
 struct plan_kind {
-	uint8_t on;
-	uint8_t dump;                   // also report the objects that exist already
-	uint8_t apart;                  // it is not enabled with the others
-	uint8_t stays_on;               // see kinds.c
+	bool on;
+	bool dump;                      // also report the objects that exist already
+	bool apart;                     // it is not enabled with the others
+	bool stays_on;                  // see kinds.c
 	uint16_t owned[PLAN_OWNED];     // offsets of pointers that the client must free, or 0
 	uint16_t strings[PLAN_STRINGS]; // offsets of string pointers, up to the first 0
 	struct short_form form;
@@ -119,11 +120,11 @@ struct plan_pcs {
 struct plan {
 	uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	struct plan_kind kinds[PLAN_KINDS];
-	uint32_t guarded; // launches are held while kinds are enabled and disabled
-	uint32_t fragile; // see overlap.c
+	uint32_t guarded;        // launches are held while kinds are enabled and disabled
+	uint32_t checks_overlap; // see overlap.c
 	uint32_t stacks;
-	uint32_t regions; // launches have their threads' pushed ranges
-	uint32_t prompt;  // slow work gets small buffers
+	uint32_t regions;       // launches have their threads' pushed ranges
+	uint32_t small_buffers; // slow work gets small buffers
 	uint32_t short_records;
 	uint32_t has_unified_memory; // from before the recording
 	struct plan_metrics metrics;
@@ -156,9 +157,9 @@ enum record_type {
 	RECORD_PC,          // struct pc, then pairs of a reason's index and its samples
 	RECORD_PC_TOTALS,   // struct pc_totals
 
-	RECORD_SIGN,   // an enum sign, as a uint32_t
-	RECORD_THREAD, // struct named_thread, then an origin with its stack, before a thread's first launch
-	RECORD_SEED,   // the uint32_t id of a thread whose launch may be the seed of a backward pass
+	RECORD_OBSERVATION, // an enum observation, as a uint32_t
+	RECORD_THREAD,      // struct named_thread, then an origin with its stack, before a thread's first launch
+	RECORD_SEED,        // the uint32_t id of a thread whose launch may be the seed of a backward pass
 
 	// These are also written between recordings, while watching.
 	RECORD_OPEN_RANGES = 0x101, // struct open_ranges, then each range's number, then their names, each with a NUL
@@ -185,11 +186,6 @@ struct open_ranges {
 	uint32_t thread, count;
 };
 
-struct named_thread {
-	uint32_t id, unused;
-	char name[16];
-};
-
 enum { SYMBOL_SLOTS = 1 << 13 };
 
 // The kernel that a launch is of.
@@ -198,14 +194,14 @@ struct symbol {
 	uint32_t correlation, unused;
 };
 
-// What the collector has seen that bears on whether a recording is whole.
-enum sign {
-	SIGN_CHILD_KERNELS,
-	SIGN_DEVICE_GRAPHS,
-	SIGN_GRAPHS_UNANSWERED,
-	SIGN_OVERLAP,
-	SIGN_MIGRATIONS,    // the program has unified memory, and CUPTI traces it
-	SIGN_NO_MIGRATIONS, // or refuses to
+// Something that the collector has seen, from which the decoder judges whether a recording is complete.
+enum observation {
+	SAW_CHILD_KERNELS,
+	SAW_DEVICE_GRAPHS,
+	SAW_UNREPORTED_GRAPHS,
+	SAW_OVERLAP,
+	SAW_MIGRATIONS,    // the program has unified memory, and CUPTI traces it
+	SAW_NO_MIGRATIONS, // or refuses to
 };
 
 struct node {
@@ -247,7 +243,7 @@ struct pc {
 	uint32_t correlation, unused;
 };
 
-enum { PCS_OVERFLOWED = 1, PCS_LAST = 2, PCS_PASSED_OVER = 4 };
+enum { PCS_OVERFLOWED = 1, PCS_LAST = 2, PCS_SKIPPED = 4 };
 
 // CUPTI's counts of samples since the last ones. The total includes the other two.
 struct pc_totals {
@@ -328,8 +324,8 @@ struct failure gpuprof_cupti_device(int ordinal, struct device *device);
 // gpuprof_cupti_nvtx_path returns the path by which NVTX finds the library's collector, or NULL if there is none.
 const char *gpuprof_cupti_nvtx_path(void);
 
-// Start and stop alternate, and do not overlap. Watch can come before a start.
-// From then on, the DO_LASTING callbacks stay on, and every plan must have them.
+// Start and stop alternate, and do not overlap. Watch can come before any start.
+// After a watch, the DO_LASTING callbacks stay on, and every plan must have them.
 struct failure gpuprof_cupti_watch(const struct plan *plan);
 struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size);
 void gpuprof_cupti_stop(uint64_t wait_ns);

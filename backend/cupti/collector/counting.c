@@ -6,13 +6,18 @@
 
 #include <stdlib.h>
 
+#include "activity.h"
+#include "calls.h"
+#include "devices.h"
+#include "guard.h"
+#include "hardware.h"
 #include "metrics.h"
 
 static struct collector *const c = &gpuprof_cupti;
 static struct metrics *const m = &gpuprof_cupti_metrics;
 
 enum { CONTEXTS = 64, KERNELS = 1 << 14, PROBES = 64, RANGES = 2 };
-// A kernel may be waiting for one that is held, so no launch waits for longer.
+// A running kernel may be waiting for a launch that is held, so no launch is held for longer than this.
 static const uint64_t longest_wait = 10000000000;
 
 static struct profiler {
@@ -22,11 +27,11 @@ static struct profiler {
 	bool configured, broken;
 } profilers[CONTEXTS];
 
-enum { UNASKED, CHOSEN, PASSED_OVER };
+enum { UNASKED, CHOSEN, SKIPPED };
 
 static struct kernel {
 	_Atomic uint64_t hash;
-	_Atomic uint32_t verdict, launches;
+	_Atomic uint32_t choice, launches;
 } kernels[KERNELS];
 
 // Replay waits for the GPU, which would break a capture.
@@ -41,7 +46,7 @@ static __thread struct {
 void gpuprof_cupti_reset_counting(void) {
 	for (struct kernel *k = kernels; k < kernels + KERNELS; k++)
 		if (k->hash)
-			k->hash = k->verdict = k->launches = 0;
+			k->hash = k->choice = k->launches = 0;
 	captures = 0;
 }
 
@@ -53,11 +58,13 @@ static struct kernel *wanted(const char *symbol) {
 	for (int i = 0; i < PROBES; i++) {
 		struct kernel *k = &kernels[(hash + i) % KERNELS];
 		uint64_t held = k->hash;
-		if (held != hash && (held || (!atomic_compare_exchange_strong(&k->hash, &held, hash) && held != hash)))
+		if (!held && atomic_compare_exchange_strong(&k->hash, &held, hash))
+			held = hash;
+		if (held != hash)
 			continue;
-		if (k->verdict == UNASKED)
-			k->verdict = chosen(symbol) ? CHOSEN : PASSED_OVER;
-		return k->verdict == CHOSEN && (!m->plan.launches || k->launches < m->plan.launches) ? k : NULL;
+		if (k->choice == UNASKED)
+			k->choice = chosen(symbol) ? CHOSEN : SKIPPED;
+		return k->choice == CHOSEN && (!m->plan.launches || k->launches < m->plan.launches) ? k : NULL;
 	}
 	gpuprof_cupti_fault("the process has too many different kernels for all to get counters", CUPTI_SUCCESS);
 	return NULL;
@@ -77,7 +84,9 @@ static bool enable(struct profiler *p) {
 	       size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;
 	       , p->object, m->names, m->plan.count, RANGES, RANGES, 0);
 	PROFILE(cuptiRangeProfilerGetCounterDataSize, measure);
-	return (e->image = gpuprof_cupti_allocate(e->image_size = measure.counterDataSize));
+	e->image_size = measure.counterDataSize;
+	e->image = gpuprof_cupti_allocate(e->image_size);
+	return e->image;
 }
 
 static bool start(struct profiler *p) {
@@ -117,10 +126,10 @@ static bool stop(struct profiler *p) {
 
 // In its default mode, a thread that frees memory breaks other threads' captures.
 static uint32_t exchange_capture_mode(uint32_t mode) {
-	gpuprof_cupti_mute(true);
+	mute(true);
 	if (c->cuThreadExchangeStreamCaptureMode)
 		c->cuThreadExchangeStreamCaptureMode(&mode);
-	gpuprof_cupti_mute(false);
+	mute(false);
 	return mode;
 }
 
@@ -154,20 +163,20 @@ static struct profiler *find(const void *context) {
 }
 
 void gpuprof_cupti_forget_context(void *context) {
-	if (!context || !gpuprof_cupti_take_turn(c->spool.now() + longest_wait))
+	if (!context || !gpuprof_cupti_lock_hardware(c->spool.now() + longest_wait))
 		return;
 	struct profiler *p = find(context);
 	if (p) {
 		p->cache_reader = (struct cache_reader){0}; // the context takes that with it
 		disable(p);
 	}
-	gpuprof_cupti_give_turn();
+	gpuprof_cupti_unlock_hardware();
 }
 
-void gpuprof_cupti_note_capture(uint32_t todo, bool succeeded) {
-	// An end that fails ends a capture too, if there was one.
+void gpuprof_cupti_note_capture(uint32_t actions, bool succeeded) {
+	// Even a call of cuStreamEndCapture that fails ends the capture, if there was one.
 	int32_t open = captures;
-	if (todo & BEGINS_CAPTURE)
+	if (actions & BEGINS_CAPTURE)
 		captures += succeeded;
 	else
 		while (open > 0 && !atomic_compare_exchange_weak(&captures, &open, open - 1)) {
@@ -182,7 +191,7 @@ static void empty_cache(struct profiler *p) {
 	gpuprof_cupti_swap_kinds(0, CUPTI_ACTIVITY_KIND_KERNEL);
 }
 
-// begin needs the turn and the locked gate, and returns how the launch fared.
+// begin needs the hardware lock and the locked gate. It returns the state of the launch's reading.
 static enum reading_state begin(void *context) {
 	struct profiler *p = find(context) ?: find(NULL);
 	if (captures)
@@ -193,26 +202,27 @@ static enum reading_state begin(void *context) {
 	if (m->plan.empty_cache)
 		empty_cache(p);
 	// A replayed kernel's concurrent record never finishes, and holds back all that follow.
-	// Serial records will not do throughout: a graph gets only one.
-	if ((p->broken = p->broken || !gpuprof_cupti_swap_kinds(m->plan.usual_kind, m->plan.replay_kind) || !start(p)))
+	// Serial records cannot be used all the time, because a whole graph gets only one of them.
+	p->broken = p->broken || !gpuprof_cupti_swap_kinds(m->plan.usual_kind, m->plan.replay_kind) || !start(p);
+	if (p->broken)
 		gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
 	self.profiler = p->broken ? NULL : p;
 	return p->broken ? READING_LOST : READING_BEGUN;
 }
 
-void gpuprof_cupti_count_entry(uint32_t state, uint32_t todo, const void *data) {
+void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *data) {
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
 	void *context = FIELD(void *, data, CUpti_CallbackData_context);
 	struct kernel *k = symbol && context && !self.profiler ? wanted(symbol) : NULL;
-	if (!k || gpuprof_cupti_is_captured(todo, data))
+	if (!k || gpuprof_cupti_is_captured(actions, data))
 		return;
 	self.reading =
 	    (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
 	self.state = state;
-	// Turns are short, but many threads may be ahead.
-	if (gpuprof_cupti_take_turn(c->spool.now() + 6 * longest_wait)) {
+	// Each thread holds the lock briefly, but many may be waiting for it.
+	if (gpuprof_cupti_lock_hardware(c->spool.now() + 6 * longest_wait)) {
 		if (c->state != state || (m->plan.launches && k->launches >= m->plan.launches)) {
-			gpuprof_cupti_give_turn();
+			gpuprof_cupti_unlock_hardware();
 			return;
 		}
 		gpuprof_cupti_lock_gate();
@@ -221,11 +231,11 @@ void gpuprof_cupti_count_entry(uint32_t state, uint32_t todo, const void *data) 
 		k->launches += self.reading.state != READING_AMID_CAPTURE;
 		if (!self.profiler) {
 			gpuprof_cupti_unlock_gate();
-			gpuprof_cupti_give_turn();
+			gpuprof_cupti_unlock_hardware();
 		}
 	}
 	self.reading.start = c->spool.now();
-	if (!put(state, RECORD_COUNTERS, SPARE_CALL, &self.reading, sizeof self.reading, NULL, 0))
+	if (!PUT(state, RECORD_COUNTERS, SPARE_CALL, {&self.reading, sizeof self.reading}))
 		c->lost[LOSS_READINGS]++;
 }
 
@@ -238,9 +248,9 @@ void gpuprof_cupti_count_exit(const void *data) {
 	if (!stop(p) || !launched ||
 	    !gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0)) {
 		self.reading.state = launched ? READING_LOST : READING_NO_KERNEL;
-		put(self.state, RECORD_COUNTERS, SPARE_NONE, &self.reading, sizeof self.reading, NULL, 0);
+		PUT(self.state, RECORD_COUNTERS, SPARE_NONE, {&self.reading, sizeof self.reading});
 	}
-	// One that did not stop would replay every later kernel, with the gate open.
+	// A profiler that did not stop would replay every later kernel, with the gate open.
 	if (p->broken) {
 		struct profiler rest = {.context = p->context, .broken = true};
 		disable(p);
@@ -249,7 +259,7 @@ void gpuprof_cupti_count_exit(const void *data) {
 	gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
 	self.profiler = NULL;
 	gpuprof_cupti_unlock_gate();
-	gpuprof_cupti_give_turn();
+	gpuprof_cupti_unlock_hardware();
 }
 
 bool gpuprof_cupti_is_counting(void) { return self.profiler; }

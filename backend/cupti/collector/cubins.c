@@ -25,7 +25,7 @@ struct cubin {
 	char image[];
 };
 
-// The lock guards the list. Only the thread that has the turn frees or sends a cubin.
+// The lock guards the list. Only the thread that holds the hardware lock frees or sends a cubin.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cubin *cubins;
 static _Atomic uint64_t bytes;
@@ -34,8 +34,10 @@ static void compute_crc(const void *image, size_t size, uint64_t *crc) { *crc = 
 
 uint32_t gpuprof_cupti_name_cubins(void) {
 	static bool done;
-	uint32_t (*enrol)(void *) = dlsym(c->library, "cuptiRegisterComputeCrcCallback");
-	uint32_t result = done ? CUPTI_SUCCESS : enrol ? enrol((void *)compute_crc) : CUPTI_ERROR_NOT_SUPPORTED;
+	uint32_t (*register_crc)(void *) = dlsym(c->library, "cuptiRegisterComputeCrcCallback");
+	if (done)
+		return CUPTI_SUCCESS;
+	uint32_t result = register_crc ? register_crc((void *)compute_crc) : CUPTI_ERROR_NOT_SUPPORTED;
 	done = result == CUPTI_SUCCESS;
 	return result;
 }
@@ -47,8 +49,8 @@ static struct cubin **find(uint64_t crc) {
 	return link;
 }
 
-// count puts a cubin first, and reports false if there is neither one nor a new one.
-// It takes the new one, or frees it.
+// count counts a load or an unload of the cubin with a CRC, and moves it to the front of the list. If the list
+// lacks it, count adds new, and reports false if that is NULL. Otherwise it frees new.
 static bool count(uint64_t crc, bool loaded, struct cubin *new) {
 	pthread_mutex_lock(&lock);
 	struct cubin **link = find(crc), *b = *link ?: new;
@@ -59,7 +61,10 @@ static bool count(uint64_t crc, bool loaded, struct cubin *new) {
 		bytes += b->size;
 	}
 	if (b) {
-		b->loads += loaded ? 1 : b->loads ? -1 : 0;
+		if (loaded)
+			b->loads++;
+		else if (b->loads)
+			b->loads--;
 		b->next = cubins;
 		cubins = b;
 	}
@@ -80,7 +85,7 @@ void gpuprof_cupti_note_cubin(const void *module, bool loaded) {
 	size = memmem(image, size, ".debug_line", sizeof ".debug_line") ? size : 0;
 	struct cubin *new = size <= LARGEST && bytes + size <= MOST_BYTES ? malloc(sizeof *new + size) : NULL;
 	if (!new)
-		return; // its samples will say so
+		return; // its samples will say that they have no code object
 	*new = (struct cubin){.crc = crc, .size = size};
 	memcpy(new->image, image, size);
 	count(crc, loaded, new);
@@ -95,7 +100,7 @@ bool gpuprof_cupti_send_cubin(uint32_t state, uint64_t crc) {
 	struct cubin_part part = {crc, b->size, 0};
 	do {
 		uint32_t size = b->size - part.offset < PART ? b->size - part.offset : PART;
-		if (!gpuprof_cupti_put_patiently(state, RECORD_CUBIN, &part, sizeof part, b->image + part.offset, size))
+		if (!gpuprof_cupti_put_waiting(state, RECORD_CUBIN, &part, sizeof part, b->image + part.offset, size))
 			return false;
 		part.offset += size;
 	} while (part.offset < b->size);
@@ -107,8 +112,10 @@ void gpuprof_cupti_trim_cubins(uint32_t state, bool ending) {
 	// A later recording can get an unloaded cubin's CRC for the one that took its place.
 	uint64_t spare = ending || phase_of(state) == IDLE ? SPARE_CUBINS : 0, spare_bytes = 0;
 	pthread_mutex_lock(&lock);
-	for (struct cubin **link = &cubins, *b; (b = *link);) {
-		b->loads = ending && !c->watching ? 0 : b->loads; // no more unloads will be heard
+	for (struct cubin **link = &cubins; *link;) {
+		struct cubin *b = *link;
+		if (ending && !c->watching)
+			b->loads = 0; // no callback will tell of its unloading
 		if (b->loads || (spare < SPARE_CUBINS && spare_bytes < SPARE_BYTES)) {
 			spare += !b->loads;
 			spare_bytes += b->loads ? 0 : b->size;
@@ -116,7 +123,7 @@ void gpuprof_cupti_trim_cubins(uint32_t state, bool ending) {
 			continue;
 		}
 		if (b->sent == recording_of(state) && phase_of(state) != IDLE)
-			put(state, RECORD_CUBIN_GONE, SPARE_CALL, &b->crc, sizeof b->crc, NULL, 0);
+			PUT(state, RECORD_CUBIN_GONE, SPARE_CALL, {&b->crc, sizeof b->crc});
 		*link = b->next;
 		bytes -= b->size;
 		free(b);

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "state.h"
+#include "devices.h"
 
 // Values from cuda.h, which the driver's ABI fixes.
 enum {
@@ -42,9 +42,9 @@ void gpuprof_cupti_put_devices(uint32_t state) {
 		if (failure.result == CUDA_ERROR_INVALID_DEVICE || failure.result == CUDA_ERROR_NOT_INITIALIZED ||
 		    (failure.call && gpuprof_cupti.initializing))
 			return;
-		put(state, RECORD_DEVICE, SPARE_NONE, &device, sizeof device, NULL, 0);
+		PUT(state, RECORD_DEVICE, SPARE_NONE, {&device, sizeof device});
 		if (failure.call)
-			gpuprof_cupti_tell(failure.call, failure.result, "the devices' descriptions are incomplete");
+			gpuprof_cupti_notice_failure(failure.call, failure.result, "the devices' descriptions are incomplete");
 		if (failure.call && !strcmp(failure.call, "cuDeviceGet"))
 			return;
 	}

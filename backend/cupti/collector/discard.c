@@ -4,7 +4,7 @@
 // them back in order, so one kernel that runs on holds up all of them. Once they have run
 // out, CUPTI flushes ever more slowly, and has none for the next recording.
 
-#include "state.h"
+#include "activity.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -12,10 +12,10 @@ enum { PERIOD_NS = 100000000, MOST_LENT = 64 };
 
 static struct gpuprof_ticker *ticker;
 
-// The work whose records this destroys is no recording's.
+// This destroys the records of running work, but that work belongs to no recording.
 static void force_back(void) {
 	uint64_t now = c->spool.now();
-	c->gave_up = true;
+	c->flush_was_forced = true;
 	gpuprof_cupti_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	gpuprof_cupti_abandon_buffers(now - PERIOD_NS); // any that are left have gone to another client
 }

@@ -6,7 +6,8 @@
 #define _GNU_SOURCE
 #include <unistd.h>
 
-#include "state.h"
+#include "activity.h"
+#include "calls.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -19,10 +20,12 @@ uint32_t gpuprof_cupti_flush(uint32_t flags) {
 
 bool gpuprof_cupti_drain(uint64_t before, uint64_t deadline) {
 	enum { POLL_US = 200 };
-	for (gpuprof_cupti_flush(0); gpuprof_cupti_oldest_buffer() < before; gpuprof_cupti_flush(0)) {
+	gpuprof_cupti_flush(0);
+	while (gpuprof_cupti_oldest_buffer() < before) {
 		if (c->spool.now() >= deadline)
 			return false;
 		usleep(POLL_US);
+		gpuprof_cupti_flush(0);
 	}
 	return true;
 }
@@ -36,17 +39,12 @@ void gpuprof_cupti_count_drops(void) {
 	c->lost[LOSS_VENDOR] += dropped;
 }
 
-bool gpuprof_cupti_put_losses(uint32_t spare) {
-	bool all = true;
-	for (uint64_t source = 0; source < LOSS_SOURCES; source++) {
-		struct loss loss = {source, c->lost[source] ? atomic_exchange(&c->lost[source], 0) : 0};
-		if (loss.count && !put(c->state, RECORD_LOSS, spare, &loss, sizeof loss, NULL, 0)) {
-			c->lost[source] += loss.count;
-			all = false;
-		}
-	}
-	return all;
+static bool put_loss(uint64_t source, uint64_t count, uint32_t spare) {
+	struct loss loss = {source, count};
+	return PUT(c->state, RECORD_LOSS, spare, {&loss, sizeof loss});
 }
+
+bool gpuprof_cupti_put_losses(uint32_t spare) { return drain_losses(c->lost, LOSS_SOURCES, spare, put_loss); }
 
 struct moment gpuprof_cupti_moment(void) {
 	struct moment moment = {.time = c->spool.now()};
@@ -55,30 +53,24 @@ struct moment gpuprof_cupti_moment(void) {
 	return moment;
 }
 
-static void flush_and_tell(uint32_t state, struct moment moment) {
+void gpuprof_cupti_flush_and_tick(uint32_t state, struct moment moment) {
 	gpuprof_cupti_flush(0);
 	moment.other = gpuprof_cupti_oldest_buffer();
 	gpuprof_cupti_count_drops();
-	// A tick vouches for what came before it.
+	// The decoder takes a tick to mean that it has been told of every earlier loss.
 	if (gpuprof_cupti_put_losses(SPARE_CALL))
-		put(state, RECORD_TICK, SPARE_CALL, &moment, sizeof moment, NULL, 0);
+		PUT(state, RECORD_TICK, SPARE_CALL, {&moment, sizeof moment});
 }
 
-void gpuprof_cupti_tick(void) {
-	gpuprof_cupti_pace_buffers();
-	gpuprof_cupti_drain_pcs(NULL, 0);
-	flush_and_tell(c->state, gpuprof_cupti_moment());
-}
-
-// gpuprof_cupti_settle flushes on the program's thread, which may end the process
-// next, if it can afford to. It spends a hundredth of the time
-// since the collector was attached, and an advance that covers a short program.
-void gpuprof_cupti_settle(uint32_t state) {
-	enum { SHARE = 100, ADVANCE_NS = 5000000 };
+// gpuprof_cupti_flush_after_wait flushes on the program's thread after a wait for the GPU, because the process may end
+// next. Such flushes may take a hundredth of the time since the collector was attached, plus an allowance
+// that covers a short program.
+void gpuprof_cupti_flush_after_wait(uint32_t state) {
+	enum { SHARE = 100, ALLOWANCE_NS = 5000000 };
 	static _Atomic uint64_t spent;
 	uint64_t now = c->spool.now();
-	if (spent > ADVANCE_NS + (now - c->since) / SHARE)
+	if (spent > ALLOWANCE_NS + (now - c->since) / SHARE)
 		return;
-	flush_and_tell(state, (struct moment){.time = now});
+	gpuprof_cupti_flush_and_tick(state, (struct moment){.time = now});
 	spent += c->spool.now() - now;
 }

@@ -6,7 +6,7 @@
 // wait for the GPU with all launches locked out. Nothing tells whether that would be
 // brief. So there those kinds stay on, and their records are discarded between recordings.
 
-#include "state.h"
+#include "activity.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -51,26 +51,26 @@ struct failure gpuprof_cupti_enable_kinds(const struct plan *plan) {
 }
 
 // The next recording tries again where this fails.
-static void disable_those(bool that_stay_on) {
+static void disable_where(bool staying) {
 	uint32_t failure = CUPTI_SUCCESS;
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
-		if (stays_on[kind] == that_stay_on)
+		if (stays_on[kind] == staying)
 			failure = disable(kind) ?: failure;
 	if (failure != CUPTI_SUCCESS)
-		gpuprof_cupti_tell("cuptiActivityDisable", failure,
-		                   "CUPTI stays on, and may cost the program as much as a recording does");
+		gpuprof_cupti_notice_failure("cuptiActivityDisable", failure,
+		                             "CUPTI stays on, and may cost the program as much as a recording does");
 }
 
 void gpuprof_cupti_disable_kinds(void) {
 	wanted = false;
-	disable_those(false);
+	disable_where(false);
 }
 
-void gpuprof_cupti_disable_work_kinds(void) { disable_those(true); }
+void gpuprof_cupti_disable_work_kinds(void) { disable_where(true); }
 
 bool gpuprof_cupti_traces_work(void) { return staying_on; }
 
-// Only counters do this, and they never have short records. Their launch may outlast the recording.
+// Only a counted launch swaps kinds, so there are no short records. That launch may outlast its recording.
 bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on) {
 	uint32_t result = disable(off);
 	if (result == CUPTI_SUCCESS && on && !enabled[on] && wanted && phase_of(c->state) != IDLE)
@@ -80,7 +80,7 @@ bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on) {
 	return result == CUPTI_SUCCESS;
 }
 
-void gpuprof_cupti_provoke_record(void) {
+void gpuprof_cupti_force_record(void) {
 	bool was_on = enabled[CUPTI_ACTIVITY_KIND_CONTEXT];
 	note_enabled(CUPTI_ACTIVITY_KIND_CONTEXT, c->cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_CONTEXT));
 	if (!was_on)

@@ -9,6 +9,7 @@
 #define _GNU_SOURCE
 #include <stdlib.h>
 
+#include "calls.h"
 #include "nvtx.h"
 
 static struct collector *const c = &gpuprof_cupti;
@@ -16,7 +17,7 @@ static struct collector *const c = &gpuprof_cupti;
 // A range with no room for its name is still on the timeline, but is no region.
 enum { DEEPEST = 1 << 14, REGION_BYTES = 4 << 10, NO_RANGE = -1, NOT_TRACKED = -2 };
 
-// A pushed range's id is its thread's and a count. A started one's has these bits.
+// The id of a pushed range is made of its thread's id and a count. That of a started range has these bits.
 static const uint64_t started_id = 1ull << 63, start_was_kept = 1ull << 62;
 
 struct pushed {
@@ -43,12 +44,12 @@ static __thread struct stack *mine;
 static pthread_key_t stack_key; // for its destructor
 static bool has_key;
 
-static uint64_t id_of(const struct pushed *r) { return (uint64_t)gpuprof_cupti_thread() << 32 | r->number; }
+static uint64_t id_of(const struct pushed *r) { return (uint64_t)thread_id() << 32 | r->number; }
 
 static bool decoder_knows(const struct stack *s, uint32_t state) { return s->known && s->state == state; }
 
 static bool send_stack(struct stack *s, uint32_t state, uint32_t spare) {
-	struct open_ranges head = {.thread = gpuprof_cupti_thread()};
+	struct open_ranges head = {.thread = thread_id()};
 	for (uint32_t i = 0; i < s->depth; i++)
 		head.count += s->ranges[i].name_size != 0;
 	uint32_t size = sizeof head + head.count * sizeof(uint32_t) + s->names_size;
@@ -60,7 +61,7 @@ static bool send_stack(struct stack *s, uint32_t state, uint32_t spare) {
 		if (s->ranges[i].name_size)
 			to = mempcpy(to, &s->ranges[i].number, sizeof(uint32_t));
 	memcpy(to, s->names, s->names_size);
-	c->spool.commit(record, size, RECORD_OPEN_RANGES, state >> 16);
+	c->spool.commit(record, size, RECORD_OPEN_RANGES, epoch_of(state));
 	s->state = state;
 	s->known = s->ever_known = true;
 	return true;
@@ -76,75 +77,75 @@ void gpuprof_cupti_send_ranges(uint32_t state) {
 
 // A recording's first loss goes to the spool at once, as the process may not live to the next tick.
 void gpuprof_nvtx_lose(uint32_t state, uint32_t source, uint64_t markers) {
-	static _Atomic uint32_t told; // in this state
+	static _Atomic uint32_t told; // the state of the last recording whose first loss has come
 	struct loss loss = {source, markers};
 	bool first = told != state && atomic_exchange(&told, state) != state;
-	if (!first || !put(state, RECORD_LOSS, SPARE_CALL / 2, &loss, sizeof loss, NULL, 0))
+	if (!first || !PUT(state, RECORD_LOSS, SPARE_CALL / 2, {&loss, sizeof loss}))
 		c->lost[source] += markers;
 }
 
 // An event is one call of NVTX.
 struct event {
-	uint32_t state, todo;
+	uint32_t state, actions;
 	bool is_recorded;
-	gpuprof_cupti_early_keeper *keep_early;
+	gpuprof_cupti_early_store *keep_early;
 };
 
-static struct event hear(uint32_t callback, const char *text) {
+static struct event begin_event(uint32_t callback, const char *text) {
 	struct event e = {.state = atomic_load_explicit(&c->state, memory_order_acquire), .keep_early = c->keep_early};
 	if (phase_of(e.state) != RECORDING)
 		return e;
-	e.todo = atomic_load_explicit(&c->callbacks[CUPTI_CB_DOMAIN_NVTX][callback], memory_order_relaxed);
-	e.is_recorded = e.todo & DO_MARKER;
-	if (e.todo & (DO_RECORD | DO_NOTIFY))
-		gpuprof_cupti_report_instant(e.state, CUPTI_CB_DOMAIN_NVTX, callback, e.todo, NULL, text);
+	e.actions = atomic_load_explicit(&c->callbacks[CUPTI_CB_DOMAIN_NVTX][callback], memory_order_relaxed);
+	e.is_recorded = e.actions & DO_MARKER;
+	if (e.actions & (DO_RECORD | DO_NOTIFY))
+		gpuprof_cupti_report_instant(e.state, CUPTI_CB_DOMAIN_NVTX, callback, e.actions, NULL, text);
 	return e;
 }
 
-enum fate { PASSED_OVER, KEPT_EARLY, SPOOLED };
+enum outcome { SKIPPED, KEPT_EARLY, SPOOLED };
 
-static enum fate write_marker(struct event e, enum marker_part part, uint64_t id, const char *domain,
-                              const char *text) {
+static enum outcome write_marker(struct event e, enum marker_part part, uint64_t id, const char *domain,
+                                 const char *text) {
 	if (!e.is_recorded && !e.keep_early)
-		return PASSED_OVER;
+		return SKIPPED;
 	struct marker_with_domain head;
 	uint16_t domain_size = domain ? strnlen(domain, sizeof head.domain) : 0;
-	head.marker = (struct marker){c->spool.now(), id, gpuprof_cupti_thread(), part, false, domain_size};
+	head.marker = (struct marker){c->spool.now(), id, thread_id(), part, false, domain_size};
 	memcpy(head.domain, domain ?: "", domain_size);
 	if (e.keep_early)
-		return e.keep_early(&head, text ?: "") ? KEPT_EARLY : PASSED_OVER;
+		return e.keep_early(&head, text ?: "") ? KEPT_EARLY : SKIPPED;
 
 	bool is_end = part == MARKER_END || part == MARKER_POP;
 	uint32_t text_size = text ? strnlen(text, MARKER_NAME_MAX) : 0;
-	if (put(e.state, RECORD_MARKER, is_end ? SPARE_CALL : SPARE_MARKER, &head, sizeof head.marker + domain_size, text,
-	        text_size))
+	if (PUT(e.state, RECORD_MARKER, is_end ? SPARE_CALL : SPARE_MARKER, {&head, sizeof head.marker + domain_size},
+	        {text, text_size}))
 		return SPOOLED;
 	gpuprof_nvtx_lose(e.state, LOSS_MARKERS, 1);
-	return PASSED_OVER;
+	return SKIPPED;
 }
 
 void gpuprof_nvtx_mark(uint32_t callback, const char *domain, const char *text) {
-	write_marker(hear(callback, text), MARKER_MARK, 0, domain, text);
+	write_marker(begin_event(callback, text), MARKER_MARK, 0, domain, text);
 }
 
 uint64_t gpuprof_nvtx_start(uint32_t callback, const char *domain, const char *text) {
 	static _Atomic uint64_t starts;
-	struct event e = hear(callback, text);
+	struct event e = begin_event(callback, text);
 	if (!e.is_recorded && !e.keep_early)
 		return started_id;
 	uint64_t id = started_id | start_was_kept | ++starts;
-	return write_marker(e, MARKER_START, id, domain, text) == PASSED_OVER ? started_id : id;
+	return write_marker(e, MARKER_START, id, domain, text) == SKIPPED ? started_id : id;
 }
 
 void gpuprof_nvtx_end(uint32_t callback, uint64_t id) {
-	struct event e = hear(callback, NULL);
+	struct event e = begin_event(callback, NULL);
 	if (id & started_id && id & start_was_kept)
 		write_marker(e, MARKER_END, id, NULL, NULL);
 }
 
-// follow_change comes after a push or a pop, and sees to it that the decoder follows, or will catch up.
-static void follow_change(struct stack *s, struct event e, enum fate fate) {
-	s->known = s->known && fate == SPOOLED;
+// follow_change comes after a push or a pop. If the decoder did not get that, it sends all the thread's ranges.
+static void follow_change(struct stack *s, struct event e, enum outcome outcome) {
+	s->known = s->known && outcome == SPOOLED;
 	if (e.is_recorded && !decoder_knows(s, e.state))
 		send_stack(s, e.state, SPARE_MARKER); // if this fails, the thread's next launch tries again
 }
@@ -154,9 +155,10 @@ static struct stack *my_stack(void) {
 		return mine;
 	struct stack *s = calloc(1, sizeof *s);
 	if (s && pthread_setspecific(stack_key, s) == 0)
-		return mine = s;
-	free(s);
-	return NULL;
+		mine = s;
+	else
+		free(s);
+	return mine;
 }
 
 static bool make_room(struct stack *s) {
@@ -190,7 +192,7 @@ static uint16_t keep_name(struct stack *s, const char *text) {
 }
 
 int gpuprof_nvtx_push(uint32_t callback, const char *domain, const char *text) {
-	struct event e = hear(callback, text);
+	struct event e = begin_event(callback, text);
 	struct stack *s = my_stack();
 	if (!s || s->beyond || !make_room(s)) {
 		if (s)
@@ -203,9 +205,9 @@ int gpuprof_nvtx_push(uint32_t callback, const char *domain, const char *text) {
 	struct pushed *r = &s->ranges[s->depth++];
 	*r = (struct pushed){domain, ++s->pushes, around ? around->level + 1 : 0, keep_name(s, text ?: ""), false};
 
-	enum fate fate = write_marker(e, r->name_size ? MARKER_PUSH : MARKER_START, id_of(r), domain, text);
-	r->kept = fate != PASSED_OVER;
-	follow_change(s, e, fate);
+	enum outcome outcome = write_marker(e, r->name_size ? MARKER_PUSH : MARKER_START, id_of(r), domain, text);
+	r->kept = outcome != SKIPPED;
+	follow_change(s, e, outcome);
 	return r->level;
 }
 
@@ -224,7 +226,7 @@ static void take_out(struct stack *s, struct pushed *r) {
 }
 
 int gpuprof_nvtx_pop(uint32_t callback, const char *domain) {
-	struct event e = hear(callback, NULL);
+	struct event e = begin_event(callback, NULL);
 	struct stack *s = mine;
 	if (s && s->beyond) {
 		s->beyond--;
@@ -235,7 +237,7 @@ int gpuprof_nvtx_pop(uint32_t callback, const char *domain) {
 		return NO_RANGE;
 	struct pushed popped = *r;
 	take_out(s, r);
-	follow_change(s, e, popped.kept ? write_marker(e, MARKER_POP, id_of(&popped), NULL, NULL) : PASSED_OVER);
+	follow_change(s, e, popped.kept ? write_marker(e, MARKER_POP, id_of(&popped), NULL, NULL) : SKIPPED);
 	return popped.level;
 }
 
@@ -259,7 +261,7 @@ static void on_thread_exit(void *stack) {
 
 // A forked child's markers are its own, and its thread has a new id.
 static void on_fork(void) {
-	gpuprof_cupti_forget_thread();
+	gpuprof_cupti_caller.id = 0;
 	if (mine)
 		empty(mine);
 }

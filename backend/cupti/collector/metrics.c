@@ -4,29 +4,35 @@
 // Go has checked the names.
 
 #define _GNU_SOURCE
-#include "metrics.h"
-
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "metrics.h"
+
 static struct collector *const c = &gpuprof_cupti;
 struct metrics gpuprof_cupti_metrics;
 static struct metrics *const m = &gpuprof_cupti_metrics;
 static _Atomic bool taken;
-static __thread bool has_turn; // CUPTI may call back from within a call of ours
+static __thread bool holds_lock; // CUPTI may call back from within a call of ours
 
-bool gpuprof_cupti_take_turn(uint64_t deadline) {
-	if (has_turn)
+bool gpuprof_cupti_lock_hardware(uint64_t deadline) {
+	if (holds_lock)
 		return false;
-	for (; atomic_exchange(&taken, true); usleep(100))
+	while (atomic_exchange(&taken, true)) {
 		if (c->spool.now() >= deadline)
 			return false;
-	return has_turn = true;
+		usleep(100);
+	}
+	holds_lock = true;
+	return true;
 }
 
-void gpuprof_cupti_give_turn(void) { has_turn = taken = false; }
+void gpuprof_cupti_unlock_hardware(void) {
+	taken = false;
+	holds_lock = false;
+}
 
 // Releases before 12.6 have none of these functions, so none is looked up in advance.
 bool gpuprof_cupti_profile(const char *function, void *params) {
@@ -65,7 +71,9 @@ bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t
 	PARAMS(measure, CUpti_Profiler_Host_GetConfigImageSize_Params, configImageSize, void *host; size_t configImageSize;
 	       , e->host, 0);
 	PROFILE(cuptiProfilerHostGetConfigImageSize, measure);
-	if (!(e->config = gpuprof_cupti_allocate(e->config_size = measure.configImageSize)))
+	e->config_size = measure.configImageSize;
+	e->config = gpuprof_cupti_allocate(e->config_size);
+	if (!e->config)
 		return false;
 	PARAMS(get, CUpti_Profiler_Host_GetConfigImage_Params, pConfigImage, void *host; size_t config_size;
 	       uint8_t *pConfigImage;, e->host, e->config_size, e->config);
@@ -88,72 +96,22 @@ bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct rea
 	       size_t image_size; size_t index; const char **names; size_t count; double *pMetricValues;
 	       , e->host, e->image, e->image_size, index, m->names, m->plan.count, values);
 	PROFILE(cuptiProfilerHostEvaluateToGpuValues, p);
-	return put(state, type, SPARE_CALL, &reading, sizeof reading, values, m->plan.count * sizeof *values);
+	return PUT(state, type, SPARE_CALL, {&reading, sizeof reading}, {values, m->plan.count * sizeof *values});
 }
 
-// A recording can end while a launch has the turn, to start a sampler or to count a kernel.
-// What that launch leaves on is switched off as soon as the turn is free.
-static _Atomic uint32_t overdue; // the state of that recording, or zero
-static struct gpuprof_ticker *overdue_ticker;
-
-bool gpuprof_cupti_is_overdue(void) { return overdue; }
-
-// end_overdue needs the turn.
-static void end_overdue(void) {
-	uint32_t state = atomic_exchange(&overdue, 0);
-	if (!state)
-		return;
-	gpuprof_cupti_end_pcs(state);
-	gpuprof_cupti_end_counting();
-	gpuprof_cupti_end_sampling(state);
-}
-
-static void try_overdue(void) {
-	if (!overdue || !gpuprof_cupti_take_turn(0))
-		return;
-	end_overdue();
-	gpuprof_cupti_give_turn();
-}
-
-// A kernel that never ends keeps the turn, and the counters with it.
-bool gpuprof_cupti_begin_metrics(const struct plan *whole) {
-	// A module's callback may have the turn, or a sampler that is starting or stopping.
-	const uint64_t module_ns = 100000000, sampler_ns = 2000000000;
-	const struct plan_metrics *plan = &whole->metrics;
-	bool needs_turn = plan->count || whole->pcs.period;
-	if (!gpuprof_cupti_take_turn(c->spool.now() + (needs_turn ? sampler_ns : module_ns)))
-		return !needs_turn;
-	if (overdue_ticker)
-		c->spool.stop_ticker(overdue_ticker);
-	overdue_ticker = NULL;
-	end_overdue();
-
-	gpuprof_cupti_plan_pcs(&whole->pcs);
-	m->plan = *plan;
-	const char *name = m->plan.names;
-	for (uint32_t i = 0; i < plan->count; i++, name += strlen(name) + 1)
-		m->names[i] = name;
-	if (plan->count)
-		gpuprof_cupti_reset_counting();
-	gpuprof_cupti_give_turn();
-	return true;
-}
-
-void gpuprof_cupti_end_metrics(uint64_t deadline, enum metrics_ending ending) {
-	enum { RETRY_NS = 20000000 };
-	if (!gpuprof_cupti_take_turn(deadline)) {
-		gpuprof_cupti_fault("a launch was still collecting counters, or starting to sample, when the recording ended",
-		                    CUPTI_SUCCESS);
-		overdue = c->state;
-		if (ending == END_ALL && !overdue_ticker)
-			overdue_ticker =
-			    c->spool.start_ticker(try_overdue, RETRY_NS); // if this fails, the next start does the same
-		return;
+// There can be more samples than the ring holds, so this waits for the decoder.
+bool gpuprof_cupti_put_waiting(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
+                               const void *rest, uint32_t rest_size) {
+	const uint64_t longest_wait = 1000000000;
+	static bool stuck;
+	uint64_t since = 0;
+	while (!PUT(state, type, SPARE_ACTIVITY, {head, head_size}, {rest, rest_size})) {
+		since = since ?: c->spool.now();
+		stuck = stuck || c->spool.now() - since > longest_wait;
+		if (stuck)
+			return false;
+		usleep(500);
 	}
-	if (ending != EXIT_AMID_WORK)
-		gpuprof_cupti_end_pcs(c->state);
-	if (ending == END_ALL)
-		gpuprof_cupti_end_counting();
-	gpuprof_cupti_end_sampling(c->state);
-	gpuprof_cupti_give_turn();
+	stuck = false;
+	return true;
 }

@@ -1,7 +1,7 @@
 // What the collector's files for hardware counters and PC sampling share.
 
-#ifndef GPUPROF_CUPTI_COLLECTOR_METRICS_H
-#define GPUPROF_CUPTI_COLLECTOR_METRICS_H
+#ifndef GPUPROF_CUPTI_METRICS_H
+#define GPUPROF_CUPTI_METRICS_H
 
 #include "state.h"
 
@@ -28,7 +28,7 @@ extern struct metrics {
 	const char *names[MAX_METRICS];
 } gpuprof_cupti_metrics;
 
-// An evaluator is those counters on one device.
+// An evaluator turns one device's raw data into the values of those counters.
 struct evaluator {
 	void *host;
 	uint8_t *config, *image; // the hardware's settings, and what it has counted
@@ -43,6 +43,15 @@ void *gpuprof_cupti_allocate(size_t size);
 bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
                                size_t index);
 
+// The hardware lock is held to count a kernel, to fetch PC samples, and to start or end either. Locking fails
+// at the deadline, and at once for the thread that holds the lock.
+bool gpuprof_cupti_lock_hardware(uint64_t deadline);
+void gpuprof_cupti_unlock_hardware(void);
+
+// gpuprof_cupti_put_waiting needs the hardware lock, and waits for room in the ring.
+bool gpuprof_cupti_put_waiting(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
+                               const void *rest, uint32_t rest_size);
+
 // cache.c. Both functions need the reader's context to be current.
 struct cache_reader {
 	void *module, *kernel;
@@ -53,23 +62,15 @@ struct cache_reader {
 void gpuprof_cupti_empty_cache(struct cache_reader *r);
 void gpuprof_cupti_free_cache_reader(struct cache_reader *r);
 
-// One thread at a time has the turn to count a kernel, to fetch PC samples, or to set
-// either up or down.
-bool gpuprof_cupti_take_turn(uint64_t deadline);
-void gpuprof_cupti_give_turn(void);
-
-// These need the turn.
-void gpuprof_cupti_reset_counting(void);
-void gpuprof_cupti_end_counting(void);
-void gpuprof_cupti_end_sampling(uint32_t state);
-void gpuprof_cupti_end_pcs(uint32_t state);
-void gpuprof_cupti_plan_pcs(const struct plan_pcs *plan);
-bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
-                                 const void *rest, uint32_t rest_size);
+// cubins.c
+// These two need the hardware lock.
 // gpuprof_cupti_send_cubin sends one at most once in a recording. It reports false if the ring had no room.
 bool gpuprof_cupti_send_cubin(uint32_t state, uint64_t crc);
-// gpuprof_cupti_trim_cubins frees those that were unloaded long ago, or at all if the recording is ending.
+// gpuprof_cupti_trim_cubins frees those that were unloaded long ago, or at any time if the recording is ending.
 void gpuprof_cupti_trim_cubins(uint32_t state, bool ending);
+// These two do not need it.
+uint32_t gpuprof_cupti_name_cubins(void);
+void gpuprof_cupti_note_cubin(const void *module, bool loaded);
 
 #pragma GCC visibility pop
 

@@ -1,8 +1,8 @@
 // What the files that serve NVTX share. gpuprof is NVTX's tool itself, in the library
-// and in the agent: CUPTI never hears of a marker.
+// and in the agent: CUPTI never sees a marker.
 
-#ifndef GPUPROF_CUPTI_COLLECTOR_NVTX_H
-#define GPUPROF_CUPTI_COLLECTOR_NVTX_H
+#ifndef GPUPROF_CUPTI_NVTX_H
+#define GPUPROF_CUPTI_NVTX_H
 
 #include <wchar.h>
 
@@ -23,6 +23,8 @@ int gpuprof_nvtx_push(uint32_t callback, const char *domain, const char *text);
 int gpuprof_nvtx_pop(uint32_t callback, const char *domain);
 // gpuprof_nvtx_prepare comes before any of those, and may be repeated.
 bool gpuprof_nvtx_prepare(void);
+// gpuprof_cupti_send_ranges comes before each record that needs its thread's regions.
+void gpuprof_cupti_send_ranges(uint32_t state);
 void gpuprof_nvtx_lose(uint32_t state, uint32_t source, uint64_t markers);
 
 // nvtx_names.c

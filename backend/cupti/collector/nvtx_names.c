@@ -20,8 +20,8 @@ const char *gpuprof_nvtx_narrow(const wchar_t *text, size_t most, struct text_bu
 			code = 0xfffd;
 		int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 		*to++ = first_byte[more] | code >> 6 * more;
-		while (more--)
-			*to++ = 0x80 | (code >> 6 * more & 0x3f);
+		for (int left = more - 1; left >= 0; left--)
+			*to++ = 0x80 | (code >> 6 * left & 0x3f);
 	}
 	*to = 0;
 	return buffer->text;
@@ -60,7 +60,8 @@ const char *gpuprof_nvtx_intern(const char *text) {
 		return not_kept;
 	memcpy(new->text, text, size);
 	// Two libraries that create one domain at once must get one handle.
-	for (new->next = first; !atomic_compare_exchange_weak(bucket, &new->next, new);) {
+	new->next = first;
+	while (!atomic_compare_exchange_weak(bucket, &new->next, new)) {
 		known = find(new->next, text, size);
 		if (known) {
 			free(new);

@@ -28,56 +28,20 @@ enum { PLACE_MASK = 0x7e, ROLE_MASK = 3 << 10, ROLE_MESSAGE = 1 << 10 };
 enum { TYPE_STRING = 75, TYPE_UTF8 = 76, TYPE_UTF32 = 78, TYPE_REGISTERED = 80, TYPES };
 
 // These are the sizes on amd64 and arm64, where each is also the alignment.
+// clang-format off
 static const uint8_t type_sizes[TYPES] = {
-    [1] = 1,
-    1,
-    2,
-    2,
-    4,
-    4,
-    8,
-    8,
-    8,
-    8, // C's integers
-    [11] = 1,
-    1,
-    2,
-    2,
-    4,
-    4,
-    8,
-    8, // integers of a given size
-    [19] = 4,
-    8,
-    16,
-    8,
-    8,
-    4,
-    1,
-    2,
-    4, // floats, a size, an address, characters
-    [32] = 1,
-    16,
-    16,
-    [42] = 2,
-    4,
-    8,
-    16,
-    [50] = 2,
-    [52] = 4,
-    [68] = 4,
-    4,
-    8,
-    4,
-    8,
-    4,
-    8, // a category, a colour, and ids
-    [TYPE_STRING] = 1,
-    1,
-    2,
-    4,
-    [TYPE_REGISTERED] = 8,
+	[1] = 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, // C's integers
+	[11] = 1, 1, 2, 2, 4, 4, 8, 8,      // integers of a given size
+	[19] = 4, 8, 16, 8, 8, 4, 1, 2, 4,  // floats, a size, an address, characters
+	[32] = 1, 16, 16,
+	[42] = 2, 4, 8, 16,
+	[50] = 2,
+	[52] = 4,
+	[68] = 4, 4, 8, 4, 8, 4, 8,         // a category, a colour, and ids
+	[TYPE_STRING] = 1, 1, 2, 4,
+	[TYPE_REGISTERED] = 8,
 };
+// clang-format on
 
 // A message says where a payload has its text.
 struct message {

@@ -1,18 +1,21 @@
 //go:build cupti && linux && cgo
 
-// What says which code is behind a graph's node: how nodes are made and copied.
+// The records of how graphs' nodes are made and copied, from which the decoder learns which code is behind each.
 
-#include "state.h"
+#include "calls.h"
+#include "inspect.h"
+#include "nvtx.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
-// A graph can be captured between recordings, so a failure waits for the end of one.
+// A graph can be captured between recordings, so a failure to get an id is reported at the end of the next one.
 static _Atomic uint32_t unidentified;
 
 void gpuprof_cupti_end_origins(void) {
 	uint32_t result = atomic_exchange(&unidentified, CUPTI_SUCCESS);
 	if (result != CUPTI_SUCCESS)
-		gpuprof_cupti_tell("cuptiGetGraphNodeId", result, "some of a graph's work lacks the code that captured it");
+		gpuprof_cupti_notice_failure("cuptiGetGraphNodeId", result,
+		                             "some of a graph's work lacks the code that captured it");
 }
 
 static void identify(void *node, uint64_t *id) {
@@ -23,12 +26,12 @@ static void identify(void *node, uint64_t *id) {
 
 static bool note_graph(uint32_t state, uint32_t id, const void *data) {
 	const void *graph = FIELD(void *, data, CUpti_ResourceData_resourceDescriptor);
-	struct node node = {.time = c->spool.now(), .thread = gpuprof_cupti_thread(), .what = id};
+	struct node node = {.time = c->spool.now(), .thread = thread_id(), .what = id};
 	if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
 		uint32_t graph_id = 0;
 		c->cuptiGetGraphId(FIELD(void *, graph, CUpti_GraphData_graph), &graph_id);
 		node.id = graph_id;
-		return put(state, RECORD_NODE, SPARE_CALL, &node, sizeof node, NULL, 0);
+		return PUT(state, RECORD_NODE, SPARE_CALL, {&node, sizeof node});
 	}
 	identify(FIELD(void *, graph, CUpti_GraphData_node), &node.id);
 	char origin[GPUPROF_ORIGIN_MAX];
@@ -37,7 +40,7 @@ static bool note_graph(uint32_t state, uint32_t id, const void *data) {
 		identify(FIELD(void *, graph, CUpti_GraphData_originalNode), &node.original);
 	else if (c->spool.origin)
 		size = c->spool.origin(origin, c->stacks || c->watching);
-	if (!put(state, RECORD_NODE, SPARE_CALL, &node, sizeof node, origin, size))
+	if (!PUT(state, RECORD_NODE, SPARE_CALL, {&node, sizeof node}, {origin, size}))
 		return false;
 	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
 		gpuprof_cupti_name_node(state, node.id);

@@ -7,11 +7,13 @@
 // Disabling the kinds waits for the GPU with all launches locked out, so it is done only
 // when the GPU is idle. That can be known because the kinds have been on ever since the
 // first recording: all work that is not done has a record in a buffer that CUPTI holds.
-// After a forced flush that is so again only once the program has waited for its work.
+// After a forced flush, that holds again only once the program has waited for its work.
 
 #include <pthread.h>
 
-#include "state.h"
+#include "activity.h"
+#include "calls.h"
+#include "guard.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -40,7 +42,7 @@ static void switch_off_if_idle(uint64_t until) {
 	if (!gpuprof_cupti_await_launches(until) || !gpuprof_cupti_drain(UINT64_MAX, until))
 		return;
 	gpuprof_cupti_lock_gate();
-	bool idle = !c->gave_up && gpuprof_cupti_gate_stayed_closed(until) && gpuprof_cupti_await_launches(0);
+	bool idle = !c->flush_was_forced && gpuprof_cupti_gate_stayed_closed(until) && gpuprof_cupti_await_launches(0);
 	if (idle)
 		gpuprof_cupti_disable_work_kinds();
 	gpuprof_cupti_unlock_gate();
@@ -51,7 +53,7 @@ static void try_to_switch_off(void) {
 	static uint64_t next_try;
 	uint64_t until = atomic_exchange(&first_closing, 0), now = c->spool.now();
 	if (!until) {
-		if (!gpuprof_cupti_traces_work() || c->gave_up || now < next_try)
+		if (!gpuprof_cupti_traces_work() || c->flush_was_forced || now < next_try)
 			return;
 		gpuprof_cupti_flush(0);
 		if (gpuprof_cupti_oldest_buffer() < now - SHORT_WORK_NS)
@@ -67,7 +69,7 @@ static void end_tracing(uint32_t state) {
 	if (atomic_exchange(&overlapped, true))
 		return;
 	first_closing = gpuprof_cupti_close_gate();
-	gpuprof_cupti_put_sign(state, SIGN_OVERLAP);
+	gpuprof_cupti_put_observation(state, SAW_OVERLAP);
 	if (!c->spool.start_ticker(try_to_switch_off, RETRY_NS))
 		overlapped = false; // the next such launch tries again
 }
@@ -78,12 +80,12 @@ static struct stream *streams_of(const void *data) {
 
 // What a thread saw as it began to wait for the GPU.
 static __thread uint64_t launches_before_wait;
-static __thread bool gave_up_before_wait;
+static __thread bool forced_before_wait;
 
 // A thread's own stream is known by an address of the thread's. The result is never zero:
 // the legacy stream's other handle is 1.
-static uintptr_t identity_of(uint32_t todo, const void *data) {
-	uintptr_t stream = gpuprof_cupti_stream_of(todo, data);
+static uintptr_t identity_of(uint32_t actions, const void *data) {
+	uintptr_t stream = gpuprof_cupti_stream_of(actions, data);
 	return stream == STREAM_PER_THREAD ? (uintptr_t)&launches_before_wait : stream | 1;
 }
 
@@ -104,16 +106,16 @@ static bool note_launch(struct stream *streams, uintptr_t identity, bool is_grap
 	return overlaps;
 }
 
-void gpuprof_cupti_overlap_entry(uint32_t state, uint32_t todo, const void *data) {
-	if (todo & WAITS) {
+void gpuprof_cupti_overlap_entry(uint32_t state, uint32_t actions, const void *data) {
+	if (actions & WAITS) {
 		launches_before_wait = launches;
-		gave_up_before_wait = c->gave_up;
+		forced_before_wait = c->flush_was_forced;
 		return;
 	}
-	if (!gpuprof_cupti_traces_work() || gpuprof_cupti_is_captured(todo, data))
+	if (!gpuprof_cupti_traces_work() || gpuprof_cupti_is_captured(actions, data))
 		return;
 	pthread_mutex_lock(&lock);
-	bool overlaps = note_launch(streams_of(data), identity_of(todo, data), todo & LAUNCHES_GRAPH);
+	bool overlaps = note_launch(streams_of(data), identity_of(actions, data), actions & LAUNCHES_GRAPH);
 	pthread_mutex_unlock(&lock);
 	if (overlaps)
 		end_tracing(state);
@@ -128,16 +130,16 @@ static bool has_waited_for_all(void) {
 }
 
 // A wait for a stream, or for its context, shows that its earlier work has ended.
-void gpuprof_cupti_overlap_exit(uint32_t todo, const void *data) {
-	if (!(todo & WAITS))
+void gpuprof_cupti_overlap_exit(uint32_t actions, const void *data) {
+	if (!(actions & WAITS))
 		return;
-	bool whole_context = !(todo & STREAM_MASK);
+	bool whole_context = !(actions & STREAM_MASK);
 	struct stream *streams = streams_of(data);
 	pthread_mutex_lock(&lock);
 	for (struct stream *s = streams; s < streams + STREAMS; s++)
-		if (s->last_launch <= launches_before_wait && (whole_context || s->identity == identity_of(todo, data)))
+		if (s->last_launch <= launches_before_wait && (whole_context || s->identity == identity_of(actions, data)))
 			*s = (struct stream){0};
-	if (gave_up_before_wait && (whole_context || has_waited_for_all()))
-		c->gave_up = false;
+	if (forced_before_wait && (whole_context || has_waited_for_all()))
+		c->flush_was_forced = false;
 	pthread_mutex_unlock(&lock);
 }

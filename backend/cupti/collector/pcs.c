@@ -2,18 +2,21 @@
 
 // PC sampling. A context is sampled from its first launch or capture, until it is
 // destroyed or the recording ends. Starting and stopping take a third of a second
-// each, so neither is done in between. A GPU samples one context at a time: to try a
-// second is the end of CUPTI, in either mode, and from another process can hang it.
+// each, so neither is done in between. A GPU samples one context at a time: trying a
+// second shuts CUPTI down, in either mode, and trying it from another process can cause a hang.
 
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "calls.h"
+#include "devices.h"
+#include "hardware.h"
 #include "metrics.h"
 
 static struct collector *const c = &gpuprof_cupti;
 static struct plan_pcs plan;
 
-enum { CONTEXTS = 64, MOST_REASONS = 256, BRIEFLY_NS = 100000000, PATIENCE_NS = 1000000000 };
+enum { CONTEXTS = 64, MOST_REASONS = 256, BRIEF_NS = 100000000, SECOND_NS = 1000000000 };
 enum { WORKER_MS = 5 }; // how often CUPTI empties the GPU's buffer: 100 by default
 static const uint64_t longest_wait = 10000000000;
 
@@ -26,7 +29,7 @@ struct pc_data {
 	size_t size;
 	uint64_t crc, offset;
 	uint32_t function_index, unused;
-	char *function; // CUPTI gives the same one for good
+	char *function; // CUPTI always gives the same address for one function
 	size_t count;
 	struct stall *stalls;
 	uint32_t correlation; // from 12.4
@@ -49,14 +52,14 @@ static struct sampler {
 	uint32_t id, device, reasons;
 	struct claim claim;
 	bool enabled, running;
-	// CUPTI fills the first as it likes, and copies from there to the second.
+	// CUPTI fills the first at any time, and copies from there to the second.
 	struct pc_buffer theirs, ours;
 } samplers[CONTEXTS];
 
-// How many contexts have made way for others.
+// How many sampled contexts have been destroyed, each of which frees its GPU for another.
 static _Atomic uint32_t released;
 
-static bool take_turn(uint64_t wait_ns) { return gpuprof_cupti_take_turn(c->spool.now() + wait_ns); }
+static bool lock_within(uint64_t wait_ns) { return gpuprof_cupti_lock_hardware(c->spool.now() + wait_ns); }
 
 void gpuprof_cupti_plan_pcs(const struct plan_pcs *p) { plan = *p; }
 
@@ -69,7 +72,8 @@ static struct pc_data *pc_at(struct pc_buffer *b, size_t i) { return (struct pc_
 
 static bool make_buffer(struct pc_buffer *b, uint32_t reasons) {
 	*b = (struct pc_buffer){.size = sizeof *b, .room = plan.per_drain};
-	if (!(b->pcs = gpuprof_cupti_allocate(b->room * (plan.stride + reasons * sizeof(struct stall)))))
+	b->pcs = gpuprof_cupti_allocate(b->room * (plan.stride + reasons * sizeof(struct stall)));
+	if (!b->pcs)
 		return false;
 	for (size_t i = 0; i < b->room; i++) {
 		pc_at(b, i)->size = plan.stride;
@@ -93,7 +97,9 @@ static bool choose_reasons(uint32_t state, struct sampler *s, uint32_t *indexes,
 	PARAMS(measure, CUpti_PCSamplingGetNumStallReasonsParams, numStallReasons, void *context; size_t *numStallReasons;
 	       , s->context, &count);
 	PROFILE(cuptiPCSamplingGetNumStallReasons, measure);
-	s->reasons = count = count < MOST_REASONS ? count : MOST_REASONS;
+	if (count > MOST_REASONS)
+		count = MOST_REASONS;
+	s->reasons = count;
 	for (size_t i = 0; i < count; i++)
 		names[i] = reasons[i].name;
 	PARAMS(get, CUpti_PCSamplingGetStallReasonsParams, stallReasons, void *context; size_t count; uint32_t *indexes;
@@ -105,8 +111,7 @@ static bool choose_reasons(uint32_t state, struct sampler *s, uint32_t *indexes,
 			indexes[(*chosen)++] = indexes[i];
 	}
 	struct pc_context context = {s->id, s->device};
-	if (gpuprof_cupti_put_patiently(state, RECORD_PC_CONTEXT, &context, sizeof context, reasons,
-	                                count * sizeof *reasons))
+	if (gpuprof_cupti_put_waiting(state, RECORD_PC_CONTEXT, &context, sizeof context, reasons, count * sizeof *reasons))
 		return true;
 	gpuprof_cupti_fault("the decoder was too far behind for PC sampling to start", CUPTI_SUCCESS);
 	return false;
@@ -120,8 +125,9 @@ static bool choose_reasons(uint32_t state, struct sampler *s, uint32_t *indexes,
 static bool start(uint32_t state, struct sampler *s) {
 	uint32_t indexes[MOST_REASONS];
 	size_t chosen = 0;
-	if (!(s->enabled = call("cuptiPCSamplingEnable", s)) || !choose_reasons(state, s, indexes, &chosen) ||
-	    !make_buffer(&s->theirs, s->reasons) || !make_buffer(&s->ours, s->reasons))
+	s->enabled = call("cuptiPCSamplingEnable", s);
+	if (!s->enabled || !choose_reasons(state, s, indexes, &chosen) || !make_buffer(&s->theirs, s->reasons) ||
+	    !make_buffer(&s->ours, s->reasons))
 		return false;
 	struct {
 		uint32_t type, status;
@@ -149,19 +155,6 @@ static bool start(uint32_t state, struct sampler *s) {
 	return call("cuptiPCSamplingStart", s);
 }
 
-// There can be more samples than the ring holds, so this waits for the decoder.
-bool gpuprof_cupti_put_patiently(uint32_t state, enum record_type type, const void *head, uint32_t head_size,
-                                 const void *rest, uint32_t rest_size) {
-	static bool stuck;
-	for (uint64_t since = 0; !put(state, type, SPARE_ACTIVITY, head, head_size, rest, rest_size); usleep(500)) {
-		since = since ?: c->spool.now();
-		if ((stuck = stuck || c->spool.now() - since > PATIENCE_NS))
-			return false;
-	}
-	stuck = false;
-	return true;
-}
-
 static bool put_pcs(uint32_t state, struct sampler *s) {
 	enum { LONGEST_NAME = 64 << 10 };
 	for (size_t i = 0; i < s->ours.count && i < s->ours.room; i++) {
@@ -169,13 +162,13 @@ static bool put_pcs(uint32_t state, struct sampler *s) {
 		if (!last || last->crc != pc->crc || last->function != pc->function) {
 			struct pc_function f = {pc->crc, c->spool.now(), s->id, 0};
 			if (!gpuprof_cupti_send_cubin(state, pc->crc) ||
-			    !gpuprof_cupti_put_patiently(state, RECORD_PC_FUNCTION, &f, sizeof f, pc->function,
-			                                 pc->function ? strnlen(pc->function, LONGEST_NAME) : 0))
+			    !gpuprof_cupti_put_waiting(state, RECORD_PC_FUNCTION, &f, sizeof f, pc->function,
+			                               pc->function ? strnlen(pc->function, LONGEST_NAME) : 0))
 				return false;
 		}
 		struct pc head = {pc->offset, plan.stride > offsetof(struct pc_data, correlation) ? pc->correlation : 0, 0};
 		size_t count = pc->count < s->reasons ? pc->count : s->reasons;
-		if (!gpuprof_cupti_put_patiently(state, RECORD_PC, &head, sizeof head, pc->stalls, count * sizeof *pc->stalls))
+		if (!gpuprof_cupti_put_waiting(state, RECORD_PC, &head, sizeof head, pc->stalls, count * sizeof *pc->stalls))
 			return false;
 	}
 	return true;
@@ -195,7 +188,7 @@ static bool fetch(uint32_t state, struct sampler *s) {
 	if (!b->count && !b->total && !b->remaining && !full)
 		return false;
 	struct pc_totals totals = {b->total, b->dropped, b->foreign, s->id, full ? PCS_OVERFLOWED : 0};
-	if (!put_pcs(state, s) || !put(state, RECORD_PC_TOTALS, SPARE_CALL, &totals, sizeof totals, NULL, 0))
+	if (!put_pcs(state, s) || !PUT(state, RECORD_PC_TOTALS, SPARE_CALL, {&totals, sizeof totals}))
 		gpuprof_cupti_fault("the decoder fell too far behind the PC samples", CUPTI_SUCCESS);
 	static bool fetched;
 	if (!fetched)
@@ -219,8 +212,8 @@ static void finish(uint32_t state, struct sampler *s) {
 		return;
 	}
 	if (s->running && call("cuptiPCSamplingStop", s) && drain(state, s, longest_wait))
-		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = s->id, .flags = PCS_LAST},
-		    sizeof(struct pc_totals), NULL, 0);
+		PUT(state, RECORD_PC_TOTALS, SPARE_NONE,
+		    {&(struct pc_totals){.context = s->id, .flags = PCS_LAST}, sizeof(struct pc_totals)});
 	s->running = false;
 	// A CUPTI that is still on can write to its buffer, which must then stay, as must the claim.
 	if (s->enabled && !call("cuptiPCSamplingDisable", s)) {
@@ -246,21 +239,26 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 		return;
 	struct sampler *s = find(NULL);
 	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
-		s = other->running && other->context != other && other->device == device ? NULL : s;
+		if (other->running && other->context != other && other->device == device)
+			s = NULL;
 	if (!s) {
-		put(state, RECORD_PC_TOTALS, SPARE_NONE, &(struct pc_totals){.context = id, .flags = PCS_PASSED_OVER},
-		    sizeof(struct pc_totals), NULL, 0);
+		PUT(state, RECORD_PC_TOTALS, SPARE_NONE,
+		    {&(struct pc_totals){.context = id, .flags = PCS_SKIPPED}, sizeof(struct pc_totals)});
 		return;
 	}
 	for (struct sampler *other = samplers; other < samplers + CONTEXTS; other++)
-		if (other != s && other->claim.held && other->device == device) // one that failed, or was abandoned
-			s->claim = other->claim, other->claim.held = false;
+		if (other != s && other->claim.held && other->device == device) { // one that failed, or was abandoned
+			s->claim = other->claim;
+			other->claim.held = false;
+		}
 	if (!s->claim.held && !gpuprof_cupti_claim_gpu(device, &s->claim)) {
 		gpuprof_cupti_fault("a context was traced but not sampled, because another process was sampling its GPU",
 		                    CUPTI_SUCCESS);
 		return;
 	}
-	s->id = id, s->device = device, s->context = context;
+	s->id = id;
+	s->device = device;
+	s->context = context;
 	s->running = start(state, s);
 	if (!s->enabled)
 		gpuprof_cupti_unclaim_gpu(&s->claim);
@@ -270,7 +268,7 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 	started = true;
 }
 
-void gpuprof_cupti_pcs_entry(uint32_t state, uint32_t todo, const void *data) {
+void gpuprof_cupti_pcs_entry(uint32_t state, uint32_t actions, const void *data) {
 	static __thread struct {
 		uint32_t state, context, released;
 	} seen;
@@ -279,53 +277,55 @@ void gpuprof_cupti_pcs_entry(uint32_t state, uint32_t todo, const void *data) {
 	if ((seen.state == state && seen.context == id && seen.released == released) || !context)
 		return;
 	// Starting would break a capture that is older than the recording.
-	if ((todo & HAS_SYMBOL && gpuprof_cupti_is_captured(todo, data)) || !take_turn(longest_wait))
+	if ((actions & HAS_SYMBOL && gpuprof_cupti_is_captured(actions, data)) || !lock_within(longest_wait))
 		return;
 	if (c->state == state && !find(context))
 		begin(state, context, id);
-	seen.state = state, seen.context = id, seen.released = released;
-	gpuprof_cupti_give_turn();
+	seen.state = state;
+	seen.context = id;
+	seen.released = released;
+	gpuprof_cupti_unlock_hardware();
 }
 
-// A caller that does not get the turn leaves the samples to the next tick.
+// A caller that does not get the lock leaves the samples to the next tick.
 void gpuprof_cupti_drain_pcs(void *context, uint64_t wait_ns) {
-	if (!take_turn(wait_ns))
+	if (!lock_within(wait_ns))
 		return;
 	for (struct sampler *s = samplers; s < samplers + CONTEXTS; s++)
 		if (!context || s->context == context)
-			drain(c->state, s, BRIEFLY_NS);
-	gpuprof_cupti_give_turn();
+			drain(c->state, s, BRIEF_NS);
+	gpuprof_cupti_unlock_hardware();
 }
 
 // CUPTI gives up a module's samples when the next one is loaded in its place.
 void gpuprof_cupti_on_module(const void *data, bool loaded) {
 	gpuprof_cupti_note_cubin(FIELD(void *, data, CUpti_ResourceData_resourceDescriptor), loaded);
-	if (!take_turn(BRIEFLY_NS))
+	if (!lock_within(BRIEF_NS))
 		return;
 	void *context = FIELD(void *, data, CUpti_ResourceData_context);
 	struct sampler *s = context ? find(context) : NULL;
 	if (s)
-		drain(c->state, s, PATIENCE_NS);
+		drain(c->state, s, SECOND_NS);
 	gpuprof_cupti_trim_cubins(c->state, false);
-	gpuprof_cupti_give_turn();
+	gpuprof_cupti_unlock_hardware();
 }
 
 void gpuprof_cupti_release_pcs(void *context) {
 	struct sampler *s = context ? find(context) : NULL;
 	if (!s)
 		return;
-	// The thread that has the turn may be waiting for a lock of the driver's that this one holds.
-	if (!take_turn(2 * PATIENCE_NS)) {
+	// The thread that holds the hardware lock may be waiting for a lock of the driver's that this one holds.
+	if (!lock_within(2 * SECOND_NS)) {
 		atomic_compare_exchange_strong(&s->context, &context, s);
 		return;
 	}
 	if (s->context == context)
 		finish(c->state, s);
 	released++;
-	gpuprof_cupti_give_turn();
+	gpuprof_cupti_unlock_hardware();
 }
 
-void gpuprof_cupti_disown_pcs(void) {
+void gpuprof_cupti_unclaim_gpus(void) {
 	for (struct sampler *s = samplers; s < samplers + CONTEXTS; s++)
 		gpuprof_cupti_unclaim_gpu(&s->claim);
 }

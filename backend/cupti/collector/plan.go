@@ -111,7 +111,7 @@ func (b builder) addDomains(trace, calls tracing.Selection) (err error) {
 		b.onResource(wire.DoWatch, cupti.ResourceCallbackGraphNodeCreated)
 		b.addHistory()
 		b.plan.Guarded = 1
-		b.plan.Fragile = when(b.crashesOnOverlap(), 1)
+		b.plan.ChecksOverlap = when(b.crashesOnOverlap(), 1)
 	}
 	b.addDriverCalls(recorded[tracing.Kernel])
 	return nil

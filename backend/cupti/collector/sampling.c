@@ -3,14 +3,16 @@
 // Counters over time. A device is sampled from the process's first launch on it,
 // so that the ranks of a job, which all see every device, each take their own.
 
+#include "devices.h"
+#include "hardware.h"
 #include "metrics.h"
 
 static struct collector *const c = &gpuprof_cupti;
 static struct metrics *const m = &gpuprof_cupti_metrics;
 
-// A decode drops the samples that its image has no room for. So that holds those of several
+// A decode drops the samples that its image has no room for. So the image holds the samples of several
 // ticks, and at longer periods those of the seconds for which a decode may be held up.
-// A sample takes about 6 KiB of it.
+// A sample takes about 6 KiB of the image.
 enum { DEVICES = 64, HARDWARE_BUFFER = 64 << 20, IMAGE_NS = 400000000, IMAGE_SAMPLES = 1024, MOST_DECODES = 4 };
 
 enum { UNTOUCHED, FAILED, RUNNING };
@@ -50,7 +52,9 @@ static bool start(struct sampler *s, uint32_t device) {
 	       size_t count; uint32_t samples; size_t counterDataSize;
 	       , s->object, m->names, m->plan.count, IMAGE_SAMPLES + IMAGE_NS / m->plan.period, 0);
 	PROFILE(cuptiPmSamplingGetCounterDataSize, measure);
-	if (!(e->image = gpuprof_cupti_allocate(e->image_size = measure.counterDataSize)))
+	e->image_size = measure.counterDataSize;
+	e->image = gpuprof_cupti_allocate(e->image_size);
+	if (!e->image)
 		return false;
 	PARAMS(go, CUpti_PmSampling_Start_Params, pPmSamplingObject, void *pPmSamplingObject;, s->object);
 	s->since = c->spool.now();
@@ -66,14 +70,15 @@ void gpuprof_cupti_sample_entry(uint32_t state, const void *data) {
 	if ((seen.state == state && seen.context == id) || !context || !gpuprof_cupti_device_of(context, &device) ||
 	    device >= DEVICES)
 		return;
-	if (!gpuprof_cupti_take_turn(c->spool.now() + 2000000000))
+	if (!gpuprof_cupti_lock_hardware(c->spool.now() + 2000000000))
 		return;
 	struct sampler *s = &samplers[device];
 	if (c->state == state && s->stage == UNTOUCHED)
 		s->stage = start(s, device) ? RUNNING : FAILED;
 	exit_before(STARTED);
-	gpuprof_cupti_give_turn();
-	seen.state = state, seen.context = id;
+	gpuprof_cupti_unlock_hardware();
+	seen.state = state;
+	seen.context = id;
 }
 
 // decode takes one image's worth, and reports whether there may be more.
@@ -108,8 +113,9 @@ static bool decode(uint32_t state, struct sampler *s) {
 }
 
 static void drain(uint32_t state, struct sampler *s) {
-	for (int i = 0; i < MOST_DECODES && decode(state, s); i++) {
-	}
+	for (int i = 0; i < MOST_DECODES; i++)
+		if (!decode(state, s))
+			return;
 }
 
 void gpuprof_cupti_drain_samples(void) {

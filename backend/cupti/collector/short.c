@@ -6,26 +6,9 @@
 // A process never goes back to whole records. CUPTI would still hand every later
 // client's buffers to us, and NVIDIA lists faults that follow switching off.
 
-#include "state.h"
+#include "activity.h"
 
 static struct collector *const c = &gpuprof_cupti;
-
-static void on_request(uint8_t **buffer, size_t *size, size_t *max_records, const void *info) {
-	(void)info;
-	gpuprof_cupti_on_request(buffer, size, max_records);
-}
-
-static void on_complete(uint8_t *buffer, size_t size, size_t valid, const void *info) {
-	(void)size;
-	gpuprof_cupti_take_back(buffer, valid, info);
-}
-
-struct failure gpuprof_cupti_shorten(void *subscriber) {
-	TRY(cuptiActivitySetAttribute_v2, subscriber, CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS, &(uint64_t){1},
-	    &(uint8_t){1});
-	TRY(cuptiActivityRegisterCallbacks_v2, subscriber, (void *)on_request, (void *)on_complete);
-	return (struct failure){0};
-}
 
 uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind, const struct short_form *form) {
 	int ids[SHORT_FIELDS];

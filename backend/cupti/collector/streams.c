@@ -2,14 +2,14 @@
 
 // The stream that a call of the driver is for.
 
-#include "state.h"
+#include "calls.h"
 
-uintptr_t gpuprof_cupti_stream_of(uint32_t todo, const void *data) {
+uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data) {
 	// These count words. A kernel's stream follows its grid, its block and its shared memory.
 	enum { IN_LAUNCH = 5, IN_CONFIG = 4 };
 	const uintptr_t *parameters = FIELD(uintptr_t *, data, CUpti_CallbackData_functionParams);
 	uintptr_t stream = 0;
-	switch (todo & STREAM_MASK) {
+	switch (actions & STREAM_MASK) {
 	case STREAM_FIRST:
 		stream = parameters[0];
 		break;
@@ -23,17 +23,17 @@ uintptr_t gpuprof_cupti_stream_of(uint32_t todo, const void *data) {
 		stream = parameters[0] ? ((const uintptr_t *)parameters[0])[IN_CONFIG] : 0;
 		break;
 	}
-	return !stream && todo & PER_THREAD_STREAM ? STREAM_PER_THREAD : stream;
+	return !stream && actions & PER_THREAD_STREAM ? STREAM_PER_THREAD : stream;
 }
 
 // This also sees a capture that is older than the recording.
-bool gpuprof_cupti_is_captured(uint32_t todo, const void *data) {
+bool gpuprof_cupti_is_captured(uint32_t actions, const void *data) {
 	uint32_t status = 0;
-	gpuprof_cupti_mute(true);
-	uint32_t result = gpuprof_cupti.cuStreamIsCapturing(gpuprof_cupti_stream_of(todo, data), &status);
-	gpuprof_cupti_mute(false);
+	mute(true);
+	uint32_t result = gpuprof_cupti.cuStreamIsCapturing(gpuprof_cupti_stream_of(actions, data), &status);
+	mute(false);
 	if (result)
-		gpuprof_cupti_tell("cuStreamIsCapturing", result,
-		                   "a launch was not measured, as that might have broken a capture");
+		gpuprof_cupti_notice_failure("cuStreamIsCapturing", result,
+		                             "a launch was not measured, as that might have broken a capture");
 	return result || status;
 }

@@ -4,7 +4,8 @@
 // record of a later kernel can have the name of one of that module's.
 
 #define _GNU_SOURCE
-#include "state.h"
+#include "calls.h"
+#include "inspect.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -17,36 +18,36 @@ void gpuprof_cupti_forget_symbols(void) {
 }
 
 // The kernel of the thread's call, which may make a node for it. Once the state has changed,
-// that call may have returned unheard.
+// that call may have returned without a callback.
 static __thread struct expectation {
 	const char *symbol;
 	uint32_t state;
 } expected;
 
-static _Atomic bool has_named_node; // since the decoder was last told to doubt their names
+static _Atomic bool has_named_node; // since the decoder was last told that their names may be wrong
 
 // cuLaunchKernelEx has its kernel second, and the other usual launches first.
-static void *kernel_of(uint32_t todo, const void *data) {
+static void *kernel_of(uint32_t actions, const void *data) {
 	void *const *arguments = FIELD(void *, data, CUpti_CallbackData_functionParams);
-	return arguments[(todo & STREAM_MASK) == STREAM_IN_CONFIG];
+	return arguments[(actions & STREAM_MASK) == STREAM_IN_CONFIG];
 }
 
-void gpuprof_cupti_name_launch(uint32_t state, uint32_t todo, const void *data) {
+void gpuprof_cupti_name_launch(uint32_t state, uint32_t actions, const void *data) {
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
 	expected = (struct expectation){symbol, state};
 	if (!symbol)
 		return;
-	uint32_t size = strnlen(symbol, STRING_MAX);
+	uint32_t size = strnlen(symbol, TEXT_MAX);
 	struct symbol head = {gpuprof_cupti_hash(symbol, size), FIELD(uint32_t, data, CUpti_CallbackData_correlationId), 0};
 	_Atomic uint64_t *slot = &slots[head.hash % SYMBOL_SLOTS];
 	bool is_known = atomic_load_explicit(slot, memory_order_acquire) == head.hash;
 	// Where this has no room, the launch's own record had none either.
-	if (!put(state, RECORD_SYMBOL, SPARE_CALL / 2, &head, sizeof head, symbol, is_known ? 0 : size) || is_known)
+	if (!PUT(state, RECORD_SYMBOL, SPARE_CALL / 2, {&head, sizeof head}, {symbol, is_known ? 0 : size}) || is_known)
 		return;
 	if (c->state == state)
 		atomic_store_explicit(slot, head.hash, memory_order_release);
-	if (todo & STREAM_MASK)
-		gpuprof_cupti_inspect_kernel(kernel_of(todo, data));
+	if (actions & STREAM_MASK)
+		gpuprof_cupti_inspect_kernel(kernel_of(actions, data));
 }
 
 static const char *name_by(typeof(c->cuFuncGetName) get, void *kernel) {
@@ -54,17 +55,17 @@ static const char *name_by(typeof(c->cuFuncGetName) get, void *kernel) {
 	return get && kernel && get(&name, kernel) == 0 ? name : NULL;
 }
 
-// The parameters begin with either kind of handle. Only if that is null do they have the later one.
+// The parameters begin with a CUfunction or a CUkernel. Only if that is null do they have a CUkernel further on.
 void gpuprof_cupti_expect_node(uint32_t state, const void *parameters) {
 	enum { LATER_HANDLE = 7 }; // in words
 	void *const *words = parameters;
 	if (!words || !c->names_may_be_stale)
 		return;
-	gpuprof_cupti_mute(true);
+	mute(true);
 	expected.symbol =
 	    name_by(c->cuFuncGetName, words[0]) ?: name_by(c->cuKernelGetName, words[0] ?: words[LATER_HANDLE]);
 	expected.state = state;
-	gpuprof_cupti_mute(false);
+	mute(false);
 }
 
 void gpuprof_cupti_expect_no_node(void) { expected.symbol = NULL; }
@@ -74,12 +75,12 @@ void gpuprof_cupti_name_node(uint32_t state, uint64_t node) {
 	expected.symbol = NULL;
 	if (!symbol || expected.state != state)
 		return;
-	put(state, RECORD_NODE_NAME, SPARE_CALL / 2, &node, sizeof node, symbol, strnlen(symbol, STRING_MAX));
+	PUT(state, RECORD_NODE_NAME, SPARE_CALL / 2, {&node, sizeof node}, {symbol, strnlen(symbol, TEXT_MAX)});
 	has_named_node = true;
 }
 
-// The record for this names no node.
-void gpuprof_cupti_doubt_nodes(uint32_t state) {
+// An empty record stands for all nodes.
+void gpuprof_cupti_invalidate_nodes(uint32_t state) {
 	if (atomic_exchange(&has_named_node, false))
-		put(state, RECORD_NODE_NAME, SPARE_NONE, NULL, 0, NULL, 0);
+		PUT(state, RECORD_NODE_NAME, SPARE_NONE, {NULL, 0});
 }

@@ -1,29 +1,34 @@
 //go:build cupti && linux && cgo
 
-// What the decoder needs to know of the threads that launch: their names, and
-// which of them may be waiting for PyTorch's backward pass.
+// The calling thread: its id, and what its calls tell.
 
-#include <sys/prctl.h>
+#define _GNU_SOURCE
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "state.h"
+#include "calls.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
-// The recording's state and the thread's id when the thread was last described. The id
-// is there because a forked child inherits this.
-static __thread uint64_t named;
+__thread struct caller gpuprof_cupti_caller;
 
-// gpuprof_cupti_name_thread describes the calling thread, once in each recording. It takes
-// the stack, which tells whether the thread runs Go, into the caller's buffer for an origin.
-void gpuprof_cupti_name_thread(uint32_t state, uint32_t thread, char *origin) {
-	uint64_t token = (uint64_t)state << 32 | thread;
-	if (named == token)
-		return;
-	struct named_thread described = {.id = thread};
-	prctl(PR_GET_NAME, described.name);
-	uint32_t size = c->spool.origin ? c->spool.origin(origin, true) : 0;
-	if (put(state, RECORD_THREAD, SPARE_CALL, &described, sizeof described, origin, size))
-		named = token;
+uint32_t gpuprof_cupti_find_thread(void) {
+	gpuprof_cupti_caller.id = syscall(SYS_gettid);
+	return gpuprof_cupti_caller.id;
+}
+
+// gpuprof_cupti_fence learns the next correlation id, by making a harmless call
+// that the plan watches. It fails if CUPTI no longer calls back.
+bool gpuprof_cupti_fence(uint32_t *fence) {
+	*fence = 0;
+	if (c->initializing)
+		return true;
+	gpuprof_cupti_caller.fence = fence;
+	// The second try is for the one call in 2^32 whose id is zero.
+	for (int try = 0, version; try < 2 && !*fence; try++)
+		c->cuDriverGetVersion(&version);
+	gpuprof_cupti_caller.fence = NULL;
+	return *fence;
 }
 
 // gpuprof_cupti_note_seed follows a call's entry, and looks for the kernel with which
@@ -35,8 +40,8 @@ void gpuprof_cupti_note_seed(uint32_t state, const void *data) {
 	if (!parameters || parameters[sizeof(void *) / sizeof *parameters] > 1)
 		return;
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
-	if (!symbol || !strstr(symbol, "FillFunctor"))
+	if (!is_seed_kernel(symbol))
 		return;
-	uint32_t thread = gpuprof_cupti_thread();
-	put(state, RECORD_SEED, SPARE_CALL / 2, &thread, sizeof thread, NULL, 0);
+	uint32_t thread = thread_id();
+	PUT(state, RECORD_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
 }

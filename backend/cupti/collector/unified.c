@@ -3,7 +3,8 @@
 // Tracing the migrations of unified memory. The kind is enabled only in a process that is
 // known to have such memory: in any other, disabling it again takes two seconds.
 
-#include "state.h"
+#include "activity.h"
+#include "guard.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
@@ -37,7 +38,7 @@ static bool enable(void) {
 static void disable(void) {
 	uint32_t result = c->cuptiActivityDisable(KIND);
 	if (result != CUPTI_SUCCESS)
-		gpuprof_cupti_tell("cuptiActivityDisable", result, "CUPTI goes on tracing unified memory");
+		gpuprof_cupti_notice_failure("cuptiActivityDisable", result, "CUPTI goes on tracing unified memory");
 }
 
 void gpuprof_cupti_trace_migrations(void) {
@@ -45,7 +46,7 @@ void gpuprof_cupti_trace_migrations(void) {
 	if (!has_memory || !atomic_compare_exchange_strong(&stage, &(enum stage){WAITING}, ENABLING))
 		return;
 	bool enabled = enable();
-	gpuprof_cupti_put_sign(c->state, enabled ? SIGN_MIGRATIONS : SIGN_NO_MIGRATIONS);
+	gpuprof_cupti_put_observation(c->state, enabled ? SAW_MIGRATIONS : SAW_NO_MIGRATIONS);
 	bool is_still_wanted =
 	    atomic_compare_exchange_strong(&stage, &(enum stage){ENABLING}, enabled ? ENABLED : UNWANTED);
 	if (enabled && !is_still_wanted)

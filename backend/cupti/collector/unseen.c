@@ -1,31 +1,28 @@
 //go:build cupti && linux && cgo
 
-// The signs of work that has no records: kernels and graphs that the GPU launches, and
+// Evidence of work that has no records: kernels and graphs that the GPU launches, and
 // graphs whose records went to another profiler.
 
 #define _GNU_SOURCE
 #include <elf.h>
 
-#include "state.h"
+#include "activity.h"
+#include "calls.h"
+#include "inspect.h"
 
 static struct collector *const c = &gpuprof_cupti;
 
-// A bit for each sign that holds for the rest of the process's life.
+// A bit for each observation that holds for the rest of the process's life.
 static _Atomic uint32_t lasting;
 
-void gpuprof_cupti_put_sign(uint32_t state, enum sign sign) {
-	if (phase_of(state) != IDLE)
-		put(state, RECORD_SIGN, SPARE_NONE, &(uint32_t){sign}, sizeof(uint32_t), NULL, 0);
+static void note_lasting(enum observation observation) {
+	if (!(atomic_fetch_or(&lasting, 1u << observation) & 1u << observation))
+		gpuprof_cupti_put_observation(c->state, observation);
 }
 
-static void note_lasting(enum sign sign) {
-	if (!(atomic_fetch_or(&lasting, 1u << sign) & 1u << sign))
-		gpuprof_cupti_put_sign(c->state, sign);
-}
-
-void gpuprof_cupti_put_lasting_signs(uint32_t state) {
-	for (uint32_t signs = lasting; signs; signs &= signs - 1)
-		gpuprof_cupti_put_sign(state, __builtin_ctz(signs));
+void gpuprof_cupti_put_lasting_observations(uint32_t state) {
+	for (uint32_t left = lasting; left; left &= left - 1)
+		gpuprof_cupti_put_observation(state, __builtin_ctz(left));
 }
 
 static bool is_within(const Elf64_Shdr *s, size_t size) {
@@ -63,7 +60,7 @@ void gpuprof_cupti_inspect_module(const void *data) {
 		Elf64_Shdr s;
 		memcpy(&s, cubin + file.e_shoff + i * sizeof s, sizeof s);
 		if (s.sh_type == SHT_STRTAB && is_within(&s, size) && names_a_launch(cubin + s.sh_offset, s.sh_size))
-			note_lasting(SIGN_CHILD_KERNELS);
+			note_lasting(SAW_CHILD_KERNELS);
 		if (s.sh_type == SHT_SYMTAB && is_within(&s, size) && has_managed_variable(cubin + s.sh_offset, s.sh_size))
 			gpuprof_cupti_note_unified_memory();
 	}
@@ -77,23 +74,24 @@ static bool has_variable(void *kernel, typeof(c->cuFuncGetModule) get_owner,
 	       !get_variable(&(uint64_t){0}, &(size_t){0}, owner, variable);
 }
 
-// A module that was loaded unheard shows by this variable that it has the runtime with which kernels launch work.
+// This is for a module that was loaded while the callbacks were off. If it has this variable, it has the runtime
+// with which kernels launch work.
 void gpuprof_cupti_inspect_kernel(void *kernel) {
 	static const char variable[] = "__CNPRT_VERSION_NUMBER__";
-	if (c->hears_all_modules || lasting & 1u << SIGN_CHILD_KERNELS)
+	if (c->sees_all_modules || lasting & 1u << SAW_CHILD_KERNELS)
 		return;
-	gpuprof_cupti_mute(true);
+	mute(true);
 	bool can_launch = has_variable(kernel, c->cuFuncGetModule, c->cuModuleGetGlobal_v2, variable) ||
 	                  has_variable(kernel, c->cuKernelGetLibrary, c->cuLibraryGetGlobal, variable);
-	gpuprof_cupti_mute(false);
+	mute(false);
 	if (can_launch)
-		note_lasting(SIGN_CHILD_KERNELS);
+		note_lasting(SAW_CHILD_KERNELS);
 }
 
 void gpuprof_cupti_inspect_instantiation(uint64_t flags) {
 	enum { DEVICE_LAUNCH = 4 }; // from cuda.h
 	if (flags & DEVICE_LAUNCH)
-		note_lasting(SIGN_DEVICE_GRAPHS);
+		note_lasting(SAW_DEVICE_GRAPHS);
 }
 
 // Beside whole graphs, CUPTI also times those that kernels launch, if it is asked before CUDA has
@@ -106,14 +104,14 @@ void gpuprof_cupti_ask_for_device_graphs(void) {
 
 // A graph's launch that no record follows was of an empty graph, or else another client has
 // CUPTI's buffers. To tell which, CUPTI is made to give a record. An exiting process cannot
-// do that, but the agent has heard of every node.
+// do that, but the agent has seen every node.
 void gpuprof_cupti_check_graphs(bool exiting) {
-	if (!c->graph_unanswered || c->short_records) // which no other client can take
+	if (!c->graph_unreported || c->short_records) // with those, no other client can take the buffers
 		return;
 	if (!exiting) {
-		gpuprof_cupti_provoke_record();
+		gpuprof_cupti_force_record();
 		gpuprof_cupti_flush(0);
 	}
-	if (c->graph_unanswered && (!exiting || c->has_nodes))
-		gpuprof_cupti_put_sign(c->state, SIGN_GRAPHS_UNANSWERED);
+	if (c->graph_unreported && (!exiting || c->has_nodes))
+		gpuprof_cupti_put_observation(c->state, SAW_UNREPORTED_GRAPHS);
 }

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #include "agent.h"
+#include "../guard.h"
+#include "../hardware.h"
 #include "../nvtx.h"
 
 static struct collector *const c = &gpuprof_cupti;
@@ -51,7 +53,7 @@ static uint32_t attach(char *message, uint32_t size) {
 	c->want = want;
 	c->initializing = true;
 	struct failure failure = gpuprof_cupti_attach(handles[0], handles[1], &agent.spool, NULL, choose);
-	c->hears_all_modules = true;
+	c->sees_all_modules = true;
 	c->names_may_be_stale = false;
 	return gpuprof_agent_reply(message, convert(failure));
 }
@@ -80,8 +82,8 @@ static void stop(uint64_t wait_ns, enum gpuprof_stop why) {
 static void forked(void) {
 	c->state = IDLE;
 	c->watching = false;
-	gpuprof_cupti_break_gate();
-	gpuprof_cupti_disown_pcs();
+	gpuprof_cupti_reset_gate();
+	gpuprof_cupti_unclaim_gpus();
 }
 
 static struct gpuprof_agent agent = {

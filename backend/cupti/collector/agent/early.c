@@ -26,8 +26,8 @@ static bool put_early(uint32_t state, struct marker_with_domain head, const char
 	if (phase_of(state) != RECORDING)
 		return false;
 	head.marker.early = true;
-	if (put(state, RECORD_MARKER, SPARE_CALL, &head, sizeof head.marker + head.marker.domain_size, name,
-	        strnlen(name, MARKER_NAME_MAX)))
+	if (PUT(state, RECORD_MARKER, SPARE_CALL, {&head, sizeof head.marker + head.marker.domain_size},
+	        {name, strnlen(name, MARKER_NAME_MAX)}))
 		return true;
 	gpuprof_nvtx_lose(state, LOSS_MARKERS, 1);
 	return false;

@@ -102,7 +102,7 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		d.marker(p, b)
 	case wire.RecordSymbol:
 		d.symbols.note(p)
-	case wire.RecordSign:
+	case wire.RecordObservation:
 		d.sign(le.Uint32(p))
 	case wire.RecordCounters:
 		d.reading(p, b)
@@ -226,7 +226,7 @@ func (d *Decoder) Finish(b *tracing.Batch) {
 	}
 	if missing := d.missingKernels(d.launches.expected); missing > 0 {
 		d.Lose(tracing.Kernel, 0, missing)
-		if d.Done && !d.signs[wire.SignOverlap] {
+		if d.Done && !d.signs[wire.SawOverlap] {
 			d.Notice("CUPTI never reported some kernels: " + takenOver + ".")
 		}
 	}

@@ -134,7 +134,7 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 func (d *Decoder) pcTotals(p []byte) {
 	total, dropped, foreign, context, flags := le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]),
 		le.Uint32(p[24:]), le.Uint32(p[28:])
-	if flags&wire.PCsPassedOver != 0 {
+	if flags&wire.PCsSkipped != 0 {
 		d.Fault("a context had no PC samples while another was on its GPU, which samples one at a time")
 	}
 	c := d.pcs.contexts[context]

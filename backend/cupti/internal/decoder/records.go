@@ -21,7 +21,7 @@ var leastPayload = [...]int{
 	wire.RecordCounters: wire.ReadingSize, wire.RecordSample: wire.ReadingSize,
 	wire.RecordPCContext: wire.PCContextSize, wire.RecordCubin: wire.CubinPartSize, wire.RecordCubinGone: 8,
 	wire.RecordPCFunction: wire.PCFunctionSize, wire.RecordPC: wire.PCSize,
-	wire.RecordPCTotals: wire.PCTotalsSize, wire.RecordSymbol: wire.SymbolSize, wire.RecordSign: 4,
+	wire.RecordPCTotals: wire.PCTotalsSize, wire.RecordSymbol: wire.SymbolSize, wire.RecordObservation: 4,
 	wire.RecordThread: decoding.ThreadSize, wire.RecordSeed: decoding.SeedSize,
 }
 

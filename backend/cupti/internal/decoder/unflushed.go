@@ -28,7 +28,7 @@ func (d *Decoder) audit(now int64) {
 	q := &d.backlog
 	if d.Held == 0 {
 		q.emptied = max(q.emptied, now)
-		if now > q.dueFrom && !d.signs[wire.SignOverlap] && d.missingKernels(q.due) > 0 {
+		if now > q.dueFrom && !d.signs[wire.SawOverlap] && d.missingKernels(q.due) > 0 {
 			d.Fault("CUPTI stopped reporting kernels: " + takenOver)
 		}
 	}
@@ -44,7 +44,7 @@ func (d *Decoder) auditGraphs() {
 		d.Lose(tracing.Kernel, 0, t.graphs-t.graphsReported)
 		d.Notice("Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during " +
 			"the recording.")
-	case d.signs[wire.SignGraphsUnanswered] && !d.signs[wire.SignOverlap] && t.graphs > 0 && t.graphWork == 0 &&
+	case d.signs[wire.SawUnreportedGraphs] && !d.signs[wire.SawOverlap] && t.graphs > 0 && t.graphWork == 0 &&
 		d.kinds[cupti.ActivityKindConcurrentKernel] != nil:
 		d.Fault("graphs were launched, but none of their work was reported")
 	}
@@ -62,7 +62,7 @@ func (d *Decoder) flushed() bool {
 	unannounced := slices.ContainsFunc(d.kinds[:], func(k *kindDecoder) bool {
 		return k != nil && !k.Launched && !k.Unlaunched && k.Domain != tracing.Marker
 	})
-	unannounced = unannounced || d.signs[wire.SignMigrations]
+	unannounced = unannounced || d.signs[wire.SawMigrations]
 	unannounced = unannounced || d.counting != nil && d.counting.Period > 0
 	// Only the first marker that is lost is told at once.
 	unannounced = unannounced || d.Stats().Domains[tracing.Marker].Dropped > 0

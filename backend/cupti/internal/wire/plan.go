@@ -28,7 +28,7 @@ const (
 	Waits          = 1 << 11
 	LaunchesGraph  = 1 << 12
 	DoUnload       = 1 << 21
-	DoSettle       = 1 << 16
+	DoFlush        = 1 << 16
 	DoReady        = 1 << 17
 	DoResume       = 1 << 18
 	DoPause        = 1 << 19
@@ -90,13 +90,13 @@ type PlanPCs struct {
 
 // plan is what the collector is told to do.
 type Plan struct {
-	Callbacks                              [PlanDomains][PlanCallbacks]uint32
-	Kinds                                  [PlanKinds]PlanKind
-	Guarded, Fragile                       uint32
-	Stacks, Regions                        uint32
-	Prompt, ShortRecords, HasUnifiedMemory uint32
-	Metrics                                PlanMetrics
-	PCs                                    PlanPCs
+	Callbacks                                    [PlanDomains][PlanCallbacks]uint32
+	Kinds                                        [PlanKinds]PlanKind
+	Guarded, ChecksOverlap                       uint32
+	Stacks, Regions                              uint32
+	SmallBuffers, ShortRecords, HasUnifiedMemory uint32
+	Metrics                                      PlanMetrics
+	PCs                                          PlanPCs
 }
 
 // wholeMax is the largest record that short.c can make.

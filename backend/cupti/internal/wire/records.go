@@ -27,7 +27,7 @@ const (
 	RecordPCFunction
 	RecordPC
 	RecordPCTotals
-	RecordSign
+	RecordObservation
 	RecordThread
 	RecordSeed
 )
@@ -75,13 +75,13 @@ const (
 
 // The values of enum sign.
 const (
-	SignChildKernels = iota
-	SignDeviceGraphs
-	SignGraphsUnanswered
-	SignOverlap
-	SignMigrations
-	SignNoMigrations
-	SignCount
+	SawChildKernels = iota
+	SawDeviceGraphs
+	SawUnreportedGraphs
+	SawOverlap
+	SawMigrations
+	SawNoMigrations
+	ObservationCount
 )
 
 // The parts of struct marker.
@@ -109,5 +109,5 @@ const (
 	// The flags of struct pc_totals.
 	PCsOverflowed = 1
 	PCsLast       = 2
-	PCsPassedOver = 4
+	PCsSkipped    = 4
 )

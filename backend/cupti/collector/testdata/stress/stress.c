@@ -91,7 +91,7 @@ int main(int argc, char **argv) {
 	// Go on until the ring has wrapped.
 	for (int cycle = 1; cycle <= CYCLES || *(_Atomic uint64_t *)(ring + TAIL) < 2 * CAPACITY; cycle++) {
 		const char *failed = gpuprof_cupti_start(&plan, "{}", 2).call;
-		if (failed && plan.fragile && cycle > 1) { // these threads' graphs have overlapped
+		if (failed && plan.checks_overlap && cycle > 1) { // these threads' graphs have overlapped
 			usleep(100000);
 			break;
 		}

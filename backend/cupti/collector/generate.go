@@ -1,0 +1,3 @@
+package collector
+
+//go:generate sh ../../../internal/capture/spool/copy_headers.sh

@@ -1,0 +1,29 @@
+// Holding launches back for a moment.
+
+#ifndef GPUPROF_CUPTI_GUARD_H
+#define GPUPROF_CUPTI_GUARD_H
+
+#include "state.h"
+
+#pragma GCC visibility push(hidden)
+
+void gpuprof_cupti_guard(bool on);
+void gpuprof_cupti_guard_entry(const void *data);
+void gpuprof_cupti_guard_exit(const void *data);
+// gpuprof_cupti_close_gate returns the time at which the gate opens by itself, which the next two functions take.
+uint64_t gpuprof_cupti_close_gate(void);
+void gpuprof_cupti_open_gate(uint64_t until);
+bool gpuprof_cupti_gate_stayed_closed(uint64_t until);
+// A locked gate holds launches for as long as it takes.
+void gpuprof_cupti_lock_gate(void);
+void gpuprof_cupti_unlock_gate(void);
+// gpuprof_cupti_await_launches reports whether the calls that are past the gate have returned by the deadline.
+bool gpuprof_cupti_await_launches(uint64_t deadline);
+// gpuprof_cupti_forget_launches is for when the exits of the calls that are past the gate will have no callback.
+void gpuprof_cupti_forget_launches(void);
+// gpuprof_cupti_reset_gate is for a forked child, in which no thread is left to open it.
+void gpuprof_cupti_reset_gate(void);
+
+#pragma GCC visibility pop
+
+#endif
