@@ -9,6 +9,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	report "github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 // DiffOptions are like [Options]. The window holds for both recordings.
@@ -69,7 +70,16 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 		return nil, fmt.Errorf("the new recording: %w", err)
 	}
 	d := analysis.Compare(first, second)
-	if err := write(w, d, o.Format, o.Width); err != nil {
+	var err error
+	switch o.Format {
+	case JSON:
+		err = render.DiffJSON(w, d)
+	case CSV:
+		err = render.DiffCSV(w, d)
+	default:
+		err = render.DiffTable(w, d, o.Width)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &Diff{

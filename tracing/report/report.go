@@ -12,13 +12,12 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/html"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
@@ -139,7 +138,15 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	}
 	r := builder.Report()
 	r.ReadSources(sources)
-	if err := write(w, r, o.Format, o.Width); err != nil {
+	switch o.Format {
+	case JSON:
+		err = render.ReportJSON(w, r)
+	case CSV:
+		err = render.ReportCSV(w, r)
+	default:
+		err = render.ReportTable(w, r, o.Width)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return summarize(r), nil
@@ -214,38 +221,4 @@ func read(recording tracing.Reader, to sink) error {
 		return err
 	}
 	return to.Close(stats)
-}
-
-// result is a report or a diff.
-type result interface {
-	WriteTable(w io.Writer, width int) error
-	WriteJSON(io.Writer) error
-	WriteCSV(io.Writer) error
-}
-
-func write(w io.Writer, r result, format Format, width int) error {
-	switch format {
-	case JSON:
-		return r.WriteJSON(w)
-	case CSV:
-		if analysis.IsTerminal(w) {
-			return writeEscaped(w, r.WriteCSV)
-		}
-		return r.WriteCSV(w)
-	}
-	return r.WriteTable(w, width)
-}
-
-// writeEscaped keeps from a terminal the control characters that a format lets through.
-func writeEscaped(terminal io.Writer, write func(io.Writer) error) error {
-	var text strings.Builder
-	if err := write(&text); err != nil {
-		return err
-	}
-	for line := range strings.Lines(text.String()) {
-		if _, err := io.WriteString(terminal, names.Escape(strings.TrimSuffix(line, "\n"))+"\n"); err != nil {
-			return err
-		}
-	}
-	return nil
 }

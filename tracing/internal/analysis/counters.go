@@ -107,3 +107,6 @@ func (r *Row) finished() Row {
 	}
 	return row
 }
+
+// IsRate reports whether one of the row's Counters is a mean, and not a total.
+func (r *Row) IsRate(counter string) bool { return r.sums[counter].rate }

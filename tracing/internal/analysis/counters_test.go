@@ -13,6 +13,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 func total(name string, v float64) tracing.CounterValue {
@@ -43,7 +44,7 @@ func build(t *testing.T, by analysis.By, events ...tracing.Event) *analysis.Repo
 
 func table(t *testing.T, r *analysis.Report) string {
 	var b strings.Builder
-	require.NoError(t, r.WriteTable(&b, 0))
+	require.NoError(t, render.ReportTable(&b, r, 0))
 	return b.String()
 }
 
@@ -118,7 +119,7 @@ func TestOddValuesStillGiveAReport(t *testing.T) {
 		total(tracing.FLOPs, 5), rate("\x1b[2J", -1234.5),
 	}
 	r := build(t, analysis.ByKernel, counted("k", 0, odd...), counted("k", 0, odd...), sample(1, 0, 0, odd...))
-	require.NoError(t, r.WriteJSON(io.Discard))
+	require.NoError(t, render.ReportJSON(io.Discard, r))
 	assert.Equal(t, map[string]float64{counters.Duration: 2e-320, tracing.FLOPs: 10, "\x1b[2J": -1234.5},
 		r.Rows[0].Counters)
 	assert.Empty(t, r.Rows[0].PerSecond)

@@ -188,7 +188,7 @@ func (c Change) withPerLaunch() Change {
 	if c.OldCount == c.NewCount || c.Old == 0 || c.NewCount == 0 || c.Name == otherNames {
 		return c
 	}
-	before, after := ratio(c.Old, c.OldCount), ratio(c.New, c.NewCount)
+	before, after := Ratio(c.Old, c.OldCount), Ratio(c.New, c.NewCount)
 	c.PerLaunch = &PerLaunch{Old: before, New: after, Percent: 100 * (after - before) / before}
 	if c.launchSlowerBy(0) {
 		c.Status = Slower
@@ -205,7 +205,7 @@ func (c Change) launchSlowerBy(percent float64) bool {
 	if c.oldBytes == 0 || c.newBytes == 0 {
 		return true
 	}
-	return ratio(c.New, c.newBytes) > ratio(c.Old, c.oldBytes)*(1+percent/100)
+	return Ratio(c.New, c.newBytes) > Ratio(c.Old, c.oldBytes)*(1+percent/100)
 }
 
 func (c Change) finished() Change {
@@ -226,4 +226,25 @@ func (c Change) finished() Change {
 		c.Status = Same
 	}
 	return c
+}
+
+// OfOneLaunch returns c with the times of one launch, to the nanosecond. c must have a PerLaunch.
+func (c Change) OfOneLaunch() Change {
+	each := Change{
+		Name: c.Name, OldCount: c.OldCount, NewCount: c.NewCount,
+		Old: time.Duration(math.Round(c.PerLaunch.Old)), New: time.Duration(math.Round(c.PerLaunch.New)),
+	}.finished()
+	each.Percent = &c.PerLaunch.Percent
+	return each
+}
+
+// SumChanges adds up the counts and the times of some changes.
+func SumChanges(changes ...Change) (sum Change) {
+	for _, c := range changes {
+		sum.OldCount += c.OldCount
+		sum.NewCount += c.NewCount
+		sum.Old += c.Old
+		sum.New += c.New
+	}
+	return sum.finished()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 const (
@@ -27,16 +28,14 @@ type gate struct {
 // Gate returns an error, with a line for each reason, if time grew by more than percent:
 // that of all kernels or all GPU work, or of a large enough region, kernel, direction of
 // copies or the memsets. Where counts differ, the last three are also gated per launch.
-// Across vendors only regions and totals are gated. Recordings that cannot show as much fail too.
+// Across vendors only regions and totals are gated. A recording that is incomplete, or has
+// nothing to compare, fails too.
 func (d *Diff) Gate(percent float64) error {
 	if math.IsNaN(percent) || percent < 0 {
 		return fmt.Errorf("the limit is %v%%, and must be zero or more", percent)
 	}
 	g := gate{percent: percent}
-	work := Change{
-		Old: d.Total.Old + d.CopyTotal.Old + d.Memsets.Old,
-		New: d.Total.New + d.CopyTotal.New + d.Memsets.New,
-	}.finished()
+	work := SumChanges(d.Total, d.CopyTotal, d.Memsets)
 	if d.Total.Old == 0 && d.Total.New == 0 {
 		g.checkSide("old", d.Old, work.Old)
 		g.checkSide("new", d.New, work.New)
@@ -47,11 +46,11 @@ func (d *Diff) Gate(percent float64) error {
 	g.checkKernels(d)
 	if !d.CrossVendor {
 		for _, c := range d.Copies {
-			g.check("the copy "+formatName(c.Name), c, work.New)
+			g.check("the copy "+display.Name(c.Name, display.DefaultWidth), c, work.New)
 		}
 		g.check("the time of memsets", d.Memsets, work.New)
 	}
-	// Copies that only the new recording has, or many small rows, show in no check so far.
+	// The checks above miss copies that only the new recording has, and many small rows that all grew.
 	if len(g.reasons) == 0 && d.sameWork {
 		g.check("the time of all kernels, copies and memsets", work, work.New)
 	}
@@ -72,13 +71,13 @@ func (g *gate) checkSide(name string, s Side, total time.Duration) {
 func (g *gate) checkKernels(d *Diff) {
 	g.check("the total kernel time", d.Total, d.Total.New)
 	for _, c := range d.Regions {
-		if c.Name != noRegion && c.Name != otherNames && c.Status == Slower {
-			g.check("the region "+pathName(c.Name)(defaultNameWidth), c, d.Total.New)
+		if c.Name != NoRegion && c.Name != otherNames && c.Status == Slower {
+			g.check("the region "+display.Path(c.Name, display.DefaultWidth), c, d.Total.New)
 		}
 	}
 	for _, c := range d.Kernels {
 		if !d.CrossVendor && c.Name != otherNames && c.Status == Slower {
-			g.check("the kernel "+formatName(c.Name), c, d.Total.New)
+			g.check("the kernel "+display.Name(c.Name, display.DefaultWidth), c, d.Total.New)
 		}
 	}
 }
@@ -86,14 +85,14 @@ func (g *gate) checkKernels(d *Diff) {
 // check gates a change if it is a large enough part of whole.
 func (g *gate) check(what string, c Change, whole time.Duration) {
 	switch {
-	case ratio(c.New, whole) < gatedShare:
+	case Ratio(c.New, whole) < gatedShare:
 	case c.Percent != nil && *c.Percent > g.percent:
 		g.reasons = append(g.reasons, fmt.Errorf("%s grew by %.2f%%, from %s to %s",
-			what, *c.Percent, formatTime(c.Old), formatTime(c.New)))
+			what, *c.Percent, display.Time(c.Old), display.Time(c.New)))
 	case c.launchSlowerBy(g.percent):
-		each := c.perLaunchChange()
+		each := c.OfOneLaunch()
 		g.reasons = append(g.reasons, fmt.Errorf("%s grew by %.2f%% per launch, from %s to %s",
-			what, *each.Percent, formatTime(each.Old), formatTime(each.New)))
+			what, *each.Percent, display.Time(each.Old), display.Time(each.New)))
 	}
 }
 

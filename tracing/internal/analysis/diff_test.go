@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 // run describes one side of a diff. A kernel's key is its name, or "REGION/NAME".
@@ -37,7 +38,7 @@ func TestDiff(t *testing.T) {
 		run{kernels: map[string]int64{"ProfilerStep#6/sgemm": 100, "=gone": 30, "_Z4copyv": 20}}.builder(t),
 		run{kernels: map[string]int64{"ProfilerStep#7/sgemm": 150, "fresh/softmax": 5, "copy()": 20}}.builder(t))
 	var text strings.Builder
-	require.NoError(t, d.WriteCSV(&text))
+	require.NoError(t, render.DiffCSV(&text, d))
 	assert.Equal(t, `by,name,status,old_count,new_count,old_ns,new_ns,change_ns,change_percent,complete
 total,total,slower,3,3,150,175,25,16.666666666666668,true
 kind,matrix product,slower,1,1,100,150,50,50,true
@@ -53,7 +54,7 @@ kernel,softmax,new,0,1,0,5,5,,true
 kernel,copy(),same,1,1,20,20,0,0,true
 `, text.String())
 	text.Reset()
-	require.NoError(t, d.WriteTable(&text, 0))
+	require.NoError(t, render.DiffTable(&text, d, 0))
 	assert.Regexp(t, `\+50 ns +\+50.0% +1  sgemm\n.* copy\(\)\n +- +5 ns +\+5 ns +new +0 → 1  softmax\n.* vanished +1 → 0  =gone\n`, text.String())
 }
 

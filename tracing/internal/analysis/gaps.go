@@ -110,6 +110,9 @@ func levelOf(d tracing.Domain) int {
 	return rangeLevel
 }
 
+// Level orders calls, operators and ranges, from the innermost. A Gap's Host is sorted by it.
+func (a Activity) Level() int { return levelOf(tracing.Domain(a.Domain)) }
+
 func isCall(d tracing.Domain) bool {
 	return d == tracing.Runtime || d == tracing.Driver || d == tracing.Sync
 }

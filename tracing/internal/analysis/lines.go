@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,6 +48,13 @@ func (s *Stalled) add(reason string, n uint64) {
 		s.Samples += n
 		s.Stalls[reason] += n
 	}
+}
+
+// Reasons returns the stall reasons, that with the most samples first.
+func (s *Stalled) Reasons() []string {
+	return slices.SortedFunc(maps.Keys(s.Stalls), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.Stalls[b], s.Stalls[a]), strings.Compare(a, b))
+	})
 }
 
 type lineKey struct {

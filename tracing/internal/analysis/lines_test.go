@@ -16,6 +16,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 func pcSample(file string, line int64, counts ...tracing.CounterValue) tracing.Event {
@@ -73,7 +74,7 @@ func TestSamplesThatNoGPUGave(t *testing.T) {
 	assert.Equal(t, map[string]uint64{"wait": 3}, r.Lines[0].Stalls)
 	assert.Equal(t, "the trace does not say why", r.Lines[2].NoLine)
 	assert.NotContains(t, table(t, r), "\x1b")
-	assert.NoError(t, r.WriteJSON(io.Discard))
+	assert.NoError(t, render.ReportJSON(io.Discard, r))
 }
 
 func sourcesIn(t *testing.T, dir string) analysis.Sources {

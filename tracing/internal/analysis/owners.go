@@ -108,12 +108,13 @@ func (p Place) label(name, location string) string {
 	if len(p.Ranks) == 1 {
 		location += fmt.Sprintf(", rank %d", p.Ranks[0])
 	} else if len(p.Ranks) > 1 {
-		location += ", ranks " + joinRanks(p.Ranks)
+		location += ", ranks " + p.RankList()
 	}
 	return name + " (" + location + ")"
 }
 
-func joinRanks(ranks []uint32) string { return strings.Trim(fmt.Sprint(ranks), "[]") }
+// RankList returns the Ranks with spaces between them.
+func (p Place) RankList() string { return strings.Trim(fmt.Sprint(p.Ranks), "[]") }
 
 func (r *Recording) deviceOf(e *tracing.Event) *device {
 	key := ordinal{process: e.Process}
@@ -200,7 +201,7 @@ func (b *Builder) devices() []Device {
 			recorded := max(g.recorded, g.span)
 			devices = append(devices, Device{
 				Name: g.name, Place: g.Place, Busy: g.busy, Span: g.span, Approximate: g.approximate,
-				Recorded: recorded, Queued: g.queued, Share: ratio(g.busy, g.span), TraceShare: ratio(g.busy, recorded),
+				Recorded: recorded, Queued: g.queued, Share: Ratio(g.busy, g.span), TraceShare: Ratio(g.busy, recorded),
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
@@ -276,7 +277,7 @@ func (r *Recording) Close(stats tracing.Stats) error {
 	b.stats.Add(stats)
 	if stats.Duration > 0 && b.options.From >= stats.Duration {
 		b.stats.AddNotice(tracing.NoticeNotRecorded,
-			"The window begins after the end of the recording, which lasts "+formatTime(stats.Duration)+".")
+			"The window begins after the end of the recording, which lasts "+display.Time(stats.Duration)+".")
 	}
 	return nil
 }

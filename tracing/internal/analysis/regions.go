@@ -8,7 +8,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-const noRegion = "(no region)"
+// NoRegion names the row of the kernels that were launched outside all regions.
+const NoRegion = "(no region)"
 
 // regionRows finds the rows of region paths without joining names for each kernel.
 type regionRows struct {
@@ -42,7 +43,7 @@ func (r *regionRows) row(rows *rowSet, e *tracing.Event) *Row {
 	key := [2]string{r.path(e.Origin), r.path(e.Capture)}
 	row := r.rows[key]
 	if row == nil {
-		name := cmp.Or(key[0], key[1], noRegion)
+		name := cmp.Or(key[0], key[1], NoRegion)
 		if key[0] != "" && key[1] != "" {
 			if inner := unshared(e.Capture.Regions, e.Origin.Regions); len(inner) > 0 {
 				name += names.PathSeparator + names.Path(inner)

@@ -1,4 +1,4 @@
-// Package analysis adds up recordings and prints the sums.
+// Package analysis adds up recordings, and compares them. Packages render and html print the results.
 package analysis
 
 import (
@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -232,5 +233,17 @@ type Sync struct {
 	// Rows has the outermost waits by name, longest first.
 	Rows []Row `json:"waits"`
 
-	filtered bool // a filter left the waits out
+	// Filtered says that a filter is why the waits are not Known.
+	Filtered bool `json:"-"`
 }
+
+// String describes the window to a person.
+func (w Window) String() string {
+	if w.To == 0 {
+		return fmt.Sprintf("from %v to the end", w.From)
+	}
+	return fmt.Sprintf("from %v to %v", w.From, w.To)
+}
+
+// String says whether a trace is complete, and if not, what it lacks.
+func (l Lost) String() string { return names.Loss(tracing.Loss(l)) }

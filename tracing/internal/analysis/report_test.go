@@ -13,6 +13,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
@@ -112,7 +113,7 @@ func TestRowsByRegion(t *testing.T) {
 		{Name: "a", Count: 2, Total: 12, Min: 4, Max: 8}, {Name: "(no region)", Count: 2, Total: 3, Min: 1, Max: 2},
 	}, sums(b.Report().Rows))
 	var table strings.Builder
-	require.NoError(t, b.Report().WriteTable(&table, 0))
+	require.NoError(t, render.ReportTable(&table, b.Report(), 0))
 	assert.Regexp(t, `  …x{62} > b > \\n\n`, table.String())
 }
 
@@ -142,7 +143,7 @@ func TestTheTableSumsUpWhatItLeavesOut(t *testing.T) {
 	add(t, b, "", batch, tracing.Stats{})
 	r := b.Report()
 	var table strings.Builder
-	require.NoError(t, r.WriteTable(&table, 0))
+	require.NoError(t, render.ReportTable(&table, r, 0))
 	assert.Contains(t, table.String(),
 		" 7 ns   1.5%      1   7 ns    7 ns   7 ns  k7\n21 ns   4.5%      6   4 ns    3 ns   6 ns  (6 more: "+
 			"--format json lists them)\n")

@@ -66,12 +66,25 @@ func (r *Row) merge(o *Row) {
 func (r *Row) derive(all time.Duration) {
 	buckets := r.buckets()
 	r.Median, r.P99 = r.percentile(buckets, 50), r.percentile(buckets, 99)
-	r.Mean, r.Share = ratio(r.Total, r.Count), ratio(r.Total, all)
-	r.Bandwidth = ratio(r.Bytes, r.Total) * float64(time.Second)
+	r.Mean, r.Share = Ratio(r.Total, r.Count), Ratio(r.Total, all)
+	r.Bandwidth = Ratio(r.Bytes, r.Total) * float64(time.Second)
 }
 
-// ratio is zero where whole is.
-func ratio[P, W time.Duration | uint64](part P, whole W) float64 {
+// SumRows returns one row, without Counters, that stands for all the given rows of a report.
+func SumRows(name string, rows []Row) Row {
+	sum := Row{Name: name}
+	var share float64
+	for i := range rows {
+		sum.merge(&rows[i])
+		share += rows[i].Share
+	}
+	sum.derive(0)
+	sum.Share = share
+	return sum
+}
+
+// Ratio returns part over whole, or zero if whole is zero.
+func Ratio[P, W time.Duration | uint64](part P, whole W) float64 {
 	if whole == 0 {
 		return 0
 	}

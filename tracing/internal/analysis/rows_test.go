@@ -18,6 +18,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 func TestPercentilesAndHistograms(t *testing.T) {
@@ -99,7 +100,7 @@ func TestRowsSayWhereTheyAre(t *testing.T) {
 		b := analysis.NewBuilder(by)
 		add(t, b, "a", batch, tracing.Stats{})
 		var text strings.Builder
-		require.NoError(t, b.Report().WriteCSV(&text))
+		require.NoError(t, render.ReportCSV(&text, b.Report()))
 		assert.Regexp(t, strings.NewReplacer("(", `\(`, ")", `\)`).Replace(want), text.String())
 	}
 }
@@ -114,7 +115,7 @@ func TestNamesStayTextInCSV(t *testing.T) {
 			sample := pcSample("a.cu", 1, total("wait", 1))
 			sample.Name = name
 			var text strings.Builder
-			require.NoError(t, build(t, by, kernel(name, 1, 0, 1), sample).WriteCSV(&text))
+			require.NoError(t, render.ReportCSV(&text, build(t, by, kernel(name, 1, 0, 1), sample)))
 			records, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
 			require.NoError(t, err)
 			require.Len(t, records, 2)
@@ -126,7 +127,7 @@ func TestNamesStayTextInCSV(t *testing.T) {
 func TestNamesStayTextInJSON(t *testing.T) {
 	name := "\"\n\x1b[2J\u009b2J\x7f\u202e<script>é" + strings.Repeat("x", 64<<10)
 	var text strings.Builder
-	require.NoError(t, build(t, analysis.ByKernel, kernel(name, 1, 0, 1)).WriteJSON(&text))
+	require.NoError(t, render.ReportJSON(&text, build(t, analysis.ByKernel, kernel(name, 1, 0, 1))))
 	assert.False(t, strings.ContainsAny(text.String(), "\x1b\u009b\x7f\u202e"))
 	var parsed analysis.Report
 	require.NoError(t, json.Unmarshal([]byte(text.String()), &parsed))
@@ -136,7 +137,7 @@ func TestNamesStayTextInJSON(t *testing.T) {
 func TestCopiesWithoutASize(t *testing.T) {
 	var text strings.Builder
 	r := build(t, analysis.ByKernel, tracing.Event{Domain: tracing.Copy, Operation: tracing.HostToDevice, End: 5})
-	require.NoError(t, r.WriteTable(&text, 0))
+	require.NoError(t, render.ReportTable(&text, r, 0))
 	assert.Contains(t, text.String(), "Copies:   1 in 5 ns, of unknown size\n")
 }
 
@@ -146,7 +147,7 @@ func TestTablesFitTheTerminal(t *testing.T) {
 		r := build(t, analysis.ByKernel, work(name, 0, 1e6), work(name, 2e6, 3e6), region(name, 0, 3e6))
 		for _, width := range []int{80, 120, 200} {
 			var text strings.Builder
-			require.NoError(t, r.WriteTable(&text, width))
+			require.NoError(t, render.ReportTable(&text, r, width))
 			widest := 0
 			for line := range strings.SplitSeq(text.String(), "\n") {
 				widest = max(widest, utf8.RuneCountInString(line)+strings.Count(line, "矩")+strings.Count(line, "阵"))

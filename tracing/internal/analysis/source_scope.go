@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/term"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 // Sources says which files a report may quote. A stranger's trace can name any file, and a
@@ -30,13 +30,7 @@ func SourcesIn(dir string) (Sources, error) {
 }
 
 // SourcesFor allows any file if w is a terminal, and otherwise none.
-func SourcesFor(w io.Writer) Sources { return Sources{anywhere: IsTerminal(w)} }
-
-// IsTerminal reports whether w is a terminal.
-func IsTerminal(w io.Writer) bool {
-	file, isFile := w.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
-}
+func SourcesFor(w io.Writer) Sources { return Sources{anywhere: display.IsTerminal(w)} }
 
 // realPath returns an absolute path without links.
 func realPath(path string) (string, error) {

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,9 +11,8 @@ import (
 )
 
 const (
-	maxThreads      = 1000
-	maxTableThreads = 10
-	otherThreads    = "(other threads)"
+	maxThreads   = 1000
+	otherThreads = "(other threads)"
 )
 
 // ThreadWork sums up the work that one thread launched with no origin.
@@ -29,14 +27,6 @@ type ThreadWork struct {
 	KernelTime time.Duration `json:"kernel_ns"`
 	Copies     uint64        `json:"copies"`
 	Memsets    uint64        `json:"memsets"`
-}
-
-func (w *ThreadWork) merge(o *ThreadWork) {
-	w.Total += o.Total
-	w.Kernels += o.Kernels
-	w.KernelTime += o.KernelTime
-	w.Copies += o.Copies
-	w.Memsets += o.Memsets
 }
 
 // threadSums adds up the work that has no origin, by the thread that launched it.
@@ -112,21 +102,4 @@ func (s *threadSums) sorted() []ThreadWork {
 // origins at all, only the report by region shows it.
 func (r *Report) ShowsNoOrigin() bool {
 	return len(r.NoOrigin) > 0 && r.By != ByLine && (r.hasOrigins || r.By == ByRegion)
-}
-
-func (r *Report) noOriginTable() *grid {
-	shown := r.NoOrigin
-	if len(shown) > maxTableThreads {
-		const kept = maxTableThreads - 1
-		rest := ThreadWork{Name: leftOut(len(shown) - kept)}
-		for i := kept; i < len(shown); i++ {
-			rest.merge(&shown[i])
-		}
-		shown = append(shown[:kept:kept], rest)
-	}
-	g := newGrid("TOTAL", "KERNELS", "COPIES", "MEMSETS", "NO ORIGIN: LAUNCHED BY")
-	for _, w := range shown {
-		g.add(prose(w.Name), formatTime(w.Total), fmt.Sprint(w.Kernels), fmt.Sprint(w.Copies), fmt.Sprint(w.Memsets))
-	}
-	return g
 }

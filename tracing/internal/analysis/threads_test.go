@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 func reportFrom(t *testing.T, by analysis.By, origins ...*tracing.Origin) (r *analysis.Report, table string) {
@@ -21,7 +22,7 @@ func reportFrom(t *testing.T, by analysis.By, origins ...*tracing.Origin) (r *an
 	b := analysis.NewBuilder(by)
 	add(t, b, "", batch, tracing.Stats{})
 	var text strings.Builder
-	require.NoError(t, b.Report().WriteTable(&text, 0))
+	require.NoError(t, render.ReportTable(&text, b.Report(), 0))
 	return b.Report(), text.String()
 }
 

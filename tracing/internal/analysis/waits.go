@@ -136,7 +136,7 @@ func selectsWaits(filter string) bool {
 }
 
 func (b *Builder) sync() Sync {
-	s := Sync{Known: !b.missedWaits, Rows: b.waits.sorted(), filtered: b.filteredWaits}
+	s := Sync{Known: !b.missedWaits, Rows: b.waits.sorted(), Filtered: b.filteredWaits}
 	for i := range s.Rows {
 		s.Count += s.Rows[i].Count
 		s.Time += s.Rows[i].Total

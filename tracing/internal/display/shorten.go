@@ -1,8 +1,11 @@
 package display
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 var qualifier = regexp.MustCompile(`(\(anonymous namespace\)|\w+)::`)
@@ -51,3 +54,15 @@ func withoutParameters(name string) string {
 	}
 	return name
 }
+
+// DefaultWidth is how many columns a name gets where there is no terminal to fit.
+const DefaultWidth = 72
+
+// Name escapes the name of a function, and shortens it as [Shorten] does.
+func Name(name string, width int) string {
+	return Shorten(names.Escape(cmp.Or(name, "(unnamed)")), width)
+}
+
+// Path escapes a path, and shortens it by cutting off its beginning: the outermost regions
+// or folders, or a GPU's model.
+func Path(path string, width int) string { return CutStart(names.Escape(path), width) }

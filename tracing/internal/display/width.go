@@ -1,11 +1,14 @@
-// Package display measures and shortens text in a terminal's columns, of which a Chinese
-// character takes two and a combining accent none.
+// Package display formats names and quantities for people. It measures text in a terminal's
+// columns, of which a Chinese character takes two and a combining accent none.
 package display
 
 import (
+	"io"
 	"iter"
+	"os"
 
 	"github.com/rivo/uniseg"
+	"golang.org/x/term"
 )
 
 // bytesPerColumn makes a letter under thousands of accents count as long.
@@ -63,4 +66,10 @@ func CutStart(s string, columns int) string {
 		rest -= width
 	}
 	return "…"
+}
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }

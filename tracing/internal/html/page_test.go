@@ -31,7 +31,7 @@ var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the
 
 var byKernel = analysis.Options{By: analysis.ByKernel}
 
-func render(t testing.TB, title string, h tracing.Header, o analysis.Options, stats tracing.Stats,
+func renderPage(t testing.TB, title string, h tracing.Header, o analysis.Options, stats tracing.Stats,
 	batches ...tracing.Batch) []byte {
 	b := NewBuilder(h, o)
 	for i := range batches {
@@ -48,7 +48,7 @@ func renderFile(t *testing.T, title string, write func(io.Writer) (tracing.Stats
 	_, err := write(&file)
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
-	return render(t, title, trace.Header, byKernel, trace.Stats, tracing.Batch{
+	return renderPage(t, title, trace.Header, byKernel, trace.Stats, tracing.Batch{
 		Processes: trace.Processes, Devices: trace.Devices, Events: trace.Events,
 	})
 }
@@ -63,7 +63,7 @@ func renderImport(t *testing.T, name string) []byte {
 		all.Processes, all.Devices = append(all.Processes, batch.Processes...), append(all.Devices, batch.Devices...)
 		all.Events = append(all.Events, batch.Events...)
 	}
-	return render(t, name, r.Header(), byKernel, r.Stats(), all)
+	return renderPage(t, name, r.Header(), byKernel, r.Stats(), all)
 }
 
 func (b *browser) photograph(name string) {
@@ -106,7 +106,7 @@ func TestInChromium(t *testing.T) {
 	events = append(events, tracing.Event{
 		Domain: tracing.Runtime, Operation: "cudaMalloc", Process: 1, Thread: 1, Start: 2 * quarter, End: 3 * quarter,
 	})
-	planted := render(t, "planted", tracing.Header{}, byKernel, tracing.Stats{Lost: tracing.Loss{Dropped: 12}},
+	planted := renderPage(t, "planted", tracing.Header{}, byKernel, tracing.Stats{Lost: tracing.Loss{Dropped: 12}},
 		tracing.Batch{Events: events})
 
 	b.run("sort", planted, func(t *testing.T) {
@@ -177,7 +177,7 @@ func TestInChromium(t *testing.T) {
 		Domain: tracing.Sample, Operation: tracing.ReadCounters, Process: e.Process, Flags: e.Flags, Start: e.Start,
 		End: e.End, Counters: e.Counters,
 	})
-	html := render(t, name, tracing.Header{Host: name}, byKernel, tracing.Stats{Notices: []string{name}},
+	html := renderPage(t, name, tracing.Header{Host: name}, byKernel, tracing.Stats{Notices: []string{name}},
 		tracing.Batch{
 			Processes: []tracing.Process{{ID: 1, Name: name}},
 			Devices:   []tracing.Device{{Process: 1, Name: name}}, Events: events,
@@ -194,7 +194,7 @@ func TestInChromium(t *testing.T) {
 		b.photograph("hostile")
 	})
 
-	b.run("empty", render(t, "empty", tracing.Header{}, byKernel, tracing.Stats{}), func(t *testing.T) {
+	b.run("empty", renderPage(t, "empty", tracing.Header{}, byKernel, tracing.Stats{}), func(t *testing.T) {
 		assert.Empty(t, b.texts("section"))
 		assert.Contains(t, b.text("#cards"), "0 kernels")
 	})
@@ -227,7 +227,7 @@ func TestInChromium(t *testing.T) {
 	batches := tracetest.Workload{Launches: 2000, Threads: 3, Kernels: 12, Frames: 1, Counted: true,
 		SamplePeriod: 100 * time.Microsecond}.Batches()
 	options := analysis.Options{By: analysis.ByKernel, Name: regexp.MustCompile("_1")}
-	b.run("counters", render(t, "counters", tracing.Header{Start: batches[0].Events[0].Start}, options, tracing.Stats{},
+	b.run("counters", renderPage(t, "counters", tracing.Header{Start: batches[0].Events[0].Start}, options, tracing.Stats{},
 		batches...), func(t *testing.T) {
 		assert.Equal(t, "Kernel|Counted|dram_read_bytes|dram_write_bytes|flops|occupancy", b.text("#counters th"))
 		assert.Len(t, b.texts("#counters tbody tr"), 3)
@@ -254,7 +254,7 @@ func BenchmarkPage(b *testing.B) {
 		b.Run(fmt.Sprint(2*launches, " events"), func(b *testing.B) {
 			batches, size := tracetest.Workload{Launches: launches, Threads: 4, Kernels: 50}.Batches(), 0
 			for b.Loop() {
-				size = len(render(b, "", tracing.Header{}, byKernel, tracing.Stats{}, batches...))
+				size = len(renderPage(b, "", tracing.Header{}, byKernel, tracing.Stats{}, batches...))
 			}
 			b.ReportMetric(float64(2*launches*b.N)/b.Elapsed().Seconds(), "events/s")
 			b.ReportMetric(float64(size)/1024, "KiB/page")

@@ -1,7 +1,6 @@
 package html
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 const (
@@ -84,7 +84,7 @@ func rowTables(r *analysis.Report) []*table {
 		t.Title = "API calls"
 		return []*table{timeTable(t, "Call", r.Rows)}
 	}
-	if r.By == analysis.ByRegion && len(r.Rows) == 1 && r.Rows[0].Name == "(no region)" {
+	if r.By == analysis.ByRegion && len(r.Rows) == 1 && r.Rows[0].Name == analysis.NoRegion {
 		return nil
 	}
 	t.Title = "Kernel time by " + string(r.By)
@@ -151,7 +151,7 @@ func deviceTable(devices []analysis.Device) *table {
 	if slices.ContainsFunc(devices, func(d analysis.Device) bool { return d.Approximate }) {
 		t.Note += " Some work came too far out of order to be placed, so it may be too low."
 	}
-	t.Note = strings.TrimSpace(t.Note + " " + analysis.QueuedNote(devices))
+	t.Note = strings.TrimSpace(t.Note + " " + render.QueuedNote(devices))
 	return fill(t, devices, func(d *analysis.Device) row {
 		return row{Cells: []any{label(d.Name), d.Busy, d.Share, d.Span}}
 	})
@@ -167,7 +167,7 @@ func gapTable(r *analysis.Report) *table {
 		t.Columns = t.Columns[:len(t.Columns)-1]
 	}
 	return fill(t, r.Gaps, func(g *analysis.Gap) row {
-		cells := []any{g.Duration, g.Start, label(g.Meanwhile()), shortName(g.Before), label(g.Device)}
+		cells := []any{g.Duration, g.Start, label(render.HostDuring(g)), shortName(g.Before), label(g.Device)}
 		return row{Cells: cells[:len(t.Columns)], Span: []time.Duration{g.Start, g.Duration}}
 	})
 }
@@ -242,9 +242,7 @@ func lineTable(r *analysis.Report) *table {
 		if l.Offset != nil {
 			place, detail = fmt.Sprintf("+%#x", *l.Offset), "No source line: "+whole(l.NoLine)
 		}
-		reasons := slices.SortedFunc(maps.Keys(l.Stalls), func(a, b string) int {
-			return cmp.Or(cmp.Compare(l.Stalls[b], l.Stalls[a]), cmp.Compare(a, b))
-		})
+		reasons := l.Reasons()
 		var top any
 		if len(reasons) > 0 {
 			top = label(reasons[0])

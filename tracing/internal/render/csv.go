@@ -1,4 +1,4 @@
-package analysis
+package render
 
 import (
 	"encoding/csv"
@@ -10,34 +10,38 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
-// WriteCSV writes a heading and every row, under the keys that they have in JSON.
-func (r *Report) WriteCSV(w io.Writer) error {
-	out := sheet{csv.NewWriter(w), r.Complete}
-	if r.By == ByLine {
-		r.writeLines(out)
+// ReportCSV writes a heading and every row, under the keys that they have in JSON.
+func ReportCSV(w io.Writer, r *analysis.Report) error {
+	out := newSheet(w, r.Complete)
+	if r.By == analysis.ByLine {
+		writeLines(out, r)
 	} else {
-		r.writeRows(out)
+		writeRows(out, r)
 	}
 	return out.close()
 }
 
-func (r *Report) writeRows(out sheet) {
+func writeRows(out sheet, r *analysis.Report) {
 	heading := []string{"name", "count", "total_ns", "share", "mean_ns", "median_ns", "p99_ns", "min_ns", "max_ns"}
 	switch r.By {
-	case ByKernel:
+	case analysis.ByKernel:
 		heading = append(heading, "kind")
-	case ByDevice:
+	case analysis.ByDevice:
 		heading = append(heading, "host", "ranks", "uuid", "busy_ns", "span_ns")
-	case ByProcess:
+	case analysis.ByProcess:
 		heading = append(heading, "host", "ranks", "pid")
 	}
-	counters := keysOf(r.Rows, func(row *Row) map[string]float64 { return row.Counters })
+	counters := keysOf(r.Rows, func(row *analysis.Row) map[string]float64 { return row.Counters })
 	if len(counters) > 0 {
 		heading = slices.Concat(heading, []string{"distorted", "counted"}, prefixed("counters.", counters))
 	}
-	devices := map[[2]string]Device{}
+	devices := map[[2]string]analysis.Device{}
 	for _, d := range r.Devices {
 		devices[[2]string{d.Name, d.UUID}] = d
 	}
@@ -46,13 +50,13 @@ func (r *Report) writeRows(out sheet) {
 		row := &r.Rows[i]
 		cells := []any{row.Name, row.Count, row.Total, row.Share, row.Mean, row.Median, row.P99, row.Min, row.Max}
 		switch r.By {
-		case ByKernel:
+		case analysis.ByKernel:
 			cells = append(cells, row.Kind)
-		case ByDevice:
+		case analysis.ByDevice:
 			d := devices[[2]string{row.Name, row.UUID}]
-			cells = append(cells, row.Host, joinRanks(row.Ranks), row.UUID, d.Busy, d.Span)
-		case ByProcess:
-			cells = append(cells, row.Host, joinRanks(row.Ranks), row.PID)
+			cells = append(cells, row.Host, row.RankList(), row.UUID, d.Busy, d.Span)
+		case analysis.ByProcess:
+			cells = append(cells, row.Host, row.RankList(), row.PID)
 		}
 		if len(counters) > 0 {
 			cells = appendValues(append(cells, row.Distorted, row.Counted), counters, row.Counters)
@@ -61,8 +65,8 @@ func (r *Report) writeRows(out sheet) {
 	}
 }
 
-func (r *Report) writeLines(out sheet) {
-	reasons := keysOf(r.Lines, func(l *Line) map[string]uint64 { return l.Stalls })
+func writeLines(out sheet, r *analysis.Report) {
+	reasons := keysOf(r.Lines, func(l *analysis.Line) map[string]uint64 { return l.Stalls })
 	heading := []string{
 		"name", "file", "line", "offset", "no_line", "source", "samples", "not_issued", "without_launch",
 	}
@@ -111,18 +115,29 @@ func optional[T any](p *T) any {
 	return *p
 }
 
-// sheet writes CSV for a spreadsheet. Having no other place for it, it ends each row with
-// whether the traces are complete.
+// sheet writes CSV for a spreadsheet. The last column of each row says whether the traces are
+// complete, because CSV has no other place for that.
 type sheet struct {
 	out      *csv.Writer
 	complete bool
+	// If the output is a terminal, the text is held in pending until close escapes it.
+	terminal io.Writer
+	pending  *strings.Builder
+}
+
+func newSheet(w io.Writer, complete bool) sheet {
+	if !display.IsTerminal(w) {
+		return sheet{out: csv.NewWriter(w), complete: complete}
+	}
+	pending := new(strings.Builder)
+	return sheet{out: csv.NewWriter(pending), complete: complete, terminal: w, pending: pending}
 }
 
 func (s sheet) heading(columns []string) {
 	for i, column := range columns {
 		columns[i] = asText(column)
 	}
-	_ = s.out.Write(append(columns, "complete")) // close has the error
+	_ = s.out.Write(append(columns, "complete")) // close returns any error.
 }
 
 func (s sheet) row(cells []any) {
@@ -140,12 +155,20 @@ func (s sheet) row(cells []any) {
 			record[i] = fmt.Sprint(v)
 		}
 	}
-	_ = s.out.Write(append(record, strconv.FormatBool(s.complete))) // close has the error
+	_ = s.out.Write(append(record, strconv.FormatBool(s.complete))) // close returns any error.
 }
 
 func (s sheet) close() error {
 	s.out.Flush()
-	return s.out.Error()
+	if s.terminal == nil {
+		return s.out.Error()
+	}
+	for line := range strings.Lines(s.pending.String()) {
+		if _, err := fmt.Fprintln(s.terminal, names.Escape(strings.TrimSuffix(line, "\n"))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // asText puts an apostrophe before what a spreadsheet might take for a formula.

@@ -1,7 +1,6 @@
-package analysis
+package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -11,11 +10,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
-const (
-	// defaultNameWidth holds where there is no terminal to fit.
-	defaultNameWidth = 72
-	minNameWidth     = 16
-)
+const minNameWidth = 16
 
 // grid is a table whose columns are flush right, but for the last. That holds names,
 // and gets the room that the others leave.
@@ -32,7 +27,8 @@ func newGrid(heading ...string) *grid {
 
 // add adds a line. With no cells, the name stands alone, and moves left if its column is narrow.
 func (g *grid) add(name func(width int) string, cells ...string) {
-	g.cells, g.names = append(g.cells, cells), append(g.names, name)
+	g.cells = append(g.cells, cells)
+	g.names = append(g.names, name)
 }
 
 // text fits the grid to a terminal's width, unless that is zero.
@@ -49,10 +45,10 @@ func (g *grid) text(terminal int) string {
 	}
 	var b strings.Builder
 	for n, line := range g.cells {
-		indent, nameWidth := taken, defaultNameWidth
+		indent, nameWidth := taken, display.DefaultWidth
 		if terminal > 0 {
 			if len(line) == 0 {
-				indent = min(taken, max(terminal-defaultNameWidth, 0))
+				indent = min(taken, max(terminal-display.DefaultWidth, 0))
 			}
 			nameWidth = max(terminal-indent, minNameWidth)
 		}
@@ -70,50 +66,28 @@ func (g *grid) text(terminal int) string {
 // plain is for text that is safe already, and is never shortened.
 func plain(text string) func(int) string { return func(int) string { return text } }
 
-// kernelName gives up first what tells C++ functions apart least.
+// kernelName, pathName and prose each escape a text, and shorten it in the way that suits its kind.
 func kernelName(name string) func(int) string {
-	return func(width int) string { return display.Shorten(names.Escape(cmp.Or(name, "(unnamed)")), width) }
+	return func(width int) string { return display.Name(name, width) }
 }
 
-// pathName gives up the beginning: the outermost regions or folders, or a GPU's model.
 func pathName(path string) func(int) string {
-	return func(width int) string { return display.CutStart(names.Escape(path), width) }
+	return func(width int) string { return display.Path(path, width) }
 }
 
-// prose gives up the end.
 func prose(text string) func(int) string {
 	return func(width int) string { return display.CutEnd(names.Escape(text), width) }
 }
 
-func formatName(name string) string { return kernelName(name)(defaultNameWidth) }
+func formatName(name string) string { return display.Name(name, display.DefaultWidth) }
 
 func formatShare(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
-func formatTime(d time.Duration) string {
-	return scale(float64(d), 1000, "ns", "µs", "ms", "s")
-}
-
 func markedTime(d time.Duration, distorted bool) string {
 	if distorted {
-		return distortedMark + formatTime(d)
+		return distortedMark + display.Time(d)
 	}
-	return formatTime(d)
-}
-
-func formatBytes(n uint64) string {
-	return scale(float64(n), 1024, "B", "KiB", "MiB", "GiB", "TiB")
-}
-
-// scale writes v in the largest unit that leaves at least one of it.
-func scale(v, step float64, units ...string) string {
-	if v < step {
-		return fmt.Sprintf("%.0f %s", v, units[0])
-	}
-	const rounding = 0.005
-	for ; v+rounding >= step && len(units) > 1; units = units[1:] {
-		v /= step
-	}
-	return fmt.Sprintf("%.2f %s", v, units[0])
+	return display.Time(d)
 }
 
 func plural(n uint64, noun string) string {

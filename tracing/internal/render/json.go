@@ -1,4 +1,4 @@
-package analysis
+package render
 
 import (
 	"bufio"
@@ -7,23 +7,25 @@ import (
 	"fmt"
 	"io"
 	"unicode"
+
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 )
 
-// WriteJSON writes all of the report.
-func (r *Report) WriteJSON(w io.Writer) error {
-	if r.By == ByLine {
+// ReportJSON writes all of the report.
+func ReportJSON(w io.Writer, r *analysis.Report) error {
+	if r.By == analysis.ByLine {
 		return writeJSON(w, struct {
-			*Report
-			Rows []Line `json:"rows"`
-		}{r, append([]Line{}, r.Lines...)})
+			*analysis.Report
+			Rows []analysis.Line `json:"rows"`
+		}{r, append([]analysis.Line{}, r.Lines...)})
 	}
 	return writeJSON(w, r)
 }
 
-// WriteJSON writes all of the diff.
-func (d *Diff) WriteJSON(w io.Writer) error { return writeJSON(w, d) }
+// DiffJSON writes all of the diff.
+func DiffJSON(w io.Writer, d *analysis.Diff) error { return writeJSON(w, d) }
 
-// isRawControl is true of what a terminal acts on and encoding/json lets through.
+// isRawControl reports whether a terminal acts on a character that encoding/json does not escape.
 func isRawControl(r rune) bool {
 	return r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 }
@@ -36,7 +38,7 @@ func writeJSON(w io.Writer, v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w) // Flush has the error
+	out := bufio.NewWriter(w) // Flush returns any error.
 	for r, _, err := text.ReadRune(); err == nil; r, _, err = text.ReadRune() {
 		if isRawControl(r) {
 			_, _ = fmt.Fprintf(out, `\u%04x`, r)

@@ -1,4 +1,5 @@
-package analysis
+// Package render prints reports and diffs as tables, JSON and CSV.
+package render
 
 import (
 	"fmt"
@@ -9,70 +10,72 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/names"
-	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 const (
-	maxTableRows = 25
-	maxTableGaps = 5
+	maxTableRows    = 25
+	maxTableGaps    = 5
+	maxTableThreads = 10
 )
 
-// WriteTable writes the report for a person to read: the GPUs, the longest rows, the copies,
+// ReportTable writes the report for a person to read: the GPUs, the longest rows, the copies,
 // the gaps, the sampled counters, the totals, what was lost and the notices. Names are
 // shortened to fit a terminal of the given width, or to 72 characters if that is zero.
-func (r *Report) WriteTable(w io.Writer, width int) error {
+func ReportTable(w io.Writer, r *analysis.Report, width int) error {
 	var tables []string
-	if len(r.Devices) > 0 && r.By != ByLine {
-		tables = append(tables, r.deviceTable().text(width))
+	if len(r.Devices) > 0 && r.By != analysis.ByLine {
+		tables = append(tables, deviceTable(r).text(width))
 	}
-	tables = append(tables, r.rowTable(width))
+	tables = append(tables, rowTable(r, width))
 	if len(r.Copies) > 0 {
-		tables = append(tables, r.copyTable().text(width))
+		tables = append(tables, copyTable(r).text(width))
 	}
 	if r.ShowsNoOrigin() {
-		tables = append(tables, r.noOriginTable().text(width))
+		tables = append(tables, noOriginTable(r).text(width))
 	}
-	if len(r.Gaps) > 0 && r.By != ByLine {
-		tables = append(tables, r.gapTable().text(width))
+	if len(r.Gaps) > 0 && r.By != analysis.ByLine {
+		tables = append(tables, gapTable(r).text(width))
 	}
 	for i := range r.Sampled {
-		tables = append(tables, r.Sampled[i].table(width))
+		tables = append(tables, sampledTable(&r.Sampled[i], width))
 	}
-	_, err := io.WriteString(w, strings.Join(append(tables, r.summary()), "\n"))
+	_, err := io.WriteString(w, strings.Join(append(tables, summary(r)), "\n"))
 	return err
 }
 
-func (r *Report) summary() string {
+func summary(r *analysis.Report) string {
 	var b strings.Builder
 	t := r.Totals
 	fmt.Fprintf(&b, "Kernels:  %d in %s\n", t.Kernels, markedTime(t.KernelTime, t.DistortedKernels > 0))
 	if t.Copies > 0 {
-		fmt.Fprintf(&b, "Copies:   %d in %s, %s\n", t.Copies, formatTime(t.CopyTime), totalSize(t.CopyBytes))
+		fmt.Fprintf(&b, "Copies:   %d in %s, %s\n", t.Copies, display.Time(t.CopyTime), totalSize(t.CopyBytes))
 	}
 	if t.Memsets > 0 {
-		fmt.Fprintf(&b, "Memsets:  %d in %s, %s\n", t.Memsets, formatTime(t.MemsetTime), totalSize(t.MemsetBytes))
+		fmt.Fprintf(&b, "Memsets:  %d in %s, %s\n", t.Memsets, display.Time(t.MemsetTime), totalSize(t.MemsetBytes))
 	}
-	fmt.Fprintf(&b, "Blocked:  %s\n", r.Sync)
+	fmt.Fprintf(&b, "Blocked:  %s\n", blockedTime(r.Sync))
 	if tt := t.ThreadTraces; tt != nil {
 		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"),
-			formatBytes(tt.Bytes), tt.MaybeTruncated)
+			display.Bytes(tt.Bytes), tt.MaybeTruncated)
 	}
 	if t.PCSamples != nil {
-		fmt.Fprintf(&b, "Samples:  %s\n", r.sampleSummary())
+		fmt.Fprintf(&b, "Samples:  %s\n", sampleSummary(r))
 	}
-	fmt.Fprintf(&b, "Recorded: %s over %s", plural(t.Events, "event"), formatTime(t.Duration-t.Unrecorded))
+	fmt.Fprintf(&b, "Recorded: %s over %s", plural(t.Events, "event"), display.Time(t.Duration-t.Unrecorded))
 	if t.Unrecorded > 0 {
-		fmt.Fprintf(&b, "; another %s was not recorded, and is neither busy nor idle", formatTime(t.Unrecorded))
+		fmt.Fprintf(&b, "; another %s was not recorded, and is neither busy nor idle", display.Time(t.Unrecorded))
 	}
 	b.WriteString("\n")
-	if r.Window != (Window{}) {
+	if r.Window != (analysis.Window{}) {
 		fmt.Fprintf(&b, "Window:   %s\n", r.Window)
 	}
 	if r.Name != "" {
 		fmt.Fprintf(&b, "Rows:     only those that match %s\n", names.Escape(r.Name))
 	}
 	fmt.Fprintf(&b, "Trace:    %s\n", r.Lost)
-	for _, note := range slices.Concat(r.counterNotes(), r.sampleNotes(), r.deviceNotes()) {
+	for _, note := range slices.Concat(counterNotes(r), sampleNotes(r), deviceNotes(r)) {
 		fmt.Fprintf(&b, "Note:     %s\n", note)
 	}
 	for _, notice := range r.Notices {
@@ -85,53 +88,43 @@ func totalSize(bytes uint64) string {
 	if bytes == 0 {
 		return "of unknown size"
 	}
-	return formatBytes(bytes)
+	return display.Bytes(bytes)
 }
 
-func (w Window) String() string {
-	if w.To == 0 {
-		return fmt.Sprintf("from %v to the end", w.From)
-	}
-	return fmt.Sprintf("from %v to %v", w.From, w.To)
-}
-
-// String says how long threads were blocked, or that the recording could not know.
-func (s Sync) String() string {
+// blockedTime says how long threads were blocked, or that the recording could not know.
+func blockedTime(s analysis.Sync) string {
 	if s.Count == 0 {
 		if s.Known {
 			return "no time in synchronisation"
 		}
-		if s.filtered {
+		if s.Filtered {
 			return "unknown: waits were not recorded (add sync to the filter)"
 		}
 		return "unknown: waits were not recorded"
 	}
-	text := fmt.Sprintf("%s in %s", formatTime(s.Time), plural(s.Count, "wait"))
+	text := fmt.Sprintf("%s in %s", display.Time(s.Time), plural(s.Count, "wait"))
 	if !s.Known {
 		return "at least " + text + ": not all waits were recorded"
 	}
 	return fmt.Sprintf("%s, %.0f%% of it in %s", text, 100*s.Rows[0].Share, formatName(s.Rows[0].Name))
 }
 
-// String says whether a trace is complete, and if not, what it lacks.
-func (l Lost) String() string { return names.Loss(tracing.Loss(l)) }
-
-func (r *Report) rowTable(width int) string {
+func rowTable(r *analysis.Report, width int) string {
 	switch {
 	case r.Name != "" && len(r.Rows)+len(r.Lines) == 0:
 		return "No row matches the name filter.\n"
-	case r.By == ByLine:
-		return r.lineTable(width)
+	case r.By == analysis.ByLine:
+		return lineTable(r, width)
 	case len(r.Rows) > 0:
-	case r.Window != Window{}:
+	case r.Window != analysis.Window{}:
 		return "Nothing of this kind starts in the window.\n"
-	case r.By == ByAPI:
+	case r.By == analysis.ByAPI:
 		return "No runtime or driver calls were recorded.\n"
 	default:
 		return "No kernels were recorded.\n"
 	}
 	counted, name := "KERNELS", pathName
-	if r.By == ByKernel || r.By == ByAPI {
+	if r.By == analysis.ByKernel || r.By == analysis.ByAPI {
 		counted, name = "COUNT", kernelName
 	}
 	g := newGrid("TOTAL", "SHARE", counted, "MEAN", "MEDIAN", "P99", strings.ToUpper(string(r.By)))
@@ -156,29 +149,49 @@ func (r *Report) rowTable(width int) string {
 	return g.text(width)
 }
 
-func (r *Report) copyTable() *grid {
+func copyTable(r *analysis.Report) *grid {
 	g := newGrid("TOTAL", "COUNT", "SIZE", "RATE", "COPY")
 	for _, row := range longest(r.Copies) {
 		size, rate := "-", "-" // some tools do not record sizes
 		if row.Bytes > 0 {
-			size = formatBytes(row.Bytes)
+			size = display.Bytes(row.Bytes)
 		}
 		if row.Bandwidth > 0 {
-			rate = scale(row.Bandwidth, 1000, "B/s", "kB/s", "MB/s", "GB/s", "TB/s")
+			rate = display.Scale(row.Bandwidth, 1000, "B/s", "kB/s", "MB/s", "GB/s", "TB/s")
 		}
-		g.add(prose(row.Name), formatTime(row.Total), fmt.Sprint(row.Count), size, rate)
+		g.add(prose(row.Name), display.Time(row.Total), fmt.Sprint(row.Count), size, rate)
+	}
+	return g
+}
+
+func noOriginTable(r *analysis.Report) *grid {
+	shown := r.NoOrigin
+	if len(shown) > maxTableThreads {
+		const kept = maxTableThreads - 1
+		rest := analysis.ThreadWork{Name: leftOut(len(shown) - kept)}
+		for _, w := range shown[kept:] {
+			rest.Total += w.Total
+			rest.Kernels += w.Kernels
+			rest.Copies += w.Copies
+			rest.Memsets += w.Memsets
+		}
+		shown = append(shown[:kept:kept], rest)
+	}
+	g := newGrid("TOTAL", "KERNELS", "COPIES", "MEMSETS", "NO ORIGIN: LAUNCHED BY")
+	for _, w := range shown {
+		g.add(prose(w.Name), display.Time(w.Total), fmt.Sprint(w.Kernels), fmt.Sprint(w.Copies), fmt.Sprint(w.Memsets))
 	}
 	return g
 }
 
 // longest returns the first rows, and one without counters for all the others.
 // Rows that have counters were asked for, so they have an allowance of their own.
-func longest(rows []Row) (shown []Row) {
+func longest(rows []analysis.Row) (shown []analysis.Row) {
 	if len(rows) <= maxTableRows {
 		return rows
 	}
 	const kept = maxTableRows - 1
-	var others Row
+	var others []analysis.Row
 	counted := 0
 	for i, row := range rows {
 		if row.Counted > 0 {
@@ -187,18 +200,13 @@ func longest(rows []Row) (shown []Row) {
 		if i < kept || row.Counted > 0 && counted <= kept {
 			shown = append(shown, row)
 		} else {
-			others.merge(&row)
-			others.Share += row.Share
+			others = append(others, row)
 		}
 	}
-	if others.empty() {
+	if len(others) == 0 {
 		return shown
 	}
-	others.Name = leftOut(len(rows) - len(shown))
-	share := others.Share
-	others.derive(0)
-	others.Share = share
-	return append(shown, others)
+	return append(shown, analysis.SumRows(leftOut(len(others)), others))
 }
 
 func leftOut(n int) string { return fmt.Sprintf("(%d more: --format json lists them)", n) }

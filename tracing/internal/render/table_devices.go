@@ -1,4 +1,4 @@
-package analysis
+package render
 
 import (
 	"cmp"
@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
-func (r *Report) deviceTable() *grid {
+func deviceTable(r *analysis.Report) *grid {
 	g := newGrid("BUSY", "SPAN", "OF SPAN", "OF TRACE", "GPU")
 	shown := r.Devices[:min(len(r.Devices), maxTableRows)]
 	for i, d := range shown {
@@ -19,7 +20,7 @@ func (r *Report) deviceTable() *grid {
 			number := fmt.Sprintf("#%d ", i+1)
 			name = func(width int) string { return number + pathName(d.Name)(width-len(number)) }
 		}
-		g.add(name, markedTime(d.Busy, d.Approximate), formatTime(d.Span), formatShare(d.Share),
+		g.add(name, markedTime(d.Busy, d.Approximate), display.Time(d.Span), formatShare(d.Share),
 			formatShare(d.TraceShare))
 	}
 	if more := len(r.Devices) - len(shown); more > 0 {
@@ -28,8 +29,8 @@ func (r *Report) deviceTable() *grid {
 	return g
 }
 
-func (r *Report) deviceNotes() (notes []string) {
-	if slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Approximate }) {
+func deviceNotes(r *analysis.Report) (notes []string) {
+	if slices.ContainsFunc(r.Devices, func(d analysis.Device) bool { return d.Approximate }) {
 		notes = append(notes, "Some work came too far out of order to be placed: "+
 			"a busy time marked "+distortedMark+" may be too low.")
 	}
@@ -40,7 +41,7 @@ func (r *Report) deviceNotes() (notes []string) {
 }
 
 // QueuedNote says for how long GPUs seem to have run work from before the recording, if any did.
-func QueuedNote(devices []Device) string {
+func QueuedNote(devices []analysis.Device) string {
 	var longest time.Duration
 	for _, d := range devices {
 		longest = max(longest, d.Queued)
@@ -49,46 +50,45 @@ func QueuedNote(devices []Device) string {
 		return ""
 	}
 	return "A GPU's first work waited behind work that was not recorded. " +
-		"Up to " + formatTime(longest) + " of its time is therefore neither busy nor idle."
+		"Up to " + display.Time(longest) + " of its time is therefore neither busy nor idle."
 }
 
-func (r *Report) gapTable() *grid {
+func gapTable(r *analysis.Report) *grid {
 	several := len(r.Devices) > 1
 	g := newGrid("IDLE", "AT", "THE HOST MEANWHILE")
 	if several {
 		g = newGrid("IDLE", "AT", "GPU", "THE HOST MEANWHILE")
 	}
 	for _, gap := range r.Gaps[:min(len(r.Gaps), maxTableGaps)] {
-		cells := []string{formatTime(gap.Duration), formatTime(gap.Start)}
+		cells := []string{display.Time(gap.Duration), display.Time(gap.Start)}
 		if several {
-			cells = append(cells, fmt.Sprintf("#%d", 1+slices.IndexFunc(r.Devices, func(d Device) bool {
-				return d.Name == gap.Device
-			})))
+			i := slices.IndexFunc(r.Devices, func(d analysis.Device) bool { return d.Name == gap.Device })
+			cells = append(cells, fmt.Sprintf("#%d", i+1))
 		}
-		g.add(prose(gap.Meanwhile()), cells...)
+		g.add(prose(HostDuring(&gap)), cells...)
 	}
 	return g
 }
 
-// Meanwhile sums up Host in a few words: the first call, operator and range, each with
+// HostDuring sums up a gap's Host in a few words: the first call, operator and range, each with
 // its part of the gap. Those that cover half of it lead, and the rest follow by size. The
 // names in it are not escaped.
-func (g *Gap) Meanwhile() string {
-	var firsts []Activity
+func HostDuring(g *analysis.Gap) string {
+	var firsts []analysis.Activity
 	for i, a := range g.Host {
-		if i == 0 || levelOf(tracing.Domain(a.Domain)) != levelOf(tracing.Domain(g.Host[i-1].Domain)) {
+		if i == 0 || a.Level() != g.Host[i-1].Level() {
 			firsts = append(firsts, a)
 		}
 	}
 	if len(firsts) == 0 {
 		return "nothing that was recorded"
 	}
-	slices.SortStableFunc(firsts, func(a, b Activity) int {
+	slices.SortStableFunc(firsts, func(a, b analysis.Activity) int {
 		return cmp.Compare(min(2*b.Time, g.Duration), min(2*a.Time, g.Duration))
 	})
 	var parts []string
 	for _, a := range firsts {
-		share := fmt.Sprintf("%.0f%%", 100*ratio(a.Time, g.Duration))
+		share := fmt.Sprintf("%.0f%%", 100*analysis.Ratio(a.Time, g.Duration))
 		if share == "0%" {
 			share = "<1%"
 		}

@@ -1,13 +1,11 @@
-package analysis
+package render
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/stalls"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
@@ -16,7 +14,7 @@ const (
 	maxSourceWidth = 100
 )
 
-func (r *Report) lineTable(width int) string {
+func lineTable(r *analysis.Report, width int) string {
 	if len(r.Lines) == 0 {
 		return "No PC samples were recorded: record with --pc-sampling.\n"
 	}
@@ -30,8 +28,8 @@ func (r *Report) lineTable(width int) string {
 	}
 	for i := range shown {
 		l := &shown[i]
-		add(l.Samples, l.NotIssued.Samples, l.title)
-		for _, detail := range l.details() {
+		add(l.Samples, l.NotIssued.Samples, func(width int) string { return lineTitle(l, width) })
+		for _, detail := range lineDetails(l) {
 			if width == 0 {
 				g.add(plain("  " + detail))
 			} else {
@@ -42,14 +40,15 @@ func (r *Report) lineTable(width int) string {
 	if others := r.Lines[len(shown):]; len(others) > 0 {
 		var samples, notIssued uint64
 		for i := range others {
-			samples, notIssued = samples+others[i].Samples, notIssued+others[i].NotIssued.Samples
+			samples += others[i].Samples
+			notIssued += others[i].NotIssued.Samples
 		}
 		add(samples, notIssued, prose(leftOut(len(others))))
 	}
 	return g.text(width)
 }
 
-func (l *Line) title(width int) string {
+func lineTitle(l *analysis.Line, width int) string {
 	rest := func(taken string) int { return max(width-display.Width(taken), minNameWidth) }
 	if l.Offset != nil {
 		offset := fmt.Sprintf(" +%#x", *l.Offset)
@@ -59,16 +58,14 @@ func (l *Line) title(width int) string {
 	return place + kernelName(l.Name)(rest(place))
 }
 
-// details returns what goes under a line's title.
-func (l *Line) details() (details []string) {
+// lineDetails returns what goes under a line's title.
+func lineDetails(l *analysis.Line) (details []string) {
 	if l.NoLine != "" {
 		details = append(details, "no line: "+formatText(l.NoLine))
 	} else if l.Source != "" {
 		details = append(details, "| "+formatText(l.Source))
 	}
-	reasons := slices.SortedFunc(maps.Keys(l.Stalls), func(a, b string) int {
-		return cmp.Or(cmp.Compare(l.Stalls[b], l.Stalls[a]), strings.Compare(a, b))
-	})
+	reasons := l.Reasons()
 	var top []string
 	for _, reason := range reasons[:min(len(reasons), maxTableStalls)] {
 		top = append(top, fmt.Sprintf("%s %s (%s)", percent(l.Stalls[reason], l.Samples),
@@ -82,27 +79,26 @@ func (l *Line) details() (details []string) {
 
 func formatText(text string) string { return prose(text)(maxSourceWidth) }
 
-func percent(part, whole uint64) string { return formatShare(ratio(part, whole)) }
+func percent(part, whole uint64) string { return formatShare(analysis.Ratio(part, whole)) }
 
 // sampleSummary is the line of the totals for a trace that has PC samples.
-func (r *Report) sampleSummary() string {
+func sampleSummary(r *analysis.Report) string {
 	s := r.Totals.PCSamples
 	summary := plural(s.Samples, "PC sample")
 	if s.NotIssued > 0 {
 		summary += fmt.Sprintf(", %d of them with nothing issued", s.NotIssued)
 	}
-	if r.By != ByLine {
+	if r.By != analysis.ByLine {
 		summary += ": --by line shows them"
 	}
 	return summary
 }
 
-func (r *Report) sampleNotes() []string {
+func sampleNotes(r *analysis.Report) []string {
 	s := r.Totals.PCSamples
-	if r.By != ByLine || s == nil || s.WithoutLaunch == 0 {
+	if r.By != analysis.ByLine || s == nil || s.WithoutLaunch == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("For %d of the %s only the function is known, and not the launch, "+
-		"its regions or its stack.",
-		s.WithoutLaunch, plural(s.Samples, "sample"))}
+	const format = "For %d of the %s only the function is known, and not the launch, its regions or its stack."
+	return []string{fmt.Sprintf(format, s.WithoutLaunch, plural(s.Samples, "sample"))}
 }

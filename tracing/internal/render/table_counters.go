@@ -1,4 +1,4 @@
-package analysis
+package render
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // counterLines returns what goes under the name of a row that has counters.
-func counterLines(row Row) []string {
+func counterLines(row analysis.Row) []string {
 	heading := "counters of " + plural(row.Counted, "kernel")
 	if row.Counted < row.Count {
 		heading = fmt.Sprintf("counters of %d of %d kernels", row.Counted, row.Count)
@@ -38,7 +39,7 @@ func counterLines(row Row) []string {
 	for i, name := range shown {
 		short := formatName(name)
 		line := fmt.Sprintf("    %s  %*s", short, nameWidth-display.Width(short)+valueWidth, values[i])
-		if row.sums[name].rate {
+		if row.IsRate(name) {
 			line += "  mean"
 		}
 		lines = append(lines, line)
@@ -66,7 +67,7 @@ func achievedSpeeds(perSecond map[string]float64) (speeds []string) {
 	return speeds
 }
 
-func (d *Sampled) table(width int) string {
+func sampledTable(d *analysis.Sampled, width int) string {
 	g := newGrid("MEAN", "MAX", "TOTAL", "COUNTER")
 	shown, more := shownCounters(d.Counters)
 	for _, name := range shown {
@@ -80,7 +81,7 @@ func (d *Sampled) table(width int) string {
 		g.add(prose(leftOut(more)))
 	}
 	return fmt.Sprintf("%s: %s over %s\n%s", formatName(d.Name), plural(d.Samples, "sample"),
-		formatTime(d.Time), g.text(width))
+		display.Time(d.Time), g.text(width))
 }
 
 func shownCounters[V any](counters map[string]V) (names []string, more int) {
@@ -90,21 +91,21 @@ func shownCounters[V any](counters map[string]V) (names []string, more int) {
 }
 
 // counterNotes explains what the rows show of counters, and what they cannot.
-func (r *Report) counterNotes() (notes []string) {
+func counterNotes(r *analysis.Report) (notes []string) {
 	if n := r.Totals.DistortedKernels; n > 0 {
 		verb, times := "were", "marked "+distortedMark
 		if n == 1 {
 			verb = "was"
 		}
-		if r.By == ByAPI {
+		if r.By == analysis.ByAPI {
 			times += " and those of calls"
 		}
 		notes = append(notes, fmt.Sprintf("%s ran alone or %s replayed for counters, which distorts the times %s.",
 			plural(n, "kernel"), verb, times))
 	}
-	if r.By == ByAPI && r.Totals.CountedKernels > 0 {
+	if r.By == analysis.ByAPI && r.Totals.CountedKernels > 0 {
 		notes = append(notes, "Counters belong to kernels and not to calls: --by kernel shows them.")
-	} else if r.By == ByLine && r.Totals.CountedKernels > 0 {
+	} else if r.By == analysis.ByLine && r.Totals.CountedKernels > 0 {
 		notes = append(notes, "Counters belong to kernels and not to lines: --by kernel shows them.")
 	}
 	return notes
@@ -139,5 +140,5 @@ func formatSpeed(name string, v float64) string {
 	case tracing.FLOPs:
 		unit = "FLOP/s"
 	}
-	return scale(v, 1000, unit, "k"+unit, "M"+unit, "G"+unit, "T"+unit, "P"+unit)
+	return display.Scale(v, 1000, unit, "k"+unit, "M"+unit, "G"+unit, "T"+unit, "P"+unit)
 }
