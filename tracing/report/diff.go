@@ -63,10 +63,10 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 		return nil, fmt.Errorf("diff: %w", err)
 	}
 	first, second := analysis.NewDiffBuilder(window), analysis.NewDiffBuilder(window)
-	if err := read(before, first.Begin(before.Header())); err != nil {
+	if err := read(before, first, nil); err != nil {
 		return nil, fmt.Errorf("the old recording: %w", err)
 	}
-	if err := read(after, second.Begin(after.Header())); err != nil {
+	if err := read(after, second, nil); err != nil {
 		return nil, fmt.Errorf("the new recording: %w", err)
 	}
 	d := analysis.Compare(first, second)

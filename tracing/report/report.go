@@ -119,9 +119,6 @@ type Device struct {
 
 // Write reads a recording to its end, and writes its report to w, which may be [io.Discard].
 func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
-	options := analysis.Options{
-		By: analysis.By(cmp.Or(o.By, ByKernel)), Window: analysis.Window{From: o.From, To: o.To}, Name: o.Name,
-	}
 	sources, err := o.allowedSources(w)
 	if err != nil {
 		return nil, fmt.Errorf("report: SourceDir: %w", err)
@@ -129,16 +126,23 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	if err := o.Check(); err != nil {
 		return nil, fmt.Errorf("report: %w", err)
 	}
+	options := analysis.Options{
+		By: analysis.By(cmp.Or(o.By, ByKernel)), Window: analysis.Window{From: o.From, To: o.To}, Name: o.Name,
+	}
+	var timeline *html.Timeline
 	if o.Format == HTML {
-		return writePage(w, recording, options, sources, cmp.Or(o.Title, "GPU profile"))
+		options.Also = html.Groupings
+		timeline = html.NewTimeline(recording.Header(), options.Window)
 	}
 	builder := analysis.New(options)
-	if err := read(recording, builder.Begin(recording.Header())); err != nil {
+	if err := read(recording, builder, timeline); err != nil {
 		return nil, err
 	}
 	r := builder.Report()
 	r.ReadSources(sources)
 	switch o.Format {
+	case HTML:
+		err = html.Write(w, cmp.Or(o.Title, "GPU profile"), r, timeline)
 	case JSON:
 		err = render.ReportJSON(w, r)
 	case CSV:
@@ -160,19 +164,6 @@ func (o Options) allowedSources(w io.Writer) (analysis.Sources, error) {
 		return analysis.SourcesFor(w), nil
 	}
 	return analysis.Sources{}, nil
-}
-
-func writePage(w io.Writer, recording tracing.Reader, options analysis.Options,
-	sources analysis.Sources, title string) (*Summary, error) {
-	builder := html.NewBuilder(recording.Header(), options)
-	if err := read(recording, builder); err != nil {
-		return nil, err
-	}
-	builder.ReadSources(sources)
-	if err := builder.WriteHTML(w, title); err != nil {
-		return nil, err
-	}
-	return summarize(builder.Report()), nil
 }
 
 func summarize(r *analysis.Report) *Summary {
@@ -202,16 +193,16 @@ func choose[T ~string](option string, value T, choices ...T) error {
 	return nil
 }
 
-type sink interface {
-	Write(*tracing.Batch) error
-	Close(tracing.Stats) error
-}
-
-func read(recording tracing.Reader, to sink) error {
+// read adds a whole recording to a builder, and to the timeline unless that is nil.
+func read(recording tracing.Reader, builder *analysis.Builder, timeline *html.Timeline) error {
+	sums := builder.Begin(recording.Header())
 	batch, err := recording.Next()
 	for ; err == nil; batch, err = recording.Next() {
-		if err := to.Write(batch); err != nil {
+		if err := sums.Write(batch); err != nil {
 			return err
+		}
+		if timeline != nil {
+			timeline.Add(batch)
 		}
 	}
 	stats := recording.Stats()
@@ -220,5 +211,9 @@ func read(recording tracing.Reader, to sink) error {
 	} else if err != io.EOF {
 		return err
 	}
-	return to.Close(stats)
+	sums.Close(stats)
+	if timeline != nil {
+		timeline.MarkUnrecorded(sums)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,15 +18,18 @@ type Builder struct {
 	limits  limits
 	totals  Totals
 
-	rows, copies, waits rowSet
-	memsets             Row
-	sampled             rowSet // a row for each device, of its samples
-	// regions is filled, beside the rows of kernels, only for a diff.
-	regions    *rowSet
-	regionRows regionRows
-	threads    threadSums
+	// groupings has the rows of each kind that the options ask for. The fields below point
+	// to the same sets, to save a lookup for each event, and are nil if not asked for.
+	groupings                                      map[By]*rowSet
+	byKernel, byRegion, byAPI, byDevice, byProcess *rowSet
+	// byLine has only the filter and the room of lines. The rows are in lines.
+	byLine     *rowSet
 	lines      lineSet
-	lineRoom   room
+	regionRows regionRows
+
+	copies, waits rowSet
+	sampled       rowSet // a row for each device, of its samples
+	threads       threadSums
 
 	labels      []label
 	kernelNames *symbols
@@ -41,25 +45,26 @@ type Builder struct {
 	duration     time.Duration
 	// stats has the losses and the notices of the recordings that were closed.
 	stats tracing.Stats
-	// missedWaits says that a recording could not see waits, filteredWaits that its filter
-	// was why, and droppedCalls that gaps were explained without the shortest calls.
-	missedWaits, filteredWaits, droppedCalls bool
+	// missedWaits says that a recording could not see waits, and filteredWaits that its filter was why.
+	missedWaits, filteredWaits bool
+	// droppedCalls says that gaps were explained without the shortest calls.
+	droppedCalls bool
 	// missedTransfers says that a recording's filter left out copies or memsets.
 	missedTransfers bool
-	// rowsOnly says that it was made by NewRowsBuilder.
-	rowsOnly bool
 }
-
-// NewBuilder returns a Builder of whole recordings.
-func NewBuilder(by By) *Builder { return New(Options{By: by}) }
 
 // New returns a Builder that holds no recording.
 func New(o Options) *Builder {
 	b := &Builder{
-		options: o, limits: defaultLimits, lines: lineSet{},
+		options: o, limits: defaultLimits, lines: lineSet{}, groupings: map[By]*rowSet{},
 		gpus: map[gpuKey]*gpu{}, domainNames: map[tracing.Domain]*symbols{},
 	}
-	b.rows.filter = o.Name
+	for _, by := range o.Also {
+		b.groupings[by] = new(rowSet)
+	}
+	b.groupings[o.By] = &rowSet{filter: o.Name}
+	b.byKernel, b.byRegion, b.byAPI = b.groupings[ByKernel], b.groupings[ByRegion], b.groupings[ByAPI]
+	b.byDevice, b.byProcess, b.byLine = b.groupings[ByDevice], b.groupings[ByProcess], b.groupings[ByLine]
 	b.kernelNames = newSymbols(tracing.Kernel, &b.labels, b.describeKernel)
 	b.runtimeNames = newSymbols(tracing.Runtime, &b.labels, b.describeCall)
 	b.driverNames = newSymbols(tracing.Driver, &b.labels, b.describeCall)
@@ -67,21 +72,23 @@ func New(o Options) *Builder {
 }
 
 func (b *Builder) describeKernel(mangled string, listed bool) (s symbol) {
-	switch o := b.options; {
-	case o.By == ByKernel && !listed && o.Name == nil:
-		s.row = &b.rows.others // demangling each launch would take too long
-	case o.By == ByKernel:
-		s.row = b.rows.named(names.Demangle(mangled))
-	case o.By == ByLine && o.Name != nil:
-		s.selected = o.Name.MatchString(names.Demangle(mangled))
+	switch rows := b.byKernel; {
+	case rows == nil:
+	case !listed && rows.filter == nil:
+		s.row = &rows.others // Demangling for each launch would take too long.
+	default:
+		s.row = rows.named(names.Demangle(mangled))
+	}
+	if b.byLine != nil && b.byLine.filter != nil {
+		s.selected = b.byLine.filter.MatchString(names.Demangle(mangled))
 	}
 	return s
 }
 
 func (b *Builder) describeCall(name string, _ bool) symbol {
 	s := symbol{waits: waitingCall.MatchString(name)}
-	if b.options.By == ByAPI {
-		s.row = b.rows.named(name)
+	if b.byAPI != nil {
+		s.row = b.byAPI.named(name)
 	}
 	return s
 }
@@ -109,14 +116,15 @@ func (b *Builder) addVendor(v tracing.Vendor) {
 // Report returns the sums so far. Busy times, gaps and waits are whole only for
 // recordings that were closed.
 func (b *Builder) Report() *Report {
+	first := b.grouping(b.options.By)
 	r := &Report{
 		Complete:   b.stats.Lost.Complete(),
 		Lost:       Lost(b.stats.Lost),
 		Totals:     b.totals,
 		By:         b.options.By,
 		Window:     b.options.Window,
-		Rows:       b.rows.sorted(),
-		Lines:      b.lines.sorted(),
+		Rows:       first.Rows,
+		Lines:      first.Lines,
 		Copies:     b.copies.sorted(),
 		NoOrigin:   b.threads.sorted(),
 		Devices:    b.devices(),
@@ -141,12 +149,25 @@ func (b *Builder) Report() *Report {
 	if b.options.Name != nil {
 		r.Name = b.options.Name.String()
 	}
-	if r.By == ByKernel {
-		for i := range r.Rows {
-			r.Rows[i].Kind = KindOf(r.Rows[i].Name)
+	for _, by := range b.options.Also {
+		if by != r.By {
+			r.Also = append(r.Also, b.grouping(by))
 		}
 	}
 	return r
+}
+
+func (b *Builder) grouping(by By) Grouping {
+	g := Grouping{By: by, Rows: b.groupings[by].sorted()}
+	switch by {
+	case ByLine:
+		g.Lines = b.lines.sorted()
+	case ByKernel:
+		for i := range g.Rows {
+			g.Rows[i].Kind = KindOf(g.Rows[i].Name)
+		}
+	}
+	return g
 }
 
 // notices returns the recordings' notices, and one more if some names found no room.
@@ -156,7 +177,8 @@ func (b *Builder) notices() NoticeList {
 	for _, notice := range b.stats.AllNotices() {
 		list.add(notice.Code, notice.Text)
 	}
-	if b.rows.others.Count > 0 || b.regions != nil && b.regions.others.Count > 0 {
+	overflowed := func(rows *rowSet) bool { return rows.others.Count > 0 }
+	if slices.ContainsFunc(slices.Collect(maps.Values(b.groupings)), overflowed) {
 		const format = "The trace has more than %d names, or %d MiB of them: the later ones share the row %s."
 		list.add(tracing.NoticeDetailLost, fmt.Sprintf(format, maxNames, maxNameBytes>>20, otherNames))
 	}

@@ -101,7 +101,7 @@ func TestOnlyRecordedTimeIsIdle(t *testing.T) {
 			for i := range c.batches {
 				require.NoError(t, recording.Write(&c.batches[i]))
 			}
-			require.NoError(t, recording.Close(tracing.Stats{Duration: 100 * time.Millisecond}))
+			recording.Close(tracing.Stats{Duration: 100 * time.Millisecond})
 			r := b.Report()
 			require.Len(t, r.Devices, 1)
 			d := r.Devices[0]

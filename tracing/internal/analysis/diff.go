@@ -85,9 +85,7 @@ type PerLaunch struct {
 
 // NewDiffBuilder returns a Builder for one side of Compare.
 func NewDiffBuilder(w Window) *Builder {
-	b := New(Options{By: ByKernel, Window: w})
-	b.regions = &rowSet{}
-	return b
+	return New(Options{By: ByKernel, Also: []By{ByRegion}, Window: w})
 }
 
 // profilerStep matches the range in which PyTorch's profiler numbers each step.
@@ -102,19 +100,20 @@ func Compare(before, after *Builder) *Diff {
 		Name: "total", OldCount: before.totals.Kernels, NewCount: after.totals.Kernels,
 		Old: before.totals.KernelTime, New: after.totals.KernelTime,
 	}.finished()
-	d.Kernels = byLaunch(changes(&before.rows, &after.rows, sameName))
+	d.Kernels = byLaunch(changes(before.byKernel, after.byKernel, sameName))
 	d.Copies = byLaunch(changes(&before.copies, &after.copies, sameName))
 	d.CopyTotal = Change{
 		Name: "total", OldCount: before.totals.Copies, NewCount: after.totals.Copies,
 		Old: before.totals.CopyTime, New: after.totals.CopyTime,
 	}.finished()
-	d.Memsets = Change{Name: string(tracing.Memset)}
-	d.Memsets.addOld(&before.memsets)
-	d.Memsets.addNew(&after.memsets)
-	d.Memsets = d.Memsets.finished().withPerLaunch()
+	d.Memsets = Change{
+		Name: string(tracing.Memset), OldCount: before.totals.Memsets, NewCount: after.totals.Memsets,
+		Old: before.totals.MemsetTime, New: after.totals.MemsetTime,
+		oldBytes: before.totals.MemsetBytes, newBytes: after.totals.MemsetBytes,
+	}.finished().withPerLaunch()
 	d.sameWork = !before.missedTransfers && !after.missedTransfers
-	d.Kinds = changes(&before.rows, &after.rows, func(name string) string { return string(KindOf(name)) })
-	d.Regions = changes(before.regions, after.regions, func(path string) string {
+	d.Kinds = changes(before.byKernel, after.byKernel, func(name string) string { return string(KindOf(name)) })
+	d.Regions = changes(before.byRegion, after.byRegion, func(path string) string {
 		return profilerStep.ReplaceAllLiteralString(path, "ProfilerStep")
 	})
 	return d
@@ -129,24 +128,26 @@ func (b *Builder) side() Side {
 	}
 }
 
-// changes pairs the rows that group gives one name.
+// changes pairs the rows of two recordings. group gives the name under which a row counts.
+// A diff compares times, so it leaves out the rows that have only counters.
 func changes(before, after *rowSet, group func(string) string) []Change {
-	sums := map[string]Change{}
-	for name, row := range before.all() {
-		name = group(name)
-		c := sums[name]
-		c.addOld(row)
-		sums[name] = c
+	sums := map[string]*Change{}
+	addAll := func(rows *rowSet, add func(*Change, *Row)) {
+		for name, row := range rows.all() {
+			if row.Count == 0 {
+				continue
+			}
+			name = group(name)
+			if sums[name] == nil {
+				sums[name] = &Change{Name: name}
+			}
+			add(sums[name], row)
+		}
 	}
-	for name, row := range after.all() {
-		name = group(name)
-		c := sums[name]
-		c.addNew(row)
-		sums[name] = c
-	}
+	addAll(before, (*Change).addOld)
+	addAll(after, (*Change).addNew)
 	list := make([]Change, 0, len(sums))
-	for name, c := range sums {
-		c.Name = name
+	for _, c := range sums {
 		list = append(list, c.finished())
 	}
 	slices.SortFunc(list, func(a, b Change) int {
@@ -159,11 +160,15 @@ func changes(before, after *rowSet, group func(string) string) []Change {
 func sameName(name string) string { return name }
 
 func (c *Change) addOld(row *Row) {
-	c.OldCount, c.Old, c.oldBytes = c.OldCount+row.Count, c.Old+row.Total, c.oldBytes+row.Bytes
+	c.OldCount += row.Count
+	c.Old += row.Total
+	c.oldBytes += row.Bytes
 }
 
 func (c *Change) addNew(row *Row) {
-	c.NewCount, c.New, c.newBytes = c.NewCount+row.Count, c.New+row.Total, c.newBytes+row.Bytes
+	c.NewCount += row.Count
+	c.New += row.Total
+	c.newBytes += row.Bytes
 }
 
 // byLaunch adds the times per launch, and moves up the rows in which those changed most.

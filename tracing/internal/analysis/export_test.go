@@ -8,3 +8,6 @@ func (r *Recording) Held() int {
 	work, host := r.sweep.held()
 	return work + host
 }
+
+// NewBuilder returns a Builder of whole recordings.
+func NewBuilder(by By) *Builder { return New(Options{By: by}) }

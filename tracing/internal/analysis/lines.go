@@ -96,18 +96,21 @@ func (b *Builder) addPCSample(e *tracing.Event) {
 	var withoutLaunch uint64
 	if repeated {
 		b.pcSamples.NotIssued += n
-	} else if b.pcSamples.Samples += n; e.Correlation == 0 {
-		withoutLaunch = n
+	} else {
+		b.pcSamples.Samples += n
+		if e.Correlation == 0 {
+			withoutLaunch = n
+		}
 	}
 	b.pcSamples.WithoutLaunch += withoutLaunch
-	if b.options.By != ByLine {
+	if b.byLine == nil {
 		return
 	}
-	if b.options.Name != nil && !b.kernelNames.of(e.Name).selected {
+	if b.byLine.filter != nil && !b.kernelNames.of(e.Name).selected {
 		return
 	}
 	key := lineOf(e)
-	if b.lines[key] == nil && !b.lineRoom.take(len(key.function)+len(key.File)+len(key.NoLine)) {
+	if b.lines[key] == nil && !b.byLine.room.take(len(key.function)+len(key.File)+len(key.NoLine)) {
 		key = lineKey{function: otherNames, Place: stalls.Place{NoLine: "the trace has more lines than a report holds"}}
 	}
 	l := b.lines.at(key)
@@ -140,14 +143,10 @@ func (s lineSet) sorted() (lines []Line) {
 			l.NotIssued.add(reason, n)
 		}
 	}
-	keys := make([]lineKey, 0, len(merged))
-	for k := range merged {
-		keys = append(keys, k)
-	}
-	slices.SortFunc(keys, func(a, b lineKey) int {
+	keys := slices.SortedFunc(maps.Keys(merged), func(a, b lineKey) int {
 		return cmp.Or(cmp.Compare(merged[b].Samples, merged[a].Samples), strings.Compare(a.function, b.function),
-			strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.offset,
-				b.offset), strings.Compare(a.NoLine, b.NoLine))
+			strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.offset, b.offset), strings.Compare(a.NoLine, b.NoLine))
 	})
 	for _, k := range keys {
 		lines = append(lines, *merged[k])

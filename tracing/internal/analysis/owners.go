@@ -93,7 +93,7 @@ func (r *Recording) rowOf(p *process) *Row {
 		if p.HasRank {
 			place.Ranks = []uint32{p.Rank}
 		}
-		p.row = r.sum.rows.named(place.label(cmp.Or(p.Name, "process"), r.pidOf(p)))
+		p.row = r.sum.byProcess.named(place.label(cmp.Or(p.Name, "process"), r.pidOf(p)))
 		p.row.Place = place
 	}
 	return p.row

@@ -56,10 +56,6 @@ func (b *Builder) Begin(h tracing.Header) *Recording {
 // Write adds a batch. It fails only past the limits on processes and devices.
 func (r *Recording) Write(batch *tracing.Batch) error {
 	b := r.sum
-	if b.rowsOnly {
-		r.addRows(batch.Events)
-		return nil
-	}
 	if err := r.quota.Add(batch); err != nil {
 		return err
 	}
@@ -161,35 +157,36 @@ func (r *Recording) addKernel(e *tracing.Event, s *symbol, d *device) {
 	if distorted {
 		b.totals.DistortedKernels++
 	}
-	if b.regions != nil {
-		b.regionRows.row(b.regions, e).add(took)
-	}
-	row := r.kernelRow(e, s, d)
-	if row == nil {
-		return
-	}
-	row.add(took)
-	row.Distorted = row.Distorted || distorted
-	if counted {
-		row.Counted++
-		row.sums.add(e.Counters, countedTime(e))
+	for _, row := range r.kernelRows(e, s, d) {
+		if row == nil {
+			continue
+		}
+		row.add(took)
+		row.Distorted = row.Distorted || distorted
+		if counted {
+			row.Counted++
+			row.sums.add(e.Counters, countedTime(e))
+		}
 	}
 }
 
-// kernelRow returns nil where rows do not stand for kernels.
-func (r *Recording) kernelRow(e *tracing.Event, s *symbol, d *device) *Row {
-	switch b := r.sum; b.options.By {
-	case ByRegion:
-		return b.regionRows.row(&b.rows, e)
-	case ByDevice:
-		if d.row == nil {
-			d.row = d.gpu.rowIn(&b.rows)
-		}
-		return d.row
-	case ByProcess:
-		return r.rowOf(d.process)
+// kernelRows returns a kernel's row in each grouping of kernels, or nil where that was not asked for.
+func (r *Recording) kernelRows(e *tracing.Event, s *symbol, d *device) (rows [4]*Row) {
+	b := r.sum
+	rows[0] = s.row
+	if b.byRegion != nil {
+		rows[1] = b.regionRows.row(b.byRegion, e)
 	}
-	return s.row
+	if b.byDevice != nil {
+		if d.row == nil {
+			d.row = d.gpu.rowIn(b.byDevice)
+		}
+		rows[2] = d.row
+	}
+	if b.byProcess != nil {
+		rows[3] = r.rowOf(d.process)
+	}
+	return rows
 }
 
 func (r *Recording) addTransfer(e *tracing.Event, part interval, starts bool) {
@@ -209,11 +206,13 @@ func (r *Recording) addTransfer(e *tracing.Event, part interval, starts bool) {
 	switch t := &b.totals; {
 	case !starts:
 	case e.Domain == tracing.Memset:
-		t.Memsets, t.MemsetBytes, t.MemsetTime = t.Memsets+1, t.MemsetBytes+e.Bytes, t.MemsetTime+took
-		b.memsets.add(took)
-		b.memsets.Bytes += e.Bytes
+		t.Memsets++
+		t.MemsetBytes += e.Bytes
+		t.MemsetTime += took
 	default:
-		t.Copies, t.CopyBytes, t.CopyTime = t.Copies+1, t.CopyBytes+e.Bytes, t.CopyTime+took
+		t.Copies++
+		t.CopyBytes += e.Bytes
+		t.CopyTime += took
 		row := b.copies.named(name)
 		row.add(took)
 		row.Bytes += e.Bytes
@@ -258,16 +257,16 @@ func (r *Recording) addWait(e *tracing.Event, part interval) {
 	r.sweep.arrived++
 }
 
-// Close settles the sweep line, and adds what the recording lost and its notices. It never fails.
-func (r *Recording) Close(stats tracing.Stats) error {
+// Close settles the sweep line, and adds what the recording lost and its notices.
+func (r *Recording) Close(stats tracing.Stats) {
 	b := r.sum
 	r.sweep.settle(math.MaxInt64)
 	r.closeCoverage(stats)
 	r.joinWindows()
 	b.missedTransfers = b.missedTransfers || !selectsTransfers(r.header.Filter)
 	if !r.sawWaits() {
-		b.missedWaits, b.filteredWaits = true, b.filteredWaits ||
-			r.header.Filter != "" && !selectsWaits(r.header.Filter)
+		b.missedWaits = true
+		b.filteredWaits = b.filteredWaits || r.header.Filter != "" && !selectsWaits(r.header.Filter)
 	}
 	duration := stats.Duration
 	if b.options.To > 0 {
@@ -279,5 +278,4 @@ func (r *Recording) Close(stats tracing.Stats) error {
 		b.stats.AddNotice(tracing.NoticeNotRecorded,
 			"The window begins after the end of the recording, which lasts "+display.Time(stats.Duration)+".")
 	}
-	return nil
 }

@@ -27,8 +27,10 @@ const (
 // Options say what a report covers.
 type Options struct {
 	By By
+	// Also has further groupings, which are filled in the same pass. It may repeat By.
+	Also []By
 	Window
-	// Name, if not nil, keeps only the rows whose name it matches.
+	// Name, if not nil, keeps only those rows of By whose name it matches.
 	Name *regexp.Regexp
 }
 
@@ -76,8 +78,17 @@ type Report struct {
 	// Sampled has the devices whose counters were sampled, by name.
 	Sampled []Sampled `json:"sampled,omitempty"`
 	NoticeList
+	// Also has the rows of Options.Also, in that order and without those of By.
+	Also []Grouping `json:"-"`
 
 	hasOrigins bool // some work has a stack, a region or a label
+}
+
+// Grouping is the rows of one kind. Its fields are as in a Report.
+type Grouping struct {
+	By    By
+	Rows  []Row
+	Lines []Line
 }
 
 // NoticeList has the texts of some notices and, in the same order, their codes.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ func kernel(name string, process, device uint32, duration int64) tracing.Event {
 func add(t *testing.T, b *analysis.Builder, host string, batch tracing.Batch, stats tracing.Stats) {
 	r := b.Begin(tracing.Header{Host: host})
 	require.NoError(t, r.Write(&batch))
-	require.NoError(t, r.Close(stats))
+	r.Close(stats)
 }
 
 func TestRowsOfSeveralRecordings(t *testing.T) {
@@ -179,4 +180,28 @@ func BenchmarkReport(b *testing.B) {
 		require.EqualValues(b, workload.Launches, builder.Report().Totals.Kernels)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*2*workload.Launches), "ns/event")
+}
+
+func TestOnePassGivesTheRowsOfEveryGrouping(t *testing.T) {
+	workload := tracetest.Workload{
+		Launches: 100, Threads: 2, Kernels: 10, Frames: 1, Counted: true, PCSampling: &tracing.PCSampling{},
+	}
+	events := workload.Batches()[0].Events
+	all := []analysis.By{
+		analysis.ByKernel, analysis.ByRegion, analysis.ByAPI, analysis.ByDevice, analysis.ByProcess, analysis.ByLine,
+	}
+	for _, first := range all {
+		options := analysis.Options{By: first, Name: regexp.MustCompile("_1")}
+		alone := reportOf(t, options, workload.Header(), events...)
+		options.Also = all
+		together := reportOf(t, options, workload.Header(), events...)
+		require.Len(t, together.Also, len(all)-1)
+		for _, got := range together.Also {
+			want := reportOf(t, analysis.Options{By: got.By}, workload.Header(), events...)
+			assert.NotZero(t, len(got.Rows)+len(got.Lines), got.By)
+			assert.Equal(t, analysis.Grouping{By: got.By, Rows: want.Rows, Lines: want.Lines}, got)
+		}
+		together.Also = nil
+		assert.Equal(t, alone, together, "the name filter holds for the first grouping only")
+	}
 }

@@ -26,13 +26,14 @@ type SampledCounter struct {
 	Total *float64 `json:"total,omitempty"`
 }
 
-// addUntimed gives a row the counters of a kernel that has no time. A diff compares only times.
+// addUntimed adds the counters of a kernel that has no time to its rows.
 func (r *Recording) addUntimed(e *tracing.Event, d *device) {
-	b := r.sum
-	b.totals.CountedKernels++
-	if row := r.kernelRow(e, b.kernelNames.of(e.Name), d); row != nil && b.regions == nil {
-		row.Counted++
-		row.sums.add(e.Counters, 0)
+	r.sum.totals.CountedKernels++
+	for _, row := range r.kernelRows(e, r.sum.kernelNames.of(e.Name), d) {
+		if row != nil {
+			row.Counted++
+			row.sums.add(e.Counters, 0)
+		}
 	}
 }
 

@@ -16,12 +16,19 @@ const (
 	maxSourceLineBytes = 1 << 10
 )
 
-// ReadSources gives each of the Lines its Source, if its file is among those allowed.
+// ReadSources gives each of the report's lines its Source, if its file is among those allowed.
 func (r *Report) ReadSources(allowed Sources) {
+	allowed.quote(r.Lines)
+	for _, g := range r.Also {
+		allowed.quote(g.Lines)
+	}
+}
+
+func (s Sources) quote(lines []Line) {
 	var files []string // those of the hottest lines first
 	linesOf := map[string][]*Line{}
-	for i := range r.Lines {
-		if l := &r.Lines[i]; l.File != "" {
+	for i := range lines {
+		if l := &lines[i]; l.File != "" {
 			if linesOf[l.File] == nil {
 				files = append(files, l.File)
 			}
@@ -30,7 +37,7 @@ func (r *Report) ReadSources(allowed Sources) {
 	}
 	left := int64(maxSourceBytes)
 	for _, file := range files[:min(len(files), maxSourceFiles)] {
-		text := allowed.read(file, min(left, maxSourceFileBytes))
+		text := s.read(file, min(left, maxSourceFileBytes))
 		left -= int64(len(text))
 		if bytes.IndexByte(text, 0) < 0 {
 			fillSources(linesOf[file], text)

@@ -40,7 +40,7 @@ func reportOf(t *testing.T, o analysis.Options, h tracing.Header, events ...trac
 	b := analysis.New(o)
 	r := b.Begin(h)
 	require.NoError(t, r.Write(&tracing.Batch{Events: events}))
-	require.NoError(t, r.Close(tracing.Stats{Duration: 1000}))
+	r.Close(tracing.Stats{Duration: 1000})
 	return b.Report()
 }
 
@@ -90,7 +90,7 @@ func TestSweepAgreesWithAModel(t *testing.T) {
 					e.Domain == tracing.Runtime
 			}
 		}
-		require.NoError(t, r.Close(tracing.Stats{}))
+		r.Close(tracing.Stats{})
 		got := b.Report()
 
 		count := func(marks []bool) (n time.Duration) {
@@ -155,7 +155,7 @@ func TestWithoutAWatermarkLittleIsHeld(t *testing.T) {
 			write(work("k", 10*i, 10*i+5))
 		}
 	}
-	require.NoError(t, r.Close(tracing.Stats{}))
+	r.Close(tracing.Stats{})
 	got := b.Report()
 	assert.EqualValues(t, 5*901, got.Devices[0].Busy)
 	assert.False(t, got.Devices[0].Approximate)
@@ -171,7 +171,7 @@ func TestWorkTooLateToPlaceIsOwnedUpTo(t *testing.T) {
 		for _, e := range []tracing.Event{work("a", 0, 10), work("b", 20, 30), work("c", 40, 50), work("late", 5, 45)} {
 			require.NoError(t, r.Write(&tracing.Batch{Events: []tracing.Event{e}, Watermark: e.End}))
 		}
-		require.NoError(t, r.Close(tracing.Stats{}))
+		r.Close(tracing.Stats{})
 		got := b.Report()
 		assert.Equal(t, approximate, got.Devices[0].Approximate)
 		assert.Equal(t, approximate, got.Devices[0].Busy < 50)

@@ -40,7 +40,7 @@ func (r *Recording) joinWindows() {
 		row   *Row
 		spans coverage.Spans
 	}
-	firsts, rows := map[program]*windows{}, &r.sum.rows
+	firsts, rows := map[program]*windows{}, r.sum.byProcess
 	twins := slices.DeleteFunc(slices.Clone(r.sweep.processes), func(p *process) bool {
 		return p.Host == "" || p.row == nil || p.row == &rows.hidden || p.row == &rows.others
 	})

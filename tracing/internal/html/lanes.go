@@ -89,7 +89,7 @@ type group struct {
 }
 
 // lane returns nil if the route needs a new lane and there is no room for one.
-func (t *timeline) lane(r route) *lane {
+func (t *Timeline) lane(r route) *lane {
 	l, ok := t.routes[r]
 	if !ok {
 		if len(t.routes) >= maxRoutes {
@@ -101,7 +101,7 @@ func (t *timeline) lane(r route) *lane {
 	return l
 }
 
-func (t *timeline) findLane(r route) *lane {
+func (t *Timeline) findLane(r route) *lane {
 	key := groupKey{r.process, r.device, r.onGPU(), r.hasDevice}
 	g := t.groups[key]
 	if g == nil {
@@ -157,7 +157,7 @@ type laneData struct {
 }
 
 // data orders the groups by host, rank and process, each process after its GPUs.
-func (t *timeline) data() timelineData {
+func (t *Timeline) data() timelineData {
 	g := t.grid
 	d := timelineData{
 		Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1,
@@ -189,7 +189,7 @@ func (t *timeline) data() timelineData {
 	return d
 }
 
-func (t *timeline) title(k groupKey) string {
+func (t *Timeline) title(k groupKey) string {
 	switch {
 	case !k.gpu:
 		return label(cmp.Or(t.processes[k.process].Name, "Process"))
@@ -200,7 +200,7 @@ func (t *timeline) title(k groupKey) string {
 		label(t.devices[[2]uint32{k.process, k.device}].Name)), " · ")
 }
 
-func (t *timeline) place(process uint32, host string) string {
+func (t *Timeline) place(process uint32, host string) string {
 	p := t.processes[process]
 	place := fmt.Sprint("pid ", cmp.Or(p.PID, process))
 	if p.HasRank {

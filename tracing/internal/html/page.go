@@ -61,42 +61,44 @@ type data struct {
 	Tables   []*table      `json:"tables"`
 }
 
-// WriteHTML writes the page.
-func (b *Builder) WriteHTML(w io.Writer, title string) error {
-	t, first := b.timeline, b.Report()
+// Groupings are those that a page shows beside the first. Give them as a report's Options.Also.
+var Groupings = []analysis.By{analysis.ByKernel, analysis.ByLine, analysis.ByRegion, analysis.ByAPI}
+
+// Write writes the page of a report, and of the timeline of the same recording.
+func Write(w io.Writer, title string, r *analysis.Report, t *Timeline) error {
 	d := data{
-		Title: label(title), Host: label(t.header.Host), Complete: first.Complete, Verdict: first.Lost.String(),
-		Totals: first.Totals, Sync: first.Sync, Timeline: t.data(), Tables: tables(first, b.reports[1:]),
+		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
+		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(), Tables: tables(r),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")
 	}
-	if first.Window != (analysis.Window{}) {
-		d.Notices = append(d.Notices, fmt.Sprintf("The page covers only a part of the recording: %s.", first.Window))
+	if r.Window != (analysis.Window{}) {
+		d.Notices = append(d.Notices, fmt.Sprintf("The page covers only a part of the recording: %s.", r.Window))
 	}
-	if first.Name != "" {
+	if r.Name != "" {
 		d.Notices = append(d.Notices,
-			fmt.Sprintf("The rows by %s are only those that match %s.", first.By, label(first.Name)))
+			fmt.Sprintf("The rows by %s are only those that match %s.", r.By, label(r.Name)))
 	}
 	d.Sync.Rows = nil
-	for _, notice := range first.Notices[:min(len(first.Notices), maxRows)] {
+	for _, notice := range r.Notices[:min(len(r.Notices), maxRows)] {
 		d.Notices = append(d.Notices, whole(notice))
 	}
-	for _, device := range first.Devices {
+	for _, device := range r.Devices {
 		d.Busy = append(d.Busy, device.Share)
 	}
-	if len(first.Gaps) > 0 {
-		d.Gap = first.Gaps[0].Duration
+	if len(r.Gaps) > 0 {
+		d.Gap = r.Gaps[0].Duration
 	}
 	// Marshal escapes "<", so no name can end the element that holds it.
 	encoded, err := json.Marshal(d)
 	if err != nil {
 		return err
 	}
-	// A browser hashes a script with its line ends made plain, whatever git did to them.
+	// A browser turns CR LF into LF before it hashes a script, and git may have checked them out so.
 	plain := strings.NewReplacer("\r\n", "\n")
-	css, script := plain.Replace(style), plain.Replace(`"use strict";`+"\n"+textScript+tablesScript+
-		timelineScript+pageScript)
+	css := plain.Replace(style)
+	script := plain.Replace(`"use strict";` + "\n" + textScript + tablesScript + timelineScript + pageScript)
 	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
 	return err
 }

@@ -33,13 +33,17 @@ var byKernel = analysis.Options{By: analysis.ByKernel}
 
 func renderPage(t testing.TB, title string, h tracing.Header, o analysis.Options, stats tracing.Stats,
 	batches ...tracing.Batch) []byte {
-	b := NewBuilder(h, o)
+	o.Also = Groupings
+	b, timeline := analysis.New(o), NewTimeline(h, o.Window)
+	recording := b.Begin(h)
 	for i := range batches {
-		require.NoError(t, b.Write(&batches[i]))
+		require.NoError(t, recording.Write(&batches[i]))
+		timeline.Add(&batches[i])
 	}
-	require.NoError(t, b.Close(stats))
+	recording.Close(stats)
+	timeline.MarkUnrecorded(recording)
 	var html bytes.Buffer
-	require.NoError(t, b.WriteHTML(&html, title))
+	require.NoError(t, Write(&html, title, b.Report(), timeline))
 	return html.Bytes()
 }
 

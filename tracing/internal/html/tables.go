@@ -55,28 +55,29 @@ func fill[T any](t table, items []T, rowOf func(*T) row) *table {
 	return &t
 }
 
-// tables returns those that have rows.
-func tables(first *analysis.Report, more []*analysis.Report) []*table {
-	all := append(rowTables(first), deviceTable(first.Devices), gapTable(first), copyTable(first.Copies),
-		timeTable(table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."},
-			"Call", first.Sync.Rows))
-	for _, r := range more {
-		all = append(all, rowTables(r)...)
+// tables returns the tables that have rows.
+func tables(r *analysis.Report) []*table {
+	all := rowTables(analysis.Grouping{By: r.By, Rows: r.Rows, Lines: r.Lines}, &r.Totals)
+	waits := table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."}
+	all = append(all, deviceTable(r.Devices), gapTable(r), copyTable(r.Copies), timeTable(waits, "Call", r.Sync.Rows))
+	for _, g := range r.Also {
+		all = append(all, rowTables(g, &r.Totals)...)
 	}
-	if first.ShowsNoOrigin() {
-		all = append(all, noOriginTable(first.NoOrigin))
+	if r.ShowsNoOrigin() {
+		all = append(all, noOriginTable(r.NoOrigin))
 	}
-	return slices.DeleteFunc(append(all, sampledTable(first.Sampled)), func(t *table) bool { return len(t.Rows) == 0 })
+	all = append(all, sampledTable(r.Sampled))
+	return slices.DeleteFunc(all, func(t *table) bool { return len(t.Rows) == 0 })
 }
 
-func rowTables(r *analysis.Report) []*table {
+func rowTables(r analysis.Grouping, totals *analysis.Totals) []*table {
 	t := table{ID: string(r.By)}
-	if r.Totals.DistortedKernels > 0 {
+	if totals.DistortedKernels > 0 {
 		t.Note = "Collecting counters ran kernels alone or replayed them, which distorts these times."
 	}
 	switch r.By {
 	case analysis.ByLine:
-		return []*table{lineTable(r)}
+		return []*table{lineTable(r.Lines, totals.PCSamples)}
 	case analysis.ByKernel:
 		t.Title = "Kernels"
 		return []*table{timeTable(t, "Kernel", r.Rows), counterTable(r.Rows)}
@@ -226,19 +227,19 @@ func sampledTable(devices []analysis.Sampled) *table {
 	return fill(t, rows, func(r *row) row { return *r })
 }
 
-func lineTable(r *analysis.Report) *table {
+func lineTable(lines []analysis.Line, all *analysis.PCSamples) *table {
 	t := table{ID: "line", Title: "Hot source lines",
 		Note: "Where the PC samples fell, and why the warps or waves waited.",
 		Columns: []column{
 			{"Line", "text"}, {"Function", "text"}, {"Source", "name"}, {"Samples", "count"}, {"Share", "share"},
 			{"Most often", "text"}, {"Stalls", "stalls"},
 		}}
-	if !slices.ContainsFunc(r.Lines, func(l analysis.Line) bool { return l.Source != "" }) {
+	if !slices.ContainsFunc(lines, func(l analysis.Line) bool { return l.Source != "" }) {
 		t.Columns = slices.Delete(t.Columns, 2, 3)
 	}
-	return fill(t, r.Lines, func(l *analysis.Line) row {
-		place, detail := fmt.Sprintf("%s:%d", label(path.Base(l.File)),
-			l.Line), fmt.Sprintf("%s:%d", whole(l.File), l.Line)
+	return fill(t, lines, func(l *analysis.Line) row {
+		place := fmt.Sprintf("%s:%d", label(path.Base(l.File)), l.Line)
+		detail := fmt.Sprintf("%s:%d", whole(l.File), l.Line)
 		if l.Offset != nil {
 			place, detail = fmt.Sprintf("+%#x", *l.Offset), "No source line: "+whole(l.NoLine)
 		}
@@ -253,7 +254,7 @@ func lineTable(r *analysis.Report) *table {
 		}
 		cells := []any{
 			place, shortName(l.Name), label(strings.TrimSpace(l.Source)), l.Samples,
-			float64(l.Samples) / float64(max(r.Totals.PCSamples.Samples, 1)), top, nil,
+			float64(l.Samples) / float64(max(all.Samples, 1)), top, nil,
 		}
 		if len(cells) > len(t.Columns) {
 			cells = slices.Delete(cells, 2, 3)

@@ -9,16 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 )
 
 func TestWorkWithNoOriginHasATable(t *testing.T) {
-	b := NewBuilder(tracing.Header{}, byKernel)
-	require.NoError(t, b.Write(&tracing.Batch{Events: []tracing.Event{
+	b := analysis.New(byKernel)
+	recording := b.Begin(tracing.Header{})
+	require.NoError(t, recording.Write(&tracing.Batch{Events: []tracing.Event{
 		{Domain: tracing.Kernel, End: 9, Origin: &tracing.Origin{Regions: []string{"serve"}}},
 		{Domain: tracing.Copy, End: 5, Origin: &tracing.Origin{Thread: tracing.Thread{ID: 4, Name: "loader"}}},
 	}}))
-	require.NoError(t, b.Close(tracing.Stats{}))
-	all := tables(b.reports[0], b.reports[1:])
+	recording.Close(tracing.Stats{})
+	all := tables(b.Report())
 	i := slices.IndexFunc(all, func(t *table) bool { return t.ID == "no-origin" })
 	require.GreaterOrEqual(t, i, 0)
 	want := []any{"thread loader, id 4", time.Duration(5), uint64(0), uint64(1), uint64(0)}

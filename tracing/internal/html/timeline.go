@@ -21,9 +21,9 @@ const (
 	maxTime = 1 << 60
 )
 
-// timeline sorts the events of one recording into bins, as they come and in any
+// Timeline sorts the events of one recording into bins, as they come and in any
 // order. The bins widen as the recording grows, so its memory does not.
-type timeline struct {
+type Timeline struct {
 	header    tracing.Header
 	window    analysis.Window
 	processes map[uint32]tracing.Process
@@ -46,15 +46,17 @@ type eventName struct {
 	Text   string         `json:"text"`
 }
 
-func newTimeline(h tracing.Header, w analysis.Window) *timeline {
-	return &timeline{
+// NewTimeline returns an empty Timeline of a window of a recording.
+func NewTimeline(h tracing.Header, w analysis.Window) *Timeline {
+	return &Timeline{
 		header: h, window: w, processes: map[uint32]tracing.Process{}, devices: map[[2]uint32]tracing.Device{},
 		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{},
 		nameIDs: map[eventName]int32{},
 	}
 }
 
-func (t *timeline) write(b *tracing.Batch) {
+// Add adds a batch.
+func (t *Timeline) Add(b *tracing.Batch) {
 	for _, p := range b.Processes {
 		t.processes[p.ID] = p
 	}
@@ -64,20 +66,20 @@ func (t *timeline) write(b *tracing.Batch) {
 	for i := range b.Events {
 		switch e := &b.Events[i]; e.Domain {
 		case tracing.Kernel, tracing.Copy, tracing.Memset:
-			t.add(routeOf(e, streamLane), e, 0)
+			t.addEvent(routeOf(e, streamLane), e, 0)
 		case tracing.Runtime:
-			t.add(route{process: e.Process, kind: runtimeLane}, e, 0)
+			t.addEvent(route{process: e.Process, kind: runtimeLane}, e, 0)
 		case tracing.Driver:
-			t.add(route{process: e.Process, kind: driverLane}, e, 0)
+			t.addEvent(route{process: e.Process, kind: driverLane}, e, 0)
 		case tracing.Sync:
 			if e.Operation != tracing.StreamWaitEvent {
-				t.add(route{process: e.Process, kind: waitLane}, e, 0)
+				t.addEvent(route{process: e.Process, kind: waitLane}, e, 0)
 			}
 		case tracing.Marker:
 			if e.Operation == tracing.Operator {
-				t.add(route{process: e.Process, kind: operatorLane}, e, 0)
+				t.addEvent(route{process: e.Process, kind: operatorLane}, e, 0)
 			} else {
-				t.add(route{process: e.Process, kind: rangeLane}, e, 0)
+				t.addEvent(route{process: e.Process, kind: rangeLane}, e, 0)
 			}
 		case tracing.Sample:
 			t.addSample(e)
@@ -85,7 +87,7 @@ func (t *timeline) write(b *tracing.Batch) {
 	}
 }
 
-func (t *timeline) addSample(e *tracing.Event) {
+func (t *Timeline) addSample(e *tracing.Event) {
 	const maxValue = 1e100 // keeps sums finite, as JSON needs them
 	r := routeOf(e, counterLane)
 	for _, c := range e.Counters {
@@ -94,14 +96,14 @@ func (t *timeline) addSample(e *tracing.Event) {
 			if r.perSecond {
 				c.Value *= 1e9 / (float64(e.End) - float64(e.Start))
 			}
-			t.add(r, e, c.Value)
+			t.addEvent(r, e, c.Value)
 		}
 	}
 }
 
 func clampTime(t int64) int64 { return min(max(t, -maxTime), maxTime) }
 
-func (t *timeline) add(r route, e *tracing.Event, value float64) {
+func (t *Timeline) addEvent(r route, e *tracing.Event, value float64) {
 	start := clampTime(e.Start - t.header.Start)
 	end := max(start, clampTime(e.End-t.header.Start))
 	starts := true
@@ -149,7 +151,7 @@ func (t *timeline) add(r route, e *tracing.Event, value float64) {
 	}
 }
 
-func (t *timeline) regrid(g grid) {
+func (t *Timeline) regrid(g grid) {
 	if g = g.fitted(); g.shift != t.grid.shift || g.size != t.grid.size {
 		for _, l := range t.lanes {
 			l.bins = t.grid.coarsen(l.bins, g)
@@ -159,7 +161,7 @@ func (t *timeline) regrid(g grid) {
 }
 
 // nameID falls back on the domain's name once there are too many.
-func (t *timeline) nameID(e *tracing.Event) int32 {
+func (t *Timeline) nameID(e *tracing.Event) int32 {
 	name := eventName{e.Domain, cmp.Or(e.Name, string(e.Operation))}
 	id := t.nameIDs[name]
 	if id == 0 && (len(t.names) >= maxNames || t.nameBytes > maxNameBytes) {

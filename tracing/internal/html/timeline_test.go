@@ -21,9 +21,9 @@ func TestBinsAreExactInAnyOrder(t *testing.T) {
 			return kernel("k", time.Duration(rapid.Int64Range(-1e6, 1e6).Draw(t, "start")),
 				time.Duration(rapid.Int64Range(0, 1e5).Draw(t, "duration")))
 		}), 1, 20).Draw(t, "events")
-		line := newTimeline(tracing.Header{}, analysis.Window{})
+		line := NewTimeline(tracing.Header{}, analysis.Window{})
 		line.grid.size = 16
-		line.write(&tracing.Batch{Events: events})
+		line.Add(&tracing.Batch{Events: events})
 		g := line.grid
 		require.Less(t, g.last()-g.first(), int64(16))
 		for i := g.first(); i <= g.last(); i++ {
@@ -41,17 +41,17 @@ func TestBinsAreExactInAnyOrder(t *testing.T) {
 }
 
 func TestTimelineIsBounded(t *testing.T) {
-	line := newTimeline(tracing.Header{}, analysis.Window{})
+	line := NewTimeline(tracing.Header{}, analysis.Window{})
 	const events = 100_000
 	for i := range events {
 		e := kernel(fmt.Sprint("k", i), time.Duration(i)*1000, time.Duration(i))
 		e.Process, e.Stream = uint32(i%100), uint64(i)
-		line.write(&tracing.Batch{Events: []tracing.Event{e}})
+		line.Add(&tracing.Batch{Events: []tracing.Event{e}})
 	}
 	assert.Zero(t, line.omitted, "further streams share a lane of their GPU")
 	late := kernel("late", 0, 1)
 	late.Process = 100
-	line.write(&tracing.Batch{Events: []tracing.Event{late}})
+	line.Add(&tracing.Batch{Events: []tracing.Event{late}})
 	assert.EqualValues(t, 1, line.omitted)
 	var bins int
 	counted := line.omitted
@@ -68,8 +68,8 @@ func TestTimelineIsBounded(t *testing.T) {
 }
 
 func TestExtremeTimes(t *testing.T) {
-	line := newTimeline(tracing.Header{}, analysis.Window{})
-	line.write(&tracing.Batch{Events: []tracing.Event{
+	line := NewTimeline(tracing.Header{}, analysis.Window{})
+	line.Add(&tracing.Batch{Events: []tracing.Event{
 		{Domain: tracing.Kernel, Start: 5, End: 1}, {Domain: tracing.Kernel, Start: math.MinInt64, End: math.MaxInt64},
 		{
 			Domain: tracing.Sample, Start: math.MaxInt64 - 1, End: math.MaxInt64,
@@ -82,8 +82,8 @@ func TestExtremeTimes(t *testing.T) {
 }
 
 func TestWindowClipsTheTimeline(t *testing.T) {
-	line := newTimeline(tracing.Header{Start: 1000}, analysis.Window{From: 100, To: 200})
-	line.write(&tracing.Batch{
+	line := NewTimeline(tracing.Header{Start: 1000}, analysis.Window{From: 100, To: 200})
+	line.Add(&tracing.Batch{
 		Events: []tracing.Event{
 			kernel("before", 1000, 100), kernel("a", 1050, 60), kernel("b", 1190, 50), kernel("after", 1200, 5),
 		},

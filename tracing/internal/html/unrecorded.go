@@ -5,8 +5,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
-// markUnrecorded takes from a closed recording the times that each group must not show as idle.
-func (t *timeline) markUnrecorded(r *analysis.Recording) {
+// MarkUnrecorded takes from a closed recording the times that each group must not show as idle.
+func (t *Timeline) MarkUnrecorded(r *analysis.Recording) {
 	for key, g := range t.groups {
 		if key.gpu && key.hasDevice {
 			g.unrecorded = r.UnrecordedOn(key.process, key.device)
@@ -17,7 +17,7 @@ func (t *timeline) markUnrecorded(r *analysis.Recording) {
 }
 
 // binsOf returns the runs of bins whose middles lie in the spans, counted from the first bin.
-func (t *timeline) binsOf(spans coverage.Spans) (runs [][2]int64) {
+func (t *Timeline) binsOf(spans coverage.Spans) (runs [][2]int64) {
 	g := t.grid
 	nearestEdge := func(moment int64) int64 {
 		edge := (clampTime(moment-t.header.Start) + g.width()/2) >> g.shift
