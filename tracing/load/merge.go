@@ -213,10 +213,9 @@ func (m *merger) checkLimits() error {
 // noteLoss takes an input's running losses into the sum. Late is counted afresh,
 // against the merged watermark.
 func (m *merger) noteLoss(in *mergeInput, lost tracing.Loss) {
-	sum := &m.batch.Lost
-	sum.Dropped += lost.Dropped - in.lost.Dropped
-	sum.Untimed += lost.Untimed - in.lost.Untimed
-	sum.Unknown = sum.Unknown || lost.Unknown
+	m.batch.Lost.Add(tracing.Loss{
+		Dropped: lost.Dropped - in.lost.Dropped, Untimed: lost.Untimed - in.lost.Untimed, Unknown: lost.Unknown,
+	})
 	in.lost = lost
 }
 

@@ -17,47 +17,39 @@ const minNotedGap = time.Minute
 
 // Stats gives as Duration the time from the first input's start to the last one's end.
 func (m *merger) Stats() tracing.Stats {
-	sum := tracing.Stats{
-		Domains: map[tracing.Domain]tracing.DomainStats{},
-		Lost:    tracing.Loss{Late: m.batch.Lost.Late, Unknown: len(m.open) > 0},
-	}
-	var notices []string
+	sum := tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}}
+	var distinct []tracing.Notice
 	repeats := map[string]int{}
 	for _, in := range m.inputs {
 		s := in.Stats()
+		for _, notice := range s.AllNotices() {
+			if repeats[notice.Text] == 0 {
+				distinct = append(distinct, notice)
+			}
+			repeats[notice.Text]++
+		}
+		s.Notices = nil // They are added below, with their counts.
+		sum.Add(s)
 		sum.Duration = max(sum.Duration, m.startOf(in)+s.Duration)
-		sum.Events += s.Events
-		sum.Lost.Dropped += s.Lost.Dropped
-		sum.Lost.Untimed += s.Lost.Untimed
-		sum.Lost.Unknown = sum.Lost.Unknown || s.Lost.Unknown
-		for domain, share := range s.Domains {
-			d := sum.Domains[domain]
-			sum.Domains[domain] = tracing.DomainStats{
-				Events: d.Events + share.Events, Dropped: d.Dropped + share.Dropped, Untimed: d.Untimed + share.Untimed,
-			}
-		}
-		for _, notice := range s.Notices {
-			if repeats[notice]++; repeats[notice] == 1 {
-				notices = append(notices, notice)
-			}
-		}
 	}
-	sum.Notices = m.clockNotices()
-	for i, notice := range notices {
+	sum.Lost.Late = m.batch.Lost.Late // counted against the merged watermark
+	sum.Lost.Unknown = sum.Lost.Unknown || len(m.open) > 0
+	m.addClockNotices(&sum)
+	for i, notice := range distinct {
 		if i == maxMergedNotices {
-			sum.Notices = append(sum.Notices, fmt.Sprintf("The inputs have %d more notices.", len(notices)-i))
+			sum.AddNotice(tracing.NoticeOther, fmt.Sprintf("The inputs have %d more notices.", len(distinct)-i))
 			break
 		}
-		if n := repeats[notice]; n > 1 {
-			notice += fmt.Sprintf(" (%d times)", n)
+		if n := repeats[notice.Text]; n > 1 {
+			notice.Text += fmt.Sprintf(" (%d times)", n)
 		}
-		sum.Notices = append(sum.Notices, notice)
+		sum.AddNotices(notice)
 	}
 	return sum
 }
 
-// clockNotices says what was assumed of the inputs that have no wall clock.
-func (m *merger) clockNotices() (notices []string) {
+// addClockNotices says what was assumed about the inputs' clocks.
+func (m *merger) addClockNotices(sum *tracing.Stats) {
 	without, hosts := 0, map[string]bool{}
 	for _, in := range m.inputs {
 		if in.header.Wall.IsZero() {
@@ -68,18 +60,18 @@ func (m *merger) clockNotices() (notices []string) {
 	switch {
 	case without == 0:
 	case without == len(m.inputs) && len(hosts) == 1:
-		notices = append(notices, "No input has a wall clock, so they are taken to share one host's clock.")
+		sum.AddNotice(tracing.NoticeEstimated,
+			"No input has a wall clock, so they are taken to share one host's clock.")
 	default:
-		notices = append(notices,
+		sum.AddNotice(tracing.NoticeEstimated,
 			fmt.Sprintf("The wall clock is missing from %d of the %d inputs, so each host's are placed to begin with "+
 				"the first input. Do not compare their times with the others'.", without, len(m.inputs)))
 	}
 	if gap := m.longestGap(); gap >= minNotedGap {
-		notices = append(notices,
+		sum.AddNotice(tracing.NoticeEstimated,
 			fmt.Sprintf("No input covers %v between two of them. If they ran together, their clocks disagree.",
 				gap.Round(time.Second)))
 	}
-	return notices
 }
 
 // startOf returns when an input began, from the start of the first.

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"regexp"
 	"strings"
@@ -97,4 +98,39 @@ func TestOneModelOnTwoVendors(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorContains(t, d.Gate(5), "the total kernel time grew by 5.51%")
 	assert.NoError(t, d.Gate(10))
+}
+
+func TestNoticesKeepTheirCodesThroughImportMergeAndJSON(t *testing.T) {
+	var stats tracing.Stats
+	stats.AddNotice(tracing.NoticeDropped, "The output was slow.")
+	merged := func() tracing.Reader {
+		own := tracetest.Encode(t, tracing.Header{}, stats)
+		imported := []byte(`{"schemaVersion": 1, "WARNING": ["Dropped 3 activity records"], "traceEvents": []}`)
+		return load.Merge(open(t, own), open(t, own), open(t, imported))
+	}
+	want := []tracing.NoticeCode{
+		tracing.NoticeEstimated, tracing.NoticeDropped, tracing.NoticeIncomplete, tracing.NoticeNotRecorded,
+	}
+	type notices struct {
+		Texts []string             `json:"notices"`
+		Codes []tracing.NoticeCode `json:"notice_codes"`
+	}
+
+	var text bytes.Buffer
+	summary, err := report.Write(&text, merged(), report.Options{Format: report.JSON})
+	require.NoError(t, err)
+	var got notices
+	require.NoError(t, json.Unmarshal(text.Bytes(), &got))
+	require.Equal(t, want, got.Codes)
+	assert.Equal(t, "The output was slow. (2 times)", got.Texts[1])
+	assert.Equal(t, tracing.Stats{Notices: got.Texts, NoticeCodes: got.Codes}.AllNotices(), summary.Notices)
+
+	text.Reset()
+	diff, err := report.WriteDiff(&text, recording(1), merged(), report.DiffOptions{Format: report.JSON})
+	require.NoError(t, err)
+	var sides struct{ Old, New notices }
+	require.NoError(t, json.Unmarshal(text.Bytes(), &sides))
+	assert.Equal(t, notices{[]string{}, []tracing.NoticeCode{}}, sides.Old)
+	assert.Equal(t, got, sides.New)
+	assert.Equal(t, summary.Notices, diff.New.Notices)
 }

@@ -88,7 +88,7 @@ func (j *joiner) add(r *Record) {
 	if r.Kind <= Driver {
 		if j.hasCall && j.call.Kind != Range {
 			if r.Kind == Runtime && r.Start > j.call.End && r.Correlation != 0 {
-				j.trace.Notice(mixedProcesses)
+				j.trace.Notice(tracing.NoticeOther, mixedProcesses)
 			}
 			j.repeated = j.repeated || isRepeat(r, &j.call)
 			r.Flags |= explained
@@ -104,7 +104,7 @@ func (j *joiner) add(r *Record) {
 		return
 	}
 	if r.Kind == Kernel && sameDispatch && (r.Dispatch != 0 || j.repeated && isRepeat(r, &j.work)) {
-		j.trace.Notice(mixedProcesses)
+		j.trace.Notice(tracing.NoticeOther, mixedProcesses)
 	}
 	if r.Kind.isWork() && !j.takeWork(r) {
 		return

@@ -226,8 +226,8 @@ func (l *launches) finish() {
 		}
 	}
 	if lost > 0 {
-		l.trace.addUntimed(tracing.Kernel, lost)
-		l.trace.Notice(fmt.Sprintf("The file lacks the work of %d of its launches, "+
+		l.trace.stats.Lose(tracing.Kernel, 0, lost)
+		l.trace.Notice(tracing.NoticeUntimed, fmt.Sprintf("The file lacks the work of %d of its launches, "+
 			"and a graph's launch counts as one: "+
 			"the profiler that wrote it lost those records.", lost))
 	}

@@ -162,7 +162,7 @@ func (o *overruns) mark(r *Record) {
 	r.Flags |= untimed
 	o.named++
 	if o.named > maxNamedOverruns {
-		o.trace.Notice("More work has an impossible duration, and counts as untimed too.")
+		o.trace.Notice(tracing.NoticeUntimed, "More work has an impossible duration, and counts as untimed too.")
 		return
 	}
 	what := "A " + string(domains[r.Kind])
@@ -175,6 +175,7 @@ func (o *overruns) mark(r *Record) {
 	} else if r.End > o.trace.sureLast+maxOverrun {
 		why = "far past the end of the trace"
 	}
-	o.trace.Notice(fmt.Sprintf("%s at %v claims to have run for %v, %s. That is impossible, so it counts as untimed.",
-		what, time.Duration(r.Start-o.trace.first), time.Duration(r.End-r.Start), why))
+	o.trace.Notice(tracing.NoticeUntimed,
+		fmt.Sprintf("%s at %v claims to have run for %v, %s. That is impossible, so it counts as untimed.",
+			what, time.Duration(r.Start-o.trace.first), time.Duration(r.End-r.Start), why))
 }

@@ -95,8 +95,9 @@ func choose(runs []run, t *Trace) int {
 		return -1
 	}
 	if len(fitting) > 1 {
-		t.Notice("A CSV file that names no process was joined to the first that lacked its kind: " +
-			"give each process's files together.")
+		t.Notice(tracing.NoticeEstimated,
+			"A CSV file that names no process was joined to the first that lacked its kind: "+
+				"give each process's files together.")
 	}
 	return fitting[0]
 }
@@ -150,12 +151,7 @@ func (t *Trace) absorb(o *Trace) {
 			t.Text(o.String(r.Detail))
 		t.Add(&r)
 	}
-	for d, n := range o.untimed {
-		t.addUntimed(d, n)
-	}
-	for _, text := range o.notices {
-		t.Notice(text)
-	}
+	t.stats.Add(o.stats)
 	t.err = cmp.Or(t.err, o.Err())
 }
 

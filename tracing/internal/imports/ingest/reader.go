@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -94,7 +93,7 @@ func (r *Reader) Next() (*tracing.Batch, error) {
 		r.sorted.Close()
 		return nil, r.err
 	}
-	b.Lost = r.lost()
+	b.Lost = tracing.Loss{Untimed: r.trace.stats.Lost.Untimed, Unknown: r.trace.Lacking}
 	return b, nil
 }
 
@@ -148,8 +147,9 @@ func (r *Reader) completeSample(e *tracing.Event, c *Record) {
 	e.Counters = []tracing.CounterValue{{Name: string(e.Operation), Value: 1}}
 	if e.Operation, e.Bytes = tracing.Sampled, 0; e.Name == "" {
 		e.Name = "(unknown kernel)"
-		r.trace.Notice("Some PC samples have no kernel: rocprofv3 names it, and in CSV its GPU, " +
-			"only in the same run's kernel trace.")
+		r.trace.Notice(tracing.NoticeDetailLost,
+			"Some PC samples have no kernel: rocprofv3 names it, and in CSV its GPU, "+
+				"only in the same run's kernel trace.")
 	}
 	if c.Flags&NotIssued != 0 {
 		e.Operation = tracing.NotIssued
@@ -180,11 +180,12 @@ func (r *Reader) addCounter(c *Record) {
 	}
 	switch {
 	case math.IsNaN(value) || math.IsInf(value, 0):
-		r.trace.Notice("Counter values that are not finite numbers are left out.")
+		r.trace.Notice(tracing.NoticeDetailLost, "Counter values that are not finite numbers are left out.")
 	case known:
 		e.Counters[i].Value = value
 	case len(e.Counters) == MaxCounters:
-		r.trace.Notice(fmt.Sprintf("An event's counters past the first %d are left out.", MaxCounters))
+		r.trace.Notice(tracing.NoticeDetailLost,
+			fmt.Sprintf("An event's counters past the first %d are left out.", MaxCounters))
 	default:
 		r.counters[c.Name] = len(e.Counters)
 		e.Counters = append(e.Counters, tracing.CounterValue{
@@ -208,28 +209,15 @@ func (r *Reader) device(c *Record) uint32 {
 	return d.Ordinal
 }
 
-func (r *Reader) lost() tracing.Loss {
-	lost := tracing.Loss{Unknown: r.trace.Lacking}
-	for n := range maps.Values(r.trace.untimed) {
-		lost.Untimed += n
-	}
-	return lost
-}
-
 // Stats has Lost.Unknown until Next has returned io.EOF.
 func (r *Reader) Stats() tracing.Stats {
 	t := r.trace
-	s := tracing.Stats{
-		Duration: time.Duration(t.last - t.first), Lost: r.lost(),
-		Domains: map[tracing.Domain]tracing.DomainStats{}, Notices: slices.Clone(t.notices),
-	}
-	s.Lost.Unknown = s.Lost.Unknown || r.err != io.EOF
+	s := tracing.Stats{Duration: time.Duration(t.last - t.first), Domains: map[tracing.Domain]tracing.DomainStats{}}
 	for domain, n := range r.counts {
 		s.Events += n
 		s.Domains[domain] = tracing.DomainStats{Events: n}
 	}
-	for domain, n := range t.untimed {
-		s.Domains[domain] = tracing.DomainStats{Events: r.counts[domain], Untimed: n}
-	}
+	s.Add(t.stats)
+	s.Lost.Unknown = t.Lacking || r.err != io.EOF
 	return s
 }

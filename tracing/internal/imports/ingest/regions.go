@@ -150,7 +150,8 @@ func (g *regions) openAround(r *Record, at lane) []openRange {
 	s.shared = p.shared
 	closeBefore(open, r)
 	if isRange && len(*open) == maxRegions {
-		g.trace.Notice(fmt.Sprintf("Ranges nested more than %d deep are not regions.", maxRegions))
+		g.trace.Notice(tracing.NoticeDetailLost,
+			fmt.Sprintf("Ranges nested more than %d deep are not regions.", maxRegions))
 	} else if isRange && (len(*open) < cap(*open) || g.trace.Reserve(48*len(*open))) {
 		*open = append(*open, openRange{name: r.Name, end: r.End})
 	}

@@ -122,14 +122,7 @@ func (t *Trace) Untimed(r *Record) {
 	t.Add(&work)
 }
 
-func (t *Trace) countUntimed(k Kind) { t.addUntimed(domains[k], 1) }
-
-func (t *Trace) addUntimed(d tracing.Domain, n uint64) {
-	if t.untimed == nil {
-		t.untimed = map[tracing.Domain]uint64{}
-	}
-	t.untimed[cmp.Or(d, tracing.Runtime)] += n
-}
+func (t *Trace) countUntimed(k Kind) { t.stats.Lose(cmp.Or(domains[k], tracing.Runtime), 0, 1) }
 
 // completeTimes sets the times that depend on the whole file, and reports whether to keep the record.
 func (t *Trace) completeTimes(r *Record) bool {

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
@@ -69,8 +68,8 @@ type Trace struct {
 	scratch []byte
 	count   int
 	times
-	untimed map[tracing.Domain]uint64
-	notices []string
+	// stats has the untimed events and the notices.
+	stats tracing.Stats
 }
 
 // Err is set once a limit is passed or the temporary file fails.
@@ -121,9 +120,9 @@ func (t *Trace) String(n Text) string {
 }
 
 // Notice adds a sentence for the user, once.
-func (t *Trace) Notice(text string) {
-	if len(t.notices) < maxNotices && !slices.Contains(t.notices, text) {
-		t.notices = append(t.notices, text)
+func (t *Trace) Notice(code tracing.NoticeCode, text string) {
+	if len(t.stats.Notices) < maxNotices {
+		t.stats.AddNotice(code, text)
 	}
 }
 
@@ -154,7 +153,7 @@ func (t *Trace) put(s *spill.Sorter, key spill.Key, r *Record) {
 }
 
 // Empty reports whether no record has been added or counted.
-func (t *Trace) Empty() bool { return t.count == 0 && len(t.untimed) == 0 }
+func (t *Trace) Empty() bool { return t.count == 0 && t.stats.Lost.Untimed == 0 }
 
 // Finish takes the error that ended the reading, if any. A cut or damage is kept for
 // the end of the events. Any other is returned, and the trace is then of no use.

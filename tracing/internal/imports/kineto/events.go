@@ -135,7 +135,7 @@ func (p *Parser) readEvent() {
 	case e.Kind == otherVendor:
 		p.otherVendor = true
 	case e.Kind == sampledCounter:
-		p.trace.Notice("Kineto's hardware_counters are left out.")
+		p.trace.Notice(tracing.NoticeNotRecorded, "Kineto's hardware_counters are left out.")
 	case e.Kind == backwardFlow:
 		p.addFlow(e)
 	case e.phase == 'X' && e.Kind == unknown:
@@ -177,12 +177,14 @@ func (e *event) readTrack(tid []byte) {
 // which the totals and the busy time are too low.
 func (p *Parser) leaveOut(e *event) {
 	if !e.onStream && !e.hasStream {
-		p.trace.Notice(fmt.Sprintf("Events of the unknown category %.40q are left out.", e.category))
+		p.trace.Notice(tracing.NoticeNotRecorded,
+			fmt.Sprintf("Events of the unknown category %.40q are left out.", e.category))
 		return
 	}
 	p.trace.Lacking, p.hasGPU = true, true
-	p.trace.Notice(fmt.Sprintf("Events of the unknown category %.40q are left out, and may be work: "+
-		"they are on a GPU's stream.", e.category))
+	p.trace.Notice(tracing.NoticeIncomplete,
+		fmt.Sprintf("Events of the unknown category %.40q are left out, and may be work: "+
+			"they are on a GPU's stream.", e.category))
 }
 
 func (p *Parser) nanoseconds(text []byte) (uint64, bool) {
@@ -356,7 +358,7 @@ func (p *Parser) addCounters(e *event) {
 	p.trace.Cover(e.Start, e.End)
 	p.ranges++
 	e.Dispatch, e.End, e.Name = p.ranges, e.Start, p.trace.Text(cmp.Or(string(e.name), "(unnamed)"))
-	p.trace.Notice("Kineto does not time the kernels whose counters it collects.")
+	p.trace.Notice(tracing.NoticeDetailLost, "Kineto does not time the kernels whose counters it collects.")
 	for _, c := range e.counters {
 		r := ingest.Record{
 			Kind: ingest.Counter, Start: e.Start, End: e.End, Correlation: e.Correlation, Dispatch: e.Dispatch,

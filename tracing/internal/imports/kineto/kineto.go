@@ -78,10 +78,10 @@ func (p *Parser) Member(key string) {
 		for range s.Array() {
 			if text := s.Text(); dropped.Match(text) {
 				p.trace.Lacking = true
-				p.trace.Notice("Kineto says that CUPTI dropped records.")
+				p.trace.Notice(tracing.NoticeIncomplete, "Kineto says that CUPTI dropped records.")
 			} else if bytes.Contains(text, []byte("Exceeded max GPU buffer count")) {
 				p.trace.Lacking = true
-				p.trace.Notice("Kineto ran out of buffers and stopped early: " +
+				p.trace.Notice(tracing.NoticeIncomplete, "Kineto ran out of buffers and stopped early: "+
 					"profile fewer steps, or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB.")
 			}
 		}
@@ -156,10 +156,10 @@ func (p *Parser) tellOfNoWork() {
 		what = fmt.Sprintf("The PyTorch trace of rank %d", p.process.Rank)
 	}
 	if p.hasCalls {
-		p.trace.Notice(what + " has no GPU work.")
+		p.trace.Notice(tracing.NoticeNotRecorded, what+" has no GPU work.")
 		return
 	}
-	p.trace.Notice(what + " has no GPU work: if its process did use a GPU, " +
+	p.trace.Notice(tracing.NoticeNotRecorded, what+" has no GPU work: if its process did use a GPU, "+
 		"add ProfilerActivity.CUDA to the profiler's activities.")
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/jsonscan"
 )
@@ -164,8 +165,9 @@ func (p *processes) finish(common ingest.Process) {
 		}
 	}
 	if p.guessed {
-		t.Notice("The file mixes the events of several processes, and does not say whose a GPU's work is. " +
-			"It was given to the last call with its number: for sure figures, give each process's own file instead.")
+		t.Notice(tracing.NoticeEstimated,
+			"The file mixes the events of several processes, and does not say whose a GPU's work is. "+
+				"It was given to the last call with its number: for sure figures, give each process's own file instead.")
 	}
 }
 
@@ -183,8 +185,9 @@ func (p *processes) placeEarly() {
 		}
 		if !known && hosts > 1 {
 			p.trace.TracesKernels = false
-			p.trace.Notice("The file has several processes, and does not say whose some of the GPUs' work is, " +
-				"so that has no launches: give each process's own file instead.")
+			p.trace.Notice(tracing.NoticeDetailLost,
+				"The file has several processes, and does not say whose some of the GPUs' work is, "+
+					"so that has no launches: give each process's own file instead.")
 		}
 		p.early[label] = index
 	}

@@ -69,8 +69,9 @@ func (p *parser) checkTableFor(function []byte) {
 	for word, table := range map[string]string{"Memcpy": copiesTable, "Memset": memsetsTable} {
 		fills := bytes.HasPrefix(function, []byte("cuda"+word)) || bytes.HasPrefix(function, []byte("cu"+word))
 		if fills && !p.db.Has(table) {
-			p.trace.Notice("The file has calls of " + word + " functions and no table " + table +
-				", so it lacks any work of theirs.")
+			p.trace.Notice(tracing.NoticeNotRecorded,
+				"The file has calls of "+word+" functions and no table "+table+
+					", so it lacks any work of theirs.")
 		}
 	}
 }
@@ -82,7 +83,8 @@ func (p *parser) checkCorrelations() {
 		table := p.db.Table(name)
 		if !table.Column("correlationId").Exists() && p.next(table) {
 			p.lacksCorrelation = true
-			p.trace.Notice("The table " + name + " lacks the column correlationId, so work has no launches or regions.")
+			p.trace.Notice(tracing.NoticeDetailLost,
+				"The table "+name+" lacks the column correlationId, so work has no launches or regions.")
 		}
 	}
 }

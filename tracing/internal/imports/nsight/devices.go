@@ -153,7 +153,7 @@ func (p *parser) findGPU(m *machine, row seenDevice, ordinal uint32) tracing.Dev
 		return m.byID[row.gpu]
 	}
 	if len(m.models) > 1 {
-		p.trace.Notice("The file does not say which GPUs its processes saw. " +
+		p.trace.Notice(tracing.NoticeEstimated, "The file does not say which GPUs its processes saw. "+
 			"Their names are right only if CUDA_VISIBLE_DEVICES did not renumber them.")
 		return m.byOrdinal[int64(ordinal)]
 	}

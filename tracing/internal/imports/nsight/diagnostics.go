@@ -3,6 +3,8 @@ package nsight
 import (
 	"fmt"
 	"regexp"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // What Nsight Systems writes where it has lost records, and where it may have. It writes the
@@ -28,9 +30,10 @@ func (p *parser) readDiagnostics() {
 		switch {
 		case lostRecords.Match(message) && !p.trace.Lacking:
 			p.trace.Lacking = true
-			p.trace.Notice(fmt.Sprintf("Nsight Systems lost records: %.200q", message))
+			p.trace.Notice(tracing.NoticeIncomplete, fmt.Sprintf("Nsight Systems lost records: %.200q", message))
 		case matters && mayHaveLost.Match(message):
-			p.trace.Notice("Nsight Systems warns that it may not have collected all CUDA events.")
+			p.trace.Notice(tracing.NoticeNotRecorded,
+				"Nsight Systems warns that it may not have collected all CUDA events.")
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/source"
@@ -84,7 +85,7 @@ func Read(f *source.File, t *ingest.Trace) error {
 		return err
 	}
 	if !p.hasCUDA {
-		t.Notice("An export of Nsight Systems has no CUDA calls or work. " +
+		t.Notice(tracing.NoticeNotRecorded, "An export of Nsight Systems has no CUDA calls or work. "+
 			"If its program used a GPU, record with nsys profile --trace cuda,nvtx, and export all tables.")
 	}
 	t.TracesKernels = true
@@ -110,7 +111,8 @@ func (p *parser) require(table *database.Table, columns ...database.Column) {
 func (p *parser) usable(table *database.Table, columns ...database.Column) bool {
 	name := firstMissing(columns)
 	if name != "" && p.next(table) {
-		p.trace.Notice(fmt.Sprintf("The table %s is left out: it lacks the column %s.", table.Name, name))
+		p.trace.Notice(tracing.NoticeNotRecorded,
+			fmt.Sprintf("The table %s is left out: it lacks the column %s.", table.Name, name))
 	}
 	return name == ""
 }

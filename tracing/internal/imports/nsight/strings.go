@@ -1,6 +1,7 @@
 package nsight
 
 import (
+	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
@@ -81,6 +82,7 @@ func (n *names[T]) of(column database.Column) (name T) {
 
 // unnamed returns the name for an event whose own is not in the file.
 func (p *parser) unnamed(what string) ingest.Text {
-	p.trace.Notice("Some events have no name: the table StringIds or a column of names was cut from the file.")
+	p.trace.Notice(tracing.NoticeDetailLost,
+		"Some events have no name: the table StringIds or a column of names was cut from the file.")
 	return p.trace.Text(what)
 }

@@ -146,7 +146,8 @@ func (p *parser) readGraphs() {
 		found = true
 	})
 	if found {
-		p.trace.Notice(`Replays of graphs were timed as a whole. Each counts as one kernel, named like "graph 1". ` +
-			"For their nodes, record with nsys profile --cuda-graph-trace node.")
+		p.trace.Notice(tracing.NoticeDetailLost,
+			`Replays of graphs were timed as a whole. Each counts as one kernel, named like "graph 1". `+
+				"For their nodes, record with nsys profile --cuda-graph-trace node.")
 	}
 }

@@ -100,7 +100,7 @@ func ReadCSV(s *sheet.Sheet, t *ingest.Trace) error {
 		return err
 	}
 	if t.Empty() && s.Err() == nil {
-		t.Notice(fmt.Sprintf("rocprofv3's %s has a header and no rows.", l.name))
+		t.Notice(tracing.NoticeNotRecorded, fmt.Sprintf("rocprofv3's %s has a header and no rows.", l.name))
 	}
 	t.SeparateProcesses()
 	// A GPU's clock ticks in tens of nanoseconds, so its times can all end alike.
@@ -108,8 +108,9 @@ func ReadCSV(s *sheet.Sheet, t *ingest.Trace) error {
 		if !s.Quoted {
 			return fmt.Errorf("every time of more than 15 digits ends in 0, so %s", sheet.Rounded)
 		}
-		t.Notice("Every time of more than 15 digits ends in 0: if the file went through a spreadsheet, " +
-			"that rounded them.")
+		t.Notice(tracing.NoticeDistorted,
+			"Every time of more than 15 digits ends in 0: if the file went through a spreadsheet, "+
+				"that rounded them.")
 	}
 	return nil
 }
@@ -196,8 +197,9 @@ func (p *csvParser) sample(r *ingest.Record) {
 	r.End, r.Operation = r.Start,
 		p.trace.Text(stallReason(p.Uint("wave_issued_instruction") != 0, p.word("stall_reason")))
 	if p.Has("stall_reason") {
-		p.trace.Notice("rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: " +
-			"its JSON does.")
+		p.trace.Notice(tracing.NoticeDetailLost,
+			"rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: "+
+				"its JSON does.")
 	}
 	setPlace(p.trace, r, p.word("instruction_comment"))
 	p.add(r)
@@ -205,8 +207,9 @@ func (p *csvParser) sample(r *ingest.Record) {
 
 func (p *csvParser) copy(r *ingest.Record) {
 	setCopy(p.trace, r, p.word("direction"), p.agent("source_agent_id"), p.agent("destination_agent_id"))
-	p.trace.Notice("rocprofv3's CSV does not have the sizes of copies, so bytes and bandwidth are unknown: " +
-		"its JSON has them.")
+	p.trace.Notice(tracing.NoticeDetailLost,
+		"rocprofv3's CSV does not have the sizes of copies, so bytes and bandwidth are unknown: "+
+			"its JSON has them.")
 	p.add(r)
 }
 

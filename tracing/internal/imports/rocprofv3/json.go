@@ -67,7 +67,8 @@ func (p *Parser) Finish() error {
 		return ingest.Foreign("rocprofv3's JSON with no process: run it with --kernel-trace or --runtime-trace")
 	}
 	if t.Empty() && p.s.Err() == nil {
-		t.Notice("rocprofv3's JSON has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
+		t.Notice(tracing.NoticeNotRecorded,
+			"rocprofv3's JSON has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
 	}
 	for i := range t.Processes {
 		process := &t.Processes[i]

@@ -25,7 +25,8 @@ func add(t *ingest.Trace, r *ingest.Record) bool {
 func addCounted(t *ingest.Trace, r *ingest.Record) bool {
 	if r.Start == 0 && r.End == 0 {
 		r.Flags |= ingest.Timeless
-		t.Notice("The counters come without times, so a kernel has a duration only if it was traced as well.")
+		t.Notice(tracing.NoticeDetailLost,
+			"The counters come without times, so a kernel has a duration only if it was traced as well.")
 	}
 	return add(t, r)
 }

@@ -59,7 +59,7 @@ func (p *Parser) readRecords(list string) {
 			continue
 		}
 		if !known && !e.timed {
-			p.trace.Notice(fmt.Sprintf("rocprofv3's records of %.40q are left out.", list))
+			p.trace.Notice(tracing.NoticeNotRecorded, fmt.Sprintf("rocprofv3's records of %.40q are left out.", list))
 			break
 		}
 		p.add(e)
@@ -261,7 +261,7 @@ func (p *Parser) named(name ingest.Text, what string, number uint64) ingest.Text
 	if name != 0 {
 		return name
 	}
-	p.trace.Notice("The file lacks some names, and numbers stand for them.")
+	p.trace.Notice(tracing.NoticeDetailLost, "The file lacks some names, and numbers stand for them.")
 	return p.trace.Text(fmt.Sprintf("%s_%d", what, number))
 }
 
