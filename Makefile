@@ -5,7 +5,8 @@ TAG_SETS := "" cupti rocm cupti,rocm
 # Every package with tests for any machine. The release's tests run apart, and the clients' need a GPU.
 TESTED = $(filter-out %/test/packaging %/test/clients,$(shell go list -tags $(TAGS) ./...))
 # The packages whose files differ without the tags. The others are checked with the tags only.
-VARYING = $(shell go list -f '{{if .IgnoredGoFiles}}{{.Dir}}{{end}}' ./...)
+ignored = $(shell go list -tags '$1' -f '{{.ImportPath}}/{{join .IgnoredGoFiles ","}}' ./...)
+VARYING = $(patsubst $(shell go list -m)/%/,./%,$(dir $(filter-out $(call ignored,$(TAGS)),$(call ignored,))))
 # Those that start goroutines or call C.
 CONCURRENT = $(filter-out %/tables,$(shell go list -tags $(TAGS) \
 	./backend/cupti/... ./backend/rocprof/... ./profiler/... ./internal/capture/... ./cmd/gpuprof/...))
