@@ -68,7 +68,7 @@ func TestWorkThatTheHostDoesNotLaunch(t *testing.T) {
 		assert.Equal(t, 10, kernels["parent"])
 		warns := strings.Contains(strings.ToLower(strings.Join(r.Notices, "\n")), "child kernels")
 		if r.Lost.Complete() && !warns {
-			assert.Equal(t, counts{"parent": 10, "leaf": 80}, kernels, "kernels are missing in silence")
+			assert.Equal(t, counts{"parent": 10, "leaf": 80}, kernels, "kernels are missing, and nothing says so")
 		}
 	})
 

@@ -43,7 +43,8 @@ var sharedFolder string
 
 func TestMain(m *testing.M) {
 	var err error
-	if sharedFolder, err = os.MkdirTemp("", "clients"); err != nil {
+	sharedFolder, err = os.MkdirTemp("", "clients")
+	if err != nil {
 		log.Fatal(err)
 	}
 	if err := os.CopyFS(sharedFolder, sources); err != nil {

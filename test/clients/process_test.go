@@ -96,7 +96,7 @@ func execute(ctx context.Context, folder string, command, env []string) error {
 
 	err := cmd.Run()
 	if err != nil && ctx.Err() != nil && cmd.Process != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // there may be nobody left
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the whole group may have ended already
 		return fmt.Errorf("stopped at its time limit: %w", err)
 	}
 	return err

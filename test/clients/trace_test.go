@@ -86,8 +86,8 @@ func (tr trace) kernelsLaunched(from, to int64) events {
 
 var launchesOneKernel = regexp.MustCompile(`^(cu|cuda)Launch(Cooperative)?Kernel`)
 
-// checkComplete checks that the trace claims to be complete, and that its events bear that
-// out: every launch has its kernel, and every kernel its launch and a name.
+// checkComplete checks that the trace claims to be complete, and that its events agree:
+// every launch has its kernel, and every kernel its launch and a name.
 func (tr trace) checkComplete(t testing.TB) {
 	t.Helper()
 	assert.True(t, tr.Lost.Complete(), "the trace is incomplete: %+v", tr.Lost)
@@ -111,7 +111,7 @@ func (tr trace) checkComplete(t testing.TB) {
 	assert.Zero(t, len(kernels.with(name, "")), "the number of kernels that have no name")
 }
 
-// summary is for whoever must explain a failure with no GPU at hand.
+// summary describes the trace, so that a failure can be understood from its log alone.
 func (tr trace) summary() string {
 	return fmt.Sprintf("notices: %q\nevents: %s\nkernels: %s\ntheir regions: %s\nmarkers: %s", tr.Notices,
 		mostFrequent(tr.events.countBy(operation)),

@@ -67,7 +67,7 @@ func testArchive(t *testing.T, repository shell) {
 		assert.Equal(t, "glibc 2.28\n", stdout)
 	})
 	t.Run("a later glibc is refused", func(t *testing.T) {
-		// The library stands for any glibc that has a later symbol version.
+		// This library imitates a glibc that has a later symbol version.
 		s := repository.in(t.TempDir())
 		for name, text := range map[string]string{"new.c": "void f(void) {}", "new.map": "GLIBC_2.29 { f; };",
 			"user.c": "void f(void); void g(void) { f(); }"} {

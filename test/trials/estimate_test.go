@@ -68,7 +68,7 @@ func BenchmarkEstimate(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// TestEstimateOfLongKernels sets estimates against a full recording of the same kernels, which
+// TestEstimateOfLongKernels compares estimates with a full recording of the same kernels, which
 // are five times as long as the window. It takes about 15 s, on a GPU if there is one.
 func TestEstimateOfLongKernels(t *testing.T) {
 	switch {

@@ -1,8 +1,8 @@
 //go:build cupti && linux && cgo
 
 // Package trials has only tests: the benchmarks of "make bench-gpu" and the soak.
-// They run whole programs on an NVIDIA GPU. Without one, only their own workings
-// are tested, on the double.
+// They run whole programs on an NVIDIA GPU. Without one, only the benchmarks' own
+// code is tested, on the double.
 //
 // The test binary needs neither Go nor this source if GPUPROF_TEST_COMMAND names
 // the command.
@@ -18,14 +18,14 @@ import (
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 )
 
-// roleVariable makes the test binary one of the programs that it studies.
+// roleVariable makes the test binary one of the programs that it measures.
 const roleVariable = "TRIALS_ROLE"
 
 func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "worker":
 		must(serveTurns(os.Args[1]))
-	case "victim":
+	case "target":
 		must(launchUntilKilled(os.Args[1], os.Args[2]))
 	default:
 		m.Run()

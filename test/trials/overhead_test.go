@@ -23,7 +23,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// In an eighth round, the Go worker crashes in a graph launch under Nsight Compute 2025.3's nsys.
+// The default is 7 because Nsight Compute 2025.3's nsys crashes the Go worker in a graph launch of the eighth round.
 var roundsFlag = flag.Int("rounds", 7, "rounds for each iteration, which starts the programs afresh")
 
 //go:embed testdata/worker.py
@@ -35,17 +35,18 @@ func self(t testing.TB) []string {
 	return []string{path}
 }
 
-func plain(command []string, setup, mode string, env ...string) program {
+// singleSetup is a worker that runs only one set-up.
+func singleSetup(command []string, setup, mode string, env ...string) program {
 	return program{command, env, map[string]string{setup: mode}}
 }
 
-// outsiders are the set-ups that take any program as it is.
-func outsiders(t testing.TB, command []string) []program {
-	return append(nsight(t, command), plain(command, alone, ""),
-		plain(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""))
+// externalProfilers are the set-ups that need no change to the program, and the one with no profiler.
+func externalProfilers(t testing.TB, command []string) []program {
+	recorded := slices.Concat(recorder(t, "run.gpuprof"), command)
+	return append(nsight(t, command), singleSetup(command, alone, ""), singleSetup(recorded, "gpuprof record", ""))
 }
 
-// nsight has Nsight Systems, if it is installed.
+// nsight returns the set-up of Nsight Systems, or none if that is not installed.
 func nsight(t testing.TB, command []string) []program {
 	nsys, err := filepath.Glob("/opt/nvidia/nsight-compute/*/host/target-linux-*/nsys")
 	require.NoError(t, err)
@@ -57,10 +58,11 @@ func nsight(t testing.TB, command []string) []program {
 		return nil
 	}
 	flags := strings.Fields("profile --trace=cuda --cuda-graph-trace=node --sample=none --cpuctxsw=none -o run")
-	return []program{plain(slices.Concat(nsys[:1], flags, command), "Nsight Systems", "")}
+	return []program{singleSetup(slices.Concat(nsys[:1], flags, command), "Nsight Systems", "")}
 }
 
-func insider(t testing.TB) program {
+// inProcessProfilers is the Go worker, which switches between its set-ups itself.
+func inProcessProfilers(t testing.TB) program {
 	return program{command: self(t), setups: map[string]string{
 		floor: "floor", "gpuprof library": "library", "CUPTI attached and idle": "idle", "After Stop": "stopped",
 	}}
@@ -69,7 +71,7 @@ func insider(t testing.TB) program {
 func compare(b *testing.B, programs ...program) {
 	var rounds []round
 	for b.Loop() {
-		rounds = append(rounds, playRounds(b, programs, *roundsFlag)...)
+		rounds = append(rounds, runRounds(b, programs, *roundsFlag)...)
 	}
 	fmt.Print(tabulate(rounds))
 	b.ReportMetric(0, "ns/op")
@@ -78,7 +80,7 @@ func compare(b *testing.B, programs ...program) {
 // BenchmarkGo compares the profilers that a Go program can have.
 func BenchmarkGo(b *testing.B) {
 	gputest.NeedGPU(b)
-	compare(b, append(outsiders(b, self(b)), insider(b))...)
+	compare(b, append(externalProfilers(b, self(b)), inProcessProfilers(b))...)
 }
 
 // BenchmarkPyTorch compares those that a Python program can have.
@@ -87,19 +89,24 @@ func BenchmarkPyTorch(b *testing.B) {
 	script := filepath.Join(b.TempDir(), "worker.py")
 	require.NoError(b, os.WriteFile(script, pythonWorker, 0o600))
 	python := []string{"python3", script}
-	compare(b, append(outsiders(b, python), plain(python, floor, "floor"), plain(python, "torch.profiler", "torch"),
-		plain(python, "Proton", "proton"))...)
+	programs := append(externalProfilers(b, python),
+		singleSetup(python, floor, "floor"),
+		singleSetup(python, "torch.profiler", "torch"),
+		singleSetup(python, "Proton", "proton"))
+	compare(b, programs...)
 }
 
-// BenchmarkBelowTheFloor tries what CUPTI 13.2 offers in place of whole records of
-// every kernel.
+// BenchmarkBelowTheFloor measures CUPTI 13.2's cheaper modes: short records and whole graphs.
 func BenchmarkBelowTheFloor(b *testing.B) {
 	gputest.NeedGPU(b)
 	library := gputest.Env132(b)
-	compare(b, append(nsight(b, self(b)), plain(self(b), alone, ""),
+	shortRecords := slices.Concat(library, []string{gputest.ShortVariable + "=1"})
+	programs := append(nsight(b, self(b)),
+		singleSetup(self(b), alone, ""),
 		program{self(b), library, map[string]string{floor: "floor", "gpuprof library": "library"}},
-		plain(self(b), "gpuprof, whole graphs", "whole graphs", library...),
-		plain(self(b), "gpuprof, short records", "library", append(library, gputest.ShortVariable+"=1")...))...)
+		singleSetup(self(b), "gpuprof, whole graphs", "whole graphs", library...),
+		singleSetup(self(b), "gpuprof, short records", "library", shortRecords...))
+	compare(b, programs...)
 }
 
 func mustOpenGPU(t testing.TB) *gpu {
@@ -149,7 +156,7 @@ func TestEverySetUpGetsItsTurns(t *testing.T) {
 	if testing.Short() {
 		t.Skip("skipped: not short")
 	}
-	rounds := playRounds(t, []program{plain(self(t), alone, ""), plain(self(t), floor, "floor")}, 2)
+	rounds := runRounds(t, []program{singleSetup(self(t), alone, ""), singleSetup(self(t), floor, "floor")}, 2)
 	table := tabulate(rounds)
 	assert.Equal(t, 3, strings.Count(table, "| "+floor+" | 2 |"), table)
 }
@@ -161,5 +168,6 @@ func TestTimesAreComparedWithinARound(t *testing.T) {
 		{alone: {"work": 10}, floor: {"work": 20}, "ours": {"work": 60}},
 		{alone: {"work": 10}, floor: {"work": 20}, "ours": nil},
 	})
-	assert.Contains(t, table, "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) |")
+	const row = "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) |"
+	assert.Contains(t, table, row)
 }

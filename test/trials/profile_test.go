@@ -42,23 +42,25 @@ func sampleThread(t testing.TB, work func()) (pcs []uint64) {
 	work()
 	require.NoError(t, unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0))
 	head := (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])).Data_head
-	for records := memory[page:][:head]; len(records) > 0; records = records[binary.NativeEndian.Uint16(records[6:]):] {
-		require.EqualValues(t, unix.PERF_RECORD_SAMPLE, binary.NativeEndian.Uint32(records),
-			"the kernel dropped samples")
+	records := memory[page:][:head]
+	for len(records) > 0 {
+		kind, size := binary.NativeEndian.Uint32(records), binary.NativeEndian.Uint16(records[6:])
+		require.EqualValues(t, unix.PERF_RECORD_SAMPLE, kind, "the kernel dropped samples")
 		pcs = append(pcs, binary.NativeEndian.Uint64(records[8:]))
+		records = records[size:]
 	}
 	require.NoError(t, cmp.Or(unix.Munmap(memory), unix.Close(fd)))
 	return pcs
 }
 
-// places names addresses by their file, and by their function in this program.
-type places struct {
+// symbolTable names an address by its function if it is in this program, and otherwise by its file.
+type symbolTable struct {
 	starts []uint64
 	names  map[uint64]string
 }
 
-func readPlaces(t testing.TB) places {
-	p := places{names: map[uint64]string{1 << 63: "the kernel"}}
+func readSymbols(t testing.TB) symbolTable {
+	p := symbolTable{names: map[uint64]string{1 << 63: "the kernel"}}
 	mappings, err := os.ReadFile("/proc/self/maps")
 	require.NoError(t, err)
 	for lines := bufio.NewScanner(strings.NewReader(string(mappings))); lines.Scan(); {
@@ -70,7 +72,7 @@ func readPlaces(t testing.TB) places {
 	}
 	program, err := elf.Open(self(t)[0])
 	require.NoError(t, err)
-	symbols, _ := program.Symbols() // a stripped program is one place
+	symbols, _ := program.Symbols() // a stripped program is named only by its file
 	for _, s := range symbols {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Value != 0 {
 			p.names[s.Value] = filepath.Base(s.Name)
@@ -81,7 +83,7 @@ func readPlaces(t testing.TB) places {
 	return p
 }
 
-func (p places) of(pc uint64) string {
+func (p symbolTable) of(pc uint64) string {
 	i, _ := slices.BinarySearch(p.starts, pc+1)
 	return p.names[p.starts[max(i-1, 0)]]
 }
@@ -103,17 +105,18 @@ func BenchmarkProfile(b *testing.B) {
 			})
 		}
 	}
-	places, least, ours := readPlaces(b), map[string]float64{}, map[string]float64{}
+	symbols := readSymbols(b)
+	least, ours := map[string]float64{}, map[string]float64{}
 	for mode, nanoseconds := range map[string]map[string]float64{"floor": least, "library": ours} {
 		for _, pc := range samples[mode] {
-			for _, place := range []string{places.of(pc), "all"} {
+			for _, place := range []string{symbols.of(pc), "all"} {
 				nanoseconds[place] += float64(samplePeriod) / float64(b.N*launches)
 			}
 		}
 	}
 	fmt.Print("\n| ns a launch in | The floor | gpuprof |\n|---|---|---|\n")
-	for _, place := range slices.SortedFunc(maps.Keys(ours),
-		func(a, b string) int { return cmp.Compare(ours[b], ours[a]) }) {
+	places := slices.SortedFunc(maps.Keys(ours), func(a, b string) int { return cmp.Compare(ours[b], ours[a]) })
+	for _, place := range places {
 		if ours[place] >= 2 {
 			fmt.Printf("| %s | %.0f | %.0f |\n", place, least[place], ours[place])
 		}

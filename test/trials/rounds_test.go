@@ -26,21 +26,22 @@ import (
 // times has the nanoseconds that each workload took for one unit of its work.
 type times map[string]float64
 
-// program is a worker. Its last argument will be the socket on which it is asked.
+// program describes a worker. The socket on which it gets its requests is added as its last argument.
 type program struct {
 	command, env []string
-	// setups maps the names of the set-ups that it plays to its modes.
+	// setups maps the names of the set-ups that it runs to the modes that it is sent.
 	setups map[string]string
 }
 
-// The set-ups against which the others are measured.
+// The set-ups against which the others are measured. The floor is a bare CUPTI client that discards
+// its records, and so the least that any tracing costs.
 const (
 	alone = "No profiler"
 	floor = "The floor"
 )
 
-// patience bounds every wait for a worker, and only a hang uses it up.
-const patience = 45 * time.Second
+// timeLimit bounds every wait for a worker, and only a hang uses it up.
+const timeLimit = 45 * time.Second
 
 type worker struct {
 	program
@@ -67,74 +68,82 @@ func startWorker(t testing.TB, p program) *worker {
 }
 
 func (w *worker) connect(deadline time.Time) {
-	if w.err = w.listener.SetDeadline(deadline); w.err == nil {
+	w.err = w.listener.SetDeadline(deadline)
+	if w.err == nil {
 		w.conn, w.err = w.listener.Accept()
 	}
 }
 
-// turn returns nil once the worker has failed.
+// turn has the worker run its workloads under a set-up. It returns nil once the worker has failed.
 func (w *worker) turn(setup string) (t times) {
 	if w.err == nil {
-		w.err = cmp.Or(w.conn.SetDeadline(time.Now().Add(patience)), json.NewEncoder(w.conn).Encode(w.setups[setup]),
-			json.NewDecoder(w.conn).Decode(&t))
+		w.err = w.conn.SetDeadline(time.Now().Add(timeLimit))
+	}
+	if w.err == nil {
+		w.err = json.NewEncoder(w.conn).Encode(w.setups[setup])
+	}
+	if w.err == nil {
+		w.err = json.NewDecoder(w.conn).Decode(&t)
 	}
 	return t
 }
 
-// finish logs what the worker said and left, which shows that its profiler worked.
-// One that failed fails the run, but the others' figures still count.
+// finish logs the worker's output and files, which show that its profiler worked.
+// A worker that failed fails the run, but the others' figures still count.
 func (w *worker) finish(t testing.TB) {
-	limit := patience
+	limit := timeLimit
 	if w.err != nil {
 		limit = 0
 	}
-	// It may have ended.
-	defer time.AfterFunc(limit, func() { _ = syscall.Kill(-w.cmd.Process.Pid, syscall.SIGKILL) }).Stop()
+	timer := time.AfterFunc(limit, func() {
+		_ = syscall.Kill(-w.cmd.Process.Pid, syscall.SIGKILL) // it may have ended already
+	})
+	defer timer.Stop()
 	err := errors.Join(w.err, w.listener.Close(), w.cmd.Wait())
-	said, readErr := os.ReadFile(w.log)
+	output, readErr := os.ReadFile(w.log)
 	require.NoError(t, readErr)
-	left, readErr := os.ReadDir(w.cmd.Dir)
+	files, readErr := os.ReadDir(w.cmd.Dir)
 	require.NoError(t, readErr)
-	for _, entry := range left {
+	for _, entry := range files {
 		info, err := entry.Info()
 		require.NoError(t, err)
-		said = fmt.Appendln(said, fs.FormatFileInfo(info))
+		output = fmt.Appendln(output, fs.FormatFileInfo(info))
 	}
 	setups := slices.Sorted(maps.Keys(w.setups))
 	if err != nil {
-		t.Errorf("%q: %v\n%s", setups, err, said)
-	} else if len(said) > 0 {
-		t.Logf("%q\n%s", setups, said)
+		t.Errorf("%q: %v\n%s", setups, err, output)
+	} else if len(output) > 0 {
+		t.Logf("%q\n%s", setups, output)
 	}
 }
 
 // round holds the times of every set-up.
 type round map[string]times
 
-// playRounds starts the programs afresh. The host's speed drifts, so in each round
+// runRounds starts the programs afresh. The host's speed drifts, so in each round
 // every set-up takes one short turn, in a random order, while the others wait.
-func playRounds(t testing.TB, programs []program, count int) []round {
+func runRounds(t testing.TB, programs []program, count int) []round {
 	var workers []*worker
-	players := map[string]*worker{}
+	workerOf := map[string]*worker{}
 	for _, p := range programs {
 		w := startWorker(t, p)
 		workers = append(workers, w)
 		for setup := range p.setups {
-			players[setup] = w
+			workerOf[setup] = w
 		}
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeLimit)
 	for _, w := range workers {
 		w.connect(deadline)
 		deadline = deadline.Add(time.Second)
 	}
-	order := slices.Collect(maps.Keys(players))
+	order := slices.Collect(maps.Keys(workerOf))
 	rounds := make([]round, 1+count) // the first is to warm up
 	for i := range rounds {
 		rounds[i] = round{}
 		rand.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
 		for _, setup := range order {
-			rounds[i][setup] = players[setup].turn(setup)
+			rounds[i][setup] = workerOf[setup].turn(setup)
 		}
 	}
 	for _, w := range workers {
@@ -160,8 +169,8 @@ func tabulate(rounds []round) string {
 		for setup := range rounds[0] {
 			r := row{setup: setup}
 			for _, all := range rounds {
-				if own, base, least := all[setup][workload], all[alone][workload],
-					all[floor][workload]; own*base*least != 0 {
+				own, base, least := all[setup][workload], all[alone][workload], all[floor][workload]
+				if own != 0 && base != 0 && least != 0 {
 					r.time, r.added = append(r.time, own), append(r.added, own-base)
 					r.overAlone, r.overFloor = append(r.overAlone, own/base), append(r.overFloor, own/least)
 				}
@@ -177,8 +186,8 @@ func tabulate(rounds []round) string {
 			return fmt.Sprintf(format+" ("+format+" to "+format+")", quantile(values, 0.5),
 				quantile(values, 0.25), quantile(values, 0.75))
 		}
-		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor "+
-			"|\n|---|---|---|---|---|---|\n", workload)
+		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor |\n", workload)
+		fmt.Fprintln(w, "|---|---|---|---|---|---|")
 		for _, r := range rows {
 			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s |\n", r.setup, len(r.time), quantile(r.time, 0.5),
 				spread("%.0f", r.added), spread("%.3f", r.overAlone), spread("%.3f", r.overFloor))

@@ -28,14 +28,14 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
-// survey is what a trace's kernels amount to.
-type survey struct {
+// kernelSummary counts a trace's kernels, and has the time at which the last one ended.
+type kernelSummary struct {
 	tracing.Stats
 	kernels, untimed int
 	lastEnd          int64
 }
 
-func surveyFile(path string) (s survey, err error) {
+func summariseKernels(path string) (s kernelSummary, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return s, err
@@ -93,7 +93,7 @@ func BenchmarkSoakGraphs(b *testing.B) {
 		})
 		require.NoError(b, file.Close())
 		b.Logf("MiB after every %d kernels: host %.1f, GPU %.1f", nodes*replays, host, device)
-		s, err := surveyFile(file.Name())
+		s, err := summariseKernels(file.Name())
 		require.NoError(b, err)
 		assert.Equal(b, nodes*replays*stages, s.kernels)
 		assert.Zero(b, s.untimed)
@@ -107,7 +107,10 @@ func BenchmarkSoakGraphs(b *testing.B) {
 // paces keep the GPU at work in different ways, for some milliseconds a call.
 var paces = []func(*gpu) func(){
 	func(g *gpu) func() {
-		return func() { g.launch(g.stream, 1); time.Sleep(time.Millisecond) }
+		return func() {
+			g.launch(g.stream, 1)
+			time.Sleep(time.Millisecond)
+		}
 	},
 	func(g *gpu) func() { return func() { g.launch(g.stream, 1000) } },
 	func(g *gpu) func() {
@@ -119,7 +122,7 @@ var paces = []func(*gpu) func(){
 	},
 }
 
-// launchUntilKilled records itself, if it is given a file. Once at work it prints its id.
+// launchUntilKilled records itself, if it is given a file. It prints its process id before its first launch.
 func launchUntilKilled(pace, path string) error {
 	g, err := openGPU()
 	if err != nil {
@@ -140,13 +143,28 @@ func launchUntilKilled(pace, path string) error {
 	return err
 }
 
-var victims = []string{"a program that records itself", "a program under record", "record and its program"}
+// What a SIGKILL is sent to.
+const (
+	recordsItself = iota
+	underRecord
+	withRecord
+)
 
-// killOnce returns how much of the program's last time its trace lacks.
-func killOnce(victim, pace int, command, env []string, folder string) (time.Duration, error) {
+var targets = []string{
+	recordsItself: "a program that records itself",
+	underRecord:   "a program under record",
+	withRecord:    "record and its program",
+}
+
+// killOnce kills the target at a random moment, and returns how long before that the trace ends.
+func killOnce(target, pace int, command, env []string, folder string) (time.Duration, error) {
 	path := filepath.Join(folder, "run.gpuprof")
-	cmd := exec.Command(command[0],
-		slices.Concat(command[1:], []string{fmt.Sprint(pace), []string{path, "", ""}[victim]})...)
+	ownTrace := ""
+	if target == recordsItself {
+		ownTrace = path
+	}
+	args := slices.Concat(command[1:], []string{fmt.Sprint(pace), ownTrace})
+	cmd := exec.Command(command[0], args...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = folder, env, &stderr, &syscall.SysProcAttr{Setsid: true}
 	stdout, err := cmd.StdoutPipe()
@@ -163,12 +181,12 @@ func killOnce(victim, pace int, command, env []string, folder string) (time.Dura
 	began := spool.Now()
 	time.Sleep(rand.N(2500 * time.Millisecond))
 	killed := spool.Now()
-	if victim == 2 {
+	if target == withRecord {
 		err = unix.Kill(cmd.Process.Pid, unix.SIGKILL)
 	}
 	_ = unix.Kill(pid, unix.SIGKILL) // it may have gone with its parent
 	_ = cmd.Wait()                   // it was killed
-	s, readErr := surveyFile(path)
+	s, readErr := summariseKernels(path)
 	if err := errors.Join(err, readErr); err != nil {
 		return 0, fmt.Errorf("after %v: %w", time.Duration(killed-began), err)
 	}
@@ -181,28 +199,28 @@ func killOnce(victim, pace int, command, env []string, folder string) (time.Dura
 // BenchmarkSoakKills sends one SIGKILL for each iteration, at a random moment, and
 // reports the most time that a trace lost. Eight programs share the GPU.
 func BenchmarkSoakKills(b *testing.B) {
-	env, underRecord := environment(b, "victim"), slices.Concat(recorder(b, "run.gpuprof"), self(b))
-	commands := [][]string{self(b), underRecord, underRecord}
+	env, recorded := environment(b, "target"), slices.Concat(recorder(b, "run.gpuprof"), self(b))
+	commands := [][]string{recordsItself: self(b), underRecord: recorded, withRecord: recorded}
 	var group sync.WaitGroup
 	var mu sync.Mutex
 	lost, slots := map[string][]float64{}, make(chan struct{}, 8)
 	for i := 0; b.Loop(); i++ {
-		victim, pace, folder := i%len(victims), i%len(paces), b.TempDir()
+		target, pace, folder := i%len(targets), i%len(paces), b.TempDir()
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
-			gap, err := killOnce(victim, pace, commands[victim], env, folder)
+			gap, err := killOnce(target, pace, commands[target], env, folder)
 			mu.Lock()
 			defer mu.Unlock()
-			if assert.NoError(b, err, "%s, pace %d", victims[victim], pace) {
-				assert.Less(b, gap, time.Second, "%s, pace %d", victims[victim], pace)
-				lost[victims[victim]] = append(lost[victims[victim]], gap.Seconds()*1000)
+			if assert.NoError(b, err, "%s, pace %d", targets[target], pace) {
+				assert.Less(b, gap, time.Second, "%s, pace %d", targets[target], pace)
+				lost[targets[target]] = append(lost[targets[target]], gap.Seconds()*1000)
 			}
 		})
 	}
 	group.Wait()
-	for victim, ms := range lost {
-		b.Logf("%s, killed %d times: the median loss was %.0f ms, and the greatest %.0f", victim, len(ms),
+	for target, ms := range lost {
+		b.Logf("%s, killed %d times: the median loss was %.0f ms, and the greatest %.0f", target, len(ms),
 			quantile(ms, 0.5), slices.Max(ms))
 	}
 	b.ReportMetric(0, "ns/op")

@@ -22,7 +22,7 @@ var openProfiler = sync.OnceValue(func() *profiler.Profiler {
 	return p
 })
 
-// callFloor calls the bare client, on the CUPTI that gpuprof would use.
+// callFloor starts or stops the bare CUPTI client, with the CUPTI that gpuprof would use.
 func callFloor(step string) {
 	floor, err := gputest.OpenFloor(os.Getenv("TRIALS_FLOOR"), openProfiler().Info().Library)
 	must(err)
@@ -35,7 +35,7 @@ func underFloor(work func()) {
 	callFloor("stop")
 }
 
-// underLibrary insists on a complete recording.
+// underLibrary records work, and ends the program if the recording is incomplete.
 func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	trace, err := tracing.ParseFilter(filter)
 	must(err)
@@ -43,7 +43,8 @@ func underLibrary(output io.Writer, filter string, work func()) profiler.Stats {
 	must(err)
 	work()
 	stats, err := rec.Stop()
-	if must(err); !stats.Lost.Complete() {
+	must(err)
+	if !stats.Lost.Complete() {
 		must(fmt.Errorf("the recording is incomplete: %+v", stats))
 	}
 	return stats
@@ -65,8 +66,8 @@ var modes = map[string]func(work func()){
 	"whole graphs": func(work func()) { underLibrary(io.Discard, "kernel,copy,memset,marker,cuda.graph_trace", work) },
 }
 
-// serveTurns answers each mode that it is sent with the workloads' times. Each
-// fills several of any profiler's buffers, so that none gains by putting work off.
+// serveTurns answers each mode that it is sent with the workloads' times. Each workload
+// fills several buffers of any profiler, so that no profiler gains by putting its work off.
 func serveTurns(socket string) error {
 	g, err := openGPU()
 	if err != nil {

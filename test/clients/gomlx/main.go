@@ -28,7 +28,11 @@ import (
 	"github.com/gpuprof/gpuprof/profiler/gpuhttp"
 )
 
-const width = 1024
+const (
+	width = 1024
+	// warmUpRequests is how many requests each client makes before anything is measured or scraped.
+	warmUpRequests = 20
+)
 
 var (
 	open    = flag.Bool("open", true, "call profiler.Open, first thing")
@@ -139,19 +143,25 @@ func main() {
 
 	var served atomic.Int64
 	var stop atomic.Bool
-	var clients, scrapers sync.WaitGroup
+	var clients, warmUp, scrapers sync.WaitGroup
 	for name := range routes {
 		for _, tenant := range []string{"a", "b"} {
+			warmUp.Add(1)
 			clients.Go(func() {
 				client := &http.Client{Transport: &http.Transport{}}
+				url := server.URL + "/" + name + "?tenant=" + tenant
+				for range warmUpRequests {
+					get(client, url)
+				}
+				warmUp.Done()
 				for !stop.Load() {
-					get(client, server.URL+"/"+name+"?tenant="+tenant)
+					get(client, url)
 					served.Add(1)
 				}
 			})
 		}
 	}
-	time.Sleep(500 * time.Millisecond)
+	warmUp.Wait()
 	if *measure > 0 {
 		before := served.Load()
 		time.Sleep(*measure)

@@ -1,4 +1,4 @@
-// Consumer stands for a user's module. It records launch.c, and writes the trace
+// Consumer imitates a user's module. It records launch.c, and writes the trace
 // to its standard output.
 package main
 
