@@ -34,7 +34,7 @@ const (
 	ByProcess By = "process" // the kernels of one process
 )
 
-// Format is a way to write a result. docs/guides/reports.md describes each.
+// Format is a way to write a result. docs/reference/reports.md describes each.
 type Format string
 
 // The formats.

@@ -9,7 +9,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/names"
 )
 
-// Report is all that was found. docs/guides/install.md gives its JSON.
+// Report is all that was found. docs/reference/command.md gives its JSON.
 type Report struct {
 	CanRecord bool      `json:"can_record"`
 	Agent     []Finding `json:"agent"`
