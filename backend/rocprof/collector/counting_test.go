@@ -130,17 +130,20 @@ func TestValuesThatNeverCome(t *testing.T) {
 	})
 }
 
+func awaitSample(double gputest.Double) { double.Proc("double_await_sample").Call() }
+
 // sampleWaves records 300 waves, and checks that device 0's samples have each once.
-func sampleWaves(t *testing.T, p *profiler.Profiler, names []string, queue func() *queue) *tracetest.Trace {
-	trace := conformance.Record(t,
-		p, profiler.Config{SampleCounters: tracing.CounterSampling{Names: names, Period: time.Millisecond}}, func() {
-			time.Sleep(3 * time.Millisecond)
-			q := queue()
-			for range 30 {
-				q.Launch(10, 64, 0)
-				time.Sleep(time.Millisecond)
-			}
-		})
+func sampleWaves(t *testing.T, p *profiler.Profiler, double gputest.Double, names []string,
+	queue func() *queue) *tracetest.Trace {
+	c := profiler.Config{SampleCounters: tracing.CounterSampling{Names: names, Period: time.Millisecond}}
+	trace := conformance.Record(t, p, c, func() {
+		awaitSample(double)
+		q := queue()
+		for range 30 {
+			q.Launch(10, 64, 0)
+			awaitSample(double)
+		}
+	})
 	require.Equal(t, tracing.Loss{}, trace.Stats.Lost)
 	waves, ends := map[uint32]float64{}, map[uint32]int64{}
 	for _, e := range trace.In(tracing.Sample) {
@@ -160,8 +163,8 @@ func TestSampledCounters(t *testing.T) {
 		p, err := reserve(nil, names)
 		require.NoError(t, err)
 		var q *queue
-		sampleWaves(t, p, names[:1], func() *queue { q = startHIP(t); return q }) // it starts before HSA does
-		for _, e := range sampleWaves(t, p, names[:4], func() *queue { return q }).In(tracing.Sample) {
+		sampleWaves(t, p, double, names[:1], func() *queue { q = startHIP(t); return q }) // it starts before HSA does
+		for _, e := range sampleWaves(t, p, double, names[:4], func() *queue { return q }).In(tracing.Sample) {
 			v := valuesOf(e)
 			assert.InDelta(t, 12.5*v["SQ_WAVES"]/v["GRBM_COUNT"], v[tracing.Occupancy], 1e-9)
 			if _, hasRate := v[tracing.L2HitRate]; assert.Equal(t, v["SQ_WAVES"] > 0, hasRate) && hasRate {
@@ -174,7 +177,7 @@ func TestSampledCounters(t *testing.T) {
 		samples := conformance.Record(t, p, c, func() {
 			for range 20 {
 				q.Launch(10, 64, 0)
-				time.Sleep(time.Millisecond)
+				awaitSample(double)
 			}
 		}).In(tracing.Sample)
 		require.NotEmpty(t, samples)
@@ -258,7 +261,7 @@ func TestCountersThatAreRefused(t *testing.T) {
 			})
 		}
 
-		// None of that has locked the SDK, and one GPU that it does not know spoils nothing.
+		// None of that has locked the SDK, and one GPU that it does not know does not keep the others from counting.
 		t.Setenv("DOUBLE_UNKNOWN_GPU", "1")
 		p, err := reserve(waves, nil)
 		require.NoError(t, err)

@@ -81,8 +81,8 @@ func (w *workload) run(t *testing.T) {
 	require.Equal(t, 3*w.runs, w.Count())
 }
 
-// account is what a recording holds, and what it admits to.
-type account struct {
+// summary is what a recording holds, and what it says that it lacks.
+type summary struct {
 	kernels, threadTraces int
 	values                float64
 	lost                  tracing.Loss
@@ -90,17 +90,18 @@ type account struct {
 }
 
 // record runs the program whether or not the recording starts.
-func (w *workload) record(t *testing.T, p *profiler.Profiler, c profiler.Config) (account, error) {
+func (w *workload) record(t *testing.T, p *profiler.Profiler, c profiler.Config) (summary, error) {
 	var file bytes.Buffer
 	c.Output = &file
 	rec, err := p.Start(c)
-	if w.run(t); err != nil {
-		return account{}, err
+	w.run(t)
+	if err != nil {
+		return summary{}, err
 	}
 	_, err = rec.Stop()
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
-	a := account{
+	a := summary{
 		kernels: len(trace.In(tracing.Kernel)), threadTraces: len(trace.ThreadTraces), lost: trace.Stats.Lost,
 		notices: trace.Stats.Notices,
 	}
@@ -112,13 +113,13 @@ func (w *workload) record(t *testing.T, p *profiler.Profiler, c profiler.Config)
 	return a, nil
 }
 
-// holdings are what a leak would add to.
-type holdings struct{ descriptors, threads, objects int }
+// resources are what a leak would add to.
+type resources struct{ descriptors, threads, objects int }
 
-func held(t *testing.T, double gputest.Double) holdings {
+func held(t *testing.T, double gputest.Double) resources {
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	require.NoError(t, err)
-	h := holdings{descriptors: len(descriptors), objects: int(uint32(double.Proc("double_objects").Call()))}
+	h := resources{descriptors: len(descriptors), objects: int(uint32(double.Proc("double_objects").Call()))}
 	names, err := filepath.Glob("/proc/self/task/*/comm")
 	require.NoError(t, err)
 	for _, file := range names {
@@ -199,15 +200,15 @@ func TestEachCallOfOpenFails(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes many processes")
 	}
-	env, tally := gputest.ROCmEnv(t, "1.0"), filepath.Join(t.TempDir(), "calls")
+	env, callsFile := gputest.ROCmEnv(t, "1.0"), filepath.Join(t.TempDir(), "calls")
 	try := func(service int, c gputest.ROCmCall) {
 		gputest.InChild(t, slices.Concat(env,
-			[]string{fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N), tallyVariable + "=" + tally})...)
+			[]string{fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N), callsVariable + "=" + callsFile})...)
 	}
 	tried := map[gputest.ROCmCall]bool{}
 	for service := range services(t) {
 		try(service, gputest.ROCmCall{Function: "none"})
-		text, err := os.ReadFile(tally)
+		text, err := os.ReadFile(callsFile)
 		require.NoError(t, err)
 		for _, call := range gputest.ROCmCalls(string(text), 4) {
 			if !tried[call] {
@@ -220,7 +221,7 @@ func TestEachCallOfOpenFails(t *testing.T) {
 	t.Log(len(tried), "calls")
 }
 
-const tallyVariable = "ROCPROF_TEST_TALLY"
+const callsVariable = "ROCPROF_TEST_CALLS"
 
 func openDespite(t *testing.T, c profiler.Config, call gputest.ROCmCall) {
 	library, err := loader.Open(os.Getenv("GPUPROF_ROCPROFILER_LIBRARY"))
@@ -229,7 +230,7 @@ func openDespite(t *testing.T, c profiler.Config, call gputest.ROCmCall) {
 	failCall(double, call)
 	p, first := reserveFor(c)
 	calls := callsOf(double)
-	require.NoError(t, os.WriteFile(os.Getenv(tallyVariable), []byte(calls), 0o600))
+	require.NoError(t, os.WriteFile(os.Getenv(callsVariable), []byte(calls), 0o600))
 	double.Fail("", 0)
 	if first != nil {
 		require.ErrorIs(t, first, profiler.ErrUnavailable, call)
@@ -237,7 +238,8 @@ func openDespite(t *testing.T, c profiler.Config, call gputest.ROCmCall) {
 		p, err = reserveFor(c)
 	}
 	w := newWorkload(t)
-	if w.run(t); first != nil && strings.Contains(calls, "rocprofiler_force_configure") {
+	w.run(t)
+	if first != nil && strings.Contains(calls, "rocprofiler_force_configure") {
 		assert.EqualError(t, err, first.Error(), "the SDK gives no second chance")
 		return
 	}

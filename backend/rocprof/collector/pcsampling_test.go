@@ -130,7 +130,7 @@ func TestEveryPCSampleIsKeptOrCounted(t *testing.T) {
 		p, err := reservePCs(tracing.PCSampling{})
 		require.NoError(t, err)
 		q := startHIP(t)
-		double.Proc("double_spoil_samples").Call(2, 7)
+		double.Proc("double_lose_samples").Call(2, 7)
 		double.Proc("double_spread_samples").Call(2000)
 		for range 2 { // the SDK's count of drops goes on from the first recording
 			trace := conformance.Record(t, p, profiler.Config{PCSampling: &tracing.PCSampling{}}, func() {

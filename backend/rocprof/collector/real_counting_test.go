@@ -78,12 +78,11 @@ func TestRealSampledCounters(t *testing.T) {
 		p, err := reserve(nil, []string{"SQ_WAVES", "GPU_UTIL"})
 		require.NoError(t, err)
 		sample := func(name string, work func()) (values []float64) {
-			trace := conformance.Record(t, p,
-				profiler.Config{SampleCounters: tracing.CounterSampling{Names: []string{name},
-					Period: time.Millisecond}}, func() {
-					work()
-					time.Sleep(50 * time.Millisecond)
-				})
+			sampling := tracing.CounterSampling{Names: []string{name}, Period: time.Millisecond}
+			trace := conformance.Record(t, p, profiler.Config{SampleCounters: sampling}, func() {
+				work()
+				time.Sleep(50 * sampling.Period) // the samples of so many periods are what is tested
+			})
 			require.Equal(t, tracing.Loss{}, trace.Stats.Lost)
 			for _, e := range trace.In(tracing.Sample) {
 				values = append(values, valuesOf(e)[name])

@@ -28,13 +28,14 @@ import (
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/internal/workload/hip"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var spoolFolder = flag.String("spools", "", "record the saved spools anew, into this `folder`")
+var spoolFolder = flag.String("spools", "", "record the saved spools again, into this `folder`")
 
 const standInVariable = "GPUPROF_TEST_STANDIN"
 
@@ -165,7 +166,7 @@ func startStandIn(t *testing.T, p *profiler.Profiler) func(string, ...uintptr) {
 	sdk := loader.Loaded(p.Info().Library).Handle()
 	call("start", sdk)
 	call("hip", sdk)
-	require.Zero(t, int32(standIn.Proc("standin_load").Call(uintptr(unsafe.Pointer(unsafe.StringData("_Z5saxpyifPfS_.kd\x00"))))))
+	require.Zero(t, int32(standIn.Proc("standin_load").Call(uintptr(driver.CString("_Z5saxpyifPfS_.kd")))))
 	return call
 }
 
@@ -212,14 +213,15 @@ func TestRealNativeDomains(t *testing.T) {
 		for _, d := range p.Domains() {
 			if name := string(d.Domain); strings.HasPrefix(name, "rocm.") && !strings.Contains(name, "kfd") &&
 				!strings.Contains(name, "page_migration") {
-				if buffered = buffered.With(d.Domain); d.Callback {
+				buffered = buffered.With(d.Domain)
+				if d.Callback {
 					calls = calls.With(d.Domain)
 				}
 			}
 		}
-		var heard sync.Map
+		var seen sync.Map
 		trace := conformance.Record(t, p, profiler.Config{Trace: buffered, Calls: calls,
-			OnCall: func(c tracing.Call) { heard.Store(c.Domain, true) }}, func() {
+			OnCall: func(c tracing.Call) { seen.Store(c.Domain, true) }}, func() {
 			call := startStandIn(t, p)
 			markers, err := hip.OpenMarkers()
 			require.NoError(t, err)
@@ -247,7 +249,7 @@ func TestRealNativeDomains(t *testing.T) {
 			tracing.Runtime, tracing.Driver, "rocm.kernel_dispatch", "rocm.memory_copy", "rocm.memory_allocation",
 			"rocm.code_object", "rocm.marker_core_api",
 		} {
-			_, ok := heard.Load(domain)
+			_, ok := seen.Load(domain)
 			assert.True(t, ok, domain)
 		}
 	})

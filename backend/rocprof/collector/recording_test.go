@@ -122,11 +122,11 @@ func TestNativeDomains(t *testing.T) {
 		const filter = "rocm.scratch_memory,rocm.rccl_api,rocm.correlation_id_retirement,rocm.kernel_dispatch,driver"
 		p := open(t, filter)
 		q := startHIP(t)
-		heard := map[tracing.Domain]bool{}
+		seen := map[tracing.Domain]bool{}
 		trace := conformance.Record(t, p, profiler.Config{
 			Trace:  conformance.Filter(t, filter),
 			Calls:  conformance.Filter(t, "rocm.scratch_memory,rocm.rccl_api"),
-			OnCall: func(c tracing.Call) { heard[c.Domain] = true },
+			OnCall: func(c tracing.Call) { seen[c.Domain] = true },
 		}, func() {
 			double.Proc("double_scratch").Call()
 			double.Proc("double_rccl").Call()
@@ -137,7 +137,7 @@ func TestNativeDomains(t *testing.T) {
 		})
 		assert.Positive(t, trace.In("rocm.scratch_memory")[0].Bytes)
 		assert.NotEmpty(t, trace.In("rocm.correlation_id_retirement"))
-		assert.Equal(t, map[tracing.Domain]bool{"rocm.scratch_memory": true, "rocm.rccl_api": true}, heard)
+		assert.Equal(t, map[tracing.Domain]bool{"rocm.scratch_memory": true, "rocm.rccl_api": true}, seen)
 		assert.NotEmpty(t, trace.In(tracing.Driver))
 		assert.NotNil(t, conformance.Launches(trace)[trace.In(tracing.Kernel)[0].Correlation],
 			"a kernel is its HIP call's, though HSA's are traced")

@@ -56,8 +56,10 @@ func TestCountersOfChosenKernels(t *testing.T) {
 }
 
 func TestSampledCounters(t *testing.T) {
-	tr := record(t, host(t, "init empty=5 sync sleep=200"), "--sample-counters", "dram_read_bytes",
-		"--sample-period", "2ms").completeTrace()
+	command := host(t, "init empty=5 sync await")
+	p := start(t, recorded(t, command, "--sample-counters", "dram_read_bytes", "--sample-period", "2ms"))
+	p.awaitTrace("samples", func(tr trace) bool { return len(tr.in(tracing.Sample).counted().events) > 10 })
+	tr := p.finish().completeTrace()
 	assert.Greater(t, len(tr.in(tracing.Sample).counted().events), 10)
 	assert.Equal(t, counts{"empty": 5}, tr.kernels())
 }

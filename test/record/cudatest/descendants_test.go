@@ -16,7 +16,7 @@ func leaving(t *testing.T, steps string) []string {
 	return shell(script, host(t, steps)...)
 }
 
-// The runs mostly sleep, so they start together.
+// These tests are about how long gpuprof waits, so the runs mostly sleep, and they start together.
 func TestDescendantThatIsCutOff(t *testing.T) {
 	t.Parallel()
 	const pauses = " sleep=1200 empty=1 sync"

@@ -38,7 +38,9 @@ func TestEndingsWithWorkQueued(t *testing.T) {
 	} {
 		t.Run(ending, func(t *testing.T) {
 			t.Parallel()
-			p := start(t, recorded(t, host(t, "init increment=100 sleep=1000 spin=3000 empty=50 "+ending)))
+			p := start(t, recorded(t, host(t, "init increment=100 await spin=3000 empty=50 "+ending)))
+			p.awaitTrace("the first kernels", hundredKernels)
+			p.release()
 			assert.Equal(t, status, p.wait())
 			tr := p.incompleteTrace()
 			assert.Equal(t, counts{"increment": 100}, tr.kernels())

@@ -20,8 +20,8 @@ func hundredKernels(tr trace) bool { return tr.kernels()["increment"] == 100 }
 func TestProgramOutlivesGpuprof(t *testing.T) {
 	t.Parallel()
 	// It launches before the agent can have noticed, and after. Its child finds nobody.
-	steps := "init zero increment=100 sync await increment=20000 sleep=2500 increment=100 spawn init empty=1 sync " +
-		"end wait count exit=7"
+	steps := "init zero increment=100 sync await increment=20000 await-agent-end increment=100 " +
+		"spawn init empty=1 sync end wait count exit=7"
 	p := start(t, recorded(t, shell(`"$@"; echo status $?`, host(t, steps)...)))
 	p.awaitTrace("the first kernels", hundredKernels)
 	require.NoError(t, p.Process.Kill())
@@ -38,7 +38,7 @@ func TestProgramOutlivesGpuprof(t *testing.T) {
 func TestProgramOutlivesAFullDisk(t *testing.T) {
 	t.Parallel()
 	p := start(t, recorded(t, host(t,
-		"init zero increment=100 sync await increment=30000 sync sleep=500 increment=100 count exit=7")))
+		"init zero increment=100 sync await increment=30000 sync await-agent-end increment=100 count exit=7")))
 	p.awaitTrace("the first kernels", hundredKernels)
 	const room = 16 << 10
 	require.NoError(t, unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: room, Max: room}, nil))
@@ -92,14 +92,15 @@ func TestKernelThatCannotBeAskedAboutIsALoss(t *testing.T) {
 
 func TestScribbledSpoolHarmsNoOtherProcess(t *testing.T) {
 	t.Parallel()
-	// The offsets spare nothing, the agent's controls, and the ring's header too.
+	// From offset 0 everything is overwritten. 4096 spares the agent's controls, and 4480 the ring's header too.
 	for _, scribble := range []string{"0,noise", "0,ones", "0,zeros", "4096,small", "4480,small", "4480,noise"} {
 		t.Run(scribble, func(t *testing.T) {
 			if !strings.HasSuffix(scribble, "noise") {
 				needDouble(t)
 			}
 			t.Parallel()
-			// What becomes of the scribbler is its own affair.
+			// Only the second process must be whole. The first lives on for two of the collector's periods,
+			// so that both ends of its spool meet the damage.
 			p := record(t, shell(`"$1" init empty=100 scribble=$2 sleep=200 _exit=0; "$1" init increment=10 sync`,
 				hostPath(t), scribble))
 			assert.NotContains(t, p.stderr(), "host failed")
@@ -115,8 +116,8 @@ func TestScribbledSpoolHarmsNoOtherProcess(t *testing.T) {
 func TestAnotherProfiler(t *testing.T) {
 	t.Parallel()
 	for name, steps := range map[string]string{
-		"takes-over": "init zero increment=10 sync sleep=300 floor=floor_take_buffers increment=20 sync " +
-			"sleep=300 count", // an exit would take the buffers back
+		"takes-over": "init zero increment=10 sync await floor=floor_take_buffers increment=20 sync " +
+			"sleep=300 count", // some of the collector's periods must pass, as an exit would take the buffers back
 		"comes-first": "floor=floor_start init zero increment=30 count",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -124,7 +125,11 @@ func TestAnotherProfiler(t *testing.T) {
 				needDouble(t) // the host knows of no CUPTI before the agent has loaded one
 			}
 			t.Parallel()
-			p := record(t, host(t, steps))
+			p := start(t, recorded(t, host(t, steps)))
+			if name == "takes-over" {
+				p.awaitTrace("the first kernels", func(tr trace) bool { return tr.kernels()["increment"] == 10 })
+			}
+			p.finish()
 			assert.Equal(t, "count 30\n", p.stdout())
 			assert.Contains(t, p.stderr(), "another profiler")
 			assert.Contains(t, strings.Join(p.incompleteTrace().Notices, "\n"), "another profiler")

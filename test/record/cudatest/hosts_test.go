@@ -69,7 +69,7 @@ func TestProgramsBehaveAsTheyDoAlone(t *testing.T) {
 			command: host(t, "exit-on=15 init empty=100 sync raise=15 say=survived"), status: "exit status 5",
 		},
 		"closed-before-init": {command: host(t, "close-all init empty=100 sync"), status: success},
-		"closed-after-init": {
+		"closed-after-init": { // it lives on for one of the agent's periods, in which that could write to them
 			command: host(t, "init empty=50 close-all empty=50 sleep=150 sync"), status: success, doubleOnly: true,
 		},
 		"address-space-limit": {

@@ -30,24 +30,25 @@ import (
 //go:embed testdata/host testdata/*.py testdata/*.cu
 var sources embed.FS
 
-// workshop is the folder of what the tests share.
-var workshop string
+// sharedDir is the folder of what the tests share.
+var sharedDir string
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == goHostArgument {
 		goHost()
 		return
 	}
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		fmt.Println("skipped: builds the command, and is not short")
 		return
 	}
 	var err error
-	if workshop, err = os.MkdirTemp("", "cudatest"); err != nil {
+	if sharedDir, err = os.MkdirTemp("", "cudatest"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
-	if err := os.RemoveAll(workshop); err != nil {
+	if err := os.RemoveAll(sharedDir); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -78,7 +79,7 @@ var gpuprof = shared(func(t testing.TB) string {
 	if path := os.Getenv("GPUPROF_TEST_COMMAND"); path != "" {
 		path, err := filepath.Abs(path)
 		require.NoError(t, err)
-		mustRun(t, path, "record", "-o", filepath.Join(workshop, traceName), "--", "true")
+		mustRun(t, path, "record", "-o", filepath.Join(sharedDir, traceName), "--", "true")
 		return path
 	}
 	// go test keeps a result until a folder that the test has read changes.
@@ -87,16 +88,16 @@ var gpuprof = shared(func(t testing.TB) string {
 			return err
 		}))
 	}
-	path := filepath.Join(workshop, "gpuprof")
+	path := filepath.Join(sharedDir, "gpuprof")
 	mustRun(t, "go", "build", "-tags", "cupti", "-ldflags=-s", "-o", path, "../../../cmd/gpuprof")
-	mustRun(t, path, "agent", "-o", filepath.Join(workshop, "libgpuprof-agent.so"))
+	mustRun(t, path, "agent", "-o", filepath.Join(sharedDir, "libgpuprof-agent.so"))
 	return path
 })
 
 // testdata is the folder of the programs' sources, and of the kernels'.
 var testdata = shared(func(t testing.TB) string {
-	require.NoError(t, os.CopyFS(workshop, sources))
-	folder := filepath.Join(workshop, "testdata")
+	require.NoError(t, os.CopyFS(sharedDir, sources))
+	folder := filepath.Join(sharedDir, "testdata")
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "kernels.ptx"), []byte(cuda.PTX), 0o600))
 	return folder
 })
@@ -104,7 +105,7 @@ var testdata = shared(func(t testing.TB) string {
 var hostPath = shared(func(t testing.TB) string {
 	files, err := filepath.Glob(filepath.Join(testdata(t), "host", "*.c"))
 	require.NoError(t, err)
-	path := filepath.Join(workshop, "host")
+	path := filepath.Join(sharedDir, "host")
 	mustRun(t, "gcc", append(files, "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-ldl", "-o", path)...)
 	return path
 })
@@ -114,7 +115,7 @@ var environment = shared(func(t testing.TB) []string {
 	env := append(os.Environ(),
 		"HOST_PTX="+filepath.Join(testdata(t), "kernels.ptx"),
 		"HOST_FLOOR="+gputest.Build(t, "floor", "libfloor.so", "-ldl"),
-		"TRITON_CACHE_DIR="+filepath.Join(workshop, "triton"),
+		"TRITON_CACHE_DIR="+filepath.Join(sharedDir, "triton"),
 		"OMP_NUM_THREADS=1") // many programs run at once
 	if !gputest.HasGPU() {
 		env = append(env, gputest.DoubleEnv(t, gputest.CUPTI130)...)

@@ -86,10 +86,11 @@ func TestPCSamplesInWindows(t *testing.T) {
 // Only one of them can have the GPU's counters.
 func TestPCSamplingInTwoProcesses(t *testing.T) {
 	for _, flag := range []string{"--pc-sampling", "--pc-sampling=serialize"} {
-		command := shell(`"$@" & "$@" && wait $!`,
-			host(t, "init zero increment=5 sync sleep=700 load increment=5 sync count")...)
-		p := record(t, command, flag)
-		assert.Equal(t, "count 10\ncount 10\n", p.stdout())
+		command := shell(`exec 3<&0; "$@" <&3 & "$@" && wait $!`,
+			host(t, "init zero increment=5 sync say=ready await load increment=5 sync count")...)
+		p := start(t, recorded(t, command, flag))
+		p.awaitOutput("ready\nready\n")
+		assert.Equal(t, "ready\nready\ncount 10\ncount 10\n", p.finish().stdout())
 		tr := p.trace()
 		t.Log(flag, tr.kernels(), tr.Lost, tr.Notices)
 		assert.Equal(t, counts{"increment": 20}, tr.kernels())
@@ -117,7 +118,8 @@ func BenchmarkPCSampling(b *testing.B) {
 		for _, setting := range []string{"period=10", "period=14", "default"} {
 			p := record(b, python(b, "transformer.py"), "--pc-sampling="+setting)
 			var samples uint64
-			for _, e := range p.trace().where(func(e tracing.Event) bool { return e.Operation == tracing.Sampled }).events {
+			sampled := p.trace().where(func(e tracing.Event) bool { return e.Operation == tracing.Sampled })
+			for _, e := range sampled.events {
 				samples += stalls.Total(&e)
 			}
 			b.Log(setting, samples, "samples:", p.stderr())

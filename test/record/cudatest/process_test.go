@@ -21,9 +21,9 @@ import (
 
 const (
 	traceName = "run.gpuprof"
-	// patience bounds every wait, and only a hang uses it up.
-	patience = 80 * time.Second
-	success  = "exit status 0"
+	// timeout bounds every wait, and only a hang reaches it.
+	timeout = 80 * time.Second
+	success = "exit status 0"
 )
 
 // process is a command in a folder and a session of its own. Its streams go to
@@ -85,7 +85,7 @@ func (p *process) start() *process {
 func (p *process) explain() {
 	p.t.Logf("%q\n--- stdout\n%s--- stderr\n%s", p.Args, p.stdout(), p.stderr())
 	if _, err := os.Stat(p.tracePath()); err == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
 		report, err := exec.CommandContext(ctx, gpuprof(p.t), "report", "--format", "json",
 			p.tracePath()).CombinedOutput()
@@ -94,14 +94,14 @@ func (p *process) explain() {
 }
 
 // release ends the standard input, for which the host's step "await" waits.
-func (p *process) release() { _ = p.input.Close() } // twice is no harm
+func (p *process) release() { _ = p.input.Close() } // closing it twice does no harm
 
 // wait returns how the process ended, as os.ProcessState puts it.
 func (p *process) wait() string {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		require.FailNow(p.t, "the process hangs")
 	}
 	return strings.TrimSuffix(p.ProcessState.String(), " (core dumped)")
@@ -139,8 +139,8 @@ func (p *process) tracePath() string { return filepath.Join(p.Dir, traceName) }
 
 func (p *process) await(what string, done func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		require.True(p.t, time.Now().Before(deadline), "waited in vain for %s", what)
+	for deadline := time.Now().Add(timeout); !done(); time.Sleep(10 * time.Millisecond) {
+		require.True(p.t, time.Now().Before(deadline), "timed out waiting for %s", what)
 		require.NotContains(p.t, p.stderr(), "host failed", "while waiting for %s", what)
 	}
 }

@@ -22,9 +22,11 @@ func TestEachProcessHasItsRank(t *testing.T) {
 	require.NoError(t, err)
 	var ranks []int
 	for _, p := range tracetest.Read(t, bytes.NewReader(file)).Processes {
-		if ranks = append(ranks, -1); p.HasRank {
-			ranks[len(ranks)-1] = int(p.Rank)
+		rank := -1
+		if p.HasRank {
+			rank = int(p.Rank)
 		}
+		ranks = append(ranks, rank)
 	}
 	assert.ElementsMatch(t, []int{-1, 0, 1, 2, 9}, ranks)
 }

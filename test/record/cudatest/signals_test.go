@@ -18,7 +18,7 @@ import (
 // sentinel is a signal that is passed on after any that gpuprof had before it.
 const sentinel = syscall.Signal(40)
 
-func heard(signal syscall.Signal) string { return fmt.Sprintf("signal %02d\n", signal) }
+func received(signal syscall.Signal) string { return fmt.Sprintf("signal %02d\n", signal) }
 
 // listening is a host that prints each of these signals, until it is released.
 func listening(t *testing.T, signal syscall.Signal) []string {
@@ -26,13 +26,13 @@ func listening(t *testing.T, signal syscall.Signal) []string {
 		signal, sentinel))
 }
 
-// checkHeardOnce ends a listening host that has been sent its signal.
-func (p *process) checkHeardOnce(signal syscall.Signal) {
+// checkReceivedOnce ends a listening host that has been sent its signal.
+func (p *process) checkReceivedOnce(signal syscall.Signal) {
 	p.t.Helper()
-	p.awaitOutput(heard(signal))
+	p.awaitOutput(received(signal))
 	require.NoError(p.t, p.Process.Signal(sentinel))
-	p.awaitOutput(heard(sentinel))
-	assert.Equal(p.t, "ready\n"+heard(signal)+heard(sentinel), p.finish().stdout())
+	p.awaitOutput(received(sentinel))
+	assert.Equal(p.t, "ready\n"+received(signal)+received(sentinel), p.finish().stdout())
 	assert.Equal(p.t, counts{"empty": 7}, p.trace().kernels())
 }
 
@@ -47,7 +47,7 @@ func TestSignalsArriveOnce(t *testing.T) {
 				p := start(t, recorded(t, listening(t, signal)))
 				p.awaitOutput("ready\n")
 				require.NoError(t, unix.Kill(sign*p.Process.Pid, signal))
-				p.checkHeardOnce(signal)
+				p.checkReceivedOnce(signal)
 			})
 		}
 	}
@@ -116,7 +116,7 @@ func TestTerminal(t *testing.T) {
 	const controlC = "\x03"
 	_, err := io.WriteString(keyboard, controlC)
 	require.NoError(t, err)
-	p.checkHeardOnce(unix.SIGINT)
+	p.checkReceivedOnce(unix.SIGINT)
 	p.await("the summary", func() bool { return strings.Contains(p.stderr(), "complete, nothing lost") })
 }
 

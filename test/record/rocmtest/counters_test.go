@@ -43,9 +43,9 @@ func TestCounters(t *testing.T) {
 		"in a child": {
 			"1.0", "--counters SQ_WAVES --duration 1m", "load fork launch=2 exit join launch=1", 3, 0,
 		},
-		"without handlers": {"1.0", "--counters SQ_WAVES", "launch=2 sync sleep=200 _exit", 2, 0},
+		"without handlers": {"1.0", "--counters SQ_WAVES", "launch=2 sync reported _exit", 2, 0},
 		"sampled": {
-			"0.6", "--sample-counters SQ_WAVES --sample-period 1ms", "launch=5 sleep=10 launch=2", 0, 7,
+			"0.6", "--sample-counters SQ_WAVES --sample-period 1ms", "launch=5 sampled launch=2", 0, 7,
 		},
 		"sampled in a child": {"1.0", "--sample-counters SQ_WAVES", "load fork launch=2 exit join", 0, 2},
 	} {
@@ -71,7 +71,7 @@ func TestAPatternThatChoosesNoKernel(t *testing.T) {
 
 func TestCountersDieWithTheirProcess(t *testing.T) {
 	t.Parallel()
-	o := double(t, "1.0").record(t, "--counters SQ_WAVES", "launch=2 sleep=200 spin=60000 _exit")
+	o := double(t, "1.0").record(t, "--counters SQ_WAVES", "launch=2 reported spin=60000 _exit")
 	assert.Equal(t, tracing.Loss{Dropped: 1, Untimed: 1, Unknown: true}, o.Stats.Lost)
 	assert.Equal(t, 2.0, o.total(tracing.Kernel))
 }
@@ -89,7 +89,7 @@ func TestCountersOfAChip(t *testing.T) {
 	require.NoError(t, build())
 	folder := t.TempDir()
 	list := func(chip string) string {
-		cmd := exec.Command(filepath.Join(workshop, "gpuprof"), "list", "counters", "--chip", chip)
+		cmd := exec.Command(filepath.Join(sharedDir, "gpuprof"), "list", "counters", "--chip", chip)
 		cmd.Env = append(os.Environ(), "ROCPROFILER_METRICS_PATH="+folder)
 		output, _ := cmd.CombinedOutput() // a failure shows in the text
 		return string(output)

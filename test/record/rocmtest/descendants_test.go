@@ -16,7 +16,7 @@ import (
 // has made its first launch. The host gets a session of its own, as a daemon does.
 func (m machine) leave(t *testing.T, flags, steps string) *outcome {
 	const script = `{ setsid stdbuf -oL "$0" launch=1 sync print=ready $1 2>/dev/null & } | read -r line`
-	return m.recordCommand(t, flags, "sh", "-c", script, filepath.Join(workshop, "host"), steps)
+	return m.recordCommand(t, flags, "sh", "-c", script, filepath.Join(sharedDir, "host"), steps)
 }
 
 func TestDescendantThatOutlivesTheCommand(t *testing.T) {

@@ -21,7 +21,7 @@ const noSDK = "GPUPROF_ROCPROFILER_LIBRARY=/nonexistent/librocprofiler-sdk.so"
 func TestWithoutAnSDKNothingIsInjected(t *testing.T) {
 	t.Parallel()
 	o := double(t, "1.0").with(noSDK).recordCommand(t, "", "sh", "-c",
-		`$0 launch=1 && test -z "$ROCP_TOOL_LIBRARIES"`, filepath.Join(workshop, "host"))
+		`$0 launch=1 && test -z "$ROCP_TOOL_LIBRARIES"`, filepath.Join(sharedDir, "host"))
 	assert.Zero(t, o.status)
 	assert.Contains(t, o.output, "no process used a GPU")
 	assert.Contains(t, o.output, "install ROCm's rocprofiler-sdk")

@@ -29,20 +29,21 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// workshop is the folder of the command, its agent and the host.
-var workshop string
+// sharedDir is the folder of the command, its agent and the host.
+var sharedDir string
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		fmt.Println("skipped: builds the command, and is not short")
 		return
 	}
 	var err error
-	if workshop, err = os.MkdirTemp("", "rocmtest"); err != nil {
+	if sharedDir, err = os.MkdirTemp("", "rocmtest"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
-	if err := os.RemoveAll(workshop); err != nil {
+	if err := os.RemoveAll(sharedDir); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -62,20 +63,20 @@ func compile(source, output string, flags ...string) error {
 var build = sync.OnceValue(func() error {
 	// go test keeps a result until a folder that the test has read changes.
 	for _, folder := range []string{"backend", "cmd", "internal", "profiler", "tracing"} {
-		if err := filepath.WalkDir("../../../"+folder,
-			func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+		err := filepath.WalkDir("../../../"+folder, func(_ string, _ fs.DirEntry, err error) error { return err })
+		if err != nil {
 			return err
 		}
 	}
-	gpuprof := filepath.Join(workshop, "gpuprof")
+	gpuprof := filepath.Join(sharedDir, "gpuprof")
 	if err := run("go", "build", "-tags", "rocm", "-ldflags=-s", "-o", gpuprof, "../../../cmd/gpuprof"); err != nil {
 		return err
 	}
 	if err := run("env", "CFLAGS=-Werror", gpuprof, "agent", "-o",
-		filepath.Join(workshop, "libgpuprof-agent.so")); err != nil {
+		filepath.Join(sharedDir, "libgpuprof-agent.so")); err != nil {
 		return err
 	}
-	return compile("testdata/host.c", filepath.Join(workshop, "host"), "-ldl")
+	return compile("testdata/host.c", filepath.Join(sharedDir, "host"), "-ldl")
 })
 
 // outcome is how a run of gpuprof went. Its status is -1 after a signal.
@@ -101,7 +102,7 @@ func (m machine) with(env ...string) machine { return slices.Concat(m, env) }
 // record runs testdata/host with the given steps.
 func (m machine) record(t *testing.T, flags, steps string) *outcome {
 	t.Helper()
-	return m.recordCommand(t, flags, append([]string{filepath.Join(workshop, "host")}, strings.Fields(steps)...)...)
+	return m.recordCommand(t, flags, append([]string{filepath.Join(sharedDir, "host")}, strings.Fields(steps)...)...)
 }
 
 func (m machine) recordCommand(t *testing.T, flags string, command ...string) *outcome {
@@ -110,7 +111,7 @@ func (m machine) recordCommand(t *testing.T, flags string, command ...string) *o
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	file := filepath.Join(t.TempDir(), "run.gpuprof")
-	cmd := exec.CommandContext(ctx, filepath.Join(workshop, "gpuprof"),
+	cmd := exec.CommandContext(ctx, filepath.Join(sharedDir, "gpuprof"),
 		slices.Concat([]string{"record", "-o", file}, strings.Fields(flags), []string{"--"}, command)...)
 	cmd.Env, cmd.WaitDelay = append(os.Environ(), m...), time.Second
 	output, err := cmd.CombinedOutput()

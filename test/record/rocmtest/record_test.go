@@ -44,7 +44,7 @@ func TestCounts(t *testing.T) {
 func TestProcessesInOneTrace(t *testing.T) {
 	t.Parallel()
 	o := double(t, "1.0").recordCommand(t, "", "sh", "-c", "$0 launch=3 & $0 launch=5; wait",
-		filepath.Join(workshop, "host"))
+		filepath.Join(sharedDir, "host"))
 	assert.Equal(t, []int{3, 5}, o.complete(t).perProcess(tracing.Kernel))
 }
 
@@ -79,8 +79,8 @@ func TestAChildExitsThoughWorkWasInFlight(t *testing.T) {
 }
 
 func childExits(t *testing.T, m machine) {
-	o := m.record(t, "", "spin=300 fork print=farewell exit=7 join").complete(t)
-	assert.Contains(t, o.output, "farewell\n")
+	o := m.record(t, "", "spin=300 fork print=goodbye exit=7 join").complete(t)
+	assert.Contains(t, o.output, "goodbye\n")
 	assert.Contains(t, o.output, "the child's status is 7")
 	assert.Len(t, o.In(tracing.Kernel), 1)
 }
@@ -103,9 +103,9 @@ func TestEndingWithoutExitHandlers(t *testing.T) {
 		"after a sync":  {"lag=1 launch=20 sync _exit=7", 7, 20, tracing.Loss{}},
 		"after a copy":  {"lag=1 launch=20 sync copy _exit", 0, 20, tracing.Loss{}},
 		"after a graph": {"lag=1 graph=20 sync _exit", 0, 20, tracing.Loss{}},
-		"killed idle":   {"launch=20 sleep=200 kill", -1, 20, tracing.Loss{}},
+		"killed idle":   {"launch=20 reported kill", -1, 20, tracing.Loss{}},
 		"killed busy": {
-			"launch=20 sleep=200 spin=60000 launch=4 graph=6 kill", -1, 20, tracing.Loss{Untimed: 11, Unknown: true},
+			"launch=20 reported spin=60000 launch=4 graph=6 kill", -1, 20, tracing.Loss{Untimed: 11, Unknown: true},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,8 +128,8 @@ func TestDropsJustBeforeTheEnd(t *testing.T) {
 	assert.True(t, o.Stats.Lost.Unknown)
 }
 
-// The long kernel on another stream makes every wait for reports a vain one.
-func TestWaitingForReportsIsRationed(t *testing.T) {
+// The long kernel on another stream makes every wait for reports time out.
+func TestWaitingForReportsIsBounded(t *testing.T) {
 	t.Parallel()
 	o := double(t, "1.0").record(t, "", "spin=60000 push=syncs syncs=2000 pop _exit")
 	require.Len(t, o.In(tracing.Marker), 1)

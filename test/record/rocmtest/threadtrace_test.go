@@ -54,7 +54,7 @@ func TestThreadTraceDiesWithItsProcess(t *testing.T) {
 	t.Parallel()
 	m := double(t, "1.0")
 	assert.Equal(t, tracing.Loss{Dropped: 1, Untimed: 1, Unknown: true},
-		m.record(t, "--thread-trace default", "launch=2 sleep=200 spin=60000 _exit").Stats.Lost)
+		m.record(t, "--thread-trace default", "launch=2 reported spin=60000 _exit").Stats.Lost)
 	assert.Equal(t, tracing.Loss{Unknown: true},
-		m.record(t, "--thread-trace device=0", "launch=2 sleep=200 _exit").Stats.Lost)
+		m.record(t, "--thread-trace device=0", "launch=2 reported _exit").Stats.Lost)
 }

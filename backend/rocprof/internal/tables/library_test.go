@@ -59,9 +59,9 @@ func listingOf(v abi.View) listing {
 	return l
 }
 
-// compareListings holds a library to the tables. Either list of operations may
-// go on after the other if the library is newer. So may the tables' lists for
-// the runtimes whose version, when the library was built, cut its own short.
+// compareListings checks a library's lists against the tables. If the library is newer, either
+// list of operations may be the longer one. The tables' list may also be longer for a runtime such as
+// HIP, since a library lists only the functions of the version that it was built with.
 func compareListings(t *testing.T, v abi.View, library listing) {
 	tables := listingOf(v)
 	if !v.Newer {

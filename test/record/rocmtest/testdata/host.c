@@ -40,7 +40,8 @@ static void start_gpu(void) {
 	if (module)
 		return;
 	if (stand_in) {
-		require((module = dlopen(getenv("ROCPROFILER_REGISTER_LIBRARY") ?: "", RTLD_NOW)), "dlopen");
+		module = dlopen(getenv("ROCPROFILER_REGISTER_LIBRARY") ?: "", RTLD_NOW);
+		require(module, "dlopen");
 		MUST(standin_hip, module);
 		MUST(standin_start, module);
 		MUST(standin_load, "increment.kd");
@@ -56,7 +57,7 @@ static void launch(const char *name, long count, uint64_t ms) {
 	if (!stand_in)
 		MUST(hipModuleGetFunction, &kernel, module, name);
 	uint64_t argument = ms ? ms * 100000 : (uintptr_t)&counter;
-	while (count--)
+	for (long i = 0; i < count; i++)
 		if (stand_in)
 			MUST(standin_launch, 1, 64, 0, ms * 1000000 + 1000, 0);
 		else
@@ -103,7 +104,9 @@ static void step(const char *name, const char *text, long n) {
 	STEP("graph") replay(n);
 	STEP("copy") MUST(hipMemcpy, bytes[0], bytes[1], sizeof *bytes, 2);
 	STEP("sync") stand_in ? MUST(standin_wait, 0) : MUST(hipDeviceSynchronize, 0);
-	STEP("syncs") while (n--) MUST(hipStreamSynchronize, NULL);
+	STEP("syncs") for (long i = 0; i < n; i++) MUST(hipStreamSynchronize, NULL);
+	STEP("reported") CALL(double_await_reports, 0);
+	STEP("sampled") CALL(double_await_sample, 0);
 	STEP("lag") CALL(double_delay, n * 1000000);
 	STEP("refuse") CALL(double_fail, text, 40);
 	STEP("fail") CALL(double_fail_call, strchr(text, ':') + 1, 40, n);
@@ -111,7 +114,7 @@ static void step(const char *name, const char *text, long n) {
 	STEP("busy") CALL(double_busy, 1);
 	STEP("counted") printf("the kernels counted %u\n", counter);
 	STEP("mark") CALL(roctxMarkA, text);
-	STEP("marks") while (n--) CALL(roctxMarkA, "one of many");
+	STEP("marks") for (long i = 0; i < n; i++) CALL(roctxMarkA, "one of many");
 	STEP("push") CALL(roctxRangePushA, text);
 	STEP("pop") CALL(roctxRangePop, 0);
 	STEP("pause") MUST(roctxProfilerPause, 0);
@@ -139,8 +142,10 @@ int main(int count, char **steps) {
 			continue;
 		}
 		char *value = strchrnul(steps[i], '=');
-		if (*value)
-			*value++ = 0;
+		if (*value) {
+			*value = 0;
+			value++;
+		}
 		step(steps[i], value, atol(value));
 	}
 }

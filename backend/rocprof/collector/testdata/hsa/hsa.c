@@ -261,11 +261,14 @@ static struct watcher **first_due(void) {
 static void *run_watchers(void *unused) {
 	for (;;) {
 		pthread_mutex_lock(&lock);
-		struct watcher **link;
-		while (!*(link = first_due()))
+		struct watcher **link = first_due();
+		while (!*link) {
 			pthread_cond_wait(&changed, &lock);
+			link = first_due();
+		}
 		struct watcher *due = *link;
-		if (!(*link = due->next))
+		*link = due->next;
+		if (!*link)
 			last_watcher = link;
 		hsa_signal_value_t value = state(due->signal)->value;
 		unfinished++;
@@ -506,8 +509,8 @@ static hsa_status_t memory_copy(void *to, const void *from, size_t size) {
 }
 
 static hsa_status_t memory_fill(void *memory, uint32_t value, size_t count) {
-	while (count--)
-		((uint32_t *)memory)[count] = value;
+	for (size_t i = 0; i < count; i++)
+		((uint32_t *)memory)[i] = value;
 	return OK;
 }
 

@@ -41,7 +41,8 @@ static int print_kind(uint32_t kind, void *data) {
 }
 
 int main(int argc, char **argv) {
-	if (argc != 2 || !(library = dlopen(argv[1], RTLD_NOW))) {
+	library = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+	if (!library) {
 		fprintf(stderr, "%s\n", argc != 2 ? "usage: operations LIBRARY" : dlerror());
 		return 1;
 	}

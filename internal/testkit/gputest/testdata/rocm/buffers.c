@@ -135,7 +135,8 @@ uint32_t rocprofiler_create_buffer(uint64_t context, size_t size, size_t waterma
 	for (int half = 0; half < 1 + b->lossless; half++)
 		b->halves[half] = calloc(b->capacity, sizeof(struct item));
 	spawn(serve, b);
-	if (!buffer_count++)
+	bool first = buffer_count++ == 0;
+	if (first)
 		pthread_atfork(NULL, NULL, serve_again);
 	return SUCCESS;
 }

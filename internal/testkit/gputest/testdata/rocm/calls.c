@@ -2,7 +2,7 @@
 
 #include "rocm.h"
 
-// Only a call that some context hears has a correlation id.
+// Only a call that some context traces has a correlation id.
 static _Thread_local struct correlation *innermost;
 
 static struct correlation *new_correlation(void) {
@@ -22,7 +22,8 @@ struct correlation *join_correlation(void) {
 }
 
 void release_correlation(struct correlation *correlation) {
-	if (--correlation->references)
+	uint32_t left = --correlation->references;
+	if (left)
 		return;
 	report_retirement(correlation->id);
 	free(correlation);
@@ -31,7 +32,7 @@ void release_correlation(struct correlation *correlation) {
 // enter lays out a call's payload: its size, the arguments, and the result. The
 // arguments of a future release take more room, which moves the result.
 void enter(struct call *call, enum kind kind, int32_t operation, const uint64_t *arguments, size_t size) {
-	if (!hear(&call->event, kind, operation))
+	if (!begin_event(&call->event, kind, operation))
 		return;
 	bool marker = kind == KIND_MARKER || kind == KIND_MARKER_CONTROL;
 	uint32_t payload_size = kind == KIND_HIP ? 120 : marker ? 32 : kind == KIND_RCCL ? 168 : 208;

@@ -8,15 +8,17 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct completion **heap; // the earliest first
 static size_t count, capacity;
 static _Atomic pid_t reporter; // the process that has the thread
+static _Atomic size_t unreported;
 
 static struct completion *take_earliest(void) {
 	struct completion *earliest = heap[0], *last = heap[--count];
 	size_t i = 0;
-	for (size_t child; (child = 2 * i + 1) < count; i = child) {
+	for (size_t child = 1; child < count; child = 2 * i + 1) {
 		child += child + 1 < count && heap[child + 1]->due < heap[child]->due;
 		if (last->due <= heap[child]->due)
 			break;
 		heap[i] = heap[child];
+		i = child;
 	}
 	heap[i] = last;
 	return earliest;
@@ -33,7 +35,7 @@ static void wait_for(uint64_t ns) {
 
 static struct completion *next(void) {
 	pthread_mutex_lock(&lock);
-	for (uint64_t time; time = now(), !count || heap[0]->due > time;) {
+	for (uint64_t time = now(); !count || heap[0]->due > time; time = now()) {
 		if (count)
 			wait_for(heap[0]->due - time);
 		else
@@ -47,8 +49,8 @@ static struct completion *next(void) {
 static void *report(void *unused) {
 	for (;;) {
 		struct completion *c = next();
-		if (c->passage)
-			end_passage(c->passage);
+		if (c->scheduling)
+			end_kernel(c->scheduling);
 		if (!finalized()) {
 			enum values when = values_come;
 			if (when == VALUES_BEFORE)
@@ -60,6 +62,7 @@ static void *report(void *unused) {
 		}
 		release_correlation(c->event.correlation);
 		free(c);
+		unreported--;
 	}
 	return unused;
 }
@@ -70,16 +73,25 @@ void await_inherited_work(void) {
 		pause();
 }
 
+// double_await_reports waits until the end of all work so far has been reported.
+void double_await_reports(void) {
+	while (unreported)
+		usleep(100);
+}
+
 // complete_at takes over a completion from malloc, and its correlation.
 void complete_at(uint64_t end, struct completion *c) {
+	unreported++;
 	c->due = end + completion_delay;
 	pthread_mutex_lock(&lock);
 	if (!heap) {
 		reporter = getpid();
 		spawn(report, NULL);
 	}
-	if (count == capacity)
-		heap = realloc(heap, (capacity = 2 * capacity + 64) * sizeof *heap);
+	if (count == capacity) {
+		capacity = 2 * capacity + 64;
+		heap = realloc(heap, capacity * sizeof *heap);
+	}
 	size_t i = count++;
 	for (; i && heap[(i - 1) / 2]->due > c->due; i = (i - 1) / 2)
 		heap[i] = heap[(i - 1) / 2];

@@ -149,8 +149,8 @@ static bool audible(enum kind kind) {
 	}
 }
 
-// hear begins an event, and reports whether any context hears it.
-bool hear(struct event *event, enum kind kind, int32_t operation) {
+// begin_event reports whether any context traces the event.
+bool begin_event(struct event *event, enum kind kind, int32_t operation) {
 	*event = (struct event){.kind = kind, .thread = thread_id()};
 	if (!audible(kind))
 		return false;
@@ -160,7 +160,7 @@ bool hear(struct event *event, enum kind kind, int32_t operation) {
 	return event->count;
 }
 
-// call_back hands out a copy of the payload, which is spoilt afterwards.
+// call_back hands out a copy of the payload, which it overwrites afterwards.
 void call_back(struct event *event, int32_t operation, enum phase phase, const struct payload *payload) {
 	uint64_t id = event->correlation ? event->correlation->id : 0;
 	uint64_t ancestor = event->correlation ? event->correlation->ancestor : 0;

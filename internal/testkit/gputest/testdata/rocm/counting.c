@@ -62,7 +62,8 @@ struct count begin_count(const struct payload *dispatch, struct activity activit
 	uint64_t config = 0;
 	if (counting_dispatches())
 		dispatches.choose(describe(dispatch), &config, &count.user_data, dispatches.choose_data);
-	if (config && !(count.config = find_config(config)))
+	count.config = config ? find_config(config) : NULL;
+	if (config && !count.config)
 		die("a dispatch was given an unknown configuration");
 	if (config && dispatches.reporter != getpid())
 		count.config = NULL;
@@ -106,7 +107,10 @@ void note_activity(int gpu, struct activity activity) {
 }
 
 static uint32_t use_config(uint64_t context, uint64_t config) {
-	return context == sampled->id && (starting->config = find_config(config)) ? SUCCESS : INVALID_ARGUMENT;
+	if (context != sampled->id)
+		return INVALID_ARGUMENT;
+	starting->config = find_config(config);
+	return starting->config ? SUCCESS : INVALID_ARGUMENT;
 }
 
 // Starting sets the counters to zero.
@@ -149,9 +153,20 @@ void stop_counting(const struct context *context) {
 		die("the SDK would wait for ever for a thread of the parent's");
 }
 
+static _Atomic uint64_t reads; // that have begun, with or without success
+
+// double_await_sample waits until the tool has read the devices' counters from beginning to end, and
+// is back for the next time.
+void double_await_sample(void) {
+	uint64_t before = reads;
+	while (reads < before + 2)
+		usleep(100);
+}
+
 // A sample has the totals since the start, for every device of the context.
 uint32_t rocprofiler_sample_device_counting_service(uint64_t id, uint64_t user_data, uint32_t flags,
                                                     struct counter_record *out, size_t *room) {
+	reads++;
 	MAY_FAIL();
 	if (finalized())
 		return FINALIZED;

@@ -1,20 +1,21 @@
 // The controls with which a test makes things go wrong, or makes rare things
 // happen. double_thread_trace_parameter is in threadtrace.c, double_busy in
-// serializer.c, and those of PC sampling are in pcsampling.c.
+// serializer.c, and those of PC sampling are in pcsampling.c. The functions that wait for something
+// are in completions.c and counting.c.
 
 #include "rocm.h"
 
 #include <malloc.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char victim[96];
-static uint32_t verdict, fatal_call; // the second is zero for every call
+static char failing_function[96];
+static uint32_t failure, failing_call; // the second is zero for every call
 
 // The calls of each function since a fault was last set.
-static struct tally {
+static struct call_count {
 	const char *function;
 	uint32_t calls;
-} tallies[64];
+} call_counts[64];
 
 _Atomic uint64_t completion_delay;
 _Atomic bool fill_thread_trace;
@@ -25,10 +26,10 @@ enum { BLOCK = UINT32_MAX };
 // double_fail_call makes only the nth call from now on fail, counting from one.
 void double_fail_call(const char *function, uint32_t result, uint32_t n) {
 	pthread_mutex_lock(&lock);
-	snprintf(victim, sizeof victim, "%s", function);
-	verdict = result;
-	fatal_call = n;
-	memset(tallies, 0, sizeof tallies);
+	snprintf(failing_function, sizeof failing_function, "%s", function);
+	failure = result;
+	failing_call = n;
+	memset(call_counts, 0, sizeof call_counts);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -40,7 +41,7 @@ void double_fail(const char *function, uint32_t result) { double_fail_call(funct
 uint32_t double_calls(char *text, uint32_t room) {
 	uint32_t length = 0;
 	pthread_mutex_lock(&lock);
-	for (const struct tally *t = tallies; t->function && length < room; t++)
+	for (const struct call_count *t = call_counts; t->function && length < room; t++)
 		length += snprintf(text + length, room - length, "called %s %u\n", t->function, t->calls);
 	pthread_mutex_unlock(&lock);
 	return length;
@@ -48,7 +49,7 @@ uint32_t double_calls(char *text, uint32_t room) {
 
 static uint32_t count_call(const char *function) {
 	pthread_mutex_lock(&lock);
-	struct tally *t = tallies;
+	struct call_count *t = call_counts;
 	while (t->function && t->function != function)
 		t++;
 	t->function = function;
@@ -60,7 +61,7 @@ static uint32_t count_call(const char *function) {
 uint32_t injected(const char *function) {
 	for (uint32_t n = count_call(function);; usleep(1000)) {
 		pthread_mutex_lock(&lock);
-		uint32_t result = strcmp(victim, function) || (fatal_call && fatal_call != n) ? 0 : verdict;
+		uint32_t result = strcmp(failing_function, function) || (failing_call && failing_call != n) ? 0 : failure;
 		pthread_mutex_unlock(&lock);
 		if (result != BLOCK)
 			return result;
@@ -100,7 +101,7 @@ void double_values(uint32_t when) { values_come = when; }
 void double_scratch(void) {
 	enum { ALLOCATE = 1, ALLOCATION_STARTS = 1, ALLOCATION_ENDS = 2 };
 	struct event event;
-	if (!hear(&event, KIND_SCRATCH, ALLOCATE))
+	if (!begin_event(&event, KIND_SCRATCH, ALLOCATE))
 		return;
 	event.correlation = join_correlation();
 	struct payload p;

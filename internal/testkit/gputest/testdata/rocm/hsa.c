@@ -10,7 +10,7 @@ enum { ALLOCATE = 1, FREE = 3 };
 
 _Atomic uint64_t busy_until[MAX_GPUS];
 
-// take_queue deals out a GPU's queues in turn. The SDK sees the dispatches only
+// take_queue hands out a GPU's queues in turn. The SDK sees the dispatches only
 // of a queue that was made while it traced HSA.
 const struct queue *take_queue(int gpu) {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -77,7 +77,7 @@ void dispatch(const struct launch *l, struct stream *s, uint64_t duration) {
 	uint64_t blocks = (uint64_t)l->blocks[0] * l->blocks[1] * l->blocks[2];
 	struct activity activity = {blocks * ((l->threads[0] * l->threads[1] * l->threads[2] + 63) / 64), duration};
 	note_activity(q->gpu, activity);
-	if (q->intercepted && (hear(&c.event, KIND_DISPATCH, ANY_OPERATION) || tracer || counting_dispatches())) {
+	if (q->intercepted && (begin_event(&c.event, KIND_DISPATCH, ANY_OPERATION) || tracer || counting_dispatches())) {
 		uint64_t id = ++last_id;
 		c.event.correlation = join_correlation();
 		describe_dispatch(&c.payload, l, q, id);
@@ -87,7 +87,8 @@ void dispatch(const struct launch *l, struct stream *s, uint64_t duration) {
 		sample_dispatch(q->gpu, l->kernel, id, c.event.correlation->id);
 		c.count = begin_count(&c.payload, activity);
 		bool serialized = has_counted_dispatches() || c.choice.tracer || (tracer && serializes_all(tracer));
-		begin_passage(c.passage = serialized ? SERIALIZED : FREE_RUNNING);
+		c.scheduling = serialized ? SERIALIZED : FREE_RUNNING;
+		begin_kernel(c.scheduling);
 		// The completion has each context's word as it was before the exit.
 		struct event enqueue = c.event;
 		call_back(&enqueue, ENQUEUE, PHASE_EXIT, &c.payload);
@@ -105,7 +106,7 @@ void copy(void *to, const void *from, size_t bytes, enum direction direction, st
 	ENTER(hsa_amd_memory_async_copy, WORD(to), target, WORD(from), source, bytes);
 	memmove(to, from, bytes);
 	struct completion c = {.operation = direction, .phase = PHASE_EXIT};
-	if (hear(&c.event, KIND_COPY, direction)) {
+	if (begin_event(&c.event, KIND_COPY, direction)) {
 		c.event.correlation = join_correlation();
 		begin_payload(&c.payload, release() == RELEASE_0_6 ? 48 : 64);
 		SET(c.payload, 24, uint64_t, target);
@@ -125,10 +126,10 @@ void copy(void *to, const void *from, size_t bytes, enum direction direction, st
 
 // report_memory makes both callbacks of an allocation or a release. The SDK
 // first tests a context's filter against the number of the HSA call, so a filter
-// of this kind's own operations hears nothing.
+// of this kind's own operations matches nothing.
 static void report_memory(int32_t call, int32_t operation, uint64_t agent, void *before, void *after, size_t bytes) {
 	struct event event;
-	if (!hear(&event, KIND_ALLOCATION, call))
+	if (!begin_event(&event, KIND_ALLOCATION, call))
 		return;
 	event.correlation = join_correlation();
 	struct payload p;

@@ -7,7 +7,7 @@
 
 enum { MAX_KERNELS = 16, LOAD = 1, SYMBOL = 2, IN_MEMORY = 2, KERNEL_BYTES = 256 };
 
-// Only the contexts that heard of a module's loading hear of its unloading, and
+// Only the contexts that were told of a module's loading are told of its unloading, and
 // they do even if they have stopped.
 struct module {
 	uint64_t id;
@@ -69,8 +69,8 @@ static void add_kernel(struct module *m, const char *name, uint64_t entry) {
 
 static void add_source_kernels(struct module *m) {
 	static const char marker[] = "__global__ void ";
-	for (const char *name = m->image; (name = strstr(name, marker));)
-		add_kernel(m, name += strlen(marker), 0x1000 + m->count * KERNEL_BYTES);
+	for (const char *found = strstr(m->image, marker); found; found = strstr(found + 1, marker))
+		add_kernel(m, found + strlen(marker), 0x1000 + m->count * KERNEL_BYTES);
 }
 
 // Any function that a code object exports passes for a kernel.
@@ -104,7 +104,7 @@ struct module *load_module(const char *image, int gpu) {
 	struct module *m = malloc(sizeof *m);
 	*m = (struct module){.id = ++last_module, .gpu = gpu, .image = memcpy(malloc(size), image, size), .size = size};
 	snprintf(m->uri, sizeof m->uri, "memory://%d#offset=%p&size=%zu", getpid(), (void *)m->image, size);
-	hear(&m->event, KIND_CODE_OBJECT, ANY_OPERATION);
+	begin_event(&m->event, KIND_CODE_OBJECT, ANY_OPERATION);
 	(compiled ? add_compiled_kernels : add_source_kernels)(m);
 	report_module(m, PHASE_ENTER);
 	leave(&call, 0);

@@ -24,8 +24,8 @@ static struct session {
 
 static _Atomic uint32_t invalid, dropped, spread;
 
-// double_spoil_samples adds so many invalid samples, and drops, to each dispatch.
-void double_spoil_samples(uint32_t invalid_samples, uint32_t dropped_samples) {
+// double_lose_samples adds so many invalid samples, and drops, to each dispatch.
+void double_lose_samples(uint32_t invalid_samples, uint32_t dropped_samples) {
 	invalid = invalid_samples;
 	dropped = dropped_samples;
 }

@@ -148,7 +148,7 @@ static void hand_over(enum runtime runtime) {
 	struct payload p;
 	begin_payload(&p, 24);
 	SET(p, 8, uint64_t, version());
-	if (hear(&event, KIND_RUNTIME, runtime))
+	if (begin_event(&event, KIND_RUNTIME, runtime))
 		call_back(&event, runtime, PHASE_NONE, &p);
 }
 

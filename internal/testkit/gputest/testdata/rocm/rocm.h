@@ -142,7 +142,7 @@ struct correlation {
 	struct correlation *outer;
 };
 
-// An event is heard by the contexts that were active when it began, each with a
+// An event goes to the contexts that were active when it began, each with a
 // word of its own that lasts until the event's end.
 struct event {
 	enum kind kind;
@@ -212,7 +212,7 @@ struct completion {
 	struct payload payload;
 	struct choice choice;
 	struct count count;
-	enum passage { UNSEEN, FREE_RUNNING, SERIALIZED } passage;
+	enum scheduling { UNSEEN, FREE_RUNNING, SERIALIZED } scheduling;
 };
 
 #pragma GCC visibility push(hidden)
@@ -230,9 +230,9 @@ uint32_t injected(const char *function);
 void need_driver(void);
 #define MAY_FAIL_AS(function)                  \
 	do {                                       \
-		uint32_t verdict = injected(function); \
-		if (verdict)                           \
-			return verdict;                    \
+		uint32_t failure = injected(function); \
+		if (failure)                           \
+			return failure;                    \
 	} while (0)
 #define MAY_FAIL() MAY_FAIL_AS(__func__)
 extern _Atomic uint64_t completion_delay;
@@ -252,7 +252,7 @@ void stop_contexts(void);
 uint32_t active_contexts(void);
 bool reserved(enum kind kind);
 enum { ANY_OPERATION = -1 };
-bool hear(struct event *event, enum kind kind, int32_t operation);
+bool begin_event(struct event *event, enum kind kind, int32_t operation);
 void call_back(struct event *event, int32_t operation, enum phase phase, const struct payload *payload);
 uint32_t callback_kinds(void);
 
@@ -311,8 +311,8 @@ void stop_counting(const struct context *context);
 void resume_counting(void);
 
 // serializer.c
-void begin_passage(enum passage passage);
-void end_passage(enum passage passage);
+void begin_kernel(enum scheduling scheduling);
+void end_kernel(enum scheduling scheduling);
 void enable_serializer(void);
 void abandon_serializer(bool serializing_all);
 

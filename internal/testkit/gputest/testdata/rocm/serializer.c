@@ -1,5 +1,5 @@
-// What runs counted and traced kernels one at a time, as far as it can block a queue
-// for ever. The double aborts there instead.
+// The SDK's serializer runs counted and traced kernels one at a time. This file has only the cases in
+// which it would block a queue for ever, and aborts in those.
 
 #include "rocm.h"
 
@@ -9,19 +9,19 @@ static _Atomic bool busy, stuck;
 // double_busy stands for a program that launches kernels at every moment.
 void double_busy(uint32_t on) { busy = on; }
 
-void begin_passage(enum passage passage) {
-	if (passage == SERIALIZED && stuck)
+void begin_kernel(enum scheduling scheduling) {
+	if (scheduling == SERIALIZED && stuck)
 		die("a kernel would wait for ever at the serializer's barrier");
-	in_flight[passage]++;
+	in_flight[scheduling]++;
 }
 
-void end_passage(enum passage passage) { in_flight[passage]--; }
+void end_kernel(enum scheduling scheduling) { in_flight[scheduling]--; }
 
-// The barrier waits for every kernel that the SDK has in flight, but hears only of
+// The barrier waits for every kernel that the SDK has in flight, but is told only of
 // the ends of serialized ones.
 void enable_serializer(void) {
 	struct event event;
-	if (in_flight[FREE_RUNNING] || (busy && hear(&event, KIND_DISPATCH, ANY_OPERATION)))
+	if (in_flight[FREE_RUNNING] || (busy && begin_event(&event, KIND_DISPATCH, ANY_OPERATION)))
 		stuck = true;
 }
 

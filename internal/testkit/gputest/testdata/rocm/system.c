@@ -33,11 +33,16 @@ void sleep_until(uint64_t time) {
 		clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &(struct timespec){time / 1000000000, time % 1000000000}, NULL);
 }
 
-uint32_t rocprofiler_get_timestamp(uint64_t *time) { return *time = now(), SUCCESS; }
+uint32_t rocprofiler_get_timestamp(uint64_t *time) {
+	*time = now();
+	return SUCCESS;
+}
 
 uint64_t thread_id(void) {
 	static _Thread_local uint64_t id;
-	return id ? id : (id = syscall(SYS_gettid));
+	if (!id)
+		id = syscall(SYS_gettid);
+	return id;
 }
 
 void spawn(void *(*function)(void *), void *argument) {

@@ -13,9 +13,10 @@
 int access(const char *path, int mode) {
 	if (strcmp(path, "/dev/kfd"))
 		return faccessat(AT_FDCWD, path, mode, 0);
-	if (getenv("DOUBLE_KFD_ABSENT"))
-		return errno = ENOENT, -1;
-	return getenv("DOUBLE_KFD_DENIED") ? (errno = EACCES, -1) : 0;
+	if (!getenv("DOUBLE_KFD_ABSENT") && !getenv("DOUBLE_KFD_DENIED"))
+		return 0;
+	errno = getenv("DOUBLE_KFD_ABSENT") ? ENOENT : EACCES;
+	return -1;
 }
 
 int stat(const char *path, struct stat *status) {

@@ -118,8 +118,10 @@ static void device_graph(void) { replay(4); }
 
 // pace launches an empty kernel every millisecond.
 static void pace(void) {
-	for (long i = 0; i < number; i++, usleep(1000))
+	for (long i = 0; i < number; i++) {
 		launch(empty_kernel, stream, 0, 1);
+		usleep(1000);
+	}
 }
 
 static pthread_t worker;
@@ -127,8 +129,10 @@ static atomic_bool resting;
 
 static void *work(void *unused) {
 	CALL("cuCtxSetCurrent", context, 0, 0);
-	for (; !resting; usleep(1000))
+	while (!resting) {
 		launch(empty_kernel, stream, 0, 1);
+		usleep(1000);
+	}
 	return unused;
 }
 

@@ -3,7 +3,9 @@
 #include "host.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -64,6 +66,29 @@ static void await(void) {
 	}
 }
 
+static bool has_agent_thread(void) {
+	glob_t threads;
+	if (glob("/proc/self/task/*/comm", 0, NULL, &threads))
+		fail("list the threads", errno);
+	bool found = false;
+	for (size_t i = 0; i < threads.gl_pathc && !found; i++) {
+		char name[32];
+		FILE *file = fopen(threads.gl_pathv[i], "r");
+		if (!file) // the thread has just ended
+			continue;
+		found = fgets(name, sizeof name, file) && !strcmp(name, "gpuprof-agent\n");
+		fclose(file);
+	}
+	globfree(&threads);
+	return found;
+}
+
+// await_agent_end waits until the agent has stopped recording for good.
+static void await_agent_end(void) {
+	while (has_agent_thread())
+		usleep(10000);
+}
+
 static void print_status(void) {
 	FILE *status = fopen("/proc/self/status", "r");
 	for (char line[256]; fgets(line, sizeof line, status);)
@@ -75,7 +100,10 @@ static void print_status(void) {
 // The lowest numbers become the standard output, where a stray write shows.
 static void close_all(void) {
 	for (int file = STDERR_FILENO + 1; file < 1024; file++)
-		file < 32 ? dup2(STDOUT_FILENO, file) : close(file);
+		if (file < 32)
+			dup2(STDOUT_FILENO, file);
+		else
+			close(file);
 }
 
 static void limit_descriptors(void) {
@@ -99,6 +127,7 @@ const struct step process_steps[] = {
     {"clock", print_clock},
     {"sleep", sleep_ms},
     {"await", await},
+    {"await-agent-end", await_agent_end},
     {"status", print_status},
     {"close-all", close_all},
     {"descriptors", limit_descriptors},

@@ -9,12 +9,16 @@ enum { HANDLER_STATUS = 5 };
 
 static void on_signal_print(int signal) {
 	char line[] = "signal 00\n";
-	line[7] += signal / 10, line[8] += signal % 10;
+	line[7] += signal / 10;
+	line[8] += signal % 10;
 	if (write(STDOUT_FILENO, line, sizeof line - 1) < 0)
 		_exit(98);
 }
 
-static void on_signal_exit(int signal) { (void)signal, exit(HANDLER_STATUS); }
+static void on_signal_exit(int signal) {
+	(void)signal;
+	exit(HANDLER_STATUS);
+}
 
 static void print_on(void) { signal(number, on_signal_print); }
 static void exit_on(void) { signal(number, on_signal_exit); }

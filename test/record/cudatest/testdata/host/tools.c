@@ -1,4 +1,4 @@
-// Steps that meet the profiler: NVTX, a rival client of CUPTI, and the spool.
+// Steps that meet the profiler: NVTX, another client of CUPTI, and the spool.
 
 #include "host.h"
 
@@ -31,9 +31,9 @@ static void register_string(void) {
 static char *mapping(const char *part) {
 	static char line[4096];
 	FILE *maps = fopen("/proc/self/maps", "r");
-	char *found;
-	while ((found = fgets(line, sizeof line, maps)) && !strstr(line, part)) {
-	}
+	char *found = fgets(line, sizeof line, maps);
+	while (found && !strstr(line, part))
+		found = fgets(line, sizeof line, maps);
 	fclose(maps);
 	return found ? strtok(line, "\n") : NULL;
 }
@@ -64,7 +64,9 @@ static void scribble(void) {
 	uint64_t keep = strstr(text, "noise") ? ~0ull : strstr(text, "small") ? 0x0000000f000000f8 : 0;
 	uint64_t set = strstr(text, "ones") ? ~0ull : 0;
 	for (volatile uint64_t *at = from + number / sizeof *at; at < to; at++) {
-		noise ^= noise << 13, noise ^= noise >> 7, noise ^= noise << 17;
+		noise ^= noise << 13;
+		noise ^= noise >> 7;
+		noise ^= noise << 17;
 		*at = (noise & keep) | set;
 	}
 	puts("scribbled");
