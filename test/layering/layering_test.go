@@ -16,8 +16,13 @@ const module = "github.com/gpuprof/gpuprof/"
 
 // dependencies maps each matching package to all that it pulls in.
 func dependencies(t *testing.T, pattern string) map[string][]string {
-	output, err := exec.Command("go", "list", "-tags", "cupti,rocm", "-f", `{{.ImportPath}} {{join .Deps " "}}`,
-		module+pattern).Output()
+	return list(t, `{{join .Deps " "}}`, pattern)
+}
+
+// list maps each matching package to the words that a template of "go list" gives for it.
+func list(t *testing.T, template, pattern string) map[string][]string {
+	cmd := exec.Command("go", "list", "-tags", "cupti,rocm", "-f", "{{.ImportPath}} "+template, module+pattern)
+	output, err := cmd.Output()
 	require.NoError(t, err)
 	all := map[string][]string{}
 	for line := range strings.Lines(string(output)) {
@@ -28,15 +33,61 @@ func dependencies(t *testing.T, pattern string) map[string][]string {
 	return all
 }
 
+// layers lists the parts of the module from the bottom up. A package may import only
+// from its own layer and those before it.
+var layers = []string{
+	// The leaves are the packages in internal/ that no other layer names. Both the reading and the
+	// recording side use them, and they use each other and the vocabulary, package tracing itself.
+	"internal",
+	"tracing",
+	"internal/capture",
+	"internal/workload",
+	"backend",
+	"profiler",
+	"cmd",
+	"examples",
+	"gen",
+	"scripts",
+	"internal/testkit",
+	"test",
+}
+
+// layerOf returns the index in layers of the most specific one that holds a package.
+func layerOf(t *testing.T, pkg string) int {
+	if pkg == module+"tracing" {
+		return slices.Index(layers, "internal")
+	}
+	layer := -1
+	for i, name := range layers {
+		if strings.HasPrefix(pkg+"/", module+name+"/") && (layer < 0 || len(name) > len(layers[layer])) {
+			layer = i
+		}
+	}
+	require.NotEqual(t, -1, layer, "%s is in none of the layers", pkg)
+	return layer
+}
+
+// importBackends are the packages that do not keep to the order yet.
+var importBackends = []string{"internal/capture/session", "internal/capture/replay", "internal/workload/demo"}
+
 func TestImportsGoOneWay(t *testing.T) {
-	layers := []string{"tracing", "backend", "profiler", "cmd", "gen"}
-	for i, layer := range layers[:len(layers)-1] {
-		for pkg, deps := range dependencies(t, layer+"/...") {
-			for _, dep := range deps {
-				top, _, _ := strings.Cut(strings.TrimPrefix(dep, module), "/")
-				assert.False(t, strings.HasPrefix(dep, module) && slices.Contains(layers[i+1:], top),
-					"%s pulls in %s", pkg, dep)
+	for pkg, imports := range list(t, `{{join .Imports " "}}`, "...") {
+		if slices.Contains(importBackends, strings.TrimPrefix(pkg, module)) {
+			continue
+		}
+		for _, imported := range imports {
+			if strings.HasPrefix(imported, module) && layerOf(t, imported) > layerOf(t, pkg) {
+				t.Errorf("%s imports %s, which lies above it", pkg, imported)
 			}
+		}
+	}
+}
+
+func TestExamplesImportNothingInternal(t *testing.T) {
+	const withTests = `{{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`
+	for pkg, imports := range list(t, withTests, "examples/...") {
+		for _, imported := range imports {
+			assert.NotContains(t, imported+"/", "/internal/", pkg)
 		}
 	}
 }
