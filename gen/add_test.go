@@ -28,7 +28,6 @@ func TestDescription(t *testing.T) {
 
 func TestAddPrintsChangesAndUses(t *testing.T) {
 	c := toyCheckout(t, 1)
-	c.mustEmit()
 	writeFile(t, c.path("backend/toy/decode.go"), `package toy
 
 var layouts = []string{"toy_kernel_t", "toy_agent_t"}
@@ -57,6 +56,7 @@ const KindPage = "page"
 
 var kind, other = toy.KindCopy, KindPage
 `)
+	c.mustEmit()
 	out, err := c.add(toyHeaders(t, 2))
 	require.NoError(t, err)
 	golden(t, "upgrade", out)

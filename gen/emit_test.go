@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,8 +19,8 @@ func TestGeneratedCodeWorks(t *testing.T) {
 		t.Skip("builds and runs a package with cgo, on Linux")
 	}
 	c := toyCheckout(t, 1, 2, 3)
-	c.mustEmit()
 	writeFile(t, c.path("backend/toy/generated_test.go"), readFile(t, "testdata/toy/generated_test.go"))
+	c.mustEmit()
 	sdk := toyHeaders(t, 3)
 	command(t, sdk, "gcc", "-shared", "-fPIC", "-I.", "-o", "libtoy.so", "library.c")
 	t.Setenv("TOY_LIBRARY", filepath.Join(sdk, "libtoy.so"))
@@ -81,6 +82,20 @@ func TestFailedEmitChangesNothing(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.Equal(t, before, c.snapshot(), want)
 	}
+}
+
+func TestOnlyTheCallsThatAreUsedAreGenerated(t *testing.T) {
+	c := toyCheckout(t, 1, 2)
+	writeFile(t, c.path("backend/toy/use.go"), "package toy\n\nvar flush = (*calls).flushSince2_0\n")
+	c.mustEmit()
+	calls := c.read("backend/toy/calls_gen.go")
+	assert.Contains(t, calls, "func (c *calls) flushSince2_0(")
+	assert.Equal(t, 1, strings.Count(calls, "func (c *calls)"))
+	assert.Equal(t, 1, strings.Count(calls, "lib.Proc("))
+
+	require.NoError(t, os.Remove(c.path("backend/toy/use.go")))
+	c.mustEmit()
+	assert.NoFileExists(t, c.path("backend/toy/calls_gen.go"))
 }
 
 func TestEmitNeedsARelease(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/emit"
 	"github.com/gpuprof/gpuprof/gen/internal/output"
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
+	"github.com/gpuprof/gpuprof/gen/internal/usage"
 )
 
 // A generator runs the two stages for one SDK in one checkout.
@@ -97,7 +98,11 @@ func (g *generator) emit() error {
 	if err != nil {
 		return err
 	}
-	files, err := emit.Render(c)
+	used, err := usage.Selectors(filepath.Join(g.root, g.profile.Dir))
+	if err != nil {
+		return err
+	}
+	files, err := emit.Render(c, used)
 	if err != nil {
 		return err
 	}

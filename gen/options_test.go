@@ -65,6 +65,7 @@ func TestOptionalRules(t *testing.T) {
 		_, err := c.add(dir)
 		require.NoError(t, err)
 	}
+	writeFile(t, c.path("backend/toy/use.go"), "package toy\n\nvar _, _ = (*calls).push, (*calls).add\n")
 	c.mustEmit()
 
 	for file, parts := range map[string][]string{

@@ -63,10 +63,6 @@ const (
 	ErrorUnknown                                 Result = 999
 )
 
-// resultMissing is what a call returns if the library lacks the function. No
-// release gives that number a meaning.
-const resultMissing = ^Result(0)
-
 // String returns the C name of v.
 func (v Result) String() string {
 	return namesOfResult.Format(v)

@@ -55,10 +55,6 @@ const (
 	StatusErrorPermissionDenied         Status = 40
 )
 
-// statusMissing is what a call returns if the library lacks the function. No
-// release gives that number a meaning.
-const statusMissing = ^Status(0)
-
 // String returns the C name of v.
 func (v Status) String() string {
 	return namesOfStatus.Format(v)

@@ -67,7 +67,8 @@ var Profile = &profile.Profile{
 		{File: "callbacks", Enums: regexp.MustCompile(`Callback|_cbid$`)},
 		{File: "activity_fields", Enums: regexp.MustCompile(`FieldIds$`)},
 		{
-			File: "counters", Enums: regexp.MustCompile(`^CUpti_(Event|ReadEvent|Metric|DeviceAttribute|Profiler|P[Cm]Sampling|Sass)`),
+			File:  "counters",
+			Enums: regexp.MustCompile(`^CUpti_(Event|ReadEvent|Metric|DeviceAttribute|Profiler|P[Cm]Sampling|Sass)`),
 		},
 		{File: "activity", Enums: regexp.MustCompile(``)},
 	},
@@ -109,7 +110,8 @@ func identify(macros map[string]int64) (abi.Release, error) {
 	return r, nil
 }
 
-var valueType = regexp.MustCompile(`(?i)\bvalue (?:is|should be) (?:an? |of type )?(?:\\ref )?(u?int\d+_t|size_t|CUpti_\w+|null terminated)`)
+var valueType = regexp.MustCompile(
+	`(?i)\bvalue (?:is|should be) (?:an? |of type )?(?:\\ref )?(u?int\d+_t|size_t|CUpti_\w+|null terminated)`)
 
 // attributeType reads an attribute's type from its comment, the only place that has it.
 func attributeType(comment string) string {

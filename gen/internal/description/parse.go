@@ -14,7 +14,8 @@ import (
 func Parse(file string, text []byte) (*Description, error) {
 	p := parser{d: New(), seen: map[statement]bool{}}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := p.line(line); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"regexp"
+	"slices"
 
 	"github.com/dave/jennifer/jen"
 
@@ -19,28 +20,41 @@ type caller struct {
 	opaque map[string]model.Kind
 }
 
-func callsFile(c *catalog.Catalog) *jen.File {
+// callsFile has the methods whose names are among the used ones. It returns nil if there are none.
+func callsFile(c *catalog.Catalog, used map[string]bool) *jen.File {
+	var methods []method
+	var names []string
+	for _, name := range catalog.Union(c, func(r *model.Release) map[string]*model.Function { return r.Functions }) {
+		wanted := slices.DeleteFunc(methodsOf(c, name), func(m method) bool { return !used[m.name] })
+		if len(wanted) > 0 {
+			methods, names = append(methods, wanted...), append(names, name)
+		}
+	}
+	if len(methods) == 0 {
+		return nil
+	}
 	w := caller{Catalog: c, file: newFile(c.Profile.Dir), opaque: map[string]model.Kind{}}
 	f := w.file
-	f.HeaderComment("")
-	f.HeaderComment("//go:build " + c.Profile.Tag + " && linux && cgo")
-	names := catalog.Union(c, func(r *model.Release) map[string]*model.Function { return r.Functions })
+	document(f, missingName(c)+
+		" is what a call returns if the library lacks the function. No release gives that number a meaning.")
+	f.Const().Id(missingName(c)).Op("=").Op("^").Id(c.Profile.Naming.Exported(c.Profile.Status)).Call(jen.Lit(0))
 
 	var fields, lookups []jen.Code
 	for _, name := range names {
 		fields = append(fields, jen.Id(name).Qual(loaderPkg, "Proc"))
 		lookups = append(lookups, jen.Id(name).Op(":").Id("lib").Dot("Proc").Call(jen.Lit(name)))
 	}
-	document(f, fmt.Sprintf("calls holds the functions of one loaded %s library. Any can be absent, "+
-		"even if its release declares it: the method then returns %s.", c.Profile.Title, missingName(c)))
+	document(f, fmt.Sprintf("calls holds the functions of one loaded %s library that this package uses. "+
+		"Any can be absent, even if its release declares it: the method then returns %s.",
+		c.Profile.Title, missingName(c)))
 	f.Type().Id("calls").Struct(fields...)
-	document(f, "loadCalls looks up every function of any release in lib.")
+	document(f, "loadCalls looks the functions up in lib.")
 	f.Func().Id("loadCalls").Params(jen.Id("lib").Op("*").Qual(loaderPkg, "Library")).Op("*").Id("calls").Block(
 		jen.Return(jen.Op("&").Id("calls").Add(lines(lookups...))),
 	)
 
-	for _, name := range names {
-		w.methods(name)
+	for _, m := range methods {
+		w.method(m)
 	}
 	for _, name := range model.Names(w.opaque) {
 		goName, what := c.Profile.Naming.Unexported(name), "an opaque handle"
@@ -72,29 +86,38 @@ func prototypes(c *catalog.Catalog, name string) []catalog.Variant[*model.Functi
 	return list
 }
 
-// methods writes one method for each prototype. All but the oldest are named
+// A method calls a function by one of its prototypes.
+type method struct {
+	name, cName string
+	catalog.Variant[*model.Function]
+}
+
+// methodsOf has a method for each prototype of a function. All but the oldest are named
 // after the release that brought them.
-func (w caller) methods(cName string) {
-	for i, v := range prototypes(w.Catalog, cName) {
-		name := w.Profile.Naming.Unexported(cName)
+func methodsOf(c *catalog.Catalog, cName string) (methods []method) {
+	for i, v := range prototypes(c, cName) {
+		name := c.Profile.Naming.Unexported(cName)
 		if i > 0 {
-			name += "Since" + identifier(w.Releases[bits.TrailingZeros64(uint64(v.In))].Name)
+			name += "Since" + identifier(c.Releases[bits.TrailingZeros64(uint64(v.In))].Name)
 		}
-		doc := name + " calls " + cName
-		if v.In != w.All() {
-			doc += ", as declared " + w.When(v.In)
-		}
-		if !w.isStatus(v.Item.Result) {
-			doc += ". It reports false if the library lacks the function"
-		}
-		document(w.file, doc+".")
-		w.method(name, cName, v.Item)
+		methods = append(methods, method{name, cName, v})
 	}
+	return methods
 }
 
 func (w caller) isStatus(t model.Type) bool { return t.IsInteger() && t.Name == w.Profile.Status }
 
-func (w caller) method(name, cName string, fn *model.Function) {
+func (w caller) method(m method) {
+	name, cName, fn := m.name, m.cName, m.Item
+	doc := name + " calls " + cName
+	if m.In != w.All() {
+		doc += ", as declared " + w.When(m.In)
+	}
+	if !w.isStatus(fn.Result) {
+		doc += ". It reports false if the library lacks the function"
+	}
+	document(w.file, doc+".")
+
 	var params, args []jen.Code
 	taken := map[string]bool{"": true, "c": true, "unsafe": true}
 	for i, p := range fn.Params {
@@ -166,4 +189,9 @@ func (w caller) goType(t model.Type) *jen.Statement {
 		return jen.Id(w.Profile.Naming.Exported(t.Name))
 	}
 	return numberType(t)
+}
+
+// missingName is the name of the status for a function that the library lacks.
+func missingName(c *catalog.Catalog) string {
+	return c.Profile.Naming.Unexported(c.Profile.Status) + "Missing"
 }

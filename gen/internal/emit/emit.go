@@ -29,8 +29,9 @@ type Files map[string][]byte
 // IsGenerated reports whether Render wrote this Go or C source.
 func IsGenerated(source []byte) bool { return bytes.HasPrefix(source, []byte("// "+marker)) }
 
-// Render returns every generated file of a backend. It writes nothing.
-func Render(c *catalog.Catalog) (Files, error) {
+// Render returns every generated file of a backend. It writes nothing. A function gets
+// a method only if that method's name is among the used ones.
+func Render(c *catalog.Catalog, used map[string]bool) (Files, error) {
 	if len(c.Releases) == 0 {
 		return nil, fmt.Errorf("no release of %s is described: run \"go run ./gen add %s INCLUDE_DIR\"",
 			c.Profile.Title, c.Profile.Name)
@@ -40,7 +41,9 @@ func Render(c *catalog.Catalog) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources["calls"] = callsFile(c)
+	if calls := callsFile(c, used); calls != nil {
+		sources["calls"] = calls
+	}
 	sources["internal/tables/tables"] = tablesFile(c)
 	sources["internal/tables/enums"] = enumRowsFile(c)
 	sources["internal/tables/structs"] = structRowsFile(c)
@@ -55,9 +58,11 @@ func Render(c *catalog.Catalog) (Files, error) {
 		}
 		files[path.Join(dir, name+"_gen.go")] = b.Bytes()
 	}
-	if files[path.Join(dir, "collector/abi_gen.h")], err = collectorHeader(c); err != nil {
+	header, err := collectorHeader(c)
+	if err != nil {
 		return nil, fmt.Errorf("the collector's header: %w", err)
 	}
+	files[path.Join(dir, "collector/abi_gen.h")] = header
 	return files, nil
 }
 

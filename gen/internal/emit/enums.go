@@ -79,11 +79,6 @@ func enumConstants(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
 			}
 		}
 	})
-	if e.Name == c.Profile.Status {
-		document(f, missingName(c)+
-			" is what a call returns if the library lacks the function. No release gives that number a meaning.")
-		f.Const().Id(missingName(c)).Op("=").Op("^").Id(typ).Call(jen.Lit(0))
-	}
 }
 
 func enumValue(e catalog.Enum, n int64) *jen.Statement {
@@ -91,11 +86,6 @@ func enumValue(e catalog.Enum, n int64) *jen.Statement {
 		return number(uint64(n))
 	}
 	return number(n)
-}
-
-// missingName is the name of the status for a function that the library lacks.
-func missingName(c *catalog.Catalog) string {
-	return c.Profile.Naming.Unexported(c.Profile.Status) + "Missing"
 }
 
 // constantNote says which releases have an enumerator, and how they number it,

@@ -80,9 +80,11 @@ func record(kind string) string {
 }
 
 var codeObjectPayloads = map[string]string{
-	"CODE_OBJECT_LOAD":                          "rocprofiler_callback_tracing_code_object_load_data_t",
-	"CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER": "rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t",
-	"CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER":   "rocprofiler_callback_tracing_code_object_host_kernel_symbol_register_data_t",
+	"CODE_OBJECT_LOAD": "rocprofiler_callback_tracing_code_object_load_data_t",
+	"CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER": "rocprofiler_callback_tracing_code_object_" +
+		"kernel_symbol_register_data_t",
+	"CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER": "rocprofiler_callback_tracing_code_object_" +
+		"host_kernel_symbol_register_data_t",
 }
 
 func payload(kind, operation string) string {

@@ -11,13 +11,13 @@ import (
 
 // A ReplaySubscription reports the progress of kernel replay until it is closed.
 type ReplaySubscription struct {
-	library  *legacyLibrary
+	library  *eventAPI
 	progress func(kernel string, replays int)
 	panicked atomic.Pointer[error]
 }
 
-// legacyReplay holds the one subscription that CUPTI allows a process.
-var legacyReplay struct {
+// replay holds the one subscription that CUPTI allows a process.
+var replay struct {
 	sync.Mutex // held to change current, never to call it
 	current    atomic.Pointer[ReplaySubscription]
 }
@@ -29,21 +29,21 @@ var legacyReplay struct {
 //
 // A process has one subscription at a time: a second gives backend.ErrBusy.
 func SubscribeKernelReplay(progress func(kernel string, replays int)) (*ReplaySubscription, error) {
-	l, err := legacyWithDriver()
+	l, err := loadWithDriver()
 	if err != nil {
 		return nil, err
 	}
 	if progress == nil {
-		return nil, legacyArguments("the progress function is nil")
+		return nil, invalid("the progress function is nil")
 	}
-	legacyReplay.Lock()
-	defer legacyReplay.Unlock()
+	replay.Lock()
+	defer replay.Unlock()
 	s := &ReplaySubscription{library: l, progress: progress}
-	if !legacyReplay.current.CompareAndSwap(nil, s) {
+	if !replay.current.CompareAndSwap(nil, s) {
 		return nil, capture.Errorf(backend.ErrBusy, "cupti: kernel replay has a subscription already: close it first")
 	}
 	if err := l.subscribeReplay(true); err != nil {
-		legacyReplay.current.Store(nil)
+		replay.current.Store(nil)
 		return nil, err
 	}
 	return s, nil
@@ -52,9 +52,9 @@ func SubscribeKernelReplay(progress func(kernel string, replays int)) (*ReplaySu
 // Close ends the subscription, without waiting for a call that is under way.
 // Closing again does nothing.
 func (s *ReplaySubscription) Close() error {
-	legacyReplay.Lock()
-	defer legacyReplay.Unlock()
-	if s == nil || !legacyReplay.current.CompareAndSwap(s, nil) {
+	replay.Lock()
+	defer replay.Unlock()
+	if s == nil || !replay.current.CompareAndSwap(s, nil) {
 		return nil
 	}
 	err := s.library.subscribeReplay(false)

@@ -8,20 +8,20 @@ type MetricID uint32
 // Metrics lists the metrics of every device that the library knows. It needs
 // no GPU.
 func Metrics() ([]MetricID, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[MetricID]("cuptiGetNumMetrics", l.getNumMetrics, "cuptiEnumMetrics", l.enumMetrics)
+	return listIDs[MetricID]("cuptiGetNumMetrics", l.getNumMetrics, "cuptiEnumMetrics", l.enumMetrics)
 }
 
 // Attribute returns a value of the type that its field in [MetricInfo] has.
 func (id MetricID) Attribute(attribute MetricAttribute) (any, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfMetricAttribute, attribute, "cuptiMetricGetAttribute",
+	return readAttribute(l, &namesOfMetricAttribute, attribute, "cuptiMetricGetAttribute",
 		func(size *uint64, value unsafe.Pointer) Result {
 			return l.metricGetAttribute(uint32(id), attribute, size, value)
 		})
@@ -39,23 +39,23 @@ type MetricInfo struct {
 
 // Info describes the metric.
 func (id MetricID) Info() (info MetricInfo, err error) {
-	legacyInto(&err, &info.Name, id.Attribute, MetricAttrName)
-	legacyInto(&err, &info.ShortDescription, id.Attribute, MetricAttrShortDescription)
-	legacyInto(&err, &info.LongDescription, id.Attribute, MetricAttrLongDescription)
-	legacyInto(&err, &info.Category, id.Attribute, MetricAttrCategory)
-	legacyInto(&err, &info.ValueKind, id.Attribute, MetricAttrValueKind)
-	legacyInto(&err, &info.EvaluationMode, id.Attribute, MetricAttrEvaluationMode)
+	readInto(&err, &info.Name, id.Attribute, MetricAttrName)
+	readInto(&err, &info.ShortDescription, id.Attribute, MetricAttrShortDescription)
+	readInto(&err, &info.LongDescription, id.Attribute, MetricAttrLongDescription)
+	readInto(&err, &info.Category, id.Attribute, MetricAttrCategory)
+	readInto(&err, &info.ValueKind, id.Attribute, MetricAttrValueKind)
+	readInto(&err, &info.EvaluationMode, id.Attribute, MetricAttrEvaluationMode)
 	return info, err
 }
 
 // Events lists the events from which the metric is computed. The library lists
 // some metrics of chips whose events it no longer has: for those, it fails.
 func (id MetricID) Events() ([]EventID, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[EventID](
+	return listIDs[EventID](
 		"cuptiMetricGetNumEvents", func(n *uint32) Result { return l.metricGetNumEvents(uint32(id), n) },
 		"cuptiMetricEnumEvents", func(size *uint64, ids *uint32) Result {
 			return l.metricEnumEvents(uint32(id), size, ids)
@@ -64,11 +64,11 @@ func (id MetricID) Events() ([]EventID, error) {
 
 // Properties lists what else [MetricID.ValueFromProperties] must be told.
 func (id MetricID) Properties() ([]MetricPropertyID, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[MetricPropertyID](
+	return listIDs[MetricPropertyID](
 		"cuptiMetricGetNumProperties", func(n *uint32) Result { return l.metricGetNumProperties(uint32(id), n) },
 		"cuptiMetricEnumProperties", func(size *uint64, ids *uint32) Result {
 			return l.metricEnumProperties(uint32(id), size, (*MetricPropertyID)(ids))

@@ -13,7 +13,7 @@ import (
 
 //export gpuprofCuptiReplayed
 func gpuprofCuptiReplayed(kernel *C.char, replays C.int, _ unsafe.Pointer) {
-	if s := legacyReplay.current.Load(); s != nil {
+	if s := replay.current.Load(); s != nil {
 		s.report(C.GoString(kernel), int(replays))
 	}
 }
@@ -31,10 +31,10 @@ func (s *ReplaySubscription) report(kernel string, replays int) {
 	}
 }
 
-func (l *legacyLibrary) subscribeReplay(on bool) error {
+func (l *eventAPI) subscribeReplay(on bool) error {
 	var callback kernelReplayUpdateFunc
 	if on {
 		callback = kernelReplayUpdateFunc(C.gpuprofCuptiReplayed)
 	}
-	return legacyCheck("cuptiKernelReplaySubscribeUpdate", l.kernelReplaySubscribeUpdate(callback, nil))
+	return check("cuptiKernelReplaySubscribeUpdate", l.kernelReplaySubscribeUpdate(callback, nil))
 }

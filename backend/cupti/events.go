@@ -11,22 +11,22 @@ type EventDomainID uint32
 // EventDomains lists the domains of every device that the library knows. It
 // needs no GPU.
 func EventDomains() ([]EventDomainID, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[EventDomainID]("cuptiGetNumEventDomains", l.getNumEventDomains,
+	return listIDs[EventDomainID]("cuptiGetNumEventDomains", l.getNumEventDomains,
 		"cuptiEnumEventDomains", l.enumEventDomains)
 }
 
 // Attribute returns a string or an [EventCollectionMethod]. For the instance
 // counts, see [Device.EventDomainAttribute].
 func (id EventDomainID) Attribute(attribute EventDomainAttribute) (any, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiEventDomainGetAttribute",
+	return readAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiEventDomainGetAttribute",
 		func(size *uint64, value unsafe.Pointer) Result {
 			return l.eventDomainGetAttribute(uint32(id), attribute, size, value)
 		})
@@ -34,21 +34,21 @@ func (id EventDomainID) Attribute(attribute EventDomainAttribute) (any, error) {
 
 // Name returns the domain's name, which other chips' domains may share.
 func (id EventDomainID) Name() (string, error) {
-	return legacyOne[string](id.Attribute, EventDomainAttrName)
+	return readOne[string](id.Attribute, EventDomainAttrName)
 }
 
 // CollectionMethod says how the domain's events are counted.
 func (id EventDomainID) CollectionMethod() (EventCollectionMethod, error) {
-	return legacyOne[EventCollectionMethod](id.Attribute, EventDomainAttrCollectionMethod)
+	return readOne[EventCollectionMethod](id.Attribute, EventDomainAttrCollectionMethod)
 }
 
 // Events lists the domain's events.
 func (id EventDomainID) Events() ([]EventID, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[EventID](
+	return listIDs[EventID](
 		"cuptiEventDomainGetNumEvents", func(n *uint32) Result { return l.eventDomainGetNumEvents(uint32(id), n) },
 		"cuptiEventDomainEnumEvents", func(size *uint64, ids *uint32) Result {
 			return l.eventDomainEnumEvents(uint32(id), size, ids)
@@ -61,14 +61,14 @@ type EventID uint32
 // Attribute returns a string, an [EventCategory] or an [EventProfilingScope].
 // Only the last needs a GPU.
 func (id EventID) Attribute(attribute EventAttribute) (any, error) {
-	l, err := legacy()
+	l, err := load()
 	if err == nil && attribute == EventAttrProfilingScope {
 		err = l.reachDriver()
 	}
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventAttribute, attribute, "cuptiEventGetAttribute",
+	return readAttribute(l, &namesOfEventAttribute, attribute, "cuptiEventGetAttribute",
 		func(size *uint64, value unsafe.Pointer) Result {
 			return l.eventGetAttribute(uint32(id), attribute, size, value)
 		})
@@ -77,7 +77,7 @@ func (id EventID) Attribute(attribute EventAttribute) (any, error) {
 // reachDriver has CUPTI connect to the driver, by asking about each device until
 // one is served. CUPTI 12 takes an event's scope from the driver without checking
 // for that connection, and crashes if there is none.
-func (l *legacyLibrary) reachDriver() error {
+func (l *eventAPI) reachDriver() error {
 	if l.noDriver != nil {
 		return l.noDriver
 	}
@@ -87,8 +87,8 @@ func (l *legacyLibrary) reachDriver() error {
 		if err != nil {
 			return cmp.Or(refusal, err)
 		}
-		if refusal = legacyCheck("cuptiDeviceGetNumEventDomains",
-			l.deviceGetNumEventDomains(handle, new(uint32))); refusal == nil {
+		refusal = check("cuptiDeviceGetNumEventDomains", l.deviceGetNumEventDomains(handle, new(uint32)))
+		if refusal == nil {
 			return nil
 		}
 	}
@@ -103,15 +103,15 @@ type EventInfo struct {
 
 // Info describes the event.
 func (id EventID) Info() (info EventInfo, err error) {
-	legacyInto(&err, &info.Name, id.Attribute, EventAttrName)
-	legacyInto(&err, &info.ShortDescription, id.Attribute, EventAttrShortDescription)
-	legacyInto(&err, &info.LongDescription, id.Attribute, EventAttrLongDescription)
-	legacyInto(&err, &info.Category, id.Attribute, EventAttrCategory)
+	readInto(&err, &info.Name, id.Attribute, EventAttrName)
+	readInto(&err, &info.ShortDescription, id.Attribute, EventAttrShortDescription)
+	readInto(&err, &info.LongDescription, id.Attribute, EventAttrLongDescription)
+	readInto(&err, &info.Category, id.Attribute, EventAttrCategory)
 	return info, err
 }
 
 // Scope says whether the event is counted for a context, for the whole device,
 // or either way. It needs a GPU.
 func (id EventID) Scope() (EventProfilingScope, error) {
-	return legacyOne[EventProfilingScope](id.Attribute, EventAttrProfilingScope)
+	return readOne[EventProfilingScope](id.Attribute, EventAttrProfilingScope)
 }

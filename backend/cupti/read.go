@@ -10,15 +10,15 @@ func (g *EventGroup) Read(event EventID) (counts []uint64, err error) {
 		if err != nil {
 			return err
 		}
-		values, first, size := legacyArray[uint64](instances)
-		if err := legacyCheck(function,
+		values, first, size := newArray[uint64](instances)
+		if err := check(function,
 			g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)); err != nil {
 			return err
 		}
 		if size == 0 {
-			return legacyMisreport(function, "no count")
+			return misreport(function, "no count")
 		}
-		counts, err = legacyFilled(function, values, size)
+		counts, err = filled(function, values, size)
 		return err
 	})
 	return counts, err
@@ -43,22 +43,22 @@ func (g *EventGroup) readAll() (map[EventID][]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, firstID, idBytes := legacyArray[uint32](events)
-	values, firstValue, valueBytes := legacyArray[uint64](events * instances)
+	ids, firstID, idBytes := newArray[uint32](events)
+	values, firstValue, valueBytes := newArray[uint64](events * instances)
 	var read uint64
 	result := g.library.eventGroupReadAllEvents(g.handle, EventReadFlagNone, &valueBytes, firstValue,
 		&idBytes, firstID, &read)
-	if err := legacyCheck(function, result); err != nil {
+	if err := check(function, result); err != nil {
 		return nil, err
 	}
-	if ids, err = legacyFilled(function, ids, idBytes); err != nil {
+	if ids, err = filled(function, ids, idBytes); err != nil {
 		return nil, err
 	}
-	if values, err = legacyFilled(function, values, valueBytes); err != nil {
+	if values, err = filled(function, values, valueBytes); err != nil {
 		return nil, err
 	}
 	if read == 0 || read != uint64(len(ids)) || len(values) == 0 || len(values)%len(ids) != 0 {
-		return nil, legacyMisreport(function, "%d counts and %d ids for %d events", len(values), len(ids), read)
+		return nil, misreport(function, "%d counts and %d ids for %d events", len(values), len(ids), read)
 	}
 	// Each instance's counts lie together.
 	counts := make(map[EventID][]uint64, len(ids))
@@ -71,7 +71,7 @@ func (g *EventGroup) readAll() (map[EventID][]uint64, error) {
 
 // instances is how many counts a read gives for each event.
 func (g *EventGroup) instances() (int, error) {
-	all, err := legacyOne[int32](g.attribute, EventGroupAttrProfileAllDomainInstances)
+	all, err := readOne[int32](g.attribute, EventGroupAttrProfileAllDomainInstances)
 	if err != nil || all == 0 {
 		return 1, err
 	}

@@ -11,11 +11,11 @@ import (
 // their methods return an error that wraps backend.ErrUnsupported.
 type Device int
 
-func (d Device) open() (l *legacyLibrary, handle int32, err error) {
+func (d Device) open() (l *eventAPI, handle int32, err error) {
 	if d < 0 || d > math.MaxInt32 {
-		return nil, 0, legacyArguments("%d is not a device's ordinal", d)
+		return nil, 0, invalid("%d is not a device's ordinal", d)
 	}
-	if l, err = legacyWithDriver(); err != nil {
+	if l, err = loadWithDriver(); err != nil {
 		return nil, 0, err
 	}
 	handle, err = l.driver.deviceHandle(int(d))
@@ -29,7 +29,7 @@ func (d Device) Attribute(attribute DeviceAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute",
+	return readAttribute(l, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute",
 		func(size *uint64, value unsafe.Pointer) Result {
 			return l.deviceGetAttribute(handle, attribute, size, value)
 		})
@@ -37,7 +37,7 @@ func (d Device) Attribute(attribute DeviceAttribute) (any, error) {
 
 // Class returns the device's product line.
 func (d Device) Class() (DeviceAttributeDeviceClass, error) {
-	return legacyOne[DeviceAttributeDeviceClass](d.Attribute, DeviceAttrDeviceClass)
+	return readOne[DeviceAttributeDeviceClass](d.Attribute, DeviceAttrDeviceClass)
 }
 
 // EventDomains lists the device's domains.
@@ -46,7 +46,7 @@ func (d Device) EventDomains() ([]EventDomainID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[EventDomainID](
+	return listIDs[EventDomainID](
 		"cuptiDeviceGetNumEventDomains", func(n *uint32) Result { return l.deviceGetNumEventDomains(handle, n) },
 		"cuptiDeviceEnumEventDomains", func(size *uint64, ids *uint32) Result {
 			return l.deviceEnumEventDomains(handle, size, ids)
@@ -60,7 +60,7 @@ func (d Device) EventDomainAttribute(domain EventDomainID, attribute EventDomain
 	if err != nil {
 		return nil, err
 	}
-	return legacyAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute",
+	return readAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute",
 		func(size *uint64, value unsafe.Pointer) Result {
 			return l.deviceGetEventDomainAttribute(handle, uint32(domain), attribute, size, value)
 		})
@@ -78,10 +78,10 @@ type EventDomainInfo struct {
 // EventDomainInfo reads all the attributes of one of the device's domains.
 func (d Device) EventDomainInfo(domain EventDomainID) (info EventDomainInfo, err error) {
 	get := func(a EventDomainAttribute) (any, error) { return d.EventDomainAttribute(domain, a) }
-	legacyInto(&err, &info.Name, get, EventDomainAttrName)
-	legacyInto(&err, &info.Instances, get, EventDomainAttrInstanceCount)
-	legacyInto(&err, &info.TotalInstances, get, EventDomainAttrTotalInstanceCount)
-	legacyInto(&err, &info.CollectionMethod, get, EventDomainAttrCollectionMethod)
+	readInto(&err, &info.Name, get, EventDomainAttrName)
+	readInto(&err, &info.Instances, get, EventDomainAttrInstanceCount)
+	readInto(&err, &info.TotalInstances, get, EventDomainAttrTotalInstanceCount)
+	readInto(&err, &info.CollectionMethod, get, EventDomainAttrCollectionMethod)
 	return info, err
 }
 
@@ -91,7 +91,7 @@ func (d Device) Metrics() ([]MetricID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return legacyList[MetricID](
+	return listIDs[MetricID](
 		"cuptiDeviceGetNumMetrics", func(n *uint32) Result { return l.deviceGetNumMetrics(handle, n) },
 		"cuptiDeviceEnumMetrics", func(size *uint64, ids *uint32) Result {
 			return l.deviceEnumMetrics(handle, size, ids)
@@ -100,18 +100,18 @@ func (d Device) Metrics() ([]MetricID, error) {
 
 // EventByName finds one of the device's events.
 func (d Device) EventByName(name string) (EventID, error) {
-	id, err := d.lookUp(name, "cuptiEventGetIdFromName", legacyCalls.eventGetIDFromName)
+	id, err := d.lookUp(name, "cuptiEventGetIdFromName", (*calls).eventGetIDFromName)
 	return EventID(id), err
 }
 
 // MetricByName finds one of the device's metrics.
 func (d Device) MetricByName(name string) (MetricID, error) {
-	id, err := d.lookUp(name, "cuptiMetricGetIdFromName", legacyCalls.metricGetIDFromName)
+	id, err := d.lookUp(name, "cuptiMetricGetIdFromName", (*calls).metricGetIDFromName)
 	return MetricID(id), err
 }
 
-func (d Device) lookUp(name, function string, find func(legacyCalls, int32, *byte, *uint32) Result) (uint32, error) {
-	text, err := legacyName(name)
+func (d Device) lookUp(name, function string, find func(*calls, int32, *byte, *uint32) Result) (uint32, error) {
+	text, err := cString(name)
 	if err != nil {
 		return 0, err
 	}
@@ -120,7 +120,7 @@ func (d Device) lookUp(name, function string, find func(legacyCalls, int32, *byt
 		return 0, err
 	}
 	var id uint32
-	if err := legacyCheck(function, find(l, handle, text, &id)); err != nil {
+	if err := check(function, find(l.calls, handle, text, &id)); err != nil {
 		return 0, fmt.Errorf("find %q: %w", name, err)
 	}
 	return id, nil

@@ -20,13 +20,13 @@ const (
 
 // ErrClosed is returned for the use of a handle after its Close. It wraps
 // backend.ErrInvalidConfig.
-var ErrClosed = legacyArguments("the handle is closed")
+var ErrClosed = invalid("the handle is closed")
 
 // An EventGroup is events of one domain that are counted together. It is safe
 // for concurrent use. The zero value is a closed group.
 type EventGroup struct {
 	mu      sync.Mutex
-	library *legacyLibrary // nil once closed
+	library *eventAPI // nil once closed
 	handle  eventGroup
 	owner   *EventGroupSets // whose lock then stands in for mu
 }
@@ -38,7 +38,7 @@ func (c Context) NewEventGroup() (*EventGroup, error) {
 		return nil, err
 	}
 	var handle eventGroup
-	if err := legacyCheck("cuptiEventGroupCreate", l.eventGroupCreate(cuContext(c), &handle, 0)); err != nil {
+	if err := check("cuptiEventGroupCreate", l.eventGroupCreate(cuContext(c), &handle, 0)); err != nil {
 		return nil, err
 	}
 	return &EventGroup{library: l, handle: handle}, nil
@@ -58,8 +58,8 @@ func (g *EventGroup) use(f func() error) error {
 	return f()
 }
 
-func (g *EventGroup) call(function string, f func(legacyCalls, eventGroup) Result) error {
-	return g.use(func() error { return legacyCheck(function, f(g.library, g.handle)) })
+func (g *EventGroup) call(function string, f func(*calls, eventGroup) Result) error {
+	return g.use(func() error { return check(function, f(g.library.calls, g.handle)) })
 }
 
 // Close disables the group and frees it; after an error the group is still open.
@@ -70,12 +70,12 @@ func (g *EventGroup) Close() error {
 		if g.owner == nil {
 			result := g.library.eventGroupDestroy(g.handle)
 			if result == ErrorInvalidOperation { // it is enabled
-				if err := legacyCheck("cuptiEventGroupDisable", g.library.eventGroupDisable(g.handle)); err != nil {
+				if err := check("cuptiEventGroupDisable", g.library.eventGroupDisable(g.handle)); err != nil {
 					return err
 				}
 				result = g.library.eventGroupDestroy(g.handle)
 			}
-			if err := legacyCheck("cuptiEventGroupDestroy", result); err != nil {
+			if err := check("cuptiEventGroupDestroy", result); err != nil {
 				return err
 			}
 		}
@@ -90,36 +90,36 @@ func (g *EventGroup) Close() error {
 
 // Add puts an event in a disabled group. The first one fixes the group's domain.
 func (g *EventGroup) Add(event EventID) error {
-	return g.call("cuptiEventGroupAddEvent", func(c legacyCalls, h eventGroup) Result {
+	return g.call("cuptiEventGroupAddEvent", func(c *calls, h eventGroup) Result {
 		return c.eventGroupAddEvent(h, uint32(event))
 	})
 }
 
 // Remove takes an event out of a disabled group.
 func (g *EventGroup) Remove(event EventID) error {
-	return g.call("cuptiEventGroupRemoveEvent", func(c legacyCalls, h eventGroup) Result {
+	return g.call("cuptiEventGroupRemoveEvent", func(c *calls, h eventGroup) Result {
 		return c.eventGroupRemoveEvent(h, uint32(event))
 	})
 }
 
 // RemoveAll empties a disabled group.
 func (g *EventGroup) RemoveAll() error {
-	return g.call("cuptiEventGroupRemoveAllEvents", legacyCalls.eventGroupRemoveAllEvents)
+	return g.call("cuptiEventGroupRemoveAllEvents", (*calls).eventGroupRemoveAllEvents)
 }
 
 // Reset sets the counts to zero.
 func (g *EventGroup) Reset() error {
-	return g.call("cuptiEventGroupResetAllEvents", legacyCalls.eventGroupResetAllEvents)
+	return g.call("cuptiEventGroupResetAllEvents", (*calls).eventGroupResetAllEvents)
 }
 
 // Enable starts counting, from zero.
 func (g *EventGroup) Enable() error {
-	return g.call("cuptiEventGroupEnable", legacyCalls.eventGroupEnable)
+	return g.call("cuptiEventGroupEnable", (*calls).eventGroupEnable)
 }
 
 // Disable stops counting. Read the counts first.
 func (g *EventGroup) Disable() error {
-	return g.call("cuptiEventGroupDisable", legacyCalls.eventGroupDisable)
+	return g.call("cuptiEventGroupDisable", (*calls).eventGroupDisable)
 }
 
 // Attribute returns a value whose type depends on the attribute:
@@ -145,7 +145,7 @@ func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 		return g.library.eventGroupGetAttribute(g.handle, attribute, size, value)
 	}
 	if attribute != EventGroupAttrEvents {
-		value, err := legacyAttribute(g.library, &namesOfEventGroupAttribute, attribute, function, get)
+		value, err := readAttribute(g.library, &namesOfEventGroupAttribute, attribute, function, get)
 		if id, ok := value.(uint32); ok && attribute == EventGroupAttrEventDomainID {
 			return EventDomainID(id), nil
 		}
@@ -155,13 +155,13 @@ func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, first, size := legacyArray[EventID](n)
+	events, first, size := newArray[EventID](n)
 	if n > 0 {
-		if err := legacyCheck(function, get(&size, unsafe.Pointer(first))); err != nil {
+		if err := check(function, get(&size, unsafe.Pointer(first))); err != nil {
 			return nil, err
 		}
 	}
-	if events, err = legacyFilled(function, events, size); err != nil {
+	if events, err = filled(function, events, size); err != nil {
 		return nil, err
 	}
 	return events, nil
@@ -170,9 +170,9 @@ func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 // count reads an attribute that sizes a buffer.
 func (g *EventGroup) count(attribute EventGroupAttribute) (int, error) {
 	const limit = 1 << 12 // a buffer is the product of two
-	n, err := legacyOne[uint32](g.attribute, attribute)
+	n, err := readOne[uint32](g.attribute, attribute)
 	if n > limit {
-		return 0, legacyMisreport("cuptiEventGroupGetAttribute", "%d for %v", n, attribute)
+		return 0, misreport("cuptiEventGroupGetAttribute", "%d for %v", n, attribute)
 	}
 	return int(n), err
 }
@@ -180,20 +180,20 @@ func (g *EventGroup) count(attribute EventGroupAttribute) (int, error) {
 // SetAttribute takes a value of exactly the type that [EventGroup.Attribute] returns.
 func (g *EventGroup) SetAttribute(attribute EventGroupAttribute, value any) error {
 	return g.use(func() error {
-		a, err := legacyType(g.library, &namesOfEventGroupAttribute, attribute)
+		a, err := attributeType(g.library, &namesOfEventGroupAttribute, attribute)
 		if err != nil {
 			return err
 		}
 		switch attribute {
 		case EventGroupAttrProfileAllDomainInstances, EventGroupAttrUserData, EventGroupAttrProfilingScope:
 		default:
-			return legacyArguments("%v is read-only", attribute)
+			return invalid("%v is read-only", attribute)
 		}
-		if zero := legacyNumber(a, 0); reflect.TypeOf(value) != reflect.TypeOf(zero) {
-			return legacyArguments("%v takes a value of type %T, not %T", attribute, zero, value)
+		if zero := typedNumber(a, 0); reflect.TypeOf(value) != reflect.TypeOf(zero) {
+			return invalid("%v takes a value of type %T, not %T", attribute, zero, value)
 		}
 		if scope, ok := value.(EventProfilingScope); ok && !slices.Contains(EventProfilingScopeValues(), scope) {
-			return legacyArguments("%v is not a scope", scope)
+			return invalid("%v is not a scope", scope)
 		}
 		var word [8]byte
 		if v := reflect.ValueOf(value); v.CanInt() {
@@ -201,7 +201,7 @@ func (g *EventGroup) SetAttribute(attribute EventGroupAttribute, value any) erro
 		} else {
 			binary.LittleEndian.PutUint64(word[:], v.Uint())
 		}
-		return legacyCheck("cuptiEventGroupSetAttribute",
+		return check("cuptiEventGroupSetAttribute",
 			g.library.eventGroupSetAttribute(g.handle, attribute, uint64(a.Size), unsafe.Pointer(&word)))
 	})
 }

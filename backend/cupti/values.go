@@ -48,13 +48,13 @@ func (v MetricValue) String() string {
 // each count is that of all the domain's instances: see [EventDomainInfo].
 func (id MetricID) Value(device Device, counts map[EventID]uint64, duration time.Duration) (MetricValue, error) {
 	if duration < 0 {
-		return MetricValue{}, legacyArguments("the duration %v is negative", duration)
+		return MetricValue{}, invalid("the duration %v is negative", duration)
 	}
 	l, handle, err := device.open()
 	if err != nil {
 		return MetricValue{}, err
 	}
-	events := legacyPair(counts)
+	events := toArrays(counts)
 	return id.compute("cuptiMetricGetValue", func(value unsafe.Pointer) Result {
 		return l.metricGetValue(handle, uint32(id), events.idBytes, events.ids, events.valueBytes, events.values,
 			uint64(duration), value)
@@ -65,11 +65,11 @@ func (id MetricID) Value(device Device, counts map[EventID]uint64, duration time
 // the values of the metric's [MetricID.Properties].
 func (id MetricID) ValueFromProperties(counts map[EventID]uint64,
 	properties map[MetricPropertyID]uint64) (MetricValue, error) {
-	l, err := legacy()
+	l, err := load()
 	if err != nil {
 		return MetricValue{}, err
 	}
-	events, p := legacyPair(counts), legacyPair(properties)
+	events, p := toArrays(counts), toArrays(properties)
 	return id.compute("cuptiMetricGetValue2", func(value unsafe.Pointer) Result {
 		return l.metricGetValue2(uint32(id), events.idBytes, events.ids, events.valueBytes, events.values,
 			p.idBytes, (*MetricPropertyID)(p.ids), p.valueBytes, p.values, value)
@@ -77,12 +77,12 @@ func (id MetricID) ValueFromProperties(counts map[EventID]uint64,
 }
 
 func (id MetricID) compute(function string, call func(value unsafe.Pointer) Result) (MetricValue, error) {
-	kind, err := legacyOne[MetricValueKind](id.Attribute, MetricAttrValueKind)
+	kind, err := readOne[MetricValueKind](id.Attribute, MetricAttrValueKind)
 	if err != nil {
 		return MetricValue{}, err
 	}
 	var bits uint64
-	if err := legacyCheck(function, call(unsafe.Pointer(&bits))); err != nil {
+	if err := check(function, call(unsafe.Pointer(&bits))); err != nil {
 		return MetricValue{}, err
 	}
 	v := MetricValue{Kind: kind}
@@ -102,18 +102,18 @@ func (id MetricID) compute(function string, call func(value unsafe.Pointer) Resu
 	return v, nil
 }
 
-// legacyArrays is a map as the two parallel arrays that CUPTI takes.
-type legacyArrays struct {
+// parallelArrays is a map as the two parallel arrays that CUPTI takes.
+type parallelArrays struct {
 	ids                 *uint32
 	values              *uint64
 	idBytes, valueBytes uint64
 }
 
-func legacyPair[K ~uint32](m map[K]uint64) legacyArrays {
-	ids, firstID, idBytes := legacyArray[uint32](len(m))
-	values, firstValue, valueBytes := legacyArray[uint64](len(m))
+func toArrays[K ~uint32](m map[K]uint64) parallelArrays {
+	ids, firstID, idBytes := newArray[uint32](len(m))
+	values, firstValue, valueBytes := newArray[uint64](len(m))
 	for i, key := range slices.Sorted(maps.Keys(m)) {
 		ids[i], values[i] = uint32(key), m[key]
 	}
-	return legacyArrays{firstID, firstValue, idBytes, valueBytes}
+	return parallelArrays{firstID, firstValue, idBytes, valueBytes}
 }

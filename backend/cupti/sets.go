@@ -11,7 +11,7 @@ import (
 // its sets and their groups, and is safe for concurrent use. The zero value is closed.
 type EventGroupSets struct {
 	mu      sync.Mutex
-	library *legacyLibrary // nil once closed
+	library *eventAPI      // nil once closed
 	address unsafe.Pointer // CUPTI's memory, or nil if there are no sets
 	sets    []*EventGroupSet
 }
@@ -25,42 +25,42 @@ type EventGroupSet struct {
 
 // NewEventGroupSets plans the passes that count the given events.
 func (c Context) NewEventGroupSets(events ...EventID) (*EventGroupSets, error) {
-	return legacyPlan(c, events, "cuptiEventGroupSetsCreate", legacyCalls.eventGroupSetsCreate)
+	return planPasses(c, events, "cuptiEventGroupSetsCreate", (*calls).eventGroupSetsCreate)
 }
 
 // NewMetricGroupSets plans the passes that count the events of the given metrics.
 func (c Context) NewMetricGroupSets(metrics ...MetricID) (*EventGroupSets, error) {
-	return legacyPlan(c, metrics, "cuptiMetricCreateEventGroupSets", legacyCalls.metricCreateEventGroupSets)
+	return planPasses(c, metrics, "cuptiMetricCreateEventGroupSets", (*calls).metricCreateEventGroupSets)
 }
 
 // RequiredGroupSets tells which of a metric's events must share a pass for its
 // value to be right. If any grouping will do, the result has no sets.
 func (c Context) RequiredGroupSets(metric MetricID) (*EventGroupSets, error) {
-	return c.newSets("cuptiMetricGetRequiredEventGroupSets", func(l *legacyLibrary, out unsafe.Pointer) Result {
+	return c.newSets("cuptiMetricGetRequiredEventGroupSets", func(l *eventAPI, out unsafe.Pointer) Result {
 		return l.metricGetRequiredEventGroupSets(cuContext(c), uint32(metric), out)
 	})
 }
 
-func legacyPlan[T ~uint32](c Context, ids []T, function string,
-	create func(legacyCalls, cuContext, uint64, *uint32, unsafe.Pointer) Result) (*EventGroupSets, error) {
+func planPasses[T ~uint32](c Context, ids []T, function string,
+	create func(*calls, cuContext, uint64, *uint32, unsafe.Pointer) Result) (*EventGroupSets, error) {
 	if len(ids) == 0 {
-		return nil, legacyArguments("group sets need at least one event or metric")
+		return nil, invalid("group sets need at least one event or metric")
 	}
-	own, first, size := legacyArray[T](len(ids)) // the C parameter is not const
+	own, first, size := newArray[T](len(ids)) // the C parameter is not const
 	copy(own, ids)
-	return c.newSets(function, func(l *legacyLibrary, out unsafe.Pointer) Result {
-		return create(l, cuContext(c), size, (*uint32)(unsafe.Pointer(first)), out)
+	return c.newSets(function, func(l *eventAPI, out unsafe.Pointer) Result {
+		return create(l.calls, cuContext(c), size, (*uint32)(unsafe.Pointer(first)), out)
 	})
 }
 
 func (c Context) newSets(function string,
-	create func(l *legacyLibrary, out unsafe.Pointer) Result) (*EventGroupSets, error) {
+	create func(l *eventAPI, out unsafe.Pointer) Result) (*EventGroupSets, error) {
 	l, err := c.open()
 	if err != nil {
 		return nil, err
 	}
 	var address unsafe.Pointer
-	if err := legacyCheck(function, create(l, unsafe.Pointer(&address))); err != nil {
+	if err := check(function, create(l, unsafe.Pointer(&address))); err != nil {
 		return nil, err
 	}
 	s := &EventGroupSets{library: l, address: address}
@@ -80,12 +80,12 @@ func (s *EventGroupSets) read(function string) error {
 		countField, hasCount := layout.Field(count)
 		pointerField, hasPointer := layout.Field(pointer)
 		if !hasCount || !hasPointer {
-			return nil, 0, legacyMisreport(function, "a %s, whose layout this release's tables lack", name)
+			return nil, 0, misreport(function, "a %s, whose layout this release's tables lack", name)
 		}
-		n, first := *(*uint32)(unsafe.Add(at, countField.Offset)),
-			*(*unsafe.Pointer)(unsafe.Add(at, pointerField.Offset))
-		if n > legacyLimit || n > 0 && first == nil {
-			return nil, 0, legacyMisreport(function, "%d %s at %p", n, pointer, first)
+		n := *(*uint32)(unsafe.Add(at, countField.Offset))
+		first := *(*unsafe.Pointer)(unsafe.Add(at, pointerField.Offset))
+		if n > maxCount || n > 0 && first == nil {
+			return nil, 0, misreport(function, "%d %s at %p", n, pointer, first)
 		}
 		return first, int(n), nil
 	}
@@ -129,11 +129,11 @@ func (s *EventGroupSets) Close() error {
 		if result == ErrorInvalidOperation { // some group is enabled
 			for _, set := range s.sets {
 				disabling = errors.Join(disabling,
-					legacyCheck("cuptiEventGroupSetDisable", s.library.eventGroupSetDisable(set.address)))
+					check("cuptiEventGroupSetDisable", s.library.eventGroupSetDisable(set.address)))
 			}
 			result = s.library.eventGroupSetsDestroy(s.address)
 		}
-		if err := legacyCheck("cuptiEventGroupSetsDestroy", result); err != nil {
+		if err := check("cuptiEventGroupSetsDestroy", result); err != nil {
 			return errors.Join(disabling, err)
 		}
 	}
@@ -148,7 +148,7 @@ func (s *EventGroupSets) Close() error {
 }
 
 // use runs f with the set's owner open and to itself.
-func (s *EventGroupSet) use(f func(*legacyLibrary) error) error {
+func (s *EventGroupSet) use(f func(*eventAPI) error) error {
 	if s.owner == nil {
 		return ErrClosed
 	}
@@ -162,7 +162,7 @@ func (s *EventGroupSet) use(f func(*legacyLibrary) error) error {
 
 // Groups returns the set's groups, through which its counts are read.
 func (s *EventGroupSet) Groups() (groups []*EventGroup, err error) {
-	err = s.use(func(*legacyLibrary) error {
+	err = s.use(func(*eventAPI) error {
 		groups = slices.Clone(s.groups)
 		return nil
 	})
@@ -171,14 +171,14 @@ func (s *EventGroupSet) Groups() (groups []*EventGroup, err error) {
 
 // Enable starts counting in all the set's groups, from zero.
 func (s *EventGroupSet) Enable() error {
-	return s.use(func(l *legacyLibrary) error {
-		return legacyCheck("cuptiEventGroupSetEnable", l.eventGroupSetEnable(s.address))
+	return s.use(func(l *eventAPI) error {
+		return check("cuptiEventGroupSetEnable", l.eventGroupSetEnable(s.address))
 	})
 }
 
 // Disable stops counting in all the set's groups.
 func (s *EventGroupSet) Disable() error {
-	return s.use(func(l *legacyLibrary) error {
-		return legacyCheck("cuptiEventGroupSetDisable", l.eventGroupSetDisable(s.address))
+	return s.use(func(l *eventAPI) error {
+		return check("cuptiEventGroupSetDisable", l.eventGroupSetDisable(s.address))
 	})
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 )
 
-func loadLegacy() (*legacyLibrary, error) {
+func openLibrary() (*eventAPI, error) {
 	// CUPTI 13 has the functions but refuses them all, so it comes last.
-	loaded, err := library.LoadCatalogue(func(path string) bool { return !strings.Contains(path, "libcupti.so.13") })
+	found, err := library.LoadCatalogue(func(path string) bool { return !strings.Contains(path, "libcupti.so.13") })
 	if err != nil {
 		return nil, err
 	}
-	l := &legacyLibrary{legacyCalls: loadCalls(loaded.CUPTI), view: loaded.View}
+	l := &eventAPI{calls: loadCalls(found.CUPTI), view: found.View}
 	withDriver, err := library.Load()
 	l.driver, l.noDriver = driver{withDriver}, err
 	return l, nil

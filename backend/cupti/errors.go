@@ -30,11 +30,9 @@ func (e *CallError) explain() (remedy string, class error) {
 	switch e.Result {
 	case ErrorLegacyProfilerNotSupported, ErrorAPINotImplemented:
 		return "events and metrics need CUPTI 12 (GPUPROF_CUPTI_LIBRARY names one) and a GPU below compute " +
-			"capability 7.5: " +
-			"on later ones, use the profiler's counters", backend.ErrUnsupported
+			"capability 7.5: on later ones, use the profiler's counters", backend.ErrUnsupported
 	case ErrorNotSupported, ErrorVirtualizedDeviceNotSupported, ErrorConfidentialComputingNotSupported,
-		ErrorCMPDeviceNotSupported,
-		ErrorMIGDeviceNotSupported, ErrorSLIDeviceNotSupported, ErrorWSLDeviceNotSupported:
+		ErrorCMPDeviceNotSupported, ErrorMIGDeviceNotSupported, ErrorSLIDeviceNotSupported, ErrorWSLDeviceNotSupported:
 		return "this device, as it is set up, does not offer it", backend.ErrUnsupported
 	case ErrorInsufficientPrivileges, ErrorVirtualizedDeviceInsufficientPrivileges:
 		return "run as root or allow profiling in the driver", backend.ErrPermission
@@ -46,7 +44,7 @@ func (e *CallError) explain() (remedy string, class error) {
 	case ErrorInvalidDevice, ErrorInvalidContext:
 		return "pass a device or context that exists in this process", backend.ErrInvalidConfig
 	case ErrorNotCompatible, ErrorMaxLimitReached:
-		if e.Function != "cuptiMetricGetValue2" { // which means a value out of range by it
+		if e.Function != "cuptiMetricGetValue2" { // from that function, these mean that a value is out of range
 			return "these events cannot be counted together: let group sets split them into passes",
 				backend.ErrInvalidConfig
 		}
@@ -71,8 +69,8 @@ func (e *CallError) explain() (remedy string, class error) {
 	return "check that there is a GPU, and that CUPTI suits it and the driver", backend.ErrUnavailable
 }
 
-// legacyCheck turns a result into an error, or nil.
-func legacyCheck(function string, result Result) error {
+// check turns a result into an error, or nil.
+func check(function string, result Result) error {
 	switch result {
 	case Success:
 		return nil

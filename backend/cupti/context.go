@@ -10,17 +10,17 @@ type Context uintptr
 // CurrentContext returns the context of the calling thread. Call
 // runtime.LockOSThread before making one current, or the goroutine may have moved.
 func CurrentContext() (Context, error) {
-	l, err := legacyWithDriver()
+	l, err := loadWithDriver()
 	if err != nil {
 		return 0, err
 	}
 	return l.driver.currentContext()
 }
 
-func (c Context) open() (*legacyLibrary, error) {
-	l, err := legacyWithDriver()
+func (c Context) open() (*eventAPI, error) {
+	l, err := loadWithDriver()
 	if err == nil && c == 0 {
-		err = legacyArguments("the context is zero: pass a CUcontext, or that of CurrentContext")
+		err = invalid("the context is zero: pass a CUcontext, or that of CurrentContext")
 	}
 	return l, err
 }
@@ -33,9 +33,9 @@ func (c Context) SetCollectionMode(mode EventCollectionMode) error {
 		return err
 	}
 	if !slices.Contains(EventCollectionModeValues(), mode) {
-		return legacyArguments("%v is not a collection mode", mode)
+		return invalid("%v is not a collection mode", mode)
 	}
-	return legacyCheck("cuptiSetEventCollectionMode", l.setEventCollectionMode(cuContext(c), mode))
+	return check("cuptiSetEventCollectionMode", l.setEventCollectionMode(cuContext(c), mode))
 }
 
 // EnableKernelReplay lets any groups be enabled together: CUPTI runs each kernel
@@ -45,7 +45,7 @@ func (c Context) EnableKernelReplay() error {
 	if err != nil {
 		return err
 	}
-	return legacyCheck("cuptiEnableKernelReplayMode", l.enableKernelReplayMode(cuContext(c)))
+	return check("cuptiEnableKernelReplayMode", l.enableKernelReplayMode(cuContext(c)))
 }
 
 // DisableKernelReplay ends kernel replay, and disables the context's groups.
@@ -54,5 +54,5 @@ func (c Context) DisableKernelReplay() error {
 	if err != nil {
 		return err
 	}
-	return legacyCheck("cuptiDisableKernelReplayMode", l.disableKernelReplayMode(cuContext(c)))
+	return check("cuptiDisableKernelReplayMode", l.disableKernelReplayMode(cuContext(c)))
 }
