@@ -1,18 +1,32 @@
 // The page: its heading, the first answers, and then the timeline and the tables.
 
 function cards({ totals, busy, gap, sync }) {
-  const card = (title, value, note) => element("div", "card", element("p", "", title), element("strong", "", value), element("p", "", note));
+  const card = (title, value, note) =>
+    element("div", "card", element("p", "", title), element("strong", "", value), element("p", "", note));
   const shares = (busy ?? []).toSorted((a, b) => a - b);
-  const spread = shares.length > 1 ? `mean of ${shares.length}, from ${formats.share(shares[0])} to ${formats.share(shares.at(-1))}` : "from first work to last";
+  const spread =
+    shares.length > 1
+      ? `mean of ${shares.length}, from ${formats.share(shares[0])} to ${formats.share(shares.at(-1))}`
+      : "from first work to last";
   return [
     shares.length > 0 && card("GPU busy", formats.share(shares.reduce((a, b) => a + b) / shares.length), spread),
     card("Kernel time", formats.time(totals.kernel_ns), plural(totals.kernels, "kernel")),
-    totals.copies > 0 && card("Copied", totals.copy_bytes > 0 ? formats.bytes(totals.copy_bytes) : "Unknown", `${plural(totals.copies, "copy", "copies")} in ${formats.time(totals.copy_ns)}`),
+    totals.copies > 0 &&
+      card(
+        "Copied",
+        totals.copy_bytes > 0 ? formats.bytes(totals.copy_bytes) : "Unknown",
+        `${plural(totals.copies, "copy", "copies")} in ${formats.time(totals.copy_ns)}`,
+      ),
     gap > 0 && card("Longest idle gap", formats.time(gap), "with no work on a GPU"),
     sync.known || sync.count > 0
       ? card("Blocked in waits", (sync.known ? "" : "≥ ") + formats.time(sync.blocked_ns), plural(sync.count, "wait"))
       : card("Blocked in waits", "Unknown", "waits were not recorded"),
-    totals.pc_samples && card("PC samples", formats.count(totals.pc_samples.samples), `${formats.count(totals.pc_samples.not_issued)} with nothing issued`),
+    totals.pc_samples &&
+      card(
+        "PC samples",
+        formats.count(totals.pc_samples.samples),
+        `${formats.count(totals.pc_samples.not_issued)} with nothing issued`,
+      ),
   ].filter(Boolean);
 }
 
@@ -20,15 +34,25 @@ function main(data) {
   document.title = `${data.title} · gpuprof`;
   $("h1").textContent = data.title;
   const { events, duration_ns: duration, unrecorded_ns: unrecorded } = data.totals;
-  $("#about").textContent = [data.host, data.wall, `${plural(events, "event")} in ${formats.time(duration - unrecorded)}`,
-    unrecorded > 0 && `${formats.time(unrecorded)} not recorded`].filter(Boolean).join(" · ");
+  $("#about").textContent = [
+    data.host,
+    data.wall,
+    `${plural(events, "event")} in ${formats.time(duration - unrecorded)}`,
+    unrecorded > 0 && `${formats.time(unrecorded)} not recorded`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
   $("#verdict").textContent = data.verdict;
   $("#verdict").classList.toggle("complete", data.complete);
   $("#notices").append(...(data.notices ?? []).map((notice) => element("li", "", notice)));
   $("#cards").append(...cards(data));
 
   // The longest kernels have colours of their own, the same in the table and on the timeline.
-  const longest = data.tables.find(({ id }) => id === "kernel")?.rows.slice(0, 7).map((row) => row.cells[0]) ?? [];
+  const longest =
+    data.tables
+      .find(({ id }) => id === "kernel")
+      ?.rows.slice(0, 7)
+      .map((row) => row.cells[0]) ?? [];
   const kernelColour = (name) => (longest.includes(name) ? `--c${longest.indexOf(name)}` : "--kernel");
   const colours = { kernel: kernelColour, copies: () => "--copy", waits: () => "--sync" };
   let timeline;

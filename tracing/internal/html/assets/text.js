@@ -20,7 +20,8 @@ const formats = {
   bytes: (n) => scaled(n, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]),
   bandwidth: (n) => scaled(n, 1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
   metric: (n) => scaled(n, 1000, ["", "k", "M", "G", "T", "P"]),
-  count: (n) => n.toLocaleString("en-US", Math.abs(n) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }),
+  count: (n) =>
+    n.toLocaleString("en-US", Math.abs(n) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }),
   percent: (n) => `${n.toFixed(1)}%`,
   share: (n) => formats.percent(100 * n),
 };

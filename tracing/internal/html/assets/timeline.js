@@ -8,7 +8,9 @@ class Timeline {
 
   constructor(data, kernelColour) {
     this.data = data;
-    this.colours = (data.names ?? []).map(({ domain, text }) => (domain === "kernel" ? kernelColour(text) : `--${domain}`));
+    this.colours = (data.names ?? []).map(({ domain, text }) =>
+      domain === "kernel" ? kernelColour(text) : `--${domain}`,
+    );
     this.plot = $("#plot");
     this.lanes = [];
     this.height = 0;
@@ -20,8 +22,11 @@ class Timeline {
         this.height += Timeline.laneHeight;
       }
     }
-    $("#resolution").textContent = `A bar's height is how busy its lane was, in bins of ${formats.time(data.width)}.` +
-      (data.groups.some((group) => group.unrecorded) ? " Time that was not recorded has a line in place of a track." : "") +
+    $("#resolution").textContent =
+      `A bar's height is how busy its lane was, in bins of ${formats.time(data.width)}.` +
+      (data.groups.some((group) => group.unrecorded)
+        ? " Time that was not recorded has a line in place of a track."
+        : "") +
       (data.omitted ? ` Not shown, for want of lanes: ${plural(data.omitted, "event")}.` : "");
     this.listen();
     this.show(0, data.bins);
@@ -35,17 +40,33 @@ class Timeline {
     return { values, started, names, peak: values.reduce((a, b) => Math.max(a, b), 0) };
   }
 
-  get width() { return Math.max($("#lanes").clientWidth - Timeline.gutter, 1); }
-  binAt(x) { return this.from + ((x - Timeline.gutter) / this.width) * this.span; }
-  xOf(bin) { return Timeline.gutter + ((bin - this.from) / this.span) * this.width; }
-  timeOf(bin) { return this.data.start + bin * this.data.width; }
-  binOf(time) { return (time - this.data.start) / this.data.width; }
-  fit(span) { return Math.min(Math.max(span, Timeline.fewestBins), this.data.bins); }
+  get width() {
+    return Math.max($("#lanes").clientWidth - Timeline.gutter, 1);
+  }
+  binAt(x) {
+    return this.from + ((x - Timeline.gutter) / this.width) * this.span;
+  }
+  xOf(bin) {
+    return Timeline.gutter + ((bin - this.from) / this.span) * this.width;
+  }
+  timeOf(bin) {
+    return this.data.start + bin * this.data.width;
+  }
+  binOf(time) {
+    return (time - this.data.start) / this.data.width;
+  }
+  fit(span) {
+    return Math.min(Math.max(span, Timeline.fewestBins), this.data.bins);
+  }
 
   // instant has as many digits as tell apart times that are a step from each other.
   instant(time, step) {
     const far = Math.max(Math.abs(this.timeOf(this.from)), Math.abs(this.timeOf(this.from + this.span)));
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => far >= size) ?? [1, "ns"];
+    const [size, unit] = [
+      [1e9, "s"],
+      [1e6, "ms"],
+      [1e3, "µs"],
+    ].find(([size]) => far >= size) ?? [1, "ns"];
     const digits = (time / size).toFixed(Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9)));
     return `${Number(digits) === 0 ? digits.replace("-", "") : digits} ${unit}`;
   }
@@ -74,7 +95,10 @@ class Timeline {
   column(lane, x, width) {
     const first = Math.floor(this.from + (x / width) * this.span);
     const end = Math.min(Math.max(first + 1, Math.floor(this.from + ((x + 1) / width) * this.span)), this.data.bins);
-    let sum = 0, started = 0, used = 0, best = -1;
+    let sum = 0,
+      started = 0,
+      used = 0,
+      best = -1;
     for (let i = first; i < end; i++) {
       if (!lane.names[i]) continue;
       sum += lane.values[i];
@@ -82,7 +106,13 @@ class Timeline {
       used++;
       if (best < 0 || lane.values[i] > lane.values[best]) best = i;
     }
-    return { first, end, started, name: best < 0 ? 0 : lane.names[best], value: sum / (lane.counter ? used : end - first) };
+    return {
+      first,
+      end,
+      started,
+      name: best < 0 ? 0 : lane.names[best],
+      value: sum / (lane.counter ? used : end - first),
+    };
   }
 
   context(canvas, height) {
@@ -99,7 +129,8 @@ class Timeline {
   }
 
   draw() {
-    const style = getComputedStyle(document.body), known = new Map();
+    const style = getComputedStyle(document.body),
+      known = new Map();
     const paint = (name) => known.get(name) ?? known.set(name, style.getPropertyValue(name)).get(name);
     const c = this.context(this.plot, this.height);
     this.drawAxis(this.context($("#axis"), 20), paint);
@@ -125,18 +156,25 @@ class Timeline {
 
   drawAxis(c, paint) {
     const rough = (this.span * this.data.width * 110) / this.width;
-    const step = Math.max([1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough), 1);
+    const step = Math.max(
+      [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough),
+      1,
+    );
     const first = Math.ceil(this.timeOf(this.from) / step);
     c.fillStyle = paint("--dim");
     for (let i = 0; i * step <= this.span * this.data.width; i++) {
-      const time = (first + i) * step, x = Math.round(this.xOf(this.binOf(time))), text = this.instant(time, step);
+      const time = (first + i) * step,
+        x = Math.round(this.xOf(this.binOf(time))),
+        text = this.instant(time, step);
       c.fillRect(x, 4, 1, 16);
       if (x + 5 + c.measureText(text).width < Timeline.gutter + this.width) c.fillText(text, x + 5, 10);
     }
   }
 
   drawLane(c, lane, paint) {
-    const { gutter } = Timeline, width = this.width, height = Timeline.laneHeight - 3;
+    const { gutter } = Timeline,
+      width = this.width,
+      height = Timeline.laneHeight - 3;
     const write = (text, x, room) => {
       const fitting = Math.floor(text.length * Math.min(room / c.measureText(text).width, 1));
       c.fillText(fitting < text.length ? `${text.slice(0, fitting - 1)}…` : text, x, lane.top + height / 2 + 1, room);
@@ -180,12 +218,19 @@ class Timeline {
     if (!lane) return hideTip();
     if (x < 0) return showTip(event, [lane.title]);
     const { first, end, started, name, value } = this.column(lane, x, this.width);
-    const length = (end - first) * this.data.width, when = `${formats.time(length)} from ${this.instant(this.timeOf(first), length)}`;
+    const length = (end - first) * this.data.width,
+      when = `${formats.time(length)} from ${this.instant(this.timeOf(first), length)}`;
     const unrecorded = lane.unrecorded.some(([from, to]) => from < end && first < to);
     if (!name && unrecorded) showTip(event, ["Not recorded", when]);
     else if (!name) showTip(event, [lane.counter ? "Not sampled" : "Idle", when]);
-    else if (lane.counter) showTip(event, [`${lane.title}: ${formats.metric(value)}${lane.perSecond ? "/s" : ""}`, when]);
-    else showTip(event, [this.data.names[name - 1].text, `${Math.ceil(value)}% busy, ${plural(started, "event")} started`, when]);
+    else if (lane.counter)
+      showTip(event, [`${lane.title}: ${formats.metric(value)}${lane.perSecond ? "/s" : ""}`, when]);
+    else
+      showTip(event, [
+        this.data.names[name - 1].text,
+        `${Math.ceil(value)}% busy, ${plural(started, "event")} started`,
+        when,
+      ]);
   }
 
   listen() {
@@ -215,7 +260,9 @@ class Timeline {
       if (Math.abs(event.offsetX - drag.x) > 4) this.show(Math.min(bin, drag.bin), Math.abs(bin - drag.bin));
       else this.draw();
     });
-    on("lostpointercapture", () => { drag = null; });
+    on("lostpointercapture", () => {
+      drag = null;
+    });
     on("pointerleave", hideTip);
     on("dblclick", all);
     on("wheel", (event) => {
@@ -225,8 +272,16 @@ class Timeline {
       else return;
       event.preventDefault();
     });
-    const zoomIn = () => this.zoom(0.5), zoomOut = () => this.zoom(2);
-    const keys = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: all, ArrowLeft: () => move(-0.2), ArrowRight: () => move(0.2) };
+    const zoomIn = () => this.zoom(0.5),
+      zoomOut = () => this.zoom(2);
+    const keys = {
+      "+": zoomIn,
+      "=": zoomIn,
+      "-": zoomOut,
+      0: all,
+      ArrowLeft: () => move(-0.2),
+      ArrowRight: () => move(0.2),
+    };
     on("keydown", (event) => event.ctrlKey || event.metaKey || keys[event.key]?.());
     $("#zoom-in").addEventListener("click", zoomIn);
     $("#zoom-out").addEventListener("click", zoomOut);
