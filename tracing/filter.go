@@ -42,7 +42,8 @@ type term struct {
 func ParseFilter(text string) (Filter, error) {
 	var f Filter
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		domain, pattern, named := strings.Cut(item, ":")

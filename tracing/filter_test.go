@@ -77,11 +77,12 @@ func TestParseFilterErrors(t *testing.T) {
 
 func TestResolveErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"cuda.memory_pol":    `unknown domain "cuda.memory_pol": did you mean cuda.memory_pool?`,
-		"cuda.pool":          "did you mean cuda.memory_pool?",
-		"runtime:cudaMaloc":  `unknown operation "cudaMaloc" in domain runtime: did you mean cudaMalloc?`,
-		"runtime:cudafree":   "did you mean cudaFree?",
-		"runtime:*malloc*":   `no operation of domain runtime matches "*malloc*": did you mean cudaMalloc or cudaMallocAsync?`,
+		"cuda.memory_pol":   `unknown domain "cuda.memory_pol": did you mean cuda.memory_pool?`,
+		"cuda.pool":         "did you mean cuda.memory_pool?",
+		"runtime:cudaMaloc": `unknown operation "cudaMaloc" in domain runtime: did you mean cudaMalloc?`,
+		"runtime:cudafree":  "did you mean cudaFree?",
+		"runtime:*malloc*": `no operation of domain runtime matches "*malloc*": ` +
+			`did you mean cudaMalloc or cudaMallocAsync?`,
 		"copy:sideways":      "choose from host_to_device, device_to_host",
 		"cuda.memory_pool:*": "selected only as a whole",
 	} {

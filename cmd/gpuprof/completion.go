@@ -10,8 +10,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// addCompletion adds "gpuprof completion", and completes the other commands'
-// arguments. It follows SetOut, because cobra's command keeps the writer.
+// addCompletion adds "gpuprof completion", and completes the other commands' arguments. Call it after
+// SetOut, because cobra's completion command keeps the writer that it finds.
 func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completeArguments(root)

@@ -17,7 +17,7 @@ func newDoctorCommand() *cobra.Command {
 	format, probe := "table", ""
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check what can be recorded on this machine, and say how to mend the rest",
+		Short: "Check what can be recorded on this machine, and say how to fix the rest",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if probe != "" {
@@ -26,20 +26,23 @@ func newDoctorCommand() *cobra.Command {
 			if d.Timeout <= 0 {
 				return usageErrorf("--timeout is %v: it must be positive", d.Timeout)
 			}
-			if d.Program, err = os.Executable(); err != nil {
+			d.Program, err = os.Executable()
+			if err != nil {
 				return err
 			}
 			// The terminal's signals do not reach the checks, which have sessions of their own.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			r, err := d.Examine(ctx)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
-			write := r.WriteTable
 			if format == "json" {
-				write = r.WriteJSON
+				err = writeJSON(cmd.OutOrStdout(), r)
+			} else {
+				err = r.WriteTable(cmd.OutOrStdout())
 			}
-			if err := write(cmd.OutOrStdout()); err != nil || r.CanRecord {
+			if err != nil || r.CanRecord {
 				return err
 			}
 			return errors.New("nothing can be recorded here; reading and converting traces needs no GPU")

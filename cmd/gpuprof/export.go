@@ -24,8 +24,9 @@ func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export FILE... --format perfetto|pprof|parquet|att -o OUT",
 		Short: "Convert traces, merged, for another tool",
-		Example: "  gpuprof export run.gpuprof --format perfetto -o run.pftrace\n  gpuprof export rank*.gpuprof " +
-			"--format pprof -o run.pprof\n  gpuprof export run.gpuprof --format att -o run-att",
+		Example: `  gpuprof export run.gpuprof --format perfetto -o run.pftrace
+  gpuprof export rank*.gpuprof --format pprof -o run.pprof
+  gpuprof export run.gpuprof --format att -o run-att`,
 		Args: func(_ *cobra.Command, files []string) error {
 			if len(files) == 0 {
 				return usageErrorf("name at least one trace file")

@@ -39,7 +39,7 @@ func (e *enumValue[T]) Set(s string) error {
 	return nil
 }
 
-// explainFlag adds the way to do it where a user tries a flag that other commands have.
+// explainFlag adds a hint to the error for a flag that other commands have, and this one lacks.
 func explainFlag(cmd *cobra.Command, err error) error {
 	var unknown interface{ GetSpecifiedName() string }
 	if !errors.As(err, &unknown) || !strings.HasPrefix(err.Error(), "unknown") {

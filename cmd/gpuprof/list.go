@@ -71,11 +71,15 @@ func newListCommand() *cobra.Command {
 	return list
 }
 
+func writeJSON(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
+}
+
 func writeRows(w io.Writer, format, heading string, rows []row) error {
 	if format == "json" {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(append([]row{}, rows...))
+		return writeJSON(w, append([]row{}, rows...))
 	}
 	lines := []string{heading}
 	for _, r := range rows {
@@ -91,14 +95,14 @@ func writeRows(w io.Writer, format, heading string, rows []row) error {
 
 // catalogue describes the library that a recording would load, or else the
 // newest release in the tables.
-func catalogue(stderr io.Writer, vendor tracing.Vendor) (tracing.Vendor, []tracing.DomainInfo, error) {
+func catalogue(stderr io.Writer, vendor tracing.Vendor) (tracing.Vendor, []tracing.DomainInfo) {
 	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
 	if err == nil {
-		return p.Info().Vendor, p.Domains(), nil
+		return p.Info().Vendor, p.Domains()
 	}
 	vendor = cmp.Or(vendor, tracing.CUDA)
 	notify(stderr, "no library can be loaded here, so this is the newest %s release that gpuprof knows", vendor)
-	return vendor, vendors[vendor].Domains(), nil
+	return vendor, vendors[vendor].Domains()
 }
 
 type deviceRow struct {
@@ -153,7 +157,7 @@ func (r domainRow) cells() []any {
 }
 
 func domainRows(stderr io.Writer, vendor tracing.Vendor) (rows []row, err error) {
-	_, domains, err := catalogue(stderr, vendor)
+	_, domains := catalogue(stderr, vendor)
 	for _, d := range domains {
 		r := domainRow{d.Domain, len(d.Operations), d.Buffered, d.Callback, []string{}}
 		for _, native := range d.Native {
@@ -161,7 +165,7 @@ func domainRows(stderr io.Writer, vendor tracing.Vendor) (rows []row, err error)
 		}
 		rows = append(rows, r)
 	}
-	return rows, err
+	return rows, nil
 }
 
 type operationRow struct {
@@ -176,10 +180,7 @@ func operationRows(stderr io.Writer, vendor tracing.Vendor, text string) (rows [
 	if err != nil {
 		return nil, usageErrorf("%w", err)
 	}
-	vendor, domains, err := catalogue(stderr, vendor)
-	if err != nil {
-		return nil, err
-	}
+	vendor, domains := catalogue(stderr, vendor)
 	selection, err := filter.Resolve(vendor, domains)
 	if err != nil {
 		return nil, usageErrorf("%w", err)

@@ -47,7 +47,7 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// run runs the command and returns its exit status.
+// execute runs the command and returns its exit status.
 func execute(args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
@@ -77,7 +77,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	return exit.status
 }
 
-// addHelp adds "gpuprof help", which as cobra has it succeeds for any topic.
+// addHelp adds "gpuprof help". Unlike cobra's own, it fails for an unknown topic.
 func addHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"}) // it has just been added

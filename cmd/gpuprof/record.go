@@ -84,18 +84,23 @@ func (f *recordFlags) check() (err error) {
 		return errors.New("--delay and --duration cannot be negative")
 	}
 	o.Delay, o.Duration = min(o.Delay, longestWait), min(o.Duration, longestWait)
-	if f.output, err = outfile.ExpandName(f.output); err != nil {
+	f.output, err = outfile.ExpandName(f.output)
+	if err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
-	if o.Request.Trace, err = tracing.ParseFilter(strings.Join(f.filters, ",")); err != nil {
+	o.Request.Trace, err = tracing.ParseFilter(strings.Join(f.filters, ","))
+	if err != nil {
 		return fmt.Errorf("--trace: %w", err)
-	} else if o.Request.Trace.IsZero() {
+	}
+	if o.Request.Trace.IsZero() {
 		return errors.New("--trace selects nothing: see 'gpuprof list domains'")
 	}
-	if o.Request.ThreadTrace, err = parseThreadTraces(f.threadTraces, f.kernel); err != nil {
+	o.Request.ThreadTrace, err = parseThreadTraces(f.threadTraces, f.kernel)
+	if err != nil {
 		return fmt.Errorf("--thread-trace: %w", err)
 	}
-	if o.Choose, err = counters.Chooser(f.kernel); err != nil {
+	o.Choose, err = counters.Chooser(f.kernel)
+	if err != nil {
 		return fmt.Errorf("--kernel: %w", err)
 	}
 	if len(o.Request.Counters.Names) > 0 {
@@ -117,7 +122,8 @@ func (f *recordFlags) check() (err error) {
 		}
 	}
 	others := len(o.Request.Counters.Names)+len(o.Request.SampleCounters.Names)+len(f.threadTraces) > 0
-	if o.Request.PCSampling, err = parsePCSampling(f.pcSampling, others); err != nil {
+	o.Request.PCSampling, err = parsePCSampling(f.pcSampling, others)
+	if err != nil {
 		return fmt.Errorf("--pc-sampling: %w", err)
 	}
 	return counters.Check(o.Request.Counters, o.Request.SampleCounters, len(f.threadTraces) > 0)
@@ -152,16 +158,16 @@ func (f *recordFlags) run(command []string, stderr io.Writer) error {
 	if err := output.LockErr(); err != nil {
 		notify(stderr, "cannot lock %s (%v): make sure that no other run is writing it", f.output, err)
 	}
-	if err := recorder.Start(&exec.Cmd{Path: path, Args: command, Stdin: os.Stdin, Stdout: os.Stdout,
-		Stderr: os.Stderr}); err != nil {
+	cmd := &exec.Cmd{Path: path, Args: command, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if err := recorder.Start(cmd); err != nil {
 		return errors.Join(fmt.Errorf("run %s: %w", command[0], err), output.Abandon())
 	}
 
 	line := liveLine{w: stderr, off: f.quiet}
 	result, err := recorder.Record(output, line.show)
 	line.clear()
-	if err = errors.Join(err, output.Close()); err != nil || !f.quiet ||
-		!result.Lost.Complete() || result.Processes == 0 {
+	err = errors.Join(err, output.Close())
+	if err != nil || !f.quiet || !result.Lost.Complete() || result.Processes == 0 {
 		f.summarise(stderr, result, err, told)
 	}
 	if status := recorder.Exit(); status != 0 {

@@ -15,8 +15,8 @@ func parsePCSampling(texts []string, others bool) (*tracing.PCSampling, error) {
 		return nil, nil
 	}
 	s := &tracing.PCSampling{}
-	if err := eachSetting(strings.Join(texts, ","),
-		func(setting string) error { return setPCSampling(s, setting) }); err != nil {
+	set := func(setting string) error { return setPCSampling(s, setting) }
+	if err := eachSetting(strings.Join(texts, ","), set); err != nil {
 		return nil, err
 	}
 	return s, stalls.Check(s, others)

@@ -71,8 +71,9 @@ func writeLongTrace(b *testing.B, events int, change func(*tracing.Batch)) strin
 			batch.Events, batch.Watermark = slices.Clone(batch.Events), batch.Watermark+shift
 			for i := range batch.Events {
 				e := &batch.Events[i]
-				e.Start, e.End, e.Correlation = e.Start+shift, e.End+shift, e.Correlation+
-					uint64(round*workload.Launches)
+				e.Start += shift
+				e.End += shift
+				e.Correlation += uint64(round * workload.Launches)
 			}
 			change(&batch)
 			require.NoError(b, w.Write(&batch))

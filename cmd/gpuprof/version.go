@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
@@ -39,13 +38,12 @@ func newVersionCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			build, _ := debug.ReadBuildInfo()
 			v := versionOf(cmp.Or(build, new(debug.BuildInfo)))
-			if v.TraceFormat, err = traceFormat(); err != nil {
+			v.TraceFormat, err = traceFormat()
+			if err != nil {
 				return err
 			}
 			if format == "json" {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(v)
+				return writeJSON(cmd.OutOrStdout(), v)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), v.String())
 			return err

@@ -27,8 +27,9 @@ func (c Chip) ListPortable() (list []tracing.Counter) {
 		counter, listed := portable[f.Name]
 		if f, err := c.formula(f.Name); err == nil && listed {
 			counter.Name, counter.Block = f.Name, "portable"
-			if counter.Description += ": " + spell(f.Terms); len(f.Per) > 0 {
-				counter.Description += ", over " + spell(f.Per)
+			counter.Description += ": " + formatTerms(f.Terms)
+			if len(f.Per) > 0 {
+				counter.Description += ", over " + formatTerms(f.Per)
 			}
 			list = append(list, counter)
 		}
@@ -36,10 +37,11 @@ func (c Chip) ListPortable() (list []tracing.Counter) {
 	return list
 }
 
-func spell(terms []Term) string {
+func formatTerms(terms []Term) string {
 	texts := make([]string, len(terms))
 	for i, t := range terms {
-		if texts[i] = t.Name; t.Weight != 1 {
+		texts[i] = t.Name
+		if t.Weight != 1 {
 			texts[i] = fmt.Sprintf("%g * %s", t.Weight, t.Name)
 		}
 	}

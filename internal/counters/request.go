@@ -54,7 +54,7 @@ func Chooser(pattern string) (func(symbol string) bool, error) {
 	return func(symbol string) bool { return r.MatchString(symbol) || r.MatchString(names.Demangle(symbol)) }, nil
 }
 
-// Split divides names into lists that each fit, and words them as a remedy.
+// Split divides names into lists that each fit in one run, and returns those as advice for the user.
 func Split(names []string, fits func([]string) bool) string {
 	var lists [][]string
 	var never []string

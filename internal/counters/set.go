@@ -71,7 +71,8 @@ func (c Chip) Resolve(names []string) (s Set, err error) {
 func (c Chip) formula(name string) (f Formula, err error) {
 	if i := slices.IndexFunc(c.Portable, func(f Formula) bool { return f.Name == name }); i >= 0 {
 		f = c.Portable[i]
-		if f.Terms, err = c.present(name, f.Terms); err == nil {
+		f.Terms, err = c.present(name, f.Terms)
+		if err == nil {
 			f.Per, err = c.present(name, f.Per)
 		}
 		return f, err
@@ -90,8 +91,8 @@ func (c Chip) formula(name string) (f Formula, err error) {
 	return f, fmt.Errorf("%s has no counter %q%s", c.Name, name, hint)
 }
 
-// withoutSuffix cuts what follows one of NVIDIA's base names, such as ".sum": all
-// of them share it, so it tells nothing about which was meant.
+// withoutSuffix cuts the suffix, such as ".sum", off one of NVIDIA's names. All counters have the same
+// suffixes, so these are of no use in guessing which was meant.
 func withoutSuffix(name string) string {
 	block, rest, found := strings.Cut(name, "__")
 	if !found {

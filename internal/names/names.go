@@ -84,3 +84,12 @@ func Escape(s string) string {
 	}
 	return b.String()
 }
+
+// InnerRegions returns the regions in which a graph was captured, without the outer ones that
+// enclose its replay too.
+func InnerRegions(capture, replay []string) []string {
+	for len(capture) > 0 && len(replay) > 0 && capture[0] == replay[0] {
+		capture, replay = capture[1:], replay[1:]
+	}
+	return capture
+}

@@ -154,12 +154,14 @@ func (b *builder) location(f function, line int64) *profile.Location {
 			ID: uint64(len(p.Function) + 1), Name: names.Escape(cmp.Or(f.name, unnamed)),
 			SystemName: names.Escape(f.symbol), Filename: names.Escape(f.file),
 		}
-		b.functions[f], p.Function = at.Function, append(p.Function, at.Function)
+		b.functions[f] = at.Function
+		p.Function = append(p.Function, at.Function)
 	}
 	l := b.locations[at]
 	if l == nil {
 		l = &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: p.Mapping[0], Line: []profile.Line{at}}
-		b.locations[at], p.Location = l, append(p.Location, l)
+		b.locations[at] = l
+		p.Location = append(p.Location, l)
 	}
 	return l
 }

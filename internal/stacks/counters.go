@@ -50,7 +50,8 @@ func (c *counterSums) add(r *row, e *tracing.Event) {
 				c.leftOut = true
 				continue
 			}
-			i, c.names = len(c.names), append(c.names, v.Name)
+			i = len(c.names)
+			c.names = append(c.names, v.Name)
 		}
 		c.of(r)[i] += v.Value
 	}
@@ -103,7 +104,7 @@ func (c *counterSums) appendValues(values []int64, r *row) []int64 {
 	return values
 }
 
-// comments takes the number of all kernels.
+// comments returns the profile's comments about counters. all is the number of kernels.
 func (c *counterSums) comments(all uint64) (comments []string) {
 	if c.distorted > 0 {
 		comments = append(comments,

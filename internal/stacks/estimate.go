@@ -133,7 +133,7 @@ func (e *Estimate) EndWindow(span time.Duration, cutOff bool) {
 	}
 }
 
-// Clone returns an Estimate with the same windows, which goes its own way.
+// Clone returns an independent Estimate with the same windows.
 func (e *Estimate) Clone() *Estimate {
 	clone := *e
 	clone.sum, clone.kernels, clone.labels = e.sum.Clone(), e.kernels.clone(), map[string]seriesByName{}
@@ -153,7 +153,7 @@ func (e *Estimate) GPUTimeOf(label tracing.Label, c Coverage) Interval {
 	return e.interval(cmp.Or(e.labels[label.Key][label.Value], new(series)), gpuTime, c)
 }
 
-// interval takes the sample type that s has the values of.
+// interval estimates a series, whose values are of the given sample type.
 func (e *Estimate) interval(s *series, sampleType int, c Coverage) Interval {
 	var unseen float64
 	if sampleType == kernelTime || sampleType == gpuTime {

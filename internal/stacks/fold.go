@@ -105,7 +105,8 @@ func nameOf(l *profile.Location) string { return l.Line[0].Function.Name }
 func addFrame(p *profile.Profile, name string) *profile.Location {
 	f := &profile.Function{ID: uint64(len(p.Function) + 1), Name: name}
 	l := &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: p.Mapping[0], Line: []profile.Line{{Function: f}}}
-	p.Function, p.Location = append(p.Function, f), append(p.Location, l)
+	p.Function = append(p.Function, f)
+	p.Location = append(p.Location, l)
 	return l
 }
 

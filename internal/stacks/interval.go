@@ -26,7 +26,8 @@ func (s *spans) add(span float64, empty bool) {
 	}
 }
 
-// windows is how many windows of equal spans would tell as much.
+// windows is the effective sample size: how many windows of equal spans would give as much
+// information.
 func (s *spans) windows() float64 { return s.sum * s.sum / max(s.squares, 1) }
 
 // series sums the values that the windows gave for one quantity.

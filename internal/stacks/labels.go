@@ -199,9 +199,9 @@ func (s *Sum) dropWidestKey() {
 	s.apply(s.without(s.keyValues().ranked()[:1]))
 }
 
-// dropCrowdingKeys drops the fewest keys, of those with many values, that free a quarter
-// of the labelled rows. It takes several where ids go together, as those of a request
-// and its trace do. It reports false if no keys are to blame.
+// dropCrowdingKeys drops the fewest keys, among those with many values, that free a quarter of the
+// labelled rows. That can take several keys, since ids often come together, as a request's and its
+// trace's do. It reports false if no such keys exist.
 func (s *Sum) dropCrowdingKeys() bool {
 	sets := len(s.labels.entries)
 	if sets < s.keys.reviewAt {

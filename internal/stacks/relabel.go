@@ -77,7 +77,7 @@ func (s *Sum) apply(change *relabelling) {
 			s.samples.of(to).merge(&counts[from.samples-1])
 		}
 	}
-	// The rows without labels have paid for their room, so they go first.
+	// The rows without labels are already counted against their limit, so they go first.
 	for i := range rows {
 		if r := &rows[i]; !r.hasLabels() {
 			move(r, s.newRow(&r.key))

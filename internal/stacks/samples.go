@@ -84,7 +84,8 @@ func (s *Sum) countsFor(e *tracing.Event, n uint64) *sampleCounts {
 	if at := stalls.PlaceOf(e); at.File != "" && at.Line > 0 {
 		p.file, p.line, p.offset = at.File, uint64(at.Line), 0
 	}
-	if k.leaf = s.placeID(p, s.room.tableBytes); k.leaf == noRoom {
+	k.leaf = s.placeID(p, s.room.tableBytes)
+	if k.leaf == noRoom {
 		s.samples.withoutPlace += n
 		k.leaf = s.placeID(place{function: p.function}, 2*s.room.tableBytes)
 	}

@@ -115,7 +115,8 @@ func TestGoToolPprofAnnotatesKernels(t *testing.T) {
 		add(s, kernel(name, 500, from("main.run")), pcSample(name, file, 2, "wait", 10, nil),
 			pcSample(name, file, 3, "long_scoreboard", 40, nil))
 	}
-	assert.Regexp(t, `saxpy\(int, float, float\*, float\*\) in .*saxpy.cu\n(?s:.*)100ns +100ns +2: +int i = index\(\);\n +400ns +400ns +3: +y\[i\] \+=`,
+	assert.Regexp(t, `saxpy\(int, float, float\*, float\*\) in .*saxpy.cu\n(?s:.*)`+
+		`100ns +100ns +2: +int i = index\(\);\n +400ns +400ns +3: +y\[i\] \+=`,
 		toolOn(t, s, tracing.Stats{}, "-list", "saxpy"))
 	assert.Regexp(t, `scale in .*scale.hip\n(?s:.*)\. +\. +2: +int i = index\(\);\n +40 +40 +3: +y\[i\] \+=`,
 		toolOn(t, s, tracing.Stats{}, "-list", "scale", "-sample_index", "stall_memory"))

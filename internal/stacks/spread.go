@@ -63,7 +63,8 @@ func countIn[K comparable](m map[K]*lineSamples, k K, id uint32, at place, n int
 	if m[k] == nil {
 		m[k] = &lineSamples{byPlace: map[uint32]int64{}}
 	}
-	if m[k].all += n; at.file != "" {
+	m[k].all += n
+	if at.file != "" {
 		m[k].byPlace[id] += n
 	}
 }
@@ -86,13 +87,15 @@ func (p *spread) times(r *row) (parts []share) {
 	// Rounding the running total, and not each part, leaves nothing over.
 	var seen, given int64
 	for _, line := range l.sorted[:min(len(l.sorted), p.most)] {
-		if seen += line.amount; seen <= 0 || seen > l.all { // only a crafted trace overflows
+		seen += line.amount
+		if seen <= 0 || seen > l.all { // only a crafted trace overflows
 			break
 		}
 		high, low := bits.Mul64(uint64(r.time), uint64(seen))
 		due, _ := bits.Div64(high, low, uint64(l.all))
 		if int64(due) > given {
-			parts, given = append(parts, share{line.place, int64(due) - given}), int64(due)
+			parts = append(parts, share{line.place, int64(due) - given})
+			given = int64(due)
 		}
 	}
 	return parts

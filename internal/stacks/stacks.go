@@ -92,7 +92,7 @@ func (k *key) hash() uint64 {
 	return h >> (64 - hintBits)
 }
 
-// is is ==, without a call or a branch.
+// is compares two keys, without the call or the branches that == would take.
 func (k *key) is(other *key) bool {
 	return k.origin.differs(&other.origin)|k.capture.differs(&other.capture)|(k.leaf^other.leaf)|
 		uint32(k.kind^other.kind)|(k.process^other.process) == 0
@@ -248,8 +248,8 @@ func (s *Sum) newRow(k *key) *row {
 	return &s.rows[len(s.rows)-1]
 }
 
-// Clone returns a Sum with the same totals, which goes its own way. It copies
-// little but flat slices.
+// Clone returns an independent Sum with the same totals. It is cheap, since it mostly copies flat
+// slices.
 func (s *Sum) Clone() *Sum {
 	return &Sum{
 		tables: s.share(), rows: slices.Clone(s.rows), room: s.room, untagged: s.untagged, keys: s.keys.clone(),

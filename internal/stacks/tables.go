@@ -73,7 +73,8 @@ func (t *table) id(data []byte, parts, limit int) uint32 {
 		return noRoom
 	}
 	e := entry{string(data), parts}
-	t.entries, t.bytes = append(t.entries, e), t.bytes+len(data)+entryOverhead
+	t.entries = append(t.entries, e)
+	t.bytes += len(data) + entryOverhead
 	t.ids[e.data] = uint32(len(t.entries))
 	return uint32(len(t.entries))
 }

@@ -40,7 +40,8 @@ func TestGoToolPprof(t *testing.T) {
 	assert.Regexp(t, `600ns 92.31% .* saxpy\(int, float, float\*, float\*\)`, top)
 	assert.Contains(t, top, "main.replay /src/main.go:7")
 	assert.Regexp(t, `request: Total 600.*\n +600.*: 7\n`, tool(t, tracing.Stats{}, "-tags"))
-	assert.Regexp(t, `saxpy.*\s+\[region\] attention\s+main.build\s+\[graph captured at\]\s+\[region\] decode<1> \(x\)\s+\[region\] serve\s+main.replay\s+main.main\n`,
+	assert.Regexp(t, `saxpy.*\s+\[region\] attention\s+main.build\s+\[graph captured at\]\s+`+
+		`\[region\] decode<1> \(x\)\s+\[region\] serve\s+main.replay\s+main.main\n`,
 		tool(t, tracing.Stats{}, "-traces"))
 }
 

@@ -2,8 +2,8 @@ package stalls
 
 import "github.com/gpuprof/gpuprof/tracing"
 
-// Count returns how many samples a value stands for. A file can hold any number
-// there, so what no GPU could have counted is none.
+// Count returns how many samples a value stands for. A file can hold any number there, so one that no
+// GPU could have counted gives zero.
 func Count(v tracing.CounterValue) uint64 {
 	const most = 1 << 40
 	if v.Value >= 1 && v.Value <= most {

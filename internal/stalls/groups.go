@@ -27,7 +27,8 @@ var groupOf = func() map[string]tracing.StallGroup {
 	return of
 }()
 
-// Group goes by a reason's name, since no two vendors mean different things by one.
+// Group returns the group of a stall reason. The name is enough, since no name means different things
+// on two vendors.
 func Group(reason string) tracing.StallGroup {
 	if group, ok := groupOf[reason]; ok {
 		return group

@@ -24,11 +24,11 @@ func For[S ~string](name string, known []S) string {
 	return ""
 }
 
-// nearest returns the known names that are the fewest slips of the hand away
+// nearest returns the known names that are the fewest typing mistakes away
 // from name or, failing that, the shortest ones that contain it.
 func nearest[S ~string](name string, known []S) []S {
 	name = strings.ToLower(name)
-	// A vendor's prefix, which all its domains share, buys no further slips.
+	// A vendor's prefix, which all its domains share, allows no further mistakes.
 	stem := name[strings.LastIndexByte(name, '.')+1:]
 	fewest := 1 + len(stem)/5
 	var similar, containing []S

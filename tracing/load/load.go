@@ -45,7 +45,8 @@ func newReader(input io.Reader, whole bool) (tracing.Reader, error) {
 	}
 	gzipped := bytes.HasPrefix(head, []byte("\x1f\x8b"))
 	if gzipped {
-		if r, err = gzip.NewReader(r); err == nil {
+		r, err = gzip.NewReader(r)
+		if err == nil {
 			head, r, err = peek(r)
 		}
 		if err != nil {
@@ -74,8 +75,8 @@ type peekedFile struct {
 	source.OSFile
 }
 
-// isNative reports whether a file is for package tracefile, which also names an empty one,
-// and a trace whose first bytes are damaged.
+// isNative reports whether package tracefile should read a file. That includes an empty file and a
+// trace whose first bytes are damaged, for which it has the best errors.
 func isNative(head []byte) bool {
 	if len(head) == 0 {
 		return true

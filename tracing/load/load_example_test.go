@@ -12,7 +12,8 @@ import (
 func ExampleNewReader() {
 	file := strings.NewReader(`{"schemaVersion": 1, "traceEvents": [
 		{"ph": "X", "cat": "kernel", "name": "saxpy", "ts": 30.5, "dur": 52.001, "args": {"correlation": 1}},
-		{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 10, "dur": 4, "args": {"correlation": 1}}]}`)
+		{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 10, "dur": 4,
+			"args": {"correlation": 1}}]}`)
 	r, err := load.NewReader(file)
 	if err != nil {
 		log.Fatal(err)

@@ -8,7 +8,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
-// wholeTrace looks past the end mark, where its caller cannot: in a gzip file, or one that Open opened.
+// wholeTrace checks that nothing follows a trace's end mark. It is for callers that cannot check that
+// themselves, because the trace is gzipped or was read through Files.
 type wholeTrace struct {
 	*tracefile.Reader
 	rest io.Reader
@@ -21,7 +22,8 @@ func (g *wholeTrace) Next() (*tracing.Batch, error) {
 		return batch, err
 	}
 	if g.end == nil {
-		if _, g.end = io.ReadFull(g.rest, make([]byte, 1)); g.end == nil {
+		_, g.end = io.ReadFull(g.rest, make([]byte, 1))
+		if g.end == nil {
 			g.end = fmt.Errorf("%w: what follows the trace's end mark was not read: "+
 				"give each trace as a file of its own", tracefile.ErrIncomplete)
 		} else if g.end != io.EOF {

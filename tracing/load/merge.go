@@ -84,7 +84,7 @@ type mergeInput struct {
 	order     []*inputProcess
 	ongoing   map[intervalKey]tracing.Interval
 	lastEnd   int64 // of its events, on the merged clock
-	examination
+	repeatSearch
 
 	watermark int64 // on the merged clock
 	lost      tracing.Loss
@@ -125,7 +125,7 @@ func (m *merger) advance() error {
 			return m.checkLimits()
 		}
 	}
-	if err := m.repeats.checkSuspects(); err != nil {
+	if err := m.repeats.checkCandidates(); err != nil {
 		return err
 	}
 	var cuts []error
@@ -139,8 +139,9 @@ func (m *merger) advance() error {
 
 func (in *mergeInput) failure() error { return fmt.Errorf("input %d: %w", in.number, in.err) }
 
-// lendsEvents reports whether the input can decode into a slice that it is given. That only saves memory.
-func (in *mergeInput) lendsEvents() bool {
+// canShareEvents reports whether the input can decode into a slice that it is given, which saves
+// memory.
+func (in *mergeInput) canShareEvents() bool {
 	switch in.Reader.(type) {
 	case *tracefile.Reader, *wholeTrace:
 		return true
@@ -148,17 +149,17 @@ func (in *mergeInput) lendsEvents() bool {
 	return false
 }
 
-// read gets an input's next batch, and its events into the merged one. Trace files
-// all decode into that one slice, which saves a megabyte for each, and a copy.
+// read gets an input's next batch, and puts its events in the merged batch. All trace files decode
+// straight into that one slice, which saves a copy, and a megabyte for each file.
 func (m *merger) read(in *mergeInput) {
-	lends := in.lendsEvents()
-	if lends && in.batch != nil {
+	shares := in.canShareEvents()
+	if shares && in.batch != nil {
 		in.batch.Events = m.batch.Events
 	}
 	in.batch, in.err = in.Next()
 	switch {
 	case in.err != nil:
-	case lends:
+	case shares:
 		m.batch.Events, in.batch.Events = in.batch.Events, nil
 	default:
 		m.batch.Events = append(m.batch.Events[:0], in.batch.Events...)

@@ -22,7 +22,7 @@ func alignClocks(inputs []*mergeInput) (merged tracing.Header) {
 		if h.Filter != "" && !slices.Contains(filters, h.Filter) {
 			filters = append(filters, h.Filter)
 		}
-		if in.timeless() {
+		if in.hasNoTimes() {
 			continue
 		}
 		if h.Wall.IsZero() {
@@ -43,20 +43,21 @@ func alignClocks(inputs []*mergeInput) (merged tracing.Header) {
 		return h.Start - int64(h.Wall.Sub(merged.Wall))
 	}
 	for _, in := range inputs {
-		if !in.timeless() {
+		if !in.hasNoTimes() {
 			merged.Start = max(merged.Start, origin(in.header))
 		}
 	}
 	for _, in := range inputs {
 		in.shift = merged.Start
-		if !in.timeless() {
+		if !in.hasNoTimes() {
 			in.shift -= origin(in.header)
 		}
 	}
 	return merged
 }
 
-// timeless is true of a file with no events, whose header tells no time. It begins when the others do.
-func (in *mergeInput) timeless() bool {
+// hasNoTimes reports whether the input has no events and no time in its header. Such an input is taken
+// to begin when the others do.
+func (in *mergeInput) hasNoTimes() bool {
 	return in.header.Start == 0 && in.header.Wall.IsZero() && in.duration == 0
 }

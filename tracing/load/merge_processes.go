@@ -10,7 +10,8 @@ import (
 // firstSpareID is above any that Linux gives a process, and within Perfetto's int32.
 const firstSpareID = 10_000_001
 
-// identity is what a trace says of who a process is. Different processes can agree in all of it.
+// identity is all that a trace tells about which process one is. Different processes can have the
+// same.
 type identity struct {
 	host      string
 	pid, rank uint32
@@ -61,11 +62,12 @@ func (m *merger) process(in *mergeInput, p tracing.Process) *inputProcess {
 	}
 	who := identity{cmp.Or(p.Host, in.header.Host), cmp.Or(p.PID, p.ID), p.Rank, p.HasRank}
 	entry := &inputProcess{identity: who}
-	in.processes[p.ID], in.order = entry, append(in.order, entry)
+	in.processes[p.ID] = entry
+	in.order = append(in.order, entry)
 	if first := m.firstWith[who]; first == nil {
 		m.firstWith[who] = in
 	} else if first != in {
-		first.hasTwin, in.hasTwin = true, true
+		first.sharesProcess, in.sharesProcess = true, true
 	}
 
 	// PyTorch writes a file for each window of a schedule. Only gpuprof's own traces have a filter.
@@ -73,7 +75,8 @@ func (m *merger) process(in *mergeInput, p tracing.Process) *inputProcess {
 	if mayRecur {
 		for _, w := range m.windows[who] {
 			if w.name == p.Name && !slices.ContainsFunc(w.inputs, in.overlaps) {
-				entry.id, w.inputs = w.id, append(w.inputs, in)
+				entry.id = w.id
+				w.inputs = append(w.inputs, in)
 				return entry
 			}
 		}

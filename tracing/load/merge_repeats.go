@@ -29,16 +29,18 @@ const (
 	recentWork = 1 << 16
 )
 
-// repeats finds events that two inputs have. A copy shows in its first events, whatever
-// its format. Dumps that overlap show later, and have one clock and one process.
+// repeats finds events that two inputs both hold. A copy of a trace shows in its first events,
+// whatever its format. Dumps that overlap show only later, and they share a clock and a process.
 type repeats struct {
-	firsts        map[eventKey][]owner
+	firsts        map[eventKey][]eventSource
 	recent, older map[recentKey]*mergeInput
-	// suspects share a first event that is not proof enough: see checkSuspects.
-	suspects []suspect
+	// candidates are pairs of inputs that share a first event which is not conclusive. See
+	// checkCandidates.
+	candidates []candidate
 }
 
-// eventKey is what no two events of different processes have in common, to the nanosecond.
+// eventKey identifies an event. Events of different processes never agree in all of it, to the
+// nanosecond.
 type eventKey struct {
 	domain      tracing.Domain
 	name        string
@@ -52,25 +54,26 @@ type recentKey struct {
 	device  uint32
 }
 
-// owner is where an event was seen.
-type owner struct {
+// eventSource is where an event was seen.
+type eventSource struct {
 	input   *mergeInput
 	process identity
 	device  uint32
 }
 
-type suspect struct {
+type candidate struct {
 	first, second *mergeInput
 	domain        tracing.Domain
 }
 
-// examination is how far one input has been searched for repeats.
-type examination struct {
+// repeatSearch is how far one input has been searched for repeats.
+type repeatSearch struct {
 	events  int
 	domains []tracing.Domain
-	// sharesClock says that another input has its host and clock, and hasTwin that another has one of its processes.
-	sharesClock, hasTwin bool
-	hadWork              bool
+	// sharesClock says that another input has the same host and clock, and sharesProcess that another
+	// has one of the same processes.
+	sharesClock, sharesProcess bool
+	hadWork                    bool
 }
 
 // wallOffset takes an input's times to the wall clock, or leaves them as they are if it has none.
@@ -101,8 +104,9 @@ func isWork(d tracing.Domain) bool {
 	return d == tracing.Kernel || d == tracing.Copy || d == tracing.Memset
 }
 
-// isProof is true of an event that only a repeat can share: GPU work with its launch's number.
-func isProof(e *tracing.Event) bool { return isWork(e.Domain) && e.Correlation != 0 }
+// isConclusive reports whether two inputs that both hold e must be repeats. That holds for GPU work
+// with a correlation.
+func isConclusive(e *tracing.Event) bool { return isWork(e.Domain) && e.Correlation != 0 }
 
 func keyOf(e *tracing.Event, offset int64) eventKey {
 	return eventKey{e.Domain, e.Name, e.Start + offset, e.End + offset, e.Correlation}
@@ -121,34 +125,35 @@ func (r *repeats) check(in *mergeInput, events []tracing.Event) error {
 			return err
 		}
 	}
-	// An input's first work can come before its twin has been described.
-	if in.sharesClock && (in.hasTwin || !in.hadWork) {
+	// An input's first work can come before the other input has described the same process.
+	if in.sharesClock && (in.sharesProcess || !in.hadWork) {
 		return r.checkRecent(in, events)
 	}
 	return nil
 }
 
 func (r *repeats) checkFirst(in *mergeInput, e *tracing.Event) error {
-	key, ours := keyOf(e, wallOffset(in.header)), owner{in, in.identityOf(e.Process), e.Device}
+	key, ours := keyOf(e, wallOffset(in.header)), eventSource{in, in.identityOf(e.Process), e.Device}
 	for _, theirs := range r.firsts[key] {
 		if !theirs.mayBe(ours) {
 			continue
 		}
-		if isProof(e) {
+		if isConclusive(e) {
 			return newRepeatError(theirs.input, in)
 		}
-		r.suspects = append(r.suspects, suspect{theirs.input, in, e.Domain})
+		r.candidates = append(r.candidates, candidate{theirs.input, in, e.Domain})
 		return nil
 	}
 	if r.firsts == nil {
-		r.firsts = map[eventKey][]owner{}
+		r.firsts = map[eventKey][]eventSource{}
 	}
 	r.firsts[key] = append(r.firsts[key], ours)
 	return nil
 }
 
-// mayBe allows for rocprofv3's CSV, which has no host, often no process id, and its own numbers for devices.
-func (o owner) mayBe(other owner) bool {
+// mayBe reports whether two sources can be the same. It allows for rocprofv3's CSV, which has no host,
+// often no process id, and its own numbers for devices.
+func (o eventSource) mayBe(other eventSource) bool {
 	a, b := o.process, other.process
 	switch {
 	case a.rank != b.rank || a.hasRank != b.hasRank:
@@ -165,7 +170,7 @@ func (r *repeats) checkRecent(in *mergeInput, events []tracing.Event) error {
 	offset := wallOffset(in.header)
 	for i := range events {
 		e := &events[i]
-		if !isProof(e) {
+		if !isConclusive(e) {
 			continue
 		}
 		in.hadWork = true
@@ -183,9 +188,9 @@ func (r *repeats) checkRecent(in *mergeInput, events []tracing.Event) error {
 	return nil
 }
 
-// checkSuspects is for when all inputs have ended.
-func (r *repeats) checkSuspects() error {
-	for _, s := range r.suspects {
+// checkCandidates decides about the candidates, once all inputs have ended.
+func (r *repeats) checkCandidates() error {
+	for _, s := range r.candidates {
 		if s.repeats() {
 			return newRepeatError(s.first, s.second)
 		}
@@ -193,8 +198,8 @@ func (r *repeats) checkSuspects() error {
 	return nil
 }
 
-// repeats decides by what else the two inputs hold.
-func (s suspect) repeats() bool {
+// repeats reports whether the two inputs are repeats, judging by what else they hold.
+func (s candidate) repeats() bool {
 	first, second := s.first.Stats(), s.second.Stats()
 	switch {
 	case isWork(s.domain):

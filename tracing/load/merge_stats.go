@@ -12,7 +12,7 @@ import (
 // maxMergedNotices is how many different notices of the inputs are kept.
 const maxMergedNotices = 256
 
-// minNotedGap is above what the hosts of a cluster differ by, if anything sets their clocks.
+// minNotedGap is more than the clocks of a cluster's hosts differ by, if they are synchronised at all.
 const minNotedGap = time.Minute
 
 // Stats gives as Duration the time from the first input's start to the last one's end.
@@ -84,7 +84,8 @@ func (m *merger) longestGap() (gap time.Duration) {
 	var end time.Duration
 	byStart := func(a, b *mergeInput) int { return cmp.Compare(m.startOf(a), m.startOf(b)) }
 	for _, in := range slices.SortedFunc(slices.Values(m.inputs), byStart) {
-		gap, end = max(gap, m.startOf(in)-end), max(end, m.startOf(in)+in.Stats().Duration)
+		gap = max(gap, m.startOf(in)-end)
+		end = max(end, m.startOf(in)+in.Stats().Duration)
 	}
 	return gap
 }

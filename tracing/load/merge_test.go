@@ -234,7 +234,8 @@ func ExampleMerge() {
 				{Domain: tracing.Kernel, Name: "gemm", Process: 41, Start: clock, End: clock + 900},
 			},
 		})
-		if err = errors.Join(err, w.Close(tracing.Stats{Events: 1})); err != nil {
+		err = errors.Join(err, w.Close(tracing.Stats{Events: 1}))
+		if err != nil {
 			log.Fatal(err)
 		}
 		r, err := load.NewReader(&file)

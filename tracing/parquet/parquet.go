@@ -111,7 +111,8 @@ func (w *Writer) Close(stats tracing.Stats) error {
 			summary.Fields = map[string]string{"unrecorded_ns": fmt.Sprint(int64(pauses.Length()))}
 		}
 		w.pending = append(w.pending, summary)
-		if w.err = w.encode(); w.err == nil {
+		w.err = w.encode()
+		if w.err == nil {
 			w.err = w.table.Close()
 		}
 	}

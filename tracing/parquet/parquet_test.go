@@ -98,7 +98,8 @@ func TestTheManualsQueries(t *testing.T) {
 		{"host": "a", "rank": 0, "region": "serve > decode", "tenant": "blue", "total_ms": 8, "complete": true},
 		{"host": "b", "rank": 1, "region": "serve > decode", "tenant": "blue", "total_ms": 4, "complete": false},
 		{"host": "a", "rank": 0, "region": null, "tenant": null, "total_ms": 2, "complete": true},
-		{"host": "b", "rank": 1, "region": null, "tenant": null, "total_ms": 1, "complete": false}]`, query(t, queries[1][1], files...))
+		{"host": "b", "rank": 1, "region": null, "tenant": null, "total_ms": 1, "complete": false}]`,
+		query(t, queries[1][1], files...))
 }
 
 func TestEveryColumn(t *testing.T) {
@@ -142,11 +143,13 @@ func TestEveryColumn(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `[{
 		"host": "second", "pid": 7, "process": "train", "rank": 0, "vendor": "rocm", "thread": 4294967295,
-		"device": 0, "device_name": "MI300X", "device_uuid": "GPU-1", "domain": "kernel", "operation": "execute", "name": "f()", "symbol": "_Z1fv",
+		"device": 0, "device_name": "MI300X", "device_uuid": "GPU-1",
+		"domain": "kernel", "operation": "execute", "name": "f()", "symbol": "_Z1fv",
 		"start_time": 1772366400123456, "start_ns": "1772366400123456790", "duration_ns": 499,
 		"correlation": 5, "context": -1, "stream": 0, "graph": 11, "node": 12,
 		"grid_x": 1, "grid_y": 2, "grid_z": 3, "block_x": 4, "block_y": 5, "block_z": 6,
-		"registers": 32, "shared_memory": 64, "bytes": 128, "address": 256, "result": -2, "launch": true, "distorted": true,
+		"registers": 32, "shared_memory": 64, "bytes": 128, "address": 256, "result": -2,
+		"launch": true, "distorted": true,
 		"region": "serve > replay > layer", "regions": ["serve", "replay", "layer"], "labels": {"k": "v"},
 		"counters": {"flops": 1.5}, "fields": {"file": "a.cu", "line": "3"}
 	}, {

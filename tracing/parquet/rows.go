@@ -14,8 +14,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// spellingBytes bounds the names that are remembered, so as not to demangle each anew.
-const spellingBytes = 16 << 20
+// demangledBytes bounds the names that are remembered, so as not to demangle each anew.
+const demangledBytes = 16 << 20
 
 // rowMaker turns events into rows.
 type rowMaker struct {
@@ -25,8 +25,8 @@ type rowMaker struct {
 	toWall    int64
 	processes map[uint32]*process
 	devices   map[[2]uint32]*device
-	spellings map[string]spelling
-	spelt     int // bytes
+	demangled map[string]demangledName
+	cached    int // bytes
 	origins   memo.Cache[tracing.Origin, origin]
 }
 
@@ -41,7 +41,7 @@ type device struct {
 	name, uuid, vendor string
 }
 
-type spelling struct{ name, symbol string }
+type demangledName struct{ name, symbol string }
 
 type origin struct {
 	path    string
@@ -52,7 +52,8 @@ type origin struct {
 
 func newRowMaker(h tracing.Header) rowMaker {
 	m := rowMaker{
-		header: h, processes: map[uint32]*process{}, devices: map[[2]uint32]*device{}, spellings: map[string]spelling{},
+		header: h, processes: map[uint32]*process{}, devices: map[[2]uint32]*device{},
+		demangled: map[string]demangledName{},
 	}
 	if !h.Wall.IsZero() {
 		m.toWall = h.Wall.UnixNano() - h.Start
@@ -105,7 +106,7 @@ func (m *rowMaker) fill(r *row, e *tracing.Event) {
 	m.setStart(r, e.Start)
 	r.Duration = max(e.End-e.Start, 0)
 	if e.Name != "" {
-		s := m.spell(e)
+		s := m.demangle(e)
 		r.Name, r.Symbol = s.name, s.symbol
 	}
 
@@ -157,24 +158,25 @@ func (m *rowMaker) setPlace(r *row, e *tracing.Event) {
 	}
 }
 
-func (m *rowMaker) spell(e *tracing.Event) spelling {
+func (m *rowMaker) demangle(e *tracing.Event) demangledName {
 	if e.Domain != tracing.Kernel && e.Domain != tracing.PCSample {
-		return spelling{name: text(e.Name)}
+		return demangledName{name: text(e.Name)}
 	}
-	s, ok := m.spellings[e.Name]
+	s, ok := m.demangled[e.Name]
 	if ok {
 		return s
 	}
-	if s.name = text(names.Demangle(e.Name)); s.name != text(e.Name) {
+	s.name = text(names.Demangle(e.Name))
+	if s.name != text(e.Name) {
 		s.symbol = text(e.Name)
 	}
-	if m.spelt > spellingBytes {
-		clear(m.spellings)
-		m.spelt = 0
+	if m.cached > demangledBytes {
+		clear(m.demangled)
+		m.cached = 0
 	}
 	const entryBytes = 64
-	m.spellings[e.Name] = s
-	m.spelt += len(e.Name) + len(s.name) + entryBytes
+	m.demangled[e.Name] = s
+	m.cached += len(e.Name) + len(s.name) + entryBytes
 	return s
 }
 
@@ -186,10 +188,7 @@ func (m *rowMaker) origin(e *tracing.Event) origin {
 		o = m.converted(e.Origin)
 	}
 	if e.Capture != nil {
-		inner := m.converted(e.Capture).regions
-		for i := 0; i < len(o.regions) && len(inner) > 0 && inner[0] == o.regions[i]; i++ {
-			inner = inner[1:]
-		}
+		inner := names.InnerRegions(m.converted(e.Capture).regions, o.regions)
 		if len(inner) > 0 {
 			o.regions = slices.Concat(o.regions, inner)
 			o.path = text(names.Path(o.regions))

@@ -90,7 +90,9 @@ func (w *Writer) graphOf(key graphKey, start int64) *graph {
 	}
 	w.tracks.lastUUID++
 	g := &graph{w.tracks.lastUUID, start, start}
-	s.byKey[key], s.all, s.bytes = g, append(s.all, g), s.bytes+len(key.name)
+	s.byKey[key] = g
+	s.all = append(s.all, g)
+	s.bytes += len(key.name)
 
 	name := fmt.Sprintf("GPU %d %s", key.device, key.name)
 	if !key.rate {
@@ -103,8 +105,8 @@ func (w *Writer) graphOf(key graphKey, start int64) *graph {
 }
 
 func (w *Writer) writePoint(g *graph, at int64, value float64) {
-	w.out.body = w.out.body[:0].uint(eventType, typeCounter).uint(eventTrack, g.uuid).fixed(eventDoubleValue,
-		math.Float64bits(value))
+	m := w.out.body[:0].uint(eventType, typeCounter).uint(eventTrack, g.uuid)
+	w.out.body = m.fixed(eventDoubleValue, math.Float64bits(value))
 	w.out.event(at, w.out.body)
 }
 

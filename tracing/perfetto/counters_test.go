@@ -31,7 +31,8 @@ func TestCountersAreArgumentsAndTracks(t *testing.T) {
 		sample(0, 8000, 9000, values(5, math.NaN())...), // after a gap
 		sample(1, 1000, 1000, values(6, 30)...))         // an instant has nothing per second
 	got := query(t, r.export(t, defaultLimits),
-		`select ts, key, value_type, display_value from slice join args using (arg_set_id) where key glob 'debug.counters*' or key = 'debug.distorted'`,
+		`select ts, key, value_type, display_value from slice join args using (arg_set_id)
+		where key glob 'debug.counters*' or key = 'debug.distorted'`,
 		`select t.name, c.ts, c.value from counter c join counter_track t on t.id = c.track_id`,
 		`select t.name, p.name from counter_track t join track p on p.id = t.parent_id`,
 		`select category, dur from slice`)
@@ -60,7 +61,8 @@ func TestCountersOutlastTheTables(t *testing.T) {
 		events = append(events, k, sample(0, k.Start, k.End, k.Counters...))
 	}
 	got := query(t, oneBatch(events...).export(t, tight),
-		`select count(*) from slice join args using (arg_set_id) where key = 'debug.counters.c' || (ts / 10) and real_value = ts / 10 + 1`,
+		`select count(*) from slice join args using (arg_set_id)
+		where key = 'debug.counters.c' || (ts / 10) and real_value = ts / 10 + 1`,
 		`select count(*), sum(value) from counter`)
 	assert.Equal(t, [][]string{{"100"}, {"200\t5050"}}, got)
 }

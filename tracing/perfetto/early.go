@@ -2,11 +2,10 @@ package perfetto
 
 import "slices"
 
-// A region that was open before the recording is early. It starts with the
-// recording and is reported when it ends, when what it contains may be long
-// written. So it waits in the queue as an instant at its end, where only that
-// end is written. The begins of a track's early regions all tie, and are
-// written last, outermost first.
+// A region is early if it was open before the recording. It starts with the recording, but is reported
+// only when it ends, and by then its contents may have been written. So it waits in the queue as an
+// instant at its end, and only its end is written there. The begins of a track's early regions all
+// have the same time. They are written last, outermost first.
 
 // maxEarly keeps the depth of a lane, with maxDepth, within what Perfetto holds.
 const maxEarly = 127

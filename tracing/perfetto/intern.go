@@ -45,8 +45,8 @@ func (t *interner) reset() {
 	}
 }
 
-// makeRoom resets a full table. It must not come between taking a number and
-// using it.
+// makeRoom resets the table if it is full. Do not call it between getting a string's number and using
+// that.
 func (t *interner) makeRoom(entries int) {
 	if len(t.ids) >= entries || t.bytes >= maxTableBytes {
 		t.reset()
@@ -74,8 +74,8 @@ func (t *interner) intern(key internKey) uint64 {
 
 // label starts a TrackEvent with its category and name.
 func (t *interner) label(m message, category, name string, demangle bool) message {
-	return m.uint(eventCategory, t.id(internedCategory, category)).uint(eventName,
-		t.intern(internKey{name, internedName, demangle}))
+	m = m.uint(eventCategory, t.id(internedCategory, category))
+	return m.uint(eventName, t.intern(internKey{name, internedName, demangle}))
 }
 
 // number adds an argument of one of the annotation kinds to a TrackEvent,

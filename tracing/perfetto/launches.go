@@ -55,7 +55,8 @@ func (s *launchSet) slot(key launchKey) *launchSlot {
 
 func (s *launchSet) add(key launchKey, l launch) {
 	slot := s.slot(key)
-	if s.added++; s.added < slot.keepUntil {
+	s.added++
+	if s.added < slot.keepUntil {
 		if len(s.newer) >= s.limit {
 			clear(s.older)
 			s.newer, s.older = s.older, s.newer

@@ -65,10 +65,12 @@ func (c *originCache) of(from *tracing.Origin) *origin {
 			break
 		}
 		l = tracing.Label{Key: names.Cut(l.Key, maxTextBytes), Value: names.Cut(l.Value, maxTextBytes)}
-		o.labels, labelBytes = append(o.labels, l), labelBytes+int(unsafe.Sizeof(l))+len(l.Key)+len(l.Value)
+		o.labels = append(o.labels, l)
+		labelBytes += int(unsafe.Sizeof(l)) + len(l.Key) + len(l.Value)
 	}
 	o.size = int(unsafe.Sizeof(*o)) + len(o.regions) + len(o.thread) + 2*labelBytes
-	if c.originBytes += o.size; c.originBytes >= maxTableBytes {
+	c.originBytes += o.size
+	if c.originBytes >= maxTableBytes {
 		c.origins.Clear()
 		c.originBytes = o.size
 	}
@@ -94,7 +96,8 @@ func (c *originCache) stackOf(frames []tracing.Frame) *stack {
 			names.Cut(f.File, maxTextBytes), f.Line)
 	}
 	s = &stack{usage{size: len(text)}, string(text)}
-	if c.stackBytes += s.size; c.stackBytes >= maxTableBytes {
+	c.stackBytes += s.size
+	if c.stackBytes >= maxTableBytes {
 		*c = originCache{stackBytes: s.size} // origins keep their stacks alive
 	}
 	c.stacks.Put(frames, s)

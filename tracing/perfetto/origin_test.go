@@ -52,7 +52,8 @@ func TestRegionsOpenBeforeTheRecordingEncloseWhatWasWritten(t *testing.T) {
 	}
 	for _, l := range []limits{defaultLimits, tight} {
 		got := query(t, r.export(t, l), selectSlices, selectRegions,
-			`select p.name, count(*) from slice s left join slice p on p.id = s.parent_id where s.name = 'step' group by 1`)
+			`select p.name, count(*) from slice s left join slice p on p.id = s.parent_id
+		where s.name = 'step' group by 1`)
 		require.Equal(t, wantSlices(r.events()), got[0])
 		assert.Equal(t, []string{
 			"regions 1\ta\tNULL\t5\t6005", "regions 1\tastride\tNULL\t5\t7010", "regions 1\tb\ta\t5\t3005",
@@ -75,8 +76,10 @@ func TestOriginsAreArguments(t *testing.T) {
 	}
 	work.Origin = &tracing.Origin{Regions: []string{"replay"}, Thread: tracing.Thread{ID: 4, Name: "loader"}}
 	work.Capture = launch.Origin
-	got := query(t, oneBatch(launch, work).export(t, defaultLimits), `select ts, key, replace(string_value, char(10), '|')
-		from slice join args using (arg_set_id) where key glob 'debug.*' and key != 'debug.symbol' and category != 'gpuprof'`)
+	got := query(t, oneBatch(launch, work).export(t, defaultLimits),
+		`select ts, key, replace(string_value, char(10), '|')
+		from slice join args using (arg_set_id)
+		where key glob 'debug.*' and key != 'debug.symbol' and category != 'gpuprof'`)
 	assert.Equal(t, []string{
 		"100\tdebug.labels.request\t7\ufffd", "100\tdebug.labels.url\t" + long,
 		"100\tdebug.regions\tserve > decode", "100\tdebug.stack\tmain.f f.go:3|main.main m.go:9",

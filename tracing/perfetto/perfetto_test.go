@@ -121,7 +121,8 @@ func TestNesting(t *testing.T) {
 	got := query(t, r.export(t, defaultLimits),
 		`select s.name, p.name, tid from slice s left join slice p on p.id = s.parent_id
 			join thread_track t on t.id = s.track_id join thread using (utid)`,
-		`select t.name, count(*), max(depth) from slice join track t on t.id = track_id where category = 'kernel' group by t.id`)
+		`select t.name, count(*), max(depth) from slice join track t on t.id = track_id
+		where category = 'kernel' group by t.id`)
 	assert.Equal(t, []string{
 		"astride\tNULL\t8", "cuLaunchKernel\tcudaLaunchKernel\t8", "cudaLaunchKernel\tinner\t8",
 		"inner\touter\t8", "mark\tinner\t8", "next\touter\t8", "outer\tNULL\t8",
@@ -166,7 +167,8 @@ func TestNamesArgumentsAndTracks(t *testing.T) {
 	)
 	got := query(t, r.export(t, defaultLimits),
 		`select ts, category, name from slice where category != 'gpuprof'`,
-		`select ts, key, coalesce(int_value, string_value) from slice join args using (arg_set_id) where key glob 'debug.*' and category != 'gpuprof'`,
+		`select ts, key, coalesce(int_value, string_value) from slice join args using (arg_set_id)
+		where key glob 'debug.*' and category != 'gpuprof'`,
 		`select t.name, parent.name, p.name, pid from slice join process_track t on t.id = track_id
 			join process p using (upid) left join track parent on parent.id = t.parent_id`)
 	assert.Equal(t, []string{
@@ -238,7 +240,8 @@ type failingWriter struct{ writes, failAt int }
 var errDiskFull = errors.New("disk full")
 
 func (f *failingWriter) Write(b []byte) (int, error) {
-	if f.writes++; f.writes >= f.failAt {
+	f.writes++
+	if f.writes >= f.failAt {
 		return 0, errDiskFull
 	}
 	return len(b), nil

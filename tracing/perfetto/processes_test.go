@@ -24,7 +24,8 @@ func TestRanksStayApart(t *testing.T) {
 	}
 	got := query(t, recording{header: tracing.Header{Host: "a"}, batches: []tracing.Batch{b}}.export(t, defaultLimits),
 		selectSlices, selectArrows,
-		`select p.name, count(*) from slice join thread_track t on t.id = track_id join thread using (utid) join process p using (upid) group by upid`)
+		`select p.name, count(*) from slice join thread_track t on t.id = track_id
+		join thread using (utid) join process p using (upid) group by upid`)
 	assert.Equal(t, wantSlices(b.Events), got[0])
 	assert.Equal(t, wantArrows(b.Events), got[1])
 	assert.Equal(t, []string{"python (rank 0, host a)\t2", "python (rank 1, host b, pid 8)\t2"}, got[2])

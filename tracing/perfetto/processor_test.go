@@ -76,7 +76,8 @@ func query(t *testing.T, trace []byte, queries ...string) [][]string {
 	var results [][]string
 	var rows []string
 	for line := range strings.Lines(string(out)) {
-		if line = strings.TrimSuffix(line, "\n"); line != separator {
+		line = strings.TrimSuffix(line, "\n")
+		if line != separator {
 			rows = append(rows, line)
 			continue
 		}

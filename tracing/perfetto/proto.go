@@ -138,7 +138,8 @@ func (o *output) write(packet message) {
 }
 
 func (o *output) keep(buffer message) {
-	if o.buffer = buffer; len(buffer) >= outputBuffer {
+	o.buffer = buffer
+	if len(buffer) >= outputBuffer {
 		o.err = o.flush()
 	}
 }

@@ -23,7 +23,7 @@ type usage struct {
 	queued int // items that have it
 }
 
-// each calls f for all that it shares.
+// each calls f for everything that the item shares with others.
 func (it *item) each(f func(*usage)) {
 	f(&it.shape.usage)
 	for _, o := range it.origins {
@@ -69,7 +69,8 @@ func (w *Writer) enqueue(e *tracing.Event) {
 	}
 	q.bytes += itemSize
 	it.each(func(u *usage) {
-		if u.queued++; u.queued == 1 {
+		u.queued++
+		if u.queued == 1 {
 			q.bytes += u.size
 		}
 	})
@@ -131,7 +132,8 @@ func (w *Writer) releaseTrack(t *track, until int64) {
 		it := &t.waiting[t.done]
 		w.writeSlice(it)
 		it.each(func(u *usage) {
-			if u.queued--; u.queued == 0 {
+			u.queued--
+			if u.queued == 0 {
 				w.queue.bytes -= u.size
 			}
 		})

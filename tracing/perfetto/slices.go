@@ -35,7 +35,8 @@ func (w *Writer) writeSlice(it *item) {
 	switch {
 	case key.correlation == 0:
 	case work:
-		if from, linked = w.launches.take(key, it.start); !linked {
+		from, linked = w.launches.take(key, it.start)
+		if !linked {
 			w.summary.unlinked++
 		} else if from.flow != 0 {
 			m = m.fixed(eventFlowEnd, from.flow)

@@ -90,8 +90,8 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 
 func (w *Writer) writeInstant(time int64, name string) {
 	w.strings.makeRoom(w.limits.entries)
-	w.out.event(time, w.strings.label(nil, summaryName, name, false).uint(eventType,
-		typeInstant).uint(eventTrack, summaryUUID))
+	m := w.strings.label(nil, summaryName, name, false)
+	w.out.event(time, m.uint(eventType, typeInstant).uint(eventTrack, summaryUUID))
 }
 
 func describeLoss(l tracing.Loss) string {

@@ -74,7 +74,8 @@ func (w *Writer) Close(stats tracing.Stats) error {
 	if w.sum != nil {
 		// pprof shows the samples as a share of the duration.
 		stats.Duration -= w.intervals.All().Pauses(coverage.Whole(w.header, stats)).Length()
-		w.err, w.sum = w.sum.Encode(w.w, w.header, stats), nil
+		w.err = w.sum.Encode(w.w, w.header, stats)
+		w.sum = nil
 	}
 	return w.err
 }

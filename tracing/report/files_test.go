@@ -52,7 +52,8 @@ func export[W traceWriter](
 	w, err := newWriter(&file, r.Header())
 	for err == nil {
 		var b *tracing.Batch
-		if b, err = r.Next(); err == nil {
+		b, err = r.Next()
+		if err == nil {
 			err = w.Write(b)
 		}
 	}

@@ -62,8 +62,8 @@ type Options struct {
 	// SourceDir lets rows ByLine quote the files that the recording names, if they lie within
 	// this directory once all links are followed.
 	SourceDir string
-	// Sources, without SourceDir, lets them quote any file, but only to a terminal: a
-	// stranger's recording can name your secrets.
+	// Sources, without SourceDir, lets them quote any file, but only to a terminal: an
+	// untrusted recording can name your secrets.
 	Sources bool
 	// Title heads an HTML page. It is "GPU profile" if empty.
 	Title string

@@ -59,18 +59,18 @@ func newChunkEncoder() (chunkEncoder, error) {
 	return chunkEncoder{z}, err
 }
 
-// append appends a chunk to b. At the offsets in seams the payload changes
-// character, so that the parts compress better apart.
-func (c chunkEncoder) append(b []byte, kind byte, payload []byte, seams []int) []byte {
+// append appends a chunk to b. At each offset in splits a different kind of data begins,
+// so the parts compress better apart.
+func (c chunkEncoder) append(b []byte, kind byte, payload []byte, splits []int) []byte {
 	start := len(b)
 	b = append(b, make([]byte, frameSize)...)
 	codec := byte(codecNone)
 	if len(payload) >= minCompressed {
 		from := 0
-		for _, seam := range seams {
-			if seam-from >= minCompressed && len(payload)-seam >= minCompressed {
-				b = c.zstd.EncodeAll(payload[from:seam], b)
-				from = seam
+		for _, split := range splits {
+			if split-from >= minCompressed && len(payload)-split >= minCompressed {
+				b = c.zstd.EncodeAll(payload[from:split], b)
+				from = split
 			}
 		}
 		b = c.zstd.EncodeAll(payload[from:], b)
@@ -195,7 +195,8 @@ func (c *chunkDecoder) next() (kind byte, payload []byte, err error) {
 		if kind == chunkData && plainSize > storedSize*maxDataRatio {
 			return 0, nil, c.damage(fmt.Errorf("it claims to grow more than %d times when decompressed", maxDataRatio))
 		}
-		if payload, err = c.decompress(codec, stored, int(plainSize)); err != nil {
+		payload, err = c.decompress(codec, stored, int(plainSize))
+		if err != nil {
 			return 0, nil, c.damage(err)
 		}
 		return kind, payload, nil
@@ -211,7 +212,8 @@ func (c *chunkDecoder) decompress(codec byte, b []byte, size int) ([]byte, error
 		const spare = 64
 		c.plain = slices.Grow(c.plain[:0], size+spare)
 		var err error
-		if b, err = c.zstd.DecodeAll(b, c.plain); err != nil {
+		b, err = c.zstd.DecodeAll(b, c.plain)
+		if err != nil {
 			return nil, fmt.Errorf("zstd: %w", err)
 		}
 	default:

@@ -28,7 +28,8 @@ func (t *counterTable) id(counters []tracing.CounterValue, strings *stringTable)
 	t.definition = t.definition[:0]
 	size := 0
 	for _, c := range counters {
-		if size += min(len(c.Name), maxTextBytes); size > maxCounterNameBytes || kept == maxSetCounters {
+		size += min(len(c.Name), maxTextBytes)
+		if size > maxCounterNameBytes || kept == maxSetCounters {
 			t.shortened = true
 			break
 		}

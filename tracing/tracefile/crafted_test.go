@@ -44,7 +44,8 @@ var oneEvent = slices.Concat(number(batchEvents, 1),
 		[]byte{2}), nested(batchColumns+columnDuration, []byte{4}))
 
 func drain(file []byte) (r *Reader, events uint64, err error) {
-	if r, err = NewReader(bytes.NewReader(file)); err != nil {
+	r, err = NewReader(bytes.NewReader(file))
+	if err != nil {
 		return nil, 0, err
 	}
 	for {

@@ -196,7 +196,8 @@ func (d *batchDecoder) domainID(domain tracing.Domain) uint32 {
 	id, ok := d.domains[domain]
 	if !ok && len(d.domains) < maxListLength && len(domain) <= maxTextBytes {
 		id = uint32(len(d.counts))
-		d.domains[domain], d.counts = id, append(d.counts, 0)
+		d.domains[domain] = id
+		d.counts = append(d.counts, 0)
 	}
 	return id
 }
@@ -294,7 +295,7 @@ type column struct {
 
 func (c *column) next() uint64 {
 	if c.at+2 <= len(c.b) {
-		// As in put, one byte or two is not worth a branch.
+		// As in appendVarints, a branch between one byte and two would often be mispredicted.
 		if two := uint64(le.Uint16(c.b[c.at:])); two&0x8080 != 0x8080 {
 			more := two >> 7 & 1
 			c.at += 1 + int(more)

@@ -16,7 +16,8 @@ func (d *batchDecoder) defineCounterSet(b []byte) error {
 	if n > maxSetCounters {
 		return limitError("counters in a set", maxSetCounters)
 	}
-	if d.counterEntries += n; d.counterEntries > maxCounterEntries {
+	d.counterEntries += n
+	if d.counterEntries > maxCounterEntries {
 		return limitError("counters in its sets", maxCounterEntries)
 	}
 	set, c := make([]tracing.CounterValue, n), column{b: b}
@@ -41,7 +42,8 @@ func (d *batchDecoder) decodeCounters(e *tracing.Event, columns *[columnCount]co
 	}
 	set := d.counterSets[id]
 	n := len(set)
-	if d.counterValues += n; d.counterValues > maxChunkValues {
+	d.counterValues += n
+	if d.counterValues > maxChunkValues {
 		return limitError("counter values", maxChunkValues)
 	}
 	if n > len(d.unused) {

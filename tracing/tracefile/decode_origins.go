@@ -15,7 +15,8 @@ func readList[T any](d *batchDecoder, what string, b []byte, width, texts int, e
 	if n > maxOriginList {
 		return nil, limitError(what, maxOriginList)
 	}
-	if d.originEntries += n; d.originEntries > maxOriginEntries {
+	d.originEntries += n
+	if d.originEntries > maxOriginEntries {
 		return nil, limitError("frames, regions and labels", maxOriginEntries)
 	}
 	var list []T
@@ -26,7 +27,8 @@ func readList[T any](d *batchDecoder, what string, b []byte, width, texts int, e
 	for i := range list {
 		var v [3]uint64
 		for j := range width {
-			if v[j] = c.next(); j < texts && v[j] > uint64(len(d.strings)) {
+			v[j] = c.next()
+			if j < texts && v[j] > uint64(len(d.strings)) {
 				return nil, errors.New("a stack or origin uses an undefined string")
 			}
 		}

@@ -100,8 +100,8 @@ func (c *eventEncoder) tablesFull() bool {
 	return c.table.full() || c.origins.full() || c.counters.full()
 }
 
-// findShapes does all that can define something. It returns how many of the
-// events fit the chunk.
+// findShapes does every step that can add a definition to the tables. It returns how many of the
+// events fit in the chunk.
 func (c *eventEncoder) findShapes(block []tracing.Event) int {
 	for i := range block {
 		e := &block[i]
@@ -239,14 +239,14 @@ func appendVarints(b []byte, values []uint64) []byte {
 }
 
 // flush appends the pending chunk's fields to b, and the offset of each column
-// to seams.
-func (c *eventEncoder) flush(b []byte, seams []int) ([]byte, []int) {
+// to splits.
+func (c *eventEncoder) flush(b []byte, splits []int) ([]byte, []int) {
 	b = appendUint(b, batchReset, protowire.EncodeBool(c.wasReset))
 	b = append(b, c.table.strings.added...)
 	b = append(b, c.table.added...)
 	b = append(b, c.counters.added...)
 	if len(c.origins.added) > 0 {
-		seams = append(seams, len(b))
+		splits = append(splits, len(b))
 		b = append(b, c.origins.added...)
 	}
 	b = appendUint(b, batchEvents, uint64(c.events))
@@ -256,7 +256,7 @@ func (c *eventEncoder) flush(b []byte, seams []int) ([]byte, []int) {
 		}
 	}
 	for i, column := range c.columns {
-		seams = append(seams, len(b))
+		splits = append(splits, len(b))
 		b = appendBytes(b, protowire.Number(batchColumns+i), column)
 		c.columns[i] = column[:0]
 	}
@@ -264,5 +264,5 @@ func (c *eventEncoder) flush(b []byte, seams []int) ([]byte, []int) {
 	c.origins.added, c.originEvents = c.origins.added[:0], [2]int{}
 	c.counters.added, c.counterValues = c.counters.added[:0], 0
 	c.events, c.wasReset = 0, false
-	return b, seams
+	return b, splits
 }

@@ -28,8 +28,8 @@ func foreignFile(head []byte) error {
 			return fmt.Errorf("not a gpuprof trace: it looks like %s", kind.name)
 		}
 	}
-	if !bytes.ContainsFunc(text,
-		func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) && !unicode.IsSpace(r) }) {
+	isBinary := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) && !unicode.IsSpace(r) }
+	if !bytes.ContainsFunc(text, isBinary) {
 		return fmt.Errorf("not a gpuprof trace: it looks like text, beginning %q", head)
 	}
 	return fmt.Errorf("not a gpuprof trace: it begins %q", head)

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -109,7 +110,7 @@ func appendCodeObject(b []byte, c *tracing.CodeObject) []byte {
 	b = appendUint(b, 2, uint64(c.Process))
 	b = appendUint(b, 3, uint64(c.Device))
 	b = appendUint(b, 4, c.ID)
-	b = appendElement(b, 5, shorten(c.URI, maxStringBytes))
+	b = appendElement(b, 5, names.Cut(c.URI, maxStringBytes))
 	b = appendUint(b, 6, c.Base)
 	b = appendUint(b, 7, c.Size)
 	return appendUint(b, 8, uint64(c.Delta))
@@ -144,7 +145,7 @@ func appendThreadTrace(b []byte, t *tracing.ThreadTraceData) []byte {
 	b = appendUint(b, 2, uint64(t.Process))
 	b = appendUint(b, 3, uint64(t.Dispatch.Device))
 	b = appendUint(b, 4, t.Dispatch.ID)
-	b = appendElement(b, 5, shorten(t.Dispatch.Kernel, maxStringBytes))
+	b = appendElement(b, 5, names.Cut(t.Dispatch.Kernel, maxStringBytes))
 	b = appendUint(b, 6, t.Correlation)
 	b = appendUint(b, 7, uint64(t.Engine))
 	return appendUint(b, 8, protowire.EncodeBool(t.MaybeTruncated))

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -19,7 +20,7 @@ func appendHeader(b []byte, h tracing.Header) []byte {
 	if !h.Wall.IsZero() {
 		b = protowire.AppendVarint(protowire.AppendTag(b, 3, protowire.VarintType), uint64(h.Wall.UnixNano()))
 	}
-	return appendElement(b, 4, shorten(h.Filter, maxStringBytes))
+	return appendElement(b, 4, names.Cut(h.Filter, maxStringBytes))
 }
 
 func parseHeader(b []byte) (h tracing.Header, err error) {

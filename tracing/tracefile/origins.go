@@ -74,8 +74,8 @@ func fitting[T any](t *originTable, list []T, texts func(T) (string, string)) []
 	size := 0
 	for i := range list {
 		a, b := texts(list[i])
-		if size += min(len(a), maxTextBytes) + min(len(b), maxTextBytes); size > maxOriginListBytes ||
-			i == maxOriginList {
+		size += min(len(a), maxTextBytes) + min(len(b), maxTextBytes)
+		if size > maxOriginListBytes || i == maxOriginList {
 			t.shortened = true
 			return list[:i]
 		}
@@ -94,7 +94,7 @@ func (t *originTable) define(ids map[string]uint32, field protowire.Number, defi
 	return id
 }
 
-// full need not count stacks: each came with a new origin.
+// full does not count stacks, because there are never more of them than origins.
 func (t *originTable) full() bool {
 	return len(t.origins) >= resetOrigins || t.entries >= resetOriginEntries
 }

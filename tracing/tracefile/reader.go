@@ -55,7 +55,8 @@ func (r *Reader) readHeader() error {
 	if kind != chunkHeader {
 		return r.chunks.damage(errors.New("it is not the header"))
 	}
-	if r.header, err = parseHeader(payload); err != nil {
+	r.header, err = parseHeader(payload)
+	if err != nil {
 		return r.chunks.damage(err)
 	}
 	return nil

@@ -3,6 +3,8 @@ package tracefile
 import (
 	"encoding/binary"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 const stringHintBits = 10
@@ -21,7 +23,8 @@ type stringTable struct {
 	shortened bool
 }
 
-// address is only ever used to guess and compare, and never to read.
+// address returns where a string lies. The number is only hashed and compared, and never used as a
+// pointer.
 func address(s string) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.StringData(s)))) }
 
 // same is ==, without a call for a string that is interned.
@@ -45,7 +48,7 @@ func (t *stringTable) idWithin(s string, limit int) uint32 {
 		return 0
 	}
 	if len(s) > limit {
-		s, t.shortened = shorten(s, limit), true
+		s, t.shortened = names.Cut(s, limit), true
 	}
 	hint := &t.hints[address(s)*0x9e3779b97f4a7c15>>(64-stringHintBits)]
 	if same(t.text(*hint), s) {

@@ -2,26 +2,11 @@ package tracefile
 
 import (
 	"fmt"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gpuprof/gpuprof/internal/names"
 )
-
-// ellipsis ends a string that was too long to store.
-const ellipsis = "…"
-
-// shorten returns s if it has at most limit bytes, and otherwise a copy of its
-// beginning.
-func shorten(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	n := limit - len(ellipsis)
-	for least := n - utf8.UTFMax + 1; n > least && !utf8.RuneStart(s[n]); {
-		n--
-	}
-	return s[:n] + ellipsis
-}
 
 func appendUint(b []byte, field protowire.Number, v uint64) []byte {
 	if v == 0 {
@@ -48,7 +33,7 @@ func appendText[S ~string](b []byte, field protowire.Number, s S) []byte {
 	if s == "" {
 		return b
 	}
-	return appendElement(b, field, shorten(string(s), maxTextBytes))
+	return appendElement(b, field, names.Cut(string(s), maxTextBytes))
 }
 
 // fields walks the fields of a protobuf message. After next, number is set,

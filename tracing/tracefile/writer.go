@@ -27,7 +27,7 @@ type Writer struct {
 
 	// These are kept only for their capacity.
 	payload, message, chunk []byte
-	seams                   []int
+	splits                  []int
 }
 
 // NewWriter writes the header of a trace to w and returns a Writer for the rest.
@@ -72,7 +72,7 @@ func (w *Writer) Write(b *tracing.Batch) error {
 	return w.err
 }
 
-// onlyItems reports whether b has items, and nothing else that is news.
+// onlyItems reports whether b has items and nothing else to write.
 func (w *Writer) onlyItems(b *tracing.Batch) bool {
 	others := len(b.Processes) + len(b.Devices) + len(b.Intervals) + len(b.Events)
 	return len(b.CodeObjects)+len(b.ThreadTraces) > 0 && others == 0 && b.Watermark == w.watermark && b.Lost == w.lost
@@ -84,15 +84,18 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 	p := w.payload[:0]
 	for n := 0; len(b.Processes) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
 		w.message = appendProcess(w.message[:0], &b.Processes[0])
-		p, b.Processes = appendElement(p, batchProcess, w.message), b.Processes[1:]
+		p = appendElement(p, batchProcess, w.message)
+		b.Processes = b.Processes[1:]
 	}
 	for n := 0; len(b.Processes) == 0 && len(b.Devices) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
 		w.message = appendDevice(w.message[:0], &b.Devices[0])
-		p, b.Devices = appendElement(p, batchDevice, w.message), b.Devices[1:]
+		p = appendElement(p, batchDevice, w.message)
+		b.Devices = b.Devices[1:]
 	}
 	for n := 0; len(b.Processes) == 0 && len(b.Intervals) > 0 && n < maxWrittenList; n++ {
 		w.message = appendInterval(w.message[:0], b.Intervals[0])
-		p, b.Intervals = appendElement(p, batchInterval, w.message), b.Intervals[1:]
+		p = appendElement(p, batchInterval, w.message)
+		b.Intervals = b.Intervals[1:]
 	}
 	if len(b.Processes)+len(b.Devices)+len(b.Intervals) == 0 {
 		b.Events = w.events.encode(b.Events)
@@ -103,10 +106,11 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 		w.watermark = b.Watermark
 	}
 	p = appendUint(p, batchWatermark, uint64(w.watermark))
-	w.message, w.lost = appendLoss(w.message[:0], b.Lost), b.Lost
+	w.message = appendLoss(w.message[:0], b.Lost)
+	w.lost = b.Lost
 	p = appendBytes(p, batchLost, w.message)
-	w.payload, w.seams = w.events.flush(p, w.seams[:0])
-	w.emit(w.chunk[:0], chunkBatch, w.payload, w.seams)
+	w.payload, w.splits = w.events.flush(p, w.splits[:0])
+	w.emit(w.chunk[:0], chunkBatch, w.payload, w.splits)
 	return done
 }
 
@@ -129,7 +133,7 @@ func (w *Writer) notices(given []tracing.Notice) []tracing.Notice {
 	}
 	if w.shortened || w.events.table.strings.shortened {
 		own.AddNotice(tracing.NoticeDetailLost,
-			"Some names or texts were too long for the trace, and end in "+ellipsis+" where they were cut.")
+			"Some names or texts were too long for the trace, and end in … where they were cut.")
 	}
 	if w.events.droppedFields {
 		own.AddNotice(tracing.NoticeDetailLost,
@@ -147,8 +151,8 @@ func (w *Writer) notices(given []tracing.Notice) []tracing.Notice {
 }
 
 // emit writes prefix and a chunk in one call.
-func (w *Writer) emit(prefix []byte, kind byte, payload []byte, seams []int) {
-	w.chunk = w.chunks.append(prefix, kind, payload, seams)
+func (w *Writer) emit(prefix []byte, kind byte, payload []byte, splits []int) {
+	w.chunk = w.chunks.append(prefix, kind, payload, splits)
 	n, err := w.w.Write(w.chunk)
 	if err == nil && n < len(w.chunk) {
 		err = io.ErrShortWrite

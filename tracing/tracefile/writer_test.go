@@ -143,7 +143,8 @@ type fullDisk struct {
 }
 
 func (d *fullDisk) Write(b []byte) (int, error) {
-	if d.writes++; d.writes > d.room {
+	d.writes++
+	if d.writes > d.room {
 		return 1, d.err
 	}
 	return len(b), nil

@@ -30,8 +30,8 @@ func (s *simulation) samplePCs(kernel *tracing.Event, k int) {
 		waiting := float64(int64(64)>>(2*i) + s.random.Int64N(4))
 		e.Counters = []tracing.CounterValue{{Name: reason, Value: waiting}, {Name: "selected", Value: 2}}
 		s.kernels = append(s.kernels, e)
-		e.Operation, e.Counters = tracing.NotIssued,
-			[]tracing.CounterValue{{Name: reason, Value: math.Floor(waiting / 2)}}
+		e.Operation = tracing.NotIssued
+		e.Counters = []tracing.CounterValue{{Name: reason, Value: math.Floor(waiting / 2)}}
 		s.kernels = append(s.kernels, e)
 	}
 }

@@ -21,11 +21,11 @@ type laneCoverage struct {
 func (r *Recording) addInterval(in tracing.Interval) {
 	t, p := &r.sweep, r.processOf(in.Process)
 	if !t.intervals.Has(in.Process) {
-		p.openings = nil // the one that stood for the whole recording
+		p.starts = nil // the one that stood for the whole recording
 	}
 	t.version++
 	if t.intervals.Add(in) && !in.Initial {
-		t.addOpening(p, in.Start)
+		t.addIntervalStart(p, in.Start)
 	}
 }
 

@@ -184,5 +184,6 @@ func TestLargerCopiesAreNotSlowerOnes(t *testing.T) {
 		return b
 	}
 	assert.NoError(t, analysis.Compare(copies(10, 100, 1), copies(1, 500, 10)).Gate(5))
-	assert.ErrorContains(t, analysis.Compare(copies(10, 100, 1), copies(1, 500, 1)).Gate(5), "grew by 400.00% per launch")
+	assert.ErrorContains(t, analysis.Compare(copies(10, 100, 1), copies(1, 500, 1)).Gate(5),
+		"grew by 400.00% per launch")
 }

@@ -180,7 +180,8 @@ func byLaunch(list []Change) []Change {
 	return list
 }
 
-// size is the change of the total, or what the change per launch cost or saved if that is more.
+// size ranks a change. It is the change of the total time or, if that is larger, the change per launch
+// times the number of launches.
 func (c Change) size() float64 {
 	size := math.Abs(float64(c.Change))
 	if c.PerLaunch != nil {

@@ -55,7 +55,8 @@ kernel,copy(),same,1,1,20,20,0,0,true
 `, text.String())
 	text.Reset()
 	require.NoError(t, render.DiffTable(&text, d, 0))
-	assert.Regexp(t, `\+50 ns +\+50.0% +1  sgemm\n.* copy\(\)\n +- +5 ns +\+5 ns +new +0 → 1  softmax\n.* vanished +1 → 0  =gone\n`, text.String())
+	assert.Regexp(t, `\+50 ns +\+50.0% +1  sgemm\n.* copy\(\)\n`+
+		` +- +5 ns +\+5 ns +new +0 → 1  softmax\n.* vanished +1 → 0  =gone\n`, text.String())
 }
 
 func TestGate(t *testing.T) {

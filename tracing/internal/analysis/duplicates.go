@@ -7,33 +7,34 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
-// Twins are processes or GPUs that a trace describes in the same words, as it does those
-// of two containers that have one process id and no host name.
+// A trace can describe different processes in the same words, as it does those of two containers that
+// have the same process id and no host name. These are called duplicates here.
 
-// twinNumber returns what tells a process from its twins: nothing for the first, and then " #2" and so on.
-func (r *Recording) twinNumber(p *process) string {
-	if p.twin == 0 {
-		key := twinKey{p.Host, p.PID, p.Rank, p.HasRank}
-		r.twins[key]++
-		p.twin = r.twins[key]
+// duplicateSuffix returns what tells a process from its duplicates: "" for the first, then " #2" and
+// so on.
+func (r *Recording) duplicateSuffix(p *process) string {
+	if p.number == 0 {
+		key := processKey{p.Host, p.PID, p.Rank, p.HasRank}
+		r.duplicates[key]++
+		p.number = r.duplicates[key]
 	}
-	if p.twin == 1 {
+	if p.number == 1 {
 		return ""
 	}
-	return fmt.Sprintf(" #%d", p.twin)
+	return fmt.Sprintf(" #%d", p.number)
 }
 
-type twinKey struct {
+type processKey struct {
 	host      string
 	pid, rank uint32
 	hasRank   bool
 }
 
-// joinWindows gives one row to twins that are windows of one process: they have one
+// joinWindows gives one row to duplicates that are windows of one process: they have one
 // program and a known host, and were never recorded at the same time.
 func (r *Recording) joinWindows() {
 	type program struct {
-		twinKey
+		processKey
 		name string
 	}
 	type windows struct {
@@ -41,12 +42,13 @@ func (r *Recording) joinWindows() {
 		spans coverage.Spans
 	}
 	firsts, rows := map[program]*windows{}, r.sum.byProcess
-	twins := slices.DeleteFunc(slices.Clone(r.sweep.processes), func(p *process) bool {
+	duplicates := slices.DeleteFunc(slices.Clone(r.sweep.processes), func(p *process) bool {
 		return p.Host == "" || p.row == nil || p.row == &rows.hidden || p.row == &rows.others
 	})
-	slices.SortStableFunc(twins, func(a, b *process) int { return a.twin - b.twin })
-	for _, p := range twins {
-		key, spans := program{twinKey{p.Host, p.PID, p.Rank, p.HasRank}, p.Name}, r.sweep.intervals.Of(p.ID)
+	slices.SortStableFunc(duplicates, func(a, b *process) int { return a.number - b.number })
+	for _, p := range duplicates {
+		key := program{processKey{p.Host, p.PID, p.Rank, p.HasRank}, p.Name}
+		spans := r.sweep.intervals.Of(p.ID)
 		first := firsts[key]
 		if first == nil {
 			firsts[key] = &windows{p.row, spans}

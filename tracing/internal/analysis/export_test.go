@@ -1,9 +1,9 @@
 package analysis
 
-// SetLimits makes a small recording settle as often as a large one does.
+// SetLimits makes a small recording flush as often as a large one does.
 func (b *Builder) SetLimits(step, held int) { b.limits = limits{step, held} }
 
-// Held returns how many intervals wait to be settled.
+// Held returns how many intervals wait to be flushed.
 func (r *Recording) Held() int {
 	work, host := r.sweep.held()
 	return work + host

@@ -20,7 +20,7 @@ const (
 
 type gap struct {
 	gpu *gpu
-	// lane is set until host is whole.
+	// lane is set until host has been filled in for the whole gap.
 	lane               *lane
 	origin, start, end int64
 	after, before      uint32 // labels
@@ -43,7 +43,7 @@ func (gs *longestGaps) insert(g *gap) {
 	*gs = (*gs)[:min(len(*gs), maxGaps)]
 }
 
-// forget removes the gaps that late work has shown to be none.
+// forget removes the gaps that turn out to overlap work which arrived late.
 func (gs *longestGaps) forget(of *gpu, work interval) {
 	*gs = slices.DeleteFunc(*gs, func(g *gap) bool { return g.gpu == of && g.start < work.end && work.start < g.end })
 }
@@ -84,7 +84,8 @@ func (as *activities) add(processes []*process, from, to int64) {
 		}
 		end := min(call.end, to)
 		a.covered += max(end-max(call.start, from, a.until), 0)
-		a.until, a.longest = max(a.until, end), max(a.longest, call.end-call.start)
+		a.until = max(a.until, end)
+		a.longest = max(a.longest, call.end-call.start)
 		(*as)[call.label] = a
 	}
 }
@@ -117,9 +118,10 @@ func isCall(d tracing.Domain) bool {
 	return d == tracing.Runtime || d == tracing.Driver || d == tracing.Sync
 }
 
-// telling returns the calls that cover most of the gap, then the operators and the ranges.
-// Of those two, where several cover half of it the shortest come first: an outer one says less.
-func (g *gap) telling(labels []label) []Activity {
+// hostActivities returns the calls that cover most of the gap, then the operators, then the ranges.
+// Among operators or ranges that each cover half of the gap, the shortest come first, because an outer
+// one says less.
+func (g *gap) hostActivities(labels []label) []Activity {
 	var byLevel [levels][]uint32
 	for id := range g.host {
 		level := levelOf(labels[id].domain)
@@ -136,16 +138,16 @@ func (g *gap) telling(labels []label) []Activity {
 		}
 		return byCover(a, b)
 	}
-	telling := []Activity{}
+	hostActivities := []Activity{}
 	for _, ids := range byLevel {
 		slices.SortFunc(ids, order)
 		for _, id := range ids[:min(len(ids), maxGapActivities)] {
-			telling = append(telling, Activity{
+			hostActivities = append(hostActivities, Activity{
 				labels[id].name, string(labels[id].domain), time.Duration(min(g.host[id].covered, g.end-g.start)),
 			})
 		}
 	}
-	return telling
+	return hostActivities
 }
 
 func (gs longestGaps) finished(labels []label) []Gap {
@@ -154,7 +156,7 @@ func (gs longestGaps) finished(labels []label) []Gap {
 		gaps = append(gaps, Gap{
 			Device: g.gpu.name, Start: time.Duration(g.start - g.origin), Duration: time.Duration(g.end - g.start),
 			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name),
-			Host: g.telling(labels),
+			Host: g.hostActivities(labels),
 		})
 	}
 	return gaps

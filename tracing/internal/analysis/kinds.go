@@ -30,30 +30,33 @@ func rule(kind Kind, words string) kindRule { return kindRule{kind, strings.Fiel
 // kindRules are tried in order, since names hold words of several kinds: an
 // all-reduce is no reduction, and attention is often built of a library's GEMMs.
 var kindRules = []kindRule{
-	rule(Collective, `nccl rccl msccl nvshmem rocshmem deep_ep allreduce all_reduce allgather all_gather reducescatter
-		reduce_scatter alltoall all_to_all cross_device_reduce quickreduce`),
+	rule(Collective, `nccl rccl msccl nvshmem rocshmem deep_ep allreduce all_reduce allgather all_gather
+		reducescatter reduce_scatter alltoall all_to_all cross_device_reduce quickreduce`),
 	// Inductor names a kernel after all that it fused or feeds, but its prefix says what it is.
 	rule(Elementwise, `triton_poi_ triton_for_`),
 	rule(Reduction, `triton_red_ triton_per_ triton_spl_`),
 	rule(Copy, `reshape_and_cache concat_and_cache nchwtonhwc nhwctonchw im2col_kernel col2im_kernel`),
-	rule(Attention, `attention attn fmha flash_fwd flash_bwd flash:: flashinfer::batch flashinfer::single flash_mla sdpa
-		_mha_ mla_dec mla_a mla_prefill aiter::pa_ bwd_kernel_dk_dv bwd_kernel_dq bwd_kernel_fuse bwd_preprocess`),
-	rule(MatrixProduct, `gemm gemv matmul cijk_ nvjet xmma cublaslt splitkreduce wvsplitk marlin fused_moe_kernel fmoe ck_moe
-		triton_tem_ triton_mm triton_bmm _mm_kernel bmm_kernel convolve conv1d conv2d conv3d conv_fwd conv_bwd conv_depthwise
-		winograd fprop dgrad wgrad scudnn miopensp3asmconv naive_conv`),
-	rule(Copy, `copy memcpy transpose permute gather scatter indexselect index_select index_elementwise index_put`),
-	rule(Reduction, `reduce reduction softmax layernorm layer_norm rmsnorm rms_norm batchnorm batch_norm groupnorm group_norm
-		norm_kernel bn_fw bn_bw rowwisemoments gammabeta scan cumsum argmax argmin _sum_ pool2d pool3d pool_forward
-		pool_backward pooling nll_loss cross_entropy`),
-	rule(Elementwise, `elementwise pointwise multi_tensor_apply act_and_mul silu gelu relu swiglu sigmoid rotary rope_ dropout
-		fill memset axpy scal_kernel optensor op_generic_tensor vector_add vectoradd vecadd add_kernel adam quant`),
+	rule(Attention, `attention attn fmha flash_fwd flash_bwd flash:: flashinfer::batch flashinfer::single
+		flash_mla sdpa _mha_ mla_dec mla_a mla_prefill aiter::pa_ bwd_kernel_dk_dv bwd_kernel_dq bwd_kernel_fuse
+		bwd_preprocess`),
+	rule(MatrixProduct, `gemm gemv matmul cijk_ nvjet xmma cublaslt splitkreduce wvsplitk marlin
+		fused_moe_kernel fmoe ck_moe triton_tem_ triton_mm triton_bmm _mm_kernel bmm_kernel convolve conv1d conv2d
+		conv3d conv_fwd conv_bwd conv_depthwise winograd fprop dgrad wgrad scudnn miopensp3asmconv naive_conv`),
+	rule(Copy, `copy memcpy transpose permute gather scatter indexselect index_select index_elementwise
+		index_put`),
+	rule(Reduction, `reduce reduction softmax layernorm layer_norm rmsnorm rms_norm batchnorm batch_norm
+		groupnorm group_norm norm_kernel bn_fw bn_bw rowwisemoments gammabeta scan cumsum argmax argmin _sum_ pool2d
+		pool3d pool_forward pool_backward pooling nll_loss cross_entropy`),
+	rule(Elementwise, `elementwise pointwise multi_tensor_apply act_and_mul silu gelu relu swiglu sigmoid rotary
+		rope_ dropout fill memset axpy scal_kernel optensor op_generic_tensor vector_add vectoradd vecadd add_kernel
+		adam quant`),
 }
 
-// selections hold words of other kinds, and belong to none.
+// selections are words of kernels that sort or select. Their names often hold words of other kinds.
 var selections = []string{"topk", "sort"}
 
-// KindOf classifies a demangled name. The function's own name decides before its
-// template arguments, except that ATen runs its copies as elementwise kernels.
+// KindOf classifies a demangled name. The function's own name takes precedence over its template
+// arguments, except that ATen runs its copies as elementwise kernels.
 func KindOf(name string) Kind {
 	const enough = 2 << 10
 	name = strings.ToLower(name[:min(len(name), enough)])

@@ -15,7 +15,8 @@ func TestKindOf(t *testing.T) {
 			"sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n", "nvjet_tst_128x256_64x4_2x1_v_bz_TNT", "ampere_sgemm_128x64_nn",
 			"void cutlass::Kernel2<cutlass_80_tensorop_s1688gemm_relu_64x64>(Params)",
 			"void gemv2T_kernel_val<int, float>(float)",
-			"void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<cutlass::gemm::collective::CollectiveMma<cute::Copy_Atom>>>()",
+			"void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<" +
+				"cutlass::gemm::collective::CollectiveMma<cute::Copy_Atom>>>()",
 			"void cublasLt::splitKreduce_kernel<32, 16>(int)", "sm80_xmma_fprop_implicit_gemm_f16f16",
 			"void cudnn::cnn::conv2d_grouped_direct_kernel<false>()",
 			"Cijk_Alik_Bljk_BBS_BH_MT256x192x64",
@@ -26,7 +27,8 @@ func TestKindOf(t *testing.T) {
 		analysis.Attention: {
 			"void pytorch_flash::flash_fwd_kernel<Flash_fwd_kernel_traits<64>>(Flash_fwd_params)",
 			"attn_fwd", "bwd_kernel_dk_dv",
-			"void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<cutlass::gemm::X>>>(Params)",
+			"void cutlass::device_kernel<flash::enable_sm90_or_later<" +
+				"flash::FlashAttnFwdSm90<cutlass::gemm::X>>>(Params)",
 			"fmha_cutlassF_bf16_aligned_64x128_rf_sm80(Params)",
 			"cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16",
 			"void ck_tile::kentry<256, ck_tile::FmhaFwdKernel<ck_tile::BlockGemm>>(Kargs)",

@@ -44,8 +44,9 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 		var sum analysis.PCSamples
 		var grouped uint64
 		for i, l := range r.Lines {
-			sum.Samples, sum.NotIssued, sum.WithoutLaunch = sum.Samples+l.Samples, sum.NotIssued+
-				l.NotIssued.Samples, sum.WithoutLaunch+l.WithoutLaunch
+			sum.Samples += l.Samples
+			sum.NotIssued += l.NotIssued.Samples
+			sum.WithoutLaunch += l.WithoutLaunch
 			for _, n := range l.Groups {
 				grouped += n
 			}

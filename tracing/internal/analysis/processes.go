@@ -16,13 +16,13 @@ const unknownDevice = "unknown device"
 type process struct {
 	tracing.Process
 	row *Row
-	// host has its calls and ranges, and waits its waits, until they are settled.
+	// host has its calls and ranges, and waits its waits, until they are flushed.
 	host  []interval
 	waits waits
-	// openings are those of its latest intervals.
-	openings []opening
-	// twin is its number among its twins, from 1, once it has been named.
-	twin int
+	// starts has the beginnings of its latest recorded intervals.
+	starts []intervalStart
+	// number counts it among its duplicates, from 1. It is zero until the process has been named.
+	number int
 	// worked says that it used a GPU, and tracedCalls that the recording has calls of
 	// it other than launches.
 	worked, tracedCalls bool
@@ -73,7 +73,7 @@ func (r *Recording) processOf(id uint32) *process {
 		r.lastProcess = r.processes[id]
 		if r.lastProcess == nil {
 			r.lastProcess = &process{Process: tracing.Process{ID: id, PID: id, Host: r.header.Host}}
-			r.lastProcess.openings = []opening{{start: r.header.Start}}
+			r.lastProcess.starts = []intervalStart{{start: r.header.Start}}
 			r.processes[id] = r.lastProcess
 			r.sweep.processes = append(r.sweep.processes, r.lastProcess)
 		}
@@ -99,7 +99,9 @@ func (r *Recording) rowOf(p *process) *Row {
 	return p.row
 }
 
-func (r *Recording) pidOf(p *process) string { return fmt.Sprintf("pid %d%s", p.PID, r.twinNumber(p)) }
+func (r *Recording) pidOf(p *process) string {
+	return fmt.Sprintf("pid %d%s", p.PID, r.duplicateSuffix(p))
+}
 
 func (p Place) label(name, location string) string {
 	if p.Host != "" {

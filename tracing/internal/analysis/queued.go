@@ -13,29 +13,29 @@ import (
 const (
 	// minQueueWait is far above the time that a launch takes to reach an idle GPU.
 	minQueueWait = int64(time.Millisecond)
-	// openingEvents is how many of an interval's first launches, and of its first pieces of work, are examined.
-	openingEvents = 256
-	// maxOpenings is how many intervals of one process are examined at once.
-	maxOpenings = 4
+	// examinedEvents is how many of an interval's first launches, and of its first pieces of work, are examined.
+	examinedEvents = 256
+	// maxStarts is how many intervals of one process are examined at once.
+	maxStarts = 4
 )
 
-// opening holds the first launches and work of one recorded interval of a process.
-type opening struct {
+// intervalStart holds the first launches and work of one recorded interval of a process.
+type intervalStart struct {
 	start    int64
-	launches []openingLaunch
+	launches []earlyLaunch
 	// firsts has the first work of each stream, and works counts all that was seen.
-	firsts []openingWork
+	firsts []earlyWork
 	works  int
 	// changed says that something has come since the last findQueueWaits.
 	changed bool
 }
 
-type openingLaunch struct {
+type earlyLaunch struct {
 	correlation uint64
 	end         int64
 }
 
-type openingWork struct {
+type earlyWork struct {
 	firstWork
 	stream, correlation uint64
 }
@@ -46,29 +46,29 @@ type firstWork struct {
 	start int64
 }
 
-// addOpening begins to examine an interval, and ends with the oldest if there are too many.
-func (t *sweepLine) addOpening(p *process, start int64) {
-	if len(p.openings) == maxOpenings {
-		t.findQueueWaits(&p.openings[0])
-		p.openings = slices.Delete(p.openings, 0, 1)
+// addIntervalStart begins to examine an interval. If there are too many, it finishes the oldest.
+func (t *sweepLine) addIntervalStart(p *process, start int64) {
+	if len(p.starts) == maxStarts {
+		t.findQueueWaits(&p.starts[0])
+		p.starts = slices.Delete(p.starts, 0, 1)
 	}
-	p.openings = append(p.openings, opening{start: start})
+	p.starts = append(p.starts, intervalStart{start: start})
 }
 
-// examineOpenings looks for queue waits, and ends with a process's only opening once that is full.
-func (t *sweepLine) examineOpenings(p *process) {
-	for i := range p.openings {
-		t.findQueueWaits(&p.openings[i])
+// examineStarts looks for queue waits. It drops a process's only intervalStart once that is full.
+func (t *sweepLine) examineStarts(p *process) {
+	for i := range p.starts {
+		t.findQueueWaits(&p.starts[i])
 	}
-	if len(p.openings) == 1 && p.openings[0].works == openingEvents && len(p.openings[0].launches) == openingEvents {
-		p.openings = nil
+	if len(p.starts) == 1 && p.starts[0].works == examinedEvents && len(p.starts[0].launches) == examinedEvents {
+		p.starts = nil
 	}
 }
 
-// openingAt returns the opening of the last interval that began by a moment, or nil.
-func (p *process) openingAt(moment int64) (latest *opening) {
-	for i := range p.openings {
-		o := &p.openings[i]
+// intervalStartAt returns the beginning of the last interval that had begun by a moment, or nil.
+func (p *process) intervalStartAt(moment int64) (latest *intervalStart) {
+	for i := range p.starts {
+		o := &p.starts[i]
 		if o.start <= moment && (latest == nil || o.start > latest.start) {
 			latest = o
 		}
@@ -77,23 +77,24 @@ func (p *process) openingAt(moment int64) (latest *opening) {
 }
 
 func (p *process) noteLaunch(e *tracing.Event) {
-	o := p.openingAt(e.Start)
-	if o != nil && len(o.launches) < openingEvents {
-		o.launches, o.changed = append(o.launches, openingLaunch{e.Correlation, e.End}), true
+	o := p.intervalStartAt(e.Start)
+	if o != nil && len(o.launches) < examinedEvents {
+		o.launches = append(o.launches, earlyLaunch{e.Correlation, e.End})
+		o.changed = true
 	}
 }
 
 func (d *device) noteWork(e *tracing.Event) {
-	o := d.process.openingAt(e.Start)
-	if o != nil && o.works < openingEvents {
-		o.addWork(openingWork{firstWork{d.gpu, e.Start}, e.Stream, e.Correlation})
+	o := d.process.intervalStartAt(e.Start)
+	if o != nil && o.works < examinedEvents {
+		o.addWork(earlyWork{firstWork{d.gpu, e.Start}, e.Stream, e.Correlation})
 	}
 }
 
-func (o *opening) addWork(work openingWork) {
+func (o *intervalStart) addWork(work earlyWork) {
 	o.works++
 	o.changed = true
-	i := slices.IndexFunc(o.firsts, func(w openingWork) bool { return w.gpu == work.gpu && w.stream == work.stream })
+	i := slices.IndexFunc(o.firsts, func(w earlyWork) bool { return w.gpu == work.gpu && w.stream == work.stream })
 	if i < 0 {
 		o.firsts = append(o.firsts, work)
 	} else if work.start < o.firsts[i].start {
@@ -113,7 +114,7 @@ func (r *Recording) noteOutsideWindow(e *tracing.Event) {
 }
 
 // findQueueWaits notes the streams whose first work waited behind work that was not recorded.
-func (t *sweepLine) findQueueWaits(o *opening) {
+func (t *sweepLine) findQueueWaits(o *intervalStart) {
 	if !o.changed {
 		return
 	}
@@ -128,7 +129,7 @@ func (t *sweepLine) findQueueWaits(o *opening) {
 }
 
 // waitOf returns how long work waited within the interval, or zero if that is not known.
-func (o *opening) waitOf(work openingWork) int64 {
+func (o *intervalStart) waitOf(work earlyWork) int64 {
 	if work.correlation == 0 || len(o.launches) == 0 {
 		return 0
 	}

@@ -26,8 +26,8 @@ type Recording struct {
 	processes      map[uint32]*process
 	described      map[ordinal]tracing.Device
 	devices        map[ordinal]*device
-	twins          map[twinKey]int // how many have been numbered
-	unknownDevices int             // likewise
+	duplicates     map[processKey]int // how many have been numbered
+	unknownDevices int                // likewise
 	lastProcess    *process
 	lastDevice     *device
 }
@@ -40,8 +40,8 @@ func (b *Builder) Begin(h tracing.Header) *Recording {
 			sum: b, origin: h.Start, laneOf: map[*gpu]*lane{}, horizon: math.MinInt64, watermark: math.MinInt64,
 			version: 1, queueWaits: map[firstWork]int64{},
 		},
-		twins:     map[twinKey]int{},
-		processes: map[uint32]*process{}, described: map[ordinal]tracing.Device{}, devices: map[ordinal]*device{},
+		duplicates: map[processKey]int{},
+		processes:  map[uint32]*process{}, described: map[ordinal]tracing.Device{}, devices: map[ordinal]*device{},
 	}
 	room := math.MaxInt64 - max(h.Start, 0)
 	if from := int64(b.options.From); from > 0 {
@@ -105,7 +105,7 @@ func (r *Recording) add(e *tracing.Event) {
 	case tracing.Kernel:
 		s, d := b.kernelNames.of(e.Name), r.deviceOf(e)
 		part.label = s.label
-		if len(d.process.openings) > 0 {
+		if len(d.process.starts) > 0 {
 			d.noteWork(e)
 		}
 		r.sweep.addWork(d, part)
@@ -230,12 +230,12 @@ func (r *Recording) addCall(e *tracing.Event, s *symbol, part interval, starts b
 	r.addHost(e, part)
 	if e.Flags&tracing.Launch == 0 {
 		r.noteCall(e)
-	} else if p := r.processOf(e.Process); len(p.openings) > 0 {
+	} else if p := r.processOf(e.Process); len(p.starts) > 0 {
 		p.noteLaunch(e)
 	}
 }
 
-// noteCall looks for a sign that more than launches was traced.
+// noteCall notes that a process's calls were traced, if e is a call other than a launch.
 func (r *Recording) noteCall(e *tracing.Event) {
 	if isCall(e.Domain) && e.Flags&(tracing.Launch|tracing.Captured) == 0 && e.Result == 0 {
 		p := r.processOf(e.Process)
@@ -257,10 +257,10 @@ func (r *Recording) addWait(e *tracing.Event, part interval) {
 	r.sweep.arrived++
 }
 
-// Close settles the sweep line, and adds what the recording lost and its notices.
+// Close flushes the sweep line, and adds what the recording lost and its notices.
 func (r *Recording) Close(stats tracing.Stats) {
 	b := r.sum
-	r.sweep.settle(math.MaxInt64)
+	r.sweep.flush(math.MaxInt64)
 	r.closeCoverage(stats)
 	r.joinWindows()
 	b.missedTransfers = b.missedTransfers || !selectsTransfers(r.header.Filter)

@@ -30,22 +30,13 @@ func (r *regionRows) path(o *tracing.Origin) string {
 	return path
 }
 
-// unshared returns the regions of a capture without the outer ones that enclose
-// the replay too.
-func unshared(capture, replay []string) []string {
-	for len(capture) > 0 && len(replay) > 0 && capture[0] == replay[0] {
-		capture, replay = capture[1:], replay[1:]
-	}
-	return capture
-}
-
 func (r *regionRows) row(rows *rowSet, e *tracing.Event) *Row {
 	key := [2]string{r.path(e.Origin), r.path(e.Capture)}
 	row := r.rows[key]
 	if row == nil {
 		name := cmp.Or(key[0], key[1], NoRegion)
 		if key[0] != "" && key[1] != "" {
-			if inner := unshared(e.Capture.Regions, e.Origin.Regions); len(inner) > 0 {
+			if inner := names.InnerRegions(e.Capture.Regions, e.Origin.Regions); len(inner) > 0 {
 				name += names.PathSeparator + names.Path(inner)
 			}
 		}

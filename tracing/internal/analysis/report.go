@@ -233,7 +233,7 @@ type Activity struct {
 	Time time.Duration `json:"overlap_ns"`
 }
 
-// Sync is the time for which threads were blocked, waiting for a GPU.
+// Sync is the time for which threads were blocked while they waited for a GPU.
 type Sync struct {
 	// Known is false if some recording could not have seen its waits. The rest
 	// is then a lower bound.

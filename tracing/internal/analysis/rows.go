@@ -144,7 +144,8 @@ func (s *rowSet) sorted() []Row {
 		if row == &s.others {
 			copied.Name, copied.Place = name, Place{}
 		}
-		rows, all = append(rows, copied), all+row.Total
+		rows = append(rows, copied)
+		all += row.Total
 	}
 	for i := range rows {
 		rows[i].derive(all)

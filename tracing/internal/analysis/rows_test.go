@@ -30,8 +30,8 @@ func TestPercentilesAndHistograms(t *testing.T) {
 			for i := range n {
 				d := int64(math.Exp2(4 + octaves*random.Float64()))
 				// Both spellings share a row.
-				durations, events = append(durations, time.Duration(d)), append(events,
-					kernel([]string{"_Z1fv", "f()"}[i%2], 1, 0, d))
+				durations = append(durations, time.Duration(d))
+				events = append(events, kernel([]string{"_Z1fv", "f()"}[i%2], 1, 0, d))
 			}
 			slices.Sort(durations)
 			row := build(t, analysis.ByKernel, events...).Rows[0]
@@ -73,7 +73,8 @@ func TestTooManyNamesShareARow(t *testing.T) {
 	assert.Contains(t, r.Notices[0], "(other names)")
 
 	// The name filter reaches a name that came after the room had run out.
-	r = reportOf(t, analysis.Options{By: analysis.ByKernel, Name: regexp.MustCompile(`^299x`)}, tracing.Header{}, events...)
+	r = reportOf(t, analysis.Options{By: analysis.ByKernel, Name: regexp.MustCompile(`^299x`)},
+		tracing.Header{}, events...)
 	require.Len(t, r.Rows, 1)
 	assert.Equal(t, events[299].Name, r.Rows[0].Name)
 	assert.Equal(t, 1.0/names, r.Rows[0].Share)
@@ -93,7 +94,8 @@ func TestRowsSayWhereTheyAre(t *testing.T) {
 		Events: []tracing.Event{kernel("k", 1, 0, 30), kernel("k", 2, 0, 20), kernel("k", 3, 0, 10)},
 	}
 	for by, want := range map[analysis.By]string{
-		analysis.ByDevice: `"H100 (3b on a, ranks 0 1)",2,50,.*,a,0 1,,30,30,true\n"H100 (3b on b, rank 2)",1,10,.*,b,2,,10,10,true\n`,
+		analysis.ByDevice: `"H100 (3b on a, ranks 0 1)",2,50,.*,a,0 1,,30,30,true\n` +
+			`"H100 (3b on b, rank 2)",1,10,.*,b,2,,10,10,true\n`,
 		analysis.ByProcess: `"train (pid 1 on a, rank 0)",.*,a,0,1,true\n"train (pid 2 on a, rank 1)",.*,a,1,2,true\n` +
 			`"train (pid 1 on b, rank 2)",.*,b,2,1,true\n`,
 	} {

@@ -13,7 +13,8 @@ import (
 const (
 	bucketBits = 6
 	pageBits   = 4
-	// fewDurations is how many a sketch merely lists, which takes less room.
+	// fewDurations is how many durations a sketch keeps in a plain list, which takes less memory than
+	// pages.
 	fewDurations = 1024
 )
 
@@ -142,7 +143,8 @@ func (r *Row) Histogram(n int) []Bucket {
 		if end >= first {
 			low, _ := bucketBounds(uint16(first))
 			_, high := bucketBounds(uint16(end))
-			histogram, first = append(histogram, Bucket{Low: max(low, r.Min), High: min(high, r.Max)}), end+1
+			histogram = append(histogram, Bucket{Low: max(low, r.Min), High: min(high, r.Max)})
+			first = end + 1
 		}
 	}
 	i := 0

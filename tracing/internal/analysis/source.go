@@ -59,7 +59,8 @@ func fillSources(lines []*Line, text []byte) {
 	}
 }
 
-// printable escapes for JSON too, which lets some control characters through.
+// printable cuts and escapes a line. JSON needs that too, since it lets some control characters
+// through.
 func printable(line []byte) string {
 	line = bytes.TrimSpace(line)
 	text := names.Cut(string(line[:min(len(line), maxSourceLineBytes+1)]), maxSourceLineBytes)

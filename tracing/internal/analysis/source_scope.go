@@ -9,8 +9,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
-// Sources says which files a report may quote. A stranger's trace can name any file, and a
-// report that is saved gets passed on. The zero value allows none.
+// Sources says which files a report may quote. An untrusted trace can name any file, and a saved
+// report may be passed on to others. The zero value allows none.
 type Sources struct {
 	// dir is absolute and has no links.
 	dir      string
@@ -65,7 +65,8 @@ func (s Sources) open(path string) *os.File {
 	if !found {
 		return nil
 	}
-	// A root holds even if a link has been put on the way since.
+	// Opening through a root stays within the directory, even if a link has been added since the
+	// check.
 	root, err := os.OpenRoot(s.dir)
 	if err != nil {
 		return nil
@@ -85,7 +86,7 @@ func (s Sources) find(path string) (within string, found bool) {
 	return within, err == nil && filepath.IsLocal(within) && isRegular(resolved)
 }
 
-// isRegular is asked before a file is opened, as opening a device can have effects.
+// isRegular is checked before a file is opened, because opening a device can have effects.
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()

@@ -4,5 +4,5 @@ package analysis
 
 import "syscall"
 
-// withoutWaiting keeps a file that has just become a pipe from blocking its opening.
+// withoutWaiting keeps open from blocking on a file that has just been replaced by a pipe.
 const withoutWaiting = syscall.O_NONBLOCK

@@ -20,27 +20,27 @@ func byStart(a, b interval) int { return cmp.Compare(a.start, b.start) }
 
 // limits bound the intervals that a sweep line holds.
 type limits struct {
-	// step is how many arrive between one settling and the next.
+	// step is how many intervals arrive between one flush and the next.
 	step int
-	// held is the most work and waits, and also the most calls and ranges, that
-	// stay after a settling.
+	// held bounds what stays after a flush: the work and waits together, and also the calls and
+	// ranges.
 	held int
 }
 
 var defaultLimits = limits{step: 1 << 15, held: 1 << 19}
 
-// sweepLine puts a recording's intervals in order. It holds them until the watermark
-// has passed, and then settles them: into busy times, gaps and blocked time.
+// sweepLine puts a recording's intervals in time order. It holds them until the watermark has passed
+// them, and then flushes them: it adds them to the busy times, the gaps and the blocked time.
 type sweepLine struct {
 	sum       *Builder
 	origin    int64 // the header's Start
 	lanes     []*lane
 	laneOf    map[*gpu]*lane
 	processes []*process
-	// arrived counts intervals since the last settling.
+	// arrived counts intervals since the last flush.
 	arrived int
-	// horizon is the time up to which all is settled. It trails the watermark by
-	// one settling, so that most late events still find their place.
+	// horizon is the time up to which all has been flushed. It trails the watermark by one flush, so
+	// that most late events still come in time.
 	horizon, watermark int64
 
 	intervals coverage.Set
@@ -66,9 +66,11 @@ type lane struct {
 
 func (t *sweepLine) addWork(d *device, work interval) {
 	if d.lane == nil {
-		if d.lane = t.laneOf[d.gpu]; d.lane == nil {
+		d.lane = t.laneOf[d.gpu]
+		if d.lane == nil {
 			d.lane = &lane{gpu: d.gpu}
-			t.laneOf[d.gpu], t.lanes = d.lane, append(t.lanes, d.lane)
+			t.laneOf[d.gpu] = d.lane
+			t.lanes = append(t.lanes, d.lane)
 		}
 		d.lane.processes = append(d.lane.processes, d.process)
 		d.lane.version = 0
@@ -95,22 +97,22 @@ func (l *lane) insert(work interval) {
 	l.unsorted = i > 0 && l.pending[i-1].start > work.start
 }
 
-// advance follows each batch.
+// advance is called after each batch. It flushes once enough has arrived.
 func (t *sweepLine) advance(watermark int64) {
 	limits := t.sum.limits
 	if t.arrived < limits.step {
 		return
 	}
-	t.settle(t.watermark)
+	t.flush(t.watermark)
 	t.arrived, t.watermark = 0, watermark
 	work, host := t.held()
 	if max(work, host) > limits.held {
-		t.settle(watermark)
+		t.flush(watermark)
 		work, host = t.held()
 	}
 	// The watermark lags too far, or the reader has none.
 	if work > limits.held {
-		t.settle(t.medianStart() + 1)
+		t.flush(t.medianStart() + 1)
 		_, host = t.held()
 	}
 	if host > limits.held {
@@ -123,7 +125,8 @@ func (t *sweepLine) held() (work, host int) {
 		work += len(l.pending)
 	}
 	for _, p := range t.processes {
-		work, host = work+len(p.waits.pending), host+len(p.host)
+		work += len(p.waits.pending)
+		host += len(p.host)
 	}
 	return work, host
 }
@@ -164,11 +167,11 @@ func median(values []int64) int64 {
 	return values[len(values)/2]
 }
 
-// settle deals with all that starts before horizon.
-func (t *sweepLine) settle(horizon int64) {
+// flush adds up all that starts before horizon.
+func (t *sweepLine) flush(horizon int64) {
 	horizon = max(horizon, t.horizon)
 	for _, p := range t.processes {
-		t.examineOpenings(p)
+		t.examineStarts(p)
 	}
 	for _, l := range t.lanes {
 		t.sweepLane(l, horizon)
@@ -192,12 +195,12 @@ func (t *sweepLine) settle(horizon int64) {
 			}
 		}
 		p.host = shrink(kept, len(p.host))
-		p.waits.settle(horizon, t.sum)
+		p.waits.flush(horizon, t.sum)
 	}
 	t.horizon = horizon
 }
 
-// shrink frees the room of a queue that has gone quiet. It last held used items.
+// shrink frees the memory of a queue that is mostly unused. used is how many items it last held.
 func shrink[T any](queue []T, used int) []T {
 	if cap(queue) > 4*used {
 		return append([]T(nil), queue...)

@@ -86,8 +86,8 @@ func TestSweepAgreesWithAModel(t *testing.T) {
 			}
 			require.NoError(t, r.Write(&tracing.Batch{Events: events[i : i+1], Watermark: watermark}))
 			for ns := max(e.Start, int64(window.From)); ns < min(e.End, int64(window.To)); ns++ {
-				busy[ns], blocked[ns] = busy[ns] || e.Domain != tracing.Runtime, blocked[ns] ||
-					e.Domain == tracing.Runtime
+				busy[ns] = busy[ns] || e.Domain != tracing.Runtime
+				blocked[ns] = blocked[ns] || e.Domain == tracing.Runtime
 			}
 		}
 		r.Close(tracing.Stats{})
@@ -120,10 +120,10 @@ func TestSweepAgreesWithAModel(t *testing.T) {
 }
 
 func TestAGapSaysWhatTheHostDid(t *testing.T) {
-	stranger := call("cudaFree", 9, 100, 300)
-	stranger.Process = 2
+	otherProcess := call("cudaFree", 9, 100, 300)
+	otherProcess.Process = 2
 	r := reportOf(t, analysis.Options{By: analysis.ByKernel}, tracing.Header{Start: 50},
-		work("_Z1fv", 60, 100), work("g", 300, 310), stranger,
+		work("_Z1fv", 60, 100), work("g", 300, 310), otherProcess,
 		region("step", 50, 900), region("load", 90, 290), region("blink", 100, 101),
 		call("cudaMalloc", 1, 80, 220), call("cudaMalloc", 2, 200, 260), call("cudaLaunchKernel", 1, 290, 305))
 	assert.Equal(t, []analysis.Gap{{
@@ -163,7 +163,7 @@ func TestWithoutAWatermarkLittleIsHeld(t *testing.T) {
 	assert.Contains(t, table(t, got), "the shortest are missing")
 }
 
-func TestWorkTooLateToPlaceIsOwnedUpTo(t *testing.T) {
+func TestWorkTooLateToPlaceIsReported(t *testing.T) {
 	for step, approximate := range map[int]bool{1: true, 100: false} {
 		b := analysis.NewBuilder(analysis.ByKernel)
 		b.SetLimits(step, 100)

@@ -31,8 +31,8 @@ type label struct {
 type symbols struct {
 	domain tracing.Domain
 	labels *[]label
-	// describe works out a symbol but for its label. Listed is false for a name
-	// that found no room, and which is described again each time.
+	// describe works out a symbol, except for its label. listed is false for a name that did not fit
+	// in the table. Such a name is described again each time that it comes.
 	describe func(name string, listed bool) symbol
 
 	// last is the latest name that was found in recent. Calls mostly come in runs of one name.
@@ -41,7 +41,8 @@ type symbols struct {
 	recent     memo.Cache[byte, *symbol]
 	byName     map[string]*symbol
 	room       room
-	// other is the label of names that found no room, and unlisted the last of them.
+	// other is the label of the names that did not fit, and unlisted is the symbol of the last of
+	// them.
 	other    uint32
 	unlisted symbol
 }

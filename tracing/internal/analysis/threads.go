@@ -98,8 +98,8 @@ func (s *threadSums) sorted() []ThreadWork {
 	return list
 }
 
-// ShowsNoOrigin reports whether a person should see NoOrigin. Of a program that has no
-// origins at all, only the report by region shows it.
+// ShowsNoOrigin reports whether a person should be shown NoOrigin. If the program has no origins at
+// all, only the report by region shows it.
 func (r *Report) ShowsNoOrigin() bool {
 	return len(r.NoOrigin) > 0 && r.By != ByLine && (r.hasOrigins || r.By == ByRegion)
 }

@@ -26,8 +26,8 @@ type wait struct {
 	record bool
 }
 
-// due is when a wait takes its turn. A record takes it at its middle, so that it follows
-// the call that it repeats even if their clocks differ a little.
+// due is the time by which waits are sorted. For a vendor's record that is its middle, so that it
+// sorts after the call that it repeats even if their clocks differ a little.
 func (w wait) due() int64 {
 	if w.record {
 		return w.start + (w.end-w.start)/2
@@ -44,8 +44,8 @@ type waits struct {
 	anyCall  bool
 }
 
-// settle counts the waits that are due before horizon, but for those within another.
-func (ws *waits) settle(horizon int64, b *Builder) {
+// flush counts the waits that are due before horizon, but for those within another.
+func (ws *waits) flush(horizon int64, b *Builder) {
 	slices.SortFunc(ws.pending, func(a, b wait) int {
 		if a.due() == b.due() && a.record != b.record {
 			if a.record {
@@ -86,9 +86,9 @@ func (ws *waits) outermost(w *wait) bool {
 	return true
 }
 
-// sawWaits reports whether the recording would hold any wait that happened. An import has
-// no filter, and that of a merge need not hold for all its processes. There, each one that
-// used a GPU must show that its calls were traced.
+// sawWaits reports whether every wait that happened would be in the recording. An import has no
+// filter, and a merge's filter need not hold for all its processes. In those cases, each process that
+// used a GPU must have calls that show that they were traced.
 func (r *Recording) sawWaits() bool {
 	workers, traced, anyTraced := 0, 0, false
 	for _, p := range r.processes {

@@ -35,7 +35,8 @@ func Shorten(name string, width int) string {
 
 // genericKernel matches the templates that run most of PyTorch's operations. Their names
 // begin alike, and the innermost functor says what they do.
-var genericKernel = regexp.MustCompile(`^(\w*(?:elementwise|reduce|tensor_apply)_kernel\w*)<.*\b(\w*Functor\w*|\w+_functor|\w+Ops|\w+_kernel_cuda|\w+_scalar_kernel_impl|[a-z]+_kernel\b)`)
+var genericKernel = regexp.MustCompile(`^(\w*(?:elementwise|reduce|tensor_apply)_kernel\w*)<.*\b` +
+	`(\w*Functor\w*|\w+_functor|\w+Ops|\w+_kernel_cuda|\w+_scalar_kernel_impl|[a-z]+_kernel\b)`)
 
 func withoutParameters(name string) string {
 	if !strings.HasSuffix(name, ")") {
@@ -47,7 +48,8 @@ func withoutParameters(name string) string {
 		case ')':
 			depth++
 		case '(':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return name[:i]
 			}
 		}

@@ -38,7 +38,8 @@ func Width(s string) (columns int) {
 // head returns as much of the beginning of s as fits.
 func head(s string, columns int) string {
 	for at, width := range characters(s) {
-		if columns -= width; columns < 0 {
+		columns -= width
+		if columns < 0 {
 			return s[:at]
 		}
 	}

@@ -13,9 +13,9 @@ type bin struct {
 	name     int32
 }
 
-// prefers reports whether an event stands for the bin better than the present one.
-// The best is the shortest that is as wide as a bin, which of nested ranges is the
-// innermost that can be seen, or else the longest.
+// prefers reports whether an event should name the bin in place of the present one. The best event is
+// the shortest that is at least as wide as a bin, which among nested ranges is the innermost that can
+// be seen. If there is none, it is the longest.
 func (b *bin) prefers(duration, width int64) bool {
 	switch {
 	case b.name == 0:

@@ -154,7 +154,11 @@ func (b *browser) text(selector string) string { return strings.Join(b.texts(sel
 
 // box brings an element into view, and returns its left, top, width and height.
 func (b *browser) box(selector string) (x, y, width, height float64) {
-	r := b.eval(`{ const e = document.querySelector(%q); e.scrollIntoView({block: "center"}); e.getBoundingClientRect().toJSON() }`, selector).(object)
+	r := b.eval(`{
+		const e = document.querySelector(%q);
+		e.scrollIntoView({block: "center"});
+		e.getBoundingClientRect().toJSON()
+	}`, selector).(object)
 	return r["x"].(float64), r["y"].(float64), r["width"].(float64), r["height"].(float64)
 }
 

@@ -120,9 +120,12 @@ func (t *Timeline) findLane(r route) *lane {
 		t.regrid(smaller)
 	}
 	l := &lane{route: r, bins: make([]bin, t.grid.size)}
-	t.groups[key], g.lanes[r], t.lanes = g, l, append(t.lanes, l)
+	t.groups[key] = g
+	g.lanes[r] = l
+	t.lanes = append(t.lanes, l)
 	if r.kind == streamLane {
-		g.streams, g.last = g.streams+1, l
+		g.streams++
+		g.last = l
 	}
 	return l
 }
@@ -173,8 +176,8 @@ func (t *Timeline) data() timelineData {
 	for _, key := range slices.SortedFunc(maps.Keys(t.groups), func(a, b groupKey) int {
 		return cmp.Or(strings.Compare(host(a), host(b)),
 			cmp.Compare(t.processes[a.process].Rank, t.processes[b.process].Rank),
-			cmp.Compare(a.process, b.process), cmp.Compare(position(a),
-				position(b)), strings.Compare(t.title(a), t.title(b)))
+			cmp.Compare(a.process, b.process), cmp.Compare(position(a), position(b)),
+			strings.Compare(t.title(a), t.title(b)))
 	}) {
 		group := groupData{Title: t.title(key), Place: t.place(key.process, host(key))}
 		group.Unrecorded = t.binsOf(t.groups[key].unrecorded)
@@ -196,8 +199,8 @@ func (t *Timeline) title(k groupKey) string {
 	case !k.hasDevice:
 		return "Unknown GPU"
 	}
-	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device,
-		label(t.devices[[2]uint32{k.process, k.device}].Name)), " · ")
+	model := label(t.devices[[2]uint32{k.process, k.device}].Name)
+	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device, model), " · ")
 }
 
 func (t *Timeline) place(process uint32, host string) string {

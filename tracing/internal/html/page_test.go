@@ -231,7 +231,8 @@ func TestInChromium(t *testing.T) {
 	batches := tracetest.Workload{Launches: 2000, Threads: 3, Kernels: 12, Frames: 1, Counted: true,
 		SamplePeriod: 100 * time.Microsecond}.Batches()
 	options := analysis.Options{By: analysis.ByKernel, Name: regexp.MustCompile("_1")}
-	b.run("counters", renderPage(t, "counters", tracing.Header{Start: batches[0].Events[0].Start}, options, tracing.Stats{},
+	b.run("counters", renderPage(t, "counters", tracing.Header{Start: batches[0].Events[0].Start},
+		options, tracing.Stats{},
 		batches...), func(t *testing.T) {
 		assert.Equal(t, "Kernel|Counted|dram_read_bytes|dram_write_bytes|flops|occupancy", b.text("#counters th"))
 		assert.Len(t, b.texts("#counters tbody tr"), 3)

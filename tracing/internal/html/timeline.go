@@ -152,7 +152,8 @@ func (t *Timeline) addEvent(r route, e *tracing.Event, value float64) {
 }
 
 func (t *Timeline) regrid(g grid) {
-	if g = g.fitted(); g.shift != t.grid.shift || g.size != t.grid.size {
+	g = g.fitted()
+	if g.shift != t.grid.shift || g.size != t.grid.size {
 		for _, l := range t.lanes {
 			l.bins = t.grid.coarsen(l.bins, g)
 		}

@@ -5,7 +5,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
-// MarkUnrecorded takes from a closed recording the times that each group must not show as idle.
+// MarkUnrecorded takes from a closed recording the times that were not recorded, which must not show
+// as idle.
 func (t *Timeline) MarkUnrecorded(r *analysis.Recording) {
 	for key, g := range t.groups {
 		if key.gpu && key.hasDevice {

@@ -51,8 +51,8 @@ type pattern struct {
 	kind string
 }
 
-// sureTexts match no file that is read, and some of them begin as JSON does. Nsight Compute's
-// output can follow the program's own.
+// sureTexts match only files that gpuprof does not read, though some of those begin as JSON does.
+// Nsight Compute's output can come after the program's own.
 var sureTexts = []pattern{
 	{regexp.MustCompile(`(?m)^==PROF== |^"?ID\W+Process ID\W+Process Name\b`),
 		"the output of Nsight Compute" + ncuStep},

@@ -54,7 +54,8 @@ func drain(t testing.TB, r tracing.Reader) tracetest.Trace {
 	for ; err == nil; batch, err = r.Next() {
 		trace.Add(batch)
 	}
-	if trace.Stats = r.Stats(); errors.Is(err, tracefile.ErrIncomplete) {
+	trace.Stats = r.Stats()
+	if errors.Is(err, tracefile.ErrIncomplete) {
 		trace.Incomplete = err
 	} else {
 		require.Equal(t, io.EOF, err)

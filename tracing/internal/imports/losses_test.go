@@ -159,7 +159,8 @@ func TestLaunchesInRocprofv3(t *testing.T) {
 		"strings": {"buffer_records": [{"kind": "HIP_RUNTIME_API_EXT", "operations": ["hipLaunchKernel"]}]},
 		"buffer_records": {"hip_api": [
 			{"correlation_id": {"internal": 1}, "start_timestamp": 10, "end_timestamp": 11},
-			{"correlation_id": {"internal": 2}, "start_timestamp": 20, "end_timestamp": 21, "retval": {"hipError_t_retval": %d}},
+			{"correlation_id": {"internal": 2}, "start_timestamp": 20, "end_timestamp": 21,
+			"retval": {"hipError_t_retval": %d}},
 			{"correlation_id": {"internal": 3}, "start_timestamp": 30, "end_timestamp": 31}],
 		"kernel_dispatch": [
 			{"correlation_id": {"internal": 1}, "start_timestamp": 12, "end_timestamp": 13},
@@ -238,7 +239,8 @@ func TestTimesOfZero(t *testing.T) {
 
 func TestWhatWasStillOpenLastsToTheEnd(t *testing.T) {
 	wait := strings.Replace(torchCall("cudaDeviceSynchronize", 2, 20), `"dur": 5`, `"dur": -1`, 1)
-	annotation := `{"ph": "X", "cat": "gpu_user_annotation", "name": "a", "pid": 0, "tid": 7, "ts": 100000005, "dur": -1}`
+	annotation := `{"ph": "X", "cat": "gpu_user_annotation", "name": "a", ` +
+		`"pid": 0, "tid": 7, "ts": 100000005, "dur": -1}`
 	trace := read(t, torchFile(torchCall("cudaLaunchKernel", 1, 0), torchKernel(7, 1, 10, 90), wait, annotation))
 	assert.Zero(t, trace.Stats.Lost)
 	open := trace.In(tracing.Runtime)[1]

@@ -86,7 +86,8 @@ func TestRocprofv3CSV(t *testing.T) {
 }
 
 func TestCountersWithoutTimes(t *testing.T) {
-	trace := drain(t, open(t, "Correlation_Id,Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value\n1,1,2,k.kd,A,3\n1,1,2,k.kd,A,4\n"))
+	trace := drain(t, open(t, "Correlation_Id,Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value\n"+
+		"1,1,2,k.kd,A,3\n1,1,2,k.kd,A,4\n"))
 	assert.Equal(t, []string{"0+0 kernel execute k gpu=2/0 [{A 7 false}]"}, describe(trace))
 	assert.Contains(t, trace.Stats.Notices[0], "without times")
 }
@@ -109,8 +110,10 @@ func TestTheFilesOfOneRunAreJoined(t *testing.T) {
 	assert.Equal(t, []tracing.Process{{ID: 70, Vendor: tracing.ROCm}}, trace.Processes)
 	assert.Len(t, trace.In(tracing.Kernel), 2)
 	assert.Subset(t, describe(trace), []string{
-		`1000+501 kernel execute saxpy gpu=4/1 [3 2 1][64 1 1] r8 s512 [{SQ_WAVES 16384 false} {VALUUtilization 0.5 true}] in the "first" step`,
-		`1100+0 pc_sample sampled saxpy gpu=4/0 [{unknown 1 false}] [{file 0 /src/a.cpp} {line 9 }] in the "first" step`,
+		`1000+501 kernel execute saxpy gpu=4/1 [3 2 1][64 1 1] r8 s512 ` +
+			`[{SQ_WAVES 16384 false} {VALUUtilization 0.5 true}] in the "first" step`,
+		`1100+0 pc_sample sampled saxpy gpu=4/0 [{unknown 1 false}] ` +
+			`[{file 0 /src/a.cpp} {line 9 }] in the "first" step`,
 	})
 	assert.True(t, trace.Stats.Lost.Complete())
 

@@ -111,7 +111,8 @@ func changeTable(counted, heading string, changes []analysis.Change, name func(s
 		g = newGrid("OLD", "NEW", "CHANGE", "", counted, "PER LAUNCH", heading)
 		cells = cellsWithPerLaunch
 	}
-	for _, statuses := range [][]analysis.Status{{analysis.Slower, analysis.Faster, analysis.Same}, {analysis.Appeared}, {analysis.Vanished}} {
+	inBoth := []analysis.Status{analysis.Slower, analysis.Faster, analysis.Same}
+	for _, statuses := range [][]analysis.Status{inBoth, {analysis.Appeared}, {analysis.Vanished}} {
 		rows := slices.DeleteFunc(slices.Clone(changes), func(c analysis.Change) bool {
 			return !slices.Contains(statuses, c.Status)
 		})

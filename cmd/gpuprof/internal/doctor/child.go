@@ -36,7 +36,7 @@ func Probe(name string) error {
 	return fmt.Errorf("there is no check called %q", name)
 }
 
-// inChild runs one check, and makes a finding of whatever becomes of it.
+// inChild runs one check in a child process. A crash or a hang of the child becomes a finding too.
 func (d Doctor) inChild(ctx context.Context, name, doing string) Finding {
 	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
 	defer cancel()

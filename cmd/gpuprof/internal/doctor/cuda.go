@@ -38,13 +38,13 @@ func init() {
 func checkNVIDIADriver() Finding {
 	driver, err := loader.Open("libcuda.so.1")
 	if err != nil {
-		return found(Failed, "%v",
-			err).withRemedy("if there is an NVIDIA GPU, install its driver, or give the container the GPU")
+		return found(Failed, "%v", err).
+			withRemedy("if there is an NVIDIA GPU, install its driver, or give the container the GPU")
 	}
 	initialise, getVersion := driver.Proc("cuInit"), driver.Proc("cuDriverGetVersion")
 	if initialise == 0 || getVersion == 0 {
-		return found(Failed, "%s lacks cuInit or cuDriverGetVersion",
-			driver.Path).withRemedy("take it off the dynamic loader's path: it is not the driver")
+		return found(Failed, "%s lacks cuInit or cuDriverGetVersion", driver.Path).
+			withRemedy("take it off the dynamic loader's path: it is not the driver")
 	}
 	if code := uint32(initialise.Call(0)); code != 0 {
 		return initFailure(driver, code)

@@ -36,7 +36,7 @@ type check struct {
 	needs string
 	// records says that passing shows that the vendor can record.
 	records bool
-	// doing completes "crashed while".
+	// doing says what the check does, in words that can follow "crashed while".
 	doing string
 	// remedy is for a failure that brings none of its own, such as a crash.
 	remedy string
@@ -56,7 +56,8 @@ func (d Doctor) Examine(ctx context.Context) (*Report, error) {
 	r := &Report{Agent: d.examine(ctx, agentSection).Findings}
 	for _, s := range []*section{cudaSection, rocmSection} {
 		v := d.examine(ctx, s)
-		r.Vendors, r.CanRecord = append(r.Vendors, v), r.CanRecord || v.CanRecord
+		r.Vendors = append(r.Vendors, v)
+		r.CanRecord = r.CanRecord || v.CanRecord
 	}
 	return r, context.Cause(ctx)
 }
@@ -71,16 +72,18 @@ func (d Doctor) examine(ctx context.Context, s *section) Vendor {
 	}
 	for _, c := range s.checks {
 		var f Finding
-		if c.needs == "" || slices.ContainsFunc(v.Findings,
-			func(f Finding) bool { return f.Check == c.needs && f.passed() }) {
+		satisfies := func(earlier Finding) bool { return earlier.Check == c.needs && earlier.passed() }
+		if c.needs == "" || slices.ContainsFunc(v.Findings, satisfies) {
 			f = d.inChild(ctx, s.name+"/"+c.name, c.doing)
 		} else {
 			f = Finding{Status: Skipped, Detail: fmt.Sprintf("needs %q to pass", c.needs)}
 		}
-		if f.Check = c.name; f.Status == Failed && f.Remedy == "" {
+		f.Check = c.name
+		if f.Status == Failed && f.Remedy == "" {
 			f.Remedy = c.remedy
 		}
-		v.Findings, v.CanRecord = append(v.Findings, f), v.CanRecord || c.records && f.passed()
+		v.Findings = append(v.Findings, f)
+		v.CanRecord = v.CanRecord || c.records && f.passed()
 	}
 	return v
 }

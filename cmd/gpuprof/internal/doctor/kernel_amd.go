@@ -14,9 +14,11 @@ func amdDriver(root fs.FS) Finding {
 	_, moduleErr := fs.Stat(root, "sys/module/amdgpu")
 	switch {
 	case deviceErr != nil && moduleErr != nil:
-		return found(Failed, "amdgpu is not loaded, and there is no /dev/kfd").withRemedy("if there is an AMD GPU, install its driver")
+		return found(Failed, "amdgpu is not loaded, and there is no /dev/kfd").
+			withRemedy("if there is an AMD GPU, install its driver")
 	case deviceErr != nil:
-		return found(Failed, "amdgpu is loaded, but there is no /dev/kfd").withRemedy("give the container /dev/kfd and /dev/dri")
+		return found(Failed, "amdgpu is loaded, but there is no /dev/kfd").
+			withRemedy("give the container /dev/kfd and /dev/dri")
 	}
 	// The module that comes with Linux has no version of its own.
 	if version, err := fs.ReadFile(root, "sys/module/amdgpu/version"); err == nil {

@@ -51,8 +51,8 @@ func nvidiaPermission(root fs.FS) Finding {
 	case capabilities&(1<<unix.CAP_SYS_ADMIN) != 0:
 		return found(OK, "%s, and this user has CAP_SYS_ADMIN", restricted)
 	case capabilities&(1<<unix.CAP_PERFMON) != 0:
-		return found(Unknown, "%s, and this user has CAP_PERFMON, which not every driver accepts",
-			restricted).withRemedy(allow)
+		return found(Unknown, "%s, and this user has CAP_PERFMON, which not every driver accepts", restricted).
+			withRemedy(allow)
 	}
 	return found(Warning, "%s, and this user lacks CAP_SYS_ADMIN", restricted).withRemedy(allow)
 }

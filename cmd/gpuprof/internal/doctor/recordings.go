@@ -51,16 +51,16 @@ func recordingChecks(s *section, remedy string) []check {
 		run: func() Finding { return checkStart(s) },
 	}, {
 		name: "gpuprof record", needs: "devices", records: true, doing: "recording another process",
-		remedy: "mend the agent or profiler.Start if they failed too, " +
+		remedy: "fix the agent or profiler.Start if they failed too, " +
 			"and otherwise look for another profiler's variables in the environment",
 		run: func() Finding { return checkRecord(s) },
 	}}
 }
 
-// tally counts what a recording of the workload holds.
-type tally struct{ kernels, attributed, copies, threadTraces int }
+// eventCounts counts what a recording of the workload holds.
+type eventCounts struct{ kernels, attributed, copies, threadTraces int }
 
-func (t *tally) add(b *tracing.Batch) {
+func (t *eventCounts) add(b *tracing.Batch) {
 	t.threadTraces += len(b.ThreadTraces)
 	for _, e := range b.Events {
 		switch {
@@ -75,9 +75,9 @@ func (t *tally) add(b *tracing.Batch) {
 	}
 }
 
-// judge fails a recording that lacks any of the workload. Otherwise it names the
+// evaluate fails a recording that lacks any of the workload. Otherwise it names the
 // features that were seen to work.
-func (t *tally) judge(lost tracing.Loss, features ...string) Finding {
+func (t *eventCounts) evaluate(lost tracing.Loss, features ...string) Finding {
 	if t.kernels != launches || !lost.Complete() {
 		return found(Failed, "recorded %d of %d kernels; the trace is %s", t.kernels, launches, names.Loss(lost))
 	}
@@ -89,7 +89,7 @@ func (t *tally) judge(lost tracing.Loss, features ...string) Finding {
 }
 
 // recordWorkload reports a failure, or else an empty Finding.
-func recordWorkload(s *section, c profiler.Config) (t tally, stats tracing.Stats, failed Finding) {
+func recordWorkload(s *section, c profiler.Config) (t eventCounts, stats tracing.Stats, failed Finding) {
 	p, err := profiler.Open(profiler.Options{Vendor: tracing.Vendor(s.name), ListOnly: true})
 	if err != nil {
 		return t, stats, failure(err)
@@ -101,7 +101,8 @@ func recordWorkload(s *section, c profiler.Config) (t tally, stats tracing.Stats
 	}
 	var workErr error
 	profiler.Do(context.Background(), region, func(context.Context) { workErr = s.workload() })
-	switch stats, err = rec.Stop(); {
+	stats, err = rec.Stop()
+	switch {
 	case workErr != nil:
 		failed = found(Failed, "the first GPU did not run the test kernels: %v", workErr).
 			withRemedy("check that other programs can use it, and that it has free memory")
@@ -122,7 +123,7 @@ func checkStart(s *section) Finding {
 	case t.attributed != t.kernels:
 		return found(Failed, "only %d of %d kernels have their region and stack", t.attributed, t.kernels)
 	}
-	return t.judge(stats.Lost, "callbacks", "regions", "stacks").withNotices(stats.Notices)
+	return t.evaluate(stats.Lost, "callbacks", "regions", "stacks").withNotices(stats.Notices)
 }
 
 func checkRecord(s *section) Finding {
@@ -146,7 +147,7 @@ func checkRecord(s *section) Finding {
 	if err != nil {
 		return found(Failed, "read the trace: %v%s", err, output.quote())
 	}
-	f := t.judge(stats.Lost)
+	f := t.evaluate(stats.Lost)
 	if f.passed() {
 		return f.withNotices(stats.Notices)
 	}
@@ -154,7 +155,7 @@ func checkRecord(s *section) Finding {
 	return f
 }
 
-func readTrace(path string) (t tally, stats tracing.Stats, err error) {
+func readTrace(path string) (t eventCounts, stats tracing.Stats, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return t, stats, err

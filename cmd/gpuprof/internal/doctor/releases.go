@@ -9,7 +9,7 @@ import (
 
 // Only a backend can import its tables, so the names come from the same descriptions.
 //
-//go:generate sh -c "cd ../../../../gen/abi && grep -o '^release [^ ]*' cupti.abi rocprof.abi > $DOLLAR{OLDPWD}/releases_gen.txt"
+//go:generate sh -c "env -C ../../../../gen/abi grep -o '^release [^ ]*' cupti.abi rocprof.abi >releases_gen.txt"
 //go:embed releases_gen.txt
 var releases string
 

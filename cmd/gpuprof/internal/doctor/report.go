@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -21,13 +20,6 @@ type Vendor struct {
 	Name      string    `json:"vendor"`
 	CanRecord bool      `json:"can_record"`
 	Findings  []Finding `json:"findings"`
-}
-
-// WriteJSON prints the report for programs.
-func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
 }
 
 // WriteTable prints the report for people.

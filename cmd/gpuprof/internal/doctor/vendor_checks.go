@@ -17,9 +17,9 @@ func checkLibrary(sdk SDK) Finding {
 		return failure(err)
 	}
 	info := p.Info()
-	return found(OK, "%s %s in %s\nthe tables describe %s", sdk.Name, info.Version, info.Library,
-		strings.Join(sdk.Releases, ", ")).
-		withNotices(info.Notices)
+	releases := strings.Join(sdk.Releases, ", ")
+	f := found(OK, "%s %s in %s\nthe tables describe %s", sdk.Name, info.Version, info.Library, releases)
+	return f.withNotices(info.Notices)
 }
 
 func checkDevices(vendor tracing.Vendor) Finding {
@@ -42,7 +42,7 @@ func checkDevices(vendor tracing.Vendor) Finding {
 	return found(OK, "%s", strings.Join(lines, "\n"))
 }
 
-// withNotices makes a warning of a success that came with notices.
+// withNotices adds notices to a finding. A success that has any becomes a warning.
 func (f Finding) withNotices(notices []string) Finding {
 	if len(notices) > 0 && f.Status == OK {
 		f.Status = Warning

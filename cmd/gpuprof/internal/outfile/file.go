@@ -41,7 +41,8 @@ func Write(to Destination, write func(io.Writer) error) error {
 			_, _ = temp.Close(), os.Remove(temp.Name())
 		}
 	})()
-	if err = errors.Join(write(temp), temp.Close()); err == nil {
+	err = errors.Join(write(temp), temp.Close())
+	if err == nil {
 		err = to.Check() // A trace may have been put there meanwhile.
 	}
 	if err == nil {

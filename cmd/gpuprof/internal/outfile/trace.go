@@ -26,7 +26,8 @@ func ExpandName(pattern string) (name string, err error) {
 		case !isVariable:
 			problem = fmt.Errorf("%q means nothing: use %%h, %%p, %%q{VAR} or %%%%", found)
 		default:
-			if value = os.Getenv(variable); value == "" {
+			value = os.Getenv(variable)
+			if value == "" {
 				problem = fmt.Errorf("the variable %s is not set", variable)
 			}
 		}

@@ -21,7 +21,8 @@ const (
 
 // roleNames allow for suffixes, such as ExC, _v2 and _ptsz.
 var roleNames = map[role]*regexp.Regexp{
-	launchCall:    regexp.MustCompile(`^(cu|hip)\w*(Launch(Cooperative|Multi)?Kernel|GraphLaunch|Launch(Grid|ByPtr|$|_))`),
+	launchCall: regexp.MustCompile(`^(cu|hip)\w*` +
+		`(Launch(Cooperative|Multi)?Kernel|GraphLaunch|Launch(Grid|ByPtr|$|_))`),
 	beginCapture:  regexp.MustCompile(`^(cu|cuda|hip)StreamBeginCapture`),
 	endCapture:    regexp.MustCompile(`^(cu|cuda|hip)StreamEndCapture`),
 	waitForDevice: regexp.MustCompile(`^(cu|cuda|hip)(Device|Ctx|Thread)Synchronize`),

@@ -60,8 +60,8 @@ type joiner struct {
 
 	process     uint32
 	correlation uint64
-	// call is the outermost call of this correlation. Without one it is the range
-	// whose number rocprofv3 gives to work when it does not trace calls.
+	// call is the outermost call of this correlation. Where rocprofv3 did not trace calls, it gives
+	// work the correlation of a range, and call is then that range.
 	call    Record
 	hasCall bool
 	// repeated says that the file has the very same call again.

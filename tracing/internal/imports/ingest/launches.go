@@ -9,12 +9,12 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// maxEdge is how long a GPU that runs only short work may seem silent at an edge of the
-// window. In a short trace, the edge is at most half of it.
+// maxEdge is how long a GPU that runs only short work may have no records at the start or the end of
+// the recorded window. In a short trace, the edge is at most half of the trace.
 const maxEdge = uint64(5 * time.Millisecond)
 
-// maxSuspects bounds the threads of a process whose next call is awaited.
-const maxSuspects = 1 << 10
+// maxUnconfirmed bounds the threads of a process whose next call is awaited.
+const maxUnconfirmed = 1 << 10
 
 // launches counts the launches whose work is missing from the file. A launch has none, and
 // is no loss, if it failed, was captured into a graph, or lies at an edge of the window.
@@ -37,7 +37,7 @@ type launcher struct {
 	// longest is the longest piece of work.
 	longest uint64
 	streams map[lane]*queue
-	// unclaimed counts the kernels that may belong to any launch.
+	// unclaimed counts the kernels whose launch is unknown. Each may explain one launch without work.
 	unclaimed uint64
 
 	// The rest is for following the calls.
@@ -61,14 +61,15 @@ type launcher struct {
 	lost, queued uint64
 	// waits counts the times that queued was moved to lost.
 	waits int
-	// suspects has the threads whose last call was one of those launches.
-	suspects map[uint32]suspect
+	// unconfirmed has, by thread, the launches without work that no later call has followed yet.
+	unconfirmed map[uint32]unconfirmedLoss
 }
 
-// A suspect is a launch without work that may yet turn out to have failed.
-type suspect struct {
+// An unconfirmedLoss is a launch without work. It is no loss if the thread's next call shows that it
+// failed.
+type unconfirmedLoss struct {
 	end uint64
-	// queued says that it was counted as such, when its launcher had so many waits.
+	// queued says that it was counted in launcher.queued, and waits is what launcher.waits was then.
 	queued bool
 	waits  int
 }
@@ -131,7 +132,9 @@ func (l *launches) endWork() {
 			}
 		}
 		slices.SortFunc(p.queues, func(a, b queue) int { return cmp.Compare(a.lastLaunch, b.lastLaunch) })
-		p.oneDevice, p.oneStream, p.streams = len(devices) <= 1, len(p.streams) <= 1, nil
+		p.oneDevice = len(devices) <= 1
+		p.oneStream = len(p.streams) <= 1
+		p.streams = nil
 	}
 }
 
@@ -139,7 +142,7 @@ func (l *launches) endWork() {
 func (l *launches) follow(call *Record) {
 	role := l.trace.roleOf(call)
 	if p := l.processes[call.Process]; p != nil && role != fetchError {
-		p.settleSuspect(call, role)
+		p.confirmLoss(call, role)
 	}
 	if role == otherCall || call.Result != 0 || call.Flags&(tracing.Unfinished|Failed) != 0 {
 		return
@@ -151,9 +154,10 @@ func (l *launches) follow(call *Record) {
 		p.sawCapture = true
 	case role == endCapture:
 		if !p.sawCapture { // It began before the window.
-			p.lost, p.queued, p.suspects = 0, 0, nil
+			p.lost, p.queued, p.unconfirmed = 0, 0, nil
 		}
-		p.captures, p.sawCapture = max(p.captures-1, 0), true
+		p.captures = max(p.captures-1, 0)
+		p.sawCapture = true
 	case role == waitForDevice && p.oneDevice, role == waitForStream && p.oneStream:
 		p.lost, p.queued = p.lost+p.queued, 0
 		p.waits++
@@ -163,28 +167,28 @@ func (l *launches) follow(call *Record) {
 	case p.atStart(call.Start):
 	case p.atEnd(call.Start, l.trace.last):
 		p.queued++
-		p.suspect(call, true)
+		p.addUnconfirmed(call, true)
 	default:
 		p.lost++
-		p.suspect(call, false)
+		p.addUnconfirmed(call, false)
 	}
 }
 
-func (p *launcher) suspect(launch *Record, queued bool) {
-	if p.suspects == nil || len(p.suspects) == maxSuspects {
-		p.suspects = map[uint32]suspect{}
+func (p *launcher) addUnconfirmed(launch *Record, queued bool) {
+	if p.unconfirmed == nil || len(p.unconfirmed) == maxUnconfirmed {
+		p.unconfirmed = map[uint32]unconfirmedLoss{}
 	}
-	p.suspects[launch.Thread] = suspect{launch.End, queued, p.waits}
+	p.unconfirmed[launch.Thread] = unconfirmedLoss{launch.End, queued, p.waits}
 }
 
-// settleSuspect takes back the launch before a call if that asks for an error's text. Where a
-// file has no results, this is what shows that a launch failed.
-func (p *launcher) settleSuspect(call *Record, role role) {
-	s, found := p.suspects[call.Thread]
+// confirmLoss looks at the call that follows a launch without work. If that asks for an error's text,
+// the launch failed and is no loss. A file that has no results shows a failure in no other way.
+func (p *launcher) confirmLoss(call *Record, role role) {
+	s, found := p.unconfirmed[call.Thread]
 	if !found || call.Start < s.end { // It is a call within the launch.
 		return
 	}
-	delete(p.suspects, call.Thread)
+	delete(p.unconfirmed, call.Thread)
 	switch {
 	case role != describeError:
 	case s.queued && s.waits == p.waits:

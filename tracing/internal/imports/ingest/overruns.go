@@ -48,9 +48,9 @@ func (w *running) sameLaunch(r *Record) bool {
 	return w.correlation == r.Correlation && (r.Correlation != 0 || r.Graph != 0 && r.Graph == w.graph)
 }
 
-// overruns finds the work whose duration is impossible, as records go by in time order.
-// A stream runs its work in order, so what it began later cannot end long before. Nor can a
-// wait for its device.
+// overruns finds work whose duration is impossible, as records go by in time order. A stream runs its
+// work in order, so work cannot end long after later work of its stream has ended. Nor can it end long
+// after a wait for its device has returned.
 type overruns struct {
 	trace   *Trace
 	streams map[lane]*[]running
@@ -120,25 +120,27 @@ func (o *overruns) followWaits(r *Record) {
 	}
 }
 
-// outlastsTrace reports whether work ends far later than all that is sure.
+// outlastsTrace reports whether work ends far later than the last time that is known for sure.
 func (o *overruns) outlastsTrace(end uint64) bool {
 	t := o.trace
 	overrun := end - min(end, t.sureLast)
 	return overrun > minOverrun && overrun/10 > t.sureLast-t.first
 }
 
-// outlastsWait reports whether work ends far later than a wait for it. It needs all records followed.
+// outlastsWait reports whether work ends far later than a wait for it returned. All records must have
+// been followed first.
 func (o *overruns) outlastsWait(r *Record) bool {
 	w := &o.waits[r.Process]
 	return r.Correlation != 0 && r.Correlation < w.last && !w.severalDevices && o.outlastsTrace(r.End)
 }
 
-// compare judges work by a later piece of its stream.
+// compare checks the duration of running work against a later piece of work on the same stream.
 func (o *overruns) compare(w *running, later *Record) {
 	if later.End >= w.key.end || later.Start < w.overtakenEnd || w.sameLaunch(later) {
 		return
 	}
-	w.overtaken, w.overtakenEnd = w.overtaken+1, later.End
+	w.overtaken++
+	w.overtakenEnd = later.End
 	if o.outlastsTrace(w.key.end) {
 		w.overtaken = minOvertaken
 	}

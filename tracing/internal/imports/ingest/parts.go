@@ -130,11 +130,11 @@ func (t *Trace) shares(r *Reader) bool {
 func (parts run) join() {
 	whole := &Trace{cut: parts[0].trace.cut}
 	for _, r := range parts {
-		whole.absorb(r.trace)
+		whole.merge(r.trace)
 		r.trace = &Trace{cut: r.trace.cut}
 	}
 	whole.SeparateProcesses()
-	whole.settleTimes()
+	whole.finishTimes()
 	whole.records.Sort()
 	for _, r := range parts[1:] {
 		r.trace.first, r.trace.last, r.err = whole.first, whole.first, r.trace.end()
@@ -142,21 +142,22 @@ func (parts run) join() {
 	parts[0].trace = whole
 }
 
-func (t *Trace) absorb(o *Trace) {
-	indexes := t.absorbProcesses(o)
+func (t *Trace) merge(o *Trace) {
+	indexes := t.mergeProcesses(o)
 	var r Record
 	for next(&o.records, &r) {
 		r.Process = indexes[r.Process]
-		r.Operation, r.Name, r.Detail = t.Text(o.String(r.Operation)), t.Text(o.String(r.Name)),
-			t.Text(o.String(r.Detail))
+		r.Operation = t.Text(o.String(r.Operation))
+		r.Name = t.Text(o.String(r.Name))
+		r.Detail = t.Text(o.String(r.Detail))
 		t.Add(&r)
 	}
 	t.stats.Add(o.stats)
 	t.err = cmp.Or(t.err, o.Err())
 }
 
-// absorbProcesses returns the index in t of each process of o.
-func (t *Trace) absorbProcesses(o *Trace) (indexes []uint32) {
+// mergeProcesses returns the index in t of each process of o.
+func (t *Trace) mergeProcesses(o *Trace) (indexes []uint32) {
 	ours := t.byKey()
 	for _, p := range o.Processes {
 		index, known := ours[p.Key]

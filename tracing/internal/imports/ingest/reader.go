@@ -89,11 +89,12 @@ func (r *Reader) Next() (*tracing.Batch, error) {
 	if !r.more {
 		r.launches.finish()
 	}
-	if r.err = r.quota.Add(b); r.err != nil {
+	r.err = r.quota.Add(b)
+	if r.err != nil {
 		r.sorted.Close()
 		return nil, r.err
 	}
-	b.Lost = tracing.Loss{Untimed: r.trace.stats.Lost.Untimed, Unknown: r.trace.Lacking}
+	b.Lost = tracing.Loss{Untimed: r.trace.stats.Lost.Untimed, Unknown: r.trace.LostEvents}
 	return b, nil
 }
 
@@ -145,7 +146,8 @@ func (r *Reader) addEvent(c *Record) {
 
 func (r *Reader) completeSample(e *tracing.Event, c *Record) {
 	e.Counters = []tracing.CounterValue{{Name: string(e.Operation), Value: 1}}
-	if e.Operation, e.Bytes = tracing.Sampled, 0; e.Name == "" {
+	e.Operation, e.Bytes = tracing.Sampled, 0
+	if e.Name == "" {
 		e.Name = "(unknown kernel)"
 		r.trace.Notice(tracing.NoticeDetailLost,
 			"Some PC samples have no kernel: rocprofv3 names it, and in CSV its GPU, "+
@@ -203,7 +205,9 @@ func (r *Reader) device(c *Record) uint32 {
 		d.Ordinal = uint32(c.Device)
 	}
 	if key := [2]uint32{p.ID, d.Ordinal}; !r.described[key] && r.trace.Reserve(0) {
-		d.Process, d.Vendor, r.described[key] = p.ID, p.Vendor, true
+		d.Process = p.ID
+		d.Vendor = p.Vendor
+		r.described[key] = true
 		r.batch.Devices = append(r.batch.Devices, d)
 	}
 	return d.Ordinal
@@ -218,6 +222,6 @@ func (r *Reader) Stats() tracing.Stats {
 		s.Domains[domain] = tracing.DomainStats{Events: n}
 	}
 	s.Add(t.stats)
-	s.Lost.Unknown = t.Lacking || r.err != io.EOF
+	s.Lost.Unknown = t.LostEvents || r.err != io.EOF
 	return s
 }

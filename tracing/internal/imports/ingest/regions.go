@@ -139,7 +139,8 @@ func (g *regions) openAround(r *Record, at lane) []openRange {
 		g.open[at] = s
 	}
 	if r.Flags&Everywhere != 0 {
-		p.everywhere, p.shared = openRange{name: r.Name, end: r.End, shared: true}, p.shared+1
+		p.everywhere = openRange{name: r.Name, end: r.End, shared: true}
+		p.shared++
 	} else if !at.onDevice && s.shared != p.shared && len(s.open) < maxRegions {
 		s.open = slices.Insert(s.open, 0, p.everywhere)
 		for i := range s.open {

@@ -59,8 +59,8 @@ func (t *Trace) NameThread(process, id uint32, name []byte) {
 	}
 }
 
-// surveyThread notes what a record tells of its thread. Records come in any order.
-func (t *Trace) surveyThread(r *Record) {
+// noteThread notes what a record tells of its thread. Records come in any order.
+func (t *Trace) noteThread(r *Record) {
 	t.hasFlows = t.hasFlows || r.Kind.isFlow()
 	if r.Kind != Range && r.Kind != Operator {
 		return
@@ -72,7 +72,8 @@ func (t *Trace) surveyThread(r *Record) {
 	known.last = max(known.last, r.End)
 	switch {
 	case r.Flags&Differentiable != 0:
-		known.evidence, known.firstForward = hasForwardPass, min(known.firstForward, r.Start)
+		known.evidence = hasForwardPass
+		known.firstForward = min(known.firstForward, r.Start)
 	case r.Kind == Range:
 		known.evidence = max(known.evidence, hasRanges)
 	default:

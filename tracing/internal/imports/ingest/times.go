@@ -22,7 +22,7 @@ func (s *span) cover(start, end uint64) {
 
 // times is what a Trace knows of its records' times.
 type times struct {
-	// span is the trace's. Until settleTimes, it lacks the records that start at zero.
+	// span is the trace's. Until finishTimes, it lacks the records that start at zero.
 	span
 	// sureLast is the last time that does not rest on the duration of work on a GPU.
 	sureLast uint64
@@ -42,7 +42,8 @@ type times struct {
 // maxSkew is how long before its launch work may seem to start, as clocks differ.
 const maxSkew = uint64(time.Millisecond)
 
-// zeroWork tells whether work that starts at zero was launched later, by the order of correlations.
+// zeroWork uses the order of correlations to find whether work with a start of zero was really
+// launched later.
 type zeroWork struct {
 	// lastWork is the highest correlation of such work, and firstCall the lowest of a call.
 	lastWork, firstCall uint64
@@ -50,7 +51,7 @@ type zeroWork struct {
 	unsure bool
 }
 
-func (z *zeroWork) survey(r *Record) {
+func (z *zeroWork) note(r *Record) {
 	switch {
 	case r.Flags&Timeless != 0:
 	case r.Process != 0, r.Start == 0 && r.Kind <= Driver:
@@ -79,9 +80,9 @@ func (t *times) cover(start, end, sure uint64) {
 	t.sureLast = max(t.sureLast, sure)
 }
 
-// surveyTimes widens the span by a record, if that is of a kind that does.
-func (t *times) surveyTimes(r *Record) {
-	t.zeroWork.survey(r)
+// noteTimes widens the span by a record, if that is of a kind that does.
+func (t *times) noteTimes(r *Record) {
+	t.zeroWork.note(r)
 	switch {
 	case r.Flags&Timeless != 0, r.Kind == DeviceRange, r.Kind.isFlow():
 	case r.Kind == Operator:
@@ -96,9 +97,9 @@ func (t *times) surveyTimes(r *Record) {
 	}
 }
 
-// settleTimes decides what a start of zero means. A script may have moved a trace so that
+// finishTimes decides what a start of zero means. A script may have moved a trace so that
 // it begins at zero, and then the other records follow soon.
-func (t *times) settleTimes() {
+func (t *times) finishTimes() {
 	othersAreFar := t.first > max(uint64(time.Second), t.sureLast-t.first)
 	t.zeroIsMissing = t.timed && (othersAreFar || t.first > maxSkew && t.zeroWork.launchedLater())
 	if t.fromZero.timed && !t.zeroIsMissing {

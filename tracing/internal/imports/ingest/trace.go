@@ -44,8 +44,8 @@ type Trace struct {
 	Unix bool
 	// Resolve, if set, completes a record once the whole file has been read.
 	Resolve func(*Record)
-	// Lacking says that the file's writer lost events, and not how many.
-	Lacking bool
+	// LostEvents says that the file's writer lost an unknown number of events.
+	LostEvents bool
 	// TracesKernels says that the file's writer records kernels wherever it records launches.
 	// Otherwise a launch without work is a loss only in a process that has some kernel.
 	TracesKernels bool
@@ -82,7 +82,8 @@ func (t *Trace) Err() error {
 
 // Reserve counts one entry of a table, with so many more bytes, against maxTables.
 func (t *Trace) Reserve(bytes int) bool {
-	if t.size += entryBytes + bytes; t.size > maxTables && t.err == nil {
+	t.size += entryBytes + bytes
+	if t.size > maxTables && t.err == nil {
 		t.err = fmt.Errorf("its distinct names, regions and devices take more than the limit of %d MiB", maxTables>>20)
 	}
 	return t.size <= maxTables
@@ -136,8 +137,8 @@ func (t *Trace) Add(r *Record) {
 	if r.Flags&tracing.Unfinished != 0 {
 		r.End = MaxTime
 	}
-	t.surveyTimes(r)
-	t.surveyThread(r)
+	t.noteTimes(r)
+	t.noteThread(r)
 	t.count++
 	// A range comes before what starts with it, and the longer before the shorter.
 	key := spill.Key{r.Start, 1, ^r.End}
@@ -166,7 +167,7 @@ func (t *Trace) Finish(err error) error {
 		t.cut, err = fmt.Errorf("%w: the file is damaged: %w", tracefile.ErrIncomplete, err), nil
 	}
 	if err == nil {
-		t.settleTimes()
+		t.finishTimes()
 		t.records.Sort()
 	}
 	return cmp.Or(err, t.Err())
@@ -182,7 +183,7 @@ func (t *Trace) end() error { return cmp.Or(t.cut, io.EOF) }
 // trace that cannot be read.
 var ErrForeign = errors.New("not a trace that gpuprof reads")
 
-// UnknownKind is Foreign for a file that has no better next step than to give another.
+// UnknownKind is like the error of Foreign, for a kind of file about which there is no advice to give.
 type UnknownKind string
 
 func (kind UnknownKind) Error() string { return Foreign(string(kind)).Error() }

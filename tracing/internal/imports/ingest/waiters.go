@@ -8,7 +8,8 @@ import (
 const (
 	// maxFlows bounds the forward operators that wait for their backward ones.
 	maxFlows = 1 << 18
-	// maxCallers bounds the threads that are followed as waiters. Two are as good as many.
+	// maxCallers bounds the threads that are followed as waiters. With two or more the answer is
+	// unknown anyway.
 	maxCallers = 64
 )
 
@@ -50,7 +51,7 @@ func newWaiters(t *Trace) []*waiters {
 	}
 	for key, known := range t.threads {
 		known.autograd = t.isAutograd(key, known)
-		all[key.process].survey(known)
+		all[key.process].note(known)
 	}
 	for _, w := range all {
 		slices.SortFunc(w.likeliest, func(a, b *thread) int { return cmp.Compare(b.last, a.last) })
@@ -58,7 +59,7 @@ func newWaiters(t *Trace) []*waiters {
 	return all
 }
 
-func (w *waiters) survey(t *thread) {
+func (w *waiters) note(t *thread) {
 	w.hasAutograd = w.hasAutograd || t.autograd
 	best := hasRanges
 	if len(w.likeliest) > 0 {
@@ -185,15 +186,15 @@ func (w *waiters) soleWaiter(now uint64) *thread {
 		return w.likeliest[0]
 	case len(w.waiting) != 1:
 		return nil
-	case !w.trace.hasFlows && w.hasRival(w.waiting[0], now):
+	case !w.trace.hasFlows && w.hasOtherForwardPass(w.waiting[0], now):
 		return nil
 	}
 	return w.waiting[0]
 }
 
-// hasRival reports whether another thread with a forward pass is still at work. Without
-// flows, nothing shows that such a thread has begun a backward pass that has no seed.
-func (w *waiters) hasRival(t *thread, now uint64) bool {
+// hasOtherForwardPass reports whether another thread that has a forward pass is still running. It may
+// be the waiter: without flows, nothing shows the start of a backward pass that has no Seed.
+func (w *waiters) hasOtherForwardPass(t *thread, now uint64) bool {
 	for _, other := range w.likeliest {
 		if other != t {
 			return other.evidence == hasForwardPass && other.last > now

@@ -67,7 +67,9 @@ func (s *Scanner) read() bool {
 	if len(kept) > cap(s.buf)/2 {
 		s.buf = make([]byte, 0, 2*cap(s.buf))
 	}
-	s.buf, s.offset, s.pos = append(s.buf[:0], kept...), s.offset+int64(s.pos), 0
+	s.buf = append(s.buf[:0], kept...)
+	s.offset += int64(s.pos)
+	s.pos = 0
 	for s.readErr == nil && len(s.buf) == len(kept) {
 		var n int
 		n, s.readErr = s.r.Read(s.buf[len(kept):cap(s.buf)])
@@ -76,12 +78,13 @@ func (s *Scanner) read() bool {
 	return len(s.buf) > len(kept)
 }
 
-// more is read where the input must go on.
+// more is like read, for a place at which the input may not end.
 func (s *Scanner) more() bool {
 	if s.read() {
 		return true
 	}
-	if s.pos = len(s.buf); s.readErr == io.EOF {
+	s.pos = len(s.buf)
+	if s.readErr == io.EOF {
 		s.Fail(io.ErrUnexpectedEOF)
 	} else {
 		s.Fail(s.readErr)
@@ -107,7 +110,8 @@ func (s *Scanner) Peek() byte {
 				return c
 			}
 		}
-		if s.pos = len(buf); !s.more() {
+		s.pos = len(buf)
+		if !s.more() {
 			return 0
 		}
 	}
@@ -130,7 +134,8 @@ func (s *Scanner) End() {
 }
 
 func (s *Scanner) descend() {
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		s.Fail(fmt.Errorf("values are nested deeper than the limit of %d", maxDepth))
 	}
 }
@@ -249,7 +254,8 @@ func (s *Scanner) leave() {
 			i++
 		}
 		s.notePlace(buf[s.pos:i])
-		if s.pos = i; i == len(buf) {
+		s.pos = i
+		if i == len(buf) {
 			if !s.more() {
 				return
 			}
@@ -289,7 +295,8 @@ func (s *Scanner) raw() []byte {
 		rest := s.buf[s.pos:]
 		i := bytes.IndexByte(rest[searched:], '"')
 		if i < 0 {
-			if searched = len(rest); !s.more() {
+			searched = len(rest)
+			if !s.more() {
 				return nil
 			}
 			continue
@@ -298,7 +305,8 @@ func (s *Scanner) raw() []byte {
 		for rest[end-1-slashes] == '\\' {
 			slashes++
 		}
-		if searched = end + 1; slashes%2 == 1 {
+		searched = end + 1
+		if slashes%2 == 1 {
 			continue
 		}
 		if end-1 > MaxString {

@@ -58,7 +58,8 @@ func unescape(out, raw []byte) []byte {
 			continue
 		}
 		c := raw[0]
-		if raw = raw[1:]; c == '\\' && len(raw) > 0 {
+		raw = raw[1:]
+		if c == '\\' && len(raw) > 0 {
 			if i := strings.IndexByte(`"\/bfnrt`, raw[0]); i >= 0 {
 				c, raw = "\"\\/\b\f\n\r\t"[i], raw[1:]
 			}
@@ -109,7 +110,8 @@ func Decimal(text []byte, scale int) (n uint64, ok bool) {
 			}
 			digit = uint64(text[i] - '0')
 		}
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			if digit >= 5 {
 				return n + 1, n < math.MaxUint64
 			}

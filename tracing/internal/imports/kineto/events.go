@@ -167,7 +167,8 @@ func (e *event) isIgnored(categorised bool) bool {
 
 // readTrack reads a tid, which older files write as "-12", "stream 7" or "stream 7 user".
 func (e *event) readTrack(tid []byte) {
-	if tid, e.onStream = bytes.CutPrefix(tid, []byte("stream ")); e.onStream {
+	tid, e.onStream = bytes.CutPrefix(tid, []byte("stream "))
+	if e.onStream {
 		tid, _, _ = bytes.Cut(tid, []byte(" "))
 	}
 	e.tid, _ = jsonscan.Decimal(bytes.TrimPrefix(tid, []byte("-")), 0)
@@ -181,7 +182,7 @@ func (p *Parser) leaveOut(e *event) {
 			fmt.Sprintf("Events of the unknown category %.40q are left out.", e.category))
 		return
 	}
-	p.trace.Lacking, p.hasGPU = true, true
+	p.trace.LostEvents, p.hasGPU = true, true
 	p.trace.Notice(tracing.NoticeIncomplete,
 		fmt.Sprintf("Events of the unknown category %.40q are left out, and may be work: "+
 			"they are on a GPU's stream.", e.category))
@@ -269,19 +270,22 @@ func (p *Parser) add(e *event) {
 	}
 	switch r.Kind {
 	case ingest.Runtime, ingest.Driver, ingest.Overhead:
-		if r.Operation = t.Bytes(e.name); bytes.HasPrefix(e.name, []byte("hip")) {
+		r.Operation = t.Bytes(e.name)
+		if bytes.HasPrefix(e.name, []byte("hip")) {
 			p.process.Vendor = tracing.ROCm
 		}
 	case ingest.Copy:
 		r.Operation = t.Text(string(direction(e.name)))
 	case ingest.Sync:
-		if r.Operation = t.Text(string(wait(e.name))); !e.hasStream || r.Stream == math.MaxUint32 {
+		r.Operation = t.Text(string(wait(e.name)))
+		if !e.hasStream || r.Stream == math.MaxUint32 {
 			r.Stream = 0
 		}
 	case ingest.Memset:
 	case ingest.Range:
 		// A step is a span of the whole process's time.
-		if r.Name = t.Bytes(e.name); bytes.HasPrefix(e.name, stepPrefix) {
+		r.Name = t.Bytes(e.name)
+		if bytes.HasPrefix(e.name, stepPrefix) {
 			r.Flags |= ingest.Everywhere
 		}
 	case ingest.Sample:

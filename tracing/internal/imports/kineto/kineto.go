@@ -57,7 +57,8 @@ func (p *Parser) Member(key string) {
 			p.readDevice(i)
 		}
 	case "baseTimeNanoseconds":
-		if p.trace.Base = s.Uint(); p.trace.Base > ingest.MaxTime {
+		p.trace.Base = s.Uint()
+		if p.trace.Base > ingest.MaxTime {
 			s.Fail(errors.New("baseTimeNanoseconds is out of range"))
 		}
 		p.trace.Unix = p.trace.Unix || p.trace.Base != 0
@@ -77,10 +78,10 @@ func (p *Parser) Member(key string) {
 	case "WARNING", "ERROR":
 		for range s.Array() {
 			if text := s.Text(); dropped.Match(text) {
-				p.trace.Lacking = true
+				p.trace.LostEvents = true
 				p.trace.Notice(tracing.NoticeIncomplete, "Kineto says that CUPTI dropped records.")
 			} else if bytes.Contains(text, []byte("Exceeded max GPU buffer count")) {
-				p.trace.Lacking = true
+				p.trace.LostEvents = true
 				p.trace.Notice(tracing.NoticeIncomplete, "Kineto ran out of buffers and stopped early: "+
 					"profile fewer steps, or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB.")
 			}
@@ -142,7 +143,7 @@ func (p *Parser) Finish() error {
 	case p.otherVendor:
 		return ingest.UnknownKind("a PyTorch trace of an accelerator that is neither NVIDIA's nor AMD's")
 	case whole && !p.hasGPU:
-		p.tellOfNoWork()
+		p.noticeNoWork()
 	}
 	p.describeDevices()
 	p.trace.TracesKernels = true
@@ -150,7 +151,7 @@ func (p *Parser) Finish() error {
 	return p.trace.Err()
 }
 
-func (p *Parser) tellOfNoWork() {
+func (p *Parser) noticeNoWork() {
 	what := "A PyTorch trace"
 	if p.process.HasRank {
 		what = fmt.Sprintf("The PyTorch trace of rank %d", p.process.Rank)

@@ -116,7 +116,8 @@ func (p *processes) placeOnHost(r *ingest.Record, id pid) {
 func (p *processes) add(id pid) uint32 {
 	index := uint32(len(p.list))
 	p.trace.ReserveProcess()
-	p.list, p.indexes[id] = append(p.list, id), index
+	p.list = append(p.list, id)
+	p.indexes[id] = index
 	return index
 }
 
@@ -167,7 +168,8 @@ func (p *processes) finish(common ingest.Process) {
 	if p.guessed {
 		t.Notice(tracing.NoticeEstimated,
 			"The file mixes the events of several processes, and does not say whose a GPU's work is. "+
-				"It was given to the last call with its number: for sure figures, give each process's own file instead.")
+				"It was given to the last call with its number: "+
+				"for sure figures, give each process's own file instead.")
 	}
 }
 

@@ -99,8 +99,8 @@ func (c *clock) noteCall(start int64) {
 	c.firstCall = min(c.firstCall, start)
 }
 
-// isMissing reports whether a time of zero stands for one that was never taken. What a
-// call causes cannot begin before the first call.
+// isMissing reports whether a time of zero means that none was taken. Work cannot begin before the
+// first call.
 func (c *clock) isMissing(start, end int64, isCall bool) bool {
 	return start <= 0 && end == start || start == 0 && !isCall && c.hasCalls && c.firstCall > 0
 }

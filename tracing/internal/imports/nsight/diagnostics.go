@@ -28,8 +28,8 @@ func (p *parser) readDiagnostics() {
 		matters := !named || len(usesGPU) == 0 || usesGPU[globalID(id).process()]
 		message := text.Text()
 		switch {
-		case lostRecords.Match(message) && !p.trace.Lacking:
-			p.trace.Lacking = true
+		case lostRecords.Match(message) && !p.trace.LostEvents:
+			p.trace.LostEvents = true
 			p.trace.Notice(tracing.NoticeIncomplete, fmt.Sprintf("Nsight Systems lost records: %.200q", message))
 		case matters && mayHaveLost.Match(message):
 			p.trace.Notice(tracing.NoticeNotRecorded,

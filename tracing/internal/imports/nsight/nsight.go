@@ -29,7 +29,7 @@ const (
 	rangesTable   = "NVTX_EVENTS"
 )
 
-// signs are tables of which an export has at least one.
+// signs are the tables that identify an export, which has at least one of them.
 var signs = []string{
 	stringsTable, sessionTable, callsTable, kernelsTable, copiesTable, memsetsTable, graphsTable, rangesTable,
 }

@@ -35,7 +35,8 @@ func (p *parser) index(id globalID) uint32 {
 		return 0
 	}
 	index = uint32(len(p.ids))
-	p.processes[id], p.ids = index, append(p.ids, id)
+	p.processes[id] = index
+	p.ids = append(p.ids, id)
 	return index
 }
 

@@ -21,7 +21,8 @@ const (
 // A layout is a kind of CSV file. Releases differ in the columns that it does not name.
 type layout struct {
 	name string
-	// marks tell it from the others, and needs are as necessary.
+	// marks are the columns that tell it from other layouts. needs are further columns that it must
+	// have.
 	marks, needs []string
 	read         func(*csvParser, *ingest.Record)
 }
@@ -124,7 +125,8 @@ func (p *csvParser) add(r *ingest.Record) {
 func (p *csvParser) time(column string) uint64 {
 	n := p.Uint(column)
 	if n >= 1e15 {
-		if p.long++; n%10 == 0 {
+		p.long++
+		if n%10 == 0 {
 			p.round++
 		}
 	}
@@ -161,8 +163,8 @@ func (p *csvParser) describeKernel(r *ingest.Record, kind ingest.Kind) {
 	name := strings.ReplaceAll(p.word("kernel_name"), "\u00a0", " ")
 	r.Kind, r.Name, r.Thread = kind, p.trace.Text(kernelName(name)), 0
 	r.Device, r.Flags, r.Stream = p.agent("agent_id"), tracing.HasDevice, p.Uint("queue_id")
-	r.Registers, r.SharedMemory = uint32(p.Uint("vgpr_count")),
-		uint32(cmp.Or(p.Uint("lds_block_size"), p.Uint("group_segment_size")))
+	r.Registers = uint32(p.Uint("vgpr_count"))
+	r.SharedMemory = uint32(cmp.Or(p.Uint("lds_block_size"), p.Uint("group_segment_size")))
 }
 
 func (p *csvParser) kernel(r *ingest.Record) {
@@ -194,8 +196,8 @@ func (p *csvParser) counter(r *ingest.Record) {
 
 func (p *csvParser) sample(r *ingest.Record) {
 	r.Kind, r.Start, r.Flags = ingest.PCSample, p.time("sample_timestamp"), tracing.HasDevice
-	r.End, r.Operation = r.Start,
-		p.trace.Text(stallReason(p.Uint("wave_issued_instruction") != 0, p.word("stall_reason")))
+	r.End = r.Start
+	r.Operation = p.trace.Text(stallReason(p.Uint("wave_issued_instruction") != 0, p.word("stall_reason")))
 	if p.Has("stall_reason") {
 		p.trace.Notice(tracing.NoticeDetailLost,
 			"rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: "+

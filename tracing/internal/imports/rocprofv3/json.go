@@ -72,7 +72,8 @@ func (p *Parser) Finish() error {
 	}
 	for i := range t.Processes {
 		process := &t.Processes[i]
-		if t.Host = cmp.Or(t.Host, process.Host); process.Host == t.Host {
+		t.Host = cmp.Or(t.Host, process.Host)
+		if process.Host == t.Host {
 			process.Host = ""
 		}
 	}
@@ -147,7 +148,8 @@ func (p *Parser) readProcess() {
 			s.Skip()
 		}
 	}
-	p.tables, p.trace.Processes = append(p.tables, t), append(p.trace.Processes, process)
+	p.tables = append(p.tables, t)
+	p.trace.Processes = append(p.trace.Processes, process)
 }
 
 func (p *Parser) readMetadata(process *tracing.Process) {

@@ -41,7 +41,8 @@ func counterOf(kernel *ingest.Record) ingest.Record {
 
 // setCall goes by the SDK's name for a kind of record, as package rocprof does.
 func setCall(t *ingest.Trace, r *ingest.Record, kind, operation string) {
-	switch r.Operation = t.Text(operation); {
+	r.Operation = t.Text(operation)
+	switch {
 	case strings.HasPrefix(kind, "HIP_RUNTIME_API"):
 		r.Kind = ingest.Runtime
 	case strings.HasPrefix(kind, "HSA_"):
@@ -73,7 +74,8 @@ func setCopy(t *ingest.Trace, r *ingest.Record, direction string, from, to uint6
 	case "DEVICE_TO_HOST":
 		operation = tracing.DeviceToHost
 	case "DEVICE_TO_DEVICE":
-		if operation = tracing.DeviceToDevice; from != to {
+		operation = tracing.DeviceToDevice
+		if from != to {
 			operation = tracing.PeerToPeer
 		}
 	case "HOST_TO_HOST":
@@ -100,7 +102,8 @@ func address(hex string) uint64 {
 // setShape takes a grid that is counted in threads.
 func setShape(r *ingest.Record, grid, block [3]uint64) {
 	for i, size := range block {
-		if r.Block[i] = uint32(size); size != 0 {
+		r.Block[i] = uint32(size)
+		if size != 0 {
 			r.Grid[i] = uint32((grid[i] + size - 1) / size)
 		}
 	}

@@ -55,7 +55,8 @@ func (p *Parser) readRecords(list string) {
 	for range p.s.Array() {
 		*e = entry{reason: e.reason[:0], values: e.values[:0], indexes: e.indexes}
 		e.Kind, e.Process = kind, uint32(len(p.tables))
-		if p.readMembers(e); !p.ok() {
+		p.readMembers(e)
+		if !p.ok() {
 			continue
 		}
 		if !known && !e.timed {
@@ -130,7 +131,10 @@ func (p *Parser) readMembers(e *entry) {
 		default:
 			if !bytes.HasPrefix(key, []byte("arb_state_issue_")) {
 				s.Skip()
-			} else if e.pipes++; p.bit() {
+				continue
+			}
+			e.pipes++
+			if p.bit() {
 				e.busyPipes++
 			}
 		}
@@ -186,7 +190,8 @@ func (p *Parser) readValues(e *entry) {
 		if i, ok := e.indexes[v.id]; ok {
 			e.values[i].sum += v.sum
 		} else if len(e.values) <= ingest.MaxCounters { // One more makes for a notice.
-			e.indexes[v.id], e.values = len(e.values), append(e.values, v)
+			e.indexes[v.id] = len(e.values)
+			e.values = append(e.values, v)
 		}
 	}
 }
@@ -205,7 +210,8 @@ func (p *Parser) add(e *entry) {
 		r.Operation = p.trace.Text(stallReason(e.issued, string(e.reason)))
 	}
 	if r.Kind != ingest.Counted {
-		if add(p.trace, r) && r.Kind == ingest.PCSample && !e.issued && e.pipes > 0 && e.busyPipes == 0 {
+		kept := add(p.trace, r)
+		if kept && r.Kind == ingest.PCSample && !e.issued && e.pipes > 0 && e.busyPipes == 0 {
 			r.Flags |= ingest.NotIssued
 			p.trace.Add(r)
 		}
@@ -221,16 +227,19 @@ func (p *Parser) add(e *entry) {
 // resolve puts names in place of numbers.
 func (p *Parser) resolve(r *ingest.Record) {
 	t, names, node := p.trace, p.tables[r.Process], r.Node
-	switch r.Node = 0; r.Kind {
+	r.Node = 0
+	switch r.Kind {
 	case ingest.Kernel, ingest.Counted:
 		s := names.symbols[r.Code]
-		r.Name, r.Registers = p.named(cmp.Or(names.renames[node], s.name), "kernel", r.Code), s.registers
+		r.Name = p.named(cmp.Or(names.renames[node], s.name), "kernel", r.Code)
+		r.Registers = s.registers
 		r.Flags |= tracing.HasDevice
 	case ingest.Counter:
 		r.Name = p.named(names.counters[r.Code], "counter", r.Code)
 		r.Flags |= p.rates.of(t, r.Name)
 	case ingest.PCSample:
-		if r.Device, r.Flags = names.codeObjects[node], r.Flags|tracing.HasDevice; r.Code == 0 {
+		r.Device, r.Flags = names.codeObjects[node], r.Flags|tracing.HasDevice
+		if r.Code == 0 {
 			r.Detail = t.Text(unknownCode)
 		} else {
 			setPlace(t, r, t.String(at(names.comments, r.Code-1)))

@@ -17,7 +17,8 @@ var (
 	scientific = regexp.MustCompile(`^-?\d(?:[.,](\d+))?[eE]\+?(\d+)$`)
 	oneGroup   = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
 	// grouped has the groups of a whole part, and its fraction.
-	grouped = regexp.MustCompile(`^(-?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))([.,]\d+)?$`)
+	grouped = regexp.MustCompile(`^(-?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))` +
+		`([.,]\d+)?$`)
 )
 
 // plain spells a number with no groups and a decimal point. A single separator before
@@ -57,8 +58,8 @@ func (s *Sheet) Uint(column string) uint64 {
 	}
 	text = s.plain(column, text)
 	n, ok := jsonscan.Decimal([]byte(text), 0)
-	if _, fraction, _ := strings.Cut(text, "."); !ok ||
-		strings.Trim(fraction, "0") != "" && !scientific.MatchString(text) {
+	_, fraction, _ := strings.Cut(text, ".")
+	if !ok || strings.Trim(fraction, "0") != "" && !scientific.MatchString(text) {
 		s.refuse(column, "which is not a whole number")
 	}
 	return n

@@ -59,7 +59,8 @@ type Sheet struct {
 // returns nil if there is none.
 func Open(r io.Reader, head []byte, wanted func(Header) bool) *Sheet {
 	in, lineEnd := &source{r: r}, []byte("\n")
-	if in.onlyCR = !bytes.Contains(head, lineEnd); in.onlyCR {
+	in.onlyCR = !bytes.Contains(head, lineEnd)
+	if in.onlyCR {
 		lineEnd = []byte("\r")
 	}
 	offset, lines := 0, bytes.SplitAfterN(head, lineEnd, maxTitleLines+2)

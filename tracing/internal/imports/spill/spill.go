@@ -108,7 +108,8 @@ func (b *batch) write(out *bufio.Writer) (r result) {
 		}
 		bytes = append(append(bytes, byte(e.end-e.start)), b.data[e.start:e.end]...)
 		_, _ = out.Write(bytes) // Flush reports the error.
-		r.size, last = r.size+int64(len(bytes)), e.key
+		r.size += int64(len(bytes))
+		last = e.key
 	}
 	r.err = out.Flush()
 	return r
@@ -118,8 +119,10 @@ func (b *batch) write(out *bufio.Writer) (r result) {
 func (s *Sorter) flush() {
 	s.wait()
 	if s.file == nil && s.err == nil {
-		if s.file, s.err = os.CreateTemp("", "gpuprof-sort-"); s.err == nil {
-			s.named, s.out = os.Remove(s.file.Name()) != nil, bufio.NewWriterSize(s.file, 64<<10)
+		s.file, s.err = os.CreateTemp("", "gpuprof-sort-")
+		if s.err == nil {
+			s.named = os.Remove(s.file.Name()) != nil
+			s.out = bufio.NewWriterSize(s.file, 64<<10)
 		}
 	}
 	full := s.batch
@@ -141,7 +144,9 @@ func (s *Sorter) wait() {
 	if len(s.ends) > 0 {
 		r.size += s.ends[len(s.ends)-1]
 	}
-	s.ends, s.err, s.written = append(s.ends, r.size), r.err, nil
+	s.ends = append(s.ends, r.size)
+	s.err = r.err
+	s.written = nil
 }
 
 // Sort ends the adding.
@@ -172,7 +177,8 @@ func (s *Sorter) Next() ([]byte, bool) {
 			heap.Pop(&s.runs)
 		}
 	}
-	if s.taken = true; s.err != nil || len(s.runs) == 0 {
+	s.taken = true
+	if s.err != nil || len(s.runs) == 0 {
 		s.Close()
 		return nil, false
 	}
