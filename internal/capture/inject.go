@@ -15,8 +15,10 @@ type Injector interface {
 	// Prepare checks a request before any process starts. It loads no vendor library
 	// that could disturb one. Agent is the path of the shared object.
 	Prepare(r Request, agent string) (Injection, error)
-	// Serve readies the collector of an agent that joins. The agent starts it.
-	Serve(Guest, Request) (Served, error)
+	// Serve readies the collector of an agent that joins, for recordings that need no more than the
+	// request. It starts none: the agent does that when it is given a plan. The plan that Serve
+	// returns is what Served.Plan would return for the same request.
+	Serve(Guest, Request) (s Served, plan []byte, err error)
 }
 
 // Injection is how to make a vendor's runtime load the agent.
@@ -29,13 +31,13 @@ type Injection struct {
 	Notices []string
 }
 
-// Guest is a process whose agent is waiting for orders.
+// Guest is a process whose agent is joining, and waits for gpuprof's operations.
 type Guest struct {
 	Agent
 	ID      uint32
 	Program string
-	// Deferred says that the recording will not start at once, and OnRequest that
-	// the program's own calls start and stop it.
+	// Deferred says that recording will not start at once, or may stop and start again. OnRequest
+	// says that the program's own calls start and stop it.
 	Deferred, OnRequest bool
 }
 
@@ -46,8 +48,12 @@ type Agent interface {
 	Call(operation string, parts ...[]byte) ([]byte, error)
 }
 
-// Served is what is needed to read one guest's spool.
+// Served is what is needed to plan one guest's recordings, and to read its spool.
 type Served interface {
+	// Plan returns what the agent needs to record a request: the collector's plan and the setup text.
+	// It does not talk to the agent, so it works at any time, but only on one goroutine at once. For a
+	// request that needs more than Serve readied, its error wraps backend.ErrLocked.
+	Plan(Request) ([]byte, error)
 	// NewDecoder is for the guest's next recording. It is also given the records
 	// that come before that one begins.
 	NewDecoder() Decoder

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
@@ -93,6 +95,13 @@ type guest struct {
 	driverVersion int32
 	release       *release.Release
 	history       decoder.History
+
+	planner planner
+	// reserved is the request that the process joined with, and hasNVTX whether that connected NVTX.
+	reserved capture.Request
+	hasNVTX  bool
+	// between is the plan for the time between recordings, or nil if nothing stays on then.
+	between *wire.Plan
 }
 
 func handleOf(l *loader.Library) []byte {
@@ -162,12 +171,12 @@ func (g *guest) findCUPTI(driverMajor int) (*loader.Library, error) {
 	return s.FindIn(g)
 }
 
-func (j *injector) Serve(process capture.Guest, request capture.Request) (capture.Served, error) {
-	g := &guest{Guest: process}
+func (j *injector) Serve(process capture.Guest, request capture.Request) (capture.Served, []byte, error) {
+	g := &guest{Guest: process, reserved: request}
 	if err := g.choose(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	p := planner{
+	g.planner = planner{
 		release:       g.release,
 		driverVersion: g.driverVersion,
 		program:       g.Program,
@@ -177,23 +186,58 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 		onRequest:     g.OnRequest,
 		hardware:      &j.hardware,
 	}
+	recording, err := g.planner.plan(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	g.hasNVTX = needsNVTX(recording.trace)
+	if err := g.attach(); err != nil {
+		return nil, nil, err
+	}
+	if g.Deferred {
+		g.between = g.planner.planBetween(request.PCSampling != nil)
+		if err := g.do("watch", g.between.Bytes()); err != nil {
+			return nil, nil, err
+		}
+	}
+	plan, err := g.encode(recording)
+	return g, plan, err
+}
+
+// hardwareOf returns the part of a request that Prepare checks on gpuprof's own CUPTI.
+func hardwareOf(r capture.Request) capture.Request {
+	return capture.Request{Counters: r.Counters, SampleCounters: r.SampleCounters, PCSampling: r.PCSampling}
+}
+
+func notReserved(what string) error {
+	return capture.Errorf(backend.ErrLocked, "cupti: %s not reserved when the program started: "+
+		"start it again, and have gpuprof reserve all that its recordings need", what)
+}
+
+func (g *guest) Plan(request capture.Request) ([]byte, error) {
+	p := g.planner
+	if len(request.Counters.Names)+len(request.SampleCounters.Names) == 0 && request.PCSampling == nil {
+		p.hardware = new(hardware)
+	} else if !reflect.DeepEqual(hardwareOf(request), hardwareOf(g.reserved)) {
+		return nil, notReserved("these settings of counters or PC sampling were")
+	}
 	recording, err := p.plan(request)
 	if err != nil {
 		return nil, err
 	}
+	if needsNVTX(recording.trace) && !g.hasNVTX {
+		return nil, notReserved("markers were")
+	}
+	return g.encode(recording)
+}
+
+// encode returns a recording's plan and setup text, as the agent takes them.
+func (g *guest) encode(recording *recording) ([]byte, error) {
+	if g.between != nil {
+		include(recording.plan, g.between)
+	}
 	text, err := recording.setupText()
-	if err != nil {
-		return nil, err
-	}
-	if err := g.attach(); err != nil {
-		return nil, err
-	}
-	if g.Deferred {
-		if err := g.do("watch", p.planBetween(request.PCSampling != nil).Bytes()); err != nil {
-			return nil, err
-		}
-	}
-	return g, g.do("plan", recording.plan.Bytes(), text)
+	return slices.Concat(recording.plan.Bytes(), text), err
 }
 
 func (g *guest) attach() error {

@@ -132,12 +132,14 @@ static inline void name_thread(const struct gpuprof_spool *spool, uint32_t state
 // backward pass, by filling in the first gradient.
 static inline bool is_seed_kernel(const char *symbol) { return symbol && strstr(symbol, "FillFunctor"); }
 
-// hash_name is FNV-1a.
-static inline uint64_t hash_name(const char *name) {
+// hash_bytes is FNV-1a.
+static inline uint64_t hash_bytes(const char *data, size_t size) {
 	uint64_t hash = 0xcbf29ce484222325;
-	for (; *name; name++)
-		hash = (hash ^ (uint8_t)*name) * 0x100000001b3;
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ (uint8_t)data[i]) * 0x100000001b3;
 	return hash;
 }
+
+static inline uint64_t hash_name(const char *name) { return hash_bytes(name, strlen(name)); }
 
 #endif

@@ -28,17 +28,17 @@ const (
 
 // These fail to compile if Go and C come to disagree on a size.
 var (
-	_ [C.sizeof_struct_roc_plan]byte    = [unsafe.Sizeof(plan{})]byte{}
-	_ [C.sizeof_struct_roc_layout]byte  = [unsafe.Sizeof(layout{})]byte{}
-	_ [C.sizeof_struct_roc_service]byte = [unsafe.Sizeof(service{})]byte{}
-	_ [C.sizeof_struct_roc_orders]byte  = [unsafe.Sizeof(orders{})]byte{}
-	_ [C.sizeof_struct_roc_query]byte   = [unsafe.Sizeof(library.Query{})]byte{}
-	_ [C.sizeof_struct_roc_entry]byte   = [library.EntrySize]byte{}
-	_ [C.sizeof_struct_roc_call]byte    = [decoder.CallSize]byte{}
-	_ [C.sizeof_struct_roc_blob]byte    = [decoder.BlobSize]byte{}
-	_ [C.sizeof_struct_roc_sampler]byte = [unsafe.Sizeof(sampler{})]byte{}
-	_ [C.sizeof_struct_roc_pc]byte      = [decoder.PCSize]byte{}
-	_ [C.ROC_UNLOADED]byte              = [decoder.RecordUnloaded]byte{}
+	_ [C.sizeof_struct_roc_plan]byte        = [unsafe.Sizeof(plan{})]byte{}
+	_ [C.sizeof_struct_roc_layout]byte      = [unsafe.Sizeof(layout{})]byte{}
+	_ [C.sizeof_struct_roc_service]byte     = [unsafe.Sizeof(service{})]byte{}
+	_ [C.sizeof_struct_roc_reservation]byte = [unsafe.Sizeof(reservation{})]byte{}
+	_ [C.sizeof_struct_roc_query]byte       = [unsafe.Sizeof(library.Query{})]byte{}
+	_ [C.sizeof_struct_roc_entry]byte       = [library.EntrySize]byte{}
+	_ [C.sizeof_struct_roc_call]byte        = [decoder.CallSize]byte{}
+	_ [C.sizeof_struct_roc_blob]byte        = [decoder.BlobSize]byte{}
+	_ [C.sizeof_struct_roc_sampler]byte     = [unsafe.Sizeof(sampler{})]byte{}
+	_ [C.sizeof_struct_roc_pc]byte          = [decoder.PCSize]byte{}
+	_ [C.ROC_UNLOADED]byte                  = [decoder.RecordUnloaded]byte{}
 
 	_ [C.sizeof_struct_roc_counter_set]byte = [unsafe.Sizeof(counterSet{})]byte{}
 )

@@ -78,10 +78,10 @@ struct roc_sampler {
 	uint32_t reason_mask, pipes_mask; // within the snapshot
 };
 
-// What the agent is given. Its services follow, and then the setup text.
-struct roc_orders {
-	_Alignas(8) uint32_t services;
-	uint8_t on_request, after_hsa; // the second: gpuprof_rocprof_start_late is needed
+// What the agent configures the SDK with. Its services follow it.
+struct roc_reservation {
+	uint32_t services;
+	uint8_t on_request;
 	struct roc_layout layout;
 	struct roc_plan plan;
 };

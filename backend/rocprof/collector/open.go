@@ -71,7 +71,8 @@ func (b *rocprofBackend) prepare(request capture.Request) (*recording, error) {
 		return nil, configureErr
 	case library.HSAHasStarted():
 		// The SDK would accept, and never see the queues that exist.
-		return nil, locked("HIP or HSA has started already, and its work cannot be traced")
+		return nil, capture.Errorf(backend.ErrLocked,
+			"rocprof: HIP or HSA has started already, and its work cannot be traced: %s", library.OpenEarly)
 	}
 	loader.DefaultEnv(library.RegisterVariable, loaded.SDK.Path)
 	configureErr = configureCollector(layoutOf(loaded.Release), r)

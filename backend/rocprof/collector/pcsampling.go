@@ -65,8 +65,7 @@ func (l *planner) planPCs(trace tracing.Selection, s *tracing.PCSampling) (p pcP
 			return p, err
 		}
 	} else if p = l.reserved.pcs; !p.covers(s) {
-		return p, locked("PC sampling was not reserved with this period and method, " +
-			"and the SDK is configured only once")
+		return p, l.locked("PC sampling was not reserved with this period and method")
 	}
 	best := slices.MinFunc(p.samplers, func(a, b sampler) int { return cmp.Compare(a.method, b.method) })
 	offered := reasonsOf(best.method)

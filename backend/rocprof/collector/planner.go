@@ -105,8 +105,13 @@ func (p *planner) planHardware(r *recording, request capture.Request) (err error
 	return err
 }
 
-func locked(format string, args ...any) error {
-	return capture.Errorf(backend.ErrLocked, "rocprof: "+format+": "+library.OpenEarly, args...)
+// locked is the error for a request that needs more than the SDK was configured with.
+func (p *planner) locked(what string) error {
+	remedy := library.OpenEarly
+	if p.agent {
+		remedy = "start the program again, and have gpuprof reserve all that its recordings need"
+	}
+	return capture.Errorf(backend.ErrLocked, "rocprof: %s, and the SDK is configured only once: %s", what, remedy)
 }
 
 func (p *planner) checkReserved(r *recording) error {
@@ -115,11 +120,11 @@ func (p *planner) checkReserved(r *recording) error {
 	}
 	switch missing := beyond(p.Release, r.plan, p.reserved.plan); {
 	case missing != "":
-		return locked("%s was not reserved, and the SDK is configured only once", missing)
+		return p.locked(missing + " was not reserved")
 	case r.plan.threadTrace && !r.traces.SameHardware(p.reserved.traces):
-		return locked("these thread-trace settings were not reserved, and the SDK is configured only once")
+		return p.locked("these thread-trace settings were not reserved")
 	case r.plan.counters && !r.counters.within(p.reserved.counters.gpus):
-		return locked("these counters were not reserved, and the SDK is configured only once")
+		return p.locked("these counters were not reserved")
 	}
 	return nil
 }

@@ -35,27 +35,41 @@ enum gpuprof_stop {
 	GPUPROF_STOP_EXIT, // the process is exiting: collect, but take nothing apart
 };
 
+// A plan is the agent's own copy of what gpuprof last asked it to record: the vendor's plan, and
+// then the setup text.
+struct gpuprof_plan {
+	void *data;
+	uint32_t size;
+	// is_new says that an earlier plan has been started, and this one has not. What was decided about
+	// kernels under the earlier one no longer holds.
+	bool is_new;
+};
+
 struct gpuprof_agent {
 	const char *vendor;                         // a tracing.Vendor
 	const struct gpuprof_operation *operations; // up to one without a name
 	// Start and stop alternate. The first start may be on the thread that joins.
-	struct gpuprof_failure (*start)(void);
+	struct gpuprof_failure (*start)(struct gpuprof_plan plan);
 	void (*stop)(uint64_t wait_ns, enum gpuprof_stop why);
-	// forked runs in the child of a fork, whose spool takes nothing until it joins anew.
+	// forked runs in the child of a fork. The child's spool refuses every record until it joins again.
 	void (*forked)(void);
 
-	// The spool is ready before the vendor's first operation of gpuprof_agent_join.
+	// The spool is ready before gpuprof_agent_join runs any of the vendor's operations.
 	struct gpuprof_spool spool;
 
 	// The rest is the agent's own.
 	struct gpuprof_control *control;
 	size_t size;
-	_Atomic uint32_t wishes, granted;
+	_Atomic uint32_t requests, served; // counts of the program's requests to the agent's thread
 	_Atomic bool listed, running, wanted, exiting;
 	bool recording;
+	struct gpuprof_plan plan;
+	// These are numbers of plans: the one above, and the last one that was started or failed to start.
+	uint64_t plan_number, tried_number;
+	bool failed; // whether it failed
 };
 
-// gpuprof_agent_join has the process recorded, and reports whether it will be.
+// gpuprof_agent_join connects to gpuprof, and reports whether that will record the process.
 // It is called once, and may be again in a forked child.
 bool gpuprof_agent_join(struct gpuprof_agent *agent);
 // gpuprof_agent_want passes on the program's own request to record or to pause,
@@ -74,7 +88,9 @@ uint32_t gpuprof_agent_reply(char *message, struct gpuprof_failure failure);
 // gpuprof_agent_map and gpuprof_agent_run return an errno.
 int gpuprof_agent_map(struct gpuprof_agent *agent, int file);
 int gpuprof_agent_run(struct gpuprof_agent *agent);
+// gpuprof_agent_orphaned reports whether gpuprof has ended.
 bool gpuprof_agent_orphaned(void);
 void gpuprof_agent_note_unanswered(void);
+void gpuprof_agent_forget_choices(void);
 
 #endif

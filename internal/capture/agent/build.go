@@ -29,7 +29,8 @@ const fileName = "libgpuprof-agent.so"
 //go:embed *.c *.h
 var own embed.FS
 
-// The vendors' runtimes may unload the agent, whose threads and exit handler stay.
+// The flag nodelete is there because a vendor's runtime may unload the agent, whose threads and exit
+// handler stay.
 var flags = []string{
 	"-std=gnu11", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-shared", "-fPIC", "-pthread",
 	"-fvisibility=hidden", "-Wl,-z,nodelete,-z,defs,-z,now", "-Iagent", "-Ispool", "-Iloader",
@@ -58,7 +59,8 @@ func NewSource(backends map[string]fs.FS) (Source, error) {
 	return s, nil
 }
 
-// id is in an agent's file. Go and C share layouts, so no other agent will do.
+// id is a hash of the source, which Build puts into the agent's file. Go and C share layouts, so
+// gpuprof serves only an agent with its own id.
 func (s Source) id() string {
 	digest := sha256.New()
 	_, _ = fmt.Fprint(digest, runtime.GOARCH, flags) // a hash takes everything
@@ -100,7 +102,7 @@ func (s Source) Build(output string) (err error) {
 }
 
 // Find returns the path of this source's agent: the one that came with the program,
-// or else the one in the user's cache, which it builds after a call of building.
+// or else the one in the user's cache, which it builds if need be. It calls building first.
 func (s Source) Find(building func()) (string, error) {
 	id := s.id()
 	var places []string

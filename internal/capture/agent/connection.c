@@ -1,7 +1,7 @@
 //go:build ignore
 
 // The agent's end of a connection to gpuprof: connection_linux.go has the protocol.
-// None is kept open, since a program may close or reuse any descriptor.
+// No connection is kept open, since a program may close or reuse any descriptor.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -17,9 +17,9 @@
 #include "loader.h"
 #include "writer.h"
 
-enum { NAME_SIZE = 16, SECRET_SIZE = 64, SYMBOL_MAX = 64 << 10, PATIENCE_S = 5 };
+enum { NAME_SIZE = 16, SECRET_SIZE = 64, SYMBOL_MAX = 64 << 10, TIMEOUT_S = 5 };
 
-// The build gives the id. gpuprof looks for it in the file, and in each greeting.
+// The build gives the id. gpuprof looks for it in the file, and in each handshake.
 static const char id[] = GPUPROF_AGENT_ID;
 
 // These are read at load, as the program may change its environment later.
@@ -37,12 +37,12 @@ static int dial(void) {
 	int s = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (s < 0)
 		return -errno;
-	struct timeval patience = {.tv_sec = PATIENCE_S};
-	setsockopt(s, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-	setsockopt(s, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+	struct timeval timeout = {.tv_sec = TIMEOUT_S};
+	setsockopt(s, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+	setsockopt(s, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 	socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
 	int error = RETRY(connect(s, (struct sockaddr *)&address, length)) ? errno : 0;
-	// Once gpuprof has gone, anyone can listen under its name.
+	// Once gpuprof has ended, anyone can listen under its name, so the listener must be this user or root.
 	struct ucred peer;
 	length = sizeof peer;
 	if (!error && (getsockopt(s, SOL_SOCKET, SO_PEERCRED, &peer, &length) || (peer.uid != 0 && peer.uid != geteuid())))
@@ -60,9 +60,14 @@ bool gpuprof_agent_orphaned(void) {
 }
 
 static bool transfer(int s, void *data, size_t size, bool out) {
-	for (ssize_t n; size > 0; data = (char *)data + n, size -= n)
-		if ((n = RETRY(out ? send(s, data, size, MSG_NOSIGNAL) : recv(s, data, size, 0))) <= 0)
+	char *at = data;
+	while (size > 0) {
+		ssize_t n = RETRY(out ? send(s, at, size, MSG_NOSIGNAL) : recv(s, at, size, 0));
+		if (n <= 0)
 			return false;
+		at += n;
+		size -= n;
+	}
 	return true;
 }
 
@@ -70,8 +75,8 @@ static bool send_message(int s, void *data, uint32_t size) {
 	return transfer(s, &size, sizeof size, true) && transfer(s, data, size, true);
 }
 
-// greet returns the byte with which gpuprof answers, or -1. A file may come with it.
-static int greet(int s, const char *purpose, const char *subject, int *file) {
+// handshake returns the byte with which gpuprof answers, or -1. A file may come with it.
+static int handshake(int s, const char *purpose, const char *subject, int *file) {
 	char program[PATH_MAX] = "", *text, answer;
 	if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
 		program[0] = 0;
@@ -109,19 +114,40 @@ static uint32_t load(char *message) {
 	return 8 + sprintf(message + 8, "%s", text);
 }
 
+static uint32_t reply_errno(char *message, int32_t error) {
+	memcpy(message, &error, sizeof error);
+	return sizeof error;
+}
+
 static uint32_t perform(struct gpuprof_agent *agent, int file, const char *name, char *message, uint32_t size) {
 	if (!strcmp(name, "load"))
 		return load(message);
 	if (!strcmp(name, "getenv"))
 		return sprintf(message, "%.*s", PATH_MAX, getenv(message) ?: "");
-	if (!strcmp(name, "map") || !strcmp(name, "run")) {
-		*(int32_t *)message = *name == 'm' ? gpuprof_agent_map(agent, file) : gpuprof_agent_run(agent);
-		return sizeof(int32_t);
-	}
+	if (!strcmp(name, "map"))
+		return reply_errno(message, gpuprof_agent_map(agent, file));
+	if (!strcmp(name, "run"))
+		return reply_errno(message, gpuprof_agent_run(agent));
 	for (const struct gpuprof_operation *o = agent->operations; o->name; o++)
 		if (!strcmp(name, o->name))
 			return o->run(message, size);
 	return 0;
+}
+
+// serve_request reports whether the connection is still open.
+static bool serve_request(struct gpuprof_agent *agent, int s, int file, char *message) {
+	struct {
+		uint32_t size;
+		char name[NAME_SIZE];
+	} request;
+	if (!transfer(s, &request, sizeof request, false) || request.size > GPUPROF_MESSAGE_MAX)
+		return false;
+	if (!transfer(s, message, request.size, false))
+		return false;
+	message[request.size] = 0;
+	request.name[NAME_SIZE - 1] = 0;
+	uint32_t size = perform(agent, file, request.name, message, request.size);
+	return send_message(s, message, size);
 }
 
 bool gpuprof_agent_join(struct gpuprof_agent *agent) {
@@ -129,16 +155,9 @@ bool gpuprof_agent_join(struct gpuprof_agent *agent) {
 	if (s < 0)
 		return false;
 	char *message = malloc(GPUPROF_MESSAGE_MAX + 1);
-	struct {
-		uint32_t size;
-		char name[NAME_SIZE];
-	} request;
-	bool open = message && greet(s, "join", agent->vendor, &file) > 0;
-	while (open && transfer(s, &request, sizeof request, false) && request.size <= GPUPROF_MESSAGE_MAX &&
-	       transfer(s, message, request.size, false)) {
-		message[request.size] = request.name[NAME_SIZE - 1] = 0;
-		open = send_message(s, message, perform(agent, file, request.name, message, request.size));
-	}
+	bool open = message && handshake(s, "join", agent->vendor, &file) > 0;
+	while (open)
+		open = serve_request(agent, s, file, message);
 	free(message);
 	if (file >= 0)
 		close(file);
@@ -146,26 +165,45 @@ bool gpuprof_agent_join(struct gpuprof_agent *agent) {
 	return agent->running;
 }
 
-bool gpuprof_agent_chooses(const char *symbol) {
-	// An entry is a name's hash, with the answer in its lowest bit.
-	enum { ENTRIES = 1 << 14, PROBES = 16 };
-	static _Atomic uint64_t answers[ENTRIES];
-	static _Atomic bool unanswered;
-	uint64_t hash = hash_name(symbol ?: "");
-	uint64_t key = hash << 2 | 2;
-	_Atomic uint64_t *entry = NULL;
-	for (int i = 0; i < PROBES && (!entry || *entry); i++)
-		if ((*(entry = &answers[((hash >> 32) + i) % ENTRIES]) & ~1ull) == key)
-			return *entry & 1;
+// gpuprof's answers are kept by the hash of the kernel's name, with the answer in the lowest bit.
+enum { ANSWERS = 1 << 14, PROBES = 16 };
+static _Atomic uint64_t answers[ANSWERS];
+
+void gpuprof_agent_forget_choices(void) {
+	for (int i = 0; i < ANSWERS; i++)
+		if (answers[i])
+			answers[i] = 0;
+}
+
+// ask returns gpuprof's answer, or -1 if there is none.
+static int ask(const char *symbol) {
+	static _Atomic bool unanswered; // once it is set nothing more is asked, so that only one launch waits in vain
 	int s = unanswered ? -1 : dial(), file = -1, answer = -1;
 	if (s >= 0) {
-		if ((answer = greet(s, "choose", symbol ?: "", &file)) < 0)
-			unanswered = true; // so that only one launch waits in vain
+		answer = handshake(s, "choose", symbol, &file);
+		if (answer < 0)
+			unanswered = true;
 		close(s);
 	}
+	if (answer < 0 && s != -ECONNREFUSED) // a refusal says that the recording is over
+		gpuprof_agent_note_unanswered();
+	return answer;
+}
+
+bool gpuprof_agent_chooses(const char *symbol) {
+	symbol = symbol ?: "";
+	uint64_t hash = hash_name(symbol), key = hash << 2 | 2;
+	_Atomic uint64_t *entry = NULL;
+	for (int i = 0; i < PROBES; i++) {
+		entry = &answers[((hash >> 32) + i) % ANSWERS];
+		uint64_t known = *entry;
+		if ((known & ~1ull) == key)
+			return known & 1;
+		if (!known)
+			break;
+	}
+	int answer = ask(symbol);
 	if (answer >= 0)
 		*entry = key | (answer > 0);
-	else if (s != -ECONNREFUSED) // which says that the recording is over
-		gpuprof_agent_note_unanswered();
 	return answer > 0;
 }

@@ -18,14 +18,14 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
-// An agent connects, sends a greeting, and gets one byte for an answer. Then it
-// replies to requests until the connection closes. A greeting or a reply is a 32-bit
+// An agent connects, sends a handshake, and gets one byte for an answer. Then it
+// replies to requests until the connection closes. A handshake or a reply is a 32-bit
 // size and that many bytes; a request has the operation's name between the two.
 const (
 	nameSize   = 16
 	messageMax = 1 << 20
-	// patience is for a whole conversation, in which a library may load from a slow disk.
-	patience = 2 * time.Minute
+	// timeout is for a whole connection, in which a library may load from a slow disk.
+	timeout = 2 * time.Minute
 )
 
 var le = binary.LittleEndian
@@ -56,8 +56,8 @@ const (
 	Choose Purpose = "choose"
 )
 
-// Caller is an agent that has connected. It is a capture.Agent.
-type Caller struct {
+// Conn is an agent that has connected. It is a capture.Agent.
+type Conn struct {
 	Purpose Purpose
 	Subject string
 	Process uint32
@@ -70,20 +70,24 @@ type Caller struct {
 	err  error // the first, after which the two ends are out of step
 }
 
-// Greet returns nil for a connection that is not from one of this listener's agents.
-func (l *Listener) Greet(conn *net.UnixConn) *Caller {
-	c := &Caller{conn: conn, err: conn.SetDeadline(time.Now().Add(patience))}
+// Handshake reads who has connected, and why. It returns nil for a connection that is not from
+// one of this listener's agents.
+func (l *Listener) Handshake(conn *net.UnixConn) *Conn {
+	c := &Conn{conn: conn, err: conn.SetDeadline(time.Now().Add(timeout))}
 	fields := strings.SplitN(string(c.receive()), "\x00", 6)
 	if len(fields) < 6 || subtle.ConstantTimeCompare([]byte(fields[0]), []byte(l.secret)) == 0 {
 		return nil
 	}
 	process, _ := strconv.ParseUint(fields[3], 10, 32) // it is only a label
-	c.Stale, c.Purpose, c.Process, c.Program, c.Subject = fields[1] != l.id, Purpose(fields[2]), uint32(process),
-		filepath.Base(fields[4]), fields[5]
+	c.Stale = fields[1] != l.id
+	c.Purpose = Purpose(fields[2])
+	c.Process = uint32(process)
+	c.Program = filepath.Base(fields[4])
+	c.Subject = fields[5]
 	return c
 }
 
-func (c *Caller) receive() []byte {
+func (c *Conn) receive() []byte {
 	var size uint32
 	if c.err == nil {
 		c.err = binary.Read(c.conn, le, &size)
@@ -100,16 +104,16 @@ func (c *Caller) receive() []byte {
 }
 
 // Answer comes first. Operations can follow a yes.
-func (c *Caller) Answer(yes bool) { c.answer(yes, nil) }
+func (c *Conn) Answer(yes bool) { c.answer(yes, nil) }
 
-func (c *Caller) answer(yes bool, rights []byte) {
+func (c *Conn) answer(yes bool, rights []byte) {
 	answer, _ := binary.Append(nil, le, yes) // a bool has a fixed size
 	_, _, err := c.conn.WriteMsgUnix(answer, rights, nil)
 	c.err = cmp.Or(c.err, err)
 }
 
 // Call is part of capture.Agent.
-func (c *Caller) Call(operation string, parts ...[]byte) ([]byte, error) {
+func (c *Conn) Call(operation string, parts ...[]byte) ([]byte, error) {
 	payload := slices.Concat(parts...)
 	request := make([]byte, 4+nameSize)
 	le.PutUint32(request, uint32(len(payload)))
@@ -121,8 +125,8 @@ func (c *Caller) Call(operation string, parts ...[]byte) ([]byte, error) {
 	return reply, c.Err()
 }
 
-// Err tells whether the conversation broke off.
-func (c *Caller) Err() error {
+// Err tells whether the connection broke off.
+func (c *Conn) Err() error {
 	if c.err != nil {
 		return fmt.Errorf("it ended or stopped answering while its agent started: %w", c.err)
 	}
@@ -130,7 +134,7 @@ func (c *Caller) Err() error {
 }
 
 // Load is part of capture.Agent.
-func (c *Caller) Load(name string, onlyIfLoaded bool) (*loader.Library, error) {
+func (c *Conn) Load(name string, onlyIfLoaded bool) (*loader.Library, error) {
 	flag, _ := binary.Append(nil, le, onlyIfLoaded) // as in answer
 	reply, err := c.Call("load", flag, []byte(name))
 	switch {
@@ -145,7 +149,7 @@ func (c *Caller) Load(name string, onlyIfLoaded bool) (*loader.Library, error) {
 }
 
 // Getenv is part of capture.Agent. A failure shows in the next call.
-func (c *Caller) Getenv(name string) string {
+func (c *Conn) Getenv(name string) string {
 	value, _ := c.Call("getenv", []byte(name))
 	return string(value)
 }

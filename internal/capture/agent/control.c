@@ -1,8 +1,8 @@
 //go:build ignore
 
-// When the agent records. One thread starts and stops, so that a thread of the
-// program only ever waits for it, and for a bounded time: the program may call
-// exit from a signal handler, with the vendor's locks held.
+// Decides when the agent records, and with which plan. A thread of the agent's starts and stops the
+// collector. The program's threads only wait for that thread, and for a bounded time, because the
+// program may call exit from a signal handler while it holds the vendor's locks.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -16,49 +16,81 @@
 #include <unistd.h>
 
 #include "agent.h"
+#include "control.h"
+#include "writer.h"
 
-// The shared memory is this, then the ring. shared_linux.go describes it too.
-struct gpuprof_control {
-	// The thread holds this robust mutex, so the kernel marks it if the process dies.
-	_Alignas(64) pthread_mutex_t alive;
-	// gpuprof writes these.
-	_Alignas(64) _Atomic uint64_t from;
-	_Atomic uint64_t until, heartbeat, on_request;
-	// The agent writes these.
-	_Atomic uint64_t done;
-	uint64_t failure_size;
-	char failure[128];
-	_Atomic uint64_t unanswered;
-};
-_Static_assert(offsetof(struct gpuprof_control, failure) == 112, "shared_linux.go has this offset");
-
-enum { CONTROL_SIZE = 4096, VENDORS = 2, POLL_US = 100 };
+enum { VENDORS = 2, POLL_US = 100 };
 static const uint64_t second = 1000000000, period = second / 10;
 // How long a stop waits for the GPU, and how long the program waits for a stop.
 static const uint64_t gpu_wait = second, longest_wait = 3 * second;
 
 static struct gpuprof_agent *_Atomic agents[VENDORS];
 
-static bool due(struct gpuprof_agent *a, uint64_t now) {
-	return now >= a->control->from && now < a->control->until && (a->wanted || !a->control->on_request);
+// take_plan copies gpuprof's plan if that has changed, and returns an errno. The collector only ever
+// sees a copy whose checksum is right, so neither a write by gpuprof during the copy nor a stray one
+// by the program can hand it a mixed plan. After a failure the agent keeps the plan that it had.
+static int take_plan(struct gpuprof_agent *a) {
+	uint64_t number = a->control->plan_number;
+	uint64_t size = a->control->plan_size;
+	if (number == a->plan_number)
+		return 0;
+	if (size > GPUPROF_PLAN_ROOM)
+		return EBADMSG;
+	char *copy = malloc(size + 1);
+	if (!copy)
+		return ENOMEM;
+	memcpy(copy, (char *)a->control + a->size - GPUPROF_PLAN_ROOM, size);
+	if ((hash_bytes(copy, size) ^ number) != a->control->plan_checksum) {
+		free(copy);
+		return EBADMSG;
+	}
+	free(a->plan.data);
+	a->plan = (struct gpuprof_plan){.data = copy, .size = size};
+	a->plan_number = number;
+	return 0;
+}
+
+static bool should_record(struct gpuprof_agent *a, uint64_t now) {
+	bool has_plan = a->plan.size > 0 && !(a->failed && a->tried_number == a->plan_number);
+	bool scheduled = now >= a->control->from && now < a->control->until;
+	return has_plan && scheduled && (a->wanted || !a->control->on_request);
 }
 
 static void start(struct gpuprof_agent *a) {
-	struct gpuprof_failure failure = a->start();
-	a->recording = !failure.call;
+	a->plan.is_new = a->tried_number && a->tried_number != a->plan_number;
+	a->tried_number = a->plan_number;
+	if (a->plan.is_new)
+		gpuprof_agent_forget_choices();
+	struct gpuprof_failure failure = a->start(a->plan);
+	a->failed = failure.call;
+	a->recording = !a->failed;
 	a->control->failure_size = gpuprof_agent_reply(a->control->failure, failure);
 }
 
-// step brings the recording in line with what is wanted, and reports whether it is over.
+// step starts or stops the collector as the schedule, the plan and the program now ask. It reports
+// whether the agent has finished for good.
 static bool step(struct gpuprof_agent *a, uint64_t now, bool orphaned) {
-	bool exiting = a->exiting, over = exiting || orphaned || now >= a->control->until || a->control->failure_size;
-	if (a->recording && (over || !due(a, now))) {
+	bool exiting = a->exiting;
+	bool over = exiting || orphaned || now >= a->control->until || (a->failed && !a->control->on_demand);
+	if (!over)
+		take_plan(a); // after a failure, the next step tries again
+	bool replaced = a->tried_number != a->plan_number;
+	if (a->recording && (over || replaced || !should_record(a, now))) {
 		a->stop(gpu_wait, exiting ? GPUPROF_STOP_EXIT : over ? GPUPROF_STOP_LAST : GPUPROF_STOP_PAUSE);
 		a->recording = false;
-	} else if (!a->recording && !over && due(a, now)) {
-		start(a);
 	}
+	if (!a->recording && !over && should_record(a, now))
+		start(a);
+	a->control->applied = a->plan_number;
 	return over;
+}
+
+// await_request sleeps until the program makes another request or the schedule says something else,
+// and for a period at most.
+static void await_request(struct gpuprof_agent *a, uint32_t last_request, uint64_t now) {
+	uint64_t next = now < a->control->from ? a->control->from : a->control->until;
+	struct timespec timeout = {.tv_nsec = next - now < period ? next - now : period};
+	syscall(SYS_futex, &a->requests, FUTEX_WAIT_PRIVATE, last_request, &timeout, NULL, 0);
 }
 
 static void *run(void *argument) {
@@ -66,24 +98,25 @@ static void *run(void *argument) {
 	struct gpuprof_control *control = a->control;
 	pthread_setname_np(pthread_self(), "gpuprof-agent");
 	pthread_mutex_lock(&control->alive);
-	a->granted = a->wishes;
+	a->served = a->requests;
 	while (!a->running)
 		usleep(POLL_US);
 
-	for (uint64_t heartbeat = 0, checked = gpuprof_now();;) {
-		uint32_t wish = a->wishes;
-		uint64_t now = gpuprof_now(), nap = period;
+	uint64_t heartbeat = 0, checked = gpuprof_now();
+	for (;;) {
+		uint32_t request = a->requests;
+		uint64_t now = gpuprof_now();
 		bool orphaned = false;
 		if (now - checked > second) {
 			orphaned = heartbeat == control->heartbeat && gpuprof_agent_orphaned();
-			heartbeat = control->heartbeat, checked = now;
+			heartbeat = control->heartbeat;
+			checked = now;
 		}
-		if (step(a, now, orphaned))
+		bool over = step(a, now, orphaned);
+		if (over)
 			break;
-		a->granted = wish;
-		uint64_t next = now < control->from ? control->from : control->until;
-		nap = next - now < nap ? next - now : nap;
-		syscall(SYS_futex, &a->wishes, FUTEX_WAIT_PRIVATE, wish, &(struct timespec){.tv_nsec = nap}, NULL, 0);
+		a->served = request;
+		await_request(a, request, now);
 	}
 	control->done = true;
 	pthread_mutex_unlock(&control->alive);
@@ -91,22 +124,29 @@ static void *run(void *argument) {
 	return NULL;
 }
 
-static void wish(struct gpuprof_agent *a) {
-	uint32_t mine = ++a->wishes;
-	syscall(SYS_futex, &a->wishes, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-	for (uint64_t since = gpuprof_now();
-	     a->running && (int32_t)(a->granted - mine) < 0 && gpuprof_now() - since < longest_wait;)
+// request_step wakes the agent's thread, and waits until that has taken a step.
+static void request_step(struct gpuprof_agent *a) {
+	uint32_t mine = ++a->requests;
+	syscall(SYS_futex, &a->requests, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+	uint64_t since = gpuprof_now();
+	while (a->running && (int32_t)(a->served - mine) < 0 && gpuprof_now() - since < longest_wait)
 		usleep(POLL_US);
 }
 
 void gpuprof_agent_want(struct gpuprof_agent *a, bool recording) {
-	if (a->running && a->control->on_request && atomic_exchange(&a->wanted, recording) != recording)
-		wish(a);
+	if (!a->running || !a->control->on_request)
+		return;
+	bool before = atomic_exchange(&a->wanted, recording);
+	if (before != recording)
+		request_step(a);
 }
 
 void gpuprof_agent_finish(struct gpuprof_agent *a) {
-	if (a->running && !atomic_exchange(&a->exiting, true))
-		wish(a);
+	if (!a->running)
+		return;
+	bool already = atomic_exchange(&a->exiting, true);
+	if (!already)
+		request_step(a);
 }
 
 void gpuprof_agent_note_unanswered(void) {
@@ -123,7 +163,8 @@ static void on_process_exit(void) {
 
 static void exit_first(void) { atexit(on_process_exit); }
 
-// Zeroed memory is a ring without room.
+// A child must not write to its parent's spool. It gets zeroed memory in its place, which is a ring
+// without room.
 static void on_fork(void) {
 	for (int i = 0; i < VENDORS; i++) {
 		struct gpuprof_agent *a = agents[i];
@@ -139,23 +180,28 @@ static void on_fork(void) {
 // The file is sealed against shrinking, so the mapping cannot raise SIGBUS.
 int gpuprof_agent_map(struct gpuprof_agent *a, int file) {
 	struct stat status;
-	char *memory = fstat(file, &status)
-	                   ? MAP_FAILED
-	                   : mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+	if (fstat(file, &status))
+		return errno;
+	char *memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
 	if (memory == MAP_FAILED)
 		return errno;
 	madvise(memory, status.st_size, MADV_DONTDUMP);
-	a->control = (struct gpuprof_control *)memory, a->size = status.st_size;
-	gpuprof_spool_attach(&a->spool, memory + CONTROL_SIZE);
+	a->control = (struct gpuprof_control *)memory;
+	a->size = status.st_size;
+	// A forked child forgets its parent's plan. It does not free it, as the fork may have come within take_plan.
+	a->plan = (struct gpuprof_plan){0};
+	a->plan_number = a->tried_number = 0;
+	a->failed = false;
+	gpuprof_spool_attach(&a->spool, memory + GPUPROF_CONTROL_SIZE);
 	a->spool.exit_first = exit_first;
+
+	bool listed = atomic_exchange(&a->listed, true);
+	if (listed)
+		return 0;
 	static _Atomic int count;
-	if (!atomic_exchange(&a->listed, true)) {
-		int i = count++;
-		agents[i] = a;
-		if (i == 0)
-			return pthread_atfork(NULL, NULL, on_fork);
-	}
-	return 0;
+	int i = count++;
+	agents[i] = a;
+	return i == 0 ? pthread_atfork(NULL, NULL, on_fork) : 0;
 }
 
 int gpuprof_agent_run(struct gpuprof_agent *a) {
@@ -167,14 +213,18 @@ int gpuprof_agent_run(struct gpuprof_agent *a) {
 	pthread_mutexattr_destroy(&robust);
 
 	pthread_t thread;
-	a->granted = a->wishes - 1;
-	if (error || (error = gpuprof_start_thread(&thread, run, a)))
+	a->served = a->requests - 1; // until the thread holds the mutex
+	if (!error)
+		error = take_plan(a);
+	if (!error)
+		error = gpuprof_start_thread(&thread, run, a);
+	if (error)
 		return error;
 	pthread_detach(thread);
 	// The first start is here, so that the program's first launch comes after it.
-	if (due(a, gpuprof_now()))
+	if (should_record(a, gpuprof_now()))
 		start(a);
-	while (a->granted != a->wishes)
+	while (a->served != a->requests)
 		usleep(POLL_US);
 	// The vendor has registered its exit handlers by now, so this one runs first.
 	exit_first();

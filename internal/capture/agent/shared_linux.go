@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -14,6 +15,7 @@ import (
 
 const (
 	controlSize = 4096
+	planRoom    = 1 << 20
 	// ringSize is as for a recording within a process.
 	ringSize = 8 << 20
 	// The kernel sets this bit in a robust mutex whose thread has died.
@@ -22,34 +24,40 @@ const (
 
 // control is struct gpuprof_control.
 type control struct {
-	alive                atomic.Uint32
-	_                    [60]byte
-	from, until          atomic.Int64
-	heartbeat, onRequest atomic.Uint64
-	done, failureSize    atomic.Uint64
-	failure              [128]byte
-	unanswered           atomic.Uint64
+	alive                              atomic.Uint32
+	_                                  [60]byte
+	from, until                        atomic.Int64
+	heartbeat, onRequest, onDemand     atomic.Uint64
+	planNumber, planSize, planChecksum atomic.Uint64
+	done, unanswered, applied          atomic.Uint64
+	failureSize                        atomic.Uint64
+	failure                            [128]byte
 }
 
-// Schedule says when an agent records.
+// Schedule says when an agent may record. It does so only while it also has a plan: see Shared.Start.
 type Schedule struct {
 	// From and Until are on the recording's clock.
 	From, Until int64
 	// OnRequest says to record only while the program asks for it too.
 	OnRequest bool
+	// OnDemand says that gpuprof will start and stop recordings as it goes. The agent then outlives
+	// a start that fails, and waits for the next plan.
+	OnDemand bool
 }
 
 // Shared is the memory that gpuprof shares with one agent. It has no name in any
-// file system, and goes when both have let go of it. Its other process can write
+// file system, and goes when both have unmapped it. The other process can write
 // anything to it at any time.
 type Shared struct {
 	Ring    *spool.Ring
 	memory  []byte
 	control *control
+	// planNumber is not read back from the memory.
+	planNumber uint64
 }
 
-// Share answers a Join with the agent's memory.
-func (c *Caller) Share(schedule Schedule) (*Shared, error) {
+// Share answers a Join, and has the agent map the memory that it will share with gpuprof.
+func (c *Conn) Share(schedule Schedule) (*Shared, error) {
 	file, err := unix.MemfdCreate("gpuprof-spool", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, fmt.Errorf("create its spool: %w", err)
@@ -64,6 +72,9 @@ func (c *Caller) Share(schedule Schedule) (*Shared, error) {
 	if schedule.OnRequest {
 		s.control.onRequest.Store(1)
 	}
+	if schedule.OnDemand {
+		s.control.onDemand.Store(1)
+	}
 	c.answer(true, unix.UnixRights(file))
 	if err := c.do("map", "map its spool"); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -74,7 +85,7 @@ func (c *Caller) Share(schedule Schedule) (*Shared, error) {
 // A mapped file that shrinks or runs out of room raises SIGBUS, so this one is
 // allocated whole and sealed.
 func newShared(file int) (*Shared, error) {
-	size := controlSize + spool.Size(ringSize)
+	size := controlSize + spool.Size(ringSize) + planRoom
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Fallocate(file, 0, 0, int64(size))
@@ -92,15 +103,46 @@ func newShared(file int) (*Shared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Shared{Ring: spool.Over(memory[controlSize:]), memory: memory,
-		control: (*control)(unsafe.Pointer(&memory[0]))}, nil
+	ring := spool.Over(memory[controlSize : size-planRoom])
+	return &Shared{Ring: ring, memory: memory, control: (*control)(unsafe.Pointer(&memory[0]))}, nil
 }
 
-// Run ends a Join: the agent goes on by its schedule.
-func (c *Caller) Run() error { return c.do("run", "start a thread in it") }
+// Start has the agent record with a plan from capture.Served, whenever its schedule allows. If it is
+// recording already, it ends that recording and begins another. An agent takes a plan that was given
+// before Run at once, and a later one within a tenth of a second, unless yet another has replaced it.
+//
+// Start, Stop and Applied are for one goroutine at a time.
+func (s *Shared) Start(plan []byte) error {
+	if len(plan) > planRoom {
+		return fmt.Errorf("its plan takes %d bytes, and there is room for %d", len(plan), planRoom)
+	}
+	s.setPlan(plan)
+	return nil
+}
+
+// Stop has the agent end its recording, and wait for the next Start.
+func (s *Shared) Stop() { s.setPlan(nil) }
+
+// The agent may be copying the last plan meanwhile. It then finds the checksum wrong, and tries again.
+func (s *Shared) setPlan(plan []byte) {
+	s.planNumber++
+	hash := fnv.New64a()
+	hash.Write(plan)
+	copy(s.memory[len(s.memory)-planRoom:], plan)
+	s.control.planSize.Store(uint64(len(plan)))
+	s.control.planChecksum.Store(hash.Sum64() ^ s.planNumber)
+	s.control.planNumber.Store(s.planNumber)
+}
+
+// Applied reports whether the agent has acted on the last Start or Stop. By then the recording before
+// has its last record in the spool, and the new one, if the schedule allows it, has begun or has its Failure.
+func (s *Shared) Applied() bool { return s.control.applied.Load() == s.planNumber }
+
+// Run ends a Join. From then on the agent follows its schedule and its plan.
+func (c *Conn) Run() error { return c.do("run", "start a thread in it") }
 
 // do runs an operation whose reply is an errno.
-func (c *Caller) do(operation, what string) error {
+func (c *Conn) do(operation, what string) error {
 	reply, err := c.Call(operation)
 	if err == nil && len(reply) == 4 && le.Uint32(reply) != 0 {
 		err = fmt.Errorf("%s: %w: raise the process's limits", what, syscall.Errno(le.Uint32(reply)))
@@ -118,14 +160,14 @@ func (s *Shared) Over() bool {
 // End asks the agent to finish, which it notices within a tenth of a second.
 func (s *Shared) End() { s.control.until.Store(0) }
 
-// Failure is why the collector could not start, for capture.FailureIn.
+// Failure is why the collector could not start the last time it tried, for capture.FailureIn.
 func (s *Shared) Failure() []byte {
 	failure := s.control.failure
 	return failure[:min(s.control.failureSize.Load(), uint64(len(failure)))]
 }
 
-// Unanswered reports whether the agent passed a kernel over, for want of an answer to Choose.
+// Unanswered reports whether the agent skipped a kernel because its Choose got no answer.
 func (s *Shared) Unanswered() bool { return s.control.unanswered.Load() != 0 }
 
-// Close lets go of the memory, and so of the Ring.
+// Close unmaps the memory, and with it the Ring.
 func (s *Shared) Close() error { return unix.Munmap(s.memory) }

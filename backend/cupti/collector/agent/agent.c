@@ -5,7 +5,6 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "agent.h"
 #include "../guard.h"
@@ -14,9 +13,6 @@
 
 static struct collector *const c = &gpuprof_cupti;
 static struct gpuprof_agent agent;
-
-static struct plan *plan; // and the setup text after it
-static uint32_t setup_size;
 
 static struct gpuprof_failure convert(struct failure f) {
 	return (struct gpuprof_failure){f.call, f.result, f.argument};
@@ -62,15 +58,10 @@ static uint32_t watch(char *message, uint32_t size) {
 	return gpuprof_agent_reply(message, convert(gpuprof_cupti_watch((struct plan *)message)));
 }
 
-static uint32_t keep_plan(char *message, uint32_t size) {
-	if (!(plan = malloc(size)))
-		return gpuprof_agent_reply(message, (struct gpuprof_failure){"malloc", CUPTI_ERROR_OUT_OF_MEMORY, 0});
-	memcpy(plan, message, size);
-	setup_size = size - sizeof *plan;
-	return 0;
+static struct gpuprof_failure start(struct gpuprof_plan given) {
+	const struct plan *plan = given.data;
+	return convert(gpuprof_cupti_start(plan, (const char *)(plan + 1), given.size - sizeof *plan));
 }
-
-static struct gpuprof_failure start(void) { return convert(gpuprof_cupti_start(plan, (char *)(plan + 1), setup_size)); }
 
 static void stop(uint64_t wait_ns, enum gpuprof_stop why) {
 	if (why == GPUPROF_STOP_LAST)
@@ -89,8 +80,7 @@ static void forked(void) {
 static struct gpuprof_agent agent = {
     .vendor = "cuda",
     .operations =
-        (struct gpuprof_operation[]){
-            {"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {"plan", keep_plan}, {0}},
+        (struct gpuprof_operation[]){{"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {0}},
     .start = start,
     .stop = stop,
     .forked = forked,

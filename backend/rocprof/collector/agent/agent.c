@@ -1,5 +1,4 @@
-// The agent's AMD part: a tool of rocprofiler-sdk's. inject.go asks for these
-// operations.
+// The agent's AMD part, which is a tool of rocprofiler-sdk. inject.go calls its operations.
 
 #define _GNU_SOURCE
 #include <stdlib.h>
@@ -16,16 +15,20 @@ enum { POLL_US = 200, JOIN_POLLS = 15000 };
 static uint32_t version;
 static _Atomic bool hsa_running, hsa_inherited;
 
-static struct roc_orders *orders; // then its services, then the setup text
-static uint32_t orders_size;
-static struct roc_service *services(void) { return (struct roc_service *)(orders + 1); }
-
-// A device's thread trace cannot start before HSA does. Counters must not: the SDK
-// runs a thread for them, which a forked child would wait for in vain.
+// A device's thread trace cannot start before HSA does. Counters must not, since the SDK runs a
+// thread for them, and a forked child would wait for that thread for ever. If either was reserved,
+// a recording that begins before HSA starts it late.
+static bool needs_hsa;
 static _Atomic enum { LATE_OFF, LATE_DUE, LATE_STARTING } late;
 
+// claim_late_start reports whether a late start was due. Only one caller is told so.
+static bool claim_late_start(unsigned next) {
+	return atomic_compare_exchange_strong(&late, &(unsigned){LATE_DUE}, next);
+}
+
 static void start_late(void) {
-	if (hsa_running && atomic_compare_exchange_strong(&late, &(unsigned){LATE_DUE}, LATE_STARTING)) {
+	bool claimed = hsa_running && claim_late_start(LATE_STARTING);
+	if (claimed) {
 		gpuprof_rocprof_start_late();
 		late = LATE_OFF;
 	}
@@ -33,13 +36,16 @@ static void start_late(void) {
 
 static struct gpuprof_failure convert(struct roc_failure f) { return (struct gpuprof_failure){f.call, f.status, 0}; }
 
-static struct gpuprof_failure start(void) {
-	char *setup = (char *)(services() + orders->services);
+static struct gpuprof_failure start(struct gpuprof_plan given) {
+	struct roc_plan *plan = given.data;
+	if (given.is_new)
+		gpuprof_rocprof_forget_kernels();
 	// With HSA running there may be kernels, and then the collector's order of starts matters.
-	bool deferred = orders->after_hsa && !hsa_running;
-	if (orders->after_hsa)
-		*(c->set_count ? &orders->plan.counters : &orders->plan.thread_trace) = !deferred;
-	struct roc_failure failure = gpuprof_rocprof_start(&orders->plan, setup, (char *)orders + orders_size - setup);
+	uint8_t *service = c->set_count ? &plan->counters : &plan->thread_trace;
+	bool wanted = *service, deferred = wanted && needs_hsa && !hsa_running;
+	*service = wanted && !deferred;
+	struct roc_failure failure = gpuprof_rocprof_start(plan, (char *)(plan + 1), given.size - sizeof *plan);
+	*service = wanted;
 	if (!failure.call && deferred) {
 		late = LATE_DUE;
 		start_late();
@@ -48,18 +54,23 @@ static struct gpuprof_failure start(void) {
 }
 
 static void stop(uint64_t wait_ns, enum gpuprof_stop why) {
-	while (!atomic_compare_exchange_strong(&late, &(unsigned){LATE_DUE}, LATE_OFF) && late != LATE_OFF)
+	// A late start that is due is called off, and one that is under way is waited for.
+	while (!claim_late_start(LATE_OFF) && late != LATE_OFF)
 		usleep(POLL_US);
-	(why == GPUPROF_STOP_EXIT ? gpuprof_rocprof_leave : gpuprof_rocprof_stop)(wait_ns);
+	if (why == GPUPROF_STOP_EXIT)
+		gpuprof_rocprof_leave(wait_ns);
+	else
+		gpuprof_rocprof_stop(wait_ns);
 }
 
-// The SDK does not configure its tools again in a forked child, so that joins at
-// its first callback. Its other threads wait meanwhile, but not for ever: they may
-// hold the dynamic loader's lock.
+// The SDK does not configure its tools again in a forked child, so the child joins at its first
+// callback. Its other threads wait meanwhile, but not for ever, as they may hold the dynamic
+// loader's lock.
 static _Atomic bool rejoining;
 
 static void rejoin(void) {
-	if (!atomic_exchange(&rejoining, true)) {
+	bool first = !atomic_exchange(&rejoining, true);
+	if (first) {
 		gpuprof_agent_join(&agent);
 		c->wake = NULL;
 	}
@@ -90,40 +101,54 @@ static void on_control(struct callback_record record, uint64_t *user, void *unus
 	if (h.kind == ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API) {
 		if (h.phase == ROCPROFILER_CALLBACK_PHASE_ENTER)
 			gpuprof_agent_want(&agent, h.operation == ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume);
-	} else if (h.operation == ROCPROFILER_RUNTIME_INITIALIZATION_HSA && !atomic_exchange(&hsa_running, true)) {
+		return;
+	}
+	if (h.operation != ROCPROFILER_RUNTIME_INITIALIZATION_HSA)
+		return;
+	bool first = !atomic_exchange(&hsa_running, true);
+	if (first) {
 		on_exit(on_process_exit, NULL);
 		start_late();
 	}
 }
 
 // These callbacks come between recordings too.
-static struct roc_failure watch(void) {
+static struct roc_failure watch(bool on_request) {
 	uint64_t context = 0;
 	int32_t controls[] = {ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause,
 	                      ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume};
 	TRY(rocprofiler_create_context, &context);
 	TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION,
 	    NULL, 0, (void *)on_control, NULL);
-	if (orders->on_request)
+	if (on_request)
 		TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API,
 		    controls, 2, (void *)on_control, NULL);
 	TRY(rocprofiler_start_context, context);
 	return (struct roc_failure){0};
 }
 
-static uint32_t tell_version(char *message, uint32_t size) { return *(uint32_t *)message = version, sizeof version; }
+static uint32_t tell_version(char *message, uint32_t size) {
+	memcpy(message, &version, sizeof version);
+	return sizeof version;
+}
 
 static bool choose(char *symbol, uint64_t gpu, uint64_t dispatch) {
+	// The SDK gives the symbol of the kernel's descriptor, which is the kernel's with ".kd" added.
 	size_t length = strlen(symbol ?: "");
-	char *name = strndup(symbol ?: "", length >= 3 && !strcmp(symbol + length - 3, ".kd") ? length - 3 : length);
+	if (length >= 3 && !strcmp(symbol + length - 3, ".kd"))
+		length -= 3;
+	char *name = strndup(symbol ?: "", length);
 	bool chosen = name && gpuprof_agent_chooses(name);
 	free(name);
 	return chosen;
 }
 
+static uint32_t reply(char *message, struct roc_failure failure) {
+	return gpuprof_agent_reply(message, convert(failure));
+}
+
 static uint32_t attach(char *message, uint32_t size) {
-	return gpuprof_agent_reply(message,
-	                           convert(gpuprof_rocprof_attach(*(uintptr_t *)message, &agent.spool, NULL, choose)));
+	return reply(message, gpuprof_rocprof_attach(*(uintptr_t *)message, &agent.spool, NULL, choose));
 }
 
 static uint32_t query(char *message, uint32_t size) {
@@ -131,34 +156,33 @@ static uint32_t query(char *message, uint32_t size) {
 }
 
 static uint32_t try_counters(char *message, uint32_t size) {
-	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_try_counters((struct roc_counter_set *)message)));
+	return reply(message, gpuprof_rocprof_try_counters((struct roc_counter_set *)message));
 }
 
 static uint32_t want_counters(char *message, uint32_t size) {
 	struct roc_counter_set *sets = (struct roc_counter_set *)message;
-	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_want_counters(sets, size / sizeof *sets)));
+	return reply(message, gpuprof_rocprof_want_counters(sets, size / sizeof *sets));
 }
 
 static uint32_t want_pcs(char *message, uint32_t size) {
 	struct roc_sampler *samplers = (struct roc_sampler *)message;
-	return gpuprof_agent_reply(message, convert(gpuprof_rocprof_want_pcs(samplers, size / sizeof *samplers)));
+	return reply(message, gpuprof_rocprof_want_pcs(samplers, size / sizeof *samplers));
 }
 
-// A forked child has its parent's contexts, and the parent's verdict.
+// A forked child has its parent's contexts, so it gives the answer that its parent gave.
 static uint32_t configure(char *message, uint32_t size) {
 	static bool configured;
 	static struct roc_failure failure;
-	free(orders);
-	if (!(orders = malloc(size)))
-		return gpuprof_agent_reply(message,
-		                           (struct gpuprof_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES, 0});
-	memcpy(orders, message, orders_size = size);
 	if (!configured) {
-		failure = gpuprof_rocprof_reserve(&orders->layout, &orders->plan, services(), orders->services);
-		failure = failure.call ? failure : watch();
+		const struct roc_reservation *r = (struct roc_reservation *)message;
+		const struct roc_service *services = (struct roc_service *)(r + 1);
+		needs_hsa = c->set_count || (r->services && services->device_mode);
+		failure = gpuprof_rocprof_reserve(&r->layout, &r->plan, services, r->services);
+		if (!failure.call)
+			failure = watch(r->on_request);
 		configured = true;
 	}
-	return gpuprof_agent_reply(message, convert(failure));
+	return reply(message, failure);
 }
 
 static struct gpuprof_agent agent = {

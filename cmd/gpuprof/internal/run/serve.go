@@ -56,7 +56,7 @@ func (r *Recorder) handle(conn *net.UnixConn) *guest {
 		case <-over:
 		}
 	}()
-	c := r.listener.Greet(conn)
+	c := r.listener.Handshake(conn)
 	if c == nil {
 		return nil
 	}
@@ -87,15 +87,15 @@ func (r *Recorder) cannotRecord(source *session.Source, err error) {
 		tracing.Loss{Unknown: true})
 }
 
-func (r *Recorder) describe(c *agent.Caller) capture.Guest {
+func (r *Recorder) describe(c *agent.Conn) capture.Guest {
 	s := r.schedule
 	return capture.Guest{
 		Agent: c, ID: c.Process, Program: c.Program, OnRequest: s.OnRequest,
-		Deferred: s.OnRequest || spool.Now() < s.From,
+		Deferred: s.OnRequest || s.OnDemand || spool.Now() < s.From,
 	}
 }
 
-func (r *Recorder) join(c *agent.Caller, in capture.Injector, source *session.Source) (*guest, error) {
+func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Source) (*guest, error) {
 	if c.Stale || in == nil {
 		return nil, errStale
 	}
@@ -105,7 +105,10 @@ func (r *Recorder) join(c *agent.Caller, in capture.Injector, source *session.So
 	}
 	described := r.describe(c)
 	rank, hasRank := rankOf(c.Getenv)
-	served, err := in.Serve(described, r.options.Request)
+	served, plan, err := in.Serve(described, r.options.Request)
+	if err == nil {
+		err = shared.Start(plan) // before the agent runs, so that it misses no launch
+	}
 	if err == nil {
 		err = c.Run()
 	}

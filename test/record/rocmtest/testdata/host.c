@@ -93,6 +93,12 @@ static void print_calls(void) {
 	printf("%.*s", CALL(double_calls, text, sizeof text), text);
 }
 
+static void await_line(void) {
+	puts("paused");
+	fflush(stdout);
+	getchar();
+}
+
 static void step(const char *name, const char *text, long n) {
 	static char bytes[2][4096];
 #define STEP(word) else if (!strcmp(name, word))
@@ -120,6 +126,7 @@ static void step(const char *name, const char *text, long n) {
 	STEP("pause") MUST(roctxProfilerPause, 0);
 	STEP("resume") MUST(roctxProfilerResume, 0);
 	STEP("print") puts(text);
+	STEP("await") await_line();
 	STEP("sleep") usleep(n * 1000);
 	STEP("hold") kill(getppid(), n ? SIGSTOP : SIGCONT);
 	STEP("exit") exit(n);

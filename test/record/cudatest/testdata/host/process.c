@@ -66,6 +66,12 @@ static void await(void) {
 	}
 }
 
+// pause_for_line says that it waits, and then does so for an empty line of the standard input.
+static void pause_for_line(void) {
+	puts("paused");
+	getchar();
+}
+
 static bool has_agent_thread(void) {
 	glob_t threads;
 	if (glob("/proc/self/task/*/comm", 0, NULL, &threads))
@@ -127,6 +133,7 @@ const struct step process_steps[] = {
     {"clock", print_clock},
     {"sleep", sleep_ms},
     {"await", await},
+    {"pause", pause_for_line},
     {"await-agent-end", await_agent_end},
     {"status", print_status},
     {"close-all", close_all},

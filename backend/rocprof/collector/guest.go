@@ -1,0 +1,158 @@
+//go:build rocm && linux && cgo
+
+package collector
+
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/rocprof"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
+)
+
+// reservation is that of collector.h.
+type reservation struct {
+	services  uint32
+	onRequest bool
+	layout    layout
+	plan      plan
+}
+
+// guest is a process with the agent.
+type guest struct {
+	capture.Guest
+	planner planner
+	// answers has what the agent said to each query as it joined, since it cannot be asked later.
+	answers map[library.Query][]byte
+	last    *decoder.Decoder // of its latest recording
+}
+
+func (injector) Serve(process capture.Guest, request capture.Request) (capture.Served, []byte, error) {
+	g := &guest{Guest: process, answers: map[library.Query][]byte{}}
+	g.planner = planner{
+		Library: &library.Library{Ask: g.ask}, tryCounters: g.tryCounters,
+		process: g.ID, program: g.Program, agent: true,
+	}
+	if err := g.findSDK(); err != nil {
+		return nil, nil, err
+	}
+	r, err := g.planner.plan(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := g.configure(r); err != nil {
+		return nil, nil, err
+	}
+	g.planner.reserved = r
+	plan, err := r.forAgent()
+	return g, plan, err
+}
+
+// Load loads nothing: the only SDK of use is the one that has called the agent.
+func (g *guest) Load(name string, _ bool) (*loader.Library, error) { return g.Guest.Load(name, true) }
+
+func (g *guest) findSDK() (err error) {
+	l, names := g.planner.Library, library.SDKNames
+	if named := g.Getenv(library.RegisterVariable); named != "" {
+		names = slices.Concat([]string{named}, names)
+	}
+	if l.SDK, err = (loader.Search{Names: names}).FindIn(g); err != nil {
+		return library.Unavailable("%v: name the program's rocprofiler-sdk in %s", err, library.OverrideVariable)
+	}
+	version, err := g.Call("version")
+	if err != nil {
+		return err
+	}
+	l.Version = binary.LittleEndian.Uint32(append(version, 0, 0, 0, 0)) // a short reply reads as zeros
+	if err := l.Survey(g.ID, g.attach); err != nil {
+		return err
+	}
+	g.planner.notices = l.Notices()
+	return nil
+}
+
+func (g *guest) attach() error {
+	reply, err := g.Call("attach", binary.LittleEndian.AppendUint64(nil, uint64(g.planner.SDK.Handle())))
+	if f, failed := capture.FailureIn(reply); failed {
+		return g.planner.Lacks(f.Call)
+	}
+	return err
+}
+
+func (g *guest) ask(q *library.Query) ([]byte, error) {
+	if g.planner.reserved == nil {
+		answer, err := g.Call("query", bytesOf(unsafe.Slice(q, 1)))
+		g.answers[*q] = answer
+		return answer, err
+	}
+	answer, known := g.answers[*q]
+	if !known {
+		return nil, g.planner.locked("these counters were not reserved")
+	}
+	return answer, nil
+}
+
+// tryCounters accepts any set once the SDK is configured. The planner then takes only a part of the
+// reserved set, which is known to fit.
+func (g *guest) tryCounters(set *counterSet) (capture.Failure, error) {
+	if g.planner.reserved != nil {
+		return capture.Failure{}, nil
+	}
+	reply, err := g.Call("try counters", bytesOf(unsafe.Slice(set, 1)))
+	f, _ := capture.FailureIn(reply)
+	return f, err
+}
+
+func (g *guest) configure(r *recording) (err error) {
+	if r.plan.counters {
+		err = g.do("want counters", bytesOf(r.counters.forCollector()))
+	} else if r.plan.pcSampling {
+		err = g.do("want pcs", bytesOf(r.pcs.samplers))
+	}
+	if err != nil {
+		return err
+	}
+	head := reservation{
+		services: uint32(len(r.services)), onRequest: g.OnRequest, layout: *layoutOf(g.planner.Release), plan: *r.plan,
+	}
+	return g.do("configure", bytesOf(unsafe.Slice(&head, 1)), bytesOf(r.services))
+}
+
+// do is for an operation whose only answer is a failure.
+func (g *guest) do(operation string, parts ...[]byte) error {
+	reply, err := g.Call(operation, parts...)
+	if f, failed := capture.FailureIn(reply); failed {
+		return g.Explain(f)
+	}
+	return err
+}
+
+func bytesOf[T any](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
+}
+
+func (g *guest) Plan(request capture.Request) ([]byte, error) {
+	r, err := g.planner.plan(request)
+	if err != nil {
+		return nil, err
+	}
+	return r.forAgent()
+}
+
+func (r *recording) forAgent() ([]byte, error) {
+	text, err := r.setupText()
+	return slices.Concat(bytesOf(unsafe.Slice(r.plan, 1)), text), err
+}
+
+func (g *guest) NewDecoder() capture.Decoder {
+	g.last = &decoder.Decoder{Chose: g.last != nil && g.last.Chose}
+	return g.last
+}
+
+func (*guest) Explain(f capture.Failure) error {
+	return library.SDKError(f.Call, rocprof.Status(f.Result))
+}
