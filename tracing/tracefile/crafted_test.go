@@ -180,3 +180,6 @@ func TestHostileChunks(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+// itemSize is the field, in the description of either kind of item, for the size of the data.
+const itemSize = 1

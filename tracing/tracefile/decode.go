@@ -88,22 +88,20 @@ func (d *batchDecoder) decodeField(f *fields) {
 	case batchWatermark:
 		b.Watermark = int64(f.value)
 	case batchLost:
-		lost, err := parseLoss(f.bytes)
-		f.fail(err)
-		b.Lost = lost
+		f.fail(lossSchema(&b.Lost).parse(f.bytes))
 	case batchProcess:
-		process, err := parseProcess(f.bytes)
-		f.fail(err)
+		var process tracing.Process
+		f.fail(processSchema(&process).parse(f.bytes))
 		b.Processes = append(b.Processes, process)
 		f.within("processes", len(b.Processes), maxListLength)
 	case batchDevice:
-		device, err := parseDevice(f.bytes)
-		f.fail(err)
+		var device tracing.Device
+		f.fail(deviceSchema(&device).parse(f.bytes))
 		b.Devices = append(b.Devices, device)
 		f.within("devices", len(b.Devices), maxListLength)
 	case batchInterval:
-		interval, err := parseInterval(f.bytes)
-		f.fail(err)
+		var interval tracing.Interval
+		f.fail(intervalSchema(&interval).parse(f.bytes))
 		b.Intervals = append(b.Intervals, interval)
 		f.within("intervals", len(b.Intervals), maxListLength)
 	case batchReset:

@@ -11,189 +11,127 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// This file holds the messages that describe a recording, each encoder beside
-// its decoder.
+// A schema describes a flat message, for both writing and reading. It has a pointer to the
+// value of each field, in the order of the fields' numbers, from 1.
+type schema []any
 
-func appendHeader(b []byte, h tracing.Header) []byte {
-	b = appendText(b, 1, h.Host)
-	b = appendUint(b, 2, uint64(h.Start))
-	if !h.Wall.IsZero() {
-		b = protowire.AppendVarint(protowire.AppendTag(b, 3, protowire.VarintType), uint64(h.Wall.UnixNano()))
-	}
-	return appendElement(b, 4, names.Cut(h.Filter, maxStringBytes))
+// A longText may have maxStringBytes, where any other text is cut to maxTextBytes.
+type longText string
+
+// An optionalUint32 is stored if it is present, even if it is zero.
+type optionalUint32 struct {
+	value   *uint32
+	present *bool
 }
 
-func parseHeader(b []byte) (h tracing.Header, err error) {
-	f := fields{rest: b}
-	for f.next() {
-		switch f.number {
-		case 1:
-			h.Host = f.text()
-		case 2:
-			h.Start = int64(f.value)
-		case 3:
-			h.Wall = time.Unix(0, int64(f.value)).UTC()
-		case 4:
-			h.Filter = f.text()
+func headerSchema(h *tracing.Header) schema {
+	return schema{&h.Host, &h.Start, &h.Wall, (*longText)(&h.Filter)}
+}
+
+func processSchema(p *tracing.Process) schema {
+	return schema{
+		&p.ID, &p.Name, (*string)(&p.Vendor), &p.Version, optionalUint32{&p.Rank, &p.HasRank}, &p.Host, &p.PID,
+	}
+}
+
+func deviceSchema(d *tracing.Device) schema {
+	return schema{
+		&d.Process, &d.Ordinal, (*string)(&d.Vendor), &d.Name, &d.UUID, &d.PCIAddress, &d.Architecture,
+		&d.Processors, &d.Memory,
+	}
+}
+
+func intervalSchema(in *tracing.Interval) schema {
+	return schema{&in.Process, &in.Start, &in.End, &in.Initial}
+}
+
+func lossSchema(l *tracing.Loss) schema {
+	return schema{&l.Dropped, &l.Untimed, &l.Late, &l.Unknown}
+}
+
+func domainStatsSchema(domain *tracing.Domain, s *tracing.DomainStats) schema {
+	return schema{(*string)(domain), &s.Events, &s.Dropped, &s.Untimed}
+}
+
+func codeObjectSchema(dataSize *uint64, c *tracing.CodeObject) schema {
+	return schema{dataSize, &c.Process, &c.Device, &c.ID, (*longText)(&c.URI), &c.Base, &c.Size, &c.Delta}
+}
+
+func threadTraceSchema(dataSize *uint64, t *tracing.ThreadTraceData) schema {
+	return schema{
+		dataSize, &t.Process, &t.Dispatch.Device, &t.Dispatch.ID, (*longText)(&t.Dispatch.Kernel), &t.Correlation,
+		&t.Engine, &t.MaybeTruncated,
+	}
+}
+
+// append appends the message to b.
+func (s schema) append(b []byte) []byte {
+	for i, field := range s {
+		number := protowire.Number(i + 1)
+		switch v := field.(type) {
+		case *uint32:
+			b = appendUint(b, number, uint64(*v))
+		case *uint64:
+			b = appendUint(b, number, *v)
+		case *int64:
+			b = appendUint(b, number, uint64(*v))
+		case *bool:
+			b = appendUint(b, number, protowire.EncodeBool(*v))
+		case *string:
+			b = appendText(b, number, *v)
+		case *longText:
+			b = appendElement(b, number, names.Cut(string(*v), maxStringBytes))
+		case *time.Time:
+			if !v.IsZero() {
+				b = appendVarint(b, number, uint64(v.UnixNano()))
+			}
+		case optionalUint32:
+			if *v.present {
+				b = appendVarint(b, number, uint64(*v.value))
+			}
 		}
 	}
-	return h, f.err
+	return b
 }
 
-func appendProcess(b []byte, p *tracing.Process) []byte {
-	b = appendUint(b, 1, uint64(p.ID))
-	b = appendText(b, 2, p.Name)
-	b = appendText(b, 3, p.Vendor)
-	b = appendText(b, 4, p.Version)
-	if p.HasRank {
-		b = protowire.AppendVarint(protowire.AppendTag(b, 5, protowire.VarintType), uint64(p.Rank))
-	}
-	b = appendText(b, 6, p.Host)
-	return appendUint(b, 7, uint64(p.PID))
-}
-
-func parseProcess(b []byte) (p tracing.Process, err error) {
-	f := fields{rest: b}
+// parse sets the values that a message holds. It skips unknown fields.
+func (s schema) parse(message []byte) error {
+	f := fields{rest: message}
 	for f.next() {
-		switch f.number {
-		case 1:
-			p.ID = uint32(f.value)
-		case 2:
-			p.Name = f.text()
-		case 3:
-			p.Vendor = tracing.Vendor(f.text())
-		case 4:
-			p.Version = f.text()
-		case 5:
-			p.Rank, p.HasRank = uint32(f.value), true
-		case 6:
-			p.Host = f.text()
-		case 7:
-			p.PID = uint32(f.value)
+		if int(f.number) > len(s) {
+			continue
+		}
+		switch v := s[f.number-1].(type) {
+		case *uint32:
+			*v = uint32(f.value)
+		case *uint64:
+			*v = f.value
+		case *int64:
+			*v = int64(f.value)
+		case *bool:
+			*v = f.value != 0
+		case *string:
+			*v = f.text()
+		case *longText:
+			*v = longText(f.text())
+		case *time.Time:
+			*v = time.Unix(0, int64(f.value)).UTC()
+		case optionalUint32:
+			*v.value, *v.present = uint32(f.value), true
 		}
 	}
-	return p, f.err
-}
-
-func appendDevice(b []byte, d *tracing.Device) []byte {
-	b = appendUint(b, 1, uint64(d.Process))
-	b = appendUint(b, 2, uint64(d.Ordinal))
-	b = appendText(b, 3, d.Vendor)
-	b = appendText(b, 4, d.Name)
-	b = appendText(b, 5, d.UUID)
-	b = appendText(b, 6, d.PCIAddress)
-	b = appendText(b, 7, d.Architecture)
-	b = appendUint(b, 8, uint64(d.Processors))
-	return appendUint(b, 9, d.Memory)
-}
-
-func parseDevice(b []byte) (d tracing.Device, err error) {
-	f := fields{rest: b}
-	for f.next() {
-		switch f.number {
-		case 1:
-			d.Process = uint32(f.value)
-		case 2:
-			d.Ordinal = uint32(f.value)
-		case 3:
-			d.Vendor = tracing.Vendor(f.text())
-		case 4:
-			d.Name = f.text()
-		case 5:
-			d.UUID = f.text()
-		case 6:
-			d.PCIAddress = f.text()
-		case 7:
-			d.Architecture = f.text()
-		case 8:
-			d.Processors = uint32(f.value)
-		case 9:
-			d.Memory = f.value
-		}
-	}
-	return d, f.err
-}
-
-func appendInterval(b []byte, in tracing.Interval) []byte {
-	b = appendUint(b, 1, uint64(in.Process))
-	b = appendUint(b, 2, uint64(in.Start))
-	b = appendUint(b, 3, uint64(in.End))
-	return appendUint(b, 4, protowire.EncodeBool(in.Initial))
-}
-
-func parseInterval(b []byte) (in tracing.Interval, err error) {
-	f := fields{rest: b}
-	for f.next() {
-		switch f.number {
-		case 1:
-			in.Process = uint32(f.value)
-		case 2:
-			in.Start = int64(f.value)
-		case 3:
-			in.End = int64(f.value)
-		case 4:
-			in.Initial = f.value != 0
-		}
-	}
-	return in, f.err
-}
-
-func appendLoss(b []byte, l tracing.Loss) []byte {
-	b = appendUint(b, 1, l.Dropped)
-	b = appendUint(b, 2, l.Untimed)
-	b = appendUint(b, 3, l.Late)
-	return appendUint(b, 4, protowire.EncodeBool(l.Unknown))
-}
-
-func parseLoss(b []byte) (l tracing.Loss, err error) {
-	f := fields{rest: b}
-	for f.next() {
-		switch f.number {
-		case 1:
-			l.Dropped = f.value
-		case 2:
-			l.Untimed = f.value
-		case 3:
-			l.Late = f.value
-		case 4:
-			l.Unknown = f.value != 0
-		}
-	}
-	return l, f.err
-}
-
-func appendDomainStats(b []byte, domain tracing.Domain, s tracing.DomainStats) []byte {
-	b = appendText(b, 1, domain)
-	b = appendUint(b, 2, s.Events)
-	b = appendUint(b, 3, s.Dropped)
-	return appendUint(b, 4, s.Untimed)
-}
-
-func parseDomainStats(b []byte) (domain tracing.Domain, s tracing.DomainStats, err error) {
-	f := fields{rest: b}
-	for f.next() {
-		switch f.number {
-		case 1:
-			domain = tracing.Domain(f.text())
-		case 2:
-			s.Events = f.value
-		case 3:
-			s.Dropped = f.value
-		case 4:
-			s.Untimed = f.value
-		}
-	}
-	return domain, s, f.err
+	return f.err
 }
 
 // appendStats stores the given notices in place of those of s.
 func appendStats(b []byte, s tracing.Stats, notices []tracing.Notice) []byte {
 	b = appendUint(b, 1, uint64(s.Duration))
 	b = appendUint(b, 2, s.Events)
-	b = appendBytes(b, 3, appendLoss(nil, s.Lost))
+	b = appendBytes(b, 3, lossSchema(&s.Lost).append(nil))
 	domains := slices.Sorted(maps.Keys(s.Domains))
 	for _, domain := range domains[:min(len(domains), maxWrittenList)] {
-		b = appendElement(b, 4, appendDomainStats(nil, domain, s.Domains[domain]))
+		share := s.Domains[domain]
+		b = appendElement(b, 4, domainStatsSchema(&domain, &share).append(nil))
 	}
 	for _, notice := range notices {
 		if notice.Text != "" {
@@ -213,14 +151,14 @@ func parseStats(b []byte) (s tracing.Stats, err error) {
 		case 2:
 			s.Events = f.value
 		case 3:
-			s.Lost, err = parseLoss(f.bytes)
-			f.fail(err)
+			f.fail(lossSchema(&s.Lost).parse(f.bytes))
 		case 4:
 			if s.Domains == nil {
 				s.Domains = map[tracing.Domain]tracing.DomainStats{}
 			}
-			domain, share, err := parseDomainStats(f.bytes)
-			f.fail(err)
+			var domain tracing.Domain
+			var share tracing.DomainStats
+			f.fail(domainStatsSchema(&domain, &share).parse(f.bytes))
 			s.Domains[domain] = share
 			f.within("domains", len(s.Domains), maxListLength)
 		case 5:

@@ -55,8 +55,7 @@ func (r *Reader) readHeader() error {
 	if kind != chunkHeader {
 		return r.chunks.damage(errors.New("it is not the header"))
 	}
-	r.header, err = parseHeader(payload)
-	if err != nil {
+	if err := headerSchema(&r.header).parse(payload); err != nil {
 		return r.chunks.damage(err)
 	}
 	return nil

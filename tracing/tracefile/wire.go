@@ -12,6 +12,11 @@ func appendUint(b []byte, field protowire.Number, v uint64) []byte {
 	if v == 0 {
 		return b
 	}
+	return appendVarint(b, field, v)
+}
+
+// appendVarint appends a number even if it is zero.
+func appendVarint(b []byte, field protowire.Number, v uint64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.VarintType), v)
 }
 

@@ -38,7 +38,7 @@ func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	}
 	t := &Writer{w: w, chunks: chunks}
 	t.events.init()
-	t.emit(appendPreamble(nil, majorVersion, minorVersion), chunkHeader, appendHeader(nil, h), nil)
+	t.emit(appendPreamble(nil, majorVersion, minorVersion), chunkHeader, headerSchema(&h).append(nil), nil)
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -83,17 +83,17 @@ func (w *Writer) onlyItems(b *tracing.Batch) bool {
 func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 	p := w.payload[:0]
 	for n := 0; len(b.Processes) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
-		w.message = appendProcess(w.message[:0], &b.Processes[0])
+		w.message = processSchema(&b.Processes[0]).append(w.message[:0])
 		p = appendElement(p, batchProcess, w.message)
 		b.Processes = b.Processes[1:]
 	}
 	for n := 0; len(b.Processes) == 0 && len(b.Devices) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
-		w.message = appendDevice(w.message[:0], &b.Devices[0])
+		w.message = deviceSchema(&b.Devices[0]).append(w.message[:0])
 		p = appendElement(p, batchDevice, w.message)
 		b.Devices = b.Devices[1:]
 	}
 	for n := 0; len(b.Processes) == 0 && len(b.Intervals) > 0 && n < maxWrittenList; n++ {
-		w.message = appendInterval(w.message[:0], b.Intervals[0])
+		w.message = intervalSchema(&b.Intervals[0]).append(w.message[:0])
 		p = appendElement(p, batchInterval, w.message)
 		b.Intervals = b.Intervals[1:]
 	}
@@ -106,7 +106,7 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 		w.watermark = b.Watermark
 	}
 	p = appendUint(p, batchWatermark, uint64(w.watermark))
-	w.message = appendLoss(w.message[:0], b.Lost)
+	w.message = lossSchema(&b.Lost).append(w.message[:0])
 	w.lost = b.Lost
 	p = appendBytes(p, batchLost, w.message)
 	w.payload, w.splits = w.events.flush(p, w.splits[:0])

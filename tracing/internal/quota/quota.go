@@ -2,14 +2,12 @@
 package quota
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// ErrExceeded is wrapped by the error for a recording that exceeds a limit.
-var ErrExceeded = errors.New("report or export fewer processes at a time")
+const remedy = "report or export fewer processes at a time"
 
 // Counter counts what one recording holds. The zero Counter is ready.
 type Counter struct {
@@ -28,8 +26,8 @@ func (c *Counter) Add(b *tracing.Batch) error {
 		c.bytes += len(d.Vendor) + len(d.Name) + len(d.UUID) + len(d.PCIAddress) + len(d.Architecture)
 	}
 	if c.bytes > tracing.MaxDescriptionBytes {
-		return fmt.Errorf("the names of its processes and devices take more than the limit of %d MiB: %w",
-			tracing.MaxDescriptionBytes>>20, ErrExceeded)
+		return fmt.Errorf("the names of its processes and devices take more than the limit of %d MiB: %s",
+			tracing.MaxDescriptionBytes>>20, remedy)
 	}
 	if c.intervals > tracing.MaxIntervals {
 		return exceeded("recorded intervals", tracing.MaxIntervals)
@@ -58,5 +56,5 @@ func CheckWorking(devices int) error {
 }
 
 func exceeded(what string, limit int) error {
-	return fmt.Errorf("it has more %s than the limit of %d: %w", what, limit, ErrExceeded)
+	return fmt.Errorf("it has more %s than the limit of %d: %s", what, limit, remedy)
 }
