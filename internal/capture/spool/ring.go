@@ -14,6 +14,12 @@ const (
 	dataOffset     = 384
 )
 
+// The bits of the word at refusalsOffset.
+const (
+	refusedCall    = 1
+	refusedControl = 2
+)
+
 // typePending marks a record that is being written.
 const typePending = 0xffff
 
@@ -54,7 +60,7 @@ func (r *Ring) Backlog() int {
 // a recording's beginning, its counts of losses and its end.
 func (r *Ring) Refused() (calls, control bool) {
 	refusals := word(r.memory, refusalsOffset).Load()
-	return refusals&1 != 0, refusals&2 != 0
+	return refusals&refusedCall != 0, refusals&refusedControl != 0
 }
 
 // Peek returns the next whole records, or nothing if none is committed. They

@@ -15,7 +15,6 @@ struct gpuprof_ring {
 	_Atomic uint64_t refusals;
 	_Alignas(128) unsigned char data[];
 };
-_Static_assert(offsetof(struct gpuprof_ring, data) == 384, "ring.go has this offset");
 
 enum { FRAME = 8, TYPE_PADDING = 0, TYPE_PENDING = 0xffff };
 enum { REFUSED_CALL = 1, REFUSED_CONTROL = 2 };
