@@ -45,8 +45,9 @@ func TestOrderOfAddingDoesNotMatter(t *testing.T) {
 	newestFirst := slices.Clone(want.Releases)
 	slices.Reverse(newestFirst)
 	middle := len(newestFirst) / 2
-	for _, order := range [][]*model.Release{newestFirst,
-		slices.Concat(want.Releases[middle:], want.Releases[:middle])} {
+	for _, order := range [][]*model.Release{
+		newestFirst, slices.Concat(want.Releases[middle:], want.Releases[:middle]),
+	} {
 		d := description.New()
 		for _, r := range order {
 			require.NoError(t, catalog.Add(cupti.Profile, d, r))

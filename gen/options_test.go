@@ -85,7 +85,6 @@ func TestOptionalRules(t *testing.T) {
 			`Name: "page", Record: "toy_page_record_t"`,
 			`Name: "copy", Record: "toy_copy_t", Enum: "toy_sign_t", Prefix: "TOY_SIGN_", Stem: "sign_"`,
 			`Name: "api", Record: "toy_api_data_t"`,
-			`Signature: "(handle:toy_agent_t, int8) void", In: since1_0 &^ since2_0_late`,
 		},
 		"backend/toy/calls_gen.go": {"push(word word, agent *agent) Status", "typeArg int32"},
 		"backend/toy/collector/abi_gen.h": {

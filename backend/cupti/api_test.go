@@ -232,16 +232,18 @@ func TestLegacyOnACurrentDevice(t *testing.T) {
 		assert.Len(t, succeeds(cupti.EventDomains())(t), 2)
 		assert.ErrorContains(t, failureOf(cupti.CurrentContext()), "no CUDA context")
 		context, _ := bindOldGPU(t)
-		for _, err := range []error{failureOf(oldGPU.EventDomains()), failureOf(warpsEvent.Scope()),
-			failureOf(context.NewEventGroup())} {
+		for _, err := range []error{
+			failureOf(oldGPU.EventDomains()), failureOf(warpsEvent.Scope()), failureOf(context.NewEventGroup()),
+		} {
 			assertRefusal(t, err, cupti.ErrorLegacyProfilerNotSupported, backend.ErrUnsupported)
 		}
 	})
 }
 
 func TestLegacyConstantsMatchTheTables(t *testing.T) {
-	for name, want := range map[string]uint64{"CUPTI_EVENT_OVERFLOW": cupti.EventOverflow,
-		"CUPTI_EVENT_INVALID": cupti.EventInvalid} {
+	for name, want := range map[string]uint64{
+		"CUPTI_EVENT_OVERFLOW": cupti.EventOverflow, "CUPTI_EVENT_INVALID": cupti.EventInvalid,
+	} {
 		got, _ := tables.ABI.Latest().Constant(name)
 		assert.Equal(t, want, uint64(got), name)
 	}

@@ -86,8 +86,9 @@ func TestLegacyGroup(t *testing.T) {
 		assertRefusal(t, group.Enable(), cupti.ErrorNotReady, backend.ErrInvalidConfig)
 
 		require.NoError(t, group.Add(overflowingEvent))
-		for result, class := range map[cupti.Result]error{cupti.ErrorInsufficientPrivileges: backend.ErrPermission,
-			cupti.ErrorHardwareBusy: backend.ErrBusy} {
+		for result, class := range map[cupti.Result]error{
+			cupti.ErrorInsufficientPrivileges: backend.ErrPermission, cupti.ErrorHardwareBusy: backend.ErrBusy,
+		} {
 			double.Fail("cuptiEventGroupEnable", uint32(result))
 			assertRefusal(t, group.Enable(), result, class)
 		}

@@ -11,8 +11,8 @@ func (g *EventGroup) Read(event EventID) (counts []uint64, err error) {
 			return err
 		}
 		values, first, size := newArray[uint64](instances)
-		if err := check(function,
-			g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)); err != nil {
+		result := g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)
+		if err := check(function, result); err != nil {
 			return err
 		}
 		if size == 0 {

@@ -22,8 +22,10 @@ func TestNoDevice(t *testing.T) { runScript(t, "nodevice", gputest.DoubleEnv(t, 
 func TestGPU(t *testing.T) {
 	gputest.NeedGPU(t)
 	var env []string
-	for _, name := range []string{"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "HOME",
-		"GPUPROF_CUPTI_LIBRARY"} {
+	for _, name := range []string{
+		"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "HOME",
+		"GPUPROF_CUPTI_LIBRARY",
+	} {
 		env = append(env, name+"="+os.Getenv(name))
 	}
 	runScript(t, "gpu", env...)

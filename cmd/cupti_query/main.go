@@ -27,7 +27,8 @@ func main() {
 	var out bytes.Buffer
 	err := run(os.Args[1:], &out)
 	_, writing := out.WriteTo(os.Stdout)
-	if err = errors.Join(err, writing); err == nil {
+	err = errors.Join(err, writing)
+	if err == nil {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "cupti_query:", err)
@@ -92,8 +93,8 @@ func listDevices() ([]tracing.Device, error) {
 
 func catalogueOf(device tracing.Device) (catalogue, error) {
 	const firstModern = 75
-	if capability, err := strconv.Atoi(strings.TrimPrefix(device.Architecture, "sm_")); err == nil &&
-		capability < firstModern {
+	capability, err := strconv.Atoi(strings.TrimPrefix(device.Architecture, "sm_"))
+	if err == nil && capability < firstModern {
 		return legacyCatalogue{cupti.Device(device.Ordinal)}, nil
 	}
 	return newModernCatalogue(int(device.Ordinal))

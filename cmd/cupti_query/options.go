@@ -26,7 +26,7 @@ type options struct {
 	help, domains, events, metrics bool
 }
 
-// parseOptions is by hand because package flag minds letter case, and stops at an
+// parseOptions does not use package flag, which is case-sensitive and stops at an
 // option that it does not know.
 func parseOptions(args []string) (o options, err error) {
 	for i := 0; i < len(args) && err == nil && !o.help; i++ {

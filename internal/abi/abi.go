@@ -35,7 +35,6 @@ type Tables struct {
 	Domains    []DomainRow
 	Payloads   []PayloadRow
 	Attributes []AttributeRow
-	Callbacks  []CallbackRow
 }
 
 // Select returns the view for a library that reports version: that of the
@@ -67,7 +66,7 @@ func (v View) WithSize(cName string, size int) (View, bool) {
 		l, ok := v.Struct(cName)
 		return ok && l.Size == size
 	}
-	// A library that is not exactly v's release came after all of its namesakes.
+	// A library that is not exactly v's release is later than every release of that version.
 	if ok := fits(v); ok || !v.Exact {
 		return v, ok
 	}

@@ -111,7 +111,9 @@ func TestLookups(t *testing.T) {
 	assert.Nil(t, found(now.Number("op", "OP_walk")))
 	assert.Equal(t, 32, found(old.Constant("LIMIT")))
 	assert.Nil(t, found(now.Constant("LIMIT")))
-	assert.Equal(t, []abi.CallbackDomain{{Name: "api", ID: 3, Operations: []abi.Value{{Name: "run", Value: 1}}}},
+	assert.Equal(t, []abi.CallbackDomain{
+		{Name: "api", ID: 3, Operations: []abi.Value{{Name: "run", Value: 1}}},
+	},
 		now.Domains())
 	assert.Empty(t, old.Domains())
 	assert.Equal(t, []abi.Attribute{{Name: "A", ID: 4, Kind: abi.Uint, Size: 4, Enum: "op", Array: true}},
@@ -178,17 +180,10 @@ func TestOperationsAndPayloads(t *testing.T) {
 	with.Kinds = []abi.KindRow{{Name: "k", ID: 1, Enum: "op", Prefix: "OP_", Stem: "do_", None: "NONE", In: both}}
 	with.Domains = []abi.DomainRow{{Name: "a", Record: "grows", In: both}, {Name: "b", In: both}}
 	with.Payloads = []abi.PayloadRow{{Domain: "b", Operation: "run", Record: "gone", In: first}}
-	with.Callbacks = []abi.CallbackRow{
-		{Name: "cb", Signature: "() void", In: first}, {Name: "cb", Signature: "(int32) void", In: second},
-	}
 	old, now := with.Until("1.0").Latest(), with.Latest()
 
 	assert.Equal(t, []abi.Value{{Name: "do_run", Value: 2}}, old.Kinds()[0].Operations)
 	assert.Equal(t, []abi.CallbackDomain{{Name: "a", Record: "grows"},
 		{Name: "b", Records: map[string]string{"run": "gone"}}}, old.Domains())
 	assert.Nil(t, now.Domains()[1].Records)
-	signature, _ := now.Callback("cb")
-	assert.Equal(t, "(int32) void", signature)
-	_, ok := now.Callback("never")
-	assert.False(t, ok)
 }

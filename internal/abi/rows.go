@@ -63,12 +63,6 @@ type PayloadRow struct {
 	In                        Set
 }
 
-// A CallbackRow is the prototype of a function that the library calls. See View.Callback.
-type CallbackRow struct {
-	Name, Signature string
-	In              Set
-}
-
 // An AttributeRow gives the type of one enumerator of the enum Of. See Attribute.
 type AttributeRow struct {
 	Of, Name, Enum string

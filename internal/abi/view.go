@@ -178,18 +178,6 @@ func (v View) operations(enum, prefix, stem, none string) []Value {
 	return operations
 }
 
-// Callback returns the prototype of a type of function that the library calls,
-// as the description spells it: "(int64, *void) void". Code that implements one
-// compares this with what it was written for.
-func (v View) Callback(cName string) (string, bool) {
-	for _, r := range v.tables.Callbacks {
-		if r.Name == cName && v.has(r.In) {
-			return r.Signature, true
-		}
-	}
-	return "", false
-}
-
 // Attributes returns the attributes of the enum with the given C name, in
 // order of ID. Those of unknown type are left out.
 func (v View) Attributes(cName string) []Attribute {

@@ -23,7 +23,8 @@ func TestCountersNeedOpen(t *testing.T) {
 }
 
 func TestCatalogueOfAGPU(t *testing.T) {
-	if gputest.NeedGPU(t); !gputest.InChild(t) {
+	gputest.NeedGPU(t)
+	if !gputest.InChild(t) {
 		return
 	}
 	require.NoError(t, collector.Backend().Open(backend.Reservation{}))

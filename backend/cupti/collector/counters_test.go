@@ -47,7 +47,8 @@ func eventsIn(trace *tracetest.Trace, domain tracing.Domain) []tracing.Event {
 
 // saxpy returns a function that launches y = 2x + y over ones, and one that reads y.
 func saxpy(q *queue) (n int, launch func(), result func() []float32) {
-	if n = 1 << 16; gputest.HasGPU() {
+	n = 1 << 16
+	if gputest.HasGPU() {
 		n = 1 << 26
 	}
 	kernel, x, y, host := q.LoadModule().Kernel("saxpy"), q.Alloc(4*n), q.Alloc(4*n), slices.Repeat([]float32{1}, n)
@@ -287,7 +288,7 @@ func samplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 				launch()
 			}
 			q.Synchronize()
-			time.Sleep(150 * time.Millisecond)
+			time.Sleep(300 * period) // an idle GPU is sampled too
 		})
 		samples := eventsIn(trace, tracing.Sample)
 		require.Greater(t, len(samples), 250)
@@ -365,8 +366,15 @@ func TestCountersThatFail(t *testing.T) {
 		require.NoError(t, err)
 		q.Launch(1, 32, 0)
 		time.Sleep(600 * time.Millisecond) // longer than an image lasts
+		counter := sweeper{Double: double}
+		counter.callCounts()
 		double.Fail("", 0)
-		time.Sleep(250 * time.Millisecond)
+		// One tick decodes at most four times, so these reach the samples after the gap.
+		decodes := 0
+		require.Eventually(t, func() bool {
+			decodes += counter.callCounts().calls["cuptiPmSamplingDecodeData"]
+			return decodes > 5
+		}, time.Minute, time.Millisecond)
 		stats, err := rec.Stop()
 		require.NoError(t, err)
 		assert.NotZero(t, stats.Domains[tracing.Sample].Dropped)

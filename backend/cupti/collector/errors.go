@@ -28,12 +28,12 @@ func startError(r *release.Release, function string, result cupti.Result, kindID
 			function += fmt.Sprintf("(%s)", k.Native)
 		}
 	}
-	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device",
-		r.Name())
+	class := backend.ErrUnavailable
+	remedy := fmt.Sprintf("check that CUPTI %s suits the driver and the device", r.Name())
 	switch result {
 	case cupti.ErrorMultipleSubscribersNotSupported:
-		class, remedy = backend.ErrBusy,
-			"another profiler or debugger has this process, perhaps gpuprof record: stop it first"
+		class = backend.ErrBusy
+		remedy = "another profiler or debugger has this process, perhaps gpuprof record: stop it first"
 	case cupti.ErrorInsufficientPrivileges, cupti.ErrorVirtualizedDeviceInsufficientPrivileges:
 		class, remedy = backend.ErrPermission, "run as root or allow profiling in the driver"
 	case cupti.ErrorOutOfMemory:

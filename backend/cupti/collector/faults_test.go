@@ -147,12 +147,14 @@ func TestBuffersFollowThePaceOfWork(t *testing.T) {
 		p, q := setUp(t)
 		launched := 0
 		launchUntil := func(size uint32, atOnce int) {
-			for deadline := time.Now().Add(time.Minute); uint32(double.Proc("double_buffer_size").Call()) != size; time.Sleep(5 * time.Millisecond) {
+			deadline := time.Now().Add(time.Minute)
+			for uint32(double.Proc("double_buffer_size").Call()) != size {
 				require.True(t, time.Now().Before(deadline), "no buffer of %d bytes was lent", size)
 				for range atOnce {
 					q.Launch(1, 1, 0)
 				}
 				launched += atOnce
+				time.Sleep(5 * time.Millisecond) // this sets the pace
 			}
 		}
 		trace := record(t, p, "", func() {

@@ -34,10 +34,11 @@ func launchMeanwhile(g *gpu) (stop func() time.Duration) {
 		q := g.newQueue()
 		defer q.Close()
 		close(ready)
-		for ; !stopped.Load(); time.Sleep(200 * time.Microsecond) {
+		for !stopped.Load() {
 			began := time.Now()
 			q.Launch(1, 1, 0)
 			slowest = max(slowest, time.Since(began))
+			time.Sleep(200 * time.Microsecond) // this sets the pace
 		}
 		q.Synchronize()
 	})
@@ -186,7 +187,7 @@ func TestCUPTI12DiscardsBetweenRecordings(t *testing.T) {
 			q.Launch(1, 1, 0)
 		}
 		q.Synchronize()
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(200 * time.Millisecond) // a start forces back only the buffers that are older than 100 ms
 		requireRecovery(t, p, q)
 	})
 }
@@ -202,8 +203,10 @@ func TestCUPTI12LosesNothingUnderASteadyLoad(t *testing.T) {
 			load.Go(func() {
 				other := q.newQueue()
 				defer other.Close()
-				for other.Spin(20 * time.Millisecond); !stop.Load(); time.Sleep(10 * time.Millisecond) {
+				other.Spin(20 * time.Millisecond)
+				for !stop.Load() {
 					other.Spin(10 * time.Millisecond)
+					time.Sleep(10 * time.Millisecond) // the queue stays as long as it is
 				}
 			})
 		}).Stats

@@ -50,8 +50,10 @@ func BenchmarkOrigin(b *testing.B) {
 	for b.Loop() {
 		plain, labels := measure(false)
 		_, both := measure(true)
-		for unit, value := range map[string]float64{"plain-ns": plain, "+labels-ns": labels - plain,
-			"+both-ns": both - plain, "both/plain": both / plain} {
+		for unit, value := range map[string]float64{
+			"plain-ns": plain, "+labels-ns": labels - plain,
+			"+both-ns": both - plain, "both/plain": both / plain,
+		} {
 			figures[unit] = append(figures[unit], value)
 		}
 	}

@@ -70,7 +70,7 @@ func TestWatchCapturesNeedsCUPTIFree(t *testing.T) {
 		require.NoError(t, err)
 		_, err = profiler.Open(profiler.Options{WatchCaptures: true})
 		require.ErrorIs(t, err, profiler.ErrBusy)
-		q.Push("never heard to end")
+		q.Push("never notified to end")
 		_, err = rec.Stop()
 		require.NoError(t, err)
 		q.Pop()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,8 +109,8 @@ func samplesLines(t *testing.T, p *profiler.Profiler, q *queue) {
 	})
 	assert.ElementsMatch(t, []string{"planted " + gputest.CubinSource, "chase " + gputest.CubinSource},
 		ranked(trace, tracing.Sampled, byPlace).keys)
-	assert.False(t, slices.ContainsFunc(trace.In(tracing.PCSample),
-		func(e tracing.Event) bool { return e.Correlation != 0 }), "a launch was guessed")
+	hasLaunch := func(e tracing.Event) bool { return e.Correlation != 0 }
+	assert.False(t, slices.ContainsFunc(trace.In(tracing.PCSample), hasLaunch), "a launch was guessed")
 	if gputest.HasGPU() {
 		checkPlantedLines(t, trace)
 		return
@@ -145,8 +146,8 @@ func samplesEachLaunch(t *testing.T, p *profiler.Profiler, q *queue) {
 		require.Contains(t, kernels, e.Correlation)
 		require.Equal(t, kernels[e.Correlation].Origin.Regions, e.Origin.Regions)
 	}
-	assert.Len(t, ranked(trace, tracing.Sampled,
-		func(e *tracing.Event, _ string) string { return fmt.Sprint(e.Correlation) }).keys, 9)
+	byLaunch := func(e *tracing.Event, _ string) string { return fmt.Sprint(e.Correlation) }
+	assert.Len(t, ranked(trace, tracing.Sampled, byLaunch).keys, 9)
 	assert.Equal(t, []string{"chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
 }
 
@@ -160,8 +161,8 @@ func saysWhyThereIsNoLine(t *testing.T, p *profiler.Profiler, q *queue) {
 		gone.chase(200)
 		gone.unload()
 	})
-	assert.ElementsMatch(t, []string{"chase " + stalls.NoCodeObject, "planted " + stalls.NoLineTable,
-		"chase /src/gone00.cu"}, ranked(trace, tracing.Sampled, byPlace).keys)
+	want := []string{"chase " + stalls.NoCodeObject, "planted " + stalls.NoLineTable, "chase /src/gone00.cu"}
+	assert.ElementsMatch(t, want, ranked(trace, tracing.Sampled, byPlace).keys)
 
 	// CUPTI takes this one for the one whose place it has.
 	next := loadStalls(q.Device, q.stream, renamed(t, "next00"))
@@ -237,8 +238,8 @@ func samplesContexts(t *testing.T, p *profiler.Profiler, q *queue) {
 		k.chase(200)
 		inNewContext("beside")
 	})
-	assert.ElementsMatch(t, []string{"planted /src/first0.cu", "planted /src/second.cu",
-		"chase " + gputest.CubinSource}, ranked(trace, tracing.Sampled, byPlace).keys)
+	want := []string{"planted /src/first0.cu", "planted /src/second.cu", "chase " + gputest.CubinSource}
+	assert.ElementsMatch(t, want, ranked(trace, tracing.Sampled, byPlace).keys)
 	assert.Len(t, trace.In(tracing.Kernel), 4)
 	assert.Equal(t, tracing.Loss{Unknown: true}, trace.Stats.Lost)
 	assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "samples one at a time")
@@ -247,10 +248,14 @@ func samplesContexts(t *testing.T, p *profiler.Profiler, q *queue) {
 func samplesManyModules(t *testing.T, p *profiler.Profiler, q *queue) {
 	const warmUp, modules, mostMiB = 600, 1000, 4 // the first ones fill the spool
 	files := map[string]bool{}
+	var decodedKernels atomic.Int64
 	config := sampling(tracing.PCSampling{})
 	config.OnBatch = func(b *tracing.Batch) {
 		for i := range b.Events {
-			if b.Events[i].Domain == tracing.PCSample {
+			switch b.Events[i].Domain {
+			case tracing.Kernel:
+				decodedKernels.Add(1)
+			case tracing.PCSample:
 				files[byPlace(&b.Events[i], "")] = true
 			}
 		}
@@ -259,13 +264,14 @@ func samplesManyModules(t *testing.T, p *profiler.Profiler, q *queue) {
 	require.NoError(t, err)
 	loaded := 0
 	residentAfter := func(more int) float64 {
-		for ; more > 0; more-- {
+		for range more {
 			k := loadStalls(q.Device, q.stream, renamed(t, fmt.Sprintf("m%05d", loaded)))
 			k.chase(20)
 			k.unload()
 			loaded++
 		}
-		time.Sleep(200 * time.Millisecond) // for the decoder
+		require.Eventually(t, func() bool { return decodedKernels.Load() >= int64(loaded) },
+			time.Minute, time.Millisecond, "the decoder did not catch up")
 		debug.FreeOSMemory()
 		return statusMiB(t, "RssAnon")
 	}

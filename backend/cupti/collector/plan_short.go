@@ -22,7 +22,7 @@ import (
 
 const shortVariable = "GPUPROF_CUPTI_SHORT_RECORDS"
 
-// wantsShort reads the variable once, because short.c cannot go back.
+// wantsShort reads the variable once, because a process cannot go back to whole records.
 var wantsShort = sync.OnceValues(func() (bool, error) {
 	value := os.Getenv(shortVariable)
 	wanted, err := strconv.ParseBool(cmp.Or(value, "0"))
@@ -40,8 +40,8 @@ func (b builder) addShortRecords() (notices []string, err error) {
 	}
 	// Later releases refuse some of the collector's other calls beside such records.
 	if b.View.Newer || b.View.Release.Version != tables.Version132 {
-		return []string{fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.",
-			shortVariable, b.Name())}, nil
+		notice := fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, b.Name())
+		return []string{notice}, nil
 	}
 	// These slow a program down far more than short records could speed it up, and are untried beside them.
 	if b.plan.Metrics.Count > 0 || b.plan.PCs.Period > 0 {

@@ -28,8 +28,8 @@ func TestShortFormsHaveWhatIsRead(t *testing.T) {
 		form := newBuilder(r).shortForm(k)
 		assert.LessOrEqual(t, int(form.Size), wire.WholeMax, k.Name)
 		for _, member := range decoder.MembersRead(view, k) {
-			if !slices.ContainsFunc(form.Fields[:form.Count],
-				func(f wire.ShortField) bool { return int(f.Offset) == member.Offset }) {
+			isMember := func(f wire.ShortField) bool { return int(f.Offset) == member.Offset }
+			if !slices.ContainsFunc(form.Fields[:form.Count], isMember) {
 				missing = append(missing, k.Name+"."+member.Name)
 			}
 		}

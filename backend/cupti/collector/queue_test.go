@@ -143,3 +143,11 @@ func (q *queue) Close() {
 	q.stream.Close()
 	q.unbind()
 }
+
+// succeeds calls a function of the driver or the runtime, which must return zero.
+//
+//go:uintptrescapes
+func succeeds(t testing.TB, library *loader.Library, function string, arguments ...uintptr) {
+	t.Helper()
+	require.Zero(t, uint32(library.Proc(function).Call(arguments...)), function)
+}

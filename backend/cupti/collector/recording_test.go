@@ -164,24 +164,24 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 			var address uintptr
 			var host [64]byte
 			const one, hostToDevice = 1<<32 | 1, 1 // a dim3 takes two registers
-			require.Zero(t, uint32(runtime.Proc("cudaMalloc").Call(uintptr(unsafe.Pointer(&address)), 64)))
-			require.Zero(t, uint32(runtime.Proc("cudaMemcpy").Call(address,
-				uintptr(unsafe.Pointer(&host)), 64, hostToDevice)))
-			require.Zero(t, uint32(runtime.Proc("cudaLaunchKernel").Call(uintptr(q.empty), one, 1, one, 1, 0, 0, 0)))
-			require.Zero(t, uint32(runtime.Proc("cudaFree").Call(address)))
+			succeeds(t, runtime, "cudaMalloc", uintptr(unsafe.Pointer(&address)), 64)
+			succeeds(t, runtime, "cudaMemcpy",
+				address, uintptr(unsafe.Pointer(&host)), 64, hostToDevice)
+			succeeds(t, runtime, "cudaLaunchKernel", uintptr(q.empty), one, 1, one, 1, 0, 0, 0)
+			succeeds(t, runtime, "cudaFree", address)
 		}
 		work()
 
-		var heard []string
+		var notified []string
 		trace := conformance.Record(t, p, profiler.Config{OnCall: func(c tracing.Call) {
-			heard = append(heard, fmt.Sprint(c.Operation, " ", c.Phase))
+			notified = append(notified, fmt.Sprint(c.Operation, " ", c.Phase))
 		}}, work)
 		assert.Equal(t, map[string]int{
 			"runtime:cudaMemcpy": 1, "copy:host_to_device": 1, "runtime:cudaLaunchKernel": 1, "kernel:execute": 1,
 		},
 			conformance.Operations(trace.Events))
 		assert.Equal(t, []string{"cudaMemcpy enter", "cudaMemcpy exit", "cudaLaunchKernel enter",
-			"cudaLaunchKernel exit"}, heard)
+			"cudaLaunchKernel exit"}, notified)
 
 		trace = record(t, p, "kernel,cuda.driver_api:cuLaunch*,runtime:*Malloc*", work)
 		require.True(t, trace.Stats.Lost.Complete())

@@ -81,8 +81,8 @@ func TestRealSpools(t *testing.T) {
 				Name: "srcKind", Value: 1, Text: "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE",
 			})
 			for _, marker := range trace.In(tracing.Marker) {
-				assert.Equal(t, map[tracing.Operation]string{tracing.Range: "sample",
-					tracing.Mark: "begin"}[marker.Operation], marker.Name)
+				names := map[tracing.Operation]string{tracing.Range: "sample", tracing.Mark: "begin"}
+				assert.Equal(t, names[marker.Operation], marker.Name)
 				assert.Equal(t, launches[spin.Correlation].Thread, marker.Thread)
 			}
 		})

@@ -21,8 +21,8 @@ import (
 const (
 	// shortWork is the longest that setting CUPTI up should hold a launch.
 	shortWork = 80 * time.Millisecond
-	// setUpPatience is how long to wait for a moment at which the GPU's work is that short.
-	setUpPatience = 2 * time.Second
+	// setUpTimeout is how long to wait for a moment at which the GPU's work is that short.
+	setUpTimeout = 2 * time.Second
 )
 
 var errLongWork = capture.Errorf(backend.ErrBusy,
@@ -33,7 +33,7 @@ var errLongWork = capture.Errorf(backend.ErrBusy,
 type setting struct {
 	mu   sync.Mutex
 	done bool
-	// waited is of a wait for the GPU whose result has not been taken, or nil.
+	// waited is where a wait for the GPU that is still going on will send its time, or nil.
 	waited chan time.Duration
 	// graphs counts those that mayCapture has made. Only the goroutine that waits uses it.
 	graphs int
@@ -45,7 +45,7 @@ func (l *local) setUp() error {
 	s := &l.setting
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for timeout := time.After(setUpPatience); !s.done; {
+	for timeout := time.After(setUpTimeout); !s.done; {
 		isNew := s.waited == nil
 		if isNew {
 			s.waited = make(chan time.Duration, 1)
@@ -67,7 +67,7 @@ func (l *local) setUp() error {
 
 // timeWait sends how long it took the work that is now queued to end, or zero if it cannot tell.
 func (l *local) timeWait(took chan<- time.Duration) {
-	runtime.LockOSThread() // for good: the thread's current context ends with it
+	runtime.LockOSThread() // never unlocked, so that the thread ends here, and with it its current context
 	var longest time.Duration
 	for ordinal := 0; ; ordinal++ {
 		device, err := l.DriverDevice(ordinal)
@@ -80,11 +80,12 @@ func (l *local) timeWait(took chan<- time.Duration) {
 }
 
 // waitFor times a wait for a device's primary context, if the program uses that. Of the driver's
-// ways to wait for all streams, only this lets launches by. But it breaks any capture.
+// ways to wait for all streams, only this one does not hold up launches. But it breaks any capture.
 func (l *local) waitFor(device uintptr) time.Duration {
 	var flags, active uint32
-	if !l.try("cuDevicePrimaryCtxGetState", device, uintptr(unsafe.Pointer(&flags)),
-		uintptr(unsafe.Pointer(&active))) || active == 0 {
+	known := l.try("cuDevicePrimaryCtxGetState", device,
+		uintptr(unsafe.Pointer(&flags)), uintptr(unsafe.Pointer(&active)))
+	if !known || active == 0 {
 		return 0
 	}
 	var context uintptr
@@ -101,7 +102,7 @@ func (l *local) waitFor(device uintptr) time.Duration {
 }
 
 // mayCapture reports false only if the program has never made a graph. The driver numbers a
-// process's graphs from one, and tells a graph's number when it draws it.
+// process's graphs from one, and tells a graph's number when it prints the graph.
 func (l *local) mayCapture() bool {
 	var graph uintptr
 	if !l.try("cuGraphCreate", uintptr(unsafe.Pointer(&graph)), 0) {
@@ -117,8 +118,8 @@ func (l *local) mayCapture() bool {
 	defer func() { _ = file.Close() }()
 	path := fmt.Appendf(nil, "/proc/self/fd/%d\x00", descriptor)
 	l.try("cuGraphDebugDotPrint", graph, uintptr(unsafe.Pointer(&path[0])), 0)
-	drawing, _ := io.ReadAll(file)
-	return !bytes.Contains(drawing, fmt.Appendf(nil, `"graph_%d"`, l.setting.graphs))
+	printed, _ := io.ReadAll(file)
+	return !bytes.Contains(printed, fmt.Appendf(nil, `"graph_%d"`, l.setting.graphs))
 }
 
 // try reports whether the driver has a function, and it succeeded.

@@ -86,7 +86,7 @@ func TestShortRecordsInAnEarlierClientsBuffer(t *testing.T) {
 		double.Fail("cuptiActivityFlushAll", 999)
 		require.Error(t, other.Try("stop"))
 		double.Fail("", 0)
-		require.Zero(t, uint32(double.Proc("cuptiUnsubscribe").Call(1)))
+		succeeds(t, double.Library, "cuptiUnsubscribe", 1)
 		trace := record(t, p, "", func() { q.Mark("lost") })
 		assert.True(t, trace.Stats.Lost.Unknown)
 		assert.Contains(t, strings.Join(trace.Stats.Notices, " "), "an earlier profiler's buffer")

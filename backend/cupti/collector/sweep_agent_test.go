@@ -42,7 +42,8 @@ func TestEveryCallOfTheAgentFails(t *testing.T) {
 	if testing.Short() {
 		t.Skip("skipped: builds the agent, and is not short")
 	}
-	if t.Parallel(); !gputest.InChild(t, gputest.DoubleEnv(t, gputest.CUPTI132)...) {
+	t.Parallel()
+	if !gputest.InChild(t, gputest.DoubleEnv(t, gputest.CUPTI132)...) {
 		return
 	}
 	gpuprof := gputest.Command(t, "cupti")
@@ -56,19 +57,19 @@ func TestEveryCallOfTheAgentFails(t *testing.T) {
 		require.Contains(t, string(output), "computed 6 <nil>\n")
 		return string(output)
 	}
-	run := func(t *testing.T, i injection) (outcome, census) {
+	run := func(t *testing.T, i injection) (outcome, callCounts) {
 		path := filepath.Join(t.TempDir(), "swept.gpuprof")
 		output := execute(t, i, gpuprof, "record", "-q", "-o", path, "--trace", "kernel,marker", "--profiler-api", "--")
 		file, err := os.ReadFile(path)
 		require.NoError(t, err)
 		trace := tracetest.Read(t, bytes.NewReader(file))
-		return outcomeOf(&trace, trace.Stats, nil), parseCensus(output)
+		return outcomeOf(&trace, trace.Stats, nil), parseCallCounts(output)
 	}
 
 	none := injection{function: "none"}
 	clean, made := run(t, none)
 	require.Contains(t, clean.got, conformance.CountKernel)
-	for function := range parseCensus(execute(t, none)).calls {
+	for function := range parseCallCounts(execute(t, none)).calls {
 		delete(made.calls, function) // the program's own
 	}
 	t.Log(made.calls)

@@ -29,16 +29,17 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// census is what the double has counted, by function.
-type census struct{ calls, failures map[string]int }
+// callCounts is what the double has counted, by function.
+type callCounts struct{ calls, failures map[string]int }
 
-func parseCensus(text string) census {
-	c := census{map[string]int{}, map[string]int{}}
+func parseCallCounts(text string) callCounts {
+	c := callCounts{map[string]int{}, map[string]int{}}
 	for line := range strings.Lines(text) {
 		var function string
 		var calls, failures int
 		if _, err := fmt.Sscan(line, &function, &calls, &failures); err == nil && strings.HasPrefix(function, "cu") {
-			if c.calls[function] = calls; failures > 0 {
+			c.calls[function] = calls
+			if failures > 0 {
 				c.failures[function] = failures
 			}
 		}
@@ -46,18 +47,18 @@ func parseCensus(text string) census {
 	return c
 }
 
-// injection spares some calls of a function, and then fails some.
+// injection lets some calls of a function succeed, and then fails some.
 type injection struct {
-	function     string
-	spare, count int
+	function    string
+	skip, count int
 }
 
 const forGood = math.MaxInt32
 
-func (i injection) String() string { return fmt.Sprint(i.function, " ", i.spare, " ", i.count) }
+func (i injection) String() string { return fmt.Sprint(i.function, " ", i.skip, " ", i.count) }
 
 // injections fails all of each function's calls, and then perhaps its first, middle and last one alone.
-func (c census) injections(alone bool) (all []injection) {
+func (c callCounts) injections(alone bool) (all []injection) {
 	for _, function := range slices.Sorted(maps.Keys(c.calls)) {
 		all = append(all, injection{function, 0, forGood})
 		if calls := c.calls[function]; alone && calls > 1 {
@@ -78,8 +79,8 @@ func outcomeOf(trace *tracetest.Trace, stats tracing.Stats, err error) outcome {
 		got[fmt.Sprint(d.Name, d.UUID)]++
 	}
 	for _, e := range trace.Events {
-		if key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil, e.Context != 0,
-			e.Graph != 0); e.Domain == tracing.Sample {
+		key := fmt.Sprint(e.Domain, e.Operation, e.Name, e.Capture != nil, e.Context != 0, e.Graph != 0)
+		if e.Domain == tracing.Sample {
 			got[key] = 1 // their number goes by the time
 		} else {
 			got[fmt.Sprint(key, e.Counters)]++
@@ -103,22 +104,23 @@ type sweeper struct {
 
 func (s *sweeper) inject(i injection) {
 	s.Proc("double_fail_some").Call(uintptr(unsafe.Pointer(unsafe.StringData(i.function+"\x00"))),
-		uintptr(i.spare), uintptr(i.count))
+		uintptr(i.skip), uintptr(i.count))
 }
 
-func (s *sweeper) census() census {
-	return parseCensus(string(s.text[:int32(s.Proc("double_census").Call(uintptr(unsafe.Pointer(&s.text))))]))
+func (s *sweeper) callCounts() callCounts {
+	size := int32(s.Proc("double_call_counts").Call(uintptr(unsafe.Pointer(&s.text))))
+	return parseCallCounts(string(s.text[:size]))
 }
 
 func (s *sweeper) number(name string) int { return int(uint32(s.Proc("double_" + name).Call())) }
 
 // try reports which calls failed.
-func (s *sweeper) try(i injection, action func()) census {
-	s.census()
+func (s *sweeper) try(i injection, action func()) callCounts {
+	s.callCounts()
 	s.inject(i)
 	action()
 	s.Fail("", 0)
-	return s.census()
+	return s.callCounts()
 }
 
 func descriptors(t *testing.T) int {
@@ -193,13 +195,13 @@ func (s *sweeper) sweep(t *testing.T, action, plainer func() outcome) {
 // action, then the second and so on, each of which must give an error.
 func (s *sweeper) persist(t *testing.T, action func() error) {
 	t.Helper()
-	for i := (injection{"*", 0, 1}); ; i.spare++ {
+	for i := (injection{"*", 0, 1}); ; i.skip++ {
 		var err error
 		failures := s.try(i, func() { err = action() }).failures
 		if len(failures) == 0 {
 			require.NoError(t, err)
-			require.Positive(t, i.spare)
-			t.Logf("%d failures", i.spare)
+			require.Positive(t, i.skip)
+			t.Logf("%d failures", i.skip)
 			return
 		}
 		for function := range failures {
@@ -297,7 +299,8 @@ func TestEveryCallOfListingFails(t *testing.T) {
 		"legacy":  append(gputest.DoubleEnv(t, gputest.CUPTI129), "DOUBLE_LEGACY=1"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if t.Parallel(); !gputest.InChild(t, append(env, gputest.ExactHeap)...) {
+			t.Parallel()
+			if !gputest.InChild(t, append(env, gputest.ExactHeap)...) {
 				return
 			}
 			p, _ := setUp(t)

@@ -24,9 +24,12 @@ func (l *local) hasUnifiedMemory() bool {
 		}
 		start, _, _ := strings.Cut(line, "-")
 		address, err := strconv.ParseUint(start, 16, 64)
+		if err != nil {
+			continue
+		}
 		var managed uint32
-		if err == nil && uint32(getAttribute.Call(uintptr(unsafe.Pointer(&managed)), attributeIsManaged,
-			uintptr(address))) == 0 && managed != 0 {
+		code := uint32(getAttribute.Call(uintptr(unsafe.Pointer(&managed)), attributeIsManaged, uintptr(address)))
+		if code == 0 && managed != 0 {
 			return true
 		}
 	}

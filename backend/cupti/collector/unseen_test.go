@@ -74,15 +74,16 @@ func nodeParameters(kernel cuda.Kernel) *[9]uintptr {
 // templateOf builds a graph of one node without a capture, as XLA does.
 func templateOf(t *testing.T, kernel cuda.Kernel) (graph, node uintptr) {
 	library, parameters := loader.Loaded("libcuda.so.1"), nodeParameters(kernel)
-	require.Zero(t, uint32(library.Proc("cuGraphCreate").Call(uintptr(unsafe.Pointer(&graph)), 0)))
-	require.Zero(t, uint32(library.Proc("cuGraphAddKernelNode_v2").Call(uintptr(unsafe.Pointer(&node)), graph, 0,
-		0, uintptr(unsafe.Pointer(parameters)))))
+	succeeds(t, library, "cuGraphCreate", uintptr(unsafe.Pointer(&graph)), 0)
+	succeeds(t, library, "cuGraphAddKernelNode_v2",
+		uintptr(unsafe.Pointer(&node)), graph, 0, 0, uintptr(unsafe.Pointer(parameters)))
 	return graph, node
 }
 
 func instantiate(t *testing.T, graph uintptr) driver.Graph {
 	var executable uintptr
-	require.Zero(t, uint32(loader.Loaded("libcuda.so.1").Proc("cuGraphInstantiateWithFlags").Call(uintptr(unsafe.Pointer(&executable)), graph, 0)))
+	succeeds(t, loader.Loaded("libcuda.so.1"), "cuGraphInstantiateWithFlags",
+		uintptr(unsafe.Pointer(&executable)), graph, 0)
 	return driver.Graph(executable)
 }
 
@@ -190,7 +191,7 @@ func TestUnifiedMemory(t *testing.T) {
 		stats := record(t, p, "", func() { q.Launch(1, 1, 0) }).Stats
 		assert.True(t, stats.Lost.Complete() && len(stats.Notices) == 0, "%+v", stats)
 
-		allocate() // unheard
+		allocate() // no callback tells of this
 		double.Fail("cuptiActivityConfigureUnifiedMemoryCounter", uint32(cupti.ErrorUMProfilingNotSupported))
 		stats = record(t, p, "", use).Stats
 		assert.True(t, stats.Lost.Unknown)
@@ -232,8 +233,8 @@ func TestMigrationsOfAnyAllocation(t *testing.T) {
 				library := loader.Loaded("libcuda.so.1")
 				var address uintptr
 				allocate := func() {
-					require.Zero(t, uint32(library.Proc("cuMemAllocManaged").Call(uintptr(unsafe.Pointer(&address)),
-						size, attachGlobal)))
+					succeeds(t, library, "cuMemAllocManaged",
+						uintptr(unsafe.Pointer(&address)), size, attachGlobal)
 				}
 				if before {
 					allocate()

@@ -106,8 +106,8 @@ func (c hostChip) counters() ([]tracing.Counter, error) {
 		return nil, err
 	}
 	list := c.vocabulary().ListPortable()
-	if *c.doubt != nil {
-		return nil, *c.doubt
+	if *c.lookupErr != nil {
+		return nil, *c.lookupErr
 	}
 	for _, m := range metrics {
 		list = append(list, m.Counter)

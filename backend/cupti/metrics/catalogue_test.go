@@ -37,8 +37,8 @@ func TestCatalogueOfRealLibraries(t *testing.T) {
 	}
 	for _, sdk := range releases {
 		t.Run(sdk.Release, func(t *testing.T) {
-			if !gputest.InChild(t, library.OverrideVariable+"="+gputest.CUPTIPath(t, sdk),
-				"CUDA_VISIBLE_DEVICES=-1", "LD_LIBRARY_PATH=") {
+			override := library.OverrideVariable + "=" + gputest.CUPTIPath(t, sdk)
+			if !gputest.InChild(t, override, "CUDA_VISIBLE_DEVICES=-1", "LD_LIBRARY_PATH=") {
 				return
 			}
 			list, err := ChipCounters("gh100")
@@ -64,7 +64,8 @@ func TestCatalogueOfRealLibraries(t *testing.T) {
 func checkHopperList(t *testing.T, list []tracing.Counter) {
 	byName := map[string]tracing.Counter{}
 	for i, c := range list {
-		if byName[c.Name] = c; i < len(portableNames) {
+		byName[c.Name] = c
+		if i < len(portableNames) {
 			assert.Equal(t, portableNames[i], c.Name)
 		}
 	}
@@ -106,7 +107,8 @@ func checkRealHostAPI(t *testing.T, release string) {
 			metrics, err := c.metrics(false)
 			types := map[string]int{}
 			for i, m := range metrics {
-				if types[m.Type]++; i%16 == 0 {
+				types[m.Type]++
+				if i%16 == 0 {
 					native, _, _ := c.lookup(m.Name)
 					assert.Equal(t, m.Name, native)
 				}
@@ -139,14 +141,17 @@ func checkResolving(t *testing.T, resolve func(sampling bool, names ...string) (
 			set.Values([]float64{7}))
 		assert.Equal(t, []string{want.native}, set.Native[:1])
 	}
-	for _, name := range []string{"", "sm__ctas_launched.", "sm__ctas_launched.pct", "sm__throughput.avg",
-		"sm__ctas_launched.sum\x00.sum"} {
+	for _, name := range []string{
+		"", "sm__ctas_launched.", "sm__ctas_launched.pct", "sm__throughput.avg",
+		"sm__ctas_launched.sum\x00.sum",
+	} {
 		_, _, err := resolve(false, name)
 		assert.ErrorIs(t, err, backend.ErrInvalidConfig, name)
 		assert.ErrorContains(t, err, "has no counter", name)
 	}
-	for _, name := range []string{"dram__bytes_raed", "dram_bytes_raed", "dram__byte_raed.sum",
-		"dram__bytes_read.total"} {
+	for _, name := range []string{
+		"dram__bytes_raed", "dram_bytes_raed", "dram__byte_raed.sum", "dram__bytes_read.total",
+	} {
 		_, _, err := resolve(false, name)
 		assert.ErrorContains(t, err, "did you mean dram__bytes_read?", name)
 	}
@@ -176,7 +181,8 @@ func checkPortable(t *testing.T, h hostAPI, chip string) {
 	if regexp.MustCompile(`0[BC]$`).MatchString(chip) {
 		_, _, err := h.resolveOnChip(chip, names[:1], false)
 		assert.ErrorContains(t, err, "cannot give dram_read_bytes", chip)
-		if names = names[2:]; chip == "GB20B" && h.Version < tables.Version13 {
+		names = names[2:]
+		if chip == "GB20B" && h.Version < tables.Version13 {
 			names = names[1:]
 		}
 	}

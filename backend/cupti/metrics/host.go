@@ -24,8 +24,8 @@ var hostLock sync.Mutex
 
 // withHostAPI runs use, unless the library is too old.
 func withHostAPI(l *library.Library, use func(hostAPI) error) error {
-	if _, described := l.View.Struct("CUpti_Profiler_Host_Initialize_Params"); !described ||
-		l.CUPTI.Proc("cuptiProfilerHostInitialize") == 0 {
+	_, described := l.View.Struct("CUpti_Profiler_Host_Initialize_Params")
+	if !described || l.CUPTI.Proc("cuptiProfilerHostInitialize") == 0 {
 		return capture.Errorf(backend.ErrUnsupported,
 			"cupti: counters need CUPTI 12.6 or later, and %s is %s: name a newer one in %s",
 			l.CUPTI.Path, l.Name(), library.OverrideVariable)
@@ -47,8 +47,8 @@ func (h hostAPI) call(function string, p *library.Params) error {
 
 // check turns a result into an error with a remedy, or nil.
 func (h hostAPI) check(function string, result cupti.Result) error {
-	class, remedy := backend.ErrUnavailable, fmt.Sprintf("check that CUPTI %s suits the driver and the device",
-		h.Name())
+	class := backend.ErrUnavailable
+	remedy := fmt.Sprintf("check that CUPTI %s suits the driver and the device", h.Name())
 	switch result {
 	case cupti.Success:
 		return nil
@@ -83,8 +83,8 @@ func (h hostAPI) chipNamed(name string) (string, error) {
 	refused := func(chip string) bool {
 		return errors.Is(h.withChip(chip, func(hostChip) error { return nil }), backend.ErrUnsupported)
 	}
-	if i := slices.IndexFunc(chips, func(chip string) bool { return strings.EqualFold(chip, name) }); i >= 0 &&
-		!refused(chips[i]) {
+	i := slices.IndexFunc(chips, func(chip string) bool { return strings.EqualFold(chip, name) })
+	if i >= 0 && !refused(chips[i]) {
 		return chips[i], nil
 	}
 	chips = slices.DeleteFunc(chips, refused)
@@ -100,8 +100,8 @@ func (h hostAPI) chipOf(ordinal int) (string, error) {
 		return "", err
 	}
 	p = h.Params("CUpti_Device_GetChipName_Params").SetNumber("deviceIndex", uint64(ordinal))
-	if err := h.check(fmt.Sprintf("cuptiDeviceGetChipName for device %d", ordinal),
-		try("cuptiDeviceGetChipName", p)); err != nil {
+	result := try("cuptiDeviceGetChipName", p)
+	if err := h.check(fmt.Sprintf("cuptiDeviceGetChipName for device %d", ordinal), result); err != nil {
 		return "", err
 	}
 	return p.Text("pChipName"), nil
@@ -113,9 +113,9 @@ type hostChip struct {
 	name   string
 	kind   cupti.ProfilerType
 	object uint64
-	// doubt is set once CUPTI has failed to say whether the chip has a metric. A
+	// lookupErr is set once CUPTI has failed to say whether the chip has a metric. A
 	// formula may then lack a term.
-	doubt *error
+	lookupErr *error
 }
 
 func (h hostAPI) openChip(name string, kind cupti.ProfilerType) (hostChip, error) {
@@ -147,17 +147,15 @@ func (c hostChip) isMetric(name string, t cupti.MetricType) bool {
 	p := c.params("GetSubMetrics").SetNumber("metricType", uint64(t)).SetText("pMetricName", name)
 	result := try("cuptiProfilerHostGetSubMetrics", p)
 	if result != cupti.Success && result != cupti.ErrorInvalidMetricName && result != cupti.ErrorInvalidParameter {
-		*c.doubt = c.check("cuptiProfilerHostGetSubMetrics for "+name, result)
+		*c.lookupErr = c.check("cuptiProfilerHostGetSubMetrics for "+name, result)
 	}
-	return result == cupti.Success &&
-		slices.ContainsFunc(p.Texts("ppSubMetrics", "numOfSubmetrics"), func(suffix string) bool {
-			return strings.HasSuffix(name, suffix)
-		})
+	endsName := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
+	return result == cupti.Success && slices.ContainsFunc(p.Texts("ppSubMetrics", "numOfSubmetrics"), endsName)
 }
 
 // properties needs a name with its suffix on 12.x.
 func (c hostChip) properties(name string) (unit, block, description string, err error) {
-	// The next member, the collection scope, takes 13.1 a hundred times as long as the rest.
+	// The struct ends before the collection scope, for which 13.1 takes a hundred times as long as for the rest.
 	p := c.params("GetMetricProperties").EndAt("metricType").SetText("pMetricName", name)
 	if result := try("cuptiProfilerHostGetMetricProperties", p); result != cupti.Success {
 		return "", "", "", c.check("cuptiProfilerHostGetMetricProperties for "+name, result)
@@ -174,7 +172,7 @@ func (c hostChip) passes(metrics []string) (int, error) {
 		return 0, err
 	}
 	defer c.close()
-	judge := func(function string, p *library.Params) error {
+	configure := func(function string, p *library.Params) error {
 		result := try(function, p)
 		err := c.check(function, result)
 		if err == nil || errors.Is(err, backend.ErrPermission) || result == cupti.ErrorOutOfMemory {
@@ -183,11 +181,11 @@ func (c hostChip) passes(metrics []string) (int, error) {
 		return capture.Errorf(backend.ErrInvalidConfig, "%s: %v", function, result)
 	}
 	p := c.params("ConfigAddMetrics").SetTexts("ppMetricNames", "numMetrics", metrics)
-	if err := judge("cuptiProfilerHostConfigAddMetrics", p); err != nil {
+	if err := configure("cuptiProfilerHostConfigAddMetrics", p); err != nil {
 		return 0, err
 	}
 	p = c.params("GetConfigImageSize")
-	if err := judge("cuptiProfilerHostGetConfigImageSize", p); err != nil {
+	if err := configure("cuptiProfilerHostGetConfigImageSize", p); err != nil {
 		return 0, err
 	}
 	size := p.Number("configImageSize")
@@ -211,8 +209,7 @@ func (h hostAPI) checkPermission() error {
 	p := h.Params("CUpti_PmSampling_GetCounterAvailability_Params")
 	result := try(function, p)
 	if size := p.Number("counterAvailabilityImageSize"); result == cupti.Success && size > 0 {
-		result = try(function, p.SetBytes("pCounterAvailabilityImage",
-			make([]byte, size)))
+		result = try(function, p.SetBytes("pCounterAvailabilityImage", make([]byte, size)))
 	}
 	if result == cupti.ErrorInsufficientPrivileges || result == cupti.ErrorVirtualizedDeviceInsufficientPrivileges {
 		return h.check(function, result)

@@ -71,7 +71,7 @@ func (c hostChip) lookup(name string) (native string, rate, ok bool) {
 	for _, f := range metricFamilies {
 		if c.isMetric(name+f.suffix, f.id) {
 			counter, err := c.describeBase(name, f)
-			*c.doubt = cmp.Or(*c.doubt, err)
+			*c.lookupErr = cmp.Or(*c.lookupErr, err)
 			return counter.Name, f.id != cupti.MetricTypeCounter, err == nil
 		}
 	}

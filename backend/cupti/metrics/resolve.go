@@ -58,14 +58,15 @@ func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (coun
 		if len(set.Native) == 0 {
 			return set, 1, nil
 		}
-		if passes, err = c.passes(set.Native); sampling && passes > 1 {
+		passes, err = c.passes(set.Native)
+		if sampling && passes > 1 {
 			err = capture.Errorf(backend.ErrInvalidConfig, "they need %d passes, and sampling has one", passes)
 		}
 		return set, passes, err
 	}
 	set, passes, err := try(names)
-	if *c.doubt != nil {
-		return counters.Set{}, 0, *c.doubt
+	if *c.lookupErr != nil {
+		return counters.Set{}, 0, *c.lookupErr
 	}
 	if err == nil {
 		return set, passes, nil

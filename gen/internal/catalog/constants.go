@@ -27,7 +27,7 @@ type Constant struct {
 	// Value is that of the exported constant, which never changes.
 	Value int64
 	In    abi.Set
-	// Numbers holds what the releases make of it, oldest first.
+	// Numbers holds the numbers that the releases give it, oldest first.
 	Numbers []Variant[int64]
 }
 

@@ -44,8 +44,9 @@ func (p *parser) line(line string) error {
 	switch kind {
 	case "release":
 		var id abi.Release
-		if _, err := fmt.Sscanf(line, "release %s version=%d min=%d max=%d", &id.Name, &id.Version, &id.MinVersion,
-			&id.MaxVersion); err != nil {
+		_, err := fmt.Sscanf(line, "release %s version=%d min=%d max=%d",
+			&id.Name, &id.Version, &id.MinVersion, &id.MaxVersion)
+		if err != nil {
 			return fmt.Errorf("malformed release: %w", err)
 		}
 		if p.d.Index(id.Name) >= 0 || len(p.seen) > 0 {

@@ -38,9 +38,6 @@ func tablesFile(c *catalog.Catalog) *jen.File {
 	if list := payloadRows(c); len(list) > 0 {
 		tables = append(tables, jen.Id("Payloads").Op(":").Add(rows(c, list)))
 	}
-	if list := callbackRows(c); len(list) > 0 {
-		tables = append(tables, jen.Id("Callbacks").Op(":").Add(rows(c, list)))
-	}
 	document(f, "ABI describes every supported release. It must not be modified.")
 	f.Var().Id("ABI").Op("=").Op("&").Qual(abiPkg, "Tables").Add(lines(tables...))
 
@@ -209,16 +206,6 @@ func payloadRows(c *catalog.Catalog) []catalog.Variant[abi.PayloadRow] {
 		}
 		return list
 	})
-}
-
-func callbackRows(c *catalog.Catalog) []catalog.Variant[abi.CallbackRow] {
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.CallbackRow) {
-		for name, f := range r.Callbacks {
-			list = append(list, abi.CallbackRow{Name: name, Signature: f.Signature()})
-		}
-		return list
-	})
-	return sortRows(list, func(a, b abi.CallbackRow) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func attributeRows(c *catalog.Catalog) []catalog.Variant[abi.AttributeRow] {

@@ -26,9 +26,9 @@ func check(root, tag string, old, files emit.Files) error {
 		}
 		before, _ := c.generated(old, oldPackages[dir])
 		if before == nil {
-			continue // damaged, by a merge conflict say: regenerating is the cure
+			continue // the old files are damaged, perhaps by a merge conflict, and regenerating repairs them
 		}
-		if err := keepsPromises(before, now); err != nil {
+		if err := keepsExports(before, now); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
 	}
@@ -92,13 +92,13 @@ func (c *checker) Import(path string) (*types.Package, error) {
 	return pkg, nil
 }
 
-// keepsPromises fails if an exported name is gone, or has another value or type.
-func keepsPromises(before, now *types.Package) error {
+// keepsExports fails if an exported name is gone, or has another value or type.
+func keepsExports(before, now *types.Package) error {
 	for _, name := range before.Scope().Names() {
 		if !token.IsExported(name) {
 			continue
 		}
-		was, is := promise(before.Scope().Lookup(name)), promise(now.Scope().Lookup(name))
+		was, is := describe(before.Scope().Lookup(name)), describe(now.Scope().Lookup(name))
 		if was != is {
 			return fmt.Errorf("the exported %s would change from %q to %q; "+
 				"if it was never published, delete the package's _gen.go files first", name, was, is)
@@ -107,7 +107,7 @@ func keepsPromises(before, now *types.Package) error {
 	return nil
 }
 
-func promise(obj types.Object) string {
+func describe(obj types.Object) string {
 	switch obj := obj.(type) {
 	case nil:
 		return "absent"

@@ -93,7 +93,8 @@ type Headers struct {
 
 	// Opaque matches the structs whose members are left out.
 	Opaque *regexp.Regexp
-	// Callbacks matches the types of function pointer whose prototypes are kept.
+	// Callbacks matches the types of function pointer whose prototypes are
+	// described, so that adding a release shows how they change.
 	Callbacks *regexp.Regexp
 	// Constant matches the integer macros to keep.
 	Constant *regexp.Regexp

@@ -80,8 +80,8 @@ const tracedLibraries = "hip|hipfile|hsa|ompt|rccl|rocdecode|rocjpeg|rocshmem"
 
 // prelude makes the description independent of what is installed beside the SDK.
 // The SDK lists only the operations that the HIP and HSA at hand have. Their
-// numbers never change, so once the arguments are declared, which needs the true
-// versions, it claims versions that have every operation.
+// numbers never change. So the prelude first declares the arguments, which needs the
+// true versions, and then claims versions that have every operation.
 const prelude = `
 #define __HIP_PLATFORM_AMD__ 1
 #define ROCPROFILER_SDK_USE_SYSTEM_RCCL 0

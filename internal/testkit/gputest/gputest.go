@@ -39,8 +39,10 @@ func Build(t testing.TB, folder, soname string, flags ...string) string {
 	files, err := filepath.Glob(filepath.Join(dir, "*.[ch]"))
 	require.NoError(t, err)
 
-	args := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
-		"-Wl,-Bsymbolic,-soname," + soname}, flags...)
+	args := append([]string{
+		"-O1", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
+		"-Wl,-Bsymbolic,-soname," + soname,
+	}, flags...)
 	digest := sha256.Sum256(fmt.Append(nil, args))
 	for _, file := range files {
 		text, err := os.ReadFile(file)

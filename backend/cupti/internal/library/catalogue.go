@@ -37,17 +37,17 @@ func LoadCatalogue(prefer func(path string) bool) (*Library, error) {
 	return l, nil
 }
 
-// driverless is this process, less the libraries that are of no use in it.
+// driverless is this process, but it refuses the libraries that need a driver or that accept rejects.
 type driverless struct {
 	loader.Process
 	accept func(path string) bool
 }
 
 func (p driverless) Load(name string, onlyIfLoaded bool) (*loader.Library, error) {
-	// A library is never unloaded, so one whose path is known is judged first.
+	// A library is never unloaded, so one whose path is known is checked before it is loaded.
 	isPath := strings.Contains(name, "/")
 	if isPath {
-		if err := p.judge(name); err != nil {
+		if err := p.checkPath(name); err != nil {
 			return nil, err
 		}
 	}
@@ -59,14 +59,14 @@ func (p driverless) Load(name string, onlyIfLoaded bool) (*loader.Library, error
 		return nil, fmt.Errorf("%s is CUPTI 13.2 or later, which needs a driver and a GPU, "+
 			"so use an earlier release here", library.Path)
 	case !isPath:
-		if err := p.judge(library.Path); err != nil {
+		if err := p.checkPath(library.Path); err != nil {
 			return nil, err
 		}
 	}
 	return library, nil
 }
 
-func (p driverless) judge(path string) error {
+func (p driverless) checkPath(path string) error {
 	if p.accept != nil && !p.accept(path) {
 		return fmt.Errorf("%s lacks this catalogue", path)
 	}

@@ -1,4 +1,4 @@
-// Package library finds and loads NVIDIA's driver and CUPTI, once for the process.
+// package library finds and loads NVIDIA's driver and CUPTI, once for the process.
 package library
 
 import (

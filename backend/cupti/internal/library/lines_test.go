@@ -59,10 +59,10 @@ func TestLinesAgreeWithCUPTI(t *testing.T) {
 	compared := 0
 	for _, s := range symbols {
 		for offset := uint64(0); elf.ST_TYPE(s.Info) == elf.STT_FUNC && offset < s.Size; offset += 16 {
-			p := l.Params("CUpti_GetSassToSourceCorrelationParams").SetBytes("cubin",
-				image).SetNumber("cubinSize", uint64(len(image)))
-			if p.SetText("functionName", s.Name).SetNumber("pcOffset",
-				offset).Call("cuptiGetSassToSourceCorrelation") != 0 {
+			p := l.Params("CUpti_GetSassToSourceCorrelationParams")
+			p.SetBytes("cubin", image).SetNumber("cubinSize", uint64(len(image)))
+			p.SetText("functionName", s.Name).SetNumber("pcOffset", offset)
+			if p.Call("cuptiGetSassToSourceCorrelation") != 0 {
 				t.Log("CUPTI does not know", s.Name)
 				break
 			}

@@ -24,7 +24,7 @@ type Params struct {
 func (l *Library) Params(cName string) *Params {
 	layout, _ := l.View.Struct(cName)
 	p := &Params{cupti: l.CUPTI, layout: layout, words: make([]uint64, (layout.Size+7)/8)}
-	p.words[0] = uint64(layout.StructSize) // under either of its names
+	p.words[0] = uint64(layout.StructSize) // the first member is the size, whatever its name
 	return p
 }
 
@@ -42,6 +42,7 @@ func (p *Params) EndAt(name string) *Params {
 	return p.SetNumber("structSize", uint64(f.Offset+f.Size))
 }
 
+// SetNumber sets a member of 4 or 8 bytes. Like the other setters, it returns p.
 func (p *Params) SetNumber(name string, value uint64) *Params {
 	if at, f := p.member(name); f.Size == 4 {
 		*(*uint32)(at) = uint32(value)
@@ -51,7 +52,7 @@ func (p *Params) SetNumber(name string, value uint64) *Params {
 	return p
 }
 
-// Address keeps Go's memory in place until the call has returned.
+// Address returns the address of Go's memory, which it keeps in place until the call has returned.
 func (p *Params) Address(memory unsafe.Pointer) uint64 {
 	p.pinned.Pin(memory)
 	return uint64(uintptr(memory))
@@ -61,21 +62,24 @@ func (p *Params) addressOfText(text string) uint64 {
 	return p.Address(unsafe.Pointer(&append([]byte(text), 0)[0]))
 }
 
+// SetBytes points a member at data.
 func (p *Params) SetBytes(name string, data []byte) *Params {
 	return p.SetNumber(name, p.Address(unsafe.Pointer(unsafe.SliceData(data))))
 }
 
+// SetText points a member at a C string.
 func (p *Params) SetText(name, text string) *Params {
 	return p.SetNumber(name, p.addressOfText(text))
 }
 
+// SetTexts points a member at an array of C strings, and sets the member count to its length.
 func (p *Params) SetTexts(name, count string, texts []string) *Params {
 	addresses := make([]uint64, len(texts))
 	for i, text := range texts {
 		addresses[i] = p.addressOfText(text)
 	}
-	return p.SetNumber(name, p.Address(unsafe.Pointer(unsafe.SliceData(addresses)))).SetNumber(count,
-		uint64(len(texts)))
+	p.SetNumber(count, uint64(len(texts)))
+	return p.SetNumber(name, p.Address(unsafe.Pointer(unsafe.SliceData(addresses))))
 }
 
 // Call passes p to a function of CUPTI, and returns its CUptiResult, or Missing.
@@ -91,6 +95,7 @@ func (p *Params) Call(function string) uint32 {
 // Missing is the result of a function that the library lacks. No release gives the number a meaning.
 const Missing = math.MaxUint32
 
+// Number reads a member of 4 or 8 bytes.
 func (p *Params) Number(name string) uint64 {
 	at, f := p.member(name)
 	if f.Size == 4 {
@@ -99,6 +104,7 @@ func (p *Params) Number(name string) uint64 {
 	return *(*uint64)(at)
 }
 
+// Text copies a string that the library owns.
 func (p *Params) Text(name string) string { return textAt(p.Number(name)) }
 
 // Texts copies an array of strings that the library owns.

@@ -13,13 +13,14 @@ import (
 // decoded member by member, under its native name.
 type kindRule struct {
 	Domain tracing.Domain
-	// Every record has the one operation, or the member chooser picks it by
-	// enumerator: from choices, or if that is nil by the enumerator's own name.
+	// Operation is that of every record, unless Chooser names a member of the record that
+	// has an enum. Then choices maps the enumerator, without its prefix, to the operation.
+	// If choices is nil, the operation is named after the enumerator.
 	Operation    tracing.Operation
 	Chooser      string
 	enum, prefix string
 	choices      map[string]tracing.Operation
-	// fields are the members to keep in Event.Fields, each with its enum.
+	// Fields are the members to keep in Event.Fields, each with its enum.
 	Fields [][2]string
 
 	Short string // the middle of the name of the enum of its short record's fields
@@ -44,12 +45,12 @@ var kindRules = map[string]kindRule{
 	"concurrent_kernel": {Domain: tracing.Kernel, Operation: tracing.Execute, Short: "Kernel", Launched: true},
 	// This kind makes kernels run one at a time.
 	"kernel": {Domain: tracing.Kernel, Operation: tracing.Execute, Short: "Kernel", Launched: true, OnRequest: true},
-	// This one stands for all the work of a graph's replay, whose nodes then have no records.
+	// This kind stands for all the work of a graph's replay, whose nodes then have no records.
 	"graph_trace": {
 		Domain: tracing.Kernel, Operation: tracing.Execute, Short: "GraphTrace", Launched: true, OnRequest: true,
 		partner: "device_graph_trace",
 	},
-	// CUPTI adds this one to that, for the graphs that kernels launch.
+	// CUPTI adds this kind to graph_trace, for the graphs that kernels launch.
 	"device_graph_trace": {
 		Domain: tracing.Kernel, Operation: tracing.Execute, Unlaunched: true, OnRequest: true, partner: "graph_trace",
 	},
@@ -99,7 +100,7 @@ var kindRules = map[string]kindRule{
 // CUPTI has records of these kinds only if it serves NVTX.
 var kindsOfNVTX = []string{"marker_data", "name"}
 
-// kind is an activity kind as one release lays it out.
+// Kind is an activity kind as one release lays it out.
 type Kind struct {
 	kindRule
 	ID         uint32
@@ -109,7 +110,7 @@ type Kind struct {
 	Operations []Choice
 }
 
-// choice is an operation, and the chooser's value that stands for it.
+// Choice is an operation, and the chooser's value that stands for it.
 type Choice struct {
 	Value     uint64
 	Operation tracing.Operation
@@ -137,7 +138,7 @@ func newKind(view abi.View, k abi.Kind, layout abi.Layout) *Kind {
 	return n
 }
 
-// operationNames has one empty name for a kind that is selected as a whole.
+// OperationNames lists the kind's operations. A kind that is selected only as a whole has one, with no name.
 func (k *Kind) OperationNames() []tracing.Operation {
 	if k.Domain == tracing.Marker {
 		return []tracing.Operation{tracing.Range, tracing.Mark}
@@ -149,17 +150,19 @@ func (k *Kind) OperationNames() []tracing.Operation {
 	return names
 }
 
+// Selects reports whether s asks for one operation of the kind.
 func (k *Kind) Selects(s tracing.Selection, operation tracing.Operation) bool {
 	return s.Has(k.Native, operation) || k.partner != "" && s.Has(Native(k.partner), operation) ||
 		!k.OnRequest && s.Has(k.Domain, operation)
 }
 
+// SelectedBy reports whether s asks for any operation of the kind.
 func (k *Kind) SelectedBy(s tracing.Selection) bool {
 	return slices.ContainsFunc(k.OperationNames(), func(o tracing.Operation) bool { return k.Selects(s, o) })
 }
 
-// stringMembers lists the strings that the collector copies. One in a union may
-// be no pointer at all.
+// StringMembers lists the strings that the collector copies. It leaves out those in a
+// union, which may hold something other than a pointer.
 func (k *Kind) StringMembers() []abi.Field {
 	var members []abi.Field
 	for _, f := range k.Layout.Fields {

@@ -32,8 +32,8 @@ func TestWhichCallsLaunch(t *testing.T) {
 	}
 	eachRelease(t, func(t *testing.T, r *Release) {
 		got := map[tracing.Operation]tracing.Domain{}
-		for _, c := range slices.Concat(r.Callbacks[cupti.CallbackDomainDriverAPI],
-			r.Callbacks[cupti.CallbackDomainRuntimeAPI]) {
+		calls := slices.Concat(r.Callbacks[cupti.CallbackDomainDriverAPI], r.Callbacks[cupti.CallbackDomainRuntimeAPI])
+		for _, c := range calls {
 			assert.NotRegexp(t, `_v\d|_pt`, c.Neutral.Operation)
 			if domain, ok := want[c.Neutral.Operation]; ok {
 				assert.Equal(t, domain, c.Launches, "every variant of %s", c.Neutral.Operation)

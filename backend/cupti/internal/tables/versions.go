@@ -14,6 +14,7 @@ const (
 	Version132 = 130200
 )
 
+// ViewOf returns the tables for a library that reports version.
 func ViewOf(version uint32) (abi.View, error) {
 	view, ok := ABI.Select(version)
 	if !ok {

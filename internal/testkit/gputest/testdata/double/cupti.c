@@ -136,7 +136,8 @@ void emit(uint32_t kind, struct record *record) {
 		size_t room = 0, max_records;
 		atomic_load (&request)(&memory, &room, &max_records);
 		last_room = room;
-		if ((b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL)) {
+		b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL;
+		if (b) {
 			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
 			buffers = b;
 		}
@@ -176,7 +177,8 @@ static void deliver(enum reach reach) {
 		}
 	}
 	pthread_mutex_unlock(&lock);
-	for (struct buffer *b; (b = ready); free(b)) {
+	while (ready) {
+		struct buffer *b = ready;
 		ready = b->next;
 		// A forced flush destroys the times of work that has not finished.
 		for (size_t i = 0; i < b->count; i++) {
@@ -189,6 +191,7 @@ static void deliver(enum reach reach) {
 			atomic_load (&complete_v2)(b->memory, b->size, b->used, short_layouts());
 		else
 			atomic_load (&complete)(NULL, 0, b->memory, b->size, b->used);
+		free(b);
 	}
 	pthread_mutex_unlock(&delivering);
 }

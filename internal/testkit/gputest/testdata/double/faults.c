@@ -7,21 +7,24 @@
 
 enum { BLOCK = UINT32_MAX, UNKNOWN = 999, FUNCTIONS = 512 };
 
-// Nothing locks unless there is a victim, so a forked child can still call.
+// Nothing locks unless a failure is armed, so a forked child can still call.
 static _Atomic bool armed, has_blocked;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char victim[64];
-static uint32_t verdict, spared, doomed;
+static char target[64];
+static uint32_t failure, to_skip, to_fail;
 
 static struct tally {
 	const char *_Atomic function;
 	_Atomic uint32_t calls, failures;
 } tallies[FUNCTIONS];
 
-static void arm(const char *function, uint32_t result, uint32_t spare, uint32_t count) {
+static void arm(const char *function, uint32_t result, uint32_t skip, uint32_t count) {
 	pthread_mutex_lock(&lock);
-	snprintf(victim, sizeof victim, "%s", function);
-	verdict = result, spared = spare, doomed = count, armed = result;
+	snprintf(target, sizeof target, "%s", function);
+	failure = result;
+	to_skip = skip;
+	to_fail = count;
+	armed = result;
 	has_blocked = false;
 	pthread_mutex_unlock(&lock);
 }
@@ -33,17 +36,19 @@ void double_fail(const char *function, uint32_t result) { arm(function, result, 
 // double_blocks reports whether BLOCK has held a call.
 uint32_t double_blocks(void) { return has_blocked; }
 
-// double_fail_some spares some calls, and then fails some. The name * is every function's.
-void double_fail_some(const char *function, uint32_t spare, uint32_t count) { arm(function, UNKNOWN, spare, count); }
+// double_fail_some lets some calls succeed, and then fails some. The name * is every function's.
+void double_fail_some(const char *function, uint32_t skip, uint32_t count) { arm(function, UNKNOWN, skip, count); }
 
-static uint32_t judge(const char *function) {
+static uint32_t next_result(const char *function) {
 	uint32_t result = 0;
 	pthread_mutex_lock(&lock);
-	if (!strcmp(victim, function) || *victim == '*') {
-		if (spared)
-			spared--;
-		else if (doomed)
-			doomed--, result = verdict;
+	if (!strcmp(target, function) || *target == '*') {
+		if (to_skip) {
+			to_skip--;
+		} else if (to_fail) {
+			to_fail--;
+			result = failure;
+		}
 	}
 	pthread_mutex_unlock(&lock);
 	return result;
@@ -51,11 +56,11 @@ static uint32_t judge(const char *function) {
 
 // The name must be a function's __func__, as it goes by the address.
 uint32_t injected(const char *function) {
-	uint32_t result = 0;
-	while (armed && (result = judge(function)) == BLOCK) {
+	uint32_t result = armed ? next_result(function) : 0;
+	while (result == BLOCK) {
 		has_blocked = true;
-		result = 0;
 		usleep(1000);
+		result = armed ? next_result(function) : 0;
 	}
 	for (size_t i = (uintptr_t)function;; i++) {
 		struct tally *t = &tallies[i % FUNCTIONS];
@@ -69,10 +74,11 @@ uint32_t injected(const char *function) {
 	}
 }
 
-// double_census writes a line for each function that was called since the last
-// census: its name, its calls, and how many of those were made to fail.
-int double_census(char text[static FUNCTIONS * 96]) {
-	int size = *text = 0;
+// double_call_counts writes a line for each function that was called since the last
+// call of this: its name, its calls, and how many of those were made to fail.
+int double_call_counts(char text[static FUNCTIONS * 96]) {
+	int size = 0;
+	*text = 0;
 	for (struct tally *t = tallies; t < tallies + FUNCTIONS; t++)
 		if (t->calls)
 			size += sprintf(text + size, "%s %u %u\n", t->function, atomic_exchange(&t->calls, 0),
@@ -80,19 +86,19 @@ int double_census(char text[static FUNCTIONS * 96]) {
 	return size;
 }
 
-static void print_census(void) {
+static void print_call_counts(void) {
 	static char text[FUNCTIONS * 96];
-	double_census(text);
+	double_call_counts(text);
 	fputs(text, stdout);
 }
 
-// DOUBLE_FAIL has the arguments of double_fail_some, and asks for a census at exit.
+// DOUBLE_FAIL has the arguments of double_fail_some, and asks for the counts of calls at exit.
 __attribute__((constructor)) static void read_environment(void) {
-	char function[sizeof victim];
-	uint32_t spare, count;
-	if (sscanf(getenv("DOUBLE_FAIL") ?: "", "%63s %u %u", function, &spare, &count) == 3) {
-		double_fail_some(function, spare, count);
-		atexit(print_census);
+	char function[sizeof target];
+	uint32_t skip, count;
+	if (sscanf(getenv("DOUBLE_FAIL") ?: "", "%63s %u %u", function, &skip, &count) == 3) {
+		double_fail_some(function, skip, count);
+		atexit(print_call_counts);
 	}
 }
 
@@ -105,7 +111,7 @@ void double_reclaim(void) {
 	reclaim_samplers();
 }
 
-// double_heap is the size of C's heap. mallinfo2 is too young for glibc 2.28.
+// double_heap is the size of C's heap. mallinfo2 is not in glibc 2.28.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 uint32_t double_heap(void) {
 	struct mallinfo info = mallinfo();

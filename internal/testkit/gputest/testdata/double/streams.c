@@ -317,15 +317,20 @@ uint32_t cuGraphLaunch(struct graph *g, struct stream *s) {
 	graph_launches++;
 	// Like the real 12.9, this survives some launches that overlap, but not many.
 	static _Atomic int traced, overlaps;
-	bool fragile = version() == 28 && tracing_kernels();
-	if (fragile && (traced++ || busy_until > (s->busy_until > now() ? s->busy_until : now())) && ++overlaps > 100)
-		abort();
+	bool can_crash = version() == 28 && tracing_kernels();
+	if (can_crash) {
+		int earlier = traced++;
+		bool overlapping = earlier || busy_until > (s->busy_until > now() ? s->busy_until : now());
+		int count = overlapping ? ++overlaps : 0;
+		if (count > 100)
+			abort();
+	}
 	if (tracing_graphs())
 		run_whole(g, s, call.data.correlation);
 	else
 		for (uint32_t i = 0; i < g->count; i++)
 			run(&g->nodes[i], s, call.data.correlation, g->id, i);
-	traced -= fragile;
+	traced -= can_crash;
 	graph_launches--;
 	return leave(&call, 0);
 }

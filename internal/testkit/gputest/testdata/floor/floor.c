@@ -1,4 +1,4 @@
-// The least that any CUPTI tracer costs: it hears each launch, has kernels
+// The least that any CUPTI tracer costs: it has a callback for each launch, has kernels
 // recorded, and throws the records away. It also plays another profiler.
 
 #include <dlfcn.h>

@@ -132,7 +132,7 @@ CASE(named_by_payload) {
 // push_and_pop is what a framework does around each operation.
 void push_and_pop(long times) {
 	nvtxDomainHandle_t domain = nvtxDomainCreateA("framework");
-	while (times--) {
+	for (long i = 0; i < times; i++) {
 		nvtxDomainRangePushEx(domain, ASCII("Thunk:#hlo_op=loop_add_fusion.12#"));
 		nvtxDomainRangePop(domain);
 	}
