@@ -33,8 +33,8 @@ type Backend interface {
 	ChipCounters(chip string) ([]tracing.Counter, error)
 
 	// These three are for this module. Their types are internal, and no promise
-	// covers them. Injector is nil in a program built without the backend.
-	Start(capture.Request) (capture.Session, error)
+	// covers them. Collector and Injector are nil in a program built without the backend.
+	Collector() capture.Collector
 	NewDecoder() capture.Decoder
 	Injector() capture.Injector
 
@@ -45,13 +45,8 @@ type Backend interface {
 type Reservation struct {
 	// Domains selects what either delivery may ask for.
 	Domains tracing.Filter
-	// These four are as in profiler.Options.
-	ThreadTrace    []tracing.ThreadTrace
-	Counters       tracing.KernelCounters
-	SampleCounters tracing.CounterSampling
-	PCSampling     *tracing.PCSampling
-	// Captures asks to note, between recordings too, which code captures graphs.
-	Captures bool
+	// Hardware has the settings of profiler.Options for counters, PC sampling and thread trace.
+	capture.Hardware
 }
 
 // Info describes a backend.
@@ -79,8 +74,9 @@ var (
 	ErrUnsupported = errors.New("not supported")
 	// ErrPermission means that the driver denies the feature to this user.
 	ErrPermission = errors.New("permission denied")
-	// ErrBusy means that a recording or another profiler has the library.
-	ErrBusy = errors.New("the profiler is busy")
+	// ErrBusy means that another profiler has the library, or that the recording cannot
+	// share it with one that is running.
+	ErrBusy = capture.ErrBusy
 	// ErrLocked means that the vendor's library can no longer be configured.
 	ErrLocked = errors.New("the configuration is locked")
 	// ErrInvalidConfig means that the settings are wrong in themselves.

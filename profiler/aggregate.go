@@ -35,14 +35,14 @@ func StartAggregate(c Config) (*Aggregate, error) {
 
 // StartAggregate is Start with the totals in place of an output: c must have no
 // Output, OnBatch or ThreadTrace, and its Trace must select some kernels, copies
-// or memsets. It is the process's one recording.
+// or memsets.
 func (p *Profiler) StartAggregate(c Config) (*Aggregate, error) {
 	o, err := p.checkAggregate(c)
 	if err != nil {
 		return nil, err
 	}
-	o.Keeper = session.NewTotals()
-	r, err := session.Start(p.backend, o)
+	o.Store = session.NewTotals()
+	r, err := p.hub.Start(o)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,8 @@ func (p *Profiler) checkAggregate(c Config) (session.Options, error) {
 	return o, err
 }
 
-// mayBeWork leaves a filter that does not resolve for the backend to explain.
+// mayBeWork reports whether a filter selects any work. It is also true of one that does not
+// resolve, whose fault the backend then explains.
 func (p *Profiler) mayBeWork(f tracing.Filter) bool {
 	domains := p.Domains()
 	selection, err := f.Resolve(p.Info().Vendor, domains)

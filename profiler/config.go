@@ -7,9 +7,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
-	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
-	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -62,7 +59,7 @@ type Config struct {
 
 const (
 	defaultStopTimeout = 2 * time.Second
-	forever            = 10 * 365 * 24 * time.Hour // sums of a few do not overflow
+	forever            = 10 * 365 * 24 * time.Hour // short enough that sums of a few do not overflow
 )
 
 func orDefault(f tracing.Filter) tracing.Filter {
@@ -72,10 +69,17 @@ func orDefault(f tracing.Filter) tracing.Filter {
 	return f
 }
 
+func (c Config) hardware() capture.Hardware {
+	return capture.Hardware{
+		ThreadTrace: c.ThreadTrace, Counters: c.Counters, SampleCounters: c.SampleCounters, PCSampling: c.PCSampling,
+	}
+}
+
 func (c Config) check() (session.Options, error) {
 	o := session.Options{
 		Output: c.Output, OnBatch: c.OnBatch, StopTimeout: min(cmp.Or(c.StopTimeout, defaultStopTimeout), forever),
 	}
+	o.Stacks, o.Hardware = c.Stacks, c.hardware()
 	buffered := c.Output != nil || c.OnBatch != nil
 	switch {
 	case !buffered && c.OnCall == nil:
@@ -88,7 +92,7 @@ func (c Config) check() (session.Options, error) {
 		return o, invalid("Calls is set, but OnCall is not")
 	case !buffered && len(c.ThreadTrace) > 0:
 		return o, invalid("ThreadTrace is set, but neither Output nor OnBatch")
-	case !buffered && len(c.Counters.Names)+len(c.SampleCounters.Names) > 0:
+	case !buffered && o.HasCounters():
 		return o, invalid("counters are named, but neither Output nor OnBatch is set")
 	case !buffered && c.PCSampling != nil:
 		return o, invalid("PCSampling is set, but neither Output nor OnBatch")
@@ -102,23 +106,14 @@ func (c Config) check() (session.Options, error) {
 			return o, invalid("%w", err)
 		}
 	}
-	if _, err := threadtrace.Check(c.ThreadTrace); err != nil {
+	if err := o.Check(); err != nil {
 		return o, invalid("%w", err)
 	}
-	if err := counters.Check(c.Counters, c.SampleCounters, len(c.ThreadTrace) > 0); err != nil {
-		return o, invalid("%w", err)
-	}
-	if err := stalls.Check(c.PCSampling,
-		len(c.Counters.Names)+len(c.SampleCounters.Names)+len(c.ThreadTrace) > 0); err != nil {
-		return o, invalid("%w", err)
-	}
-	o.PCSampling = c.PCSampling
-	o.ThreadTrace, o.Stacks, o.Counters, o.SampleCounters = c.ThreadTrace, c.Stacks, c.Counters, c.SampleCounters
 	if buffered {
 		o.Trace = orDefault(c.Trace)
 	}
 	if c.OnCall != nil {
-		o.Calls, o.OnCall = orDefault(c.Calls), c.OnCall
+		o.Listeners = []capture.Listener{{Calls: orDefault(c.Calls), OnCall: c.OnCall}}
 	}
 	return o, nil
 }

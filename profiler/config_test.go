@@ -33,11 +33,11 @@ func TestDefaults(t *testing.T) {
 	o, err := Config{Output: io.Discard}.check()
 	require.NoError(t, err)
 	assert.Equal(t, "kernel,copy,memset,marker", o.Trace.String())
-	assert.True(t, o.Calls.IsZero())
+	assert.Empty(t, o.Listeners)
 	assert.Equal(t, defaultStopTimeout, o.StopTimeout)
 
 	o, err = Config{OnCall: func(tracing.Call) {}}.check()
 	require.NoError(t, err)
 	assert.True(t, o.Trace.IsZero(), "nothing is buffered for nobody")
-	assert.False(t, o.Calls.IsZero())
+	assert.False(t, o.Listeners[0].Calls.IsZero())
 }

@@ -45,13 +45,13 @@ func StartFlightRecorder(c Config, w Window) (*FlightRecorder, error) {
 }
 
 // StartFlightRecorder is Start with the window in place of an output: c must have
-// no Output, OnBatch or ThreadTrace. It is the process's one recording.
+// no Output, OnBatch or ThreadTrace.
 func (p *Profiler) StartFlightRecorder(c Config, w Window) (*FlightRecorder, error) {
 	o, err := w.check(c)
 	if err != nil {
 		return nil, err
 	}
-	r, err := session.Start(p.backend, o)
+	r, err := p.hub.Start(o)
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +66,13 @@ func (w Window) check(c Config) (session.Options, error) {
 		return session.Options{}, invalid("MaxBytes is %d: the least is %d", w.MaxBytes, leastWindowBytes)
 	}
 	o, err := c.checkKept("a flight recorder")
-	o.Keeper = session.NewWindow(cmp.Or(w.MinAge, defaultWindowAge), cmp.Or(w.MaxBytes, defaultWindowBytes))
+	o.Store = session.NewFlightWindow(cmp.Or(w.MinAge, defaultWindowAge), cmp.Or(w.MaxBytes, defaultWindowBytes))
 	return o, err
 }
 
 // WriteTo writes the window as a trace file, while the recording goes on however
 // slow w is. The trace has the work that had finished when WriteTo was called, and
-// the regions that are open. It counts the losses within the window: what aged
+// the regions and ranges that are open. It counts the losses within the window: what aged
 // out is none.
 //
 // The records take about a tenth of a second to come. If they take longer than

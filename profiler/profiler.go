@@ -14,9 +14,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
-	"github.com/gpuprof/gpuprof/internal/counters"
-	"github.com/gpuprof/gpuprof/internal/stalls"
+	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -31,7 +29,8 @@ var (
 	ErrUnsupported = backend.ErrUnsupported
 	// ErrPermission means that the driver denies the feature to this user.
 	ErrPermission = backend.ErrPermission
-	// ErrBusy means that a recording or another profiler has the library.
+	// ErrBusy means that another profiler has the library, or that the recording cannot
+	// share it with one that is running: see Profiler.Start.
 	ErrBusy = backend.ErrBusy
 	// ErrLocked means that the vendor's library can no longer be configured.
 	ErrLocked = backend.ErrLocked
@@ -72,6 +71,7 @@ type Options struct {
 // closing.
 type Profiler struct {
 	backend backend.Backend
+	hub     *session.Hub
 }
 
 // Open initialises the GPU driver and loads the vendor's tracing library. A
@@ -82,23 +82,16 @@ func Open(o Options) (*Profiler, error) {
 	if o.Vendor != "" && o.Vendor != tracing.CUDA && o.Vendor != tracing.ROCm {
 		return nil, invalid("Vendor is %q: use %q or %q", o.Vendor, tracing.CUDA, tracing.ROCm)
 	}
-	if _, err := threadtrace.Check(o.ThreadTrace); err != nil {
+	hardware := capture.Hardware{
+		ThreadTrace: o.ThreadTrace, Counters: o.Counters, SampleCounters: o.SampleCounters, PCSampling: o.PCSampling,
+	}
+	if err := hardware.Check(); err != nil {
 		return nil, invalid("%w", err)
 	}
-	if err := counters.Check(o.Counters, o.SampleCounters, len(o.ThreadTrace) > 0); err != nil {
-		return nil, invalid("%w", err)
-	}
-	if err := stalls.Check(o.PCSampling,
-		len(o.Counters.Names)+len(o.SampleCounters.Names)+len(o.ThreadTrace) > 0); err != nil {
-		return nil, invalid("%w", err)
-	}
-	reserve := backend.Reservation{
-		Domains: orDefault(o.Reserve), ThreadTrace: o.ThreadTrace, Counters: o.Counters,
-		SampleCounters: o.SampleCounters,
-		PCSampling:     o.PCSampling, Captures: o.WatchCaptures,
-	}
+	reserve := backend.Reservation{Domains: orDefault(o.Reserve), Hardware: hardware}
+	watch := capture.Watch{Captures: o.WatchCaptures, Modules: o.PCSampling != nil}
 	if o.ListOnly {
-		reserve = backend.Reservation{}
+		reserve, watch = backend.Reservation{}, capture.Watch{}
 	}
 	var failures []error
 	for _, b := range backends {
@@ -107,7 +100,7 @@ func Open(o Options) (*Profiler, error) {
 		}
 		err := b.Open(reserve)
 		if err == nil {
-			return &Profiler{b}, nil
+			return watching(b, watch)
 		}
 		if !errors.Is(err, ErrUnavailable) {
 			return nil, err
@@ -118,6 +111,18 @@ func Open(o Options) (*Profiler, error) {
 		return nil, noBackend(o.Vendor)
 	}
 	return nil, errors.Join(failures...)
+}
+
+// watching returns the Profiler of a backend that is open.
+func watching(b backend.Backend, watch capture.Watch) (*Profiler, error) {
+	p := &Profiler{b, session.HubOf(b.Collector())}
+	if watch == (capture.Watch{}) {
+		return p, nil
+	}
+	if err := p.hub.Watch(watch); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func noBackend(vendor tracing.Vendor) error {

@@ -32,8 +32,14 @@ func Start(c Config) (*Recording, error) {
 func openToStart() (*Profiler, error) { return Open(Options{ListOnly: true}) }
 
 // Start records the calls that begin after it returns, on every thread, and the
-// work that they launch. A process has one recording at a time: a second gives
-// ErrBusy.
+// work that they launch.
+//
+// Any number of recordings may run at once, of any kind. Each has its own filter,
+// output and losses, and one whose output blocks loses only its own events. The
+// program pays once for all that they select together. The exception is a recording
+// with counters, PC sampling or thread trace, which must be the only one: whichever
+// comes second gives ErrBusy. So does one that would change how another's kernels
+// are timed, as cuda.graph_trace and cuda.kernel do.
 //
 // On NVIDIA, the first Start in a process waits for the kernels that are
 // running.
@@ -42,7 +48,7 @@ func (p *Profiler) Start(c Config) (*Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := session.Start(p.backend, o)
+	r, err := p.hub.Start(o)
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +78,10 @@ func (c Config) checkKept(what string) (session.Options, error) {
 		return session.Options{}, invalid("%s takes neither Output nor OnBatch: call its WriteTo", what)
 	case len(c.ThreadTrace) > 0:
 		return session.Options{}, invalid("%s cannot keep a ThreadTrace: use Start", what)
-	case len(c.Counters.Names)+len(c.SampleCounters.Names) > 0 || c.PCSampling != nil:
+	case c.hardware().UsesHardware():
 		return session.Options{}, invalid("%s cannot keep counters or PC samples: use Start", what)
 	}
-	c.Output = io.Discard // stands for the keeper
+	c.Output = io.Discard // stands for the store
 	o, err := c.check()
 	o.Output = nil
 	return o, err

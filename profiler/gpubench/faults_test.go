@@ -34,7 +34,7 @@ func TestNoWrongFigures(t *testing.T) {
 
 		rec, err := profiler.Start(profiler.Config{Output: io.Discard})
 		require.NoError(t, err)
-		assert.True(t, run(func(func()) {}), "another recording runs")
+		assert.False(t, run(func(func()) {}), "another recording is no obstacle")
 		_, err = rec.Stop()
 		require.NoError(t, err)
 

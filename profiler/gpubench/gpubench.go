@@ -36,7 +36,7 @@ const longestQueue = 10 * time.Minute
 // Work is recorded even while that is stopped, so if any follows the loop, call
 // stop first. That also stops the timer.
 //
-// If records were lost, or another recording is running, the benchmark fails.
+// If records were lost, or a recording that must be the only one is running, the benchmark fails.
 // Without a backend or a GPU, Measure logs why and the benchmark runs as usual.
 func Measure(b *testing.B) (stop func()) {
 	b.Helper()

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/stacks"
@@ -28,9 +29,9 @@ import (
 //	trace    a filter, as in profiler.Config.Trace
 //	stacks   true (the default) or false
 //
-// A wrong or unknown parameter gives 400, a recording that is running already 409,
-// a build or vendor without the feature 501, and a GPU that cannot be profiled
-// 503. A request that is cancelled stops its recording. A timeline is sent as it is
+// A wrong or unknown parameter gives 400, a running recording that must be the only one 409,
+// more than 32 requests at once 429, a build or vendor without the feature 501, and a GPU that
+// cannot be profiled 503. A request that is cancelled stops its recording. A timeline is sent as it is
 // recorded, and if it fails the connection is aborted.
 //
 // A pprof profile fits Pyroscope's default limits. One that would not gives up detail,
@@ -51,10 +52,15 @@ const (
 	defaultWriteTimeout = time.Minute
 	// stopAllowance is the longest that Stop takes with the default StopTimeout.
 	stopAllowance = 6 * time.Second
+	// maxServing bounds the memory and the processor time that clients can make a process spend.
+	maxServing = 32
 )
 
+// serving counts the requests that all handlers are answering.
+var serving atomic.Int64
+
 // ServeHTTP returns when the recording has ended and been sent. It is safe for
-// concurrent use, though a process has one recording at a time.
+// concurrent use, and each request has a recording of its own.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
@@ -74,6 +80,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		refuse(w, http.StatusBadRequest, fmt.Errorf("gpuhttp: %w", err))
+		return
+	}
+	others := serving.Add(1) - 1
+	defer serving.Add(-1)
+	if others >= maxServing {
+		refuse(w, http.StatusTooManyRequests, fmt.Errorf("gpuhttp: %d profiles are being served already", maxServing))
 		return
 	}
 	p, serve := h.Profiler, serveTimeline

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -62,6 +63,9 @@ func (s *stalled) SetWriteDeadline(t time.Time) error {
 	return nil
 }
 
+// exclusive is a recording that must be the only one.
+var exclusive = profiler.Config{Output: io.Discard, PCSampling: &tracing.PCSampling{}}
+
 type fixture struct {
 	*Handler
 	server *httptest.Server
@@ -80,6 +84,7 @@ func TestServe(t *testing.T) {
 		t.Run("GoToolPprof", f.goToolPprof)
 		t.Run("Timelines", f.timelines)
 		t.Run("Refusals", f.refusals)
+		t.Run("BesideOtherRecordings", f.besideOtherRecordings)
 		t.Run("Cancel", f.cancel)
 		t.Run("Abort", f.abort)
 		t.Run("StalledClient", f.stalledClient)
@@ -97,8 +102,13 @@ func (f fixture) fetch(t *testing.T, query string) []byte {
 }
 
 func (f fixture) waitUntilFree(t *testing.T) {
+	// A recording with PC sampling can start only once all others have ended.
 	require.Eventually(t, func() bool {
-		return answer(f.Handler, get("seconds=0.001")).Code == http.StatusOK
+		rec, err := f.Profiler.Start(exclusive)
+		if err == nil {
+			_, err = rec.Stop()
+		}
+		return err == nil
 	}, time.Minute, 5*time.Millisecond)
 }
 
@@ -140,17 +150,48 @@ func (f fixture) timelines(t *testing.T) {
 func (f fixture) refusals(t *testing.T) {
 	assertRefused(t, answer(f.Handler, get("trace=marker")), http.StatusBadRequest, "selects none")
 	assertRefused(t, answer(f.Handler, get("trace=copy:sideways&format=perfetto")), http.StatusBadRequest, "sideways")
-	flight, err := f.Profiler.StartFlightRecorder(profiler.Config{}, profiler.Window{})
+	rec, err := f.Profiler.Start(exclusive)
 	require.NoError(t, err)
 	assertRefused(t, answer(&Handler{}, get("")), http.StatusConflict, "recording already")
-	_, err = flight.Stop()
+	_, err = rec.Stop()
 	require.NoError(t, err)
+
+	serving.Add(maxServing)
+	defer serving.Add(-maxServing)
+	assertRefused(t, answer(f.Handler, get("")), http.StatusTooManyRequests, "being served already")
+}
+
+func (f fixture) besideOtherRecordings(t *testing.T) {
+	flight, err := f.Profiler.StartFlightRecorder(profiler.Config{}, profiler.Window{})
+	require.NoError(t, err)
+	totals, err := f.Profiler.StartAggregate(profiler.Config{})
+	require.NoError(t, err)
+	var scrapes sync.WaitGroup
+	for range 2 {
+		scrapes.Go(func() {
+			response := answer(f.Handler, get("seconds=0.2"))
+			assert.Equal(t, http.StatusOK, response.Code)
+			p, err := profile.Parse(response.Body)
+			if assert.NoError(t, err) {
+				assert.NotEmpty(t, p.Sample)
+				assert.Empty(t, p.Comments)
+			}
+		})
+	}
+	scrapes.Wait()
+	for _, stop := range []func() (profiler.Stats, error){flight.Stop, totals.Stop} {
+		stats, err := stop()
+		require.NoError(t, err)
+		assert.True(t, stats.Lost.Complete(), "%+v", stats)
+		assert.Positive(t, stats.Domains[tracing.Kernel].Events)
+	}
 }
 
 func (f fixture) cancel(t *testing.T) {
 	response, err := f.server.Client().Get(f.server.URL + "?seconds=300&format=perfetto")
 	require.NoError(t, err)
-	assertRefused(t, answer(f.Handler, get("format=gpuprof")), http.StatusConflict, "recording already")
+	_, err = f.Profiler.Start(exclusive)
+	require.ErrorIs(t, err, profiler.ErrBusy)
 	require.NoError(t, response.Body.Close())
 	f.waitUntilFree(t)
 

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"io"
 	"math"
 	"regexp"
 	"strings"
@@ -65,15 +64,8 @@ func (s suite) estimate(t *testing.T) {
 		return p
 	}
 
-	// Another recording fits between two windows, and they go on after it.
-	other, err := s.Start(profiler.Config{Output: io.Discard})
-	for ; err != nil; other, err = s.Start(profiler.Config{Output: io.Discard}) {
-		require.ErrorIs(t, err, profiler.ErrBusy)
-		time.Sleep(time.Millisecond)
-	}
-	time.Sleep(100 * time.Millisecond)
-	_, err = other.Stop()
-	require.NoError(t, err)
+	// Another recording runs beside the windows, and they go on after it.
+	s.record(t, "", func() {})
 	launched := 0
 	for deadline := time.Now().Add(time.Minute); len(read().Sample) == 0; {
 		require.True(t, time.Now().Before(deadline), "no window saw a kernel")

@@ -66,9 +66,8 @@ func (s suite) flightRecorder(t *testing.T) {
 	q := s.queue(t)
 	f, err := s.StartFlightRecorder(profiler.Config{StopTimeout: time.Minute}, profiler.Window{MinAge: time.Hour})
 	require.NoError(t, err)
-	defer f.Stop() //nolint:errcheck // only for a test that fails
-	_, err = s.Start(profiler.Config{Output: io.Discard})
-	assert.ErrorIs(t, err, profiler.ErrBusy)
+	defer f.Stop()             //nolint:errcheck // only for a test that fails
+	s.record(t, "", func() {}) // another recording comes and goes
 
 	var slow bytes.Buffer
 	var group sync.WaitGroup

@@ -17,6 +17,8 @@ uint32_t gpuprof_cupti_widen(uint8_t whole[static WHOLE_MAX], uint32_t kind, con
 // gpuprof_cupti_claim_buffers makes CUPTI ask us for buffers, in place of any other client.
 struct failure gpuprof_cupti_claim_buffers(void);
 void gpuprof_cupti_open_pool(const struct plan *plan);
+// gpuprof_cupti_copy_kinds_of changes which records go to the spool, within a recording.
+void gpuprof_cupti_copy_kinds_of(const struct plan *plan);
 void gpuprof_cupti_abandon_buffers(uint64_t before);
 void gpuprof_cupti_pace_buffers(void);
 void gpuprof_cupti_shrink_pool(void);
@@ -36,6 +38,9 @@ void gpuprof_cupti_flush_after_wait(uint32_t state);
 
 // kinds.c
 struct failure gpuprof_cupti_enable_kinds(const struct plan *plan);
+// gpuprof_cupti_switch_kinds goes from one plan's kinds to another's, if gpuprof_cupti_must_switch_kinds says so.
+bool gpuprof_cupti_must_switch_kinds(const struct plan *plan);
+struct failure gpuprof_cupti_switch_kinds(const struct plan *plan);
 // gpuprof_cupti_disable_kinds leaves out those that stay on, and gpuprof_cupti_disable_work_kinds is for those.
 void gpuprof_cupti_disable_kinds(void);
 void gpuprof_cupti_disable_work_kinds(void);
@@ -54,6 +59,7 @@ void gpuprof_cupti_discard_older_work(void);
 
 // unified.c
 void gpuprof_cupti_begin_migrations(const struct plan *plan);
+void gpuprof_cupti_replan_migrations(const struct plan *plan);
 void gpuprof_cupti_end_migrations(void);
 void gpuprof_cupti_note_unified_memory(void);
 // gpuprof_cupti_trace_migrations enables them, if they are wanted and the process has unified memory.

@@ -13,7 +13,7 @@ var errNotBuilt = library.ErrNotBuilt
 
 func (*cuptiBackend) Open(backend.Reservation) error                  { return errNotBuilt }
 func (*cuptiBackend) Devices() ([]tracing.Device, error)              { return nil, errNotBuilt }
-func (*cuptiBackend) Start(capture.Request) (capture.Session, error)  { return nil, errNotBuilt }
+func (*cuptiBackend) Collector() capture.Collector                    { return nil }
 func (*cuptiBackend) Injector() capture.Injector                      { return nil }
 func (*cuptiBackend) Counters(int) ([]tracing.Counter, error)         { return nil, errNotBuilt }
 func (*cuptiBackend) ChipCounters(string) ([]tracing.Counter, error)  { return nil, errNotBuilt }

@@ -17,11 +17,10 @@ static struct collector *const c = &gpuprof_cupti;
 // while work finishes fast, the large ones at the end of the pool are lent first.
 enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 16 };
 
-// A full buffer of 10 ms kernels would be held for three seconds, and would die
-// with the process. So where the plan asks, and while work finishes slowly, the first
+// A full buffer of 10 ms kernels would be held for three seconds. It would die with the process,
+// and would delay whoever waits for its first records. So while work finishes slowly, the first
 // buffers are lent in part. Together those hold a full queue of launches.
 enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
-static _Atomic bool small_buffers;
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
@@ -63,7 +62,7 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t lately = returned[0] + returned[1];
-	bool slow = small_buffers && lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
+	bool slow = lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
 	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
 		if (!claim(i))
@@ -210,10 +209,15 @@ void gpuprof_cupti_open_pool(const struct plan *plan) {
 	pthread_mutex_lock(&copier.lock);
 	copier.state = c->state;
 	copier.stalled = false;
-	small_buffers = plan->small_buffers;
 	returned[0] = returned[1] = 0;
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);
+	pthread_mutex_unlock(&copier.lock);
+}
+
+void gpuprof_cupti_copy_kinds_of(const struct plan *plan) {
+	pthread_mutex_lock(&copier.lock);
+	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	pthread_mutex_unlock(&copier.lock);
 }
 

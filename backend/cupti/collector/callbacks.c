@@ -18,7 +18,7 @@ static struct collector *const c = &gpuprof_cupti;
 enum { DRAIN_WAIT_NS = 100000000 };
 
 // What an entry leaves for its exit, in the low bits of correlationData.
-enum { ENTRY_RECORDED = 1, ENTRY_NOTIFIED = 2, ENTRY_LAUNCH = 4 };
+enum { ENTRY_RECORDED = 1, ENTRY_NOTIFIED = 2, ENTRY_LAUNCH = 4, ENTRY_NOTIFIED_AS_LAUNCH = 8 };
 
 static const char *symbol(uint32_t actions, const void *data) {
 	return actions & HAS_SYMBOL ? FIELD(char *, data, CUpti_CallbackData_symbolName) : NULL;
@@ -37,9 +37,11 @@ static uint64_t report_entry(uint32_t state, uint32_t domain, uint32_t id, uint3
 	call.correlation = correlation;
 	call.value = FIELD(uint32_t, data, CUpti_CallbackData_contextUid);
 	uint64_t entry = 0;
-	bool notifies = actions & (DO_NOTIFY | DO_NOTIFY_LAUNCH) && phase_of(state) == RECORDING;
-	if (notifies && notify(&call, symbol(actions, data))) {
-		entry |= ENTRY_NOTIFIED;
+	if (actions & (DO_NOTIFY | DO_NOTIFY_LAUNCH) && phase_of(state) == RECORDING) {
+		call.flags = actions & DO_NOTIFY_LAUNCH ? CALL_LAUNCH : 0;
+		if (notify(&call, symbol(actions, data)))
+			entry |= ENTRY_NOTIFIED | (call.flags ? ENTRY_NOTIFIED_AS_LAUNCH : 0);
+		call.flags = 0;
 		call.time = c->spool.now();
 	}
 	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && actions & (DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)) {
@@ -87,6 +89,8 @@ static void report_exit(uint32_t state, uint32_t domain, uint32_t id, uint32_t a
 		PUT(state, RECORD_CALL, SPARE_NONE, {&call, sizeof call}); // else the call stays unfinished
 	if (entry & ENTRY_LAUNCH)
 		atomic_fetch_sub(launching(state), 1);
+	if (entry & ENTRY_NOTIFIED_AS_LAUNCH)
+		call.flags |= CALL_LAUNCH;
 	if (entry & ENTRY_NOTIFIED)
 		notify(&call, symbol(actions, data));
 }

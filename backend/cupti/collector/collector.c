@@ -67,27 +67,59 @@ static bool is_asked_of_cupti(uint32_t domain, uint32_t actions) {
 	return domain != CUPTI_CB_DOMAIN_NVTX && actions & ~DETAILS;
 }
 
-// enable_callbacks turns on a plan's callbacks. Of the last plan's actions, those in kept stay.
-static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
+// follow_options takes from a plan what the callbacks read besides their actions.
+static struct failure follow_options(const struct plan *plan) {
 	c->stacks = plan->stacks;
 	c->regions = plan->regions;
-	bool keeps_cubins = plan->callbacks[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED] & DO_CUBIN;
-	uint32_t named = keeps_cubins ? gpuprof_cupti_name_cubins() : CUPTI_SUCCESS;
-	if (named != CUPTI_SUCCESS)
-		return (struct failure){"cuptiRegisterComputeCrcCallback", named, 0};
+	if (plan->callbacks[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED] & DO_CUBIN) {
+		uint32_t result = gpuprof_cupti_name_cubins();
+		if (result != CUPTI_SUCCESS)
+			return (struct failure){"cuptiRegisterComputeCrcCallback", result, 0};
+	}
+	return (struct failure){0};
+}
+
+static struct failure ask_for_callback(bool on, uint32_t domain, uint32_t id) {
+	uint32_t result = c->cuptiEnableCallback(on, c->subscriber, domain, id);
+	// The headers list some ids that the library has retired.
+	if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
+		return (struct failure){"cuptiEnableCallback", result, 0};
+	return (struct failure){0};
+}
+
+// enable_callbacks turns on a plan's callbacks. Of the last plan's actions, those in kept stay.
+static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
+	struct failure failure = follow_options(plan);
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
-		for (uint32_t id = 0; id < PLAN_CALLBACKS; id++) {
+		for (uint32_t id = 0; id < PLAN_CALLBACKS && !failure.call; id++) {
 			uint32_t actions = plan->callbacks[domain][id];
 			atomic_store_explicit(&c->callbacks[domain][id], actions | (c->callbacks[domain][id] & kept),
 			                      memory_order_relaxed);
-			uint32_t result = is_asked_of_cupti(domain, actions) ? c->cuptiEnableCallback(1, c->subscriber, domain, id)
-			                                                     : CUPTI_SUCCESS;
-			// The headers list some ids that the library has retired.
-			if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
-				return (struct failure){"cuptiEnableCallback", result, 0};
+			if (is_asked_of_cupti(domain, actions))
+				failure = ask_for_callback(true, domain, id);
 		}
 	}
-	return (struct failure){0};
+	return failure;
+}
+
+// change_callbacks goes from one plan's callbacks to another's. A launch stays heard
+// until the recording ends, because the exit of one that is in progress must not be missed.
+static struct failure change_callbacks(const struct plan *plan) {
+	struct failure failure = follow_options(plan);
+	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++) {
+		for (uint32_t id = 0; id < PLAN_CALLBACKS && !failure.call; id++) {
+			uint32_t before = c->callbacks[domain][id], actions = plan->callbacks[domain][id];
+			if (before & (DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH | DO_WATCH))
+				actions |= DO_WATCH;
+			bool asked = is_asked_of_cupti(domain, actions);
+			c->callbacks[domain][id] = actions;
+			if (asked != is_asked_of_cupti(domain, before))
+				failure = ask_for_callback(asked, domain, id);
+			if (failure.call)
+				c->callbacks[domain][id] = before;
+		}
+	}
+	return failure;
 }
 
 static void unsubscribe(void) {
@@ -299,6 +331,37 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 		release(c->spool.now() + GRACE_NS);
 	else
 		set_phase(&c->state, RECORDING);
+	return failure;
+}
+
+struct failure gpuprof_cupti_update(const struct plan *plan, const char *setup, uint32_t setup_size, bool watching) {
+	if (plan->checks_overlap && gpuprof_cupti_has_overlapped())
+		return (struct failure){"trace overlapping graphs", CUPTI_ERROR_NOT_SUPPORTED, 0};
+	if (!PUT(c->state, RECORD_PLAN, SPARE_NONE, {setup, setup_size}))
+		return (struct failure){"write the plan to the spool", CUPTI_ERROR_OUT_OF_MEMORY, 0};
+	if (plan->kinds[CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE].on)
+		gpuprof_cupti_ask_for_device_graphs();
+	checks_overlap = checks_overlap || plan->checks_overlap;
+	gpuprof_cupti_copy_kinds_of(plan);
+
+	// The kinds come first, so that a launch that is recorded is sure to have its work recorded too.
+	struct failure failure = {0};
+	if (gpuprof_cupti_must_switch_kinds(plan)) {
+		uint64_t until = hold_launches(true);
+		failure = gpuprof_cupti_switch_kinds(plan);
+		gpuprof_cupti_guard(plan->guarded || must_keep_callbacks());
+		gpuprof_cupti_open_gate(until);
+	}
+	if (!failure.call)
+		failure = change_callbacks(plan);
+	if (failure.call)
+		return failure;
+	c->watching = c->watching || watching;
+	gpuprof_cupti_replan_migrations(plan);
+
+	// This correlation id tells the work of earlier, unrecorded launches from that of later ones.
+	struct moment moment = gpuprof_cupti_moment();
+	PUT(c->state, RECORD_FENCE, SPARE_NONE, {&moment, sizeof moment});
 	return failure;
 }
 

@@ -70,6 +70,11 @@ func startCollector(r *release.Release, p *wire.Plan, setup []byte) error {
 		C.uint32_t(len(setup))))
 }
 
+func updateCollector(r *release.Release, p *wire.Plan, setup []byte, watching bool) error {
+	plan, text := (*C.struct_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0]))
+	return asError(r, C.gpuprof_cupti_update(plan, text, C.uint32_t(len(setup)), C.bool(watching)))
+}
+
 func initializeCUPTI() { C.gpuprof_cupti_initialize() }
 
 func startWatching(r *release.Release, between *wire.Plan) error {

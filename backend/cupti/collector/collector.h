@@ -123,8 +123,7 @@ struct plan {
 	uint32_t guarded;        // launches are held while kinds are enabled and disabled
 	uint32_t checks_overlap; // see overlap.c
 	uint32_t stacks;
-	uint32_t regions;       // launches have their threads' pushed ranges
-	uint32_t small_buffers; // slow work gets small buffers
+	uint32_t regions; // launches have their threads' pushed ranges
 	uint32_t short_records;
 	uint32_t has_unified_memory; // from before the recording
 	struct plan_metrics metrics;
@@ -161,6 +160,8 @@ enum record_type {
 	RECORD_THREAD,      // struct named_thread, then an origin with its stack, before a thread's first launch
 	RECORD_SEED,        // the uint32_t id of a thread whose launch may be the seed of a backward pass
 
+	RECORD_PLAN,  // the setup text of a plan that replaces the last one
+	RECORD_FENCE, // struct moment: that plan is in force
 	// These are also written between recordings, while watching.
 	RECORD_OPEN_RANGES = 0x101, // struct open_ranges, then each range's number, then their names, each with a NUL
 	RECORD_NODE,                // struct node, then a new one's origin
@@ -328,6 +329,9 @@ const char *gpuprof_cupti_nvtx_path(void);
 // After a watch, the DO_LASTING callbacks stay on, and every plan must have them.
 struct failure gpuprof_cupti_watch(const struct plan *plan);
 struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, uint32_t setup_size);
+// gpuprof_cupti_update replaces the plan of the recording that is running. Neither plan has counters or PC sampling.
+// If watching is set, it also does what gpuprof_cupti_watch would.
+struct failure gpuprof_cupti_update(const struct plan *plan, const char *setup, uint32_t setup_size, bool watching);
 void gpuprof_cupti_stop(uint64_t wait_ns);
 // gpuprof_cupti_leave is the stop of a process that is exiting. It leaves CUPTI on.
 void gpuprof_cupti_leave(uint64_t wait_ns);

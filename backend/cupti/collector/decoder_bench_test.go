@@ -61,7 +61,7 @@ func longSpool(t testing.TB, repeats int) (long []byte) {
 }
 
 func convertAll(t testing.TB, records []byte) tracing.Stats {
-	stats, err := session.Convert(io.Discard, Backend().NewDecoder(), records)
+	stats, err := session.Convert(io.Discard, Backend().NewDecoder, records)
 	require.NoError(t, err)
 	require.True(t, stats.Lost.Complete(), "%+v", stats)
 	return stats

@@ -158,9 +158,9 @@ func TestBuffersFollowThePaceOfWork(t *testing.T) {
 			}
 		}
 		trace := record(t, p, "", func() {
-			launchUntil(64<<10, 1)
+			launchUntil(2<<10, 1)
 			launchUntil(512<<10, 1000)
-			launchUntil(64<<10, 1)
+			launchUntil(2<<10, 1)
 		})
 		assert.Len(t, trace.In(tracing.Kernel), launched)
 	})

@@ -61,7 +61,7 @@ func (j *injector) Prepare(request capture.Request, agent string) (in capture.In
 		}
 		in.Env = append(in.Env, name+"="+agent)
 	}
-	if len(request.Counters.Names)+len(request.SampleCounters.Names) > 0 || request.PCSampling != nil {
+	if request.UsesHardware() {
 		if err := j.checkHardware(request); err != nil {
 			return in, err
 		}
@@ -204,11 +204,6 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 	return g, plan, err
 }
 
-// hardwareOf returns the part of a request that Prepare checks on gpuprof's own CUPTI.
-func hardwareOf(r capture.Request) capture.Request {
-	return capture.Request{Counters: r.Counters, SampleCounters: r.SampleCounters, PCSampling: r.PCSampling}
-}
-
 func notReserved(what string) error {
 	return capture.Errorf(backend.ErrLocked, "cupti: %s not reserved when the program started: "+
 		"start it again, and have gpuprof reserve all that its recordings need", what)
@@ -216,9 +211,9 @@ func notReserved(what string) error {
 
 func (g *guest) Plan(request capture.Request) ([]byte, error) {
 	p := g.planner
-	if len(request.Counters.Names)+len(request.SampleCounters.Names) == 0 && request.PCSampling == nil {
+	if !request.UsesHardware() {
 		p.hardware = new(hardware)
-	} else if !reflect.DeepEqual(hardwareOf(request), hardwareOf(g.reserved)) {
+	} else if !reflect.DeepEqual(request.Hardware, g.reserved.Hardware) {
 		return nil, notReserved("these settings of counters or PC sampling were")
 	}
 	recording, err := p.plan(request)

@@ -11,6 +11,7 @@
 static struct collector *const c = &gpuprof_cupti;
 
 static _Atomic bool wanted, enabled[PLAN_KINDS]; // a counted launch switches kinds too
+static bool planned[PLAN_KINDS];                 // by the running recording
 static _Atomic bool stays_on[PLAN_KINDS];
 static _Atomic uint32_t staying_on; // how many are enabled
 
@@ -38,16 +39,45 @@ static uint32_t enable(uint32_t kind, const struct plan_kind *plan) {
 	return note_enabled(kind, (plan->dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind));
 }
 
-struct failure gpuprof_cupti_enable_kinds(const struct plan *plan) {
-	wanted = true;
+static bool is_in(const struct plan *plan, uint32_t kind) {
+	return plan->kinds[kind].on && !plan->kinds[kind].apart && kind != plan->metrics.replay_kind;
+}
+
+// A kind that describes objects is enabled again, so that it reports them again.
+static bool is_due(const struct plan *plan, uint32_t kind) {
+	return is_in(plan, kind) && (!planned[kind] || plan->kinds[kind].dump);
+}
+
+bool gpuprof_cupti_must_switch_kinds(const struct plan *plan) {
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
+		if (is_due(plan, kind) || (planned[kind] && !is_in(plan, kind)))
+			return true;
+	return false;
+}
+
+struct failure gpuprof_cupti_switch_kinds(const struct plan *plan) {
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
-		if (!plan->kinds[kind].on || plan->kinds[kind].apart || kind == plan->metrics.replay_kind)
+		if (!planned[kind] || is_in(plan, kind))
+			continue;
+		planned[kind] = false;
+		if (!stays_on[kind])
+			disable(kind); // if this fails, the end of the recording tries again
+	}
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!is_due(plan, kind))
 			continue;
 		uint32_t result = enable(kind, &plan->kinds[kind]);
 		if (result != CUPTI_SUCCESS)
 			return (struct failure){c->short_records ? "cuptiActivityEnable_v2" : "cuptiActivityEnable", result, kind};
+		planned[kind] = true;
 	}
 	return (struct failure){0};
+}
+
+struct failure gpuprof_cupti_enable_kinds(const struct plan *plan) {
+	wanted = true;
+	memset(planned, 0, sizeof planned);
+	return gpuprof_cupti_switch_kinds(plan);
 }
 
 // The next recording tries again where this fails.

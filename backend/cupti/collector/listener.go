@@ -13,7 +13,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 )
 
-var listening atomic.Pointer[decoder.Listener]
+var listeners decoder.Listeners
 
 // choosing picks the kernels that get counters.
 var choosing atomic.Pointer[func(symbol string) bool]
@@ -26,7 +26,5 @@ func gpuprofCuptiChoose(symbol *C.char) C.bool {
 
 //export gpuprofCuptiListen
 func gpuprofCuptiListen(raw *C.struct_call, text *C.char) {
-	if l := listening.Load(); l != nil {
-		l.Hear(unsafe.Slice((*byte)(unsafe.Pointer(raw)), wire.CallSize), C.GoString(text))
-	}
+	listeners.Hear(unsafe.Slice((*byte)(unsafe.Pointer(raw)), wire.CallSize), C.GoString(text))
 }

@@ -69,7 +69,11 @@ static bool send_stack(struct stack *s, uint32_t state, uint32_t spare) {
 
 void gpuprof_cupti_send_ranges(uint32_t state) {
 	struct stack *s = mine;
-	if (!s || decoder_knows(s, state) || !(c->regions || c->watching))
+	if (!s || decoder_knows(s, state))
+		return;
+	// Ranges that the decoder has had must not go stale, even if the plan no longer wants any.
+	bool has_had_some = s->ever_known && s->state == state;
+	if (!c->regions && !c->watching && !has_had_some)
 		return;
 	if (!send_stack(s, state, SPARE_CALL / 2))
 		gpuprof_nvtx_lose(state, LOSS_MARKERS, 1);

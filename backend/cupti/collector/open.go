@@ -57,15 +57,8 @@ func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 		return err
 	}
 	b.connectNVTX(s)
-	var notSetUp error // unless captures are to be watched, the first recording can try again
 	if len(s.Domains()) > 0 {
-		notSetUp = loaded.setUp()
-	}
-	if cubins := reserve.PCSampling != nil; reserve.Captures && !theWatcher.on || cubins && !theWatcher.cubins {
-		if notSetUp != nil {
-			return notSetUp
-		}
-		return theWatcher.start(b.release, loaded.ring, cubins)
+		_ = loaded.setUp() // the first recording tries again, and reports a failure
 	}
 	return nil
 }

@@ -69,12 +69,13 @@ func TestWatchCapturesNeedsCUPTIFree(t *testing.T) {
 		rec, err := p.Start(profiler.Config{Output: io.Discard})
 		require.NoError(t, err)
 		_, err = profiler.Open(profiler.Options{WatchCaptures: true})
-		require.ErrorIs(t, err, profiler.ErrBusy)
-		q.Push("never notified to end")
+		require.NoError(t, err, "a recording of ours is no obstacle")
+		q.Push("never heard to end")
 		_, err = rec.Stop()
 		require.NoError(t, err)
 		q.Pop()
 		assert.Nil(t, record(t, p, "", func() { q.Launch(1, 1, 0) }).In(tracing.Kernel)[0].Origin)
+		assert.NotNil(t, record(t, p, "", captureInRange(q)).In(tracing.Kernel)[0].Capture)
 	})
 }
 

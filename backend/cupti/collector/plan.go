@@ -63,20 +63,28 @@ func (b builder) tracesKernels() bool {
 	return b.plan.Kinds[cupti.ActivityKindConcurrentKernel].On || b.plan.Kinds[cupti.ActivityKindKernel].On
 }
 
-// addDomains plans the buffered events of trace, and the synchronous callbacks of calls.
-func (b builder) addDomains(trace, calls tracing.Selection) (err error) {
+// addListener plans the synchronous callbacks that calls selects.
+func (b builder) addListener(calls tracing.Selection) error {
 	for _, info := range b.Domains() {
 		if !info.Callback && slices.Contains(calls.Domains(), info.Domain) {
 			return capture.Errorf(backend.ErrUnsupported,
 				"cupti: %s has no synchronous callbacks: select it for the buffered events", info.Domain)
 		}
 	}
-	// These hold the domains of GPU work whose launches are recorded, and are told to the listener.
-	recorded, notified := map[tracing.Domain]bool{}, map[tracing.Domain]bool{}
-	for _, k := range b.Kinds {
-		if k.Launched && k.SelectedBy(calls) {
-			notified[k.Domain] = true
+	work := b.LaunchedWork(calls)
+	for domain := range cupti.CallbackDomain(wire.PlanDomains) {
+		for c, actions := range b.callbacksOf(domain) {
+			_, notify := c.SelectedBy(calls, false)
+			*actions |= when(notify, wire.DoNotify) | when(c.LaunchesAny(work), wire.DoNotifyLaunch)
 		}
+	}
+	return nil
+}
+
+// addTrace plans the buffered events.
+func (b builder) addTrace(trace tracing.Selection) (err error) {
+	recorded := b.LaunchedWork(trace)
+	for _, k := range b.Kinds {
 		if !k.SelectedBy(trace) {
 			continue
 		}
@@ -87,17 +95,12 @@ func (b builder) addDomains(trace, calls tracing.Selection) (err error) {
 		if b.plan.Kinds[k.ID], err = b.planKind(k); err != nil {
 			return err
 		}
-		if k.Launched {
-			recorded[k.Domain] = true
-		}
 	}
 
 	for domain := range cupti.CallbackDomain(wire.PlanDomains) {
 		for c, actions := range b.callbacksOf(domain) {
 			_, record := c.SelectedBy(trace, true)
-			_, notify := c.SelectedBy(calls, false)
 			*actions |= when(record, wire.DoRecord) | when(c.LaunchesAny(recorded), wire.DoRecordLaunch)
-			*actions |= when(notify, wire.DoNotify) | when(c.LaunchesAny(notified), wire.DoNotifyLaunch)
 			*actions |= when(c.Launches == tracing.Kernel, wire.HasSymbol)
 		}
 	}

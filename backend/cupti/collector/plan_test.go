@@ -23,7 +23,7 @@ func TestEveryDomainCanBePlanned(t *testing.T) {
 		r, err := p.plan(capture.Request{Trace: filter})
 		require.NoError(t, err)
 		assert.True(t, *r.plan != *nothing.plan, "%s asks the collector for nothing", d.Domain)
-		r, err = p.plan(capture.Request{Calls: filter})
+		r, err = p.plan(capture.Request{Listeners: []capture.Listener{{Calls: filter}}})
 		if d.Callback {
 			require.NoError(t, err)
 			assert.True(t, *r.plan != *nothing.plan, "%s has no callbacks", d.Domain)

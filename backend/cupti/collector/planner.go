@@ -40,11 +40,12 @@ type planner struct {
 
 // A recording is all that one request needs.
 type recording struct {
-	// trace and calls are the request's filters, resolved.
-	trace, calls tracing.Selection
-	hardware     *hardware
-	plan         *wire.Plan
-	setup        decoder.Setup
+	// trace is the request's filter, resolved, and calls has those of its listeners.
+	trace    tracing.Selection
+	calls    []tracing.Selection
+	hardware *hardware
+	plan     *wire.Plan
+	setup    decoder.Setup
 }
 
 // hardware is what this process's CUPTI and first device make of a request's counters. Another
@@ -66,13 +67,22 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 	if r.trace, err = p.release.Resolve(request.Trace); err != nil {
 		return nil, err
 	}
-	if r.calls, err = p.release.Resolve(request.Calls); err != nil {
-		return nil, err
+	for _, l := range request.Listeners {
+		calls, err := p.release.Resolve(l.Calls)
+		if err != nil {
+			return nil, err
+		}
+		r.calls = append(r.calls, calls)
 	}
 	b := newBuilder(p.release)
 	r.plan = b.plan
-	if err := b.addDomains(r.trace, r.calls); err != nil {
+	if err := b.addTrace(r.trace); err != nil {
 		return nil, err
+	}
+	for _, calls := range r.calls {
+		if err := b.addListener(calls); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.addHardware(b, r, request); err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func savedRecords(t testing.TB, release string) []byte {
 
 func convert(t *testing.T, records []byte) *tracetest.Trace {
 	var file bytes.Buffer
-	_, err := session.Convert(&file, collector.Backend().NewDecoder(), records)
+	_, err := session.Convert(&file, collector.Backend().NewDecoder, records)
 	require.NoError(t, err)
 	trace := tracetest.Read(t, &file)
 	return &trace
@@ -105,11 +105,11 @@ func TestASpoolThatEndsEarly(t *testing.T) {
 	assert.Positive(t, kernels.Untimed)
 	assert.EqualValues(t, launched+inGraphs, kernels.Events+kernels.Untimed)
 
-	_, err := session.Convert(io.Discard, collector.Backend().NewDecoder(), records[:whole+12])
+	_, err := session.Convert(io.Discard, collector.Backend().NewDecoder, records[:whole+12])
 	assert.ErrorContains(t, err, "a record claims")
-	_, err = session.Convert(io.Discard, collector.Backend().NewDecoder(), nil)
+	_, err = session.Convert(io.Discard, collector.Backend().NewDecoder, nil)
 	assert.ErrorContains(t, err, "no recording")
-	_, err = replay.Trace(io.Discard, collector.Backend(), []byte("text"))
+	_, err = replay.Trace(io.Discard, collector.Backend().NewDecoder, []byte("text"))
 	assert.ErrorContains(t, err, "not a saved spool")
 }
 
@@ -125,7 +125,7 @@ func FuzzDecoder(f *testing.F) {
 		damaged := slices.Clone(records)
 		copy(damaged[int(at)%len(damaged):], patch)
 		var file bytes.Buffer
-		if stats, err := session.Convert(&file, collector.Backend().NewDecoder(), damaged); err == nil {
+		if stats, err := session.Convert(&file, collector.Backend().NewDecoder, damaged); err == nil {
 			reader, err := tracefile.NewReader(&file)
 			for err == nil {
 				_, err = reader.Next()

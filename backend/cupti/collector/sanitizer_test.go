@@ -27,7 +27,8 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 			trace, err := r.Resolve(filter.With(tracing.Overhead))
 			require.NoError(t, err)
 			b := newBuilder(r)
-			require.NoError(t, b.addDomains(trace, calls))
+			require.NoError(t, b.addTrace(trace))
+			require.NoError(t, b.addListener(calls))
 			env := []string{fmt.Sprint("DOUBLE_CUPTI_VERSION=", version), "NVTX_INJECTION64_PATH="}
 			if version == gputest.CUPTI132 {
 				short := builder{r, new(*b.plan)}

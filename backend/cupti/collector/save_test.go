@@ -35,8 +35,11 @@ func TestSaveSpools(t *testing.T) {
 	var pcs *tracing.PCSampling
 	save := func(name, filter string, work func()) {
 		var records []byte
-		rec, err := session.Start(collector.Backend(), session.Options{
-			Request: capture.Request{Trace: conformance.Filter(t, filter), PCSampling: pcs}, Output: io.Discard,
+		rec, err := session.HubOf(collector.Backend().Collector()).Start(session.Options{
+			Request: capture.Request{
+				Trace: conformance.Filter(t, filter), Hardware: capture.Hardware{PCSampling: pcs},
+			},
+			Output:      io.Discard,
 			StopTimeout: time.Second,
 			SaveSpool:   func(more []byte) { records = append(records, more...) },
 		})

@@ -8,85 +8,113 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
-	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/counters"
 )
 
-var errRecording = capture.Errorf(backend.ErrBusy,
-	"cupti: start: this process is recording already: stop that recording first")
+var errAsking = capture.Errorf(backend.ErrBusy, "cupti: start: CUPTI is being asked for its stall reasons: try again")
 
-type running struct {
-	ring    *spool.Ring
-	regions *region.Timeline
+// inProcess is the capture.Collector of this process. The backend must be open.
+type inProcess struct {
+	// checked is the plan of the last Check, which Start reuses if it took the GPU's hardware to make.
+	checked *recording
+	running bool
+	history decoder.History
 }
 
-func (b *cuptiBackend) Start(request capture.Request) (capture.Session, error) {
-	l, r, err := b.opened()
+var theCollector inProcess
+
+func (*cuptiBackend) Collector() capture.Collector { return &theCollector }
+
+func (c *inProcess) Check(request capture.Request) (_ capture.View, err error) {
+	l, r, err := theBackend.opened()
 	if err != nil {
-		return nil, err
+		return capture.View{}, err
 	}
-	recording, err := l.planner(r).plan(request)
+	if c.checked, err = l.planner(r).plan(request); err != nil {
+		return capture.View{}, err
+	}
+	theBackend.mu.Lock()
+	theBackend.connectNVTX(c.checked.trace)
+	for _, calls := range c.checked.calls {
+		theBackend.connectNVTX(calls)
+	}
+	theBackend.mu.Unlock()
+	return builder{r, c.checked.plan}.view(c.checked.trace), l.setUp()
+}
+
+func (c *inProcess) Watch(w capture.Watch) (bool, error) {
+	if c.running {
+		return true, nil
+	}
+	l, r, err := theBackend.opened()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
+	return true, startWatching(r, l.planner(r).planBetween(w.Modules))
+}
+
+func (c *inProcess) Start(request capture.Request) error {
 	choose, err := counters.Chooser(request.Counters.Kernel)
 	if err != nil {
-		return nil, err
-	}
-	b.mu.Lock()
-	b.connectNVTX(recording.trace)
-	b.connectNVTX(recording.calls)
-	b.mu.Unlock()
-	recording.setup.Notices = append(b.Info().Notices, recording.setup.Notices...)
-	text, err := recording.setupText()
-	if err != nil {
-		return nil, err
-	}
-
-	if err := l.setUp(); err != nil {
-		return nil, err
+		return err
 	}
 	if !library.Busy.CompareAndSwap(false, true) {
-		return nil, errRecording
-	}
-	s := running{ring: l.ring}
-	theWatcher.mu.Lock()
-	theWatcher.catchUp(s.ring)
-	if theWatcher.on {
-		include(recording.plan, theWatcher.plan)
+		return errAsking
 	}
 	choosing.Store(&choose)
-	if request.OnCall != nil {
-		listening.Store(&decoder.Listener{Release: r, Selection: recording.calls, OnCall: request.OnCall})
-	}
-	if err := startCollector(r, recording.plan, text); err != nil {
-		s.Release()
-		return nil, err
-	}
-	if decoding.RegionTopic.In(recording.trace) {
-		s.regions = region.Record(spool.Now)
-	}
-	return s, nil
+	listeners.Reset()
+	err = c.apply(request)
+	c.running = err == nil
+	library.Busy.Store(c.running)
+	return err
 }
 
-func (s running) Decoder() capture.Decoder {
-	d := decoder.New(&theWatcher.history)
-	d.Origins.Local, d.Regions = true, s.regions
-	return d
+func (c *inProcess) Update(request capture.Request) error { return c.apply(request) }
+
+// apply gives the collector the plan of a request.
+func (c *inProcess) apply(request capture.Request) error {
+	l, r, err := theBackend.opened()
+	if err != nil {
+		return err
+	}
+	planner, planned := l.planner(r), c.checked
+	if !request.UsesHardware() {
+		if planned, err = planner.plan(request); err != nil {
+			return err
+		}
+	}
+	watching := request.Watch != capture.Watch{}
+	if watching {
+		include(planned.plan, planner.planBetween(request.Watch.Modules))
+	}
+	planned.setup.Notices = append(theBackend.Info().Notices, planned.setup.Notices...)
+	text, err := planned.setupText()
+	if err != nil {
+		return err
+	}
+	listeners.Set(r, request.Listeners, planned.calls)
+	if c.running {
+		return updateCollector(r, planned.plan, text, watching)
+	}
+	return startCollector(r, planned.plan, text)
 }
 
-func (s running) Spool() *spool.Ring { return s.ring }
-
-func (s running) Stop(wait time.Duration) {
-	s.regions.Stop()
+func (c *inProcess) Stop(wait time.Duration) {
 	stopCollector(wait)
+	listeners.Reset()
+	c.running = false
+	library.Busy.Store(false)
 }
 
-func (running) Release() {
-	listening.Store(nil)
-	theWatcher.mu.Unlock()
-	library.Busy.Store(false)
+func (*inProcess) Spool() *spool.Ring { return loaded.ring }
+
+func (c *inProcess) NewDecoder(o capture.Observer, failure error) capture.Decoder {
+	if failure != nil {
+		c.history = decoder.History{Failure: capture.Cause(failure)}
+	}
+	d := decoder.New(&c.history)
+	d.Origins.Local, d.Observer = true, o
+	return d
 }

@@ -61,6 +61,13 @@ void gpuprof_cupti_begin_migrations(const struct plan *plan) {
 	gpuprof_cupti_trace_migrations();
 }
 
+void gpuprof_cupti_replan_migrations(const struct plan *plan) {
+	if (!plan->kinds[KIND].on)
+		gpuprof_cupti_end_migrations();
+	else if (stage == UNWANTED)
+		gpuprof_cupti_begin_migrations(plan);
+}
+
 void gpuprof_cupti_end_migrations(void) {
 	if (atomic_exchange(&stage, UNWANTED) != ENABLED)
 		return;

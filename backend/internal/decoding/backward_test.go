@@ -22,11 +22,11 @@ func threadRecord(id uint32, name string) []byte {
 
 func noRanges(uint32) Ranges { return "" }
 
-// play feeds a Book steps such as "a:kernel*3", where a is a thread. The threads 0 and 1
+// play feeds a Common steps such as "a:kernel*3", where a is a thread. The threads 0 and 1
 // are autograd's. It returns the regions of each of their kernels, after "?" where the
 // origin names the thread.
 func play(t *testing.T, script string) string {
-	var k Book
+	var k Common
 	var got []string
 	now, ranges, named := int64(1), map[uint32]Ranges{}, map[uint32]bool{}
 	rangesOf := func(id uint32) Ranges { return ranges[id] }
@@ -107,7 +107,7 @@ func TestTheWaiterOfABackwardPass(t *testing.T) {
 }
 
 func TestThreadsAreNamedAndBounded(t *testing.T) {
-	var k Book
+	var k Common
 	launch := func(id uint32) *tracing.Origin {
 		return k.LaunchOrigin(Launch{Thread: id, Time: int64(id), Work: tracing.Kernel}, noRanges)
 	}
@@ -125,7 +125,7 @@ func TestThreadsAreNamedAndBounded(t *testing.T) {
 }
 
 func TestANewThreadWithAnOldID(t *testing.T) {
-	var k Book
+	var k Common
 	for _, name := range []string{"first", "second"} {
 		k.NameThread(threadRecord(7, name))
 		assert.Equal(t, name, k.LaunchOrigin(Launch{Thread: 7, Work: tracing.Copy}, noRanges).Thread.Name)
@@ -135,7 +135,7 @@ func TestANewThreadWithAnOldID(t *testing.T) {
 func BenchmarkLaunchOrigin(b *testing.B) {
 	for _, thread := range []uint32{1, 2} {
 		b.Run(fmt.Sprint("autograd=", thread == 2), func(b *testing.B) {
-			var k Book
+			var k Common
 			rangesOf := func(id uint32) Ranges { return [...]Ranges{1: ";step;backward", 2: ""}[id] }
 			k.NameThread(threadRecord(1, "python"))
 			k.NameThread(threadRecord(2, autogradPrefix+"0"))

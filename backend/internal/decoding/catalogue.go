@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -16,7 +17,7 @@ var neutralOrder = []tracing.Domain{
 type Catalogue map[tracing.Domain]*tracing.DomainInfo
 
 // Add lists a topic, which comes from the given native domain.
-func (c Catalogue) Add(t Topic, from tracing.Domain, buffered, callback bool) {
+func (c Catalogue) Add(t capture.Topic, from tracing.Domain, buffered, callback bool) {
 	info := c[t.Domain]
 	if info == nil {
 		info = &tracing.DomainInfo{Domain: t.Domain}

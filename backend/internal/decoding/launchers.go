@@ -101,17 +101,17 @@ func (t *launchers) forgetOlderHalf() {
 
 // NameThread takes the record that comes before a thread's first launch. It has at
 // least ThreadSize bytes.
-func (k *Book) NameThread(p []byte) {
+func (d *Common) NameThread(p []byte) {
 	// An earlier thread with the same id has ended, so nothing of it is kept.
 	l := &launcher{id: le.Uint32(p), name: CString(p[8:ThreadSize]), described: true}
 	l.autograd = strings.HasPrefix(l.name, autogradPrefix)
-	l.runsGo = !l.autograd && k.hasGoFrames(p[ThreadSize:])
-	k.launchers.put(l)
+	l.runsGo = !l.autograd && d.hasGoFrames(p[ThreadSize:])
+	d.launchers.put(l)
 }
 
-func (k *Book) hasGoFrames(raw []byte) bool {
+func (d *Common) hasGoFrames(raw []byte) bool {
 	flags, stack, _ := origin.Split(raw)
-	if !k.Origins.Local || flags&origin.Refused != 0 {
+	if !d.Origins.Local || flags&origin.Refused != 0 {
 		return len(raw) > 0
 	}
 	// A thread of C's that entered Go only to be asked has no frames that anyone wrote.
@@ -120,10 +120,10 @@ func (k *Book) hasGoFrames(raw []byte) bool {
 
 // Seed takes the record that follows a launch which may be the seed of a backward pass.
 // It has at least SeedSize bytes.
-func (k *Book) Seed(p []byte) {
-	l := k.launchers.get(le.Uint32(p))
+func (d *Common) Seed(p []byte) {
+	l := d.launchers.get(le.Uint32(p))
 	if l.work == tracing.Kernel && !l.autograd {
-		k.backward.seeded(l, goPart(l.origin, l.ranges))
+		d.backward.seeded(l, goPart(l.origin, l.ranges))
 	}
 }
 
@@ -143,61 +143,61 @@ func goPart(o *tracing.Origin, ranges Ranges) *tracing.Origin {
 // LaunchOrigin returns the origin of a launch, or nil if there is nothing to tell.
 // Launches must come in the order of the spool. The function rangesOf returns the
 // ranges that a thread has open at that point.
-func (k *Book) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges) *tracing.Origin {
-	l := k.launchers.get(launch.Thread)
+func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges) *tracing.Origin {
+	l := d.launchers.get(launch.Thread)
 	l.time, l.work, l.ranges = launch.Time, launch.Work, rangesOf(l.id)
-	l.origin = k.Origin(launch.Raw, l.ranges)
+	l.origin = d.Origin(launch.Raw, l.ranges)
 	if l.autograd {
-		l.origin = k.backwardOrigin(l, rangesOf)
+		l.origin = d.backwardOrigin(l, rangesOf)
 		return l.origin
 	}
 	if l.work == tracing.Kernel || l.work == tracing.Graph {
-		k.backward.computed(l)
+		d.backward.computed(l)
 	}
 	switch {
 	case !l.described, l.runsGo:
 		return l.origin
 	case l.origin == nil:
-		return k.withThread(l)
-	case k.Origins.Local && len(l.origin.Stack)+len(l.origin.Labels) == 0:
+		return d.withThread(l)
+	case d.Origins.Local && len(l.origin.Stack)+len(l.origin.Labels) == 0:
 		// In a Go program, a library's ranges do not tell which goroutine the work is for.
-		return k.withThread(l)
+		return d.withThread(l)
 	}
 	return l.origin
 }
 
 // backwardOrigin puts the launch of an autograd thread within the origin of its waiter.
-func (k *Book) backwardOrigin(l *launcher, rangesOf func(thread uint32) Ranges) *tracing.Origin {
-	waiter := k.backward.find(rangesOf)
+func (d *Common) backwardOrigin(l *launcher, rangesOf func(thread uint32) Ranges) *tracing.Origin {
+	waiter := d.backward.find(rangesOf)
 	if waiter == nil {
-		return k.withThread(l)
+		return d.withThread(l)
 	}
-	outer := k.Origins.nest(waiter.caller, k.Origins.Of(nil, rangesOf(waiter.id)))
+	outer := d.Origins.nest(waiter.caller, d.Origins.Of(nil, rangesOf(waiter.id)))
 	if outer == nil && l.origin == nil {
-		return k.withThread(l)
+		return d.withThread(l)
 	}
-	return k.Origins.nest(outer, l.origin)
+	return d.Origins.nest(outer, l.origin)
 }
 
 // withThread returns the origin of a thread's latest launch, and names the thread in it.
-func (k *Book) withThread(l *launcher) *tracing.Origin {
+func (d *Common) withThread(l *launcher) *tracing.Origin {
 	if l.bare == nil {
 		l.bare = &tracing.Origin{Thread: tracing.Thread{Name: l.name}}
-		if k.launchers.ids < maxThreadIDs || l.name == "" {
+		if d.launchers.ids < maxThreadIDs || l.name == "" {
 			l.bare.Thread.ID = l.id
-			k.launchers.ids++
+			d.launchers.ids++
 		}
 	}
 	if l.origin == nil {
 		return l.bare
 	}
-	return k.Origins.derive(derivation{inner: l.origin, thread: l.bare.Thread})
+	return d.Origins.derive(derivation{inner: l.origin, thread: l.bare.Thread})
 }
 
 // BackwardCapture returns the origin, without labels, of a graph's node that an
 // autograd thread makes within a launch. It reports false for any other thread.
-func (k *Book) BackwardCapture(thread uint32) (*tracing.Origin, bool) {
-	l := k.launchers.get(thread)
+func (d *Common) BackwardCapture(thread uint32) (*tracing.Origin, bool) {
+	l := d.launchers.get(thread)
 	if !l.autograd || l.origin == nil {
 		return nil, false
 	}

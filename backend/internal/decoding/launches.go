@@ -24,10 +24,11 @@ type launchOrigins struct {
 	newest [3]uint64
 }
 
-// Launched notes the origin of a call that may launch work.
-func (k *Book) Launched(id uint64, origin *tracing.Origin, graph bool) {
+// Launched notes the start and the origin of a call that may launch work.
+func (d *Common) Launched(id uint64, time int64, origin *tracing.Origin, graph bool) {
+	d.Began(id, time)
 	if origin != nil {
-		k.launches.put(launchSlot{id: id, origin: origin, graph: graph})
+		d.launches.put(launchSlot{id: id, origin: origin, graph: graph})
 	}
 }
 
@@ -47,15 +48,15 @@ func (t *launchOrigins) put(l launchSlot) {
 }
 
 // OriginOf returns, for work, what Launched was given.
-func (k *Book) OriginOf(id uint64) *tracing.Origin {
-	if k.launches.slots == nil {
+func (d *Common) OriginOf(id uint64) *tracing.Origin {
+	if d.launches.slots == nil {
 		return nil
 	}
-	return k.findOrigin(id)
+	return d.findOrigin(id)
 }
 
-func (k *Book) findOrigin(id uint64) *tracing.Origin {
-	t := &k.launches
+func (d *Common) findOrigin(id uint64) *tracing.Origin {
+	t := &d.launches
 	if slot := &t.slots[id%launchSlots]; slot.id == id {
 		slot.reported = !slot.graph
 		return slot.origin
@@ -65,7 +66,8 @@ func (k *Book) findOrigin(id uint64) *tracing.Origin {
 		origin = t.older[id]
 	}
 	if origin == nil && id != 0 && id <= t.newest[2] {
-		k.Notice("Some work was reported so long after its launch that its labels, regions and stack were forgotten.")
+		d.Notice(tracing.NoticeDetailLost,
+			"Some work was reported so long after its launch that its labels, regions and stack were forgotten.")
 	}
 	return origin
 }

@@ -97,20 +97,22 @@ func (o *Origins) Code(raw []byte, ranges Ranges) *tracing.Origin {
 }
 
 // Origin is Origins.Of, and tells the user what origins lack.
-func (k *Book) Origin(raw []byte, ranges Ranges) *tracing.Origin {
+func (d *Common) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 	if len(raw)+len(ranges) == 0 {
 		return nil
 	}
-	o := k.Origins.of(raw, ranges)
-	if flags := k.Origins.Flags; flags != 0 {
+	o := d.Origins.of(raw, ranges)
+	if flags := d.Origins.Flags; flags != 0 {
 		if flags&origin.LabelsCut != 0 {
-			k.Notice("Some labels or regions were cut: a value has room for 2 KiB, and a goroutine's labels for 4 KiB.")
+			d.Notice(tracing.NoticeDetailLost,
+				"Some labels or regions were cut: a value has room for 2 KiB, and a goroutine's labels for 4 KiB.")
 		}
 		if flags&origin.Refused != 0 {
-			k.Notice("Launches from cgo functions that are marked nocallback have no labels or stack with this " +
-				"Go or processor.")
+			d.Notice(tracing.NoticeDetailLost,
+				"Launches from cgo functions that are marked nocallback have no labels or stack with this "+
+					"Go or processor.")
 		}
-		k.Origins.Flags = 0
+		d.Origins.Flags = 0
 	}
 	return o
 }

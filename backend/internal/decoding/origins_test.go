@@ -18,7 +18,7 @@ func rawOrigin(value string, stack ...uintptr) []byte {
 }
 
 func TestOriginsAreSharedAndBounded(t *testing.T) {
-	var k Book
+	var k Common
 	first := k.Origin(rawOrigin("0", 0x1234), ";a;b")
 	assert.Equal(t, &tracing.Origin{Regions: []string{"a", "b"}, Labels: []tracing.Label{{Key: "key", Value: "0"}}},
 		first, "another process's stack has no names")
@@ -44,14 +44,14 @@ func TestAnyBytesGiveAnOriginOrNone(t *testing.T) {
 }
 
 func TestLateWorkFindsItsLaunch(t *testing.T) {
-	var k Book
+	var k Common
 	slow, graph, other := new(tracing.Origin), new(tracing.Origin), new(tracing.Origin)
-	k.Launched(1, slow, false)
-	k.Launched(2, graph, true)
+	k.Launched(1, 0, slow, false)
+	k.Launched(2, 0, graph, true)
 	assert.Same(t, graph, k.OriginOf(2))
 	id := uint64(3)
 	for ; id < 10*launchSlots; id++ {
-		k.Launched(id, other, false)
+		k.Launched(id, 0, other, false)
 		k.OriginOf(id)
 	}
 	assert.Same(t, slow, k.OriginOf(1))
@@ -61,7 +61,7 @@ func TestLateWorkFindsItsLaunch(t *testing.T) {
 
 	for range launchSlots + 2*maxWaiting {
 		id++
-		k.Launched(id, other, false)
+		k.Launched(id, 0, other, false)
 	}
 	assert.Nil(t, k.OriginOf(1))
 	assert.Len(t, k.Stats().Notices, 1)

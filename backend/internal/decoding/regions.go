@@ -3,56 +3,64 @@ package decoding
 import (
 	"runtime/pprof"
 
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // RegionTopic is what the regions of profiler.Do are on the timeline.
-var RegionTopic = Topic{tracing.Marker, tracing.Range}
+var RegionTopic = capture.Topic{Domain: tracing.Marker, Operation: tracing.Range}
 
-func (k *Book) regionsBegun() bool { return k.Regions != nil && k.Opened }
+// regions returns nil while there are none to record.
+func (d *Common) regions() *region.Timeline {
+	if d.Observer == nil || !d.Opened || d.concluded {
+		return nil
+	}
+	return d.Observer.Regions()
+}
 
-func (k *Book) addRegion(b *tracing.Batch, s *region.Span, end int64) *tracing.Event {
-	k.rawOrigin = origin.Append(k.rawOrigin[:0], nil, func(visit func(key, value string) bool) {
+func (d *Common) addRegion(b *tracing.Batch, s *region.Span, end int64) *tracing.Event {
+	d.rawOrigin = origin.Append(d.rawOrigin[:0], nil, func(visit func(key, value string) bool) {
 		pprof.ForLabels(s.Outer, visit)
 	})
-	e := k.Add(b, RegionTopic, max(s.Start, k.header.Start), end)
-	e.Name, e.Stream, e.Origin = s.Name, uint64(s.Row), k.Origin(k.rawOrigin, "")
+	e := d.Add(b, RegionTopic, max(s.Start, d.header.Start), end)
+	e.Name, e.Stream, e.Origin = s.Name, uint64(s.Row), d.Origin(d.rawOrigin, "")
 	return e
 }
 
-func (k *Book) addClosedRegions(b *tracing.Batch) {
-	if !k.regionsBegun() {
+func (d *Common) addClosedRegions(b *tracing.Batch) {
+	regions := d.regions()
+	if regions == nil {
 		return
 	}
-	closed, dropped := k.Regions.Drain()
+	closed, dropped := regions.Drain()
 	for i := range closed {
-		k.addRegion(b, &closed[i], closed[i].End)
+		d.addRegion(b, &closed[i], closed[i].End)
 	}
-	if k.Lose(tracing.Marker, dropped, 0); dropped > 0 {
-		k.Notice("Regions are missing from the timeline, though not from their work: " +
+	if dropped > 0 {
+		d.Lose(tracing.Marker, dropped, 0)
+		d.Notice(tracing.NoticeDropped, "Regions are missing from the timeline, though not from their work: "+
 			"too many were open, or the decoder fell behind.")
 	}
 }
 
-func (k *Book) holdRegions(hold func(start int64)) {
-	if k.regionsBegun() {
-		for _, s := range k.Regions.Pending() {
+func (d *Common) holdRegions(hold func(start int64)) {
+	if regions := d.regions(); regions != nil {
+		for _, s := range regions.Pending() {
 			hold(s.Start)
 		}
 	}
 }
 
-// OpenRegions is part of capture.Decoder.
-func (k *Book) OpenRegions(end int64) []tracing.Event {
+func (d *Common) openRegions(end int64) []tracing.Event {
 	var b tracing.Batch
-	if k.regionsBegun() {
-		for _, s := range k.Regions.Pending() {
+	if regions := d.regions(); regions != nil {
+		for _, s := range regions.Pending() {
 			if s.End != 0 && s.End <= end {
-				k.addRegion(&b, &s, s.End) // it has closed since the last drain
+				d.addRegion(&b, &s, s.End) // it has closed since the last drain
 			} else if s.Start <= end {
-				k.addRegion(&b, &s, end).Flags = tracing.Unfinished
+				d.addRegion(&b, &s, end).Flags = tracing.Unfinished
 			}
 		}
 	}

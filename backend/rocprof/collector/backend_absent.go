@@ -13,7 +13,7 @@ var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
 
 func (*rocprofBackend) Open(backend.Reservation) error                  { return errNotBuilt }
 func (*rocprofBackend) Devices() ([]tracing.Device, error)              { return nil, errNotBuilt }
-func (*rocprofBackend) Start(capture.Request) (capture.Session, error)  { return nil, errNotBuilt }
+func (*rocprofBackend) Collector() capture.Collector                    { return nil }
 func (*rocprofBackend) Injector() capture.Injector                      { return nil }
 func (*rocprofBackend) Counters(int) ([]tracing.Counter, error)         { return nil, errNotBuilt }
 func (*rocprofBackend) ChipCounters(string) ([]tracing.Counter, error)  { return nil, errNotBuilt }

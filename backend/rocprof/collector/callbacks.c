@@ -81,13 +81,14 @@ static void begin_dispatch(uint16_t epoch, const struct roc_call *call, const vo
 }
 
 // begin_work returns the token for the work's end, or zero if the work is not recorded.
-static uint64_t begin_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload) {
+static uint64_t begin_work(uint32_t state, struct roc_call *call, const void *payload) {
 	uint16_t epoch = epoch_of(state);
 	uint64_t kind = call->kind;
 	call->correlation = gpuprof_rocprof_launch_of(call->correlation);
 	if (!gpuprof_rocprof_records_work(state))
 		return 0;
-	if (todo & ROC_ENQUEUE && !PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {&kind, sizeof kind})) {
+	uint64_t enqueued[] = {kind, call->correlation, self.launch ? 0 : call->time};
+	if (!PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {enqueued, sizeof enqueued})) {
 		lose(epoch, kind);
 		return 0;
 	}
@@ -106,7 +107,7 @@ static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const v
 	if (kernel && c->serializes)
 		c->in_flight += begins - ends;
 	if (begins) {
-		*user = todo & ROC_RECORD ? begin_work(state, todo, call, payload) : 0;
+		*user = todo & ROC_RECORD ? begin_work(state, call, payload) : 0;
 	} else if (ends && is_current(*user, state)) {
 		call->correlation = value_of(*user);
 		record(epoch_of(state), SPARE_CALL, call, payload, (struct part){0});

@@ -135,6 +135,26 @@ static void tick(void) {
 	PUT(epoch_of(c->state), ROC_TICK, SPARE_CALL, {&now, sizeof now});
 }
 
+// start_tracing starts the contexts that a plan needs, and that are not running yet.
+static struct roc_failure start_tracing(const struct roc_plan *plan) {
+	for (int i = 0; i < CONTEXTS; i++) {
+		int32_t operations[ROC_OPERATIONS];
+		bool needed = i < BUFFERS ? wanted(plan, i, operations) : plan->buffered[i - BUFFERS];
+		if (needed && !started[i] && i != ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT) {
+			TRY(rocprofiler_start_context, contexts[i]);
+			started[i] = true;
+		}
+	}
+	return (struct roc_failure){0};
+}
+
+static void set_operations(const struct roc_plan *plan) {
+	for (int kind = 0; kind < ROC_KINDS; kind++)
+		for (int i = 0; i < ROC_OPERATIONS; i++)
+			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
+	c->stacks = plan->stacks;
+}
+
 // The services that serialise kernels start before kernels are traced: see gpuprof_rocprof_await_idle.
 static struct roc_failure start_contexts(const struct roc_plan *plan) {
 	gpuprof_rocprof_plan_counters(&plan->counting);
@@ -145,15 +165,8 @@ static struct roc_failure start_contexts(const struct roc_plan *plan) {
 		failure = gpuprof_rocprof_start_trace();
 	if (failure.call)
 		return failure;
-	for (int i = 0; i < CONTEXTS; i++) {
-		int32_t operations[ROC_OPERATIONS];
-		bool needed = i < BUFFERS ? wanted(plan, i, operations) : plan->buffered[i - BUFFERS];
-		if (needed && i != ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT) {
-			TRY(rocprofiler_start_context, contexts[i]);
-			started[i] = true;
-		}
-	}
-	if (plan->pc_sampling)
+	failure = start_tracing(plan);
+	if (!failure.call && plan->pc_sampling)
 		failure = gpuprof_rocprof_start_pcs();
 	if (failure.call)
 		return failure;
@@ -185,10 +198,7 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 	for (int i = 0; i < PENDING_CLASSES; i++)
 		pending(epoch)[i] = 0;
 	clear_losses(c->lost, ROC_LOSS_SOURCES);
-	for (int kind = 0; kind < ROC_KINDS; kind++)
-		for (int i = 0; i < ROC_OPERATIONS; i++)
-			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
-	c->stacks = plan->stacks;
+	set_operations(plan);
 	PUT(epoch, ROC_BEGIN, SPARE_NONE, {setup, setup_size});
 	c->state = state_of(epoch, EDGE);
 	struct roc_failure failure = start_contexts(plan);
@@ -204,6 +214,15 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 	PUT(epoch, ROC_OPEN, SPARE_NONE, {times, sizeof times});
 	set_phase(&c->state, RECORDING);
 	return failure;
+}
+
+// A context that the new plan does not need runs on until the recording ends, with callbacks that return at
+// once. Stopping it could lose the exit of a launch, or the end of a kernel, that the recording waits for.
+struct roc_failure gpuprof_rocprof_update(const struct roc_plan *plan, const char *setup, uint32_t setup_size) {
+	if (!PUT(epoch_of(c->state), ROC_PLAN, SPARE_NONE, {setup, setup_size}))
+		return (struct roc_failure){"write the plan to the spool", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
+	set_operations(plan);
+	return start_tracing(plan);
 }
 
 static void end(uint64_t wait_ns, bool exiting) {

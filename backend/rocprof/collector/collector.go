@@ -102,4 +102,9 @@ func startCollector(p *plan, setup []byte) error {
 		(*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
 }
 
+func updateCollector(p *plan, setup []byte) error {
+	plan, text := (*C.struct_roc_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0]))
+	return asError(C.gpuprof_rocprof_update(plan, text, C.uint32_t(len(setup))))
+}
+
 func stopCollector(wait time.Duration) { C.gpuprof_rocprof_stop(C.uint64_t(wait)) }

@@ -20,7 +20,6 @@ enum {
 	ROC_PAYLOAD = 1 << 4,  // copy the payload at its end
 	ROC_ARGUMENT = 1 << 5, // its value is its first argument, not its result
 	ROC_AWAIT = 1 << 6,    // at its end, give finished work the time to report
-	ROC_ENQUEUE = 1 << 7,  // also write ROC_ENQUEUED when this work is enqueued
 };
 
 // roc_counting is how one recording uses the counters that were reserved.
@@ -125,7 +124,7 @@ enum roc_record_type {
 	ROC_PIECE,     // the next bytes of the last blob
 	ROC_LOSS,      // struct roc_loss
 	ROC_FAULT,     // a uint64_t status, then a text
-	ROC_ENQUEUED,  // the callback kind of some work, as a uint64_t
+	ROC_ENQUEUED,  // the callback kind of some work, its launch, and the time if no call has that id
 	ROC_COUNTED,   // the id of a dispatch that is being enqueued with counters
 	ROC_VALUES,    // the ids of a dispatch and its agent, then a double for each of the set
 	ROC_SAMPLE,    // two times and an agent, then a double for each counter's total between them
@@ -134,6 +133,7 @@ enum roc_record_type {
 	ROC_UNLOADED,  // the id of a code object that has no more samples to come
 	ROC_THREAD,    // struct named_thread, then an origin with its stack, before a thread's first launch
 	ROC_SEED,      // the uint32_t id of a thread whose launch may be the seed of a backward pass
+	ROC_PLAN,      // the setup text of a plan that replaces the last one
 };
 
 // A wave's state is the SDK's reason or ROC_ISSUED, with ROC_NONE_ISSUED if no other wave issued either.
@@ -214,6 +214,8 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 
 // Start and stop alternate, and do not overlap.
 struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size);
+// gpuprof_rocprof_update replaces the plan of the recording that is running. Neither plan uses the profiling hardware.
+struct roc_failure gpuprof_rocprof_update(const struct roc_plan *plan, const char *setup, uint32_t setup_size);
 void gpuprof_rocprof_stop(uint64_t wait_ns);
 // gpuprof_rocprof_leave takes the place of the last stop in a process that is exiting.
 void gpuprof_rocprof_leave(uint64_t wait_ns);

@@ -34,11 +34,8 @@ func (b *rocprofBackend) Open(reserve backend.Reservation) error {
 		loaded, b.release = p, p.Release
 		b.info.Library, b.info.Version, b.info.Notices = p.SDK.Path, p.Name(), p.notices
 	}
-	request := capture.Request{
-		Trace: reserve.Domains, ThreadTrace: reserve.ThreadTrace, Counters: reserve.Counters,
-		SampleCounters: reserve.SampleCounters, PCSampling: reserve.PCSampling,
-	}
-	if request.Trace.IsZero() && !needsGPU(request) {
+	request := capture.Request{Trace: reserve.Domains, Hardware: reserve.Hardware}
+	if request.Trace.IsZero() && !request.UsesHardware() {
 		return nil
 	}
 	_, err := b.prepare(request)

@@ -24,7 +24,6 @@ const (
 	doPayload
 	doArgument
 	doAwait
-	doForetell
 )
 
 // plan is what the collector is told to do.
@@ -44,7 +43,8 @@ type layout struct {
 func layoutOf(r *release.Release) *layout {
 	record, _ := r.View.Struct("rocprofiler_callback_tracing_record_t")
 	l := &layout{
-		kind: library.Offset(record, "kind"), operation: library.Offset(record, "operation"), phase: library.Offset(record, "phase"),
+		kind: library.Offset(record, "kind"), operation: library.Offset(record, "operation"),
+		phase:    library.Offset(record, "phase"),
 		payload:  library.Offset(record, "payload"),
 		before10: r.View.Release.Version < 10000,
 	}
@@ -71,11 +71,25 @@ func launchesFor(o *release.Operation, kernels, copies bool) bool {
 	return o.Launches != "" && kernels || o.Launches == tracing.Copy && copies
 }
 
-func planCallbacks(r *release.Release, trace, calls tracing.Selection) (*plan, error) {
+// isHeard reports whether a listener with this filter hears of an operation.
+func isHeard(o *release.Operation, calls tracing.Selection) bool {
+	if o.Native.In(calls) {
+		return true
+	}
+	isWork := o.Neutral.Domain == tracing.Kernel || o.Neutral.Domain == tracing.Copy
+	if o.NeutralIn(calls) && !isWork {
+		return true
+	}
+	if o.Launches == "" {
+		return false
+	}
+	domains := calls.Domains()
+	return launchesFor(o, slices.Contains(domains, tracing.Kernel), slices.Contains(domains, tracing.Copy))
+}
+
+func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.Selection) (*plan, error) {
 	p := new(plan)
 	kernels, copies := work(trace)
-	hearKernels, hearCopies := slices.Contains(calls.Domains(),
-		tracing.Kernel), slices.Contains(calls.Domains(), tracing.Copy)
 	for _, k := range r.Kinds {
 		if k.Buffered {
 			if err := p.addBuffered(k, trace, calls); err != nil {
@@ -90,12 +104,13 @@ func planCallbacks(r *release.Release, trace, calls tracing.Selection) (*plan, e
 					*todo |= bits
 				}
 			}
-			isWork := o.Neutral.Domain == tracing.Kernel || o.Neutral.Domain == tracing.Copy
 			set(o.Native.In(trace) || o.NeutralIn(trace), doRecord)
 			// Its end is known by its enqueue.
 			set(k.Name == "kernel_dispatch" && o.Native.Domain != "" && kernels, doRecord)
 			set(launchesFor(o, kernels, copies), doRecord|doLaunch)
-			set(o.Native.In(calls) || o.NeutralIn(calls) && !isWork || launchesFor(o, hearKernels, hearCopies), doNotify)
+			for _, one := range calls {
+				set(isHeard(o, one), doNotify)
+			}
 			set(o.Text, doText)
 			set(!k.IsAPI(), doPayload)
 			set(o.Native.Operation == "roctxRangeStop", doArgument)
@@ -111,21 +126,22 @@ func planForDeath(r *release.Release, p *plan, trace tracing.Selection) {
 	kernels, copies := work(trace)
 	for _, k := range r.Kinds {
 		for id, o := range k.Operations {
-			switch name := string(o.Native.Operation); {
-			case k.Name == "kernel_dispatch", k.Name == "memory_copy":
-				p.operations[k.ID][id] |= doForetell
-			case (kernels || copies) && o.Neutral.Domain == tracing.Runtime && waitName.MatchString(name) &&
-				!strings.Contains(name, "Async"):
+			name := string(o.Native.Operation)
+			waits := o.Neutral.Domain == tracing.Runtime && waitName.MatchString(name) &&
+				!strings.Contains(name, "Async")
+			if waits && (kernels || copies) {
 				p.operations[k.ID][id] |= doAwait
 			}
 		}
 	}
 }
 
-func (p *plan) addBuffered(k *release.Kind, trace, calls tracing.Selection) error {
-	if slices.Contains(calls.Domains(), k.Native) {
-		return capture.Errorf(backend.ErrUnsupported,
-			"rocprof: %s has no synchronous callbacks: select it for the buffered events", k.Native)
+func (p *plan) addBuffered(k *release.Kind, trace tracing.Selection, calls []tracing.Selection) error {
+	for _, one := range calls {
+		if slices.Contains(one.Domains(), k.Native) {
+			return capture.Errorf(backend.ErrUnsupported,
+				"rocprof: %s has no synchronous callbacks: select it for the buffered events", k.Native)
+		}
 	}
 	if !slices.Contains(trace.Domains(), k.Native) {
 		return nil

@@ -36,8 +36,9 @@ type planner struct {
 
 // recording is all that one request needs.
 type recording struct {
-	// trace and calls are the request's filters, resolved.
-	trace, calls tracing.Selection
+	// trace is the request's filter, resolved, and calls has those of its listeners.
+	trace tracing.Selection
+	calls []tracing.Selection
 
 	plan     *plan
 	traces   threadtrace.Plan
@@ -52,10 +53,6 @@ func (r *recording) setupText() ([]byte, error) { return json.Marshal(r.setup) }
 
 const noGPU = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
 
-func needsGPU(r capture.Request) bool {
-	return len(r.ThreadTrace)+len(r.Counters.Names)+len(r.SampleCounters.Names) > 0 || r.PCSampling != nil
-}
-
 // plan asks the SDK questions, but changes nothing. Once the SDK is configured, it refuses a
 // request that needs more than was reserved.
 func (p *planner) plan(request capture.Request) (_ *recording, err error) {
@@ -63,11 +60,15 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 	if r.trace, err = p.Release.Resolve(request.Trace); err != nil {
 		return nil, err
 	}
-	if r.calls, err = p.Release.Resolve(request.Calls); err != nil {
-		return nil, err
+	for _, l := range request.Listeners {
+		calls, err := p.Release.Resolve(l.Calls)
+		if err != nil {
+			return nil, err
+		}
+		r.calls = append(r.calls, calls)
 	}
 	kernels, copies := work(r.trace)
-	if !p.agent && len(p.GPUs) == 0 && (kernels || copies || needsGPU(request)) {
+	if !p.agent && len(p.GPUs) == 0 && (kernels || copies || request.UsesHardware()) {
 		return nil, library.Unavailable(noGPU, p.SDK.Path)
 	}
 	if err := p.planHardware(r, request); err != nil {
@@ -151,7 +152,8 @@ func (p *planner) setup(r *recording, filter tracing.Filter) decoder.Setup {
 	}
 	if r.plan.threadTrace && r.services[0].staysOn != 0 && r.traces.Services[0].SerializeAll {
 		s.Notices = append(s.Notices,
-			"SDK "+p.Name()+" cannot safely stop serialising kernels, so they run one at a time until the process ends.")
+			"SDK "+p.Name()+" cannot safely stop serialising kernels, "+
+				"so they run one at a time until the process ends.")
 	}
 	if r.plan.counters && r.counters.gpus[0].forCollector.sampled != 0 {
 		s.SamplePeriod = time.Duration(r.counters.settings.period)

@@ -177,7 +177,7 @@ func TestRealDispatches(t *testing.T) {
 		call := startStandIn(t, p)
 		var file bytes.Buffer
 		var records []byte
-		rec, err := session.Start(collector.Backend(), session.Options{
+		rec, err := session.HubOf(collector.Backend().Collector()).Start(session.Options{
 			Request: capture.Request{Trace: conformance.Filter(t, filter)}, Output: &file, StopTimeout: time.Minute,
 			SaveSpool: func(more []byte) { records = append(records, more...) },
 		})

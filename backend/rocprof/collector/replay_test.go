@@ -60,7 +60,7 @@ func checkStandIn(t *testing.T, trace *tracetest.Trace) {
 func TestSavedSpools(t *testing.T) {
 	for _, release := range []string{"0.6", "1.0", "1.0-develop"} {
 		var file bytes.Buffer
-		_, err := session.Convert(&file, collector.Backend().NewDecoder(), savedRecords(t, release))
+		_, err := session.Convert(&file, collector.Backend().NewDecoder, savedRecords(t, release))
 		require.NoError(t, err)
 		trace := tracetest.Read(t, &file)
 		checkStandIn(t, &trace)
@@ -76,7 +76,7 @@ func FuzzDecoder(f *testing.F) {
 		damaged := slices.Clone(records)
 		copy(damaged[int(at%uint32(len(damaged))):], patch)
 		var file bytes.Buffer
-		if stats, err := session.Convert(&file, collector.Backend().NewDecoder(), damaged); err == nil {
+		if stats, err := session.Convert(&file, collector.Backend().NewDecoder, damaged); err == nil {
 			require.LessOrEqual(t, stats.Events, uint64(len(records)/32))
 		}
 	})
@@ -96,7 +96,7 @@ func longSpool(t testing.TB, repeats int) []byte {
 }
 
 func events(t testing.TB, records []byte) float64 {
-	stats, err := session.Convert(io.Discard, collector.Backend().NewDecoder(), records)
+	stats, err := session.Convert(io.Discard, collector.Backend().NewDecoder, records)
 	require.NoError(t, err)
 	return float64(stats.Events)
 }

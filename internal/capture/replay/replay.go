@@ -8,7 +8,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -39,12 +39,12 @@ func Unpack(saved []byte) ([]byte, error) {
 	return records, nil
 }
 
-// Trace decodes a spool that the given backend's collector wrote, and writes
+// Trace decodes a spool with the decoder of the backend that wrote it, and writes
 // its trace to w. It loads no library.
-func Trace(w io.Writer, b backend.Backend, saved []byte) (tracing.Stats, error) {
+func Trace(w io.Writer, newDecoder func() capture.Decoder, saved []byte) (tracing.Stats, error) {
 	records, err := Unpack(saved)
 	if err != nil {
 		return tracing.Stats{}, err
 	}
-	return session.Convert(w, b.NewDecoder(), records)
+	return session.Convert(w, newDecoder, records)
 }

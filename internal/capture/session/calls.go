@@ -2,8 +2,10 @@ package session
 
 import (
 	"fmt"
+	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,11 +13,61 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
+var errCallRunning = fmt.Errorf("a callback was still running when the time to stop ran out: %w",
+	os.ErrDeadlineExceeded)
+
 // callGuard stands between a backend and the user's synchronous callbacks.
 type callGuard struct {
 	closed  atomic.Bool
 	running atomic.Int64
 	err     atomic.Pointer[error]
+
+	// A subscriber that joins a run late, or leaves it early, would hear only half of some calls.
+	// For those two cases threads counts the calls that each thread is in.
+	late, leaving atomic.Bool
+	mu            sync.Mutex
+	threads       map[uint32]depth
+}
+
+// depth counts a thread's open calls whose entries were passed on, and those whose entries were not.
+type depth struct{ heard, ignored int }
+
+func (g *callGuard) joinLate()   { g.late.Store(true) }
+func (g *callGuard) leaveEarly() { g.leaving.Store(true) }
+
+// admits reports whether the user is to hear of a call. An exit is heard if its entry was.
+func (g *callGuard) admits(c tracing.Call) bool {
+	late, leaving := g.late.Load(), g.leaving.Load()
+	// The ends of a range need not be on one thread.
+	isPaired := c.Phase != tracing.Instant && c.Correlation != 0 && c.Domain != tracing.Marker
+	if !isPaired || !late && !leaving {
+		return !leaving
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	d, admitted := g.threads[c.Thread], true
+	switch {
+	case c.Phase == tracing.Enter && leaving:
+		d.ignored++
+		admitted = false
+	case c.Phase == tracing.Enter:
+		d.heard++
+	case d.ignored > 0:
+		d.ignored--
+		admitted = false
+	case d.heard > 0:
+		d.heard--
+	default:
+		admitted = !late // it began before the counting did
+	}
+	if g.threads == nil {
+		g.threads = map[uint32]depth{}
+	}
+	g.threads[c.Thread] = d
+	if d == (depth{}) {
+		delete(g.threads, c.Thread)
+	}
+	return admitted
 }
 
 // run keeps a panic from unwinding through the vendor's frames, whose locks
@@ -37,8 +89,13 @@ func (g *callGuard) run(name string, user func()) {
 
 // protect returns the request with its callbacks behind the guard.
 func (g *callGuard) protect(r capture.Request) capture.Request {
-	if onCall := r.OnCall; onCall != nil {
-		r.OnCall = func(c tracing.Call) { g.run("OnCall", func() { onCall(c) }) }
+	r.Listeners = slices.Clone(r.Listeners)
+	for i, l := range r.Listeners {
+		r.Listeners[i].OnCall = func(c tracing.Call) {
+			if g.admits(c) {
+				g.run("OnCall", func() { l.OnCall(c) })
+			}
+		}
 	}
 	r.ThreadTrace = slices.Clone(r.ThreadTrace)
 	for i := range r.ThreadTrace {

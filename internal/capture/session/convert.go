@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -9,37 +10,51 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
-// Convert writes the trace of a spool that is already whole in memory. Nothing
-// is waiting to be recorded, so it keeps pace with w and drops nothing.
-func Convert(w io.Writer, decoder capture.Decoder, records []byte) (tracing.Stats, error) {
-	var (
-		writer *tracefile.Writer
-		batch  tracing.Batch
-		books  ledger
-	)
-	for last := false; !last; empty(&batch) {
-		n, err := decoder.Decode(records, &batch)
-		if err != nil {
-			return tracing.Stats{}, err
-		}
-		records = records[n:]
-		if last = len(records) == 0 || decoder.Ended(); last {
-			decoder.Finish(&batch)
-		}
-		if writer == nil {
-			header, begun := decoder.Header()
-			if !begun {
-				return tracing.Stats{}, errors.New("the spool holds no recording")
-			}
-			if writer, err = tracefile.NewWriter(w, header); err != nil {
-				return tracing.Stats{}, err
-			}
-		}
-		books.pass(&batch, decoder.Stats().Lost)
-		if err := writer.Write(&batch); err != nil {
-			return tracing.Stats{}, err
-		}
+// Convert writes the trace of the first run in a spool that is already whole in memory.
+// Nothing is waiting to be recorded, so it keeps pace with w and drops nothing.
+func Convert(w io.Writer, newDecoder func() capture.Decoder, records []byte) (tracing.Stats, error) {
+	c := &converter{output: w}
+	reader := NewReader(func(error) capture.Decoder { return newDecoder() }, c)
+	reader.Finish(reader.Feed(records))
+	return c.stats, c.err
+}
+
+// converter writes each batch as it comes.
+type converter struct {
+	output io.Writer
+	writer *tracefile.Writer
+	tally  tally
+	ended  bool
+	stats  tracing.Stats
+	err    error
+}
+
+func (c *converter) Send(b *tracing.Batch, d capture.Decoder) {
+	header, begun := d.Header()
+	switch {
+	case c.ended || c.err != nil:
+		return
+	case !begun:
+		c.err = errors.New("the spool holds no recording")
+		return
+	case c.writer == nil:
+		c.writer, c.err = tracefile.NewWriter(c.output, header)
 	}
-	stats := books.close(decoder.Stats(), books.decoded)
-	return stats, writer.Close(stats)
+	if c.err == nil {
+		c.tally.pass(b, d.Stats().Lost)
+		c.err = c.writer.Write(b)
+	}
+}
+
+func (c *converter) End(b *tracing.Batch, d capture.Decoder, failure error) {
+	if c.ended {
+		return
+	}
+	c.err = cmp.Or(c.err, failure)
+	c.Send(b, d)
+	c.ended = true
+	if c.err == nil {
+		c.stats = c.tally.close(d.Stats(), c.tally.decoded)
+		c.err = c.writer.Close(c.stats)
+	}
 }

@@ -22,16 +22,15 @@ func TestAWindowKeepsCounters(t *testing.T) {
 
 func TestCountersReachAFunctionAndFillItsBacklog(t *testing.T) {
 	resume, delivered := make(chan struct{}), 0
-	packer, box := toFunction(func(b *tracing.Batch) {
+	o := toFunction(func(b *tracing.Batch) {
 		<-resume
 		delivered = len(b.Events[0].Counters)
 	})
-	e, p := tracing.Event{Counters: make([]tracing.CounterValue, functionBacklog/counterSize)}, box.newParcel()
-	require.NoError(t, packer.pack(p, tracing.Header{}, &tracing.Batch{Events: []tracing.Event{e}}))
-	box.post(p)
-	assert.False(t, box.hasRoom())
+	e := tracing.Event{Counters: make([]tracing.CounterValue, functionBacklog/counterSize)}
+	sendAll(t, o, tracing.Batch{Events: []tracing.Event{e}})
+	assert.False(t, o.queue.hasRoom())
 	close(resume)
-	_, err := box.drain(time.Now().Add(time.Minute))
+	_, err := closeOutput(o)
 	require.NoError(t, err)
 	assert.Equal(t, len(e.Counters), delivered)
 }

@@ -3,16 +3,13 @@ package session
 import (
 	"fmt"
 	"runtime/debug"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// guarded runs f, and turns a panic or a bad memory access into an error that names what failed.
-func guarded(what string, f func() error) (err error) {
+// Guard runs f, and turns a panic or a bad memory access into an error that names what failed.
+func Guard(what string, f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if value := recover(); value != nil {
@@ -22,25 +19,22 @@ func guarded(what string, f func() error) (err error) {
 	return f()
 }
 
-// causeOf returns the text of an error without the stack of a panic.
-func causeOf(err error) string {
-	cause, _, _ := strings.Cut(err.Error(), "\n")
-	return cause
-}
-
 // markIncomplete says in s that an unknown number of records is missing, and why.
 func markIncomplete(s *tracing.Stats, cause string) {
 	s.Lost.Unknown = true
-	s.Notices = append(slices.Clip(s.Notices), "Records may be missing: "+cause+".")
+	s.AddNotice(tracing.NoticeIncomplete, "Records may be missing: "+cause+".")
 }
 
-// guardedDecoder is a capture.Decoder that never panics. It also holds the failure that
-// ended the recording, whatever failed, so that all Stats from then on tell of it.
+// markFailed is markIncomplete for a recording that an error has ended.
+func markFailed(s *tracing.Stats, err error) {
+	markIncomplete(s, "the recording failed: "+capture.Cause(err))
+}
+
+// guardedDecoder is a capture.Decoder that never panics.
 type guardedDecoder struct {
 	inner capture.Decoder
-	// err is the first failure, and failedAt its time on the recording's clock.
-	err      error
-	failedAt int64
+	// err is the first failure.
+	err error
 	// broken says that inner panicked. It is then asked only for its header and stats.
 	broken bool
 	// These are inner's last good answers.
@@ -51,13 +45,13 @@ type guardedDecoder struct {
 
 // fail notes err, unless it is nil or there has been a failure already.
 func (d *guardedDecoder) fail(err error) {
-	if d.err == nil && err != nil {
-		d.err, d.failedAt = err, now()
+	if d.err == nil {
+		d.err = err
 	}
 }
 
 func (d *guardedDecoder) try(call func()) {
-	err := guarded("the decoder", func() error {
+	err := Guard("the decoder", func() error {
 		call()
 		return nil
 	})
@@ -110,22 +104,14 @@ func (d *guardedDecoder) Settled() (moment int64) {
 	return moment
 }
 
-func (d *guardedDecoder) OpenRegions(end int64) (regions []tracing.Event) {
+func (d *guardedDecoder) Unfinished(end int64) (open []tracing.Event) {
 	if !d.broken {
-		d.try(func() { regions = d.inner.OpenRegions(end) })
+		d.try(func() { open = d.inner.Unfinished(end) })
 	}
-	return regions
+	return open
 }
 
 func (d *guardedDecoder) Stats() tracing.Stats {
 	d.try(func() { d.stats = d.inner.Stats() })
-	stats := d.stats
-	if d.err == nil {
-		return stats
-	}
-	markIncomplete(&stats, "the recording failed: "+causeOf(d.err))
-	if d.begun && stats.Duration == 0 {
-		stats.Duration = time.Duration(max(d.failedAt-d.header.Start, 0))
-	}
-	return stats
+	return d.stats
 }

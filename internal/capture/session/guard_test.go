@@ -13,52 +13,64 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// faultyBackend is a backend whose decoder makes one kernel in each call. The function
+// faultyCollector is a collector whose decoder makes one kernel in each call. The function
 // whose name is in fault panics.
-type faultyBackend struct {
-	backend.Backend
-	fault            atomic.Value
-	busy, collecting atomic.Bool
-	decoded          atomic.Int64
+type faultyCollector struct {
+	ring       *spool.Ring
+	fault      atomic.Value
+	collecting atomic.Bool
+	// runs counts the starts, and decoded the kernels of the last run.
+	runs, decoded atomic.Int64
 }
 
-func (b *faultyBackend) enter(function string) {
+func newFaulty() *faultyCollector {
+	return &faultyCollector{ring: spool.Over(make([]byte, spool.Size(1<<10)))}
+}
+
+func (b *faultyCollector) enter(function string) {
 	if b.fault.Load() == function {
 		panic("a bug in " + function)
 	}
 }
 
-func (b *faultyBackend) Start(capture.Request) (capture.Session, error) {
+func (b *faultyCollector) Check(capture.Request) (capture.View, error) { return capture.View{}, nil }
+func (b *faultyCollector) Watch(capture.Watch) (bool, error)           { return false, nil }
+func (b *faultyCollector) Update(capture.Request) error                { return nil }
+func (b *faultyCollector) Spool() *spool.Ring                          { b.enter("Spool"); return b.ring }
+func (b *faultyCollector) Stop(time.Duration)                          { b.collecting.Store(false); b.enter("Stop") }
+
+func (b *faultyCollector) Start(capture.Request) error {
 	b.enter("Start")
-	if !b.busy.CompareAndSwap(false, true) {
-		return nil, backend.ErrBusy
-	}
-	b.collecting.Store(true)
 	b.decoded.Store(0)
-	return &faultySession{b, spool.Over(make([]byte, spool.Size(1<<10))), now()}, nil
+	b.collecting.Store(true)
+	b.runs.Add(1)
+	return nil
+}
+
+func (b *faultyCollector) NewDecoder(capture.Observer, error) capture.Decoder {
+	b.enter("NewDecoder")
+	return &faultyDecoder{b: b, run: b.runs.Load() + 1}
 }
 
 // waitForKernels returns once the current recording has a few whole kernels.
-func (b *faultyBackend) waitForKernels(t *testing.T) {
+func (b *faultyCollector) waitForKernels(t *testing.T) {
 	require.Eventually(t, func() bool { return b.decoded.Load() > 2 }, time.Minute, time.Millisecond)
 }
 
-func (b *faultyBackend) waitUntilFree(t *testing.T) {
-	require.Eventually(t, func() bool { return !b.busy.Load() }, time.Minute, time.Millisecond)
-	assert.False(t, b.collecting.Load())
+func (b *faultyCollector) waitUntilFree(t *testing.T) {
+	require.Eventually(t, func() bool { return !b.collecting.Load() }, time.Minute, time.Millisecond)
 }
 
 // checkNextRecording mends the fault, and records again.
-func (b *faultyBackend) checkNextRecording(t *testing.T) {
+func (b *faultyCollector) checkNextRecording(t *testing.T) {
 	b.fault.Store("")
-	r, err := Start(b, Options{Output: io.Discard, StopTimeout: time.Minute})
+	r, err := HubOf(b).Start(Options{Output: io.Discard, StopTimeout: time.Minute})
 	require.NoError(t, err)
 	stats, err := r.Stop()
 	require.NoError(t, err)
@@ -66,47 +78,43 @@ func (b *faultyBackend) checkNextRecording(t *testing.T) {
 	assert.Positive(t, stats.Events)
 }
 
-// faultySession is its own decoder.
-type faultySession struct {
-	b     *faultyBackend
-	ring  *spool.Ring
-	start int64
+// faultyDecoder decodes one run of a faultyCollector.
+type faultyDecoder struct {
+	b     *faultyCollector
+	run   int64
+	start int64 // zero until the run has begun
 }
 
-func (s *faultySession) Spool() *spool.Ring       { s.b.enter("Spool"); return s.ring }
-func (s *faultySession) Decoder() capture.Decoder { s.b.enter("Decoder"); return s }
-func (s *faultySession) Stop(time.Duration)       { s.b.collecting.Store(false); s.b.enter("Stop") }
-func (s *faultySession) Release()                 { s.b.busy.Store(false) }
-func (s *faultySession) Settled() int64           { s.b.enter("Settled"); return now() }
-func (s *faultySession) Finish(*tracing.Batch)    { s.b.enter("Finish") }
-func (s *faultySession) Stats() tracing.Stats     { s.b.enter("Stats"); return tracing.Stats{} }
+func (d *faultyDecoder) Settled() int64                   { d.b.enter("Settled"); return now() }
+func (d *faultyDecoder) Finish(*tracing.Batch)            { d.b.enter("Finish") }
+func (d *faultyDecoder) Stats() tracing.Stats             { d.b.enter("Stats"); return tracing.Stats{} }
+func (d *faultyDecoder) Unfinished(int64) []tracing.Event { d.b.enter("Unfinished"); return nil }
 
-func (s *faultySession) Ended() bool {
-	s.b.enter("Ended")
-	return !s.b.collecting.Load() && s.b.decoded.Load() > 0
+func (d *faultyDecoder) Ended() bool {
+	d.b.enter("Ended")
+	return d.start != 0 && !d.b.collecting.Load()
 }
 
-func (s *faultySession) OpenRegions(int64) []tracing.Event {
-	s.b.enter("OpenRegions")
-	return nil
+func (d *faultyDecoder) Header() (tracing.Header, bool) {
+	d.b.enter("Header")
+	return tracing.Header{Start: d.start}, d.start != 0
 }
 
-func (s *faultySession) Header() (tracing.Header, bool) {
-	s.b.enter("Header")
-	return tracing.Header{Start: s.start}, true
-}
-
-func (s *faultySession) Decode(_ []byte, b *tracing.Batch) (int, error) {
-	if s.b.fault.Load() == "Decode's input" {
+func (d *faultyDecoder) Decode(_ []byte, b *tracing.Batch) (int, error) {
+	if d.b.runs.Load() != d.run {
+		return 0, nil
+	}
+	if d.b.fault.Load() == "Decode's input" {
 		return 0, errors.New("a bug in Decode's input")
 	}
-	if s.b.decoded.Load() == 0 {
+	if d.start == 0 {
+		d.start = now()
 		b.Processes, b.Devices = []tracing.Process{{ID: 1}}, []tracing.Device{{Process: 1}}
 	}
 	b.Events = append(b.Events, kernel(now(), now()+1000))
-	s.b.enter("Decode")
+	d.b.enter("Decode")
 	b.Events[len(b.Events)-1].Name = "whole"
-	s.b.decoded.Add(1)
+	d.b.decoded.Add(1)
 	return 0, nil
 }
 
@@ -125,9 +133,9 @@ func TestAFailureStopsTheRecordingAndNotTheProgram(t *testing.T) {
 	atStop := []string{"Finish", "Stop"}
 	for _, fault := range append([]string{"Decode", "Decode's input", "Header", "Ended", "Stats", "Spool"}, atStop...) {
 		t.Run(fault, func(t *testing.T) {
-			b := new(faultyBackend)
+			b := newFaulty()
 			var file bytes.Buffer
-			r, err := Start(b, Options{Output: &file, StopTimeout: time.Minute})
+			r, err := HubOf(b).Start(Options{Output: &file, StopTimeout: time.Minute})
 			require.NoError(t, err)
 			b.waitForKernels(t)
 			b.fault.Store(fault)
@@ -150,25 +158,26 @@ func TestAFailureStopsTheRecordingAndNotTheProgram(t *testing.T) {
 }
 
 func TestAPanicWhileStarting(t *testing.T) {
-	b := new(faultyBackend)
+	b := newFaulty()
 	b.fault.Store("Start")
-	_, err := Start(b, Options{})
+	_, err := HubOf(b).Start(Options{})
 	require.ErrorContains(t, err, "a bug in Start")
 
-	b.fault.Store("Decoder")
-	r, err := Start(b, Options{Output: io.Discard})
+	b = newFaulty()
+	b.fault.Store("NewDecoder")
+	r, err := HubOf(b).Start(Options{Output: io.Discard})
 	require.NoError(t, err)
 	b.waitUntilFree(t)
 	stats, err := r.Stop()
-	checkFailure(t, "Decoder", stats, err)
+	checkFailure(t, "NewDecoder", stats, err)
 	b.checkNextRecording(t)
 }
 
 func TestWhatWasKeptOutlivesTheDecoder(t *testing.T) {
-	for _, fault := range []string{"Decode", "Settled", "OpenRegions"} {
+	for _, fault := range []string{"Decode", "Settled", "Unfinished"} {
 		t.Run(fault, func(t *testing.T) {
-			b := new(faultyBackend)
-			r, err := Start(b, Options{Keeper: NewWindow(time.Hour, 1<<20), StopTimeout: time.Minute})
+			b := newFaulty()
+			r, err := HubOf(b).Start(Options{Store: NewFlightWindow(time.Hour, 1<<20), StopTimeout: time.Minute})
 			require.NoError(t, err)
 			b.waitForKernels(t)
 			b.fault.Store(fault)
@@ -185,31 +194,33 @@ func TestWhatWasKeptOutlivesTheDecoder(t *testing.T) {
 	}
 }
 
-// faultyKeeper panics where its backend says.
-type faultyKeeper struct {
-	Keeper
-	b *faultyBackend
+// faultyStore panics where its collector says.
+type faultyStore struct {
+	Store
+	b *faultyCollector
 }
 
-func (k faultyKeeper) keep(b *tracing.Batch, p progress) error {
-	k.b.enter("keep")
-	return k.Keeper.keep(b, p)
+func (k faultyStore) add(b *tracing.Batch, p progress) error {
+	k.b.enter("add")
+	return k.Store.add(b, p)
 }
 
-func (k faultyKeeper) freeze(p progress, open []tracing.Event) func(io.Writer) error {
-	k.b.enter("freeze")
-	write := k.Keeper.freeze(p, open)
+func (k faultyStore) snapshot(p progress, open []tracing.Event) func(io.Writer) error {
+	k.b.enter("snapshot")
+	write := k.Store.snapshot(p, open)
 	return func(w io.Writer) error {
 		k.b.enter("write")
 		return write(w)
 	}
 }
 
-func TestAKeeperThatPanics(t *testing.T) {
-	for _, fault := range []string{"keep", "freeze", "write"} {
+func TestAStoreThatPanics(t *testing.T) {
+	for _, fault := range []string{"add", "snapshot", "write"} {
 		t.Run(fault, func(t *testing.T) {
-			b := new(faultyBackend)
-			r, err := Start(b, Options{Keeper: faultyKeeper{NewWindow(time.Hour, 1<<20), b}, StopTimeout: time.Minute})
+			b := newFaulty()
+			r, err := HubOf(b).Start(Options{
+				Store: faultyStore{NewFlightWindow(time.Hour, 1<<20), b}, StopTimeout: time.Minute,
+			})
 			require.NoError(t, err)
 			b.fault.Store(fault)
 			_, err = r.WriteTo(io.Discard)
@@ -227,21 +238,25 @@ func TestAKeeperThatPanics(t *testing.T) {
 	}
 }
 
-type unsealable struct{ batchPacker }
+type endless struct{ batchEncoder }
 
-func (unsealable) seal(*parcel, tracing.Stats) (bool, error) { panic("a bug in seal") }
+func (endless) end(*message, tracing.Stats) (bool, error) { panic("a bug in end") }
 
-func TestAPanicWhileSealing(t *testing.T) {
-	_, o := toFunction(func(*tracing.Batch) {})
-	stats, err := scripted(unsealable{}, o).finish()
-	checkFailure(t, "seal", stats, err)
+func TestAPanicWhileEndingTheOutput(t *testing.T) {
+	r, err := HubOf(newFaulty()).Start(Options{StopTimeout: time.Minute})
+	require.NoError(t, err)
+	r.hub.mu.Lock()
+	r.output.encoder = endless{}
+	r.hub.mu.Unlock()
+	stats, err := r.Stop()
+	checkFailure(t, "end", stats, err)
 }
 
 func TestAFailureEndsTheDutyCycle(t *testing.T) {
 	for _, fault := range []string{"Start", "Decode", "Finish"} {
 		t.Run(fault, func(t *testing.T) {
-			b := new(faultyBackend)
-			d, err := StartDuty(b, Options{StopTimeout: time.Minute}, 1, time.Millisecond)
+			b := newFaulty()
+			d, err := StartEstimate(HubOf(b), Options{StopTimeout: time.Minute}, 1, time.Millisecond)
 			require.NoError(t, err)
 			b.fault.Store(fault)
 			<-d.done

@@ -13,11 +13,11 @@ import (
 )
 
 func TestDumpIsRecordedOnlyAsFarAsWorkWasReported(t *testing.T) {
-	w := NewWindow(time.Hour, 1<<20)
+	w := NewFlightWindow(time.Hour, 1<<20)
 	p := progress{header: tracing.Header{Start: 100}, now: 900, settled: 600, wanted: never}
-	require.NoError(t, w.keep(&tracing.Batch{Processes: []tracing.Process{{ID: 7}}}, p))
+	require.NoError(t, w.add(&tracing.Batch{Processes: []tracing.Process{{ID: 7}}}, p))
 	var file bytes.Buffer
-	require.NoError(t, w.freeze(p, nil)(&file))
+	require.NoError(t, w.snapshot(p, nil)(&file))
 	assert.Equal(t, []tracing.Interval{{Process: 7, Start: 100, End: 600}}, tracetest.Read(t, &file).Intervals)
 }
 

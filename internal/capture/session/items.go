@@ -2,27 +2,26 @@ package session
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// An item is a code object or a thread trace. Each travels in a parcel of its
+// An item is a code object or a thread trace. Each travels in a message of its
 // own, and each kind has its own backlog: one large thread trace must not cost
 // the events, nor the code objects that all later thread traces need.
 
-// cargo is what a parcel carries.
-type cargo int
+// content is what a message carries.
+type content int
 
 const (
-	cargoEvents cargo = iota
-	cargoCodeObject
-	cargoThreadTrace
-	cargoKinds
+	ofEvents content = iota
+	ofCodeObject
+	ofThreadTrace
+	contentKinds
 )
 
 // itemCounts is a number of items of each kind.
-type itemCounts [cargoKinds]uint64
+type itemCounts [contentKinds]uint64
 
 // How many bytes of items may wait for a slow output. A larger item is taken
 // when none of its kind is waiting.
@@ -33,56 +32,55 @@ const (
 
 func hasItems(b *tracing.Batch) bool { return len(b.CodeObjects)+len(b.ThreadTraces) > 0 }
 
-// emptyItems also lets go of their data.
-func emptyItems(b *tracing.Batch) { b.CodeObjects, b.ThreadTraces = nil, nil }
-
-// sendItems posts the items of b that have room, and books them all.
-func sendItems(b *tracing.Batch, o *outbox, l *ledger) {
+// sendItems posts the items of b that have room, and counts them all.
+func (o *output) sendItems(b *tracing.Batch) {
 	for _, c := range b.CodeObjects {
-		l.items[cargoCodeObject]++
-		if !o.offer(codeObjectParcel(c, l)) {
-			l.refused++
+		o.tally.items[ofCodeObject]++
+		if !o.queue.offer(o.codeObjectMessage(c)) {
+			o.tally.refused++
 			// Without its data, it still says which code the thread traces lack.
 			c.Data = nil
-			p := codeObjectParcel(c, l)
-			p.items = 0
-			o.offer(p)
+			m := o.codeObjectMessage(c)
+			m.items = 0
+			o.queue.offer(m)
 		}
 	}
 	for _, t := range b.ThreadTraces {
-		l.items[cargoThreadTrace]++
-		p := itemParcel(cargoThreadTrace, len(t.Data)+len(t.Dispatch.Kernel), l)
-		p.batch.ThreadTraces = []tracing.ThreadTraceData{t}
-		if !o.offer(p) {
-			l.refused++
+		o.tally.items[ofThreadTrace]++
+		m := o.itemMessage(ofThreadTrace, len(t.Data)+len(t.Dispatch.Kernel))
+		m.batch.ThreadTraces = []tracing.ThreadTraceData{t}
+		if !o.queue.offer(m) {
+			o.tally.refused++
 		}
 	}
 }
 
-func codeObjectParcel(c tracing.CodeObject, l *ledger) *parcel {
-	p := itemParcel(cargoCodeObject, len(c.Data)+len(c.URI), l)
-	p.batch.CodeObjects = []tracing.CodeObject{c}
-	return p
+func (o *output) codeObjectMessage(c tracing.CodeObject) *message {
+	m := o.itemMessage(ofCodeObject, len(c.Data)+len(c.URI))
+	m.batch.CodeObjects = []tracing.CodeObject{c}
+	return m
 }
 
-func itemParcel(kind cargo, bytes int, l *ledger) *parcel {
-	return &parcel{
-		cargo: kind, items: 1, size: parcelOverhead + bytes, batch: tracing.Batch{Watermark: l.watermark, Lost: l.lost},
+func (o *output) itemMessage(kind content, bytes int) *message {
+	return &message{
+		content: kind, items: 1, size: messageOverhead + bytes,
+		batch: tracing.Batch{Watermark: o.tally.watermark, Lost: o.tally.lost},
 	}
+}
+
+var lostItems = [contentKinds]string{
+	ofCodeObject: "The output did not take %d of %d code objects, " +
+		"so thread traces that ran their code cannot be fully decoded.",
+	ofThreadTrace: "The output did not take %d of %d thread traces: " +
+		"trace fewer dispatches, or give them a smaller buffer.",
 }
 
 // closeItems adds to stats the items that were not delivered.
-func (l *ledger) closeItems(stats tracing.Stats, delivered itemCounts) tracing.Stats {
-	for kind, notice := range [cargoKinds]string{
-		cargoCodeObject: "The output did not take %d of %d code objects, " +
-			"so thread traces that ran their code cannot be fully decoded.",
-		cargoThreadTrace: "The output did not take %d of %d thread traces: " +
-			"trace fewer dispatches, or give them a smaller buffer.",
-	} {
-		if lost := l.items[kind] - delivered[kind]; lost > 0 {
-			stats.Lost.Dropped += lost
-			stats.Notices = append(slices.Clip(stats.Notices), fmt.Sprintf(notice, lost, l.items[kind]))
+func (t *tally) closeItems(stats *tracing.Stats, delivered itemCounts) {
+	for kind, notice := range lostItems {
+		if lost := t.items[kind] - delivered[kind]; lost > 0 {
+			stats.Lose("", lost, 0)
+			stats.AddNotice(tracing.NoticeDropped, fmt.Sprintf(notice, lost, t.items[kind]))
 		}
 	}
-	return stats
 }

@@ -11,13 +11,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
-	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // scriptedDecoder adds one of its batches in each call, for one byte of records.
 type scriptedDecoder struct{ batches []tracing.Batch }
+
+// scripted returns what makes one decoder of the batches, and after it decoders of nothing.
+func scripted(batches []tracing.Batch) func() capture.Decoder {
+	return func() capture.Decoder {
+		d := &scriptedDecoder{batches}
+		batches = nil
+		return d
+	}
+}
 
 func (d *scriptedDecoder) Decode(records []byte, b *tracing.Batch) (int, error) {
 	next := d.batches[0]
@@ -30,36 +38,25 @@ func (d *scriptedDecoder) Decode(records []byte, b *tracing.Batch) (int, error) 
 	return min(len(records), 1), nil
 }
 
-func (d *scriptedDecoder) Header() (tracing.Header, bool)    { return tracing.Header{}, true }
-func (d *scriptedDecoder) Ended() bool                       { return len(d.batches) == 0 }
-func (d *scriptedDecoder) Settled() int64                    { return never }
-func (d *scriptedDecoder) OpenRegions(int64) []tracing.Event { return nil }
-func (d *scriptedDecoder) Finish(*tracing.Batch)             {}
-func (d *scriptedDecoder) Stats() tracing.Stats              { return tracing.Stats{} }
+func (d *scriptedDecoder) Header() (tracing.Header, bool)   { return tracing.Header{}, true }
+func (d *scriptedDecoder) Ended() bool                      { return len(d.batches) == 0 }
+func (d *scriptedDecoder) Settled() int64                   { return never }
+func (d *scriptedDecoder) Unfinished(int64) []tracing.Event { return nil }
+func (d *scriptedDecoder) Finish(*tracing.Batch)            {}
+func (d *scriptedDecoder) Stats() tracing.Stats             { return tracing.Stats{} }
 
-type idleSession struct{ ring *spool.Ring }
-
-func (s idleSession) Spool() *spool.Ring     { return s.ring }
-func (idleSession) Decoder() capture.Decoder { return nil }
-func (idleSession) Stop(time.Duration)       {}
-func (idleSession) Release()                 {}
-
-// scripted returns a recording whose reader is the test itself.
-func scripted(p packer, o *outbox, batches ...tracing.Batch) *Recording {
-	r := &Recording{
-		options: Options{StopTimeout: time.Minute}, session: idleSession{}, guard: new(callGuard), packer: p, outbox: o,
-		decoder: guardedDecoder{inner: &scriptedDecoder{batches}}, last: make(chan struct{}), done: make(chan struct{}),
+func sendAll(t *testing.T, o *output, batches ...tracing.Batch) {
+	var unsent []tracing.Process
+	for _, b := range batches {
+		b.Processes = append(unsent, b.Processes...)
+		b.Watermark = max(b.Watermark, o.tally.watermark)
+		require.NoError(t, o.send(tracing.Header{}, &b, tracing.Loss{}, false))
+		unsent = b.Processes
 	}
-	close(r.done)
-	return r
 }
 
-func sendAll(t *testing.T, r *Recording) {
-	for !r.decoder.Ended() {
-		_, err := r.decoder.Decode(nil, &r.batch)
-		require.NoError(t, err)
-		r.send(r.outbox.hasRoom())
-	}
+func closeOutput(o *output) (tracing.Stats, error) {
+	return o.close(tracing.Stats{}, time.Now().Add(time.Minute))
 }
 
 type writerFunc func([]byte) (int, error)
@@ -68,23 +65,22 @@ func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
 
 // throughBothOutputs sends the batches while the output is blocked, and checks
 // what arrives once it is free.
-func throughBothOutputs(t *testing.T, limit [cargoKinds]int, batches []tracing.Batch,
+func throughBothOutputs(t *testing.T, limit [contentKinds]int, batches []tracing.Batch,
 	check func(*testing.T, tracetest.Trace)) {
-	run := func(t *testing.T, free chan struct{}, p packer, o *outbox) tracing.Stats {
-		o.limit = limit
-		r := scripted(p, o, batches...)
-		sendAll(t, r)
+	run := func(t *testing.T, free chan struct{}, o *output) tracing.Stats {
+		o.queue.limit = limit
+		sendAll(t, o, batches...)
 		close(free)
-		stats, err := r.finish()
+		stats, err := closeOutput(o)
 		require.NoError(t, err)
-		assert.Zero(t, o.held)
+		assert.Zero(t, o.queue.held)
 		return stats
 	}
 	t.Run("file", func(t *testing.T) {
 		var file bytes.Buffer
 		free := make(chan struct{})
-		p, o := toFile(writerFunc(func(b []byte) (int, error) { <-free; return file.Write(b) }))
-		stats := run(t, free, p, o)
+		o := toFile(writerFunc(func(b []byte) (int, error) { <-free; return file.Write(b) }))
+		stats := run(t, free, o)
 		got := tracetest.Read(t, &file)
 		assert.Equal(t, stats.Lost, got.Stats.Lost)
 		check(t, got)
@@ -92,8 +88,8 @@ func throughBothOutputs(t *testing.T, limit [cargoKinds]int, batches []tracing.B
 	t.Run("function", func(t *testing.T) {
 		var got tracetest.Trace
 		free := make(chan struct{})
-		p, o := toFunction(func(b *tracing.Batch) { <-free; got.Add(b) })
-		got.Check(t, run(t, free, p, o))
+		o := toFunction(func(b *tracing.Batch) { <-free; got.Add(b) })
+		got.Check(t, run(t, free, o))
 		check(t, got)
 	})
 }
@@ -126,7 +122,7 @@ func TestItemsArriveOnce(t *testing.T) {
 	throughBothOutputs(t, [...]int{ample, ample, ample}, batches, check)
 
 	var file bytes.Buffer
-	_, err := Convert(&file, &scriptedDecoder{batches}, make([]byte, len(batches)))
+	_, err := Convert(&file, scripted(batches), make([]byte, len(batches)))
 	require.NoError(t, err)
 	check(t, tracetest.Read(t, &file))
 }
@@ -147,18 +143,17 @@ func TestThreadTracesCrowdOutOnlyEachOther(t *testing.T) {
 func TestEventsDoNotCrowdOutItems(t *testing.T) {
 	var processes, described int
 	free := make(chan struct{})
-	p, o := toFunction(func(b *tracing.Batch) {
+	o := toFunction(func(b *tracing.Batch) {
 		<-free
 		processes += len(b.Processes)
 		if len(b.ThreadTraces) > 0 && int(b.ThreadTraces[0].Process) <= processes {
 			described++
 		}
 	})
-	o.limit[cargoEvents] = 1
-	r := scripted(p, o, step(1, 10, 10), step(2, 10, 10), step(3, 10, 10))
-	sendAll(t, r)
+	o.queue.limit[ofEvents] = 1
+	sendAll(t, o, step(1, 10, 10), step(2, 10, 10), step(3, 10, 10))
 	close(free)
-	stats, err := r.finish()
+	stats, err := closeOutput(o)
 	require.NoError(t, err)
 	assert.Equal(t, 3, described, "each thread trace arrives, after its process")
 	assert.Equal(t, tracing.DomainStats{Events: 1, Dropped: 2}, stats.Domains[tracing.Marker])
@@ -180,25 +175,41 @@ func TestARefusedCodeObjectLeavesItsDescription(t *testing.T) {
 func TestAnOutputThatEndsInsideAnItem(t *testing.T) {
 	const lastWrite = 5 // the events, the code object in two, and two of the thread trace's four
 	errEnded := errors.New("ended")
-	for name, end := range map[string]func(*outbox) error{
-		"it fails":       func(*outbox) error { return errEnded },
-		"it is given up": func(o *outbox) error { o.fail(errEnded); return nil },
+	for name, end := range map[string]func(*queue) error{
+		"it fails":       func(*queue) error { return errEnded },
+		"it is given up": func(o *queue) error { o.fail(errEnded); return nil },
 	} {
-		var p packer
-		var o *outbox
+		var o *output
 		writes := 0
-		p, o = toFile(writerFunc(func(b []byte) (int, error) {
+		o = toFile(writerFunc(func(b []byte) (int, error) {
 			if writes++; writes == lastWrite {
-				return len(b), end(o)
+				return len(b), end(o.queue)
 			}
 			return len(b), nil
 		}))
-		r := scripted(p, o, step(1, 10, 3<<20), step(2, 10, 10))
-		sendAll(t, r)
-		stats, err := r.finish()
+		sendAll(t, o, step(1, 10, 3<<20), step(2, 10, 10))
+		stats, err := closeOutput(o)
 		assert.ErrorIs(t, err, errEnded, name)
 		assert.Equal(t, lastWrite, writes, name)
 		assert.Equal(t, tracing.Loss{Dropped: 4}, stats.Lost, "%s: an event, a code object and two thread traces", name)
 		assert.Regexp(t, "1 of 2 code objects.*2 of 2 thread traces", strings.Join(stats.Notices, " "), name)
 	}
+}
+
+// sizes notes how many items each batch that it is sent has.
+type sizes []int
+
+func (s *sizes) Send(b *tracing.Batch, _ capture.Decoder) {
+	*s = append(*s, len(b.CodeObjects)+len(b.ThreadTraces))
+}
+
+func (s *sizes) End(b *tracing.Batch, d capture.Decoder, _ error) { s.Send(b, d) }
+
+// Items that waited in the batch would count against no backlog.
+func TestItemsDoNotWaitForTheirBatchToFill(t *testing.T) {
+	var sent sizes
+	newDecoder := scripted([]tracing.Batch{step(1, 10, 10), {}})
+	reader := NewReader(func(error) capture.Decoder { return newDecoder() }, &sent)
+	require.NoError(t, reader.Feed([]byte{0}))
+	assert.Equal(t, sizes{2}, sent)
 }

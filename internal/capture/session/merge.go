@@ -16,27 +16,27 @@ const (
 	mergedNotices = 64
 )
 
-// Merger writes the recordings of several processes as one trace. It is safe for
-// concurrent use.
+// Merger writes the runs of several processes as one trace. It is safe for concurrent use.
 type Merger struct {
 	header tracing.Header
-	packer packer
-	outbox *outbox
 
-	mu        sync.Mutex
-	ledger    ledger
-	sources   []*Source
-	described map[any]bool  // processes and devices, which each recording repeats
-	ended     tracing.Stats // the losses of the recordings that have ended
-	notices   []notice
-	// intervals wait for the next batch that is written.
-	intervals []tracing.Interval
+	mu      sync.Mutex
+	output  *output
+	sources []*Source
+	// described has the processes and devices so far, which each run repeats.
+	described map[any]bool
+	// unsent has the processes, devices and intervals that wait for room in the output.
+	unsent tracing.Batch
+	// ended has the losses of the runs that have ended.
+	ended   tracing.Stats
+	notices []sharedNotice
 }
 
-// notice is a sentence about the first of some processes, or about none.
-type notice struct {
-	text, first string
-	others      int
+// sharedNotice is a notice about the first of some processes.
+type sharedNotice struct {
+	tracing.Notice
+	first  string
+	others int
 }
 
 // Source is one process's way into a Merger.
@@ -44,17 +44,15 @@ type Source struct {
 	merger    *Merger
 	name      string
 	watermark int64
-	lost      tracing.Loss
-	told      []string
+	// lost is of the current run, and told has the notices of all.
+	lost tracing.Loss
+	told tracing.Stats
 }
 
 // NewMerger begins the trace.
 func NewMerger(w io.Writer, h tracing.Header) *Merger {
-	m := &Merger{
-		header: h, described: map[any]bool{}, ended: tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}},
-	}
-	m.packer, m.outbox = toFile(w)
-	m.post(new(tracing.Batch))
+	m := &Merger{header: h, output: toFile(w), described: map[any]bool{}}
+	m.send(tracing.Batch{}, true)
 	return m
 }
 
@@ -62,33 +60,24 @@ func NewMerger(w io.Writer, h tracing.Header) *Merger {
 func (m *Merger) NewSource(name string) *Source {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Source{merger: m, name: name, watermark: m.ledger.watermark}
+	s := &Source{merger: m, name: name, watermark: m.output.tally.watermark}
 	m.sources = append(m.sources, s)
 	return s
-}
-
-func addLoss(sum *tracing.Loss, l tracing.Loss) {
-	sum.Dropped += l.Dropped
-	sum.Untimed += l.Untimed
-	sum.Unknown = sum.Unknown || l.Unknown
 }
 
 func (m *Merger) lost() tracing.Loss {
 	lost := m.ended.Lost
 	for _, s := range m.sources {
-		addLoss(&lost, s.lost)
+		lost.Add(s.lost)
 	}
 	return lost
 }
 
-func (m *Merger) post(b *tracing.Batch) {
-	b.Intervals, m.intervals = append(b.Intervals[:0], m.intervals...), m.intervals[:0]
-	p := m.outbox.newParcel()
-	p.counts = m.ledger.pass(b, m.lost())
-	if err := m.packer.pack(p, m.header, b); err != nil {
-		m.outbox.fail(err)
-	}
-	m.outbox.post(p)
+// send gives the output a batch, with all that is unsent.
+func (m *Merger) send(b tracing.Batch, force bool) {
+	b.Processes, b.Devices, b.Intervals = m.unsent.Processes, m.unsent.Devices, m.unsent.Intervals
+	_ = m.output.send(m.header, &b, m.lost(), force) // Progress and Close report the failure
+	m.unsent = tracing.Batch{Processes: b.Processes, Devices: b.Devices, Intervals: b.Intervals}
 }
 
 func undescribed[T comparable](m *Merger, list []T) []T {
@@ -99,40 +88,38 @@ func undescribed[T comparable](m *Merger, list []T) []T {
 	})
 }
 
-// Send passes on and empties a batch of the current recording, whose decoder has
-// the given stats. Events for which the output has no room are dropped and counted.
+// Send passes on a batch of the current run, whose decoder has the given stats. Events for
+// which the output has no room are dropped and counted.
 func (s *Source) Send(b *tracing.Batch, stats tracing.Stats) {
 	m := s.merger
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s.watermark, s.lost = max(s.watermark, b.Watermark), stats.Lost
-	for _, text := range stats.Notices {
-		s.note(text)
+	for _, n := range stats.AllNotices() {
+		s.note(n)
 	}
+
 	b.Watermark = s.watermark
 	for _, other := range m.sources {
 		b.Watermark = min(b.Watermark, max(other.watermark, s.watermark-longestLag))
 	}
-	b.Watermark = max(b.Watermark, m.ledger.watermark)
-	b.Processes, b.Devices = undescribed(m, b.Processes), undescribed(m, b.Devices)
+	b.Watermark = max(b.Watermark, m.output.tally.watermark)
 
-	items := tracing.Batch{CodeObjects: b.CodeObjects, ThreadTraces: b.ThreadTraces}
-	emptyItems(b)
-	if m.outbox.hasRoom() {
-		m.intervals = append(m.intervals, b.Intervals...)
+	m.unsent.Processes = append(m.unsent.Processes, undescribed(m, b.Processes)...)
+	m.unsent.Devices = append(m.unsent.Devices, undescribed(m, b.Devices)...)
+	if m.output.queue.hasRoom() {
+		m.unsent.Intervals = append(m.unsent.Intervals, b.Intervals...)
 	} else {
-		m.ledger.refuse(b)
-		b.Events = b.Events[:0]
 		m.holdIntervals(b.Intervals)
 	}
-	lost := m.lost()
-	lost.Dropped, lost.Late = lost.Dropped+m.ledger.refused, m.ledger.late
-	news := lost != m.ledger.lost || len(m.intervals) > 0
-	if len(b.Events)+len(b.Processes)+len(b.Devices) > 0 || news && m.outbox.hasRoom() {
-		m.post(b)
+	hasNews := m.hasUnsent() || m.output.tally.withOwn(m.lost()) != m.output.tally.lost
+	if hasNews || len(b.Events) > 0 || hasItems(b) {
+		m.send(*b, false)
 	}
-	sendItems(&items, m.outbox, &m.ledger)
-	empty(b)
+}
+
+func (m *Merger) hasUnsent() bool {
+	return len(m.unsent.Processes)+len(m.unsent.Devices)+len(m.unsent.Intervals) > 0
 }
 
 // holdIntervals keeps intervals until the output has room. One that ends before its
@@ -141,48 +128,49 @@ func (m *Merger) holdIntervals(intervals []tracing.Interval) {
 	for _, in := range intervals {
 		beginning := in
 		beginning.End = tracing.Ongoing
-		if i := slices.Index(m.intervals, beginning); i >= 0 && in.End != tracing.Ongoing {
-			m.intervals = slices.Delete(m.intervals, i, i+1)
+		if i := slices.Index(m.unsent.Intervals, beginning); i >= 0 && in.End != tracing.Ongoing {
+			m.unsent.Intervals = slices.Delete(m.unsent.Intervals, i, i+1)
 		} else {
-			m.intervals = append(m.intervals, in)
+			m.unsent.Intervals = append(m.unsent.Intervals, in)
 		}
 	}
 }
 
-// Conclude is Send for a recording's last batch.
+// Conclude is Send for a run's last batch.
 func (s *Source) Conclude(b *tracing.Batch, stats tracing.Stats) {
 	s.Send(b, stats)
-	m := s.merger
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	s.merger.mu.Lock()
+	defer s.merger.mu.Unlock()
 	s.lost = tracing.Loss{}
-	addLoss(&m.ended.Lost, stats.Lost)
-	for domain, d := range stats.Domains {
-		sum := m.ended.Domains[domain]
-		sum.Dropped += d.Dropped
-		sum.Untimed += d.Untimed
-		m.ended.Domains[domain] = sum
-	}
+	s.merger.ended.Add(tracing.Stats{Lost: stats.Lost, Domains: stats.Domains})
 }
 
 // Report adds a notice about the process, and a loss.
 func (s *Source) Report(text string, lost tracing.Loss) {
+	code := tracing.NoticeNotRecorded
+	switch {
+	case lost.Unknown:
+		code = tracing.NoticeIncomplete
+	case lost.Dropped > 0:
+		code = tracing.NoticeDropped
+	}
 	s.merger.mu.Lock()
 	defer s.merger.mu.Unlock()
-	addLoss(&s.merger.ended.Lost, lost)
-	s.note(text)
+	s.merger.ended.Lost.Add(lost)
+	s.note(tracing.Notice{Code: code, Text: text})
 }
 
-func (s *Source) note(text string) {
+func (s *Source) note(n tracing.Notice) {
 	m := s.merger
-	if slices.Contains(s.told, text) || len(s.told) == mergedNotices {
+	told := len(s.told.Notices)
+	s.told.AddNotices(n)
+	if len(s.told.Notices) == told {
 		return
 	}
-	s.told = append(s.told, text)
-	if i := slices.IndexFunc(m.notices, func(n notice) bool { return n.text == text }); i >= 0 {
+	if i := slices.IndexFunc(m.notices, func(known sharedNotice) bool { return known.Notice == n }); i >= 0 {
 		m.notices[i].others++
 	} else if len(m.notices) < mergedNotices {
-		m.notices = append(m.notices, notice{text: text, first: s.name})
+		m.notices = append(m.notices, sharedNotice{Notice: n, first: s.name})
 	}
 }
 
@@ -198,28 +186,32 @@ func (s *Source) Close() {
 func (m *Merger) Progress() (stats tracing.Stats, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, n := range m.ledger.decoded {
+	t := &m.output.tally
+	for _, n := range t.decoded {
 		stats.Events += n
 	}
-	stats.Events -= min(m.ledger.refused, stats.Events)
-	stats.Lost = m.lost()
-	stats.Lost.Dropped += m.ledger.refused
-	return stats, m.outbox.failure()
+	stats.Events -= min(t.refused, stats.Events)
+	stats.Lost = t.withOwn(m.lost())
+	return stats, m.output.queue.failure()
 }
 
-// Close ends the trace, after every Source. It gives the output up at the deadline.
+// Close ends the trace, after every Source. The notices say why nothing was recorded, if
+// that is so. It gives the output up at the deadline.
 func (m *Merger) Close(duration time.Duration, notices []string, deadline time.Time) (tracing.Stats, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.intervals) > 0 {
-		m.post(&tracing.Batch{Watermark: m.ledger.watermark})
+	if m.hasUnsent() {
+		m.send(tracing.Batch{Watermark: m.output.tally.watermark}, true)
 	}
-	m.ended.Duration, m.ended.Notices = duration, notices
+	m.ended.Duration = duration
+	for _, text := range notices {
+		m.ended.AddNotice(tracing.NoticeNotRecorded, text)
+	}
 	for _, n := range m.notices {
 		if n.others > 0 {
 			n.first += fmt.Sprintf(" and %d more", n.others)
 		}
-		m.ended.Notices = append(m.ended.Notices, n.first+": "+n.text)
+		m.ended.AddNotice(n.Code, n.first+": "+n.Text)
 	}
-	return closeOutput(m.packer, m.outbox, &m.ledger, m.ended, true, deadline)
+	return m.output.close(m.ended, deadline)
 }

@@ -39,16 +39,16 @@ func TestMergerHoldsTheWatermarkForTheSlowestProcess(t *testing.T) {
 	fast, slow := m.NewSource("fast"), m.NewSource("slow")
 	slow.Send(markBy(2, 100, 100), tracing.Stats{})
 	fast.Send(markBy(1, 900, 900), tracing.Stats{})
-	assert.EqualValues(t, 100, m.ledger.watermark)
+	assert.EqualValues(t, 100, m.output.tally.watermark)
 
 	fast.Send(markBy(1, longestLag+500, longestLag+500), tracing.Stats{})
-	assert.EqualValues(t, 500, m.ledger.watermark, "but not for ever")
+	assert.EqualValues(t, 500, m.output.tally.watermark, "but not for ever")
 	slow.Send(markBy(2, 200, 200), tracing.Stats{})
-	assert.EqualValues(t, 500, m.ledger.watermark, "and it never goes back")
+	assert.EqualValues(t, 500, m.output.tally.watermark, "and it never goes back")
 
 	slow.Close()
 	fast.Send(markBy(1, longestLag+600, longestLag+600), tracing.Stats{})
-	assert.Equal(t, longestLag+600, m.ledger.watermark)
+	assert.Equal(t, longestLag+600, m.output.tally.watermark)
 	fast.Close()
 
 	tr := closeMerger(t, m, &file)

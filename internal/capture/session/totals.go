@@ -9,15 +9,15 @@ import (
 
 type totals struct{ sum *stacks.Sum }
 
-// NewTotals returns a Keeper of sums by stack, which it writes as a pprof profile.
-func NewTotals() Keeper { return totals{stacks.New()} }
+// NewTotals returns a Store of sums by stack, which it writes as a pprof profile.
+func NewTotals() Store { return totals{stacks.New()} }
 
-func (t totals) keep(b *tracing.Batch, _ progress) error {
+func (t totals) add(b *tracing.Batch, _ progress) error {
 	t.sum.Add(b)
 	return nil
 }
 
-func (t totals) freeze(p progress, _ []tracing.Event) func(io.Writer) error {
+func (t totals) snapshot(p progress, _ []tracing.Event) func(io.Writer) error {
 	sum := t.sum.Clone()
 	return func(w io.Writer) error { return sum.Encode(w, p.header, p.stats) }
 }

@@ -2,12 +2,13 @@ package session
 
 import (
 	"strconv"
-	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -20,9 +21,14 @@ func TestStopNamesADroppedLabel(t *testing.T) {
 		}}
 		batches[i/1000].Events = append(batches[i/1000].Events, e)
 	}
-	r := scripted(nil, newOutbox(functionBacklog, func(*parcel) error { return nil }), batches...)
-	r.options.Keeper, r.packer, r.stop = NewTotals(), keeperPacker{r}, sync.OnceValues(r.finish)
-	sendAll(t, r)
+	r, err := HubOf(&scriptedCollector{newFaulty(), batches}).Start(Options{Store: NewTotals(),
+		StopTimeout: time.Minute})
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		r.hub.mu.Lock()
+		defer r.hub.mu.Unlock()
+		return r.ended
+	}, time.Minute, time.Millisecond)
 	stats, err := r.Stop()
 	require.NoError(t, err)
 	assert.True(t, stats.Lost.Complete())
@@ -32,4 +38,17 @@ func TestStopNamesADroppedLabel(t *testing.T) {
 	p := profileOf(t, r)
 	assert.Equal(t, stats.Notices, p.Comments)
 	assert.Equal(t, map[string]float64{"0": 69_000, "1": 1000}, kernelTimes(p))
+}
+
+// scriptedCollector has one run, of the given batches.
+type scriptedCollector struct {
+	*faultyCollector
+	batches []tracing.Batch
+}
+
+func (c *scriptedCollector) NewDecoder(capture.Observer, error) capture.Decoder {
+	// The hub reads once before the run begins, and once after it has ended.
+	d := &scriptedDecoder{append([]tracing.Batch{{}}, c.batches...)}
+	c.batches = nil
+	return d
 }

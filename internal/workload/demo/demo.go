@@ -18,4 +18,6 @@ import (
 var saved []byte
 
 // Replay writes the trace of the saved recording.
-func Replay(w io.Writer) (tracing.Stats, error) { return replay.Trace(w, cuda.Backend(), saved) }
+func Replay(w io.Writer) (tracing.Stats, error) {
+	return replay.Trace(w, cuda.Backend().NewDecoder, saved)
+}

@@ -145,7 +145,7 @@ func (p *Process) End() (traces []tracetest.Trace) {
 	}
 	for _, one := range split(p.t, records) {
 		var file bytes.Buffer
-		_, err := session.Convert(&file, p.Served.NewDecoder(), one)
+		_, err := session.Convert(&file, p.Served.NewDecoder, one)
 		require.NoError(p.t, err)
 		traces = append(traces, tracetest.Read(p.t, &file))
 	}

@@ -219,7 +219,7 @@ func TestInChromium(t *testing.T) {
 	spool, err := os.ReadFile("../../../backend/cupti/collector/testdata/pcs.spool")
 	require.NoError(t, err)
 	html = renderFile(t, "pcs", func(w io.Writer) (tracing.Stats, error) {
-		return replay.Trace(w, cuda.Backend(), spool)
+		return replay.Trace(w, cuda.Backend().NewDecoder, spool)
 	})
 	b.run("lines", html, func(t *testing.T) {
 		assert.Regexp(t, `\.cu:\d+$`, b.texts("#line td")[0])

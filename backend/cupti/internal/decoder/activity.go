@@ -24,7 +24,7 @@ func (d *Decoder) activity(p []byte, b *tracing.Batch) {
 	switch {
 	case len(p) < k.size:
 		d.Lose(k.Domain, 1, 0)
-		d.Notice("Records of " + string(k.Native) +
+		d.Notice(tracing.NoticeDropped, "Records of "+string(k.Native)+
 			" were shorter than this build's tables describe, and were dropped.")
 	case k.Launched:
 		d.work(k, p, b)
@@ -73,16 +73,18 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	}
 	if k.Domain == tracing.Kernel && (known && from.work == release.WorkKernel || !known && graph == 0) {
 		d.launches.reported++
+		d.Expect(uint64(id), tracing.Kernel, -1)
 	}
 	var counted *countedLaunch
 	if d.counting != nil && k.Domain == tracing.Kernel {
 		if counted = d.counted[id]; graph != 0 && d.counting.Period == 0 {
-			d.Notice("Kernels that were replayed from graphs have no counters: run them without graphs to get some.")
+			d.Notice(tracing.NoticeDetailLost,
+				"Kernels that were replayed from graphs have no counters: run them without graphs to get some.")
 		}
 	}
 	if start <= 0 || end < start {
 		if counted == nil {
-			d.Lose(k.Domain, 0, 1)
+			d.Untimed(uint64(id), k.Domain)
 			return
 		}
 		start, end = counted.start, counted.start
@@ -130,11 +132,13 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 func (d *Decoder) capture(node uint64, launched int64) *tracing.Origin {
 	origin := d.graphs.capture(node, launched)
 	if origin == nil && d.graphs.overflowed {
-		d.Notice("The process made so many graph nodes that the code that captured the earlier ones was forgotten.")
+		d.Notice(tracing.NoticeDetailLost,
+			"The process made so many graph nodes that the code that captured the earlier ones was forgotten.")
 	}
 	if origin == nil && d.Failure != "" {
-		d.Notice("The code that captured some graphs was forgotten, because gpuprof failed between recordings: " +
-			d.Failure + ".")
+		d.Notice(tracing.NoticeDetailLost,
+			"The code that captured some graphs was forgotten, because gpuprof failed between recordings: "+
+				d.Failure+".")
 	}
 	return origin
 }
@@ -150,7 +154,7 @@ func (d *Decoder) unlaunchedWork(k *kindDecoder, p []byte, b *tracing.Batch) {
 	case !selected || t.Operation == tracing.Other:
 		return
 	case start <= 0 || end < start:
-		d.Lose(k.Domain, 0, 1)
+		d.Untimed(0, k.Domain)
 		return
 	case start < header.Start: // but what begins after the recording's end can follow from work within it
 		return
@@ -183,7 +187,7 @@ func (d *Decoder) other(k *kindDecoder, p []byte, b *tracing.Batch) {
 	case !selected:
 		return
 	case start == 0 && end == 0:
-		d.Lose(k.Domain, 0, 1)
+		d.Untimed(0, k.Domain)
 		return
 	case start == 0:
 		start = end // an object that is older than the recording

@@ -49,6 +49,7 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 		e.Flags |= tracing.Captured
 	case of.Launches == tracing.Kernel && e.Flags&tracing.Launch != 0 && e.Result == 0:
 		d.launches.expected++
+		d.Expect(e.Correlation, tracing.Kernel, 1)
 	}
 }
 
@@ -66,7 +67,7 @@ func (d *Decoder) enter(p []byte, c *call, of *release.Callback, id int64, b *tr
 	var origin *tracing.Origin
 	if c.flags&wire.CallLaunch != 0 {
 		origin = d.launchOrigin(c, of, p[wire.CallSize:])
-		d.Launched(uint64(id), origin, of.Launches == tracing.Graph)
+		d.Launched(uint64(id), c.time, origin, of.Launches == tracing.Graph)
 	}
 	t := d.threads.Get(c.thread)
 	if len(t.Open) == deepestCall {

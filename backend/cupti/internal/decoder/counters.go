@@ -41,7 +41,8 @@ func readValues(p []byte) []float64 {
 
 func (d *Decoder) loseCounters(n uint64) {
 	d.Lose("", n, 0)
-	d.Notice("Some counter values were lost, and each kernel or sample that lacks them counts as a dropped event.")
+	d.Notice(tracing.NoticeDropped,
+		"Some counter values were lost, and each kernel or sample that lacks them counts as a dropped event.")
 }
 
 func (d *Decoder) reading(p []byte, b *tracing.Batch) {
@@ -56,8 +57,9 @@ func (d *Decoder) reading(p []byte, b *tracing.Batch) {
 		d.counted[id] = &countedLaunch{start: int64(le.Uint64(p))}
 		return
 	case state == wire.ReadingAmidCapture:
-		d.Notice("Kernels that were launched while a graph was being captured have no counters: " +
-			"replay would have broken the capture.")
+		d.Notice(tracing.NoticeDetailLost,
+			"Kernels that were launched while a graph was being captured have no counters: "+
+				"replay would have broken the capture.")
 	case state == wire.ReadingNoKernel:
 		delete(d.counted, id)
 		return
@@ -107,10 +109,12 @@ func (d *Decoder) finishCounted(b *tracing.Batch) {
 	switch c := d.counting; {
 	case c == nil || c.begun || d.launches.reported == 0 || !d.Stats().Lost.Complete():
 	case c.Period == 0:
-		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or " +
-			"demangled name.")
+		d.Notice(tracing.NoticeNotRecorded,
+			"No kernel was chosen for counters: the pattern must match part of a kernel's symbol or "+
+				"demangled name.")
 	default:
-		d.Notice("No counters were sampled: the recording ended within one period of the first launch.")
+		d.Notice(tracing.NoticeNotRecorded,
+			"No counters were sampled: the recording ended within one period of the first launch.")
 	}
 }
 
@@ -125,7 +129,8 @@ func (d *Decoder) sample(p []byte, b *tracing.Batch) {
 		device, period := le.Uint32(p[16:]), max(int64(d.counting.Period), 1)
 		if last := d.sampled[device%uint32(len(d.sampled))]; last > 0 && start-last > period/2 {
 			d.Lose(tracing.Sample, uint64((start-last+period/2)/period), 0)
-			d.Notice("Counter samples were dropped because they were not read in time: sample less often.")
+			d.Notice(tracing.NoticeDropped,
+				"Counter samples were dropped because they were not read in time: sample less often.")
 		}
 		d.sampled[device%uint32(len(d.sampled))] = end
 		e := d.Add(b, topic{Domain: tracing.Sample, Operation: tracing.ReadCounters}, start, end)

@@ -15,15 +15,16 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-type topic = decoding.Topic
+type topic = capture.Topic
 
 // A Decoder follows one recording through its spool. Work belongs to the
 // recording if its launch does; anything else, if it starts within it.
 type Decoder struct {
-	decoding.Book
+	decoding.Common
 	release *release.Release // nil before the first record
 
 	// Calls between these two ids are the recording's.
@@ -52,6 +53,9 @@ type Decoder struct {
 func New(h *History) *Decoder { return &Decoder{History: h} }
 
 func (d *Decoder) Decode(records []byte, b *tracing.Batch) (int, error) {
+	if d.release == nil {
+		d.pushed.sweep() // between runs there are no ticks to do it
+	}
 	return d.Feed(records, b, leastPayload[:], d.decode)
 }
 
@@ -59,6 +63,10 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	switch record {
 	case wire.RecordBegin:
 		return d.begin(p, b)
+	case wire.RecordPlan:
+		return d.replan(p)
+	case wire.RecordFence:
+		d.fence(p)
 	case wire.RecordCall:
 		d.call(p, b)
 	case wire.RecordThread:
@@ -97,7 +105,7 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		}
 		d.Fault(text)
 	case wire.RecordNotice:
-		d.Notice(string(p))
+		d.Notice(tracing.NoticeOther, string(p))
 	case wire.RecordMarker:
 		d.marker(p, b)
 	case wire.RecordSymbol:
@@ -138,17 +146,7 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	d.pushed = rangeStacks{} // each thread sends its ranges again
 	d.Begin(b, tracing.Process{ID: le.Uint32(p[4:]), Name: s.Program, Vendor: tracing.CUDA, Version: r.Name()},
 		s.Filter, selection, s.Notices)
-	for domain, callbacks := range r.Callbacks {
-		for i := range callbacks {
-			name, _ := callbacks[i].SelectedBy(selection, true)
-			d.callbacks[domain] = append(d.callbacks[domain], name)
-		}
-	}
-	for _, k := range r.Kinds {
-		if k.SelectedBy(selection) {
-			d.kinds[k.ID] = newKindDecoder(view, k, selection)
-		}
-	}
+	d.choose(selection)
 	d.beginPCs(s.PCs)
 	if d.counting = s.Counters; d.counting != nil {
 		d.counted = map[int64]*countedLaunch{}
@@ -159,15 +157,70 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	return nil
 }
 
+// choose sets which records become events, and under which names.
+func (d *Decoder) choose(selection tracing.Selection) {
+	for domain, callbacks := range d.release.Callbacks {
+		d.callbacks[domain] = make([]topic, len(callbacks))
+		for i := range callbacks {
+			d.callbacks[domain][i], _ = callbacks[i].SelectedBy(selection, true)
+		}
+	}
+	clear(d.kinds[:])
+	for _, k := range d.release.Kinds {
+		if k.SelectedBy(selection) {
+			d.kinds[k.ID] = newKindDecoder(d.release.View, k, selection)
+		}
+	}
+}
+
+// replan takes the setup of a plan that replaces the last one within the run.
+func (d *Decoder) replan(p []byte) error {
+	var s Setup
+	if err := json.Unmarshal(p, &s); err != nil {
+		return fmt.Errorf("the recording's new setup: %w", err)
+	}
+	filter, err := tracing.ParseFilter(s.Filter)
+	if err != nil {
+		return err
+	}
+	selection, err := d.release.Resolve(filter)
+	if err != nil {
+		return err
+	}
+	hadKernels := d.takesKernels()
+	d.choose(selection)
+	d.Describe(tracing.CUDA, selection, s.Notices)
+	if d.takesKernels() != hadKernels {
+		// Kernels that were launched around such a change may have no records, and are nobody's.
+		d.launches.expected, d.launches.reported, d.backlog.due = 0, 0, 0
+	}
+	if k := d.kinds[cupti.ActivityKindMarker]; k == nil || slices.Contains(k.unselected, tracing.Range) {
+		clear(d.ranges) // their ends will not be heard
+	}
+	return nil
+}
+
+func (d *Decoder) takesKernels() bool {
+	return d.kinds[cupti.ActivityKindConcurrentKernel] != nil || d.kinds[cupti.ActivityKindKernel] != nil
+}
+
+// fence notes the correlation id that a moment has, if any. It is above those of all earlier calls.
+func (d *Decoder) fence(moment []byte) {
+	if now, _, id := readMoment(moment); id != 0 {
+		d.Began(uint64(d.ids.widen(id)), now)
+	}
+}
+
 // tick moves the watermark up to the oldest thing that is yet to be reported.
 func (d *Decoder) tick(p []byte, b *tracing.Batch) {
-	now, oldestBuffer, fence := readMoment(p)
-	if fence != 0 {
-		d.ids.widen(fence)
-	}
+	now, oldestBuffer, _ := readMoment(p)
+	d.fence(p)
 	d.pushed.sweep()
 	d.Held = max(oldestBuffer, 0) // none is UINT64_MAX, which holds nothing
 	d.audit(now)
+	if d.kinds[cupti.ActivityKindGraphTrace] == nil { // otherwise a graph that a kernel launched may yet report
+		d.auditUnseen()
+	}
 	d.Tick(b, now, func(hold func(int64)) {
 		hold(oldestBuffer)
 		if d.counting != nil {
@@ -193,22 +246,35 @@ func (d *Decoder) loss(source, count uint64) {
 		domain = tracing.Marker
 	case source == wire.LossEarlyMarkers:
 		d.Lose(tracing.Marker, count, 0)
-		d.Notice("Only the first 1,024 NVTX markers from before CUDA was initialised were kept.")
+		d.Notice(tracing.NoticeDropped, "Only the first 1,024 NVTX markers from before CUDA was initialised were kept.")
 		return
 	case source == wire.LossDeepRanges:
 		d.Lose(tracing.Marker, count, 0)
-		d.Notice("Ranges were dropped because a thread had pushed 16,384 and not popped them.")
+		d.Notice(tracing.NoticeDropped, "Ranges were dropped because a thread had pushed 16,384 and not popped them.")
 		return
 	case source == wire.LossReadings:
 		d.loseCounters(count)
 		return
 	case source == wire.LossVendor:
 		d.launches.vendorDropped += count
-		d.Notice("CUPTI dropped records: more work was queued, or more threads were launching, than its buffers hold.")
+		d.Notice(tracing.NoticeDropped,
+			"CUPTI dropped records: more work was queued, or more threads were launching, than its buffers hold.")
 		d.Lose("", count, 0)
 		return
 	}
 	d.Overflow(domain, count)
+}
+
+// Unfinished is part of capture.Decoder.
+func (d *Decoder) Unfinished(end int64) []tracing.Event {
+	return d.StillOpen(end, func(b *tracing.Batch) { d.addUnfinished(b, end) })
+}
+
+func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
+	d.threads.Sweep(func(c *call) { d.addCall(b, c, end).Flags |= tracing.Unfinished })
+	for _, id := range slices.Sorted(maps.Keys(d.ranges)) {
+		d.addMarker(b, tracing.Range, d.ranges[id], end).Flags = tracing.Unfinished
+	}
 }
 
 func (d *Decoder) Finish(b *tracing.Batch) {
@@ -220,21 +286,19 @@ func (d *Decoder) Finish(b *tracing.Batch) {
 	if !d.Done && !d.Flushed {
 		d.countUnflushed()
 	}
-	d.threads.Sweep(func(c *call) { d.addCall(b, c, d.Closed).Flags |= tracing.Unfinished })
-	for _, id := range slices.Sorted(maps.Keys(d.ranges)) {
-		d.addMarker(b, tracing.Range, d.ranges[id], d.Closed).Flags = tracing.Unfinished
-	}
+	d.addUnfinished(b, d.Closed)
 	if missing := d.missingKernels(d.launches.expected); missing > 0 {
 		d.Lose(tracing.Kernel, 0, missing)
 		if d.Done && !d.signs[wire.SawOverlap] {
-			d.Notice("CUPTI never reported some kernels: " + takenOver + ".")
+			d.Notice(tracing.NoticeUntimed, "CUPTI never reported some kernels: "+takenOver+".")
 		}
 	}
 	d.auditGraphs()
 	d.auditUnseen()
 	if v := d.release.Version; d.Origins.Local && d.Stats().Lost.Untimed > 0 &&
 		v >= tables.Version13 && v < tables.Version132 {
-		d.Notice("If the untimed work is still running, let it finish before the next recording starts: " +
-			"otherwise this CUPTI flushes ever more slowly in long recordings.")
+		d.Notice(tracing.NoticeUntimed,
+			"If the untimed work is still running, let it finish before the next recording starts: "+
+				"otherwise this CUPTI flushes ever more slowly in long recordings.")
 	}
 }

@@ -170,6 +170,3 @@ func (h *History) Note(record uint16, p []byte, origins *decoding.Origins) {
 		}
 	}
 }
-
-// Sweep forgets the ranges of threads that have gone quiet.
-func (h *History) Sweep() { h.pushed.sweep() }

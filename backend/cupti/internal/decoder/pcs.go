@@ -42,7 +42,8 @@ func (d *Decoder) beginPCs(s *tracing.PCSampling) {
 		everyReason: len(s.StallReasons) == 0, serialized: s.Serialize, contexts: map[uint32]*sampledContext{},
 	}
 	if s.Serialize {
-		d.Notice("Kernels ran one at a time for PC sampling, so the timeline is not the program's own.")
+		d.Notice(tracing.NoticeDistorted,
+			"Kernels ran one at a time for PC sampling, so the timeline is not the program's own.")
 	}
 }
 
@@ -105,8 +106,8 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 	offset := le.Uint64(p)
 	place := s.cubins.locate(s.crc, s.function, offset)
 	if place.NoLine == stalls.NoCodeObject {
-		d.Notice("Some PC samples are in modules that are not known. " +
-			"If a module took the place of one that an earlier recording sampled, " +
+		d.Notice(tracing.NoticeDetailLost, "Some PC samples are in modules that are not known. "+
+			"If a module took the place of one that an earlier recording sampled, "+
 			"CUPTI gives the earlier one's function names.")
 	}
 	add := func(operation tracing.Operation, counts []tracing.CounterValue) {
@@ -144,7 +145,8 @@ func (d *Decoder) pcTotals(p []byte) {
 	c.promised += total - min(total, dropped+foreign)
 	c.foreign += foreign
 	if d.Lose(tracing.PCSample, dropped, 0); dropped > 0 {
-		d.Notice("The GPU dropped PC samples, each of which counts as a dropped event: use a longer period.")
+		d.Notice(tracing.NoticeDropped,
+			"The GPU dropped PC samples, each of which counts as a dropped event: use a longer period.")
 	}
 	if flags&wire.PCsOverflowed != 0 {
 		d.Fault("the GPU's buffer of PC samples overflowed: use a longer period, or a larger buffer")
@@ -154,13 +156,15 @@ func (d *Decoder) pcTotals(p []byte) {
 	}
 	delete(d.pcs.contexts, context)
 	if c.foreign > c.promised {
-		d.Notice(fmt.Sprintf("CUPTI places %d of a context's PC samples outside the program's kernels, "+
-			"and tells no more of them.", c.foreign))
+		d.Notice(tracing.NoticeNotRecorded,
+			fmt.Sprintf("CUPTI places %d of a context's PC samples outside the program's kernels, "+
+				"and tells no more of them.", c.foreign))
 	}
 	if d.pcs.everyReason && c.delivered < c.promised {
 		d.Lose(tracing.PCSample, c.promised-c.delivered, 0)
-		d.Notice(fmt.Sprintf("CUPTI counted %d PC samples in a context's kernels, but reported only %d.",
-			c.promised, c.delivered))
+		d.Notice(tracing.NoticeDropped,
+			fmt.Sprintf("CUPTI counted %d PC samples in a context's kernels, but reported only %d.",
+				c.promised, c.delivered))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // leastPayload is the size of each record's fixed part.
 var leastPayload = [...]int{
 	wire.RecordBegin: 8, wire.RecordDevice: wire.DeviceSize, wire.RecordOpen: 24, wire.RecordTick: 24,
-	wire.RecordClose: 24, wire.RecordCall: wire.CallSize,
+	wire.RecordClose: 24, wire.RecordFence: 24, wire.RecordCall: wire.CallSize,
 	wire.RecordInstant: wire.CallSize + 16, wire.RecordString: 4, wire.RecordActivity: 4,
 	wire.RecordLoss: 16, wire.RecordFault: 4,
 	wire.RecordMarker:   wire.MarkerSize,

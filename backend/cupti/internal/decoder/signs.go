@@ -1,6 +1,9 @@
 package decoder
 
-import "github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+import (
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/tracing"
+)
 
 // signs says which of them the collector has given.
 type signs [wire.ObservationCount]bool
@@ -29,7 +32,7 @@ func (d *Decoder) auditUnseen() {
 		d.Fault("the program uses unified memory, and CUPTI cannot trace its migrations here")
 	}
 	if d.signs[wire.SawChildKernels] && d.launches.reported+d.launches.graphWork > 0 {
-		d.Notice("The program has kernels that can launch child kernels. " +
+		d.Notice(tracing.NoticeNotRecorded, "The program has kernels that can launch child kernels. "+
 			"CUPTI does not report child kernels, so any that ran are missing.")
 	}
 }

@@ -28,7 +28,7 @@ func (d *Decoder) audit(now int64) {
 	q := &d.backlog
 	if d.Held == 0 {
 		q.emptied = max(q.emptied, now)
-		if now > q.dueFrom && !d.signs[wire.SawOverlap] && d.missingKernels(q.due) > 0 {
+		if now > q.dueFrom && d.takesKernels() && !d.signs[wire.SawOverlap] && d.missingKernels(q.due) > 0 {
 			d.Fault("CUPTI stopped reporting kernels: " + takenOver)
 		}
 	}
@@ -42,8 +42,9 @@ func (d *Decoder) auditGraphs() {
 	case !d.Done || d.Stats().Lost.Dropped > 0:
 	case whole && t.graphs > t.graphsReported:
 		d.Lose(tracing.Kernel, 0, t.graphs-t.graphsReported)
-		d.Notice("Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during " +
-			"the recording.")
+		d.Notice(tracing.NoticeUntimed,
+			"Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during "+
+				"the recording.")
 	case d.signs[wire.SawUnreportedGraphs] && !d.signs[wire.SawOverlap] && t.graphs > 0 && t.graphWork == 0 &&
 		d.kinds[cupti.ActivityKindConcurrentKernel] != nil:
 		d.Fault("graphs were launched, but none of their work was reported")
@@ -73,8 +74,9 @@ func (d *Decoder) flushed() bool {
 // with the process. Earlier ones without work, such as empty copies, had none.
 func (d *Decoder) countUnflushed() {
 	if d.Held > 0 && d.Now-d.Held > int64(time.Second) {
-		d.Notice("CUPTI had kept records back for over a second: either that work was still running, or " +
-			takenOver + ".")
+		d.Notice(tracing.NoticeIncomplete,
+			"CUPTI had kept records back for over a second: either that work was still running, or "+
+				takenOver+".")
 	}
 	if d.launches.slots == nil {
 		return

@@ -6,16 +6,16 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
-	"github.com/gpuprof/gpuprof/backend/internal/decoding"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // callback is one of CUPTI's callback ids in gpuprof's terms.
 type Callback struct {
-	Native decoding.Topic
+	Native capture.Topic
 	// neutral is empty if there is no such name. With callbackOnly, the neutral
 	// domain's buffered events come from activity records instead.
-	Neutral      decoding.Topic
+	Neutral      capture.Topic
 	callbackOnly bool
 	// alias is the activity kind that covers the same calls.
 	alias tracing.Domain
@@ -47,7 +47,7 @@ var (
 	noStatusName  = regexp.MustCompile(`^cuda(GetErrorString|GetErrorName|CreateChannelDesc)$`)
 )
 
-var resourceTopics = map[tracing.Operation]decoding.Topic{
+var resourceTopics = map[tracing.Operation]capture.Topic{
 	"module_loaded":          {Domain: tracing.Module, Operation: tracing.Load},
 	"module_unload_starting": {Domain: tracing.Module, Operation: tracing.Unload},
 	"graph_created":          {Domain: tracing.Graph, Operation: tracing.Create},
@@ -55,7 +55,7 @@ var resourceTopics = map[tracing.Operation]decoding.Topic{
 	"graph_destroy_starting": {Domain: tracing.Graph, Operation: tracing.Destroy},
 }
 
-var synchronizeTopics = map[tracing.Operation]decoding.Topic{
+var synchronizeTopics = map[tracing.Operation]capture.Topic{
 	"stream_synchronized":  {Domain: tracing.Sync, Operation: tracing.WaitStream},
 	"context_synchronized": {Domain: tracing.Sync, Operation: tracing.WaitDevice},
 }
@@ -86,7 +86,7 @@ func (r *Release) describeCallbacks() {
 
 func newCallback(domain cupti.CallbackDomain, nativeDomain tracing.Domain, name string) Callback {
 	c := Callback{
-		Native: decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))},
+		Native: capture.Topic{Domain: nativeDomain, Operation: tracing.Operation(strings.ToLower(name))},
 		Phase:  tracing.Instant,
 	}
 	switch domain {
@@ -110,8 +110,8 @@ func newAPICallback(nativeDomain, neutral tracing.Domain, name string) Callback 
 	name = versionSuffix.ReplaceAllString(name, "")
 	c := Callback{
 		Function: function,
-		Native:   decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
-		Neutral:  decoding.Topic{Domain: neutral, Operation: tracing.Operation(name)},
+		Native:   capture.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
+		Neutral:  capture.Topic{Domain: neutral, Operation: tracing.Operation(name)},
 		alias:    Native(string(neutral)),
 		NoStatus: noStatusName.MatchString(name),
 
@@ -132,8 +132,8 @@ func newMarkerCallback(nativeDomain tracing.Domain, name string) Callback {
 		return Callback{}
 	}
 	c := Callback{
-		Native:  decoding.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
-		Neutral: decoding.Topic{Domain: tracing.Marker, Operation: tracing.Range}, callbackOnly: true,
+		Native:  capture.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
+		Neutral: capture.Topic{Domain: tracing.Marker, Operation: tracing.Range}, callbackOnly: true,
 	}
 	switch match[1] {
 	case "Mark":
@@ -148,7 +148,7 @@ func newMarkerCallback(nativeDomain tracing.Domain, name string) Callback {
 
 // selectedBy returns the name under which s selects the callback: the neutral
 // one where that is selected too, and always for an API call.
-func (c *Callback) SelectedBy(s tracing.Selection, buffered bool) (decoding.Topic, bool) {
+func (c *Callback) SelectedBy(s tracing.Selection, buffered bool) (capture.Topic, bool) {
 	switch {
 	case c.alias != "":
 		return c.Neutral, c.Neutral.In(s) || c.Native.In(s) || s.Has(c.alias, c.Native.Operation)

@@ -23,6 +23,8 @@ type Release struct {
 	Extra     []ExtraCallback
 	Callbacks [wire.PlanDomains][]Callback // by domain and id
 	Kinds     []*Kind
+	// catalogue keeps the result of Domains, which takes a millisecond to make.
+	catalogue func() []tracing.DomainInfo
 }
 
 // extraCallback is an API function that the library has and the tables lack.
@@ -48,6 +50,7 @@ func Describe(view abi.View, version uint32, extra []ExtraCallback) *Release {
 
 func newRelease(view abi.View, version uint32, extra []ExtraCallback) *Release {
 	r := &Release{View: view, Version: version, Extra: extra}
+	r.catalogue = sync.OnceValue(r.Domains)
 	r.describeCallbacks()
 	for _, k := range view.Kinds() {
 		offered := k.ID < wire.PlanKinds && servedByCallbacks[k.Name] == 0 && !slices.Contains(kindsOfNVTX, k.Name)
@@ -67,9 +70,9 @@ func (r *Release) Domains() []tracing.DomainInfo {
 	add := catalogue.Add
 	for _, k := range r.Kinds {
 		for _, operation := range k.OperationNames() {
-			add(decoding.Topic{Domain: k.Native, Operation: operation}, k.Native, true, false)
+			add(capture.Topic{Domain: k.Native, Operation: operation}, k.Native, true, false)
 			if k.Domain != k.Native && !k.OnRequest {
-				add(decoding.Topic{Domain: k.Domain, Operation: operation}, k.Native, true, k.Launched)
+				add(capture.Topic{Domain: k.Domain, Operation: operation}, k.Native, true, k.Launched)
 			}
 		}
 	}
@@ -80,7 +83,7 @@ func (r *Release) Domains() []tracing.DomainInfo {
 			}
 			add(c.Native, c.Native.Domain, true, true)
 			if c.alias != "" {
-				add(decoding.Topic{Domain: c.alias, Operation: c.Native.Operation}, c.alias, true, true)
+				add(capture.Topic{Domain: c.alias, Operation: c.Native.Operation}, c.alias, true, true)
 				add(c.Neutral, c.alias, true, true)
 			}
 			if c.Neutral.Domain != "" {
@@ -91,8 +94,19 @@ func (r *Release) Domains() []tracing.DomainInfo {
 	return catalogue.List()
 }
 
+// LaunchedWork returns the domains of GPU work that s selects and that calls launch.
+func (r *Release) LaunchedWork(s tracing.Selection) map[tracing.Domain]bool {
+	work := map[tracing.Domain]bool{}
+	for _, k := range r.Kinds {
+		if k.Launched && k.SelectedBy(s) {
+			work[k.Domain] = true
+		}
+	}
+	return work
+}
+
 func (r *Release) Resolve(f tracing.Filter) (tracing.Selection, error) {
-	s, err := f.Resolve(tracing.CUDA, r.Domains())
+	s, err := f.Resolve(tracing.CUDA, r.catalogue())
 	if err != nil {
 		return s, capture.Errorf(backend.ErrInvalidConfig, "cupti: %w", err)
 	}

@@ -90,13 +90,13 @@ type PlanPCs struct {
 
 // plan is what the collector is told to do.
 type Plan struct {
-	Callbacks                                    [PlanDomains][PlanCallbacks]uint32
-	Kinds                                        [PlanKinds]PlanKind
-	Guarded, ChecksOverlap                       uint32
-	Stacks, Regions                              uint32
-	SmallBuffers, ShortRecords, HasUnifiedMemory uint32
-	Metrics                                      PlanMetrics
-	PCs                                          PlanPCs
+	Callbacks                      [PlanDomains][PlanCallbacks]uint32
+	Kinds                          [PlanKinds]PlanKind
+	Guarded, ChecksOverlap         uint32
+	Stacks, Regions                uint32
+	ShortRecords, HasUnifiedMemory uint32
+	Metrics                        PlanMetrics
+	PCs                            PlanPCs
 }
 
 // wholeMax is the largest record that short.c can make.

@@ -30,6 +30,8 @@ const (
 	RecordObservation
 	RecordThread
 	RecordSeed
+	RecordPlan
+	RecordFence
 )
 
 const (

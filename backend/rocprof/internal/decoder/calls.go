@@ -28,7 +28,8 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 		size := min(le.Uint64(text), uint64(len(text)))
 		payload, text = text[:size], text[size:]
 	}
-	instant := c.Phase() == rocprof.CallbackPhaseNone || rocprof.CallbackTracingKind(c.Kind) == rocprof.CallbackTracingCodeObject
+	instant := c.Phase() == rocprof.CallbackPhaseNone ||
+		rocprof.CallbackTracingKind(c.Kind) == rocprof.CallbackTracingCodeObject
 	switch {
 	case r != nil && c.Phase() == rocprof.CallbackPhaseEnter && !instant:
 		d.enter(p, c, r)
@@ -36,6 +37,7 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 		d.misfit()
 	case r.Neutral.Domain == tracing.Kernel || r.Neutral.Domain == tracing.Copy:
 		d.backlog.add(uint64(c.Kind), -1)
+		d.Expect(c.Correlation, r.Neutral.Domain, -1)
 		d.work(r, c.Correlation, payload, b)
 	case instant:
 		t, selected := r.topic, r.selected
@@ -57,7 +59,7 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 
 func (d *Decoder) misfit() {
 	d.Lose("", 1, 0)
-	d.Notice("Records that this build's tables do not describe were dropped.")
+	d.Notice(tracing.NoticeDropped, "Records that this build's tables do not describe were dropped.")
 }
 
 func (d *Decoder) enter(p []byte, c *Call, r *reader) {
@@ -68,7 +70,7 @@ func (d *Decoder) enter(p []byte, c *Call, r *reader) {
 			launch.Work = tracing.Graph
 		}
 		origin = d.LaunchOrigin(launch, d.markers.of)
-		d.Launched(c.Correlation, origin, r.Graph)
+		d.Launched(c.Correlation, c.Time, origin, r.Graph)
 	}
 	t := d.threads.Get(c.Thread)
 	if len(t.Open) == deepestCall {
@@ -131,7 +133,7 @@ func (d *Decoder) work(r *reader, launch uint64, p []byte, b *tracing.Batch) {
 	}
 	start, end := int64(r.start.Read(p)), int64(r.end.Read(p))
 	if start <= 0 || end < start {
-		d.Lose(t.Domain, 0, 1)
+		d.Untimed(launch, t.Domain)
 		return
 	}
 	e := d.Add(b, t, start, end)

@@ -11,10 +11,11 @@ import (
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-type topic = decoding.Topic
+type topic = capture.Topic
 
 // Work reports as it ends, so the watermark allows for this long a kernel.
 const usualKernel = int64(500 * time.Millisecond)
@@ -22,7 +23,7 @@ const usualKernel = int64(500 * time.Millisecond)
 // Decoder follows one recording through its spool. The collector has decided
 // what belongs to it.
 type Decoder struct {
-	decoding.Book
+	decoding.Common
 	setup     *Setup // nil before the first record
 	selection tracing.Selection
 
@@ -54,6 +55,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	switch record {
 	case recordBegin:
 		return d.begin(p, b)
+	case recordPlan:
+		return d.replan(p)
 	case recordCall:
 		d.call(p, b)
 	case recordThread:
@@ -68,7 +71,7 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		d.Chose = d.Chose || record == recordChosen
 		d.threadTrace(record, p, b)
 	case recordEnqueued:
-		d.backlog.add(le.Uint64(p), 1)
+		d.enqueued(p)
 	case recordCounted:
 		d.Chose = true
 		d.counted(le.Uint64(p), b)
@@ -110,22 +113,28 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	return nil
 }
 
-func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
-	s := new(Setup)
-	if err := json.Unmarshal(p, s); err != nil {
-		return fmt.Errorf("the recording's setup: %w", err)
+// readSetup returns a plan's setup, with the release and the selection that it describes.
+func readSetup(text []byte) (s *Setup, r *release.Release, selection tracing.Selection, err error) {
+	s = new(Setup)
+	if err := json.Unmarshal(text, s); err != nil {
+		return nil, nil, selection, fmt.Errorf("the recording's setup: %w", err)
 	}
 	view, viewErr := release.ViewOf(s.Version, s.AgentSize)
 	filter, filterErr := tracing.ParseFilter(s.Filter)
 	if err := errors.Join(viewErr, filterErr); err != nil {
-		return err
+		return nil, nil, selection, err
 	}
-	r := release.Describe(view, s.Operations)
-	selection, err := r.Resolve(filter)
+	r = release.Describe(view, s.Operations)
+	selection, err = r.Resolve(filter)
+	return s, r, selection, err
+}
+
+func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
+	s, r, selection, err := readSetup(p)
 	if err != nil {
 		return err
 	}
-	d.setup, d.selection, d.symbols = s, selection, map[uint64]symbol{}
+	d.setup, d.symbols = s, map[uint64]symbol{}
 	d.Begin(b, s.Process, s.Filter, selection, s.Notices)
 	if d.samplesPCs() {
 		d.Fault("the SDK does not tell how many PC samples the driver and the runtime drop")
@@ -133,22 +142,60 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	for _, g := range s.GPUs {
 		b.Devices = append(b.Devices, g.Device)
 	}
+	d.choose(r, selection)
+	return nil
+}
+
+// replan takes the setup of a plan that replaces the last one within the run.
+func (d *Decoder) replan(p []byte) error {
+	s, r, selection, err := readSetup(p)
+	if err != nil {
+		return err
+	}
+	if s.Version != d.setup.Version || len(s.Operations) != len(d.setup.Operations) {
+		return errors.New("a new plan is for another release of the SDK")
+	}
+	if decoding.RegionTopic.In(selection) != decoding.RegionTopic.In(d.selection) {
+		d.markers = markerTable{} // the ends of the open ranges are not heard meanwhile
+	}
+	d.Describe(tracing.ROCm, selection, s.Notices)
+	d.choose(r, selection)
+	return nil
+}
+
+// choose sets which records become events, and under which names.
+func (d *Decoder) choose(r *release.Release, selection tracing.Selection) {
+	d.selection = selection
 	for _, k := range r.Kinds {
-		readers := &d.callbacks[k.ID]
-		if k.Buffered {
-			readers = &d.buffers[k.ID]
-			if slices.Contains(selection.Domains(), k.Native) {
-				d.Fault(string(k.Native) +
-					" comes through the SDK's buffers, which can lose a record while they are flushed, " +
-					"and do not count it")
-			}
-		}
+		readers := make([]reader, len(k.Operations))
 		payloads := map[string]*payloadReader{}
 		for i := range k.Operations {
-			*readers = append(*readers, newReader(view, k, &k.Operations[i], selection, payloads))
+			readers[i] = newReader(r.View, k, &k.Operations[i], selection, payloads)
+		}
+		if !k.Buffered {
+			d.callbacks[k.ID] = readers
+			continue
+		}
+		d.buffers[k.ID] = readers
+		if slices.Contains(selection.Domains(), k.Native) {
+			d.Fault(string(k.Native) + " comes through the SDK's buffers, " +
+				"which can lose a record while they are flushed, and do not count it")
 		}
 	}
-	return nil
+}
+
+// enqueued takes the record that says that some work is on its way.
+func (d *Decoder) enqueued(p []byte) {
+	kind, launch, time := le.Uint64(p), le.Uint64(p[8:]), int64(le.Uint64(p[16:]))
+	d.backlog.add(kind, 1)
+	if time != 0 {
+		d.Began(launch, time)
+	}
+	if kind == uint64(rocprof.CallbackTracingKernelDispatch) {
+		d.Expect(launch, tracing.Kernel, 1)
+	} else {
+		d.Expect(launch, tracing.Copy, 1)
+	}
 }
 
 func (d *Decoder) loss(source, dropped, untimed uint64) {
@@ -175,7 +222,7 @@ func (d *Decoder) loss(source, dropped, untimed uint64) {
 					"or the decoder fell behind."
 		}
 		if d.Lose(domain, dropped, 0); dropped > 0 {
-			d.Notice(notice)
+			d.Notice(tracing.NoticeDropped, notice)
 		}
 		return
 	}
@@ -202,10 +249,12 @@ func (d *Decoder) explainNoChoice() {
 	switch {
 	case d.Chose || !d.sawKernel || !d.Stats().Lost.Complete():
 	case d.setup.Choosing:
-		d.Notice("No kernel was chosen for counters: the pattern must match part of a kernel's symbol or " +
-			"demangled name.")
+		d.Notice(tracing.NoticeNotRecorded,
+			"No kernel was chosen for counters: the pattern must match part of a kernel's symbol or "+
+				"demangled name.")
 	case len(d.setup.Services) > 0 && d.setup.Services[0].Device < 0:
-		d.Notice("No kernel was chosen for thread trace: compare the pattern with the kernels' symbols.")
+		d.Notice(tracing.NoticeNotRecorded,
+			"No kernel was chosen for thread trace: compare the pattern with the kernels' symbols.")
 	}
 }
 
@@ -221,10 +270,19 @@ func (d *Decoder) Finish(b *tracing.Batch) {
 	d.counters.each(func(c *countedDispatch) { d.release(c, b) })
 	d.explainNoChoice()
 	d.Held = 0
+	d.addUnfinished(b, d.Closed)
+}
+
+// Unfinished is part of capture.Decoder.
+func (d *Decoder) Unfinished(end int64) []tracing.Event {
+	return d.StillOpen(end, func(b *tracing.Batch) { d.addUnfinished(b, end) })
+}
+
+func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
 	d.threads.Sweep(func(c *Call) {
 		if r := d.reader(&d.callbacks, uint32(c.Kind), uint32(c.Operation)); r.selected || c.flags&callLaunch != 0 {
-			d.addCall(b, r, c, d.Closed).Flags |= tracing.Unfinished
+			d.addCall(b, r, c, end).Flags |= tracing.Unfinished
 		}
 	})
-	d.markers.sweep(func(r *openRange) { d.addRange(b, r, d.Closed).Flags = tracing.Unfinished })
+	d.markers.sweep(func(r *openRange) { d.addRange(b, r, end).Flags = tracing.Unfinished })
 }

@@ -119,8 +119,9 @@ func (d *Decoder) instruction(key pcKey, b *tracing.Batch) *instruction {
 		next.dispatch = t.dispatches[key.dispatch%dispatchSlots]
 	}
 	if next.dispatch.id == 0 {
-		d.Notice("Some PC samples have no launch: it was before the recording or long before the sample, " +
-			"or the SDK did not know it.")
+		d.Notice(tracing.NoticeDetailLost,
+			"Some PC samples have no launch: it was before the recording or long before the sample, "+
+				"or the SDK did not know it.")
 	}
 	next.place, next.noLine = d.code.locate(key.code, key.offset)
 	next.place.Function = cmp.Or(next.place.Function, d.symbols[next.dispatch.kernel].name)

@@ -52,12 +52,13 @@ const (
 	RecordUnloaded
 	recordThread
 	recordSeed
+	recordPlan
 )
 
 // leastPayload is the size of each record's fixed part.
 var leastPayload = [...]int{
 	recordOpen: 16, recordTick: 8, recordClose: 8, recordCall: CallSize, recordBuffered: 16, recordSymbol: 16,
-	recordChosen: 24, recordBlob: BlobSize, recordLoss: 24, recordFault: 8, recordEnqueued: 8,
+	recordChosen: 24, recordBlob: BlobSize, recordLoss: 24, recordFault: 8, recordEnqueued: 24,
 	recordCounted: 8, recordValues: 16, recordSample: 24, recordDispatch: 32, recordPCs: 16, RecordUnloaded: 8,
 	recordThread: decoding.ThreadSize, recordSeed: decoding.SeedSize,
 }

@@ -47,7 +47,7 @@ type Kind struct {
 
 // Operation is one of the SDK's in gpuprof's terms.
 type Operation struct {
-	Native, Neutral decoding.Topic // neutral is empty if there is no such name
+	Native, Neutral capture.Topic // neutral is empty if there is no such name
 	Record          string
 	// launches is Kernel for a call that can dispatch kernels, and Copy for one
 	// that can also copy: HIP does some copies, and all memsets, with kernels.
@@ -66,7 +66,7 @@ var (
 	textName   = regexp.MustCompile(`^roctx(Name\w+|\w+A)$`)
 )
 
-var neutralTopics = map[string]decoding.Topic{
+var neutralTopics = map[string]capture.Topic{
 	"KERNEL_DISPATCH_COMPLETE":        {Domain: tracing.Kernel, Operation: tracing.Execute},
 	"MEMORY_COPY_HOST_TO_HOST":        {Domain: tracing.Copy, Operation: tracing.HostToHost},
 	"MEMORY_COPY_HOST_TO_DEVICE":      {Domain: tracing.Copy, Operation: tracing.HostToDevice},
@@ -127,21 +127,21 @@ func (k *Kind) define(id int, name, record string) {
 	if id < 0 || id >= MaxOperations {
 		return
 	}
-	o := Operation{Native: decoding.Topic{Domain: k.Native, Operation: tracing.Operation(name)}, Record: record}
+	o := Operation{Native: capture.Topic{Domain: k.Native, Operation: tracing.Operation(name)}, Record: record}
 	if !k.Buffered {
 		o.Text, o.Status = textName.MatchString(name), k.IsAPI() && !noStatus.MatchString(name)
 	}
 	switch {
 	case k.Buffered, k.Name == "marker_core_range_api":
 	case k.Name == "hip_runtime_api":
-		o.Neutral = decoding.Topic{Domain: tracing.Runtime, Operation: o.Native.Operation}
+		o.Neutral = capture.Topic{Domain: tracing.Runtime, Operation: o.Native.Operation}
 		if launchName.MatchString(name) {
 			o.Launches = tracing.Kernel
 		} else if copyName.MatchString(name) {
 			o.Launches, o.Graph = tracing.Copy, strings.Contains(name, "GraphLaunch")
 		}
 	case strings.HasPrefix(k.Name, "hsa_"):
-		o.Neutral = decoding.Topic{Domain: tracing.Driver, Operation: o.Native.Operation}
+		o.Neutral = capture.Topic{Domain: tracing.Driver, Operation: o.Native.Operation}
 	default:
 		o.Neutral = neutralTopics[name]
 	}
@@ -167,7 +167,7 @@ func (r *Release) Domains() []tracing.DomainInfo {
 			}
 			if o.Neutral.Domain != "" {
 				c.Add(o.Neutral, k.Native, true, true)
-				c.Add(decoding.Topic{Domain: o.Neutral.Domain, Operation: secondOperation[o.Neutral.Operation]},
+				c.Add(capture.Topic{Domain: o.Neutral.Domain, Operation: secondOperation[o.Neutral.Operation]},
 					k.Native, true, true)
 			}
 		}

@@ -3,7 +3,6 @@
 package run
 
 import (
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -15,15 +14,10 @@ import (
 )
 
 const (
-	// The spool holds about 25 ms of the fastest graph replays, and the vendor's
-	// buffers three times that.
-	busyPeriod, idlePeriod = 4 * time.Millisecond, 20 * time.Millisecond
-	// batchAge is the longest that events wait for their batch to fill.
-	batchAge = 200 * time.Millisecond
 	// stopPatience is longer than an agent takes to stop.
 	stopPatience = 4 * time.Second
-	// lastLooks is how many milliseconds a thread gets to commit its last record.
-	lastLooks = 50
+	// lastReads is how many milliseconds a thread gets to commit its last record.
+	lastReads = 50
 )
 
 // guest reads one agent's spool, on one goroutine.
@@ -50,10 +44,9 @@ type guest struct {
 	rank    uint32
 	hasRank bool
 
-	decoder    capture.Decoder
-	records    []byte
-	batch      tracing.Batch
-	sent       time.Time
+	reader *session.Reader
+	// drainedAt is when the reading of the spool that is going on began.
+	drainedAt  int64
 	recordings int
 }
 
@@ -61,17 +54,17 @@ type guest struct {
 func (g *guest) read(ending <-chan struct{}) error {
 	defer g.source.Close()
 	defer g.shared.Close() //nolint:errcheck // it was mapped
-	g.decoder = g.served.NewDecoder()
-	if err := guarded(func() error { return g.follow(ending) }); err != nil {
+	g.reader = session.NewReader(func(error) capture.Decoder { return g.served.NewDecoder() }, g)
+	g.reader.Untrusted = true
+	// One process's spool must not cost the others their trace, nor the command its parent.
+	if err := session.Guard("the reader", func() error { return g.follow(ending) }); err != nil {
 		g.shared.End()
 		g.damaged = true
-		g.source.Report(fmt.Sprintf("Its spool was damaged, perhaps by a stray write, and the rest is missing: %v.",
-			err), tracing.Loss{Unknown: true})
+		g.source.Report("Its spool was damaged, perhaps by a stray write, and the rest is missing: "+
+			capture.Cause(err)+".", tracing.Loss{Unknown: true})
 	}
 	g.reportUncounted()
-	if err := guarded(func() error { g.conclude(); return nil }); err != nil {
-		g.source.Report(fmt.Sprintf("Its last records are missing: %v.", err), tracing.Loss{Unknown: true})
-	}
+	g.reader.Finish(nil)
 	if g.leftAt != 0 {
 		g.reportLeftRunning()
 	}
@@ -86,7 +79,7 @@ func (g *guest) read(ending <-chan struct{}) error {
 
 // reportUncounted tells of the losses that the spool has no record of.
 func (g *guest) reportUncounted() {
-	_, unended := g.decoder.Header()
+	_, unended := g.reader.Decoder().Header()
 	if calls, accounts := g.shared.Ring.Refused(); accounts || calls && unended {
 		g.source.Report("Its spool filled up, and not all that it refused was counted: "+
 			"gpuprof was suspended, or had too little processor time.", tracing.Loss{Unknown: true})
@@ -97,27 +90,16 @@ func (g *guest) reportUncounted() {
 	}
 }
 
-// guarded keeps one process's spool from costing the others their trace, and the
-// command its parent.
-func guarded(f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("the decoder failed: %v", value)
-		}
-	}()
-	return f()
-}
-
 func (g *guest) follow(ending <-chan struct{}) error {
 	ring := g.shared.Ring
 	var deadline time.Time
 	for !g.shared.Over() {
 		g.activity.noteAlive(g.lastUse)
-		period := idlePeriod
+		period := session.IdlePeriod
 		if ring.Backlog() > 16<<10 || !deadline.IsZero() {
-			period = busyPeriod
+			period = session.BusyPeriod
 		}
-		if err := g.empty(); err != nil {
+		if err := g.drain(); err != nil {
 			return err
 		}
 		if !deadline.IsZero() && time.Now().After(deadline) {
@@ -132,9 +114,9 @@ func (g *guest) follow(ending <-chan struct{}) error {
 		}
 	}
 	// The other threads of a dying process outlive the agent's by a moment.
-	for looks := 0; looks < lastLooks && (looks < 2 || ring.Backlog() > 0); looks++ {
+	for reads := 0; reads < lastReads && (reads < 2 || ring.Backlog() > 0); reads++ {
 		time.Sleep(time.Millisecond)
-		if err := g.empty(); err != nil {
+		if err := g.drain(); err != nil {
 			return err
 		}
 	}
@@ -154,86 +136,56 @@ func (g *guest) skipHoles() error {
 	ring := g.shared.Ring
 	for holes := 0; holes < mostThreads && ring.SkipPending(); holes++ {
 		g.source.Report("A thread ended in the middle of a record.", tracing.Loss{Dropped: 1})
-		if err := g.empty(); err != nil {
+		if err := g.drain(); err != nil {
 			return err
 		}
 	}
-	if _, open := g.decoder.Header(); open && ring.Backlog() > 0 {
+	if _, open := g.reader.Decoder().Header(); open && ring.Backlog() > 0 {
 		g.source.Report("The end of its spool could not be read.", tracing.Loss{Unknown: true})
 	}
 	return nil
 }
 
-// empty decodes what is in the spool now.
-func (g *guest) empty() error {
-	ring, now := g.shared.Ring, spool.Now()
-	for left := ring.Backlog(); left > 0; {
-		// The process could change a record between its check and its use.
-		if g.records = append(g.records[:0], ring.Peek()...); len(g.records) == 0 {
-			break
-		}
-		ring.Release(len(g.records))
-		left -= len(g.records)
-		if err := g.decode(g.records); err != nil {
-			return err
-		}
-	}
-	if time.Since(g.sent) > batchAge {
-		if _, open := g.decoder.Header(); !open {
-			g.batch.Watermark = now - capture.Slack
-		}
-		g.send()
-	}
-	return nil
+// drain decodes what is in the spool now.
+func (g *guest) drain() error {
+	g.drainedAt = spool.Now()
+	return g.reader.Drain(g.shared.Ring)
 }
 
-func (g *guest) decode(records []byte) error {
-	for len(records) > 0 {
-		n, err := g.decoder.Decode(records, &g.batch)
-		if err != nil {
-			return err
-		}
-		if records = records[n:]; g.decoder.Ended() {
-			g.conclude()
-			g.decoder = g.served.NewDecoder()
-		} else if len(records) > 0 || len(g.batch.Events) >= capture.BatchEvents || len(g.batch.ThreadTraces) > 0 {
-			g.send()
-		}
+// complete checks a batch, and adds what no spool holds.
+func (g *guest) complete(b *tracing.Batch, d capture.Decoder) {
+	if header, open := d.Header(); open {
+		g.beginInterval(b, header)
+	} else {
+		b.Watermark = g.drainedAt - capture.Slack
 	}
-	return nil
-}
-
-// checked keeps a damaged time from making the other processes' events late, and adds
-// the rank, which no spool holds.
-func (g *guest) checked() *tracing.Batch {
-	g.batch.Watermark = min(g.batch.Watermark, spool.Now())
-	for i := range g.batch.Processes {
-		g.batch.Processes[i].Rank, g.batch.Processes[i].HasRank = g.rank, g.hasRank
+	// A damaged time counts as now, so that it cannot make the other processes' events late.
+	b.Watermark = min(b.Watermark, spool.Now())
+	g.lastUse = max(g.lastUse, min(lastUseIn(b.Events), spool.Now()))
+	for i := range b.Processes {
+		b.Processes[i].Rank, b.Processes[i].HasRank = g.rank, g.hasRank
 	}
-	return &g.batch
 }
 
-// noteUse looks at the batch for signs of work. A damaged time counts as now.
-func (g *guest) noteUse() {
-	g.lastUse = max(g.lastUse, min(lastUseIn(g.batch.Events), spool.Now()))
+// Send is part of session.Consumer.
+func (g *guest) Send(b *tracing.Batch, d capture.Decoder) {
+	g.complete(b, d)
+	g.source.Send(b, d.Stats())
 }
 
-func (g *guest) send() {
-	g.noteUse()
-	g.beginInterval()
-	g.source.Send(g.checked(), g.decoder.Stats())
-	g.sent = time.Now()
-}
-
-func (g *guest) conclude() {
-	if _, open := g.decoder.Header(); open {
-		g.beginInterval()
-		g.recordings++
-		g.decoder.Finish(&g.batch)
-		g.noteUse()
-		stats := g.decoder.Stats()
-		g.untimed += stats.Lost.Untimed
-		g.endInterval(stats)
-		g.source.Conclude(g.checked(), stats)
+// End is part of session.Consumer.
+func (g *guest) End(b *tracing.Batch, d capture.Decoder, failure error) {
+	if failure != nil && !g.damaged {
+		g.source.Report("Its last records are missing: "+capture.Cause(failure)+".", tracing.Loss{Unknown: true})
 	}
+	header, open := d.Header()
+	if !open {
+		return
+	}
+	g.complete(b, d)
+	g.recordings++
+	stats := d.Stats()
+	g.untimed += stats.Lost.Untimed
+	g.endInterval(b, header.Start+int64(stats.Duration))
+	g.source.Conclude(b, stats)
 }

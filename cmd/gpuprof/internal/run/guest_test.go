@@ -21,17 +21,14 @@ type losslessDecoder struct{ capture.Decoder }
 
 func (losslessDecoder) Stats() tracing.Stats { return tracing.Stats{} }
 
-func (losslessDecoder) Header() (tracing.Header, bool) { return tracing.Header{}, false }
+func (losslessDecoder) Header() (tracing.Header, bool) { return tracing.Header{}, true }
 
 func TestDamagedTimeMakesNoOtherProcessLate(t *testing.T) {
 	m := session.NewMerger(io.Discard, tracing.Header{})
 	send := func(source *session.Source, at, watermark int64) {
 		mark := tracing.Event{Domain: tracing.Marker, Operation: tracing.Mark, Start: at, End: at}
-		g := guest{
-			source: source, decoder: losslessDecoder{},
-			batch: tracing.Batch{Events: []tracing.Event{mark}, Watermark: watermark},
-		}
-		g.send()
+		g := guest{source: source}
+		g.Send(&tracing.Batch{Events: []tracing.Event{mark}, Watermark: watermark}, losslessDecoder{})
 		source.Close()
 	}
 	damaged, sound := m.NewSource("damaged"), m.NewSource("sound")

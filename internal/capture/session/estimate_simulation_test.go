@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -43,7 +43,7 @@ func (p *program) about(mean time.Duration) time.Duration {
 	return time.Duration(p.random.ExpFloat64() * float64(mean))
 }
 
-// simulation is a dutyHost on a clock of its own. As on a GPU, Stop waits for the recorded work.
+// simulation is a estimateHost on a clock of its own. As on a GPU, Stop waits for the recorded work.
 type simulation struct {
 	launches   []launch
 	clock, end int64
@@ -78,10 +78,10 @@ func (s *simulation) before(moment int64) int {
 	return sort.Search(len(s.launches), func(i int) bool { return s.launches[i].at >= moment })
 }
 
-func (s *simulation) record(k Keeper) (stopFunc, error) {
+func (s *simulation) record(k Store) (stopFunc, error) {
 	called := s.clock
 	if called >= s.busyFrom && called < s.busyUntil {
-		return nil, backend.ErrBusy
+		return nil, capture.ErrBusy
 	}
 	if earlier := s.before(called); s.startWaits && earlier > 0 {
 		s.clock = max(s.clock, s.launches[earlier-1].end)
@@ -108,7 +108,7 @@ func (s *simulation) record(k Keeper) (stopFunc, error) {
 		}
 		s.clock += int64(2 * time.Millisecond)
 		s.recorded += time.Duration(s.clock - called)
-		return stats, k.keep(&b, progress{})
+		return stats, k.add(&b, progress{})
 	}), nil
 }
 

@@ -37,8 +37,8 @@ func (d dump) write(w io.Writer) error {
 	stats.Duration = time.Duration(max(d.now-oldest.from, 0))
 
 	d.first.Intervals = d.intervals(oldest.from)
-	var books ledger
-	books.pass(&d.first, tracing.Loss{})
+	var counted tally
+	counted.pass(&d.first, tracing.Loss{})
 	if err := writer.Write(&d.first); err != nil {
 		return err
 	}
@@ -48,20 +48,16 @@ func (d dump) write(w io.Writer) error {
 			b.Events = slices.DeleteFunc(b.Events, func(e tracing.Event) bool {
 				return oldest.from > d.header.Start && e.End < oldest.from
 			})
-			b.Watermark = max(b.Watermark, books.watermark)
-			books.pass(&b, lostSince(b.Lost, oldest.before.Lost))
+			b.Watermark = max(b.Watermark, counted.watermark)
+			counted.pass(&b, lostSince(b.Lost, oldest.before.Lost))
 			return writer.Write(&b)
 		})
 		if err != nil {
 			return err
 		}
-		for _, notice := range notices {
-			if !slices.Contains(stats.Notices, notice) {
-				stats.Notices = append(stats.Notices, notice)
-			}
-		}
+		stats.AddNotices(notices...)
 	}
-	return writer.Close(books.close(stats, books.decoded))
+	return writer.Close(counted.close(stats, counted.decoded))
 }
 
 // intervals leaves the end of the dump unrecorded, where its work has yet to be reported.
@@ -76,34 +72,36 @@ func (d dump) intervals(from int64) (intervals []tracing.Interval) {
 }
 
 // read returns the notices of the segment's writer.
-func (s *segment) read(each func(tracing.Batch) error) ([]string, error) {
+func (s *segment) read(each func(tracing.Batch) error) ([]tracing.Notice, error) {
 	reader, err := tracefile.NewReader(bytes.NewReader(s.data))
-	for err == nil {
-		var b *tracing.Batch
-		if b, err = reader.Next(); err == io.EOF {
-			return reader.Stats().Notices, nil
-		} else if err == nil {
-			err = each(*b)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		b, err := reader.Next()
+		if err == io.EOF {
+			return reader.Stats().AllNotices(), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := each(*b); err != nil {
+			return nil, err
 		}
 	}
-	return nil, err
 }
 
 // since returns the losses of s that came after before, and no count of events.
 func since(s, before tracing.Stats) tracing.Stats {
-	later := tracing.Stats{
-		Lost: lostSince(s.Lost, before.Lost), Domains: map[tracing.Domain]tracing.DomainStats{},
-		Notices: slices.Clone(s.Notices),
-	}
+	var later tracing.Stats
 	for domain, d := range s.Domains {
 		b := before.Domains[domain]
-		if d = (tracing.DomainStats{Dropped: d.Dropped - b.Dropped,
-			Untimed: d.Untimed - b.Untimed}); d != (tracing.DomainStats{}) {
-			later.Domains[domain] = d
-		}
+		later.Lose(domain, d.Dropped-b.Dropped, d.Untimed-b.Untimed)
 	}
+	later.Lost = lostSince(s.Lost, before.Lost)
+	later.AddNotices(s.AllNotices()...)
 	if n := before.Lost.Dropped + before.Lost.Untimed; n > 0 {
-		later.Notices = append(later.Notices,
+		later.AddNotice(tracing.NoticeOther,
 			fmt.Sprintf("The notices cover the whole recording, which lost %d events before this window.", n))
 	}
 	return later

@@ -29,8 +29,7 @@ const estimateStopTimeout = 30 * time.Second
 // Each window waits for the work that it saw launched, so here a StopTimeout of zero
 // means 30 seconds. WriteTo waits for no window but the first.
 //
-// Between its windows the process is free for another recording, and a window that
-// falls within one is left out.
+// A window that falls within a recording that must be the only one is left out.
 func (p *Profiler) StartEstimate(c Config, d DutyCycle) (*Aggregate, error) {
 	c.StopTimeout = cmp.Or(c.StopTimeout, estimateStopTimeout)
 	o, err := p.checkAggregate(c)
@@ -43,7 +42,7 @@ func (p *Profiler) StartEstimate(c Config, d DutyCycle) (*Aggregate, error) {
 		return nil, invalid("Window is %v: it cannot be negative", d.Window)
 	}
 	window := min(cmp.Or(d.Window, 100*time.Millisecond), forever)
-	r, err := session.StartDuty(p.backend, o, cmp.Or(d.Budget, 0.01), window)
+	r, err := session.StartEstimate(p.hub, o, cmp.Or(d.Budget, 0.01), window)
 	if err != nil {
 		return nil, err
 	}

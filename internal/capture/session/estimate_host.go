@@ -3,20 +3,18 @@ package session
 import (
 	"sync/atomic"
 	"time"
-
-	"github.com/gpuprof/gpuprof/backend"
 )
 
-// liveHost is the dutyHost of a real backend.
+// liveHost is the estimateHost of a real hub.
 type liveHost struct {
-	backend backend.Backend
+	hub     *Hub
 	options Options
 	stopped atomic.Int64
 	quit    chan struct{}
 }
 
-func newLiveHost(b backend.Backend, o Options) *liveHost {
-	h := &liveHost{backend: b, options: o, quit: make(chan struct{})}
+func newLiveHost(hub *Hub, o Options) *liveHost {
+	h := &liveHost{hub: hub, options: o, quit: make(chan struct{})}
 	h.stopped.Store(never)
 	return h
 }
@@ -39,10 +37,10 @@ func (h *liveHost) sleepUntil(moment int64) bool {
 	}
 }
 
-func (h *liveHost) record(k Keeper) (stopFunc, error) {
+func (h *liveHost) record(k Store) (stopFunc, error) {
 	o := h.options
-	o.Keeper = k
-	r, err := Start(h.backend, o)
+	o.Store = k
+	r, err := h.hub.Start(o)
 	if err != nil {
 		return nil, err
 	}

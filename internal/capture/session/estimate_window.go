@@ -8,9 +8,9 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// sampler is the Keeper of one window of an estimate. Its recording starts a little before the
+// windowStore is the Store of one window of an estimate. Its recording starts a little before the
 // window and stops a little after it, and it adds only the work that is launched in between.
-type sampler struct {
+type windowStore struct {
 	estimate *stacks.Estimate
 	weight   int64
 	// from and until bound the window. They are never until they are known, which is before they come.
@@ -20,15 +20,15 @@ type sampler struct {
 	batch   tracing.Batch // kept only for its capacity
 }
 
-func newSampler(estimate *stacks.Estimate, weight int64) *sampler {
+func newWindowStore(estimate *stacks.Estimate, weight int64) *windowStore {
 	estimate.BeginWindow()
-	s := &sampler{estimate: estimate, weight: weight, outside: map[uint64]bool{}}
+	s := &windowStore{estimate: estimate, weight: weight, outside: map[uint64]bool{}}
 	s.from.Store(never)
 	s.until.Store(never)
 	return s
 }
 
-func (s *sampler) keep(b *tracing.Batch, _ progress) error {
+func (s *windowStore) add(b *tracing.Batch, _ progress) error {
 	from, until := s.from.Load(), s.until.Load()
 	for i := range b.Events {
 		e := &b.Events[i]
@@ -47,6 +47,6 @@ func (s *sampler) keep(b *tracing.Batch, _ progress) error {
 	return nil
 }
 
-// freeze and notices have nothing to give: the Duty speaks for all its windows together.
-func (s *sampler) freeze(progress, []tracing.Event) func(io.Writer) error { return nil }
-func (s *sampler) notices() []tracing.Notice                              { return nil }
+// snapshot and notices have nothing to give: the Estimate speaks for all its windows together.
+func (s *windowStore) snapshot(progress, []tracing.Event) func(io.Writer) error { return nil }
+func (s *windowStore) notices() []tracing.Notice                                { return nil }

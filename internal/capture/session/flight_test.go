@@ -22,20 +22,20 @@ const second = int64(time.Second)
 
 // flight feeds a window on a clock of its own, a batch a second.
 type flight struct {
-	*window
+	*flightWindow
 	progress
 	t      *testing.T
 	random *rand.Rand
 }
 
 func newFlight(t *testing.T, minAge time.Duration, maxBytes int) *flight {
-	f := &flight{t: t, window: NewWindow(minAge, maxBytes).(*window),
+	f := &flight{t: t, flightWindow: NewFlightWindow(minAge, maxBytes).(*flightWindow),
 		random: rand.New(rand.NewPCG(1, 2)), progress: progress{
 			header: tracing.Header{Start: 100 * second, Wall: time.Unix(5100, 0), Filter: "kernel"},
 			stats:  tracing.Stats{Domains: map[tracing.Domain]tracing.DomainStats{}},
 			now:    100 * second, wanted: never,
 		}}
-	require.NoError(t, f.keep(&tracing.Batch{Processes: []tracing.Process{{ID: 1}},
+	require.NoError(t, f.add(&tracing.Batch{Processes: []tracing.Process{{ID: 1}},
 		Devices: []tracing.Device{{Process: 1}}}, f.progress))
 	return f
 }
@@ -52,7 +52,7 @@ func (f *flight) run(seconds, kernelsEach int, more ...tracing.Event) {
 			b.Events = append(b.Events, kernel(start, start+10))
 		}
 		f.now += second
-		require.NoError(f.t, f.keep(&b, f.progress))
+		require.NoError(f.t, f.add(&b, f.progress))
 	}
 }
 
@@ -63,7 +63,7 @@ func (f *flight) lose(dropped, untimed uint64) {
 }
 
 func (f *flight) dump(open ...tracing.Event) tracetest.Trace {
-	return written(f.t, f.freeze(f.progress, open))
+	return written(f.t, f.snapshot(f.progress, open))
 }
 
 func written(t *testing.T, write func(io.Writer) error) tracetest.Trace {
@@ -186,7 +186,7 @@ func TestWindowEdges(t *testing.T) {
 func TestAFrozenWindowStays(t *testing.T) {
 	f := newFlight(t, 16*time.Second, ample)
 	f.run(21, 10)
-	write := f.freeze(f.progress, nil)
+	write := f.snapshot(f.progress, nil)
 	want := written(t, write)
 	f.run(50, 3)
 	assert.Equal(t, want, written(t, write))

@@ -79,8 +79,8 @@ func newSimulation(step func(*program), random *rand.Rand, length time.Duration)
 }
 
 // run returns an estimate that has come to the end of the simulation.
-func (s *simulation) run(t *testing.T, budget float64, window time.Duration, random *rand.Rand) *Duty {
-	d, err := startDuty(s, schedule{budget: budget, window: window, random: random}, s.stopTimeout)
+func (s *simulation) run(t *testing.T, budget float64, window time.Duration, random *rand.Rand) *Estimate {
+	d, err := startEstimate(s, schedule{budget: budget, window: window, random: random}, s.stopTimeout)
 	require.NoError(t, err)
 	_, err = d.Stop()
 	require.NoError(t, err)
@@ -143,7 +143,7 @@ func TestEstimatesAreUnbiasedAndTheirIntervalsHold(t *testing.T) {
 					s := newSimulation(step, random, setting.length)
 					s.startWaits = setting.startWaits
 					d := s.run(t, setting.budget, 10*ms, random)
-					r, c := d.snapshot()
+					r, c := d.current()
 					all.add(r.estimate.GPUTime(c), s.truth(d.began, nil))
 					tenant.add(r.estimate.GPUTimeOf(tenantA.Labels[0], c), s.truth(d.began, tenantA))
 					recorded += s.recorded
@@ -165,7 +165,7 @@ func TestEstimatesAreUnbiasedAndTheirIntervalsHold(t *testing.T) {
 }
 
 // simulate runs one estimate with the default budget and window.
-func simulate(t *testing.T, step func(*program), length time.Duration, prepare func(*simulation)) (*Duty, float64) {
+func simulate(t *testing.T, step func(*program), length time.Duration, prepare func(*simulation)) (*Estimate, float64) {
 	random := rand.New(rand.NewPCG(3, 4))
 	s := newSimulation(step, random, length)
 	if prepare != nil {
@@ -175,8 +175,8 @@ func simulate(t *testing.T, step func(*program), length time.Duration, prepare f
 	return d, s.truth(d.began, nil)
 }
 
-func gpuTime(d *Duty) stacks.Interval {
-	r, c := d.snapshot()
+func gpuTime(d *Estimate) stacks.Interval {
+	r, c := d.current()
 	return r.estimate.GPUTime(c)
 }
 
@@ -240,7 +240,7 @@ func TestWindowsWithinAnotherRecordingAreMadeUpFor(t *testing.T) {
 func TestTheProfileHasTheEstimatesAndTheirIntervals(t *testing.T) {
 	for length := 2 * time.Minute; length < 130*time.Second; length += 3 * time.Second {
 		d, _ := simulate(t, workloads["a few long kernels among short ones"], length, nil)
-		r, c := d.snapshot()
+		r, c := d.current()
 		p := profileOf(t, d)
 		assert.EqualValues(t, length, p.DurationNanos+int64(500*time.Microsecond), "all but the first Start")
 		assert.InDelta(t, r.estimate.GPUTimeOf(tenantA.Labels[0], c).Estimate, kernelTimes(p)["a"], 1)

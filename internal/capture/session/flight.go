@@ -29,10 +29,10 @@ func (s *segment) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (s *segment) size() int { return parcelOverhead + len(s.data) }
+func (s *segment) size() int { return messageOverhead + len(s.data) }
 
-// window keeps the latest events, encoded.
-type window struct {
+// flightWindow keeps the latest events, encoded.
+type flightWindow struct {
 	minAge   int64
 	maxBytes int
 
@@ -46,13 +46,13 @@ type window struct {
 	outOfBytes bool
 }
 
-// NewWindow returns a Keeper of the latest events, which it writes as a trace.
+// NewFlightWindow returns a Store of the latest events, which it writes as a trace.
 // maxBytes overrides minAge.
-func NewWindow(minAge time.Duration, maxBytes int) Keeper {
-	return &window{minAge: int64(minAge), maxBytes: maxBytes}
+func NewFlightWindow(minAge time.Duration, maxBytes int) Store {
+	return &flightWindow{minAge: int64(minAge), maxBytes: maxBytes}
 }
 
-func (w *window) keep(b *tracing.Batch, p progress) (err error) {
+func (w *flightWindow) add(b *tracing.Batch, p progress) (err error) {
 	w.processes, w.devices = append(w.processes, b.Processes...), append(w.devices, b.Devices...)
 	if w.writer == nil {
 		w.open.from = max(w.open.from, p.header.Start)
@@ -70,7 +70,7 @@ func (w *window) keep(b *tracing.Batch, p progress) (err error) {
 	return nil
 }
 
-func (w *window) cut(p progress) {
+func (w *flightWindow) cut(p progress) {
 	if w.writer == nil {
 		return
 	}
@@ -83,7 +83,7 @@ func (w *window) cut(p progress) {
 
 // trim always leaves the last closed segment. What comes while a dump waits has
 // an allowance of its own, or it would push out what that dump is for.
-func (w *window) trim(p progress) {
+func (w *flightWindow) trim(p progress) {
 	for len(w.closed) > 1 {
 		over := w.bytes + len(w.open.data) - w.maxBytes
 		if over > 0 && p.wanted != never {
@@ -99,12 +99,12 @@ func (w *window) trim(p progress) {
 	}
 }
 
-func (w *window) freeze(p progress, open []tracing.Event) func(io.Writer) error {
+func (w *flightWindow) snapshot(p progress, open []tracing.Event) func(io.Writer) error {
 	w.cut(p)
 	if w.outOfBytes {
 		reach := time.Duration(max(min(p.now, p.wanted)-w.closed[0].from, 0))
 		if minAge := time.Duration(w.minAge); reach < minAge {
-			p.stats.Notices = append(slices.Clip(p.stats.Notices), fmt.Sprintf(
+			p.stats.AddNotice(tracing.NoticeNotRecorded, fmt.Sprintf(
 				"This dump reaches back %v, and not the %v of MinAge: older events did not fit in MaxBytes (%d).",
 				reach.Truncate(time.Millisecond), minAge, w.maxBytes))
 		}
@@ -118,4 +118,4 @@ func (w *window) freeze(p progress, open []tracing.Event) func(io.Writer) error 
 }
 
 // notices has none, as each dump tells of its own window.
-func (w *window) notices() []tracing.Notice { return nil }
+func (w *flightWindow) notices() []tracing.Notice { return nil }

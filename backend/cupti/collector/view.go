@@ -1,0 +1,41 @@
+//go:build cupti && linux && cgo
+
+package collector
+
+import (
+	"github.com/gpuprof/gpuprof/backend/cupti"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// view returns which events the builder's plan gives. That was made for trace.
+func (b builder) view(trace tracing.Selection) (v capture.View) {
+	for _, k := range b.Kinds {
+		for _, operation := range k.OperationNames() {
+			rule := capture.Rule{All: k.Selects(trace, operation), Timeless: b.plan.Kinds[k.ID].Dump}
+			v.Add(capture.Topic{Domain: k.Domain, Operation: operation}, rule)
+		}
+	}
+	for domain := range cupti.CallbackDomain(wire.PlanDomains) {
+		for c, actions := range b.callbacksOf(domain) {
+			name, _ := c.SelectedBy(trace, true)
+			rule := capture.Rule{All: *actions&wire.DoRecord != 0, Launches: *actions&wire.DoRecordLaunch != 0}
+			v.Add(name, rule)
+			// The event has its neutral name if another subscriber selects that.
+			if domain == cupti.CallbackDomainResource && c.Neutral.Domain != "" && name != c.Neutral {
+				rule.Rename = name
+				v.Add(c.Neutral, rule)
+			}
+		}
+	}
+	switch {
+	case b.plan.Kinds[cupti.ActivityKindGraphTrace].On:
+		v.KernelMode = "cuda.graph_trace"
+	case b.plan.Kinds[cupti.ActivityKindKernel].On:
+		v.KernelMode = "cuda.kernel"
+	case b.plan.Guarded != 0:
+		v.KernelMode = "cuda.concurrent_kernel"
+	}
+	return v
+}

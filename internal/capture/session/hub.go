@@ -1,0 +1,377 @@
+// Package session takes events from a collector's spool to any number of recordings, in bounded
+// memory, and accounts for each one that does not get there.
+//
+// A Reader decodes a spool. In the library its consumer is the Hub, which gives each Recording
+// its share. Under gpuprof record there is a Reader for each process, and a Merger joins them.
+package session
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/pprof"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+)
+
+var (
+	errVendorStuck = fmt.Errorf("the vendor's library had not stopped when the time ran out: %w",
+		os.ErrDeadlineExceeded)
+	errStillStuck = capture.Errorf(capture.ErrBusy,
+		"profiler: the vendor's library is stuck in a call for an earlier recording")
+)
+
+// longestCall is longer than the collector should take to start or to change its plan.
+const longestCall = 10 * time.Second
+
+// Hub shares a collector among subscribers, each with its own filter, start, stop, output and
+// losses. The collector runs the union of their requests, from the first one's start to the last
+// one's stop. A Hub is safe for concurrent use.
+type Hub struct {
+	collector capture.Collector
+
+	// mu guards all below, and the state of every subscriber that has not ended. It is held
+	// while the spool is read, and never across a call that can block in the vendor's library.
+	mu sync.Mutex
+	// changed is signalled after each reading of the spool, and when control is given back.
+	changed sync.Cond
+	// controlled says that some goroutine has the right to call the collector. If it has not given
+	// that back by dueBack, the vendor's library is taken to be stuck.
+	controlled bool
+	dueBack    time.Time
+
+	reader *Reader
+	// reading says that the goroutine that reads the spool is running.
+	reading bool
+	// watch is the subscription that lasts as long as the process. It takes no events: reading
+	// the spool is what keeps the decoders' history. It is zero if the collector ignores it.
+	watch capture.Watch
+	// run is nil while the collector is not recording.
+	run *run
+}
+
+var hubs sync.Map // by collector
+
+// HubOf returns the one hub of a collector, whose backend must be open.
+func HubOf(c capture.Collector) *Hub {
+	made := &Hub{collector: c}
+	made.changed.L = &made.mu
+	hub, _ := hubs.LoadOrStore(c, made)
+	return hub.(*Hub)
+}
+
+// Watch adds to what the collector notes for as long as the process lives.
+func (h *Hub) Watch(more capture.Watch) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.takeControl(); err != nil {
+		return err
+	}
+	defer h.giveControl()
+	before := h.watch
+	watch := capture.Watch{Captures: before.Captures || more.Captures, Modules: before.Modules || more.Modules}
+	if watch == before {
+		return nil
+	}
+	if h.run != nil && h.run.isExclusive() {
+		return errExclusive
+	}
+	var matters bool
+	err := h.call("watching", func() (err error) {
+		if _, err := h.collector.Check(capture.Request{Watch: watch}); err != nil {
+			return err
+		}
+		matters, err = h.collector.Watch(watch)
+		return err
+	})
+	if err != nil || !matters {
+		return err
+	}
+	h.watch = watch
+	if h.run != nil {
+		if err := h.update(true); err != nil {
+			h.watch = before
+			return err
+		}
+	}
+	h.startReading()
+	return nil
+}
+
+// Start begins a recording.
+func (h *Hub) Start(o Options) (*Recording, error) {
+	r := newRecording(h, o)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.takeControl(); err != nil {
+		return nil, err
+	}
+	defer h.giveControl()
+	h.adjust() // a run that has failed may not have been stopped yet
+	if h.run != nil && (h.run.isExclusive() || r.request.UsesHardware()) {
+		return nil, errExclusive
+	}
+	err := h.call("starting the collector", func() error {
+		view, err := h.collector.Check(r.request)
+		r.filter = newEventFilter(view, o.Stacks)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if h.run != nil && h.run.ended {
+		h.adjust() // it failed during the check
+	}
+	if h.run == nil {
+		err = h.begin(r)
+	} else {
+		err = h.join(r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// WhileNotReading runs f while the spool and the decoder are left alone.
+func (h *Hub) WhileNotReading(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	f()
+}
+
+// takeControl waits for the right to call the collector. It needs mu, as do all the methods below.
+func (h *Hub) takeControl() error {
+	for h.controlled {
+		if time.Now().After(h.dueBack) {
+			return errStillStuck
+		}
+		h.changed.Wait()
+	}
+	h.controlled, h.dueBack = true, time.Now().Add(longestCall)
+	return nil
+}
+
+func (h *Hub) giveControl() {
+	h.controlled = false
+	h.changed.Broadcast()
+}
+
+// call runs f without mu, so that the spool is read meanwhile. It needs control.
+func (h *Hub) call(what string, f func() error) error {
+	h.mu.Unlock()
+	defer h.mu.Lock()
+	return Guard(what, f)
+}
+
+// begin starts a run for its first subscriber.
+func (h *Hub) begin(r *Recording) error {
+	h.read() // this makes room for the first records
+	run := &run{subscribers: []*Recording{r}, starting: true}
+	h.run = run
+	run.request = run.union(h.watch)
+	err := h.call("starting the collector", func() error { return h.collector.Start(run.request) })
+	if err != nil {
+		// The collector may have written the first records of a run that has no last one.
+		h.run = nil
+		h.read()
+		h.reader.Finish(nil)
+		return err
+	}
+	run.starting, r.open = false, true
+	run.keepRegions()
+	h.reader.SaveSpool = r.options.SaveSpool
+	h.startReading()
+	return nil
+}
+
+// join adds a subscriber to the run.
+func (h *Hub) join(r *Recording) error {
+	run := h.run
+	if err := run.admits(r); err != nil {
+		return err
+	}
+	run.subscribers = append(run.subscribers, r)
+	for _, s := range run.subscribers {
+		s.shared = true
+	}
+	r.guard.joinLate()
+	if err := h.update(len(r.request.Listeners) > 0); err != nil {
+		run.remove(r)
+		_ = h.update(true) // the first failure is the one to tell
+		return err
+	}
+	if run.ended {
+		return r.failure
+	}
+	r.openWithin(run, h.reader.Decoder())
+	h.reader.Flush()
+	if r.filter.hasTimeless() {
+		// The subscriber has begun either way, and would only lack the objects that are older.
+		_ = h.update(true)
+	}
+	return nil
+}
+
+// update has the collector run the union of the subscribers' requests. Unless forced, it does
+// nothing if that looks like the last one.
+func (h *Hub) update(force bool) error {
+	run := h.run
+	request := run.union(h.watch)
+	if force || !alike(request, run.request) {
+		run.request = request
+		if err := h.call("changing the plan", func() error { return h.collector.Update(request) }); err != nil {
+			return err
+		}
+	}
+	run.keepRegions()
+	return nil
+}
+
+// adjust stops the collector if no subscriber takes launches any more, and otherwise spares
+// it what those that have ended asked for. It needs control.
+func (h *Hub) adjust() {
+	switch {
+	case h.run == nil:
+	case slices.ContainsFunc(h.run.subscribers, (*Recording).takesLaunches):
+		_ = h.update(false) // a collector that records too much harms no result
+	default:
+		h.stop()
+	}
+}
+
+// lastReads is how often the spool is read for a run's last record. A thread that was
+// preempted in the middle of a record hides those behind it.
+const lastReads = 50
+
+// stop ends the run, and with it every subscriber that is left.
+func (h *Hub) stop() {
+	run := h.run
+	run.stopping, run.deadline = true, time.Now()
+	for _, s := range run.subscribers {
+		if s.deadline.After(run.deadline) {
+			run.deadline = s.deadline
+		}
+	}
+	if run.regions != nil {
+		run.regions.Stop()
+	}
+	h.dueBack = run.deadline.Add(leastGrace)
+	last := slices.Clone(run.subscribers)
+	err := h.call("stopping the collector", func() error {
+		h.collector.Stop(max(time.Until(run.deadline), 0))
+		return nil
+	})
+	for _, s := range last {
+		s.fail(err)
+	}
+	h.read()
+	for i := 0; i < lastReads && !run.ended; i++ {
+		h.changed.Wait()
+	}
+	if !run.ended {
+		h.reader.Finish(nil)
+	}
+	h.read()
+	h.run, h.reader.SaveSpool = nil, nil
+}
+
+// leave closes a subscriber to new launches, and returns when its work has come.
+func (h *Hub) leave(r *Recording) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A run's only subscriber needs no boundary of its own, if the collector can be stopped at once.
+	r.close(r.shared || h.controlled)
+	h.adjustInTurn()
+	for !r.ended {
+		h.changed.Wait()
+	}
+	h.adjustInTurn()
+}
+
+func (h *Hub) adjustInTurn() {
+	for h.controlled {
+		h.changed.Wait()
+	}
+	_ = h.takeControl() // it is free
+	defer h.giveControl()
+	h.adjust()
+}
+
+// abandon is for a subscriber whose Stop has run out of time. Unless that has ended by
+// itself, the collector is stuck, and the run ends with what has come so far.
+func (h *Hub) abandon(r *Recording) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if r.ended {
+		return nil
+	}
+	h.read()
+	if !r.ended {
+		h.reader.Finish(nil)
+	}
+	h.changed.Broadcast()
+	return errVendorStuck
+}
+
+func (h *Hub) startReading() {
+	if h.reading {
+		return
+	}
+	h.reading = true
+	go func() {
+		// In a CPU profile, this work is not that of the request that started it.
+		pprof.SetGoroutineLabels(context.Background())
+		for period := h.turn(); period > 0; period = h.turn() {
+			time.Sleep(period)
+		}
+	}()
+}
+
+// turn reads the spool once. It returns the time until the next turn, or zero if none is needed.
+func (h *Hub) turn() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer h.changed.Broadcast()
+	switch {
+	case h.run != nil:
+		// Until Start has returned, it is not known whether its records are anyone's.
+		if !h.run.starting {
+			h.read()
+		}
+		return BusyPeriod
+	case h.watch != capture.Watch{}:
+		h.read()
+		return IdlePeriod
+	}
+	h.reading = false
+	return 0
+}
+
+// read empties the spool, and ends the subscribers whose work has all come.
+func (h *Hub) read() {
+	if h.reader == nil {
+		h.reader = NewReader(func(failure error) capture.Decoder {
+			return h.collector.NewDecoder(dispatcher{h}, failure)
+		}, dispatcher{h})
+	}
+	err := Guard("the reader", func() error {
+		if err := h.reader.Drain(h.collector.Spool()); err != nil || h.run == nil {
+			return err
+		}
+		h.run.endFinished(h.reader)
+		return nil
+	})
+	if err == nil {
+		return
+	}
+	_ = Guard("the reader", func() error { // the first failure is the one to tell
+		h.reader.Finish(err)
+		// The next decoder passes over the rest of this run, and need not see what broke this one.
+		h.collector.Spool().Discard()
+		return nil
+	})
+}

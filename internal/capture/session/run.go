@@ -1,0 +1,204 @@
+package session
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errExclusive = capture.Errorf(capture.ErrBusy, "profiler: this process is recording already, and a recording "+
+	"with counters, PC sampling or thread trace must be the only one: stop the other first")
+
+// run is the time from a start of the collector to its stop. The hub's mu guards it.
+type run struct {
+	// subscribers are those that have not ended.
+	subscribers []*Recording
+	// request is what the collector was last told.
+	request capture.Request
+
+	// starting and stopping say that the collector is doing so. At the deadline it gives up waiting for the GPU.
+	starting, stopping bool
+	deadline           time.Time
+	// ended says that the decoder has finished, or failed.
+	ended bool
+
+	// These are kept for the subscribers that join later.
+	processes []tracing.Process
+	devices   []tracing.Device
+	newestID  uint64
+
+	// regions is nil while no subscriber wants ranges.
+	regions *region.Timeline
+}
+
+func (run *run) isExclusive() bool { return run.request.UsesHardware() }
+
+// admits returns an error if a subscriber would change what the others get.
+func (run *run) admits(r *Recording) error {
+	mine := r.filter.view.KernelMode
+	for _, other := range run.subscribers {
+		theirs := other.filter.view.KernelMode
+		if mine != "" && theirs != "" && mine != theirs {
+			return capture.Errorf(capture.ErrBusy, "profiler: this process is recording already, with kernels timed "+
+				"through %s, and cannot also time them through %s: stop the other recording first", theirs, mine)
+		}
+	}
+	return nil
+}
+
+func (run *run) remove(r *Recording) {
+	run.subscribers = slices.DeleteFunc(run.subscribers, func(s *Recording) bool { return s == r })
+}
+
+// keepRegions has profiler.Do report its regions for as long as some subscriber wants them.
+func (run *run) keepRegions() {
+	wanted := slices.ContainsFunc(run.subscribers, func(s *Recording) bool { return s.filter.wantsRanges() })
+	switch {
+	case wanted && run.regions == nil:
+		run.regions = region.Record(now)
+	case !wanted && run.regions != nil:
+		run.regions.Stop()
+		run.regions = nil
+	}
+}
+
+// send gives each subscriber its share of a batch.
+func (run *run) send(b *tracing.Batch, d capture.Decoder) {
+	run.processes = append(run.processes, b.Processes...)
+	run.devices = append(run.devices, b.Devices...)
+	header, begun := d.Header()
+	if !begun {
+		return
+	}
+	stats := d.Stats()
+	if len(run.subscribers) == 1 {
+		run.subscribers[0].take(b, run, header, stats)
+		return
+	}
+	// Encoding is the costly part, and a spool that waited for several in turn could overflow.
+	var group sync.WaitGroup
+	for _, s := range run.subscribers {
+		group.Go(func() { s.take(b, run, header, stats) })
+	}
+	group.Wait()
+}
+
+// endFinished ends the subscribers that have been stopped, and have no more to wait for.
+func (run *run) endFinished(reader *Reader) {
+	for _, s := range slices.Clone(run.subscribers) {
+		if !s.closed || !s.shared {
+			continue
+		}
+		// The collector's own stop gets more out of the vendor's library than waiting does.
+		if run.stopping && !s.deadline.Before(run.deadline) {
+			continue
+		}
+		overdue := time.Now().After(s.deadline)
+		if !overdue && !s.hasAllWork(reader.Decoder()) {
+			continue
+		}
+		// Now the subscriber has seen when its last launch returned, unless that is still open.
+		reader.Flush()
+		d := reader.Decoder()
+		open := tracing.Batch{Events: d.Unfinished(s.span.until.time), Watermark: s.watermark}
+		launching := slices.ContainsFunc(open.Events, s.isOwnLaunch)
+		if !overdue && (launching || !s.hasAllWork(d)) {
+			continue
+		}
+		run.sendLast(s, &open, d)
+		run.remove(s)
+		if launching {
+			markIncomplete(&s.stats, "a launch call had not returned when the recording ended")
+		}
+		if !s.isSettled(d) {
+			markIncomplete(&s.stats, heldBack)
+		}
+	}
+}
+
+// sendLast ends a subscriber with its last events.
+func (run *run) sendLast(s *Recording, b *tracing.Batch, d capture.Decoder) {
+	header, begun := d.Header()
+	stats := d.Stats()
+	s.last = true
+	if begun {
+		s.take(b, run, header, stats)
+	}
+	s.end(stats)
+}
+
+// dispatcher is the hub as the reader and the decoder see it. The hub's mu is held in all its methods.
+type dispatcher struct{ hub *Hub }
+
+// current returns the run that the decoder's records are of, or nil.
+func (p dispatcher) current() *run {
+	if run := p.hub.run; run != nil && !run.starting && !run.ended {
+		return run
+	}
+	return nil
+}
+
+// Send is part of Consumer.
+func (p dispatcher) Send(b *tracing.Batch, d capture.Decoder) {
+	if run := p.current(); run != nil {
+		run.send(b, d)
+	}
+}
+
+// End is part of Consumer.
+func (p dispatcher) End(b *tracing.Batch, d capture.Decoder, failure error) {
+	run := p.current()
+	if run == nil {
+		return
+	}
+	run.ended = true
+	run.processes = append(run.processes, b.Processes...)
+	run.devices = append(run.devices, b.Devices...)
+	for _, s := range run.subscribers {
+		run.sendLast(s, b, d)
+		s.fail(failure)
+	}
+	run.subscribers = nil
+	run.keepRegions()
+}
+
+// each visits the subscribers that have begun.
+func (p dispatcher) each(visit func(*Recording)) {
+	if run := p.current(); run != nil {
+		for _, s := range run.subscribers {
+			if s.open {
+				visit(s)
+			}
+		}
+	}
+}
+
+// Launched is part of capture.Observer.
+func (p dispatcher) Launched(id uint64, time int64) {
+	if run := p.current(); run != nil {
+		run.newestID = max(run.newestID, id)
+	}
+	p.each(func(s *Recording) { s.span.note(id, time) })
+}
+
+// Expect is part of capture.Observer.
+func (p dispatcher) Expect(id uint64, domain tracing.Domain, change int) {
+	p.each(func(s *Recording) { s.expect(id, domain, change) })
+}
+
+// Untimed is part of capture.Observer.
+func (p dispatcher) Untimed(id uint64, domain tracing.Domain) {
+	p.each(func(s *Recording) { s.noteUntimed(id, domain) })
+}
+
+// Regions is part of capture.Observer.
+func (p dispatcher) Regions() *region.Timeline {
+	if run := p.current(); run != nil {
+		return run.regions
+	}
+	return nil
+}

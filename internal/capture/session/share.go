@@ -1,0 +1,120 @@
+package session
+
+import (
+	"maps"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// share is what it takes to tell a recording's losses from those of the others in its run.
+//
+// Work that is never timed has a launch, and so an owner. A dropped record has neither, so it
+// counts for every recording that was running and wanted its domain.
+type share struct {
+	// before holds the run's losses from before the recording.
+	before tracing.Stats
+	// untimed counts its records that came without times.
+	untimed tracing.Stats
+	// dueKernels and dueCopies count the records of its work that have yet to come.
+	dueKernels, dueCopies int64
+	// lastReturn is when the last of its launch calls returned.
+	lastReturn int64
+}
+
+func (s *share) countFrom(run tracing.Stats) {
+	s.before = tracing.Stats{Lost: run.Lost, Domains: maps.Clone(run.Domains)}
+}
+
+func (s *share) noteReturns(events []tracing.Event) {
+	for i := range events {
+		if e := &events[i]; e.Flags&(tracing.Launch|tracing.Unfinished) == tracing.Launch {
+			s.lastReturn = max(s.lastReturn, e.End)
+		}
+	}
+}
+
+func (r *Recording) isOwnLaunch(e tracing.Event) bool {
+	return e.Flags&tracing.Launch != 0 && r.span.has(e.Start) && r.filter.ruleOf(&e).Launches
+}
+
+func (r *Recording) expect(id uint64, domain tracing.Domain, change int) {
+	switch {
+	case !r.span.hasWork(id, r.span.from.time):
+	case domain == tracing.Kernel:
+		r.dueKernels += int64(change)
+	default:
+		r.dueCopies += int64(change)
+	}
+}
+
+func (r *Recording) noteUntimed(id uint64, domain tracing.Domain) {
+	if r.filter.domains[domain] && (id == 0 || r.span.hasWork(id, r.span.from.time)) {
+		r.untimed.Lose(domain, 0, 1)
+	}
+}
+
+// lossesOf returns the recording's part of the run's losses so far, with the notices that concern it.
+func (r *Recording) lossesOf(run tracing.Stats) tracing.Stats {
+	if !r.shared {
+		return run
+	}
+	own := tracing.Stats{Lost: tracing.Loss{Unknown: run.Lost.Unknown}}
+	own.Add(r.untimed)
+	ofNoDomain := run.Lost.Dropped - r.before.Lost.Dropped
+	for domain, d := range run.Domains {
+		dropped := d.Dropped - r.before.Domains[domain].Dropped
+		ofNoDomain -= dropped
+		if r.filter.domains[domain] {
+			own.Lose(domain, dropped, 0)
+		}
+	}
+	own.Lose("", ofNoDomain, 0)
+	for _, n := range run.AllNotices() {
+		ofOthers := n.Code == tracing.NoticeDropped && own.Lost.Dropped == 0 ||
+			n.Code == tracing.NoticeUntimed && own.Lost.Untimed == 0
+		if !ofOthers {
+			own.AddNotices(n)
+		}
+	}
+	return own
+}
+
+// missing returns how many records of a domain's work are due, and cannot have been dropped.
+func (r *Recording) missing(own tracing.Stats, domain tracing.Domain, due int64) uint64 {
+	if !r.filter.domains[domain] {
+		return 0
+	}
+	dropped := own.Lost.Dropped
+	for other, d := range own.Domains {
+		if other != domain {
+			dropped -= d.Dropped
+		}
+	}
+	return uint64(max(due-int64(dropped), 0))
+}
+
+// isSettled reports whether the vendor holds no finished work of a recording that has been closed.
+func (r *Recording) isSettled(d capture.Decoder) bool {
+	return d.Settled() >= max(r.span.until.time, r.lastReturn)
+}
+
+func (r *Recording) hasAllWork(d capture.Decoder) bool {
+	if !r.isSettled(d) {
+		return false
+	}
+	own := r.lossesOf(d.Stats())
+	return r.missing(own, tracing.Kernel, r.dueKernels)+r.missing(own, tracing.Copy, r.dueCopies) == 0
+}
+
+// finalLosses is lossesOf for a recording that waits no longer for its work.
+func (r *Recording) finalLosses(run tracing.Stats) tracing.Stats {
+	own := r.lossesOf(run)
+	if !r.shared {
+		own.Domains = maps.Clone(own.Domains)
+		return own
+	}
+	r.untimed.Lose(tracing.Kernel, 0, r.missing(own, tracing.Kernel, r.dueKernels))
+	r.untimed.Lose(tracing.Copy, 0, r.missing(own, tracing.Copy, r.dueCopies))
+	return r.lossesOf(run)
+}
