@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/profiler"
@@ -77,7 +78,7 @@ func recordDemo(w, stderr io.Writer) error {
 	if errors.Is(err, profiler.ErrNoBackend) || errors.Is(err, profiler.ErrUnavailable) {
 		notify(stderr, "the demo needs an NVIDIA GPU, and cannot record here (%v)", err)
 		notify(stderr, "replaying a recording that was made on a real NVIDIA GPU instead")
-		_, err = demo.Replay(w)
+		_, err = demo.Replay(w, cuda.Backend().NewDecoder)
 		return err
 	} else if err != nil {
 		return err

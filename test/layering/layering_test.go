@@ -67,14 +67,8 @@ func layerOf(t *testing.T, pkg string) int {
 	return layer
 }
 
-// importBackends are the packages that do not keep to the order yet.
-var importBackends = []string{"internal/capture/session", "internal/capture/replay", "internal/workload/demo"}
-
 func TestImportsGoOneWay(t *testing.T) {
 	for pkg, imports := range list(t, `{{join .Imports " "}}`, "...") {
-		if slices.Contains(importBackends, strings.TrimPrefix(pkg, module)) {
-			continue
-		}
 		for _, imported := range imports {
 			if strings.HasPrefix(imported, module) && layerOf(t, imported) > layerOf(t, pkg) {
 				t.Errorf("%s imports %s, which lies above it", pkg, imported)

@@ -6,7 +6,7 @@ import (
 	_ "embed"
 	"io"
 
-	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/replay"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -17,7 +17,8 @@ import (
 //go:embed demo.spool
 var saved []byte
 
-// Replay writes the trace of the saved recording.
-func Replay(w io.Writer) (tracing.Stats, error) {
-	return replay.Trace(w, cuda.Backend().NewDecoder, saved)
+// Replay writes the trace of the saved recording. It takes NVIDIA's decoder as an argument,
+// since nothing in internal imports a backend.
+func Replay(w io.Writer, newDecoder func() capture.Decoder) (tracing.Stats, error) {
+	return replay.Trace(w, newDecoder, saved)
 }

@@ -203,7 +203,8 @@ func TestInChromium(t *testing.T) {
 		assert.Contains(t, b.text("#cards"), "0 kernels")
 	})
 
-	b.run("demo", renderFile(t, "demo.gpuprof", demo.Replay), func(t *testing.T) {
+	replayDemo := func(w io.Writer) (tracing.Stats, error) { return demo.Replay(w, cuda.Backend().NewDecoder) }
+	b.run("demo", renderFile(t, "demo.gpuprof", replayDemo), func(t *testing.T) {
 		b.photograph("demo")
 		assert.Equal(t, "complete, nothing lost", b.text("#verdict.complete"))
 		assert.Contains(t, b.text("#cards"), "1,020 kernels")
