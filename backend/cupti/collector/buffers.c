@@ -37,7 +37,7 @@ static struct {
 	uint8_t *_Atomic memory;
 } pool[BUFFERS];
 
-enum { STRING_SLOTS = 4096, STALL_NS = 100000000 };
+enum { STALL_NS = 100000000 };
 
 // copier is what the threads on which CUPTI returns buffers share.
 static struct {

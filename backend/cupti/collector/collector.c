@@ -102,7 +102,7 @@ static struct failure enable_callbacks(const struct plan *plan, uint32_t kept) {
 	return failure;
 }
 
-// change_callbacks goes from one plan's callbacks to another's. A launch stays heard
+// change_callbacks goes from one plan's callbacks to another's. A launch keeps its callback
 // until the recording ends, because the exit of one that is in progress must not be missed.
 static struct failure change_callbacks(const struct plan *plan) {
 	struct failure failure = follow_options(plan);

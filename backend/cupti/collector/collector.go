@@ -27,18 +27,8 @@ import (
 // ringSize holds about 25,000 launches that the decoder has not yet read.
 const ringSize = 8 << 20
 
-// These fail to compile if Go and C come to disagree on a size.
-var (
-	_ [C.sizeof_struct_plan]byte   = [unsafe.Sizeof(wire.Plan{})]byte{}
-	_ [C.sizeof_struct_device]byte = [wire.DeviceSize]byte{}
-	_ [C.sizeof_struct_call]byte   = [wire.CallSize]byte{}
-	_ [C.sizeof_struct_marker]byte = [wire.MarkerSize]byte{}
-	_ [C.sizeof_struct_node]byte   = [wire.NodeSize]byte{}
-	_ [C.RECORD_NODE_NAME]byte     = [wire.RecordNodeName]byte{}
-	_ [C.RECORD_SEED]byte          = [wire.RecordSeed]byte{}
-	_ [C.WHOLE_MAX]byte            = [wire.WholeMax]byte{}
-	_ [C.LOSS_DEEP_RANGES]byte     = [wire.LossDeepRanges]byte{}
-)
+// This fails to compile if the plan has changed its size and package wire was not generated again.
+var _ [C.sizeof_struct_plan]byte = [wire.PlanSize]byte{}
 
 func (l *local) attach() (err error) {
 	if l.ring, err = spool.New(ringSize); err != nil {
@@ -50,8 +40,7 @@ func (l *local) attach() (err error) {
 		(*C.gpuprof_cupti_listener)(C.gpuprofCuptiListen), (*C.gpuprof_cupti_chooser)(C.gpuprofCuptiChoose))
 	if f.call != nil {
 		return library.Unavailable("%s is in neither %s nor %s: name a complete CUPTI in %s",
-			C.GoString(f.call), l.Driver.Path,
-			l.CUPTI.Path, library.OverrideVariable)
+			C.GoString(f.call), l.Driver.Path, l.CUPTI.Path, library.OverrideVariable)
 	}
 	return nil
 }
@@ -62,12 +51,12 @@ func (l *local) device(ordinal int) (tracing.Device, error) {
 		return tracing.Device{}, library.Unavailable("%s for device %d: %s", C.GoString(f.call), ordinal,
 			l.DriverError(uint32(f.result)))
 	}
-	return decoder.ReadDevice(unsafe.Slice((*byte)(unsafe.Pointer(&d)), wire.DeviceSize), uint32(os.Getpid())), nil
+	return decoder.Device((*wire.Device)(unsafe.Pointer(&d)), uint32(os.Getpid())), nil
 }
 
 func startCollector(r *release.Release, p *wire.Plan, setup []byte) error {
-	return asError(r, C.gpuprof_cupti_start((*C.struct_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0])),
-		C.uint32_t(len(setup))))
+	plan, text := (*C.struct_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0]))
+	return asError(r, C.gpuprof_cupti_start(plan, text, C.uint32_t(len(setup))))
 }
 
 func updateCollector(r *release.Release, p *wire.Plan, setup []byte, watching bool) error {

@@ -81,12 +81,13 @@ enum {
 
 // Where the fields of a kind's short record go in its whole one. See short.c.
 enum { SHORT_FIELDS = 24, WHOLE_MAX = 256 };
+struct short_field {
+	uint8_t id, size;
+	uint16_t offset;
+};
 struct short_form {
 	uint16_t size, count;
-	struct {
-		uint8_t id, size;
-		uint16_t offset;
-	} fields[SHORT_FIELDS];
+	struct short_field fields[SHORT_FIELDS];
 };
 
 struct plan_kind {
@@ -103,8 +104,8 @@ struct plan_metrics {
 	uint64_t period; // of sampling, in nanoseconds
 	uint32_t count;
 	uint32_t launches;                // the most to count of each kernel, or zero
-	uint32_t choose;                  // ask which kernels to count
-	uint32_t empty_cache;             // before each counted kernel
+	bool choose;                      // ask which kernels to count
+	bool empty_cache;                 // before each counted kernel
 	uint32_t usual_kind, replay_kind; // the second takes the place of the first for a counted launch
 	char names[PLAN_NAMES];           // each ends in a NUL
 };
@@ -112,7 +113,8 @@ struct plan_metrics {
 struct plan_pcs {
 	uint64_t hardware_buffer, scratch_buffer;
 	uint32_t period; // zero for no sampling
-	uint32_t per_drain, serialize;
+	uint32_t per_drain;
+	bool serialize;
 	uint32_t stride;            // of CUpti_PCSamplingPCData
 	char reasons[PLAN_REASONS]; // each ends in a NUL; none means all
 };
@@ -120,12 +122,12 @@ struct plan_pcs {
 struct plan {
 	uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	struct plan_kind kinds[PLAN_KINDS];
-	uint32_t guarded;        // launches are held while kinds are enabled and disabled
-	uint32_t checks_overlap; // see overlap.c
-	uint32_t stacks;
-	uint32_t regions; // launches have their threads' pushed ranges
-	uint32_t short_records;
-	uint32_t has_unified_memory; // from before the recording
+	bool guarded;        // launches are held while kinds are enabled and disabled
+	bool checks_overlap; // see overlap.c
+	bool stacks;
+	bool regions; // launches have their threads' pushed ranges
+	bool short_records;
+	bool has_unified_memory; // from before the recording
 	struct plan_metrics metrics;
 	struct plan_pcs pcs;
 };
@@ -153,7 +155,7 @@ enum record_type {
 	RECORD_CUBIN,       // struct cubin_part, then its bytes
 	RECORD_CUBIN_GONE,  // a CRC
 	RECORD_PC_FUNCTION, // struct pc_function, then its name; the next PCs are in it
-	RECORD_PC,          // struct pc, then pairs of a reason's index and its samples
+	RECORD_PC,          // struct pc, then each struct stall
 	RECORD_PC_TOTALS,   // struct pc_totals
 
 	RECORD_OBSERVATION, // an enum observation, as a uint32_t
@@ -162,6 +164,7 @@ enum record_type {
 
 	RECORD_PLAN,  // the setup text of a plan that replaces the last one
 	RECORD_FENCE, // struct moment: that plan is in force
+
 	// These are also written between recordings, while watching.
 	RECORD_OPEN_RANGES = 0x101, // struct open_ranges, then each range's number, then their names, each with a NUL
 	RECORD_NODE,                // struct node, then a new one's origin
@@ -187,7 +190,8 @@ struct open_ranges {
 	uint32_t thread, count;
 };
 
-enum { SYMBOL_SLOTS = 1 << 13 };
+// The sizes of the tables that the collector and the decoder both keep. There are PLAN_STRINGS tables of strings.
+enum { SYMBOL_SLOTS = 1 << 13, STRING_SLOTS = 4096 };
 
 // The kernel that a launch is of.
 struct symbol {
@@ -203,6 +207,7 @@ enum observation {
 	SAW_OVERLAP,
 	SAW_MIGRATIONS,    // the program has unified memory, and CUPTI traces it
 	SAW_NO_MIGRATIONS, // or refuses to
+	OBSERVATION_COUNT,
 };
 
 struct node {
@@ -229,6 +234,8 @@ struct stall_reason {
 	char name[128];
 };
 
+enum { LARGEST_CUBIN = 128 << 20 };
+
 // The size is zero for a cubin without line tables.
 struct cubin_part {
 	uint64_t crc, size, offset;
@@ -242,6 +249,11 @@ struct pc_function {
 struct pc {
 	uint64_t offset;
 	uint32_t correlation, unused;
+};
+
+// The samples of one PC that had the reason with this index.
+struct stall {
+	uint32_t reason, samples;
 };
 
 enum { PCS_OVERFLOWED = 1, PCS_LAST = 2, PCS_SKIPPED = 4 };

@@ -15,7 +15,7 @@
 static struct collector *const c = &gpuprof_cupti;
 
 // Samples come some time after their module has gone, so the last unloaded ones stay.
-enum { LARGEST = 128 << 20, MOST_BYTES = 512 << 20, SPARE_CUBINS = 64, SPARE_BYTES = 32 << 20, PART = 256 << 10 };
+enum { MOST_BYTES = 512 << 20, SPARE_CUBINS = 64, SPARE_BYTES = 32 << 20, PART = 256 << 10 };
 
 struct cubin {
 	struct cubin *next; // one that was loaded or unloaded earlier
@@ -83,7 +83,7 @@ void gpuprof_cupti_note_cubin(const void *module, bool loaded) {
 	if (count(crc, loaded, NULL))
 		return;
 	size = memmem(image, size, ".debug_line", sizeof ".debug_line") ? size : 0;
-	struct cubin *new = size <= LARGEST && bytes + size <= MOST_BYTES ? malloc(sizeof *new + size) : NULL;
+	struct cubin *new = size <= LARGEST_CUBIN && bytes + size <= MOST_BYTES ? malloc(sizeof *new + size) : NULL;
 	if (!new)
 		return; // its samples will say that they have no code object
 	*new = (struct cubin){.crc = crc, .size = size};

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,8 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/tracing"
 )
+
+var le = binary.LittleEndian
 
 // longSpool repeats the calls and kernels of a real spool, each time later and
 // under new correlation ids.
@@ -40,16 +43,16 @@ func longSpool(t testing.TB, repeats int) (long []byte) {
 			require.NoError(t, err)
 			rest, r.Payload = rest[size:], slices.Clone(r.Payload)
 			shift := func(id int, times ...int) {
-				binary.LittleEndian.PutUint32(r.Payload[id:], binary.LittleEndian.Uint32(r.Payload[id:])+uint32(i)*6000)
+				le.PutUint32(r.Payload[id:], le.Uint32(r.Payload[id:])+uint32(i)*6000)
 				for _, at := range times {
-					binary.LittleEndian.PutUint64(r.Payload[at:], binary.LittleEndian.Uint64(r.Payload[at:])+i*1e9)
+					le.PutUint64(r.Payload[at:], le.Uint64(r.Payload[at:])+i*1e9)
 				}
 			}
 			switch {
 			case r.Type == wire.RecordCall:
-				shift(8, 0)
+				shift(int(unsafe.Offsetof(wire.Call{}.Correlation)), int(unsafe.Offsetof(wire.Call{}.Time)))
 			case r.Type == wire.RecordActivity &&
-				cupti.ActivityKind(binary.LittleEndian.Uint32(r.Payload)) == cupti.ActivityKindConcurrentKernel:
+				cupti.ActivityKind(le.Uint32(r.Payload)) == cupti.ActivityKindConcurrentKernel:
 				shift(correlation, start, end)
 			case i > 0 || r.Type == wire.RecordClose || r.Type == wire.RecordEnd:
 				continue
@@ -57,7 +60,7 @@ func longSpool(t testing.TB, repeats int) (long []byte) {
 			long = spool.Append(long, r)
 		}
 	}
-	return spool.Append(long, spool.Record{Type: wire.RecordEnd, Epoch: binary.LittleEndian.Uint16(records[6:])})
+	return spool.Append(long, spool.Record{Type: wire.RecordEnd, Epoch: le.Uint16(records[6:])})
 }
 
 func convertAll(t testing.TB, records []byte) tracing.Stats {

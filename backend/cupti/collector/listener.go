@@ -26,5 +26,5 @@ func gpuprofCuptiChoose(symbol *C.char) C.bool {
 
 //export gpuprofCuptiListen
 func gpuprofCuptiListen(raw *C.struct_call, text *C.char) {
-	listeners.Hear(unsafe.Slice((*byte)(unsafe.Pointer(raw)), wire.CallSize), C.GoString(text))
+	listeners.Notify((*wire.Call)(unsafe.Pointer(raw)), C.GoString(text))
 }

@@ -45,8 +45,8 @@ func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 			return err
 		}
 		loaded, b.release = l, r
-		b.info.Library, b.info.Version, b.info.Notices = l.CUPTI.Path, r.Name(), append(releaseNotices(r),
-			origin.Notices()...)
+		b.info.Library, b.info.Version = l.CUPTI.Path, r.Name()
+		b.info.Notices = append(releaseNotices(r), origin.Notices()...)
 		b.info.Driver = library.CUDAName(l.DriverVersion)
 	}
 	if len(reserve.ThreadTrace) > 0 {

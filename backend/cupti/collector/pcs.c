@@ -20,10 +20,6 @@ enum { CONTEXTS = 64, MOST_REASONS = 256, BRIEF_NS = 100000000, SECOND_NS = 1000
 enum { WORKER_MS = 5 }; // how often CUPTI empties the GPU's buffer: 100 by default
 static const uint64_t longest_wait = 10000000000;
 
-struct stall {
-	uint32_t reason, samples;
-};
-
 // The array of these has the stride of the loaded release.
 struct pc_data {
 	size_t size;

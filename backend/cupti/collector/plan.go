@@ -113,8 +113,8 @@ func (b builder) addTrace(trace tracing.Selection) (err error) {
 		// A node that is created during a launch shows that the launch was captured.
 		b.onResource(wire.DoWatch, cupti.ResourceCallbackGraphNodeCreated)
 		b.addHistory()
-		b.plan.Guarded = 1
-		b.plan.ChecksOverlap = when(b.crashesOnOverlap(), 1)
+		b.plan.Guarded = true
+		b.plan.ChecksOverlap = b.crashesOnOverlap()
 	}
 	b.addDriverCalls(recorded[tracing.Kernel])
 	return nil
@@ -163,7 +163,7 @@ func (b builder) addHistory() {
 
 // addMarkers marks NVTX's functions for markers.c, which stands in for CUPTI's kind.
 func (b builder) addMarkers(k *release.Kind, trace tracing.Selection) {
-	b.plan.Regions = when(k.Selects(trace, tracing.Range), 1)
+	b.plan.Regions = k.Selects(trace, tracing.Range)
 	for c, actions := range b.callbacksOf(cupti.CallbackDomainNVTX) {
 		*actions |= when(c.Neutral.Domain != "" && k.Selects(trace, c.Neutral.Operation), wire.DoMarker)
 	}

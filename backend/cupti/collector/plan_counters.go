@@ -97,8 +97,8 @@ func (b builder) addCounters(c *decoder.Counting, k tracing.KernelCounters) erro
 		Period:     uint64(c.Period),
 		Count:      uint32(len(c.Native)),
 		Launches:   uint32(min(k.Launches, math.MaxUint32)),
-		Choose:     when(k.Kernel != "", 1),
-		EmptyCache: when(countsDRAM, 1),
+		Choose:     k.Kernel != "",
+		EmptyCache: countsDRAM,
 	}
 	copy(b.plan.Metrics.Names[:], strings.Join(c.Native, "\x00"))
 	if c.Period == 0 {

@@ -43,7 +43,7 @@ func (b builder) addPCSampling(settings *tracing.PCSampling) error {
 		ScratchBuffer:  uint64(s.ScratchBuffer),
 		Period:         uint32(s.Period),
 		PerDrain:       uint32(s.PCsPerDrain),
-		Serialize:      when(s.Serialize, 1),
+		Serialize:      s.Serialize,
 		Stride:         uint32(element.Size),
 	}
 	if len(s.StallReasons) > 0 {

@@ -52,7 +52,7 @@ func (b builder) addShortRecords() (notices []string, err error) {
 }
 
 func (b builder) shorten() error {
-	b.plan.ShortRecords = 1
+	b.plan.ShortRecords = true
 	for _, k := range b.Kinds {
 		if !b.plan.Kinds[k.ID].On || k.Unlaunched {
 			continue

@@ -99,9 +99,9 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 	if p.deferred {
 		b.addDeferred(p.onRequest)
 	}
-	r.plan.Stacks = when(request.Stacks, 1)
+	r.plan.Stacks = request.Stacks
 	if p.hasUnifiedMemory != nil && r.plan.Kinds[cupti.ActivityKindUnifiedMemoryCounter].On {
-		r.plan.HasUnifiedMemory = when(p.hasUnifiedMemory(), 1)
+		r.plan.HasUnifiedMemory = p.hasUnifiedMemory()
 	}
 	r.setup = decoder.Setup{
 		Program:   p.program,

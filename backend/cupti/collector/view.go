@@ -34,7 +34,7 @@ func (b builder) view(trace tracing.Selection) (v capture.View) {
 		v.KernelMode = "cuda.graph_trace"
 	case b.plan.Kinds[cupti.ActivityKindKernel].On:
 		v.KernelMode = "cuda.kernel"
-	case b.plan.Guarded != 0:
+	case b.plan.Guarded:
 		v.KernelMode = "cuda.concurrent_kernel"
 	}
 	return v

@@ -64,7 +64,8 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	}
 	graph := k.graph.Read(p)
 	whole := k.ID == uint32(cupti.ActivityKindGraphTrace)
-	if d.launches.graphWork += min(graph, 1); known && from.work == release.WorkGraph && !from.over || !known && whole {
+	d.launches.graphWork += min(graph, 1)
+	if known && from.work == release.WorkGraph && !from.over || !known && whole {
 		d.launches.graphsReported++
 	}
 	t, selected := k.topic(p)
@@ -77,7 +78,8 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	}
 	var counted *countedLaunch
 	if d.counting != nil && k.Domain == tracing.Kernel {
-		if counted = d.counted[id]; graph != 0 && d.counting.Period == 0 {
+		counted = d.counted[id]
+		if graph != 0 && d.counting.Period == 0 {
 			d.Notice(tracing.NoticeDetailLost,
 				"Kernels that were replayed from graphs have no counters: run them without graphs to get some.")
 		}
@@ -101,7 +103,8 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 
 	e := d.Add(b, t, start, end)
 	e.Correlation, e.Graph, e.Node = uint64(id), graph, k.node.Read(p)
-	if e.Origin = d.OriginOf(e.Correlation); graph != 0 {
+	e.Origin = d.OriginOf(e.Correlation)
+	if graph != 0 {
 		e.Capture = d.capture(e.Node, launched)
 	}
 	k.place(e, p)
@@ -156,7 +159,7 @@ func (d *Decoder) unlaunchedWork(k *kindDecoder, p []byte, b *tracing.Batch) {
 	case start <= 0 || end < start:
 		d.Untimed(0, k.Domain)
 		return
-	case start < header.Start: // but what begins after the recording's end can follow from work within it
+	case start < header.Start: // work after the recording's end is kept, as work within it can cause that
 		return
 	}
 	e := d.Add(b, t, start, end)
@@ -175,7 +178,7 @@ func (d *Decoder) unlaunchedWork(k *kindDecoder, p []byte, b *tracing.Batch) {
 	d.detail(k, e, p)
 }
 
-// other decodes what is neither launched nor paired. A record that describes an
+// other decodes a record that is not of GPU work. A record that describes an
 // object has no time of its own, and gets that of the last tick.
 func (d *Decoder) other(k *kindDecoder, p []byte, b *tracing.Batch) {
 	t, selected := k.topic(p)
@@ -222,10 +225,10 @@ func (k *kindDecoder) place(e *tracing.Event, p []byte) {
 	}
 }
 
-// A short record has a thread, and no kind of object.
+// threadOf returns zero for a record about another kind of object. A short record names no kind, and has a thread.
 func (k *kindDecoder) threadOf(p []byte) uint32 {
-	if object := cupti.ActivityObjectKind(k.objectKind.Read(p)); object != cupti.ActivityObjectThread &&
-		object != cupti.ActivityObjectUnknown {
+	object := cupti.ActivityObjectKind(k.objectKind.Read(p))
+	if object != cupti.ActivityObjectThread && object != cupti.ActivityObjectUnknown {
 		return 0
 	}
 	return uint32(k.thread.Read(p))
@@ -236,7 +239,8 @@ func (d *Decoder) detail(k *kindDecoder, e *tracing.Event, p []byte) {
 	for i := range k.extras {
 		f := k.extras[i].Read(p)
 		if k.extras[i].Kind == abi.String {
-			if f.Value, f.Text = 0, d.strings.get(uint64(f.Value)); f.Text == "" {
+			f.Value, f.Text = 0, d.strings.get(uint64(f.Value))
+			if f.Text == "" {
 				continue
 			}
 		}

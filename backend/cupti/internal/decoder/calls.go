@@ -10,42 +10,56 @@ import (
 // callback calls CUDA. Deeper entries have lost their exits.
 const deepestCall = 8
 
+// call is the entry of a call that has not returned.
+type call struct {
+	wire.Call
+	origin *tracing.Origin
+}
+
+// resultOf returns what a call returned, or zero for its entry.
+func resultOf(c *wire.Call, of *release.Callback) int64 {
+	if c.Flags&wire.CallExit == 0 || of.NoStatus {
+		return 0
+	}
+	return int64(c.Value)
+}
+
 func (d *Decoder) call(p []byte, b *tracing.Batch) {
-	c := new(call)
-	c.read(p)
-	of := d.release.Lookup(c.domain, c.id)
+	c, rawOrigin := wire.Split[wire.Call](p)
+	of := d.release.Lookup(c.Domain, c.ID)
 	if of == nil {
 		d.Lose("", 1, 0)
 		return
 	}
-	id := d.ids.widen(c.correlation)
-	if c.flags&wire.CallExit == 0 {
-		d.enter(p, c, of, id, b)
+	id := d.ids.widen(c.Correlation)
+	if c.Flags&wire.CallExit == 0 {
+		d.enter(c, rawOrigin, of, id, b)
 		return
 	}
-	t := d.threads.Get(c.thread)
+	t := d.threads.Get(c.Thread)
 	i := len(t.Open) - 1
-	for i >= 0 && (t.Open[i].correlation != c.correlation || t.Open[i].domain != c.domain) {
+	for i >= 0 && (t.Open[i].Correlation != c.Correlation || t.Open[i].Domain != c.Domain) {
 		i--
 	}
 	if i < 0 {
 		return // enter has reported it as unfinished
 	}
-	e := d.addCall(b, &t.Open[i], c.time)
+	e := d.addCall(b, &t.Open[i], int64(c.Time))
 	t.Remove(i)
-	if e.Result = c.result(of); e.Flags&tracing.Launch != 0 {
-		if e.Result != 0 || c.flags&wire.CallCaptured != 0 {
+	e.Result = resultOf(c, of)
+	if e.Flags&tracing.Launch != 0 {
+		if e.Result != 0 || c.Flags&wire.CallCaptured != 0 {
 			d.launches.end(id)
 		} else {
-			d.backlog.launched = max(d.backlog.launched, c.time)
+			d.backlog.launched = max(d.backlog.launched, int64(c.Time))
 		}
 	}
 	switch {
 	case of.Launches == tracing.Graph:
-		if e.Flags&tracing.Launch != 0 && e.Result == 0 && c.flags&wire.CallCaptured == 0 {
+		if e.Flags&tracing.Launch != 0 && e.Result == 0 && c.Flags&wire.CallCaptured == 0 {
 			d.launches.graphs++
 		}
-	case c.flags&wire.CallCaptured != 0:
+	case c.Flags&wire.CallCaptured != 0:
 		e.Flags |= tracing.Captured
 	case of.Launches == tracing.Kernel && e.Flags&tracing.Launch != 0 && e.Result == 0:
 		d.launches.expected++
@@ -53,57 +67,56 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 	}
 }
 
-func (d *Decoder) enter(p []byte, c *call, of *release.Callback, id int64, b *tracing.Batch) {
-	outside := c.flags&wire.CallOutside != 0 || !d.Opened
-	if c.flags&wire.CallLaunch != 0 {
-		d.launches.put(id, launch{start: c.time, launchState: launchState{outside: outside, work: of.Work}})
+func (d *Decoder) enter(c *wire.Call, rawOrigin []byte, of *release.Callback, id int64, b *tracing.Batch) {
+	outside := c.Flags&wire.CallOutside != 0 || !d.Opened
+	if c.Flags&wire.CallLaunch != 0 {
+		d.launches.put(id, launch{start: int64(c.Time), launchState: launchState{outside: outside, work: of.Work}})
 	}
-	if c.flags&(wire.CallLaunch|wire.CallOutside) == wire.CallOutside {
-		d.launches.noteOwnCall(id, c.time)
+	if c.Flags&(wire.CallLaunch|wire.CallOutside) == wire.CallOutside {
+		d.launches.noteOwnCall(id, int64(c.Time))
 	}
 	if outside {
 		return
 	}
 	var origin *tracing.Origin
-	if c.flags&wire.CallLaunch != 0 {
-		origin = d.launchOrigin(c, of, p[wire.CallSize:])
-		d.Launched(uint64(id), c.time, origin, of.Launches == tracing.Graph)
+	if c.Flags&wire.CallLaunch != 0 {
+		origin = d.launchOrigin(c, of, rawOrigin)
+		d.Launched(uint64(id), int64(c.Time), origin, of.Launches == tracing.Graph)
 	}
-	t := d.threads.Get(c.thread)
+	t := d.threads.Get(c.Thread)
 	if len(t.Open) == deepestCall {
-		d.addCall(b, &t.Open[0], c.time).Flags |= tracing.Unfinished
+		d.addCall(b, &t.Open[0], int64(c.Time)).Flags |= tracing.Unfinished
 		t.Remove(0)
 	}
 	t.Open = append(t.Open, call{})
 	entry := &t.Open[len(t.Open)-1]
-	entry.read(p)
-	entry.origin = origin
+	entry.Call, entry.origin = *c, origin
 }
 
 func (d *Decoder) addCall(b *tracing.Batch, entry *call, end int64) *tracing.Event {
-	e := d.Add(b, d.callbacks[entry.domain][entry.id], entry.time, end)
-	e.Correlation, e.Thread, e.Context = uint64(d.ids.widen(entry.correlation)), entry.thread, uint64(entry.value)
-	if entry.flags&wire.CallLaunch != 0 {
+	e := d.Add(b, d.callbacks[entry.Domain][entry.ID], int64(entry.Time), end)
+	e.Correlation, e.Thread, e.Context = uint64(d.ids.widen(entry.Correlation)), entry.Thread, uint64(entry.Value)
+	if entry.Flags&wire.CallLaunch != 0 {
 		e.Flags, e.Origin = tracing.Launch, entry.origin
 	}
 	return e
 }
 
 func (d *Decoder) instant(p []byte, b *tracing.Batch) {
-	var c call
-	c.read(p)
-	of := d.release.Lookup(c.domain, c.id)
+	instant, _ := wire.Split[wire.Instant](p)
+	c := &instant.Call
+	of := d.release.Lookup(c.Domain, c.ID)
 	if of == nil {
 		d.Lose("", 1, 0)
 		return
 	}
-	e := d.Add(b, d.callbacks[c.domain][c.id], c.time, c.time)
-	e.Thread, e.Context = c.thread, uint64(c.value)
-	switch object := le.Uint64(p[wire.CallSize:]); of.Neutral.Domain {
+	e := d.Add(b, d.callbacks[c.Domain][c.ID], int64(c.Time), int64(c.Time))
+	e.Thread, e.Context = c.Thread, uint64(c.Value)
+	switch of.Neutral.Domain {
 	case tracing.Graph:
-		e.Graph = object
+		e.Graph = instant.Object
 	case tracing.Module:
-		e.Bytes = le.Uint64(p[wire.CallSize+8:])
-		d.Attach(e, tracing.Field{Name: "moduleId", Value: int64(object)})
+		e.Bytes = instant.Bytes
+		d.Attach(e, tracing.Field{Name: "moduleId", Value: int64(instant.Object)})
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// counting says what a recording's counters are. Its Period is zero for those of kernels.
+// Counting says what a recording's counters are. Its Period is zero for those of kernels.
 type Counting struct {
 	counters.Set
 	Period time.Duration
@@ -32,9 +32,9 @@ type countedLaunch struct {
 }
 
 func readValues(p []byte) []float64 {
-	native := make([]float64, (len(p)-wire.ReadingSize)/8)
+	native := make([]float64, len(p)/8)
 	for i := range native {
-		native[i] = math.Float64frombits(le.Uint64(p[wire.ReadingSize+8*i:]))
+		native[i] = math.Float64frombits(le.Uint64(p[8*i:]))
 	}
 	return native
 }
@@ -50,11 +50,12 @@ func (d *Decoder) reading(p []byte, b *tracing.Batch) {
 		return
 	}
 	d.counting.begun = true
-	id := d.ids.widen(le.Uint32(p[16:]))
+	r, values := wire.Split[wire.Reading](p)
+	id := d.ids.widen(r.ID)
 	l := d.counted[id]
-	switch state := le.Uint32(p[20:]); {
+	switch state := r.State; {
 	case state == wire.ReadingBegun && len(d.counted) < maxCounted:
-		d.counted[id] = &countedLaunch{start: int64(le.Uint64(p))}
+		d.counted[id] = &countedLaunch{start: int64(r.Start)}
 		return
 	case state == wire.ReadingAmidCapture:
 		d.Notice(tracing.NoticeDetailLost,
@@ -66,21 +67,22 @@ func (d *Decoder) reading(p []byte, b *tracing.Batch) {
 	case state == wire.ReadingBegun || state == wire.ReadingLost:
 		d.loseCounters(1)
 	case l != nil:
-		native := readValues(p)
+		native := readValues(values)
 		l.values = d.counting.Values(native)
-		if i := slices.Index(d.counting.Native, release.PassDuration); i >= 0 && i < len(native) &&
-			native[i] < float64(24*time.Hour) {
+		i := slices.Index(d.counting.Native, release.PassDuration)
+		if i >= 0 && i < len(native) && native[i] < float64(24*time.Hour) {
 			l.duration = int64(max(native[i], 0))
 		}
 	}
 	if l != nil {
-		if l.over = true; l.kernel != nil {
+		l.over = true
+		if l.kernel != nil {
 			d.addCounted(id, l, b)
 		}
 	}
 }
 
-// holdForCounters takes the batch's newest event, a kernel, if its launch was counted.
+// holdForCounters takes the newest event, a counted kernel, out of the batch until its values have come.
 func (d *Decoder) holdForCounters(id int64, l *countedLaunch, b *tracing.Batch) {
 	last := len(b.Events) - 1
 	l.kernel, b.Events = new(b.Events[last]), b.Events[:last]
@@ -119,14 +121,15 @@ func (d *Decoder) finishCounted(b *tracing.Batch) {
 }
 
 func (d *Decoder) sample(p []byte, b *tracing.Batch) {
-	start, end := int64(le.Uint64(p)), int64(le.Uint64(p[8:]))
+	r, values := wire.Split[wire.Reading](p)
+	start, end := int64(r.Start), int64(r.End)
 	switch {
 	case d.counting == nil || !d.Opened:
 	case end < start || end > d.Now+int64(time.Hour): // it is on another clock
 		d.Lose(tracing.Sample, 0, 1)
 	case start <= d.Closed:
 		d.counting.begun = true
-		device, period := le.Uint32(p[16:]), max(int64(d.counting.Period), 1)
+		device, period := r.ID, max(int64(d.counting.Period), 1)
 		if last := d.sampled[device%uint32(len(d.sampled))]; last > 0 && start-last > period/2 {
 			d.Lose(tracing.Sample, uint64((start-last+period/2)/period), 0)
 			d.Notice(tracing.NoticeDropped,
@@ -134,6 +137,6 @@ func (d *Decoder) sample(p []byte, b *tracing.Batch) {
 		}
 		d.sampled[device%uint32(len(d.sampled))] = end
 		e := d.Add(b, topic{Domain: tracing.Sample, Operation: tracing.ReadCounters}, start, end)
-		e.Device, e.Flags, e.Counters = device, tracing.HasDevice, d.counting.Values(readValues(p))
+		e.Device, e.Flags, e.Counters = device, tracing.HasDevice, d.counting.Values(readValues(values))
 	}
 }

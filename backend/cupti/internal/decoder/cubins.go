@@ -3,15 +3,13 @@ package decoder
 import (
 	"errors"
 
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/backend/internal/codelines"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 )
 
-const (
-	largestCubin = 128 << 20 // as in cubins.c
-	// maxLineBytes bounds the tables of all cubins together.
-	maxLineBytes = 64 << 20
-)
+// maxLineBytes bounds the tables of all cubins together.
+const maxLineBytes = 64 << 20
 
 // cubin has lines, or else says why not.
 type cubin struct {
@@ -33,15 +31,17 @@ func (t *cubinTable) addPart(crc, size, offset uint64, part []byte) {
 	if offset == 0 {
 		t.partial, t.partialCRC = nil, crc
 	}
-	if crc != t.partialCRC || offset != uint64(len(t.partial)) || size > largestCubin {
+	if crc != t.partialCRC || offset != uint64(len(t.partial)) || size > wire.LargestCubin {
 		return
 	}
-	if t.partial = append(t.partial, part...); uint64(len(t.partial)) < size {
+	t.partial = append(t.partial, part...)
+	if uint64(len(t.partial)) < size {
 		return
 	}
 	c := readCubin(t.partial)
 	t.partial = nil
-	if t.forget(crc); t.size+c.size > maxLineBytes {
+	t.forget(crc)
+	if t.size+c.size > maxLineBytes {
 		return
 	}
 	if t.known == nil {

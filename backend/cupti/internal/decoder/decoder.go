@@ -1,8 +1,7 @@
-// Package decoder turns the spool of the CUPTI collector into events. It is pure Go, and needs no library.
+// package decoder turns the spool of the CUPTI collector into events. It is pure Go, and needs no library.
 package decoder
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +36,7 @@ type Decoder struct {
 	threads   decoding.Threads[call]
 	launches  launchTable
 	symbols   symbolTable
-	signs     signs
+	observed  [wire.ObservationCount]bool
 	ranges    map[uint64]openRange
 	backlog   backlog
 	counting  *Counting
@@ -82,7 +81,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	case wire.RecordInstant:
 		d.instant(p, b)
 	case wire.RecordDevice:
-		b.Devices = append(b.Devices, ReadDevice(p, d.Process))
+		device, _ := wire.Split[wire.Device](p)
+		b.Devices = append(b.Devices, Device(device, d.Process))
 	case wire.RecordOpen:
 		start, wall, fence := readMoment(p)
 		d.Open(start, wall)
@@ -90,17 +90,20 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	case wire.RecordTick:
 		d.tick(p, b)
 	case wire.RecordClose:
-		var fence uint32
-		if d.Closed, _, fence = readMoment(p); fence != 0 {
+		closed, _, fence := readMoment(p)
+		d.Closed = closed
+		if fence != 0 {
 			d.lastFence = d.ids.widen(fence)
 		}
 	case wire.RecordEnd:
 		d.Done = true
 	case wire.RecordLoss:
-		d.loss(le.Uint64(p), le.Uint64(p[8:]))
+		loss, _ := wire.Split[wire.Loss](p)
+		d.loss(loss.Source, loss.Count)
 	case wire.RecordFault:
-		text := string(p[4:])
-		if result := cupti.Result(le.Uint32(p)); result != cupti.Success {
+		fault, rest := wire.Split[wire.Fault](p)
+		text := string(rest)
+		if result := cupti.Result(fault.Result); result != cupti.Success {
 			text += fmt.Sprintf(" (%v)", result)
 		}
 		d.Fault(text)
@@ -111,7 +114,7 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	case wire.RecordSymbol:
 		d.symbols.note(p)
 	case wire.RecordObservation:
-		d.sign(le.Uint32(p))
+		d.observe(le.Uint32(p))
 	case wire.RecordCounters:
 		d.reading(p, b)
 	case wire.RecordSample:
@@ -120,23 +123,23 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		wire.RecordPC, wire.RecordPCTotals:
 		d.decodePCs(record, p, b)
 	default:
-		d.Note(record, p, &d.Origins)
+		d.note(record, p, &d.Origins)
 	}
 	return nil
 }
 
 func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
+	begin, text := wire.Split[wire.Begin](p)
 	var s Setup
-	if err := json.Unmarshal(p[8:], &s); err != nil {
+	if err := json.Unmarshal(text, &s); err != nil {
 		return fmt.Errorf("the recording's setup: %w", err)
 	}
-	version := le.Uint32(p)
-	view, viewErr := tables.ViewOf(version)
+	view, viewErr := tables.ViewOf(begin.Version)
 	filter, filterErr := tracing.ParseFilter(s.Filter)
 	if err := errors.Join(viewErr, filterErr); err != nil {
 		return err
 	}
-	r := release.Describe(view, version, s.Callbacks)
+	r := release.Describe(view, begin.Version, s.Callbacks)
 	selection, err := r.Resolve(filter)
 	if err != nil {
 		return err
@@ -144,15 +147,17 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 
 	d.release, d.lastFence, d.ranges = r, math.MaxInt64, map[uint64]openRange{}
 	d.pushed = rangeStacks{} // each thread sends its ranges again
-	d.Begin(b, tracing.Process{ID: le.Uint32(p[4:]), Name: s.Program, Vendor: tracing.CUDA, Version: r.Name()},
-		s.Filter, selection, s.Notices)
+	process := tracing.Process{ID: begin.Process, Name: s.Program, Vendor: tracing.CUDA, Version: r.Name()}
+	d.Begin(b, process, s.Filter, selection, s.Notices)
 	d.choose(selection)
 	d.beginPCs(s.PCs)
-	if d.counting = s.Counters; d.counting != nil {
+	d.counting = s.Counters
+	if d.counting != nil {
 		d.counted = map[int64]*countedLaunch{}
-		// See planCounters.
-		d.kinds[cupti.ActivityKindKernel] = cmp.Or(d.kinds[cupti.ActivityKindConcurrentKernel],
-			d.kinds[cupti.ActivityKindKernel])
+		// A counted kernel has a record of the serial kind, whichever kind was selected.
+		if concurrent := d.kinds[cupti.ActivityKindConcurrentKernel]; concurrent != nil {
+			d.kinds[cupti.ActivityKindKernel] = concurrent
+		}
 	}
 	return nil
 }
@@ -216,17 +221,17 @@ func (d *Decoder) tick(p []byte, b *tracing.Batch) {
 	now, oldestBuffer, _ := readMoment(p)
 	d.fence(p)
 	d.pushed.sweep()
-	d.Held = max(oldestBuffer, 0) // none is UINT64_MAX, which holds nothing
-	d.audit(now)
+	d.Held = max(oldestBuffer, 0) // it is -1 if CUPTI holds no buffer
+	d.checkBacklog(now)
 	if d.kinds[cupti.ActivityKindGraphTrace] == nil { // otherwise a graph that a kernel launched may yet report
-		d.auditUnseen()
+		d.checkUnseen()
 	}
 	d.Tick(b, now, func(hold func(int64)) {
 		hold(oldestBuffer)
 		if d.counting != nil {
 			hold(now - int64(d.counting.Period))
 		}
-		d.threads.Sweep(func(c *call) { hold(c.time) })
+		d.threads.Sweep(func(c *call) { hold(int64(c.Time)) })
 		for _, r := range d.ranges {
 			hold(r.start)
 		}
@@ -278,7 +283,8 @@ func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
 }
 
 func (d *Decoder) Finish(b *tracing.Batch) {
-	if d.Flushed = d.flushed(); !d.Conclude(b) {
+	d.Flushed = d.flushed()
+	if !d.Conclude(b) {
 		return
 	}
 	d.finishCounted(b)
@@ -289,14 +295,14 @@ func (d *Decoder) Finish(b *tracing.Batch) {
 	d.addUnfinished(b, d.Closed)
 	if missing := d.missingKernels(d.launches.expected); missing > 0 {
 		d.Lose(tracing.Kernel, 0, missing)
-		if d.Done && !d.signs[wire.SawOverlap] {
+		if d.Done && !d.observed[wire.SawOverlap] {
 			d.Notice(tracing.NoticeUntimed, "CUPTI never reported some kernels: "+takenOver+".")
 		}
 	}
-	d.auditGraphs()
-	d.auditUnseen()
-	if v := d.release.Version; d.Origins.Local && d.Stats().Lost.Untimed > 0 &&
-		v >= tables.Version13 && v < tables.Version132 {
+	d.checkGraphs()
+	d.checkUnseen()
+	slowsDown := d.release.Version >= tables.Version13 && d.release.Version < tables.Version132
+	if slowsDown && d.Origins.Local && d.Stats().Lost.Untimed > 0 {
 		d.Notice(tracing.NoticeUntimed,
 			"If the untimed work is still running, let it finish before the next recording starts: "+
 				"otherwise this CUPTI flushes ever more slowly in long recordings.")

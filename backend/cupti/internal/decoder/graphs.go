@@ -11,10 +11,10 @@ import (
 
 const (
 	maxNodes = 1 << 19
-	// A graph's work can report after it is destroyed, so its nodes stay until
-	// this many of later ones' have joined them.
+	// A graph's work can report after the graph is destroyed, so the last this many
+	// nodes of destroyed graphs are kept.
 	maxDestroyedNodes = 1 << 16
-	// So can a replay's after an update.
+	// A replay's work can also report after its nodes were updated, so each keeps this many versions.
 	maxVersions = 8
 )
 
@@ -23,7 +23,7 @@ type contents struct {
 	capture *tracing.Origin
 	// symbol is its kernel's, if the collector told it. CUPTI's records can have another.
 	symbol string
-	// changes is the table's count when symbol was told.
+	// changes is what graphTable.changes was when the collector told the symbol.
 	changes uint32
 }
 
@@ -37,7 +37,8 @@ type node struct {
 }
 
 // kernelName corrects the name in a node's record, unless another kernel may have been put into
-// the node. Before its first record any change may have done that. Later, the name shows it.
+// the node. Before the node's first record, any change to any node may have done that. After it,
+// a different name in a record shows that it was done.
 func (t *graphTable) kernelName(id uint64, time int64, recorded string) string {
 	n := t.at(id, time)
 	if n == nil || n.symbol == "" || n.recorded == "" && n.changes != t.changes {
@@ -138,29 +139,31 @@ func (t *graphTable) destroy(graph uint32) {
 	}
 }
 
-// history is what outlasts a recording: a graph is replayed long after its capture.
+// History is what outlasts a recording: a graph is replayed long after its capture.
 type History struct {
 	pushed rangeStacks
 	graphs graphTable
-	// failure is why an earlier history was given up, if one was.
+	// Failure is why an earlier history was given up, if one was.
 	Failure string
 }
 
 // note takes a record of one of the lasting types, and ignores any other.
-func (h *History) Note(record uint16, p []byte, origins *decoding.Origins) {
+func (h *History) note(record uint16, p []byte, origins *decoding.Origins) {
 	switch {
 	case record == wire.RecordOpenRanges && len(p) >= wire.OpenRangesSize:
-		h.pushed.replace(le.Uint32(p), le.Uint32(p[4:]), p[wire.OpenRangesSize:])
+		open, rest := wire.Split[wire.OpenRanges](p)
+		h.pushed.replace(open.Thread, open.Count, rest)
 	case record == wire.RecordNodeName && len(p) >= 8:
 		id := le.Uint64(p)
 		h.graphs.make(id, contents{h.graphs.capture(id, 0), h.pushed.texts.Intern(p[8:]), h.graphs.changes})
 	case record == wire.RecordNodeName:
 		h.graphs.changes++
 	case record == wire.RecordNode && len(p) >= wire.NodeSize:
-		time, id, original := int64(le.Uint64(p)), le.Uint64(p[8:]), le.Uint64(p[16:])
-		switch g := &h.graphs; cupti.ResourceCallbackID(le.Uint32(p[28:])) {
+		n, rawOrigin := wire.Split[wire.Node](p)
+		time, id, original := int64(n.Time), n.ID, n.Original
+		switch g := &h.graphs; cupti.ResourceCallbackID(n.What) {
 		case cupti.ResourceCallbackGraphNodeCreated:
-			g.make(id, contents{capture: origins.Code(p[wire.NodeSize:], h.pushed.of(le.Uint32(p[24:])))})
+			g.make(id, contents{capture: origins.Code(rawOrigin, h.pushed.of(n.Thread))})
 		case cupti.ResourceCallbackGraphNodeCloned: // it follows the clone's creation
 			g.make(id, g.contentsAt(original, time))
 		case cupti.ResourceCallbackGraphNodeUpdated: // here the original is the one that changes

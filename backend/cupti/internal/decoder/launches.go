@@ -71,8 +71,8 @@ func (t *launchTable) hasOwnCall(id int64) bool {
 	return l.hasOwnCall && l.id == uint32(id)
 }
 
-// missing counts, of some launched kernels, those that have no record and that no count of
-// dropped records can explain, so that none is counted twice.
+// missing returns how many of some launched kernels have no record. It leaves out as many as
+// may be among the dropped records, so that none is counted twice.
 func (t *launchTable) missing(of, droppedKernels uint64) uint64 {
 	return of - min(of, t.reported+droppedKernels+t.vendorDropped)
 }

@@ -25,7 +25,7 @@ type listenerSet struct {
 
 type listener struct {
 	calls tracing.Selection
-	// work has the domains of GPU work whose launches it hears of.
+	// work has the domains of GPU work whose launches it is told of.
 	work   map[tracing.Domain]bool
 	onCall func(tracing.Call)
 }
@@ -47,33 +47,31 @@ func (l *Listeners) Reset() {
 	l.ids = unwrapper{}
 }
 
-// Hear takes a struct call, and the name of its kernel or marker.
-func (l *Listeners) Hear(raw []byte, text string) {
+// Notify passes a call, with the name of its kernel or marker, to the listeners that select it.
+func (l *Listeners) Notify(c *wire.Call, text string) {
 	set := l.current.Load()
 	if set == nil {
 		return
 	}
-	var c call
-	c.read(raw)
-	of := set.release.Lookup(c.domain, c.id)
+	of := set.release.Lookup(c.Domain, c.ID)
 	if of == nil {
 		return
 	}
-	heard := tracing.Call{Phase: of.Phase, Name: text, Time: c.time, Thread: c.thread, Result: c.result(of)}
+	call := tracing.Call{Phase: of.Phase, Name: text, Time: int64(c.Time), Thread: c.Thread, Result: resultOf(c, of)}
 	if of.Phase == "" {
-		heard.Phase = tracing.Enter
-		if c.flags&wire.CallExit != 0 {
-			heard.Phase = tracing.Exit
+		call.Phase = tracing.Enter
+		if c.Flags&wire.CallExit != 0 {
+			call.Phase = tracing.Exit
 		}
 		l.mu.Lock()
-		heard.Correlation = uint64(l.ids.widen(c.correlation))
+		call.Correlation = uint64(l.ids.widen(c.Correlation))
 		l.mu.Unlock()
 	}
 	for _, one := range set.listeners {
 		name, selected := of.SelectedBy(one.calls, false)
-		if selected || c.flags&wire.CallLaunch != 0 && of.LaunchesAny(one.work) {
-			heard.Domain, heard.Operation = name.Domain, name.Operation
-			one.onCall(heard)
+		if selected || c.Flags&wire.CallLaunch != 0 && of.LaunchesAny(one.work) {
+			call.Domain, call.Operation = name.Domain, name.Operation
+			one.onCall(call)
 		}
 	}
 }

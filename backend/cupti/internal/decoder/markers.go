@@ -17,10 +17,10 @@ type openRange struct {
 }
 
 func (d *Decoder) marker(p []byte, b *tracing.Batch) {
-	time, id, thread := int64(le.Uint64(p)), le.Uint64(p[8:]), le.Uint32(p[16:])
-	part, early := p[20], p[21] != 0
-	texts := p[wire.MarkerSize:]
-	domainSize := min(int(le.Uint16(p[22:])), len(texts))
+	m, texts := wire.Split[wire.Marker](p)
+	time, id, thread := int64(m.Time), m.ID, m.Thread
+	part, early := m.Part, m.Early != 0
+	domainSize := min(int(m.DomainSize), len(texts))
 	domain, name := texts[:domainSize], texts[domainSize:]
 
 	switch {
@@ -53,7 +53,7 @@ func (d *Decoder) marker(p []byte, b *tracing.Batch) {
 	}
 }
 
-// endRange passes over a range that began before the recording.
+// endRange ignores a range that began before the recording.
 func (d *Decoder) endRange(id uint64, end int64, b *tracing.Batch) {
 	if r, open := d.ranges[id]; open {
 		delete(d.ranges, id)

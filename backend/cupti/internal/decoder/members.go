@@ -13,7 +13,7 @@ import (
 type member = decoding.Member
 
 // kindDecoder reads one kind's records. The generated layout says where the
-// members are, and their names, which CUPTI uses consistently, what they mean.
+// members are. Their names, which CUPTI uses consistently, say what they mean.
 type kindDecoder struct {
 	*release.Kind
 	read []abi.Field

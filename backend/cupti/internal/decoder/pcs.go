@@ -16,8 +16,8 @@ const maxSampledContexts = 1024
 type sampledContext struct {
 	device  uint32
 	reasons map[uint32]release.StallReason
-	// promised is the number of samples in the program's kernels, by CUPTI's totals.
-	promised, delivered uint64
+	// expected is the number of samples in the program's kernels, by CUPTI's totals.
+	expected, delivered uint64
 	foreign             uint64
 }
 
@@ -56,12 +56,15 @@ func (d *Decoder) decodePCs(record uint16, p []byte, b *tracing.Batch) {
 	case wire.RecordPCContext:
 		s.addContext(p)
 	case wire.RecordCubin:
-		s.cubins.addPart(le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]), p[wire.CubinPartSize:])
+		part, data := wire.Split[wire.CubinPart](p)
+		s.cubins.addPart(part.CRC, part.Size, part.Offset, data)
 	case wire.RecordCubinGone:
 		s.cubins.forget(le.Uint64(p))
 	case wire.RecordPCFunction:
-		s.crc, s.time, s.context = le.Uint64(p), min(max(int64(le.Uint64(p[8:])), d.Now), d.Closed), le.Uint32(p[16:])
-		s.function = s.names.Intern(p[wire.PCFunctionSize:])
+		f, name := wire.Split[wire.PCFunction](p)
+		s.crc, s.context = f.CRC, f.Context
+		s.time = min(max(int64(f.Time), d.Now), d.Closed)
+		s.function = s.names.Intern(name)
 	case wire.RecordPC:
 		d.pc(p, b)
 	case wire.RecordPCTotals:
@@ -74,12 +77,14 @@ func (s *pcDecoder) addContext(p []byte) {
 	if len(s.contexts) == maxSampledContexts {
 		return
 	}
-	c := &sampledContext{device: le.Uint32(p[4:]), reasons: map[uint32]release.StallReason{}}
-	s.contexts[le.Uint32(p)] = c
-	for p = p[wire.PCContextSize:]; len(p) >= wire.StallReasonSize &&
-		len(c.reasons) < mostReasons; p = p[wire.StallReasonSize:] {
-		if reason, ok := release.StallNamed(decoding.CString(p[4:wire.StallReasonSize])); ok {
-			c.reasons[le.Uint32(p)] = reason
+	head, rest := wire.Split[wire.PCContext](p)
+	c := &sampledContext{device: head.Device, reasons: map[uint32]release.StallReason{}}
+	s.contexts[head.Context] = c
+	for len(rest) >= wire.StallReasonSize && len(c.reasons) < mostReasons {
+		var native *wire.StallReason
+		native, rest = wire.Split[wire.StallReason](rest)
+		if reason, ok := release.StallNamed(decoding.CString(native.Name[:])); ok {
+			c.reasons[native.Index] = reason
 		}
 	}
 }
@@ -92,9 +97,12 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 		return
 	}
 	var sampled, notIssued []tracing.CounterValue
-	for pairs := p[wire.PCSize:]; len(pairs) >= 8; pairs = pairs[8:] {
-		reason, known := c.reasons[le.Uint32(pairs)]
-		switch n := le.Uint32(pairs[4:]); {
+	pc, rest := wire.Split[wire.PC](p)
+	for len(rest) >= wire.StallSize {
+		var stall *wire.Stall
+		stall, rest = wire.Split[wire.Stall](rest)
+		reason, known := c.reasons[stall.Reason]
+		switch n := stall.Samples; {
 		case !known || n == 0:
 		case reason.NotIssued:
 			notIssued = append(notIssued, tracing.CounterValue{Name: reason.Name, Value: float64(n)})
@@ -103,8 +111,7 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 			c.delivered += uint64(n)
 		}
 	}
-	offset := le.Uint64(p)
-	place := s.cubins.locate(s.crc, s.function, offset)
+	place := s.cubins.locate(s.crc, s.function, pc.Offset)
 	if place.NoLine == stalls.NoCodeObject {
 		d.Notice(tracing.NoticeDetailLost, "Some PC samples are in modules that are not known. "+
 			"If a module took the place of one that an earlier recording sampled, "+
@@ -115,10 +122,10 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 			return
 		}
 		e := d.Add(b, topic{Domain: tracing.PCSample, Operation: operation}, s.time, s.time)
-		e.Name, e.Address, e.Counters = s.function, offset, counts
+		e.Name, e.Address, e.Counters = s.function, pc.Offset, counts
 		e.Device, e.Context, e.Flags = c.device, uint64(s.context), tracing.HasDevice
-		if id := le.Uint32(p[8:]); id != 0 && s.serialized {
-			e.Correlation = uint64(d.ids.widen(id))
+		if pc.Correlation != 0 && s.serialized {
+			e.Correlation = uint64(d.ids.widen(pc.Correlation))
 			e.Origin = d.OriginOf(e.Correlation)
 		}
 		if place.NoLine != "" {
@@ -133,38 +140,38 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 }
 
 func (d *Decoder) pcTotals(p []byte) {
-	total, dropped, foreign, context, flags := le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]),
-		le.Uint32(p[24:]), le.Uint32(p[28:])
-	if flags&wire.PCsSkipped != 0 {
+	t, _ := wire.Split[wire.PCTotals](p)
+	if t.Flags&wire.PCsSkipped != 0 {
 		d.Fault("a context had no PC samples while another was on its GPU, which samples one at a time")
 	}
-	c := d.pcs.contexts[context]
+	c := d.pcs.contexts[t.Context]
 	if c == nil {
 		return
 	}
-	c.promised += total - min(total, dropped+foreign)
-	c.foreign += foreign
-	if d.Lose(tracing.PCSample, dropped, 0); dropped > 0 {
+	c.expected += t.Total - min(t.Total, t.Dropped+t.Foreign)
+	c.foreign += t.Foreign
+	d.Lose(tracing.PCSample, t.Dropped, 0)
+	if t.Dropped > 0 {
 		d.Notice(tracing.NoticeDropped,
 			"The GPU dropped PC samples, each of which counts as a dropped event: use a longer period.")
 	}
-	if flags&wire.PCsOverflowed != 0 {
+	if t.Flags&wire.PCsOverflowed != 0 {
 		d.Fault("the GPU's buffer of PC samples overflowed: use a longer period, or a larger buffer")
 	}
-	if flags&wire.PCsLast == 0 {
+	if t.Flags&wire.PCsLast == 0 {
 		return
 	}
-	delete(d.pcs.contexts, context)
-	if c.foreign > c.promised {
+	delete(d.pcs.contexts, t.Context)
+	if c.foreign > c.expected {
 		d.Notice(tracing.NoticeNotRecorded,
 			fmt.Sprintf("CUPTI places %d of a context's PC samples outside the program's kernels, "+
 				"and tells no more of them.", c.foreign))
 	}
-	if d.pcs.everyReason && c.delivered < c.promised {
-		d.Lose(tracing.PCSample, c.promised-c.delivered, 0)
+	if d.pcs.everyReason && c.delivered < c.expected {
+		d.Lose(tracing.PCSample, c.expected-c.delivered, 0)
 		d.Notice(tracing.NoticeDropped,
 			fmt.Sprintf("CUPTI counted %d PC samples in a context's kernels, but reported only %d.",
-				c.promised, c.delivered))
+				c.expected, c.delivered))
 	}
 }
 

@@ -3,8 +3,12 @@ package decoder
 import (
 	"fmt"
 
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 )
+
+// stringSlots is the number of strings that the decoder must remember.
+const stringSlots = 1 + wire.PlanStrings*wire.StringSlots
 
 // stringTable holds the text of the slots that records name in place of
 // pointers. Slot zero is the null pointer.

@@ -7,7 +7,7 @@ type symbol struct {
 	text string
 }
 
-// symbolTable holds the kernels' names that their launches gave. They win over the names
+// symbolTable holds the kernels' names that their launches gave. They take the place of the names
 // in CUPTI's records, which can be those of a module that has been unloaded.
 type symbolTable struct {
 	// Each slot has its last two symbols, as two threads can fill it at once.
@@ -24,7 +24,8 @@ func (t *symbolTable) note(p []byte) {
 	if t.slots == nil {
 		t.slots, t.launches = new([wire.SymbolSlots][2]symbol), new([launchSlots]namedLaunch)
 	}
-	hash, correlation, text := le.Uint64(p), le.Uint32(p[8:]), p[wire.SymbolSize:]
+	head, text := wire.Split[wire.Symbol](p)
+	hash, correlation := head.Hash, head.Correlation
 	slot := &t.slots[hash%wire.SymbolSlots]
 	if slot[0].hash != hash {
 		slot[0], slot[1] = slot[1], slot[0]

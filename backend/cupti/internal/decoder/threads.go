@@ -8,22 +8,26 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-func (d *Decoder) launchOrigin(c *call, of *release.Callback, raw []byte) *tracing.Origin {
-	return d.LaunchOrigin(decoding.Launch{Thread: c.thread, Time: c.time, Work: of.Launches, Raw: raw}, d.pushed.of)
+func (d *Decoder) launchOrigin(c *wire.Call, of *release.Callback, raw []byte) *tracing.Origin {
+	launch := decoding.Launch{Thread: c.Thread, Time: int64(c.Time), Work: of.Launches, Raw: raw}
+	return d.LaunchOrigin(launch, d.pushed.of)
 }
 
 // node notes a change to a graph. A node that is captured in a backward pass has the
 // regions of the thread that waits for the pass, as its launch does.
 func (d *Decoder) node(p []byte) {
-	d.Note(wire.RecordNode, p, &d.Origins)
-	if len(p) < wire.NodeSize || cupti.ResourceCallbackID(le.Uint32(p[28:])) != cupti.ResourceCallbackGraphNodeCreated {
+	d.note(wire.RecordNode, p, &d.Origins)
+	if len(p) < wire.NodeSize {
 		return
 	}
-	id, thread := le.Uint64(p[8:]), le.Uint32(p[24:])
-	if len(d.threads.Get(thread).Open) == 0 {
+	n, _ := wire.Split[wire.Node](p)
+	if cupti.ResourceCallbackID(n.What) != cupti.ResourceCallbackGraphNodeCreated {
+		return
+	}
+	if len(d.threads.Get(n.Thread).Open) == 0 {
 		return // no launch made it
 	}
-	if capture, ok := d.BackwardCapture(thread); ok {
-		d.graphs.make(id, contents{capture: capture})
+	if capture, ok := d.BackwardCapture(n.Thread); ok {
+		d.graphs.make(n.ID, contents{capture: capture})
 	}
 }

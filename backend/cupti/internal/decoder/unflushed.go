@@ -13,30 +13,30 @@ import (
 
 const takenOver = "another profiler may have taken it over, as torch.profiler does"
 
-// backlog follows what CUPTI has yet to hand over, which dies with the process.
+// backlog follows what CUPTI has yet to hand over, which is lost if the process ends.
 type backlog struct {
 	// launched is when the last launch returned, and emptied the time of the last
 	// tick at which CUPTI held nothing.
 	launched, emptied int64
-	// By dueFrom, due kernels had been launched.
+	// due is how many kernels had been launched at the last tick, and dueFrom when the last launch had returned.
 	due     uint64
 	dueFrom int64
 }
 
-// audit notices kernels that are neither reported nor held.
-func (d *Decoder) audit(now int64) {
+// checkBacklog notices kernels that CUPTI has not reported although it holds no buffer.
+func (d *Decoder) checkBacklog(now int64) {
 	q := &d.backlog
 	if d.Held == 0 {
 		q.emptied = max(q.emptied, now)
-		if now > q.dueFrom && d.takesKernels() && !d.signs[wire.SawOverlap] && d.missingKernels(q.due) > 0 {
+		if now > q.dueFrom && d.takesKernels() && !d.observed[wire.SawOverlap] && d.missingKernels(q.due) > 0 {
 			d.Fault("CUPTI stopped reporting kernels: " + takenOver)
 		}
 	}
 	q.due, q.dueFrom = d.launches.expected, q.launched
 }
 
-// auditGraphs notices replays without a record, once the recording is over.
-func (d *Decoder) auditGraphs() {
+// checkGraphs notices replays without a record, once the recording is over.
+func (d *Decoder) checkGraphs() {
 	t, whole := &d.launches, d.kinds[cupti.ActivityKindGraphTrace] != nil
 	switch {
 	case !d.Done || d.Stats().Lost.Dropped > 0:
@@ -45,7 +45,7 @@ func (d *Decoder) auditGraphs() {
 		d.Notice(tracing.NoticeUntimed,
 			"Some replays of graphs were not timed: cuda.graph_trace needs a graph to be made during "+
 				"the recording.")
-	case d.signs[wire.SawUnreportedGraphs] && !d.signs[wire.SawOverlap] && t.graphs > 0 && t.graphWork == 0 &&
+	case d.observed[wire.SawUnreportedGraphs] && !d.observed[wire.SawOverlap] && t.graphs > 0 && t.graphWork == 0 &&
 		d.kinds[cupti.ActivityKindConcurrentKernel] != nil:
 		d.Fault("graphs were launched, but none of their work was reported")
 	}
@@ -58,20 +58,20 @@ func (d *Decoder) missingKernels(of uint64) uint64 {
 // flushed reports whether nothing is missing from a spool that has no end.
 func (d *Decoder) flushed() bool {
 	inLaunch := false
-	d.threads.Sweep(func(c *call) { inLaunch = inLaunch || c.flags&wire.CallLaunch != 0 })
+	d.threads.Sweep(func(c *call) { inLaunch = inLaunch || c.Flags&wire.CallLaunch != 0 })
 	// Nothing in the spool announces the records of other kinds.
 	unannounced := slices.ContainsFunc(d.kinds[:], func(k *kindDecoder) bool {
 		return k != nil && !k.Launched && !k.Unlaunched && k.Domain != tracing.Marker
 	})
-	unannounced = unannounced || d.signs[wire.SawMigrations]
+	unannounced = unannounced || d.observed[wire.SawMigrations]
 	unannounced = unannounced || d.counting != nil && d.counting.Period > 0
 	// Only the first marker that is lost is told at once.
 	unannounced = unannounced || d.Stats().Domains[tracing.Marker].Dropped > 0
 	return d.backlog.launched <= d.backlog.emptied && !inLaunch && !unannounced
 }
 
-// countUnflushed counts the launches, other than of single kernels, whose work died
-// with the process. Earlier ones without work, such as empty copies, had none.
+// countUnflushed counts the launches, other than of single kernels, whose records were lost
+// as the process ended. An earlier launch without a record, such as an empty copy, had no work.
 func (d *Decoder) countUnflushed() {
 	if d.Held > 0 && d.Now-d.Held > int64(time.Second) {
 		d.Notice(tracing.NoticeIncomplete,

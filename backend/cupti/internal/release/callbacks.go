@@ -10,22 +10,22 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// callback is one of CUPTI's callback ids in gpuprof's terms.
+// Callback is one of CUPTI's callback ids in gpuprof's terms.
 type Callback struct {
 	Native capture.Topic
-	// neutral is empty if there is no such name. With callbackOnly, the neutral
+	// Neutral is empty if the callback has no neutral name. With callbackOnly, the neutral
 	// domain's buffered events come from activity records instead.
 	Neutral      capture.Topic
 	callbackOnly bool
 	// alias is the activity kind that covers the same calls.
 	alias tracing.Domain
-	// function is an API call's whole name, with its version.
+	// Function is an API call's whole name, with its version.
 	Function string
 
-	// launches is the kind of work that an API call hands to the GPU, if any.
-	// Graph stands for all three.
+	// Launches is the kind of work that an API call hands to the GPU, if any.
+	// A graph can have kernels, copies and memsets.
 	Launches tracing.Domain
-	Work     uint8 // the same, as a work* constant
+	Work     uint8 // the same, as WorkKernel or one of its siblings
 	// phase is empty for API calls, which have an entry and an exit.
 	Phase           tracing.Phase
 	PerThreadStream bool // its null stream is the calling thread's own
@@ -42,9 +42,10 @@ var servedByCallbacks = map[string]cupti.CallbackDomain{
 // The patterns also cover functions that later releases may add.
 var (
 	versionSuffix = regexp.MustCompile(`(_v\d+|_ptsz|_ptds)+$`)
-	launchName    = regexp.MustCompile(`^_*cu(?:da|64)?(?:(Launch(?:$|Grid|Kernel|CooperativeKernel))|(Memcpy)|(Memset)|(GraphLaunch))`)
-	launchGroups  = []tracing.Domain{1: tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Graph}
-	noStatusName  = regexp.MustCompile(`^cuda(GetErrorString|GetErrorName|CreateChannelDesc)$`)
+	launchName    = regexp.MustCompile(
+		`^_*cu(?:da|64)?(?:(Launch(?:$|Grid|Kernel|CooperativeKernel))|(Memcpy)|(Memset)|(GraphLaunch))`)
+	launchGroups = []tracing.Domain{1: tracing.Kernel, tracing.Copy, tracing.Memset, tracing.Graph}
+	noStatusName = regexp.MustCompile(`^cuda(GetErrorString|GetErrorName|CreateChannelDesc)$`)
 )
 
 var resourceTopics = map[tracing.Operation]capture.Topic{
@@ -104,10 +105,8 @@ func newCallback(domain cupti.CallbackDomain, nativeDomain tracing.Domain, name 
 	return c
 }
 
-func newAPICallback(nativeDomain, neutral tracing.Domain, name string) Callback {
-	perThreadStream := strings.Contains(name, "_ptsz")
-	function := name
-	name = versionSuffix.ReplaceAllString(name, "")
+func newAPICallback(nativeDomain, neutral tracing.Domain, function string) Callback {
+	name := versionSuffix.ReplaceAllString(function, "")
 	c := Callback{
 		Function: function,
 		Native:   capture.Topic{Domain: nativeDomain, Operation: tracing.Operation(name)},
@@ -115,7 +114,7 @@ func newAPICallback(nativeDomain, neutral tracing.Domain, name string) Callback 
 		alias:    Native(string(neutral)),
 		NoStatus: noStatusName.MatchString(name),
 
-		PerThreadStream: perThreadStream,
+		PerThreadStream: strings.Contains(function, "_ptsz"),
 	}
 	for group, text := range launchName.FindStringSubmatch(name) {
 		if text != "" {
@@ -146,7 +145,7 @@ func newMarkerCallback(nativeDomain tracing.Domain, name string) Callback {
 	return c
 }
 
-// selectedBy returns the name under which s selects the callback: the neutral
+// SelectedBy returns the name under which s selects the callback: the neutral
 // one where that is selected too, and always for an API call.
 func (c *Callback) SelectedBy(s tracing.Selection, buffered bool) (capture.Topic, bool) {
 	switch {
@@ -158,7 +157,7 @@ func (c *Callback) SelectedBy(s tracing.Selection, buffered bool) (capture.Topic
 	return c.Native, c.Native.In(s)
 }
 
-// launchesAny reports whether the call can launch work of one of the domains.
+// LaunchesAny reports whether the call can launch work of one of the domains.
 func (c *Callback) LaunchesAny(work map[tracing.Domain]bool) bool {
 	if c.Launches == tracing.Graph {
 		return len(work) > 0
@@ -166,7 +165,7 @@ func (c *Callback) LaunchesAny(work map[tracing.Domain]bool) bool {
 	return work[c.Launches]
 }
 
-// lookup returns nil for an id that the release does not have.
+// Lookup returns nil for an id that the release does not have.
 func (r *Release) Lookup(domain uint8, id uint16) *Callback {
 	if domain >= wire.PlanDomains || int(id) >= len(r.Callbacks[domain]) ||
 		r.Callbacks[domain][id].Native.Domain == "" {

@@ -1,4 +1,4 @@
-// Package release describes a release of CUPTI in gpuprof's terms: its activity kinds,
+// package release describes a release of CUPTI in gpuprof's terms: its activity kinds,
 // its callbacks and the domains that they serve.
 package release
 
@@ -16,7 +16,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// release is everything that depends on which libcupti a process has loaded.
+// Release is everything that depends on which libcupti a process has loaded.
 type Release struct {
 	View      abi.View
 	Version   uint32
@@ -27,7 +27,7 @@ type Release struct {
 	catalogue func() []tracing.DomainInfo
 }
 
-// extraCallback is an API function that the library has and the tables lack.
+// ExtraCallback is an API function that the library has and the tables lack.
 type ExtraCallback struct {
 	Domain cupti.CallbackDomain
 	ID     uint32
@@ -37,6 +37,7 @@ type ExtraCallback struct {
 // known holds the releases that the tables describe exactly, by version.
 var known sync.Map
 
+// Describe returns the release of a library that reports version and has the extra functions.
 func Describe(view abi.View, version uint32, extra []ExtraCallback) *Release {
 	if !view.Exact || len(extra) > 0 {
 		return newRelease(view, version, extra)
@@ -61,10 +62,13 @@ func newRelease(view abi.View, version uint32, extra []ExtraCallback) *Release {
 	return r
 }
 
+// Name names the release for the user.
 func (r *Release) Name() string { return tables.NameOf(r.Version) }
 
+// Native returns the native domain of a kind or a callback domain.
 func Native(name string) tracing.Domain { return tracing.Domain(string(tracing.CUDA) + "." + name) }
 
+// Domains lists what a filter can select.
 func (r *Release) Domains() []tracing.DomainInfo {
 	catalogue := decoding.Catalogue{}
 	add := catalogue.Add
@@ -105,6 +109,7 @@ func (r *Release) LaunchedWork(s tracing.Selection) map[tracing.Domain]bool {
 	return work
 }
 
+// Resolve applies a filter to the release's domains.
 func (r *Release) Resolve(f tracing.Filter) (tracing.Selection, error) {
 	s, err := f.Resolve(tracing.CUDA, r.catalogue())
 	if err != nil {
