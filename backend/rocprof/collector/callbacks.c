@@ -30,8 +30,8 @@ static struct part sized(const void *payload) {
 
 static bool record(uint16_t epoch, uint32_t spare, struct roc_call *call, const void *payload, struct part rest) {
 	struct part copied = payload ? sized(payload) : (struct part){0};
-	call->flags |= copied.size ? ROC_HAS_PAYLOAD : 0;
-	if (PUT(epoch, ROC_CALL, spare, {call, sizeof *call}, copied, rest))
+	call->flags |= copied.size ? ROC_CALL_HAS_PAYLOAD : 0;
+	if (PUT(epoch, ROC_RECORD_CALL, spare, {call, sizeof *call}, copied, rest))
 		return true;
 	lose(epoch, call->kind);
 	return false;
@@ -64,7 +64,7 @@ bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch) {
 static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *payload) {
 	bool one_block = DISPATCH(uint32_t, grid_size_x) <= DISPATCH(uint32_t, workgroup_size_x);
 	if (one_block && is_seed_kernel(kernel))
-		PUT(epoch, ROC_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
+		PUT(epoch, ROC_RECORD_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
 }
 
 static void begin_dispatch(uint16_t epoch, const struct roc_call *call, const void *payload) {
@@ -75,8 +75,8 @@ static void begin_dispatch(uint16_t epoch, const struct roc_call *call, const vo
 	self.dispatch = token(epoch, dispatch);
 	if (c->sampling_pcs) {
 		// A sample has the id of the innermost traced call, which may not be the launch.
-		uint64_t ids[] = {dispatch, kernel, call->correlation, call->thread};
-		PUT(epoch, ROC_DISPATCH, SPARE_CALL, {ids, sizeof ids});
+		struct roc_dispatch head = {dispatch, kernel, call->correlation, call->thread};
+		PUT(epoch, ROC_RECORD_DISPATCH, SPARE_CALL, {&head, sizeof head});
 	}
 }
 
@@ -87,8 +87,8 @@ static uint64_t begin_work(uint32_t state, struct roc_call *call, const void *pa
 	call->correlation = gpuprof_rocprof_launch_of(call->correlation);
 	if (!gpuprof_rocprof_records_work(state))
 		return 0;
-	uint64_t enqueued[] = {kind, call->correlation, self.launch ? 0 : call->time};
-	if (!PUT(epoch, ROC_ENQUEUED, SPARE_CALL, {enqueued, sizeof enqueued})) {
+	struct roc_enqueued enqueued = {kind, call->correlation, self.launch ? 0 : call->time};
+	if (!PUT(epoch, ROC_RECORD_ENQUEUED, SPARE_CALL, {&enqueued, sizeof enqueued})) {
 		lose(epoch, kind);
 		return 0;
 	}
@@ -107,13 +107,13 @@ static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const v
 	if (kernel && c->serializes)
 		c->in_flight += begins - ends;
 	if (begins) {
-		*user = todo & ROC_RECORD ? begin_work(state, call, payload) : 0;
+		*user = todo & ROC_DO_RECORD ? begin_work(state, call, payload) : 0;
 	} else if (ends && is_current(*user, state)) {
 		call->correlation = value_of(*user);
 		record(epoch_of(state), SPARE_CALL, call, payload, (struct part){0});
 		pending(epoch_of(state))[kernel ? PENDING_KERNELS : PENDING_COPIES]--;
 	}
-	if (todo & ROC_NOTIFY && phase_of(state) == RECORDING)
+	if (todo & ROC_DO_NOTIFY && phase_of(state) == RECORDING)
 		notify(call, NULL);
 }
 
@@ -121,12 +121,12 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	uint16_t epoch = epoch_of(state);
 	uint64_t entry = 0;
 	bool recording = phase_of(state) == RECORDING;
-	bool notified = todo & ROC_NOTIFY && recording && notify(call, text);
+	bool notified = todo & ROC_DO_NOTIFY && recording && notify(call, text);
 	if (notified) {
 		entry |= ENTRY_NOTIFIED;
 		call->time = c->spool.now();
 	}
-	if (todo & ROC_LAUNCH && !self.launch) {
+	if (todo & ROC_DO_LAUNCH && !self.launch) {
 		// A stop changes the state and then reads the count. This does the reverse, so one sees the other.
 		pending(epoch)[PENDING_LAUNCHES]++;
 		recording = recording && c->state == state;
@@ -134,16 +134,16 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 			pending(epoch)[PENDING_LAUNCHES]--;
 		self.launch = call->correlation;
 		self.token = recording ? token(epoch, 0) : 0;
-		call->flags |= ROC_IS_LAUNCH;
+		call->flags |= ROC_CALL_IS_LAUNCH;
 		entry |= recording ? ENTRY_COUNTED : 0;
 	}
 	char buffer[GPUPROF_ORIGIN_MAX];
 	struct part origin = {buffer, 0};
 	if (entry & ENTRY_COUNTED) {
-		name_thread(&c->spool, state, ROC_THREAD, call->thread, &self.named, buffer);
+		name_thread(&c->spool, state, ROC_RECORD_THREAD, call->thread, &self.named, buffer);
 		origin.size = c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0;
 	}
-	bool recorded = todo & ROC_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin);
+	bool recorded = todo & ROC_DO_RECORD && recording && record(epoch, SPARE_CALL, call, NULL, origin);
 	if (recorded)
 		entry |= ENTRY_RECORDED;
 	return token(epoch, entry);
@@ -153,19 +153,19 @@ static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call
                    const char *text) {
 	// A result follows the arguments, whose size depends on how the SDK was built.
 	uint8_t from_end = c->layout.result[call->kind];
-	if (todo & ROC_ARGUMENT)
+	if (todo & ROC_DO_ARGUMENT)
 		call->value = ((const uint64_t *)payload)[1];
 	else if (from_end && payload)
 		memcpy(&call->value, (const char *)payload + *(const uint64_t *)payload - from_end, sizeof call->value);
 	// An exit with a text can be large, so it must not take the last of the ring.
 	if (entry & ENTRY_RECORDED)
-		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_PAYLOAD ? payload : NULL,
+		record(epoch_of(state), text ? SPARE_CALL / 2 : SPARE_NONE, call, todo & ROC_DO_PAYLOAD ? payload : NULL,
 		       text_part(text));
 	if (entry & ENTRY_COUNTED)
 		pending(epoch_of(state))[PENDING_LAUNCHES]--;
 	if (entry & ENTRY_NOTIFIED)
 		notify(call, text);
-	if (todo & ROC_AWAIT)
+	if (todo & ROC_DO_AWAIT)
 		gpuprof_rocprof_await_work(epoch_of(state));
 }
 
@@ -176,7 +176,7 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	struct callback_header h = header_of(&r);
 	uint32_t kind = h.kind, operation = h.operation, phase = h.phase;
 	const void *payload = h.payload;
-	if (kind >= ROC_KINDS || operation >= ROC_OPERATIONS)
+	if (kind >= ROC_MAX_KINDS || operation >= ROC_MAX_OPERATIONS)
 		return;
 	uint32_t state = c->state;
 	uint8_t todo = atomic_load_explicit(&c->operations[kind][operation], memory_order_relaxed);
@@ -192,13 +192,13 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 		return on_work(state, todo, &call, payload, user);
 
 	bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
-	const char *text = code              ? gpuprof_rocprof_on_code(operation, phase, payload, user)
-	                   : todo & ROC_TEXT ? ((const char *const *)payload)[1]
-	                                     : NULL;
+	const char *text = code                 ? gpuprof_rocprof_on_code(operation, phase, payload, user)
+	                   : todo & ROC_DO_TEXT ? ((const char *const *)payload)[1]
+	                                        : NULL;
 	if (code || phase == ROCPROFILER_CALLBACK_PHASE_NONE) {
-		if (phase_of(state) == RECORDING && todo & ROC_RECORD)
-			record(epoch_of(state), SPARE_CALL, &call, todo & ROC_PAYLOAD ? payload : NULL, text_part(text));
-		if (phase_of(state) == RECORDING && todo & ROC_NOTIFY)
+		if (phase_of(state) == RECORDING && todo & ROC_DO_RECORD)
+			record(epoch_of(state), SPARE_CALL, &call, todo & ROC_DO_PAYLOAD ? payload : NULL, text_part(text));
+		if (phase_of(state) == RECORDING && todo & ROC_DO_NOTIFY)
 			notify(&call, text);
 	} else if (phase == ROCPROFILER_CALLBACK_PHASE_ENTER) {
 		*user = on_entry(state, todo, &call, text);
@@ -217,10 +217,10 @@ void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers
 	for (size_t i = 0; i < count && phase_of(state) != IDLE; i++) {
 		uint32_t kind = FIELD(uint32_t, headers[i], record_header_t_kind);
 		if (FIELD(uint32_t, headers[i], record_header_t_category) != ROCPROFILER_BUFFER_CATEGORY_TRACING ||
-		    kind >= ROC_KINDS)
+		    kind >= ROC_MAX_KINDS)
 			continue;
 		struct part payload = sized(FIELD(void *, headers[i], record_header_t_payload));
-		if (!payload.size || !PUT(epoch_of(state), ROC_BUFFERED, SPARE_BULK, payload))
+		if (!payload.size || !PUT(epoch_of(state), ROC_RECORD_BUFFERED, SPARE_BULK, payload))
 			lose(epoch_of(state), ROC_LOSS_BUFFERS + kind);
 	}
 }

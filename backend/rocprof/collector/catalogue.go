@@ -54,3 +54,17 @@ func (b *rocprofBackend) Passes(device int, names []string) (int, error) {
 func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 	return library.ChipCounters(chip)
 }
+
+func (b *rocprofBackend) StallReasons(device int) ([]tracing.StallReason, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	g, err := gpuAt(device)
+	if err != nil {
+		return nil, err
+	}
+	offers, err := loaded.Offers(g)
+	if err != nil {
+		return nil, err
+	}
+	return reasonsOf(offers[0].Method), nil
+}

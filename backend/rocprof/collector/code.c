@@ -69,7 +69,7 @@ const char *gpuprof_rocprof_name_kernel(uint16_t epoch, uint64_t kernel) {
 	if (!name || s->sent == epoch + 1u)
 		return name;
 	struct roc_symbol head = {kernel, s->registers};
-	if (PUT(epoch, ROC_SYMBOL, SPARE_CALL / 2, {&head, sizeof head}, text_part(name)))
+	if (PUT(epoch, ROC_RECORD_SYMBOL, SPARE_CALL / 2, {&head, sizeof head}, text_part(name)))
 		s->sent = epoch + 1u;
 	return name;
 }
@@ -98,7 +98,7 @@ void gpuprof_rocprof_release_code(bool all) {
 			continue;
 		}
 		if (code->sent == epoch + 1u)
-			PUT(epoch, ROC_UNLOADED, SPARE_CALL, {&code->blob.id, sizeof code->blob.id});
+			PUT(epoch, ROC_RECORD_UNLOADED, SPARE_CALL, {&code->blob.id, sizeof code->blob.id});
 		discard(link);
 	}
 	pthread_mutex_unlock(&lock);
@@ -187,12 +187,12 @@ static bool put_or_wait(uint16_t epoch, enum roc_record_type type, struct part h
 // If some pieces of a blob do not fit, the decoder counts it as lost.
 void gpuprof_rocprof_put_blob(uint16_t epoch, const struct roc_blob *blob, const char *uri, const void *data) {
 	pthread_mutex_lock(&lock);
-	bool whole = put_or_wait(epoch, ROC_BLOB, (struct part){blob, sizeof *blob}, text_part(uri));
+	bool whole = put_or_wait(epoch, ROC_RECORD_BLOB, (struct part){blob, sizeof *blob}, text_part(uri));
 	if (!whole)
 		lose(epoch, ROC_LOSS_TRACES);
 	for (uint64_t at = 0; whole && at < blob->size; at += PIECE) {
 		struct part piece = {(const char *)data + at, blob->size - at < PIECE ? blob->size - at : PIECE};
-		whole = put_or_wait(epoch, ROC_PIECE, piece, (struct part){0});
+		whole = put_or_wait(epoch, ROC_RECORD_PIECE, piece, (struct part){0});
 	}
 	pthread_mutex_unlock(&lock);
 }

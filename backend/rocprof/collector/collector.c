@@ -16,8 +16,8 @@ enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 
 
 // The callback kinds' contexts, then the buffer kinds'. They start in this order, so
 // that a call is traced before its work is.
-enum { BUFFERS = ROC_KINDS, CONTEXTS = 2 * ROC_KINDS };
-static uint64_t contexts[CONTEXTS], buffers[ROC_KINDS];
+enum { BUFFERS = ROC_MAX_KINDS, CONTEXTS = 2 * ROC_MAX_KINDS };
+static uint64_t contexts[CONTEXTS], buffers[ROC_MAX_KINDS];
 static bool started[CONTEXTS];
 static struct gpuprof_ticker *ticker;
 
@@ -44,8 +44,8 @@ struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_sp
 // wanted lists the operations of a kind for which the plan needs callbacks, and returns their number.
 static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
 	int count = 0;
-	for (int i = 0; i < ROC_OPERATIONS; i++)
-		if (plan->operations[kind][i] & (ROC_RECORD | ROC_NOTIFY | ROC_AWAIT))
+	for (int i = 0; i < ROC_MAX_OPERATIONS; i++)
+		if (plan->operations[kind][i] & (ROC_DO_RECORD | ROC_DO_NOTIFY | ROC_DO_AWAIT))
 			operations[count++] = i;
 	return count;
 }
@@ -55,8 +55,8 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 	c->layout = *layout;
 	c->keep_code = service_count > 0 || c->sampler_count;
 	c->serializes = service_count > 0 ? !services->device_mode : c->set_count && !c->sets->sampled;
-	for (int kind = 0; kind < ROC_KINDS; kind++) {
-		int32_t operations[ROC_OPERATIONS];
+	for (int kind = 0; kind < ROC_MAX_KINDS; kind++) {
+		int32_t operations[ROC_MAX_OPERATIONS];
 		int count = wanted(plan, kind, operations);
 		bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
 		if (!count && !code)
@@ -71,7 +71,7 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 		if (code) // this context is never stopped
 			TRY(rocprofiler_start_context, contexts[kind]);
 	}
-	for (int kind = 0; kind < ROC_KINDS; kind++) {
+	for (int kind = 0; kind < ROC_MAX_KINDS; kind++) {
 		if (!plan->buffered[kind])
 			continue;
 		uint64_t *context = &contexts[BUFFERS + kind];
@@ -113,7 +113,7 @@ struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, co
 }
 
 static void flush(void) {
-	for (int kind = 0; kind < ROC_KINDS; kind++) {
+	for (int kind = 0; kind < ROC_MAX_KINDS; kind++) {
 		uint32_t status = started[BUFFERS + kind] ? c->rocprofiler_flush_buffer(buffers[kind]) : 0;
 		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY)
 			fault("rocprofiler_flush_buffer failed", status);
@@ -122,7 +122,7 @@ static void flush(void) {
 
 static bool put_loss(uint64_t source, uint64_t dropped, uint32_t spare) {
 	struct roc_loss loss = {source, dropped, 0};
-	return PUT(epoch_of(c->state), ROC_LOSS, spare, {&loss, sizeof loss});
+	return PUT(epoch_of(c->state), ROC_RECORD_LOSS, spare, {&loss, sizeof loss});
 }
 
 static void put_losses(uint32_t spare) { drain_losses(c->lost, ROC_LOSS_SOURCES, spare, put_loss); }
@@ -132,13 +132,13 @@ static void tick(void) {
 	flush();
 	gpuprof_rocprof_flush_pcs();
 	put_losses(SPARE_CALL);
-	PUT(epoch_of(c->state), ROC_TICK, SPARE_CALL, {&now, sizeof now});
+	PUT(epoch_of(c->state), ROC_RECORD_TICK, SPARE_CALL, {&now, sizeof now});
 }
 
 // start_tracing starts the contexts that a plan needs, and that are not running yet.
 static struct roc_failure start_tracing(const struct roc_plan *plan) {
 	for (int i = 0; i < CONTEXTS; i++) {
-		int32_t operations[ROC_OPERATIONS];
+		int32_t operations[ROC_MAX_OPERATIONS];
 		bool needed = i < BUFFERS ? wanted(plan, i, operations) : plan->buffered[i - BUFFERS];
 		if (needed && !started[i] && i != ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT) {
 			TRY(rocprofiler_start_context, contexts[i]);
@@ -149,8 +149,8 @@ static struct roc_failure start_tracing(const struct roc_plan *plan) {
 }
 
 static void set_operations(const struct roc_plan *plan) {
-	for (int kind = 0; kind < ROC_KINDS; kind++)
-		for (int i = 0; i < ROC_OPERATIONS; i++)
+	for (int kind = 0; kind < ROC_MAX_KINDS; kind++)
+		for (int i = 0; i < ROC_MAX_OPERATIONS; i++)
 			atomic_store_explicit(&c->operations[kind][i], plan->operations[kind][i], memory_order_relaxed);
 	c->stacks = plan->stacks;
 }
@@ -199,7 +199,7 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 		pending(epoch)[i] = 0;
 	clear_losses(c->lost, ROC_LOSS_SOURCES);
 	set_operations(plan);
-	PUT(epoch, ROC_BEGIN, SPARE_NONE, {setup, setup_size});
+	PUT(epoch, ROC_RECORD_BEGIN, SPARE_NONE, {setup, setup_size});
 	c->state = state_of(epoch, EDGE);
 	struct roc_failure failure = start_contexts(plan);
 	if (failure.call) {
@@ -210,8 +210,8 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 		stop_contexts(false);
 		return failure;
 	}
-	uint64_t times[] = {c->spool.now(), wall_clock()};
-	PUT(epoch, ROC_OPEN, SPARE_NONE, {times, sizeof times});
+	struct roc_open open = {c->spool.now(), wall_clock()};
+	PUT(epoch, ROC_RECORD_OPEN, SPARE_NONE, {&open, sizeof open});
 	set_phase(&c->state, RECORDING);
 	return failure;
 }
@@ -219,7 +219,7 @@ struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char
 // A context that the new plan does not need runs on until the recording ends, with callbacks that return at
 // once. Stopping it could lose the exit of a launch, or the end of a kernel, that the recording waits for.
 struct roc_failure gpuprof_rocprof_update(const struct roc_plan *plan, const char *setup, uint32_t setup_size) {
-	if (!PUT(epoch_of(c->state), ROC_PLAN, SPARE_NONE, {setup, setup_size}))
+	if (!PUT(epoch_of(c->state), ROC_RECORD_PLAN, SPARE_NONE, {setup, setup_size}))
 		return (struct roc_failure){"write the plan to the spool", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
 	set_operations(plan);
 	return start_tracing(plan);
@@ -229,7 +229,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 	set_phase(&c->state, EDGE);
 	uint16_t epoch = epoch_of(c->state);
 	uint64_t now = c->spool.now(), deadline = now + wait_ns;
-	PUT(epoch, ROC_CLOSE, SPARE_NONE, {&now, sizeof now});
+	PUT(epoch, ROC_RECORD_CLOSE, SPARE_NONE, {&now, sizeof now});
 	c->spool.stop_ticker(ticker);
 
 	// The contexts stay on meanwhile: stopping thread trace's would lose its data.
@@ -259,9 +259,9 @@ static void end(uint64_t wait_ns, bool exiting) {
 	                                {ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, 0, left[PENDING_COPIES]},
 	                                {ROC_LOSS_TRACES, left[PENDING_TRACES] > 0 ? left[PENDING_TRACES] : 0, 0}};
 	for (size_t i = 0; i < sizeof unfinished / sizeof *unfinished; i++)
-		PUT(epoch, ROC_LOSS, SPARE_NONE, {&unfinished[i], sizeof *unfinished});
+		PUT(epoch, ROC_RECORD_LOSS, SPARE_NONE, {&unfinished[i], sizeof *unfinished});
 	put_losses(SPARE_NONE);
-	PUT(epoch, ROC_END, SPARE_NONE, {NULL, 0});
+	PUT(epoch, ROC_RECORD_END, SPARE_NONE, {NULL, 0});
 }
 
 void gpuprof_rocprof_stop(uint64_t wait_ns) { end(wait_ns, false); }

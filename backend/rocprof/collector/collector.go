@@ -14,8 +14,8 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
@@ -24,23 +24,6 @@ const (
 	// ringSize holds about 30,000 launches that the decoder has not yet read.
 	ringSize   = 8 << 20
 	answerSize = 1 << 20
-)
-
-// These fail to compile if Go and C come to disagree on a size.
-var (
-	_ [C.sizeof_struct_roc_plan]byte        = [unsafe.Sizeof(plan{})]byte{}
-	_ [C.sizeof_struct_roc_layout]byte      = [unsafe.Sizeof(layout{})]byte{}
-	_ [C.sizeof_struct_roc_service]byte     = [unsafe.Sizeof(service{})]byte{}
-	_ [C.sizeof_struct_roc_reservation]byte = [unsafe.Sizeof(reservation{})]byte{}
-	_ [C.sizeof_struct_roc_query]byte       = [unsafe.Sizeof(library.Query{})]byte{}
-	_ [C.sizeof_struct_roc_entry]byte       = [library.EntrySize]byte{}
-	_ [C.sizeof_struct_roc_call]byte        = [decoder.CallSize]byte{}
-	_ [C.sizeof_struct_roc_blob]byte        = [decoder.BlobSize]byte{}
-	_ [C.sizeof_struct_roc_sampler]byte     = [unsafe.Sizeof(sampler{})]byte{}
-	_ [C.sizeof_struct_roc_pc]byte          = [decoder.PCSize]byte{}
-	_ [C.ROC_UNLOADED]byte                  = [decoder.RecordUnloaded]byte{}
-
-	_ [C.sizeof_struct_roc_counter_set]byte = [unsafe.Sizeof(counterSet{})]byte{}
 )
 
 // ring lasts as long as the process, even if the first Open fails.
@@ -62,10 +45,13 @@ func attach(l *library.Library) (err error) {
 	return nil
 }
 
-func askCollector(q *library.Query) ([]byte, error) {
+// toC gives C the memory of some structs of package wire, as the type that wire.h has for them.
+func toC[To, From any](values []From) *To { return (*To)(unsafe.Pointer(unsafe.SliceData(values))) }
+
+func askCollector(q wire.Query) ([]byte, error) {
 	answer := make([]byte, answerSize)
-	return answer[:C.gpuprof_rocprof_query((*C.struct_roc_query)(unsafe.Pointer(q)),
-		(*C.char)(unsafe.Pointer(&answer[0])), answerSize)], nil
+	size := C.gpuprof_rocprof_query((*C.struct_roc_query)(unsafe.Pointer(&q)), toC[C.char](answer), answerSize)
+	return answer[:size], nil
 }
 
 func asError(f C.struct_roc_failure) error {
@@ -75,36 +61,35 @@ func asError(f C.struct_roc_failure) error {
 	return library.SDKError(C.GoString(f.call), rocprof.Status(f.status))
 }
 
-func tryCounters(set *counterSet) (capture.Failure, error) {
+func tryCounters(set *wire.CounterSet) (capture.Failure, error) {
 	f := C.gpuprof_rocprof_try_counters((*C.struct_roc_counter_set)(unsafe.Pointer(set)))
 	return capture.Failure{Call: C.GoString(f.call), Result: uint32(f.status)}, nil
 }
 
-func configureCollector(l *layout, r *recording) error {
-	p, services, sets, samplers := r.plan, r.services, r.counters.forCollector(), r.pcs.samplers
-	if err := asError(C.gpuprof_rocprof_want_pcs((*C.struct_roc_sampler)(unsafe.Pointer(unsafe.SliceData(samplers))),
-		C.uint32_t(len(samplers)))); err != nil {
-		return err
+func cPlan(p *wire.Plan) *C.struct_roc_plan { return (*C.struct_roc_plan)(unsafe.Pointer(p)) }
+
+func configureCollector(layout wire.Layout, r *recording) error {
+	samplers, sets := r.pcs.samplers, r.counters.forCollector()
+	f := C.gpuprof_rocprof_want_pcs(toC[C.struct_roc_sampler](samplers), C.uint32_t(len(samplers)))
+	if f.call == nil {
+		f = C.gpuprof_rocprof_want_counters(toC[C.struct_roc_counter_set](sets), C.uint32_t(len(sets)))
 	}
-	if err := asError(C.gpuprof_rocprof_want_counters((*C.struct_roc_counter_set)(unsafe.Pointer(unsafe.SliceData(sets))), C.uint32_t(len(sets)))); err != nil {
-		return err
+	if f.call == nil {
+		f = C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(&layout)), cPlan(r.plan),
+			toC[C.struct_roc_service](r.services), C.int(len(r.services)))
 	}
-	return asError(C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(l)),
-		(*C.struct_roc_plan)(unsafe.Pointer(p)),
-		(*C.struct_roc_service)(unsafe.Pointer(unsafe.SliceData(services))), C.int(len(services))))
+	return asError(f)
 }
 
-func startCollector(p *plan, setup []byte) error {
-	if p.counters {
+func startCollector(p *wire.Plan, setup []byte) error {
+	if p.Counters {
 		C.gpuprof_rocprof_forget_kernels()
 	}
-	return asError(C.gpuprof_rocprof_start((*C.struct_roc_plan)(unsafe.Pointer(p)),
-		(*C.char)(unsafe.Pointer(&setup[0])), C.uint32_t(len(setup))))
+	return asError(C.gpuprof_rocprof_start(cPlan(p), toC[C.char](setup), C.uint32_t(len(setup))))
 }
 
-func updateCollector(p *plan, setup []byte) error {
-	plan, text := (*C.struct_roc_plan)(unsafe.Pointer(p)), (*C.char)(unsafe.Pointer(&setup[0]))
-	return asError(C.gpuprof_rocprof_update(plan, text, C.uint32_t(len(setup))))
+func updateCollector(p *wire.Plan, setup []byte) error {
+	return asError(C.gpuprof_rocprof_update(cPlan(p), toC[C.char](setup), C.uint32_t(len(setup))))
 }
 
 func stopCollector(wait time.Duration) { C.gpuprof_rocprof_stop(C.uint64_t(wait)) }

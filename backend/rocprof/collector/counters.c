@@ -77,7 +77,7 @@ static void on_dispatch(struct dispatch_data data, uint64_t *config, uint64_t *u
 	const struct roc_counter_set *set = gpuprof_rocprof_set_of(DISPATCH(agent_id_handle));
 	if (!set || !gpuprof_rocprof_enqueuing(state, id) || !wanted(epoch, DISPATCH(kernel_id), set->agent, id))
 		return;
-	if (!PUT(epoch, ROC_COUNTED, SPARE_CALL, {&id, sizeof id}))
+	if (!PUT(epoch, ROC_RECORD_COUNTED, SPARE_CALL, {&id, sizeof id}))
 		return lose(epoch, ROC_LOSS_COUNTS);
 	pending(epoch)[PENDING_COUNTS]++;
 	*user = token(epoch, id);
@@ -89,11 +89,12 @@ static void on_values(struct dispatch_data data, const void *records, size_t cou
 	uint32_t state = c->state;
 	if (!is_current(user, state))
 		return;
-	uint64_t ids[] = {DISPATCH(dispatch_id), DISPATCH(agent_id_handle)};
-	const struct roc_counter_set *set = gpuprof_rocprof_set_of(ids[1]);
-	double values[ROC_COUNTERS];
+	struct roc_values head = {DISPATCH(dispatch_id), DISPATCH(agent_id_handle)};
+	const struct roc_counter_set *set = gpuprof_rocprof_set_of(head.agent);
+	double values[ROC_MAX_COUNTERS];
 	if (set && gpuprof_rocprof_total(set, records, count, values))
-		PUT(epoch_of(state), ROC_VALUES, SPARE_CALL, {ids, sizeof ids}, {values, set->count * sizeof *values});
+		PUT(epoch_of(state), ROC_RECORD_VALUES, SPARE_CALL, {&head, sizeof head},
+		    {values, set->count * sizeof *values});
 	pending(epoch_of(state))[PENDING_COUNTS]--;
 }
 

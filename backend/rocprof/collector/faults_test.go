@@ -202,8 +202,8 @@ func TestEachCallOfOpenFails(t *testing.T) {
 	}
 	env, callsFile := gputest.ROCmEnv(t, "1.0"), filepath.Join(t.TempDir(), "calls")
 	try := func(service int, c gputest.ROCmCall) {
-		gputest.InChild(t, slices.Concat(env,
-			[]string{fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N), callsVariable + "=" + callsFile})...)
+		fault := fmt.Sprintf("%s=%d %s %d", variable, service, c.Function, c.N)
+		gputest.InChild(t, slices.Concat(env, []string{fault, callsVariable + "=" + callsFile})...)
 	}
 	tried := map[gputest.ROCmCall]bool{}
 	for service := range services(t) {

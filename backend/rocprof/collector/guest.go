@@ -5,34 +5,26 @@ package collector
 import (
 	"encoding/binary"
 	"slices"
-	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
-
-// reservation is that of collector.h.
-type reservation struct {
-	services  uint32
-	onRequest bool
-	layout    layout
-	plan      plan
-}
 
 // guest is a process with the agent.
 type guest struct {
 	capture.Guest
 	planner planner
 	// answers has what the agent said to each query as it joined, since it cannot be asked later.
-	answers map[library.Query][]byte
+	answers map[wire.Query][]byte
 	last    *decoder.Decoder // of its latest recording
 }
 
 func (injector) Serve(process capture.Guest, request capture.Request) (capture.Served, []byte, error) {
-	g := &guest{Guest: process, answers: map[library.Query][]byte{}}
+	g := &guest{Guest: process, answers: map[wire.Query][]byte{}}
 	g.planner = planner{
 		Library: &library.Library{Ask: g.ask}, tryCounters: g.tryCounters,
 		process: g.ID, program: g.Program, agent: true,
@@ -83,13 +75,13 @@ func (g *guest) attach() error {
 	return err
 }
 
-func (g *guest) ask(q *library.Query) ([]byte, error) {
+func (g *guest) ask(q wire.Query) ([]byte, error) {
 	if g.planner.reserved == nil {
-		answer, err := g.Call("query", bytesOf(unsafe.Slice(q, 1)))
-		g.answers[*q] = answer
+		answer, err := g.Call("query", wire.Bytes(q))
+		g.answers[q] = answer
 		return answer, err
 	}
-	answer, known := g.answers[*q]
+	answer, known := g.answers[q]
 	if !known {
 		return nil, g.planner.locked("these counters were not reserved")
 	}
@@ -98,28 +90,28 @@ func (g *guest) ask(q *library.Query) ([]byte, error) {
 
 // tryCounters accepts any set once the SDK is configured. The planner then takes only a part of the
 // reserved set, which is known to fit.
-func (g *guest) tryCounters(set *counterSet) (capture.Failure, error) {
+func (g *guest) tryCounters(set *wire.CounterSet) (capture.Failure, error) {
 	if g.planner.reserved != nil {
 		return capture.Failure{}, nil
 	}
-	reply, err := g.Call("try counters", bytesOf(unsafe.Slice(set, 1)))
+	reply, err := g.Call("try counters", wire.Bytes(*set))
 	f, _ := capture.FailureIn(reply)
 	return f, err
 }
 
 func (g *guest) configure(r *recording) (err error) {
-	if r.plan.counters {
-		err = g.do("want counters", bytesOf(r.counters.forCollector()))
-	} else if r.plan.pcSampling {
-		err = g.do("want pcs", bytesOf(r.pcs.samplers))
+	if r.plan.Counters {
+		err = g.do("want counters", wire.Bytes(r.counters.forCollector()...))
+	} else if r.plan.PCSampling {
+		err = g.do("want pcs", wire.Bytes(r.pcs.samplers...))
 	}
 	if err != nil {
 		return err
 	}
-	head := reservation{
-		services: uint32(len(r.services)), onRequest: g.OnRequest, layout: *layoutOf(g.planner.Release), plan: *r.plan,
+	head := wire.Reservation{
+		Services: uint32(len(r.services)), OnRequest: g.OnRequest, Layout: layoutOf(g.planner.Release), Plan: *r.plan,
 	}
-	return g.do("configure", bytesOf(unsafe.Slice(&head, 1)), bytesOf(r.services))
+	return g.do("configure", wire.Bytes(head), wire.Bytes(r.services...))
 }
 
 // do is for an operation whose only answer is a failure.
@@ -129,10 +121,6 @@ func (g *guest) do(operation string, parts ...[]byte) error {
 		return g.Explain(f)
 	}
 	return err
-}
-
-func bytesOf[T any](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
 }
 
 func (g *guest) Plan(request capture.Request) ([]byte, error) {
@@ -145,7 +133,7 @@ func (g *guest) Plan(request capture.Request) ([]byte, error) {
 
 func (r *recording) forAgent() ([]byte, error) {
 	text, err := r.setupText()
-	return slices.Concat(bytesOf(unsafe.Slice(r.plan, 1)), text), err
+	return slices.Concat(wire.Bytes(*r.plan), text), err
 }
 
 func (g *guest) NewDecoder() capture.Decoder {

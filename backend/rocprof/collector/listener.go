@@ -14,6 +14,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -35,9 +36,8 @@ var current atomic.Pointer[userCallbacks]
 //export gpuprofRocprofListen
 func gpuprofRocprofListen(raw *C.struct_roc_call, text *C.char) {
 	if u := current.Load(); u != nil {
-		var c decoder.Call
-		c.Read(unsafe.Slice((*byte)(unsafe.Pointer(raw)), decoder.CallSize))
-		u.hear(&c, C.GoString(text))
+		c := decoder.Call{Call: *(*wire.Call)(unsafe.Pointer(raw))}
+		u.notify(&c, C.GoString(text))
 	}
 }
 
@@ -49,22 +49,22 @@ func gpuprofRocprofChoose(kernel *C.char, agent, dispatch C.uint64_t) C.bool {
 
 var phases = [...]tracing.Phase{tracing.Instant, tracing.Enter, tracing.Exit, tracing.Instant}
 
-// hear hands a synchronous callback to the listeners that select it.
-func (u *userCallbacks) hear(c *decoder.Call, text string) {
+// notify hands a synchronous callback to the listeners that select it.
+func (u *userCallbacks) notify(c *decoder.Call, text string) {
 	kinds := u.library.Release.Kinds
 	i := slices.IndexFunc(kinds, func(k *release.Kind) bool { return !k.Buffered && k.ID == int(c.Kind) })
 	if i < 0 || int(c.Operation) >= len(kinds[i].Operations) {
 		return
 	}
 	o := &kinds[i].Operations[c.Operation]
-	heard := tracing.Call{Name: text, Time: c.Time, Correlation: c.Correlation, Thread: c.Thread}
+	call := tracing.Call{Name: text, Time: c.Time, Correlation: c.Correlation, Thread: c.Thread}
 	if c.Phase() == rocprof.CallbackPhaseExit {
-		heard.Result = c.Result(o)
+		call.Result = c.Result(o)
 	}
 	for i, l := range u.listeners {
 		tellOf(o, phases[c.Phase()], u.calls[i], func(t capture.Topic, phase tracing.Phase) {
-			heard.Domain, heard.Operation, heard.Phase = t.Domain, t.Operation, phase
-			l.OnCall(heard)
+			call.Domain, call.Operation, call.Phase = t.Domain, t.Operation, phase
+			l.OnCall(call)
 		})
 	}
 }
@@ -74,7 +74,7 @@ func tellOf(o *release.Operation, phase tracing.Phase, calls tracing.Selection,
 	tell func(capture.Topic, tracing.Phase)) {
 	switch t := o.Neutral; t.Domain {
 	case tracing.Runtime, tracing.Driver:
-		if isHeard(o, calls) {
+		if isListenedTo(o, calls) {
 			tell(t, phase)
 		}
 		return

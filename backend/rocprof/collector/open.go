@@ -81,7 +81,7 @@ func (b *rocprofBackend) prepare(request capture.Request) (*recording, error) {
 		loaded.notices = append(loaded.notices,
 			"This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing.")
 		b.info.Notices = loaded.notices
-		r.setup = loaded.setup(r, request.Trace)
+		r.setup.Notices = loaded.notices
 	}
 	return r, nil
 }

@@ -41,8 +41,9 @@ struct histogram {
 };
 
 static void put_histogram(struct histogram *h) {
-	uint64_t head[] = {c->spool.now(), h->agent};
-	if (h->count && !PUT(h->epoch, ROC_PCS, SPARE_BULK, {head, sizeof head}, {h->pcs, h->count * sizeof *h->pcs}))
+	struct roc_pc_batch head = {c->spool.now(), h->agent};
+	if (h->count &&
+	    !PUT(h->epoch, ROC_RECORD_PCS, SPARE_BULK, {&head, sizeof head}, {h->pcs, h->count * sizeof *h->pcs}))
 		lose_many(h->epoch, ROC_LOSS_PCS, h->samples);
 	memset(h->slots, 0, sizeof h->slots);
 	h->samples = h->count = 0;
@@ -73,8 +74,8 @@ static struct roc_pc read_sample(const struct roc_sampler *s, const unsigned cha
 		uint32_t snapshot;
 		memcpy(&snapshot, sample + s->snapshot, sizeof snapshot);
 		pc.state = sample[s->issued] & s->issued_mask
-		               ? ROC_ISSUED
-		               : (snapshot & s->reason_mask) | (snapshot & s->pipes_mask ? 0 : ROC_NONE_ISSUED);
+		               ? ROC_STATE_ISSUED
+		               : (snapshot & s->reason_mask) | (snapshot & s->pipes_mask ? 0 : ROC_STATE_NONE_ISSUED);
 	}
 	return pc;
 }

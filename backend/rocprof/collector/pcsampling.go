@@ -12,6 +12,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -30,103 +31,101 @@ func reasonsOf(method rocprof.PCSamplingMethod) (reasons []tracing.StallReason) 
 	return reasons
 }
 
-func (b *rocprofBackend) StallReasons(device int) ([]tracing.StallReason, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	g, err := gpuAt(device)
-	if err != nil {
-		return nil, err
-	}
-	offers, err := loaded.Offers(g)
-	if err != nil {
-		return nil, err
-	}
-	return reasonsOf(offers[0].Method), nil
-}
-
 // pcPlan is what a request's PC sampling needs. Without any it is zero.
 type pcPlan struct {
 	period   int
-	samplers []sampler
-	reasons  []string
-	notices  []string
+	samplers []wire.Sampler
+	// notices are about the samplers, and go into every recording that uses them.
+	notices []tracing.Notice
 }
 
-func (l *planner) planPCs(trace tracing.Selection, s *tracing.PCSampling) (p pcPlan, err error) {
-	if s == nil || len(l.GPUs) == 0 {
-		return p, nil
+func methodOf(s wire.Sampler) rocprof.PCSamplingMethod { return rocprof.PCSamplingMethod(s.Method) }
+
+func (p *planner) planPCs(r *recording, s *tracing.PCSampling) (err error) {
+	if s == nil || len(p.GPUs) == 0 {
+		return nil
 	}
-	if kernels, _ := work(trace); !kernels {
-		return p, invalidPCSampling("samples find their launches through kernels, and the filter selects none: " +
-			"add kernel to it")
+	if kernels, _ := work(r.trace); !kernels {
+		return invalidPCSampling(
+			"samples find their launches through kernels, and the filter selects none: add kernel to it")
 	}
-	if l.reserved == nil {
-		if p, err = l.chooseSamplers(s); err != nil {
-			return p, err
+	switch {
+	case p.reserved == nil:
+		if r.pcs, err = p.chooseSamplers(s); err != nil {
+			return err
 		}
-	} else if p = l.reserved.pcs; !p.covers(s) {
-		return p, l.locked("PC sampling was not reserved with this period and method")
+	case p.reserved.pcs.covers(s):
+		r.pcs = p.reserved.pcs
+	default:
+		return p.locked("PC sampling was not reserved with this period and method")
 	}
-	best := slices.MinFunc(p.samplers, func(a, b sampler) int { return cmp.Compare(a.method, b.method) })
-	offered := reasonsOf(best.method)
-	if err := stalls.CheckReasons(s.StallReasons, offered); err != nil && best.method == rocprof.PCSamplingMethodHostTrap {
-		return p, invalidPCSampling("host_trap has no stall reasons: name none")
-	} else if err != nil {
-		return p, invalidPCSampling("%w", err)
+	r.setup.PlanNotices = append(r.setup.PlanNotices, r.pcs.notices...)
+
+	byMethod := func(a, b wire.Sampler) int { return cmp.Compare(a.Method, b.Method) }
+	best := methodOf(slices.MinFunc(r.pcs.samplers, byMethod))
+	offered := reasonsOf(best)
+	if err := stalls.CheckReasons(s.StallReasons, offered); err != nil {
+		if best == rocprof.PCSamplingMethodHostTrap {
+			return invalidPCSampling("host_trap has no stall reasons: name none")
+		}
+		return invalidPCSampling("%w", err)
 	}
-	p.reasons = nil
 	for _, reason := range offered {
 		if len(s.StallReasons) == 0 || slices.Contains(s.StallReasons, reason.Name) {
-			p.reasons = append(p.reasons, reason.Name)
+			r.setup.StallReasons = append(r.setup.StallReasons, reason.Name)
 		}
 	}
 	if s.Serialize || s.HardwareBuffer != 0 || s.ScratchBuffer != 0 || s.PCsPerDrain != 0 {
-		p.notices = slices.Concat(p.notices, []string{
-			"On AMD, PC sampling has no use for serialising, the buffers' sizes or the PCs per drain.",
-		})
+		r.notice(tracing.NoticeSetup,
+			"On AMD, PC sampling has no use for serialising, the buffers' sizes or the PCs per drain.")
 	}
-	return p, nil
+	return nil
 }
 
-// covers reports whether a reservation will do. It is all that its devices now offer,
-// so it is also their default.
+// covers reports whether a reservation serves these settings. Once it is made its devices offer nothing
+// else, so it also stands for the default period and method.
 func (p *pcPlan) covers(s *tracing.PCSampling) bool {
-	return len(p.samplers) > 0 && (s.Period == 0 || s.Period == p.period) &&
-		!slices.ContainsFunc(p.samplers, func(have sampler) bool {
-			return s.Method != "" && s.Method != library.MethodNames[have.method]
-		})
+	otherMethod := func(have wire.Sampler) bool {
+		return s.Method != "" && s.Method != library.MethodNames[methodOf(have)]
+	}
+	samePeriod := s.Period == 0 || s.Period == p.period
+	return len(p.samplers) > 0 && samePeriod && !slices.ContainsFunc(p.samplers, otherMethod)
 }
 
-// chooseSamplers passes over a GPU that lacks the method, if another has it.
-func (l *planner) chooseSamplers(s *tracing.PCSampling) (p pcPlan, err error) {
-	const usualPeriod = 20 // as in AMD's examples: this is a beta, and may hang under more
-	p.period = cmp.Or(s.Period, usualPeriod)
+// chooseSamplers skips a GPU that lacks the method, if another has it.
+func (p *planner) chooseSamplers(s *tracing.PCSampling) (plan pcPlan, err error) {
+	const usualPeriod = 20 // as in AMD's examples: this is a beta, and may hang under more samples
+	plan.period = cmp.Or(s.Period, usualPeriod)
+	notice := func(code tracing.NoticeCode, g library.GPU, text string) {
+		text = fmt.Sprintf("Device %d (%s) %s.", g.Ordinal, g.Architecture, text)
+		plan.notices = append(plan.notices, tracing.Notice{Code: code, Text: text})
+	}
 	var lacking error
-	for _, g := range l.GPUs {
-		o, err := l.chooseOffer(g, s.Method)
+	for _, g := range p.GPUs {
+		o, err := p.chooseOffer(g, s.Method)
 		if errors.Is(err, backend.ErrUnsupported) {
 			lacking = cmp.Or(lacking, err)
-			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is not sampled: it does not offer %s.", g.Ordinal,
-				g.Architecture, cmp.Or(s.Method, "PC sampling")))
+			notice(tracing.NoticeNotRecorded, g, "is not sampled: it does not offer "+cmp.Or(s.Method, "PC sampling"))
 			continue
 		} else if err != nil {
-			return p, err
+			return plan, err
 		}
-		interval := o.Interval(p.period, g.Megahertz)
-		p.samplers = append(p.samplers, newSampler(l.Release, g.Agent, o, interval))
-		if o.Method != rocprof.PCSamplingMethodStochastic || o.Unit != rocprof.PCSamplingUnitCycles || interval != 1<<p.period {
-			p.notices = append(p.notices, fmt.Sprintf("Device %d (%s) is sampled every %d %s, with the method %s.",
-				g.Ordinal, g.Architecture, interval, library.UnitNames[o.Unit], library.MethodNames[o.Method]))
+		interval := o.Interval(plan.period, g.Megahertz)
+		plan.samplers = append(plan.samplers, newSampler(p.Release, g.Agent, o, interval))
+		inCycles := o.Method == rocprof.PCSamplingMethodStochastic && o.Unit == rocprof.PCSamplingUnitCycles
+		if !inCycles || interval != 1<<plan.period {
+			notice(tracing.NoticeSetup, g, fmt.Sprintf("is sampled every %d %s, with the method %s",
+				interval, library.UnitNames[o.Unit], library.MethodNames[o.Method]))
 		}
 	}
-	if len(p.samplers) == 0 {
-		return p, lacking
+	if len(plan.samplers) == 0 {
+		return plan, lacking
 	}
-	return p, nil
+	return plan, nil
 }
 
-func (l *planner) chooseOffer(g library.GPU, method string) (library.Offer, error) {
-	offers, err := l.Offers(g)
+func (p *planner) chooseOffer(g library.GPU, method string) (library.Offer, error) {
+	offers, err := p.Offers(g)
 	if err != nil {
 		return library.Offer{}, err
 	}
@@ -137,5 +136,5 @@ func (l *planner) chooseOffer(g library.GPU, method string) (library.Offer, erro
 	}
 	return library.Offer{}, capture.Errorf(backend.ErrUnsupported,
 		"rocprof: PC sampling: device %d (%s) does not offer %s under SDK %s: use the method %s",
-		g.Ordinal, g.Architecture, method, l.Name(), library.MethodNames[offers[0].Method])
+		g.Ordinal, g.Architecture, method, p.Name(), library.MethodNames[offers[0].Method])
 }

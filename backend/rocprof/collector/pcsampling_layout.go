@@ -8,35 +8,31 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
-// sampler is that of collector.h.
-type sampler struct {
-	agent, interval                   uint64
-	method                            rocprof.PCSamplingMethod
-	unit                              rocprof.PCSamplingUnit
-	kind                              uint32
-	code, offset, dispatch            uint16
-	issued, snapshot                  uint16
-	issuedMask, reasonMask, pipesMask uint32
-}
-
-func newSampler(r *release.Release, agent uint64, o library.Offer, interval uint64) sampler {
+// newSampler tells the collector how to sample a GPU, and where this release has the members of its samples.
+func newSampler(r *release.Release, agent uint64, o library.Offer, interval uint64) wire.Sampler {
 	record, kind := library.HostTrapStruct, "HOST_TRAP_V0_SAMPLE"
 	if o.Method == rocprof.PCSamplingMethodStochastic {
 		record, kind = library.StochasticStruct, "STOCHASTIC_V0_SAMPLE"
 	}
 	layout, _ := r.View.Struct(record)
-	s := sampler{
-		agent: agent, interval: interval, method: o.Method, unit: o.Unit,
-		code: library.Offset(layout, "pc.code_object_id"), offset: library.Offset(layout, "pc.code_object_offset"),
-		dispatch: library.Offset(layout, "dispatch_id"),
-		issued:   library.Offset(layout, "wave_issued"), snapshot: library.Offset(layout, "snapshot.reason_not_issued"),
+	s := wire.Sampler{
+		Agent:    agent,
+		Interval: interval,
+		Method:   uint32(o.Method),
+		Unit:     uint32(o.Unit),
+		Code:     library.Offset(layout, "pc.code_object_id"),
+		Offset:   library.Offset(layout, "pc.code_object_offset"),
+		Dispatch: library.Offset(layout, "dispatch_id"),
+		Issued:   library.Offset(layout, "wave_issued"),
+		Snapshot: library.Offset(layout, "snapshot.reason_not_issued"),
 	}
 	for _, v := range r.View.Enum("rocprofiler_pc_sampling_record_kind_t") { // 1.0 renumbered these
 		if strings.HasSuffix(v.Name, kind) {
-			s.kind = uint32(v.Value)
+			s.Kind = uint32(v.Value)
 		}
 	}
 	mask := func(f abi.Field, from uint16) uint32 {
@@ -45,11 +41,11 @@ func newSampler(r *release.Release, agent uint64, o library.Offer, interval uint
 	for _, f := range layout.Fields {
 		switch {
 		case f.Name == "wave_issued":
-			s.issuedMask = mask(f, s.issued)
+			s.IssuedMask = mask(f, s.Issued)
 		case f.Name == "snapshot.reason_not_issued":
-			s.reasonMask = mask(f, s.snapshot)
+			s.ReasonMask = mask(f, s.Snapshot)
 		case strings.HasPrefix(f.Name, "snapshot.arb_state_issue_") && !strings.HasSuffix(f.Name, "reserved"):
-			s.pipesMask |= mask(f, s.snapshot)
+			s.PipesMask |= mask(f, s.Snapshot)
 		}
 	}
 	return s

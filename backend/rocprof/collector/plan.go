@@ -11,48 +11,25 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// These and the types below are those of collector.h.
-const (
-	doRecord = 1 << iota
-	doNotify
-	doLaunch
-	doText
-	doPayload
-	doArgument
-	doAwait
-)
-
-// plan is what the collector is told to do.
-type plan struct {
-	operations                                [release.MaxKinds][release.MaxOperations]uint8
-	buffered                                  [release.MaxKinds]bool
-	threadTrace, stacks, counters, pcSampling bool
-	counting                                  counting
-}
-
-type layout struct {
-	kind, operation, phase, payload uint16
-	result                          [release.MaxKinds]uint8
-	before10                        bool
-}
-
-func layoutOf(r *release.Release) *layout {
+func layoutOf(r *release.Release) wire.Layout {
 	record, _ := r.View.Struct("rocprofiler_callback_tracing_record_t")
-	l := &layout{
-		kind: library.Offset(record, "kind"), operation: library.Offset(record, "operation"),
-		phase:    library.Offset(record, "phase"),
-		payload:  library.Offset(record, "payload"),
-		before10: r.View.Release.Version < 10000,
+	l := wire.Layout{
+		Kind:           library.Offset(record, "kind"),
+		Operation:      library.Offset(record, "operation"),
+		Phase:          library.Offset(record, "phase"),
+		Payload:        library.Offset(record, "payload"),
+		BeforeVersion1: r.View.Release.Version < 10000,
 	}
 	for _, d := range r.View.Domains() {
 		payload, _ := r.View.Struct(d.Record)
 		for _, f := range payload.Fields {
-			if strings.HasPrefix(f.Name, "retval.") && d.ID < release.MaxKinds {
-				l.result[d.ID] = uint8(payload.Size - f.Offset)
+			if strings.HasPrefix(f.Name, "retval.") && d.ID < wire.MaxKinds {
+				l.Result[d.ID] = uint8(payload.Size - f.Offset)
 			}
 		}
 	}
@@ -67,12 +44,13 @@ func work(s tracing.Selection) (kernels, copies bool) {
 	return has(tracing.Kernel, "rocm.kernel_dispatch"), has(tracing.Copy, "rocm.memory_copy")
 }
 
+// launchesFor reports whether an operation can enqueue work of the kinds that are wanted.
 func launchesFor(o *release.Operation, kernels, copies bool) bool {
 	return o.Launches != "" && kernels || o.Launches == tracing.Copy && copies
 }
 
-// isHeard reports whether a listener with this filter hears of an operation.
-func isHeard(o *release.Operation, calls tracing.Selection) bool {
+// isListenedTo reports whether a listener with this filter is told of an operation.
+func isListenedTo(o *release.Operation, calls tracing.Selection) bool {
 	if o.Native.In(calls) {
 		return true
 	}
@@ -87,33 +65,33 @@ func isHeard(o *release.Operation, calls tracing.Selection) bool {
 	return launchesFor(o, slices.Contains(domains, tracing.Kernel), slices.Contains(domains, tracing.Copy))
 }
 
-func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.Selection) (*plan, error) {
-	p := new(plan)
+func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.Selection) (*wire.Plan, error) {
+	p := new(wire.Plan)
 	kernels, copies := work(trace)
 	for _, k := range r.Kinds {
 		if k.Buffered {
-			if err := p.addBuffered(k, trace, calls); err != nil {
+			if err := addBuffered(p, k, trace, calls); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		for id := range k.Operations {
-			o, todo := &k.Operations[id], &p.operations[k.ID][id]
+			o, todo := &k.Operations[id], &p.Operations[k.ID][id]
 			set := func(condition bool, bits uint8) {
 				if condition {
 					*todo |= bits
 				}
 			}
-			set(o.Native.In(trace) || o.NeutralIn(trace), doRecord)
-			// Its end is known by its enqueue.
-			set(k.Name == "kernel_dispatch" && o.Native.Domain != "" && kernels, doRecord)
-			set(launchesFor(o, kernels, copies), doRecord|doLaunch)
+			set(o.Native.In(trace) || o.NeutralIn(trace), wire.DoRecord)
+			// The collector records a dispatch's end only if it has recorded its enqueuing.
+			set(k.Name == "kernel_dispatch" && o.Native.Domain != "" && kernels, wire.DoRecord)
+			set(launchesFor(o, kernels, copies), wire.DoRecord|wire.DoLaunch)
 			for _, one := range calls {
-				set(isHeard(o, one), doNotify)
+				set(isListenedTo(o, one), wire.DoNotify)
 			}
-			set(o.Text, doText)
-			set(!k.IsAPI(), doPayload)
-			set(o.Native.Operation == "roctxRangeStop", doArgument)
+			set(o.Text, wire.DoText)
+			set(!k.IsAPI(), wire.DoPayload)
+			set(o.Native.Operation == "roctxRangeStop", wire.DoArgument)
 		}
 	}
 	return p, nil
@@ -121,22 +99,23 @@ func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.
 
 var waitName = regexp.MustCompile(`^hip\w*Synchronize|^hip(Drv)?Memcpy`)
 
-// planForDeath is for a process that may end without its exit handlers.
-func planForDeath(r *release.Release, p *plan, trace tracing.Selection) {
-	kernels, copies := work(trace)
+// addWaits is for a process that may end without its exit handlers. It has each call that waits for
+// the GPU also wait for the reports of that work.
+func addWaits(r *release.Release, p *wire.Plan, trace tracing.Selection) {
+	if kernels, copies := work(trace); !kernels && !copies {
+		return
+	}
 	for _, k := range r.Kinds {
 		for id, o := range k.Operations {
 			name := string(o.Native.Operation)
-			waits := o.Neutral.Domain == tracing.Runtime && waitName.MatchString(name) &&
-				!strings.Contains(name, "Async")
-			if waits && (kernels || copies) {
-				p.operations[k.ID][id] |= doAwait
+			if o.Neutral.Domain == tracing.Runtime && waitName.MatchString(name) && !strings.Contains(name, "Async") {
+				p.Operations[k.ID][id] |= wire.DoAwait
 			}
 		}
 	}
 }
 
-func (p *plan) addBuffered(k *release.Kind, trace tracing.Selection, calls []tracing.Selection) error {
+func addBuffered(p *wire.Plan, k *release.Kind, trace tracing.Selection, calls []tracing.Selection) error {
 	for _, one := range calls {
 		if slices.Contains(one.Domains(), k.Native) {
 			return capture.Errorf(backend.ErrUnsupported,
@@ -153,25 +132,28 @@ func (p *plan) addBuffered(k *release.Kind, trace tracing.Selection, calls []tra
 		}
 		defer kfd.Close() //nolint:errcheck // nothing was written
 	}
-	p.buffered[k.ID] = true
+	p.Buffered[k.ID] = true
 	return nil
 }
 
-// beyond returns something that p needs and reserved does not, or nothing.
-func beyond(r *release.Release, p, reserved *plan) string {
-	const heard = doRecord | doNotify
+func needsCallback(todo uint8) bool { return todo&(wire.DoRecord|wire.DoNotify) != 0 }
+
+// beyond names something that p needs and reserved does not. It returns "" if there is nothing.
+func beyond(r *release.Release, p, reserved *wire.Plan) string {
 	for _, k := range r.Kinds {
-		if k.Buffered && p.buffered[k.ID] && !reserved.buffered[k.ID] {
-			return string(k.Native)
+		if k.Buffered {
+			if p.Buffered[k.ID] && !reserved.Buffered[k.ID] {
+				return string(k.Native)
+			}
+			continue
 		}
-		// The collector hears all of these kinds' operations, or none.
-		whole := k.Name == "kernel_dispatch" || k.Name == "memory_allocation"
-		if k.Buffered || k.Name == "code_object" || whole &&
-			slices.ContainsFunc(reserved.operations[k.ID][:], func(todo uint8) bool { return todo&heard != 0 }) {
+		// The collector always gets the callbacks of code objects. Of these two kinds it gets all, or none.
+		unfiltered := k.Name == "kernel_dispatch" || k.Name == "memory_allocation"
+		if k.Name == "code_object" || unfiltered && slices.ContainsFunc(reserved.Operations[k.ID][:], needsCallback) {
 			continue
 		}
 		for id, o := range k.Operations {
-			if p.operations[k.ID][id]&heard != 0 && reserved.operations[k.ID][id]&heard == 0 {
+			if needsCallback(p.Operations[k.ID][id]) && !needsCallback(reserved.Operations[k.ID][id]) {
 				return string(k.Native) + ":" + string(o.Native.Operation)
 			}
 		}

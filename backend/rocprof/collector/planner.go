@@ -5,13 +5,14 @@ package collector
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -21,7 +22,7 @@ import (
 type planner struct {
 	*library.Library
 	// tryCounters asks that process's SDK whether it can count a set. Success has no Call.
-	tryCounters func(*counterSet) (capture.Failure, error)
+	tryCounters func(*wire.CounterSet) (capture.Failure, error)
 
 	process uint32
 	program string
@@ -40,9 +41,9 @@ type recording struct {
 	trace tracing.Selection
 	calls []tracing.Selection
 
-	plan     *plan
+	plan     *wire.Plan
 	traces   threadtrace.Plan
-	services []service
+	services []wire.Service
 	counters counterPlan
 	pcs      pcPlan
 	setup    decoder.Setup
@@ -50,6 +51,10 @@ type recording struct {
 
 // setupText is what the collector puts into the recording's first record, for the decoder.
 func (r *recording) setupText() ([]byte, error) { return json.Marshal(r.setup) }
+
+func (r *recording) notice(code tracing.NoticeCode, format string, args ...any) {
+	r.setup.PlanNotices = append(r.setup.PlanNotices, tracing.Notice{Code: code, Text: fmt.Sprintf(format, args...)})
+}
 
 const noGPU = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
 
@@ -78,17 +83,17 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 		return nil, err
 	}
 	if p.agent {
-		planForDeath(p.Release, r.plan, r.trace)
+		addWaits(p.Release, r.plan, r.trace)
 	}
-	r.plan.stacks = request.Stacks
-	r.plan.threadTrace = len(r.services) > 0
-	r.plan.pcSampling = len(r.pcs.samplers) > 0
-	r.plan.counters = len(r.counters.gpus) > 0
-	r.plan.counting = r.counters.settings
+	r.plan.Stacks = request.Stacks
+	r.plan.ThreadTrace = len(r.services) > 0
+	r.plan.PCSampling = len(r.pcs.samplers) > 0
+	r.plan.Counters = len(r.counters.gpus) > 0
+	r.plan.Counting = r.counters.settings
 	if err := p.checkReserved(r); err != nil {
 		return nil, err
 	}
-	r.setup = p.setup(r, request.Trace)
+	p.completeSetup(r, request.Trace)
 	return r, nil
 }
 
@@ -99,11 +104,15 @@ func (p *planner) planHardware(r *recording, request capture.Request) (err error
 	if r.services, err = p.services(r.traces); err != nil {
 		return err
 	}
-	if r.pcs, err = p.planPCs(r.trace, request.PCSampling); err != nil {
+	if len(r.services) > 0 && r.services[0].StaysOn && r.traces.Services[0].SerializeAll {
+		r.notice(tracing.NoticeDistorted,
+			"SDK %s cannot safely stop serialising kernels, so they run one at a time until the process ends.",
+			p.Name())
+	}
+	if err := p.planPCs(r, request.PCSampling); err != nil {
 		return err
 	}
-	r.counters, err = p.planCounters(r.trace, request.Counters, request.SampleCounters)
-	return err
+	return p.planCounters(r, request.Counters, request.SampleCounters)
 }
 
 // locked is the error for a request that needs more than the SDK was configured with.
@@ -122,41 +131,31 @@ func (p *planner) checkReserved(r *recording) error {
 	switch missing := beyond(p.Release, r.plan, p.reserved.plan); {
 	case missing != "":
 		return p.locked(missing + " was not reserved")
-	case r.plan.threadTrace && !r.traces.SameHardware(p.reserved.traces):
+	case r.plan.ThreadTrace && !r.traces.SameHardware(p.reserved.traces):
 		return p.locked("these thread-trace settings were not reserved")
-	case r.plan.counters && !r.counters.within(p.reserved.counters.gpus):
+	case r.plan.Counters && !r.counters.within(p.reserved.counters.gpus):
 		return p.locked("these counters were not reserved")
 	}
 	return nil
 }
 
-func (p *planner) setup(r *recording, filter tracing.Filter) decoder.Setup {
-	configured := cmp.Or(p.reserved, r)
-	s := decoder.Setup{
-		Process: tracing.Process{
-			ID: p.process, Name: filepath.Base(p.program), Vendor: tracing.ROCm, Version: p.Name(),
-		},
-		Filter:       filter.String(),
-		Version:      p.Version,
-		AgentSize:    p.AgentSize,
-		Operations:   p.Release.Extra,
-		Services:     r.traces.Services,
-		Notices:      slices.Concat(p.notices, r.counters.notices, r.pcs.notices),
-		Counters:     r.counters.forDecoder(configured.counters.gpus),
-		Choosing:     r.counters.settings.choosing,
-		StallReasons: r.pcs.reasons,
-		Foretold:     p.agent,
-	}
+// completeSetup fills in all but the notices and stall reasons, which planning has added.
+func (p *planner) completeSetup(r *recording, filter tracing.Filter) {
+	s := &r.setup
+	s.Process = tracing.Process{ID: p.process, Name: filepath.Base(p.program), Vendor: tracing.ROCm, Version: p.Name()}
+	s.Filter = filter.String()
+	s.Version = p.Version
+	s.AgentSize = p.AgentSize
+	s.Operations = p.Release.Extra
+	s.Notices = p.notices
+	s.Services = r.traces.Services
+	s.Counters = r.counters.forDecoder(cmp.Or(p.reserved, r).counters.gpus)
+	s.Choosing = r.counters.settings.Choosing
 	for _, g := range p.GPUs {
 		s.GPUs = append(s.GPUs, decoder.GPU{Agent: g.Agent, Device: g.Device})
 	}
-	if r.plan.threadTrace && r.services[0].staysOn != 0 && r.traces.Services[0].SerializeAll {
-		s.Notices = append(s.Notices,
-			"SDK "+p.Name()+" cannot safely stop serialising kernels, "+
-				"so they run one at a time until the process ends.")
+	if r.plan.Counters && r.counters.gpus[0].forCollector.Sampled {
+		s.SamplePeriod = time.Duration(r.counters.settings.Period)
 	}
-	if r.plan.counters && r.counters.gpus[0].forCollector.sampled != 0 {
-		s.SamplePeriod = time.Duration(r.counters.settings.period)
-	}
-	return s
+	s.InAgent = p.agent
 }

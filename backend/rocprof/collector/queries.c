@@ -35,7 +35,7 @@ static void add(struct answer *a, uint64_t id, struct part fields, const char *f
 
 static void check(struct answer *a, const char *call, uint32_t status) {
 	if (status)
-		add(a, ROC_FAILED, (struct part){&status, sizeof status}, call, NULL);
+		add(a, ROC_ENTRY_FAILED, (struct part){&status, sizeof status}, call, NULL);
 }
 
 #define CHECK(a, name, ...) check(a, #name, c->name(__VA_ARGS__))
@@ -83,11 +83,11 @@ static void list_counters(struct answer *a) {
 
 // An operation that the SDK does not name is left out, and keeps its name from the tables.
 static void list_operations(struct answer *a, uint32_t kind) {
-	for (int32_t id = 0; id < ROC_OPERATIONS; id++) {
+	for (int32_t id = 0; id < ROC_MAX_OPERATIONS; id++) {
 		const char *name = NULL;
 		uint32_t status = c->rocprofiler_query_callback_tracing_kind_operation_name(kind, id, (void *)&name, NULL);
 		if (status == ROCPROFILER_STATUS_SUCCESS && name)
-			add(a, kind * ROC_OPERATIONS + id, (struct part){0}, name, NULL);
+			add(a, kind * ROC_MAX_OPERATIONS + id, (struct part){0}, name, NULL);
 	}
 }
 
@@ -114,9 +114,9 @@ static bool has_definitions(void) {
 }
 
 static bool has_obstacle(enum roc_obstacle obstacle) {
-	if (obstacle == ROC_NO_DEFINITIONS)
+	if (obstacle == ROC_OBSTACLE_NO_DEFINITIONS)
 		return !has_definitions();
-	return access("/dev/kfd", R_OK | W_OK) && (obstacle == ROC_NO_DRIVER || errno == EACCES || errno == EPERM);
+	return access("/dev/kfd", R_OK | W_OK) && (obstacle == ROC_OBSTACLE_NO_DRIVER || errno == EACCES || errno == EPERM);
 }
 
 uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint32_t room) {
@@ -138,7 +138,7 @@ uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint
 		CHECK(&a, rocprofiler_query_pc_sampling_agent_configurations, a.query.argument, (void *)on_methods, &a);
 		break;
 	case ROC_LIST_OPERATIONS:
-		for (uint32_t kind = 0; kind < ROC_KINDS; kind++)
+		for (uint32_t kind = 0; kind < ROC_MAX_KINDS; kind++)
 			if (a.query.argument >> kind & 1)
 				list_operations(&a, kind);
 	}

@@ -33,7 +33,7 @@ struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t created) {
 
 // The SDK says how many records it has if they do not fit.
 static uint32_t read_records(uint64_t *count) {
-	for (uint64_t needed = ROC_COUNTERS;; needed = *count) {
+	for (uint64_t needed = ROC_MAX_COUNTERS;; needed = *count) {
 		if (needed > room) {
 			char *larger =
 			    needed <= RECORDS_MAX ? realloc(records, needed * SIZEOF_rocprofiler_record_counter_t) : NULL;
@@ -51,7 +51,7 @@ static uint32_t read_records(uint64_t *count) {
 
 // A context that starts before HSA is started again with it, by the SDK.
 static bool awaits_hsa(uint32_t status) {
-	return status == (c->layout.before_1_0 ? ROCPROFILER_STATUS_ERROR : ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED);
+	return status == (c->layout.before_version_1 ? ROCPROFILER_STATUS_ERROR : ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED);
 }
 
 // The SDK refuses a read during that second start. Nothing is lost, as the next read has its counts.
@@ -66,10 +66,11 @@ static void sample(bool last) {
 	}
 	counting = true;
 	for (const struct roc_counter_set *set = c->sets; set < c->sets + c->set_count; set++) {
-		uint64_t head[] = {since, now, set->agent};
-		double values[ROC_COUNTERS];
+		struct roc_sample head = {since, now, set->agent};
+		double values[ROC_MAX_COUNTERS];
 		bool read = !status && gpuprof_rocprof_total(set, records, count, values);
-		if (!read || !PUT(epoch, ROC_SAMPLE, SPARE_BULK, {head, sizeof head}, {values, set->count * sizeof *values}))
+		if (!read ||
+		    !PUT(epoch, ROC_RECORD_SAMPLE, SPARE_BULK, {&head, sizeof head}, {values, set->count * sizeof *values}))
 			lose(epoch, ROC_LOSS_SAMPLES);
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -29,26 +30,25 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 		require.NoError(t, err)
 		p, err := planCallbacks(r, trace, []tracing.Selection{calls})
 		require.NoError(t, err)
-		p.threadTrace = true
+		p.ThreadTrace = true
 		const firstGPU, waves = 0x5101, 101
 		definitions := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(definitions, "counter_defs.yaml"), nil, 0o600))
 		pcs := newSampler(r, firstGPU,
 			library.Offer{Method: rocprof.PCSamplingMethodStochastic, Unit: rocprof.PCSamplingUnitCycles}, 1024)
-		stress := func(sampled uint32) {
-			set := &counterSet{agent: firstGPU, count: 1, sampled: sampled, ids: [256]uint64{waves}}
-			run(slices.Concat(gputest.Bytes(layoutOf(r)), gputest.Bytes(p), gputest.Bytes(&service{agent: firstGPU}),
-				gputest.Bytes(set), gputest.Bytes(&pcs)),
-				"DOUBLE_ROCPROFILER_RELEASE=1.0-develop", library.DefinitionsVariable+"="+
-					definitions, library.BetaVariable+"=1")
+		stress := func(sampled bool) {
+			set := wire.CounterSet{Agent: firstGPU, Count: 1, Sampled: sampled, IDs: [wire.MaxCounters]uint64{waves}}
+			input := slices.Concat(wire.Bytes(layoutOf(r)), wire.Bytes(*p), wire.Bytes(wire.Service{Agent: firstGPU}),
+				wire.Bytes(set), wire.Bytes(pcs))
+			run(input, "DOUBLE_ROCPROFILER_RELEASE=1.0-develop", library.DefinitionsVariable+"="+definitions,
+				library.BetaVariable+"=1")
 		}
-		stress(0)
-		p.threadTrace, p.counters, p.counting = false, true, counting{
-			period: 1e6, launches: 100, choosing: true, restarts: true,
-		}
-		stress(0)
-		stress(1)
-		p.counters, p.pcSampling = false, true
-		stress(0)
+		stress(false)
+		p.ThreadTrace, p.Counters = false, true
+		p.Counting = wire.Counting{Period: 1e6, Launches: 100, Choosing: true, Restarts: true}
+		stress(false)
+		stress(true)
+		p.Counters, p.PCSampling = false, true
+		stress(false)
 	})
 }

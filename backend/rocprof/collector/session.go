@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/counters"
@@ -55,7 +56,7 @@ func (c *inProcess) Start(request capture.Request) error {
 func (c *inProcess) Update(request capture.Request) error { return c.apply(request, updateCollector) }
 
 // apply gives the collector the plan of a request.
-func (c *inProcess) apply(request capture.Request, give func(p *plan, setup []byte) error) (err error) {
+func (c *inProcess) apply(request capture.Request, give func(p *wire.Plan, setup []byte) error) (err error) {
 	r := c.checked
 	if !request.UsesHardware() {
 		if r, err = planHere(request); err != nil {
@@ -63,12 +64,12 @@ func (c *inProcess) apply(request capture.Request, give func(p *plan, setup []by
 		}
 	}
 	callbacks := &userCallbacks{library: loaded.Library, listeners: request.Listeners, calls: r.calls, traces: r.traces}
-	if r.plan.counters {
+	if r.plan.Counters {
 		if callbacks.counts, err = counters.Chooser(request.Counters.Kernel); err != nil {
 			return library.InvalidCounters("%w", err)
 		}
 	}
-	if r.plan.threadTrace && r.traces.Services[0].Device >= 0 && !library.HSAHasStarted() {
+	if r.plan.ThreadTrace && r.traces.Services[0].Device >= 0 && !library.HSAHasStarted() {
 		// SDK 0.6 would abort, and 1.0 would trace nothing.
 		return library.Unavailable("thread trace in device mode needs a running HIP: " +
 			"call Open, then use the GPU, then Start")

@@ -57,7 +57,7 @@ const struct roc_counter_set *gpuprof_rocprof_set_of(uint64_t agent) {
 // gpuprof_rocprof_total folds each counter's dimensions into one value, and reports
 // whether every counter had a record. The records may be of several agents.
 bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *records, size_t count, double *values) {
-	uint32_t instances[ROC_COUNTERS] = {0}, at = 0;
+	uint32_t instances[ROC_MAX_COUNTERS] = {0}, at = 0;
 	memset(values, 0, set->count * sizeof *values);
 	for (size_t i = 0; i < count; i++) {
 		const char *record = (const char *)records + i * SIZEOF_rocprofiler_record_counter_t;

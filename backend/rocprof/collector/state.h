@@ -53,7 +53,7 @@ struct collector {
 	uint32_t set_count, sampler_count;
 
 	_Atomic uint32_t state; // during EDGE, only what belongs to a recorded launch is still taken
-	_Atomic uint8_t operations[ROC_KINDS][ROC_OPERATIONS];
+	_Atomic uint8_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS];
 	_Atomic bool stacks, sampling_pcs, tracing_threads;
 	_Atomic int64_t in_flight; // kernels of any recording, or of none, if serializes is set
 	_Atomic uint64_t lost[ROC_LOSS_SOURCES];
@@ -83,13 +83,14 @@ static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
 		return;
 	uint64_t before = atomic_fetch_add(&gpuprof_rocprof.lost[source], count);
 	if (!before)
-		PUT(epoch, ROC_LOSS, SPARE_CALL / 4, {&(struct roc_loss){.source = source}, sizeof(struct roc_loss)});
+		PUT(epoch, ROC_RECORD_LOSS, SPARE_CALL / 4, {&(struct roc_loss){.source = source}, sizeof(struct roc_loss)});
 }
 
 static inline void lose(uint16_t epoch, uint64_t source) { lose_many(epoch, source, 1); }
 
 static inline void fault(const char *text, uint64_t status) {
-	PUT(epoch_of(gpuprof_rocprof.state), ROC_FAULT, SPARE_CALL / 4, {&status, sizeof status}, {text, strlen(text)});
+	PUT(epoch_of(gpuprof_rocprof.state), ROC_RECORD_FAULT, SPARE_CALL / 4, {&status, sizeof status},
+	    {text, strlen(text)});
 }
 
 // The SDK passes a callback's record by value. It is too large for registers on

@@ -31,8 +31,8 @@ static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation i
 	const char *name = gpuprof_rocprof_name_kernel(epoch, kernel);
 	if (!c->chooser((char *)name, agent, dispatch))
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
-	uint64_t ids[] = {dispatch, kernel, launch};
-	if (!PUT(epoch, ROC_CHOSEN, SPARE_CALL, {ids, sizeof ids})) {
+	struct roc_chosen chosen = {dispatch, kernel, launch};
+	if (!PUT(epoch, ROC_RECORD_CHOSEN, SPARE_CALL, {&chosen, sizeof chosen})) {
 		lose(epoch, ROC_LOSS_TRACES);
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
 	}
@@ -73,7 +73,7 @@ void gpuprof_rocprof_await_trace_data(uint64_t deadline) {
 static uint32_t configure(const struct roc_service *s) {
 	void *parameters = (void *)s->parameters;
 	void *dispatch = dlsym(c->sdk, DISPATCH_SERVICE);
-	if (!s->device_mode && dispatch && c->layout.before_1_0)
+	if (!s->device_mode && dispatch && c->layout.before_version_1)
 		return ((rocprofiler_configure_dispatch_thread_trace_service_0_6)dispatch)(
 		    context, parameters, s->count, (void *)on_dispatch, (void *)on_data, NULL);
 	if (!s->device_mode && dispatch)

@@ -8,23 +8,11 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
-
-// These two are those of collector.h.
-type parameter struct {
-	kind            rocprof.ThreadTraceParameterType
-	value, simdMask uint64
-}
-
-type service struct {
-	agent               uint64
-	deviceMode, staysOn uint16
-	count               uint32
-	parameters          [16]parameter
-}
 
 func invalidTrace(format string, args ...any) error {
 	return capture.Errorf(backend.ErrInvalidConfig, "rocprof: thread trace: "+format, args...)
@@ -39,27 +27,27 @@ func checkTraces(settings []tracing.ThreadTrace) (threadtrace.Plan, error) {
 }
 
 // services checks what threadtrace.Check cannot, because the SDK ignores unknown
-// devices and counters without a word.
-func (l *planner) services(p threadtrace.Plan) (services []service, err error) {
-	if len(p.Services) > 0 && !l.Release.View.Exact {
+// devices and counters silently.
+func (p *planner) services(traces threadtrace.Plan) (services []wire.Service, err error) {
+	if len(traces.Services) > 0 && !p.Release.View.Exact {
 		return nil, capture.Errorf(backend.ErrUnsupported,
 			"rocprof: thread trace: its interface in SDK %s is unknown, and has changed between releases: "+
-				"update gpuprof, or regenerate its tables", l.Name())
+				"update gpuprof, or regenerate its tables", p.Name())
 	}
-	for _, s := range p.Services {
-		gpus := l.GPUs
+	for _, s := range traces.Services {
+		gpus := p.GPUs
 		switch {
 		case s.Device >= len(gpus):
 			return nil, invalidTrace("Device is %d: this process has %d, numbered from 0", s.Device, len(gpus))
-		case l.Release.View.Release.Name == "1.0-develop" && s.BufferSize < 1<<20:
+		case p.Release.View.Release.Name == "1.0-develop" && s.BufferSize < 1<<20:
 			return nil, invalidTrace("BufferSize is %d: this SDK needs from 1 MiB to 2 GiB less 1", s.BufferSize)
 		case s.Device >= 0:
 			gpus = gpus[s.Device:][:1]
-		case l.Release.View.Release.Version < 10000:
-			gpus = gpus[:min(len(gpus), 1)] // there one call covers every device
+		case p.Release.View.Release.Version < 10000:
+			gpus = gpus[:min(len(gpus), 1)] // before 1.0, one call covers every device
 		}
 		for _, g := range gpus {
-			next, err := l.service(s, g)
+			next, err := p.service(s, g)
 			if err != nil {
 				return nil, err
 			}
@@ -70,44 +58,40 @@ func (l *planner) services(p threadtrace.Plan) (services []service, err error) {
 }
 
 // service gives every setting, since the SDK's defaults differ between releases.
-func (l *planner) service(s threadtrace.Service, g library.GPU) (service, error) {
-	parameters := []parameter{
-		{kind: rocprof.ThreadTraceParameterTargetCU, value: uint64(s.ComputeUnit)},
-		{kind: rocprof.ThreadTraceParameterShaderEngineMask, value: s.ShaderEngines},
-		{kind: rocprof.ThreadTraceParameterBufferSize, value: uint64(s.BufferSize)},
-		{kind: rocprof.ThreadTraceParameterSIMDSelect, value: uint64(s.SIMD)},
+func (p *planner) service(s threadtrace.Service, g library.GPU) (wire.Service, error) {
+	out := wire.Service{Agent: g.Agent, DeviceMode: s.Device >= 0}
+	// In 0.6 a stop blocks the serialised kernels that are queued, for ever. In any
+	// release a start has to wait for an idle GPU.
+	out.StaysOn = !out.DeviceMode && (!s.SerializeAll || p.Release.View.Release.Version < 10000)
+	add := func(kind rocprof.ThreadTraceParameterType, value, simdMask uint64) {
+		out.Parameters[out.Count] = wire.Parameter{Type: uint32(kind), Value: value, SIMDMask: simdMask}
+		out.Count++
 	}
+	add(rocprof.ThreadTraceParameterTargetCU, uint64(s.ComputeUnit), 0)
+	add(rocprof.ThreadTraceParameterShaderEngineMask, s.ShaderEngines, 0)
+	add(rocprof.ThreadTraceParameterBufferSize, uint64(s.BufferSize), 0)
+	add(rocprof.ThreadTraceParameterSIMDSelect, uint64(s.SIMD), 0)
 	if s.SerializeAll {
-		parameters = append(parameters, parameter{kind: rocprof.ThreadTraceParameterSerializeAll, value: 1})
+		add(rocprof.ThreadTraceParameterSerializeAll, 1, 0)
 	}
-	if len(s.Counters) > 0 {
-		if !strings.HasPrefix(g.Architecture, "gfx9") {
-			return service{}, invalidTrace("Counters need a GFX9 chip, and device %d is %s", g.Ordinal, g.Architecture)
-		}
-		parameters = append(parameters, parameter{
-			kind: rocprof.ThreadTraceParameterPerfcountersCtrl, value: uint64(s.CounterPeriod),
-		})
-		known, err := l.HardwareCounters(g)
-		if err != nil {
-			return service{}, err
-		}
-		for _, counter := range s.Counters {
-			id, ok := known[counter.Name]
-			if !ok {
-				return service{}, invalidTrace("Counters has %q: device %d (%s) has no hardware counter of that name",
-					counter.Name, g.Ordinal, g.Architecture)
-			}
-			parameters = append(parameters, parameter{rocprof.ThreadTraceParameterPerfcounter, id, uint64(counter.SIMDMask)})
-		}
+	if len(s.Counters) == 0 {
+		return out, nil
 	}
-	out := service{agent: g.Agent}
-	if s.Device >= 0 {
-		out.deviceMode = 1
-	} else if !s.SerializeAll || l.Release.View.Release.Version < 10000 {
-		// In 0.6 a stop blocks the serialised kernels that are queued, for ever. In any
-		// release a start has to wait for an idle GPU.
-		out.staysOn = 1
+	if !strings.HasPrefix(g.Architecture, "gfx9") {
+		return out, invalidTrace("Counters need a GFX9 chip, and device %d is %s", g.Ordinal, g.Architecture)
 	}
-	out.count = uint32(copy(out.parameters[:], parameters))
+	add(rocprof.ThreadTraceParameterPerfcountersCtrl, uint64(s.CounterPeriod), 0)
+	known, err := p.HardwareCounters(g)
+	if err != nil {
+		return out, err
+	}
+	for _, counter := range s.Counters {
+		id, ok := known[counter.Name]
+		if !ok {
+			return out, invalidTrace("Counters has %q: device %d (%s) has no hardware counter of that name",
+				counter.Name, g.Ordinal, g.Architecture)
+		}
+		add(rocprof.ThreadTraceParameterPerfcounter, id, uint64(counter.SIMDMask))
+	}
 	return out, nil
 }

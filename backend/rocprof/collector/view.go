@@ -4,6 +4,7 @@ package collector
 
 import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -21,7 +22,7 @@ func viewOf(r *release.Release, planned *recording) (v capture.View) {
 				v.Add(o.Neutral, capture.Rule{All: o.Neutral.In(trace)})
 				continue
 			}
-			launches := !k.Buffered && planned.plan.operations[k.ID][id]&doLaunch != 0
+			launches := !k.Buffered && planned.plan.Operations[k.ID][id]&wire.DoLaunch != 0
 			for _, t := range neutralTopics(o) {
 				v.Add(t, capture.Rule{All: native.All || t.In(trace), Launches: launches})
 			}

@@ -1,4 +1,4 @@
-// The agent's AMD part, which is a tool of rocprofiler-sdk. inject.go calls its operations.
+// The agent's AMD part, which is a tool of rocprofiler-sdk. guest.go calls its operations.
 
 #define _GNU_SOURCE
 #include <stdlib.h>
@@ -41,8 +41,9 @@ static struct gpuprof_failure start(struct gpuprof_plan given) {
 	if (given.is_new)
 		gpuprof_rocprof_forget_kernels();
 	// With HSA running there may be kernels, and then the collector's order of starts matters.
-	uint8_t *service = c->set_count ? &plan->counters : &plan->thread_trace;
-	bool wanted = *service, deferred = wanted && needs_hsa && !hsa_running;
+	bool *service = c->set_count ? &plan->counters : &plan->thread_trace;
+	bool wanted = *service;
+	bool deferred = wanted && needs_hsa && !hsa_running;
 	*service = wanted && !deferred;
 	struct roc_failure failure = gpuprof_rocprof_start(plan, (char *)(plan + 1), given.size - sizeof *plan);
 	*service = wanted;

@@ -3,28 +3,27 @@ package decoder
 import (
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
-	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// The SDK's ranges count as calls, so these nest as deep as a program's markers.
-const deepestCall = 1024
+// maxCallDepth is high because the SDK's ranges count as calls, so calls nest as deep as a program's markers.
+const maxCallDepth = 1024
 
 // reader returns nil for an operation that the release does not have.
-func (d *Decoder) reader(table *[release.MaxKinds][]reader, kind, operation uint32) *reader {
-	if kind >= release.MaxKinds || operation >= uint32(len(table[kind])) || table[kind][operation].Native.Domain == "" {
+func (d *Decoder) reader(table *[wire.MaxKinds][]reader, kind, operation uint32) *reader {
+	if kind >= wire.MaxKinds || operation >= uint32(len(table[kind])) || table[kind][operation].Native.Domain == "" {
 		return nil
 	}
 	return &table[kind][operation]
 }
 
 func (d *Decoder) call(p []byte, b *tracing.Batch) {
-	c := new(Call)
-	c.Read(p)
+	c := &Call{Call: wire.Read[wire.Call](p)}
 	d.backlog.latest = c.Time
 	r := d.reader(&d.callbacks, uint32(c.Kind), uint32(c.Operation))
-	payload, text := p[CallSize:CallSize], p[CallSize:]
-	if c.flags&callPayload != 0 && len(text) >= 8 {
+	payload, text := p[wire.CallSize:wire.CallSize], p[wire.CallSize:]
+	if c.Flags&wire.CallHasPayload != 0 && len(text) >= 8 {
 		size := min(le.Uint64(text), uint64(len(text)))
 		payload, text = text[:size], text[size:]
 	}
@@ -64,8 +63,8 @@ func (d *Decoder) misfit() {
 
 func (d *Decoder) enter(p []byte, c *Call, r *reader) {
 	var origin *tracing.Origin
-	if c.flags&callLaunch != 0 {
-		launch := decoding.Launch{Thread: c.Thread, Time: c.Time, Work: r.Launches, Raw: p[CallSize:]}
+	if c.Flags&wire.CallIsLaunch != 0 {
+		launch := decoding.Launch{Thread: c.Thread, Time: c.Time, Work: r.Launches, Raw: p[wire.CallSize:]}
 		if r.Graph {
 			launch.Work = tracing.Graph
 		}
@@ -73,12 +72,11 @@ func (d *Decoder) enter(p []byte, c *Call, r *reader) {
 		d.Launched(c.Correlation, c.Time, origin, r.Graph)
 	}
 	t := d.threads.Get(c.Thread)
-	if len(t.Open) == deepestCall {
+	if len(t.Open) == maxCallDepth {
 		d.Lose("", 1, 0)
 		t.Remove(0)
 	}
-	t.Open = append(t.Open, Call{origin: origin})
-	t.Open[len(t.Open)-1].Read(p)
+	t.Open = append(t.Open, Call{c.Call, origin})
 }
 
 func (d *Decoder) exit(r *reader, c *Call, payload, text []byte, b *tracing.Batch) {
@@ -88,13 +86,13 @@ func (d *Decoder) exit(r *reader, c *Call, payload, text []byte, b *tracing.Batc
 		i--
 	}
 	if i < 0 {
-		return // enter has counted it
+		return // its entry was dropped, and counted then
 	}
 	entry := &t.Open[i]
 	if r.neutralSelected && r.Neutral.Domain == tracing.Marker {
 		d.marker(c, entry.Time, text, b)
 	}
-	if r.selected || entry.flags&callLaunch != 0 {
+	if r.selected || entry.Flags&wire.CallIsLaunch != 0 {
 		e := d.addCall(b, r, entry, c.Time)
 		e.Result = c.Result(r.Operation)
 		if len(text) > 0 {
@@ -110,7 +108,7 @@ func (d *Decoder) exit(r *reader, c *Call, payload, text []byte, b *tracing.Batc
 func (d *Decoder) addCall(b *tracing.Batch, r *reader, entry *Call, end int64) *tracing.Event {
 	e := d.Add(b, r.topic, entry.Time, end)
 	e.Correlation, e.Thread = entry.Correlation, entry.Thread
-	if entry.flags&callLaunch != 0 {
+	if entry.Flags&wire.CallIsLaunch != 0 {
 		e.Flags, e.Origin = tracing.Launch, entry.origin
 	}
 	return e

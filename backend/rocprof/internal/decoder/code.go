@@ -23,7 +23,7 @@ type codeTable struct {
 
 type codeObject struct {
 	*codelines.Object        // nil if it could not be read
-	start             uint64 // the address, as its symbols have them, of a sample's offset zero
+	start             uint64 // what to add to a sample's offset to get an address as the symbols have them
 	size              int
 	noLine            string
 }
@@ -37,7 +37,8 @@ func (t *codeTable) add(id, start uint64, image []byte) {
 	object, err := codelines.Read(image)
 	c := codeObject{object, start, entrySize, noLineHere}
 	if err == nil {
-		c.size, err = c.size+object.Size(), object.LinesErr
+		c.size += object.Size()
+		err = object.LinesErr
 	}
 	if errors.Is(err, codelines.ErrNoLines) {
 		c.noLine = stalls.NoLineTable
@@ -50,7 +51,8 @@ func (t *codeTable) add(id, start uint64, image []byte) {
 	if t.objects == nil {
 		t.objects = map[uint64]codeObject{}
 	}
-	t.objects[id], t.size = c, t.size+c.size
+	t.objects[id] = c
+	t.size += c.size
 }
 
 func (t *codeTable) forget(id uint64) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -63,7 +64,7 @@ func (d *Decoder) counted(id uint64, b *tracing.Batch) {
 	t.open++
 }
 
-// joinKernel takes the batch's last event back, if values are to come for it.
+// joinKernel takes the last event out of the batch again, if that kernel has to wait for its values.
 func (d *Decoder) joinKernel(id uint64, b *tracing.Batch) {
 	if c := d.counters.find(id); c != nil && c.kernel == nil {
 		last := len(b.Events) - 1
@@ -73,15 +74,17 @@ func (d *Decoder) joinKernel(id uint64, b *tracing.Batch) {
 }
 
 func (d *Decoder) joinValues(p []byte, b *tracing.Batch) {
-	set, known := d.setup.Counters[le.Uint64(p[8:])]
-	if c := d.counters.find(le.Uint64(p)); c != nil && known {
-		c.values = set.Values(floats(p[16:]))
+	head := wire.Read[wire.Values](p)
+	set, known := d.setup.Counters[head.Agent]
+	if c := d.counters.find(head.Dispatch); c != nil && known {
+		c.values = set.Values(floats(p[wire.ValuesSize:]))
 		d.join(c, b)
 	}
 }
 
 func (d *Decoder) join(c *countedDispatch, b *tracing.Batch) {
-	if c.waiting = max(d.Now, 1); c.kernel != nil && c.values != nil {
+	c.waiting = max(d.Now, 1)
+	if c.kernel != nil && c.values != nil {
 		d.release(c, b)
 	}
 }
@@ -91,7 +94,7 @@ func (d *Decoder) release(c *countedDispatch, b *tracing.Batch) {
 	d.counters.counted[c.id%countedSlots] = nil
 	d.counters.open--
 	if c.kernel == nil || c.values == nil {
-		d.loss(lossCounts, 1, 0)
+		d.loss(wire.LossCounts, 1, 0)
 	}
 	if c.kernel != nil {
 		c.kernel.Flags |= tracing.Distorted
@@ -111,7 +114,7 @@ func (t *counterTable) each(visit func(*countedDispatch)) {
 	}
 }
 
-// sweepCounters gives up on what has waited too long, and holds the rest.
+// sweepCounters releases the dispatches that have waited too long, and holds the watermark for the rest.
 func (d *Decoder) sweepCounters(now int64, b *tracing.Batch, hold func(int64)) {
 	d.Held = 0
 	d.counters.each(func(c *countedDispatch) {
@@ -132,16 +135,17 @@ func (d *Decoder) sweepCounters(now int64, b *tracing.Batch, hold func(int64)) {
 	}
 }
 
-// sample takes the previous totals off a device's, unless its counters have begun anew.
+// sample subtracts a device's previous totals from its new ones, unless its counters have started again.
 func (d *Decoder) sample(p []byte, b *tracing.Batch) {
-	agent := le.Uint64(p[16:])
+	head, totals := wire.Read[wire.Sample](p), p[wire.SampleSize:]
+	agent := head.Agent
 	set, known := d.setup.Counters[agent]
 	device, present := ordinal(d.setup.GPUs, agent)
-	if !known || !present || len(p[24:]) != 8*len(set.Native) {
+	if !known || !present || len(totals) != 8*len(set.Native) {
 		d.misfit()
 		return
 	}
-	next := reading{int64(le.Uint64(p)), int64(le.Uint64(p[8:])), floats(p[24:])}
+	next := reading{head.Since, head.Until, floats(totals)}
 	last, continued := d.counters.readings[agent]
 	if d.counters.readings == nil {
 		d.counters.readings = map[uint64]reading{}
@@ -159,7 +163,7 @@ func (d *Decoder) sample(p []byte, b *tracing.Batch) {
 	}
 	counted := set.Values(values)
 	if start != next.since && slices.ContainsFunc(counted, func(v tracing.CounterValue) bool { return v.Value < 0 }) {
-		d.loss(lossSamples, 1, 0) // a register has overflowed
+		d.loss(wire.LossSamples, 1, 0) // a register has overflowed
 		return
 	}
 	e := d.Add(b, topic{Domain: tracing.Sample, Operation: tracing.ReadCounters}, start, next.until)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -36,17 +37,17 @@ func countingDecoder(t *testing.T) (*Decoder, *tracing.Batch, func(uint16, ...ui
 func TestAKernelWaitsForItsValuesButNotForEver(t *testing.T) {
 	d, b, feed := countingDecoder(t)
 	const start, end = 1e9, 1e9 + 10
-	feed(recordTick, start)
-	feed(recordCounted, 1)
+	feed(wire.RecordTick, start)
+	feed(wire.RecordCounted, 1)
 	d.Add(b, topic{Domain: tracing.Kernel}, start, end)
 	d.joinKernel(1, b)
-	feed(recordTick, start+2e9)
+	feed(wire.RecordTick, start+2e9)
 	assert.Empty(t, b.Events)
 	assert.LessOrEqual(t, b.Watermark, int64(start))
 	assert.Less(t, d.Settled(), int64(end))
 
-	feed(recordTick, start+4e9)
-	feed(recordValues, 1, countingAgent, math.Float64bits(5))
+	feed(wire.RecordTick, start+4e9)
+	feed(wire.RecordValues, 1, countingAgent, math.Float64bits(5))
 	require.Len(t, b.Events, 1)
 	assert.Empty(t, b.Events[0].Counters)
 	assert.Greater(t, d.Settled(), int64(end))
@@ -56,7 +57,7 @@ func TestAKernelWaitsForItsValuesButNotForEver(t *testing.T) {
 func TestWaitingDispatchesAreBounded(t *testing.T) {
 	d, _, feed := countingDecoder(t)
 	for id := range uint64(countedSlots + 5) {
-		feed(recordCounted, id)
+		feed(wire.RecordCounted, id)
 	}
 	assert.Equal(t, countedSlots, d.counters.open)
 	assert.Equal(t, tracing.Loss{Dropped: 5}, d.Stats().Lost)
@@ -66,9 +67,9 @@ func TestSamplesAreDifferences(t *testing.T) {
 	d, b, feed := countingDecoder(t)
 	// The third has overflowed.
 	for _, r := range [][3]uint64{{10, 20, 5}, {10, 30, 12}, {10, 40, 2}, {10, 50, 3}, {55, 60, 1}} {
-		feed(recordSample, r[0], r[1], countingAgent, math.Float64bits(float64(r[2])))
+		feed(wire.RecordSample, r[0], r[1], countingAgent, math.Float64bits(float64(r[2])))
 	}
-	feed(recordSample, 55, 70, countingAgent) // and this is cut short
+	feed(wire.RecordSample, 55, 70, countingAgent) // and this is cut short
 	var got [][3]int64
 	for _, e := range b.Events {
 		got = append(got, [3]int64{e.Start, e.End, int64(e.Counters[0].Value)})

@@ -11,13 +11,14 @@ import (
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 type topic = capture.Topic
 
-// Work reports as it ends, so the watermark allows for this long a kernel.
+// A kernel is reported only when it ends, so the watermark stays behind by the length of a usual one.
 const usualKernel = int64(500 * time.Millisecond)
 
 // Decoder follows one recording through its spool. The collector has decided
@@ -27,7 +28,7 @@ type Decoder struct {
 	setup     *Setup // nil before the first record
 	selection tracing.Selection
 
-	callbacks, buffers [release.MaxKinds][]reader // by kind and operation
+	callbacks, buffers [wire.MaxKinds][]reader // by kind and operation
 	symbols            map[uint64]symbol
 	threads            decoding.Threads[Call]
 	markers            markerTable
@@ -36,7 +37,7 @@ type Decoder struct {
 	counters           counterTable
 	pcs                pcTable
 	code               codeTable
-	// chose says that a kernel was chosen for counters or thread trace, in this recording
+	// Chose says that a kernel was chosen for counters or thread trace, in this recording
 	// or in an earlier one of the same run of record.
 	Chose     bool
 	sawKernel bool
@@ -47,47 +48,54 @@ type symbol struct {
 	registers uint32
 }
 
+// Decode is part of capture.Decoder.
 func (d *Decoder) Decode(records []byte, b *tracing.Batch) (int, error) {
 	return d.Feed(records, b, leastPayload[:], d.decode)
 }
 
 func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 	switch record {
-	case recordBegin:
+	case wire.RecordBegin:
 		return d.begin(p, b)
-	case recordPlan:
+	case wire.RecordPlan:
 		return d.replan(p)
-	case recordCall:
+	case wire.RecordCall:
 		d.call(p, b)
-	case recordThread:
+	case wire.RecordThread:
 		d.NameThread(p)
-	case recordSeed:
+	case wire.RecordSeed:
 		d.Seed(p)
-	case recordBuffered:
+	case wire.RecordBuffered:
 		d.buffered(p, b)
-	case recordSymbol:
-		d.symbols[le.Uint64(p)] = symbol{release.KernelName(string(p[16:])), uint32(le.Uint64(p[8:]))}
-	case recordChosen, recordBlob, recordPiece:
-		d.Chose = d.Chose || record == recordChosen
-		d.threadTrace(record, p, b)
-	case recordEnqueued:
-		d.enqueued(p)
-	case recordCounted:
+	case wire.RecordSymbol:
+		s := wire.Read[wire.Symbol](p)
+		d.symbols[s.Kernel] = symbol{release.KernelName(string(p[wire.SymbolSize:])), uint32(s.Registers)}
+	case wire.RecordChosen:
+		d.Chose = true
+		d.chosen(wire.Read[wire.Chosen](p))
+	case wire.RecordBlob:
+		d.beginBlob(p, b)
+	case wire.RecordPiece:
+		d.addPiece(p, b)
+	case wire.RecordEnqueued:
+		d.enqueued(wire.Read[wire.Enqueued](p))
+	case wire.RecordCounted:
 		d.Chose = true
 		d.counted(le.Uint64(p), b)
-	case recordValues:
+	case wire.RecordValues:
 		d.joinValues(p, b)
-	case recordSample:
+	case wire.RecordSample:
 		d.sample(p, b)
-	case recordDispatch:
-		d.dispatched(p)
-	case recordPCs:
+	case wire.RecordDispatch:
+		d.dispatched(wire.Read[wire.Dispatch](p))
+	case wire.RecordPCs:
 		d.addPCs(p, b)
-	case RecordUnloaded:
+	case wire.RecordUnloaded:
 		d.code.forget(le.Uint64(p))
-	case recordOpen:
-		d.Open(int64(le.Uint64(p)), int64(le.Uint64(p[8:])))
-	case recordTick:
+	case wire.RecordOpen:
+		open := wire.Read[wire.Open](p)
+		d.Open(open.Time, open.Wall)
+	case wire.RecordTick:
 		now := int64(le.Uint64(p))
 		d.releasePCs(b)
 		d.Tick(b, now, func(hold func(int64)) {
@@ -96,15 +104,16 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 			d.threads.Sweep(func(c *Call) { hold(c.Time) })
 			d.markers.sweep(func(r *openRange) { hold(r.start) })
 		})
-	case recordClose:
+	case wire.RecordClose:
 		d.Closed = int64(le.Uint64(p))
-	case recordEnd:
+	case wire.RecordEnd:
 		d.Done = true
-	case recordLoss:
-		d.backlog.drop(le.Uint64(p), le.Uint64(p[8:])+le.Uint64(p[16:]))
-		d.loss(le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]))
-	case recordFault:
-		text := string(p[8:])
+	case wire.RecordLoss:
+		loss := wire.Read[wire.Loss](p)
+		d.backlog.drop(loss.Source, loss.Dropped+loss.Untimed)
+		d.loss(loss.Source, loss.Dropped, loss.Untimed)
+	case wire.RecordFault:
+		text := string(p[wordSize:])
 		if status := rocprof.Status(le.Uint64(p)); status != rocprof.StatusSuccess {
 			text += fmt.Sprintf(" (%v)", status)
 		}
@@ -136,6 +145,9 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	}
 	d.setup, d.symbols = s, map[uint64]symbol{}
 	d.Begin(b, s.Process, s.Filter, selection, s.Notices)
+	for _, n := range s.PlanNotices {
+		d.Notice(n.Code, n.Text)
+	}
 	if d.samplesPCs() {
 		d.Fault("the SDK does not tell how many PC samples the driver and the runtime drop")
 	}
@@ -156,7 +168,7 @@ func (d *Decoder) replan(p []byte) error {
 		return errors.New("a new plan is for another release of the SDK")
 	}
 	if decoding.RegionTopic.In(selection) != decoding.RegionTopic.In(d.selection) {
-		d.markers = markerTable{} // the ends of the open ranges are not heard meanwhile
+		d.markers = markerTable{} // the ends of the open ranges are not recorded meanwhile
 	}
 	d.Describe(tracing.ROCm, selection, s.Notices)
 	d.choose(r, selection)
@@ -185,63 +197,15 @@ func (d *Decoder) choose(r *release.Release, selection tracing.Selection) {
 }
 
 // enqueued takes the record that says that some work is on its way.
-func (d *Decoder) enqueued(p []byte) {
-	kind, launch, time := le.Uint64(p), le.Uint64(p[8:]), int64(le.Uint64(p[16:]))
-	d.backlog.add(kind, 1)
-	if time != 0 {
-		d.Began(launch, time)
+func (d *Decoder) enqueued(work wire.Enqueued) {
+	d.backlog.add(work.Kind, 1)
+	if work.Time != 0 {
+		d.Began(work.Launch, work.Time)
 	}
-	if kind == uint64(rocprof.CallbackTracingKernelDispatch) {
-		d.Expect(launch, tracing.Kernel, 1)
+	if work.Kind == uint64(rocprof.CallbackTracingKernelDispatch) {
+		d.Expect(work.Launch, tracing.Kernel, 1)
 	} else {
-		d.Expect(launch, tracing.Copy, 1)
-	}
-}
-
-func (d *Decoder) loss(source, dropped, untimed uint64) {
-	if source >= lossTraces {
-		domain, notice := tracing.Domain(""),
-			"Thread traces are missing: their kernels were still running, or the decoder fell behind."
-		switch source {
-		case lossTraces:
-			if d.samplesPCs() { // the blob was a code object, whose samples say that it is missing
-				return
-			}
-		case lossPCs:
-			domain, notice = tracing.PCSample,
-				"PC samples were dropped because they came faster than they were read: lengthen the period."
-		case lossInvalidPCs:
-			domain, notice = tracing.PCSample,
-				"PC samples were dropped because the SDK marked them invalid, or gave them in an unknown form."
-		case lossCounts:
-			notice = "Some kernels' counters are missing: the SDK did not report them in time, " +
-				"or the decoder fell behind."
-		case lossSamples:
-			domain, notice = tracing.Sample,
-				"Samples of counters are missing: the SDK could not read them, a counter overflowed, "+
-					"or the decoder fell behind."
-		}
-		if d.Lose(domain, dropped, 0); dropped > 0 {
-			d.Notice(tracing.NoticeDropped, notice)
-		}
-		return
-	}
-	readers := d.callbacks[source%release.MaxKinds]
-	if source >= lossBuffers {
-		readers = d.buffers[source%release.MaxKinds]
-	}
-	var domain tracing.Domain
-	for i := range readers {
-		if r := &readers[i]; r.selected || r.neutralSelected || domain == "" {
-			domain = r.topic.Domain
-			if r.neutralSelected {
-				domain = r.Neutral.Domain
-				break
-			}
-		}
-	}
-	if d.Lose(domain, 0, untimed); dropped > 0 {
-		d.Overflow(domain, dropped)
+		d.Expect(work.Launch, tracing.Copy, 1)
 	}
 }
 
@@ -250,17 +214,17 @@ func (d *Decoder) explainNoChoice() {
 	case d.Chose || !d.sawKernel || !d.Stats().Lost.Complete():
 	case d.setup.Choosing:
 		d.Notice(tracing.NoticeNotRecorded,
-			"No kernel was chosen for counters: the pattern must match part of a kernel's symbol or "+
-				"demangled name.")
+			"No kernel was chosen for counters: the pattern must match part of a kernel's symbol or demangled name.")
 	case len(d.setup.Services) > 0 && d.setup.Services[0].Device < 0:
 		d.Notice(tracing.NoticeNotRecorded,
 			"No kernel was chosen for thread trace: compare the pattern with the kernels' symbols.")
 	}
 }
 
+// Finish is part of capture.Decoder.
 func (d *Decoder) Finish(b *tracing.Batch) {
 	if d.Opened && !d.Done {
-		d.settleBacklog()
+		d.countBacklog()
 	}
 	if !d.Conclude(b) {
 		return
@@ -280,7 +244,8 @@ func (d *Decoder) Unfinished(end int64) []tracing.Event {
 
 func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
 	d.threads.Sweep(func(c *Call) {
-		if r := d.reader(&d.callbacks, uint32(c.Kind), uint32(c.Operation)); r.selected || c.flags&callLaunch != 0 {
+		r := d.reader(&d.callbacks, uint32(c.Kind), uint32(c.Operation))
+		if r.selected || c.Flags&wire.CallIsLaunch != 0 {
 			d.addCall(b, r, c, end).Flags |= tracing.Unfinished
 		}
 	})

@@ -24,7 +24,7 @@ type markerTable struct {
 	pushed  decoding.Threads[openRange]
 	started map[uint64]openRange
 	open    int
-	// refused counts, by thread, pushes whose pops must be passed over.
+	// refused counts, by thread, pushes whose pops must be skipped.
 	refused map[uint32]int
 }
 
@@ -53,7 +53,8 @@ func (d *Decoder) marker(c *Call, entered int64, text []byte, b *tracing.Batch) 
 	if m.started == nil {
 		m.started, m.refused = map[uint64]openRange{}, map[uint32]int{}
 	}
-	begun, full := openRange{start: entered, thread: c.Thread, name: m.Intern(text)}, m.open >= decoding.MaxOpenRanges
+	begun := openRange{start: entered, thread: c.Thread, name: m.Intern(text)}
+	full := m.open >= decoding.MaxOpenRanges
 	switch t := m.pushed.Get(c.Thread); rocprof.MarkerCoreOperation(c.Operation) {
 	case rocprof.MarkerCoreRoctxMarkA:
 		e := d.addRange(b, &begun, entered)
@@ -65,7 +66,8 @@ func (d *Decoder) marker(c *Call, entered int64, text []byte, b *tracing.Batch) 
 			return
 		}
 		begun.all = m.Push(m.of(c.Thread), text)
-		t.Open, m.open = append(t.Open, begun), m.open+1
+		t.Open = append(t.Open, begun)
+		m.open++
 	case rocprof.MarkerCoreRoctxRangePop:
 		if m.refused[c.Thread] > 0 {
 			m.refused[c.Thread]--
@@ -79,11 +81,12 @@ func (d *Decoder) marker(c *Call, entered int64, text []byte, b *tracing.Batch) 
 			d.TooManyRanges()
 			return
 		}
-		m.started[c.value], m.open = begun, m.open+1
+		m.started[c.Value] = begun
+		m.open++
 	case rocprof.MarkerCoreRoctxRangeStop:
-		if r, ok := m.started[c.value]; ok {
+		if r, ok := m.started[c.Value]; ok {
 			d.addRange(b, &r, c.Time)
-			delete(m.started, c.value)
+			delete(m.started, c.Value)
 			m.open--
 		}
 	}

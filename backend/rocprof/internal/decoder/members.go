@@ -16,15 +16,16 @@ type member = decoding.Member
 type reader struct {
 	*release.Operation
 	*payloadReader
-	// topic names its events. They are wanted if selected, except that a marker's
-	// are those of the call, and its range or mark is wanted if neutralSelected.
+	// topic names the operation's events, and selected says that the filter wants them. A marker's call
+	// is one event and its range or mark another: topic and selected are about the first, and
+	// neutralSelected about the second.
 	topic                     topic
 	selected, neutralSelected bool
 	nativeSelected            bool
 }
 
 // payloadReader reads one struct. The generated layout says where the members
-// are, and their names, which the SDK uses consistently, what they mean.
+// are. Their names say what they mean, since the SDK uses names consistently.
 type payloadReader struct {
 	size int // the least that holds every member that is read
 
@@ -35,7 +36,8 @@ type payloadReader struct {
 	extras                                       []decoding.Extra
 }
 
-func newReader(view abi.View, k *release.Kind, o *release.Operation, s tracing.Selection, payloads map[string]*payloadReader) reader {
+func newReader(view abi.View, k *release.Kind, o *release.Operation, s tracing.Selection,
+	payloads map[string]*payloadReader) reader {
 	r := reader{Operation: o, topic: o.Native, neutralSelected: o.NeutralIn(s), nativeSelected: o.Native.In(s)}
 	r.selected = r.nativeSelected
 	if o.Neutral.Domain != "" && o.Neutral.Domain != tracing.Marker {
@@ -66,12 +68,12 @@ func newPayloadReader(view abi.View, k *release.Kind, o *release.Operation) *pay
 	}
 	take("kind")
 	r.start, r.end = take("start_timestamp", "timestamp"), take("end_timestamp")
-	r.thread, r.correlation, r.operationID = take("thread_id"), take("correlation_id.internal",
-		"internal_correlation_id"), take("operation")
+	r.thread, r.operationID = take("thread_id"), take("operation")
+	r.correlation = take("correlation_id.internal", "internal_correlation_id")
 	r.agent = take("dispatch_info.agent_id.handle", "dst_agent_id.handle", "agent_id.handle", "rocp_agent.handle")
 	r.source, r.queue = take("src_agent_id.handle"), take("dispatch_info.queue_id.handle", "queue_id.handle")
-	r.bytes, r.address = take("bytes", "allocation_size", "load_size", "args.alloc_end.size"), take("address.value",
-		"address.handle", "address.ptr", "load_base")
+	r.bytes = take("bytes", "allocation_size", "load_size", "args.alloc_end.size")
+	r.address = take("address.value", "address.handle", "address.ptr", "load_base")
 	r.kernel, r.shared = take("dispatch_info.kernel_id"), take("dispatch_info.group_segment_size")
 	r.dispatch = take("dispatch_info.dispatch_id")
 	for i, axis := range []string{"x", "y", "z"} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/internal/codelines"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -16,11 +17,12 @@ const (
 	// Samples are summed until the next tick, or until they are of so many instructions.
 	maxInstructions = 4096
 
+	// UnknownReason is the only one that samples by host trap have.
 	UnknownReason = "unknown"
 )
 
 // StateNames has the SDK's reasons for not issuing, without their prefix.
-var StateNames = [stateIssued + 1]string{
+var StateNames = [wire.StateIssued + 1]string{
 	rocprof.PCSamplingInstructionNotIssuedReasonNone:                   UnknownReason,
 	rocprof.PCSamplingInstructionNotIssuedReasonNoInstructionAvailable: "no_instruction_available",
 	rocprof.PCSamplingInstructionNotIssuedReasonALUDependency:          "alu_dependency",
@@ -31,7 +33,7 @@ var StateNames = [stateIssued + 1]string{
 	rocprof.PCSamplingInstructionNotIssuedReasonArbiterWinExStall:      "arbiter_win_ex_stall",
 	rocprof.PCSamplingInstructionNotIssuedReasonOtherWait:              "other_wait",
 	rocprof.PCSamplingInstructionNotIssuedReasonSleepWait:              "sleep_wait",
-	stateIssued: "issued",
+	wire.StateIssued: "issued",
 }
 
 type sampledDispatch struct {
@@ -64,12 +66,12 @@ type pcTable struct {
 
 func (d *Decoder) samplesPCs() bool { return len(d.setup.StallReasons) > 0 }
 
-// dispatched comes within the launch call. It takes the origin from there, as OriginOf
-// would take the launch's work for reported.
-func (d *Decoder) dispatched(p []byte) {
-	s := sampledDispatch{id: le.Uint64(p), kernel: le.Uint64(p[8:]), launch: le.Uint64(p[16:])}
-	for _, c := range d.threads.Get(le.Uint32(p[24:])).Open {
-		if c.Correlation == s.launch && c.flags&callLaunch != 0 {
+// dispatched takes a record that is written within the launch call, and gets the origin from that open
+// call. OriginOf would not do, since it marks the launch's work as reported.
+func (d *Decoder) dispatched(head wire.Dispatch) {
+	s := sampledDispatch{id: head.ID, kernel: head.Kernel, launch: head.Launch}
+	for _, c := range d.threads.Get(uint32(head.Thread)).Open {
+		if c.Correlation == s.launch && c.Flags&wire.CallIsLaunch != 0 {
 			s.origin = c.origin
 		}
 	}
@@ -83,21 +85,23 @@ func (d *Decoder) addPCs(p []byte, b *tracing.Batch) {
 	if !d.Opened {
 		return
 	}
-	fetched := max(int64(le.Uint64(p)), d.Now)
-	device, present := ordinal(d.setup.GPUs, le.Uint64(p[8:]))
-	for p = p[16:]; len(p) >= PCSize; p = p[PCSize:] {
-		flagged, samples := le.Uint32(p[24:]), uint64(le.Uint32(p[28:]))
-		state := flagged &^ stateNoneIssued
-		if state > stateIssued || StateNames[state] == "" {
+	head := wire.Read[wire.PCBatch](p)
+	fetched := max(head.Time, d.Now)
+	device, present := ordinal(d.setup.GPUs, head.Agent)
+	for p = p[wire.PCBatchSize:]; len(p) >= wire.PCSize; p = p[wire.PCSize:] {
+		pc := wire.Read[wire.PC](p)
+		samples := uint64(pc.Samples)
+		state := pc.State &^ wire.StateNoneIssued
+		if state > wire.StateIssued || StateNames[state] == "" {
 			state = uint32(rocprof.PCSamplingInstructionNotIssuedReasonNone)
 		}
 		if !present {
-			d.loss(lossInvalidPCs, samples, 0)
+			d.loss(wire.LossInvalidPCs, samples, 0)
 		} else if slices.Contains(d.setup.StallReasons, StateNames[state]) {
-			at := d.instruction(pcKey{le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]), device}, b)
+			at := d.instruction(pcKey{pc.Dispatch, pc.Code, pc.Offset, device}, b)
 			at.fetched = fetched
 			at.sampled[state] += samples
-			if flagged&stateNoneIssued != 0 {
+			if pc.State&wire.StateNoneIssued != 0 {
 				at.notIssued[state] += samples
 			}
 		}
@@ -125,7 +129,8 @@ func (d *Decoder) instruction(key pcKey, b *tracing.Batch) *instruction {
 	}
 	next.place, next.noLine = d.code.locate(key.code, key.offset)
 	next.place.Function = cmp.Or(next.place.Function, d.symbols[next.dispatch.kernel].name)
-	t.index[key], t.instructions = len(t.instructions), append(t.instructions, next)
+	t.index[key] = len(t.instructions)
+	t.instructions = append(t.instructions, next)
 	return &t.instructions[len(t.instructions)-1]
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -15,12 +16,12 @@ func TestPCSamplesAreSummedInBoundedMemory(t *testing.T) {
 	d, b, feed := countingDecoder(t)
 	d.setup.StallReasons = []string{UnknownReason}
 	const reasonOfTheFuture, threeSamples = 15, 3 << 32
-	feed(recordDispatch, 1, 0, 40, 0)
-	feed(recordDispatch, 1+dispatchSlots, 0, 41, 0) // takes the first one's place
-	feed(recordPCs, 5, countingAgent, 1, 0, 8, threeSamples, 1+dispatchSlots, 9, 8, threeSamples)
-	feed(recordPCs, 6, countingAgent, 1, 0, 8, threeSamples|reasonOfTheFuture)
-	feed(recordPCs, 6, countingAgent+1, 1, 0, 8, threeSamples)
-	feed(recordTick, 7)
+	feed(wire.RecordDispatch, 1, 0, 40, 0)
+	feed(wire.RecordDispatch, 1+dispatchSlots, 0, 41, 0) // takes the first one's place
+	feed(wire.RecordPCs, 5, countingAgent, 1, 0, 8, threeSamples, 1+dispatchSlots, 9, 8, threeSamples)
+	feed(wire.RecordPCs, 6, countingAgent, 1, 0, 8, threeSamples|reasonOfTheFuture)
+	feed(wire.RecordPCs, 6, countingAgent+1, 1, 0, 8, threeSamples)
+	feed(wire.RecordTick, 7)
 	require.Len(t, b.Events, 2)
 	assert.Equal(t, []tracing.CounterValue{{Name: UnknownReason, Value: 6}}, b.Events[0].Counters)
 	assert.Equal(t, []uint64{0, 41}, []uint64{b.Events[0].Correlation, b.Events[1].Correlation})
@@ -29,7 +30,7 @@ func TestPCSamplesAreSummedInBoundedMemory(t *testing.T) {
 	assert.Equal(t, tracing.Loss{Dropped: 3}, d.Stats().Lost)
 
 	for offset := range uint64(maxInstructions + 1) {
-		feed(recordPCs, 8, countingAgent, 1, 0, offset, threeSamples)
+		feed(wire.RecordPCs, 8, countingAgent, 1, 0, offset, threeSamples)
 	}
 	assert.Len(t, b.Events, 2+maxInstructions)
 	assert.Len(t, d.pcs.index, 1)

@@ -7,68 +7,37 @@ import (
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// These are those of collector.h.
-const (
-	CallSize = 32
-	BlobSize = 64
-	PCSize   = 32
-
-	stateIssued     = 16
-	stateNoneIssued = 32
-
-	lossBuffers    = release.MaxKinds
-	lossTraces     = 2 * release.MaxKinds
-	lossCounts     = lossTraces + 1
-	lossSamples    = lossTraces + 2
-	lossPCs        = lossTraces + 3
-	lossInvalidPCs = lossTraces + 4
-)
-
-const (
-	recordBegin = iota + 1
-	recordOpen
-	recordTick
-	recordClose
-	recordEnd
-	recordCall
-	recordBuffered
-	recordSymbol
-	recordChosen
-	recordBlob
-	recordPiece
-	recordLoss
-	recordFault
-	recordEnqueued
-	recordCounted
-	recordValues
-	recordSample
-	recordDispatch
-	recordPCs
-	RecordUnloaded
-	recordThread
-	recordSeed
-	recordPlan
-)
+// wordSize is that of a record's time, id or status.
+const wordSize = 8
 
 // leastPayload is the size of each record's fixed part.
 var leastPayload = [...]int{
-	recordOpen: 16, recordTick: 8, recordClose: 8, recordCall: CallSize, recordBuffered: 16, recordSymbol: 16,
-	recordChosen: 24, recordBlob: BlobSize, recordLoss: 24, recordFault: 8, recordEnqueued: 24,
-	recordCounted: 8, recordValues: 16, recordSample: 24, recordDispatch: 32, recordPCs: 16, RecordUnloaded: 8,
-	recordThread: decoding.ThreadSize, recordSeed: decoding.SeedSize,
+	wire.RecordOpen:     wire.OpenSize,
+	wire.RecordTick:     wordSize,
+	wire.RecordClose:    wordSize,
+	wire.RecordCall:     wire.CallSize,
+	wire.RecordBuffered: 2 * wordSize, // the SDK's size, kind and operation
+	wire.RecordSymbol:   wire.SymbolSize,
+	wire.RecordChosen:   wire.ChosenSize,
+	wire.RecordBlob:     wire.BlobSize,
+	wire.RecordLoss:     wire.LossSize,
+	wire.RecordFault:    wordSize,
+	wire.RecordEnqueued: wire.EnqueuedSize,
+	wire.RecordCounted:  wordSize,
+	wire.RecordValues:   wire.ValuesSize,
+	wire.RecordSample:   wire.SampleSize,
+	wire.RecordDispatch: wire.DispatchSize,
+	wire.RecordPCs:      wire.PCBatchSize,
+	wire.RecordUnloaded: wordSize,
+	wire.RecordThread:   decoding.ThreadSize,
+	wire.RecordSeed:     decoding.SeedSize,
 }
-
-// A call's flags hold its phase and these.
-const (
-	callPhase   = 3
-	callLaunch  = 4
-	callPayload = 8
-)
 
 var le = binary.LittleEndian
 
@@ -83,7 +52,9 @@ type Setup struct {
 	GPUs       []GPU
 	Operations []release.ExtraOperation `json:",omitempty"`
 	Services   []threadtrace.Service    `json:",omitempty"`
-	Notices    []string                 `json:",omitempty"`
+	// Notices are about the process, and PlanNotices about what this recording asks of its hardware.
+	Notices     []string         `json:",omitempty"`
+	PlanNotices []tracing.Notice `json:",omitempty"`
 	// Counters has a set for each agent that counts.
 	Counters     map[uint64]counters.Set `json:",omitempty"`
 	SamplePeriod time.Duration           `json:",omitempty"`
@@ -91,8 +62,9 @@ type Setup struct {
 	Choosing bool `json:",omitempty"`
 	// StallReasons are those to keep. There are some if, and only if, PCs are sampled.
 	StallReasons []string `json:",omitempty"`
-	// Foretold says that all work has a record when it is enqueued.
-	Foretold bool `json:",omitempty"`
+	// InAgent says that the process may end without ending its recording. Its unreported work is then
+	// counted from the records of what was enqueued.
+	InAgent bool `json:",omitempty"`
 }
 
 // GPU is an agent that HIP can see.
@@ -111,30 +83,19 @@ func ordinal(gpus []GPU, agent uint64) (uint32, bool) {
 	return 0, false
 }
 
-// Call is the fixed part of a callback's record.
+// Call is one phase of a callback.
 type Call struct {
-	Time        int64
-	Correlation uint64
-	value       uint64
-	Thread      uint32
-	Operation   uint16
-	Kind        uint8
-	flags       uint8
-	origin      *tracing.Origin
+	wire.Call
+	origin *tracing.Origin
 }
 
-func (c *Call) Read(p []byte) {
-	_ = p[CallSize-1]
-	c.Time, c.Correlation, c.value, c.Thread = int64(le.Uint64(p)), le.Uint64(p[8:]),
-		le.Uint64(p[16:]), le.Uint32(p[24:])
-	c.Operation, c.Kind, c.flags = le.Uint16(p[28:]), p[30], p[31]
-}
+// Phase tells an entry from an exit.
+func (c *Call) Phase() rocprof.CallbackPhase { return rocprof.CallbackPhase(c.Flags & wire.CallPhase) }
 
-func (c *Call) Phase() rocprof.CallbackPhase { return rocprof.CallbackPhase(c.flags & callPhase) }
-
+// Result is the error code of an exit, or zero if the operation returns none.
 func (c *Call) Result(of *release.Operation) int64 {
 	if !of.Status {
 		return 0
 	}
-	return int64(int32(c.value))
+	return int64(int32(c.Value))
 }

@@ -3,82 +3,90 @@ package decoder
 import (
 	"slices"
 
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// A traced dispatch reports before many more are chosen.
+// chosenSlots is enough because a traced dispatch reports before many more are chosen.
 const chosenSlots = 1 << 12
 
 // blobTable puts thread traces and code objects together from their pieces.
 type blobTable struct {
 	chosen []chosenDispatch // by id, modulo chosenSlots
-	head   []byte           // the record that began the blob in progress, or nil
-	data   []byte
+	// The rest is the blob in progress. Its head is nil if there is none.
+	head *wire.Blob
+	uri  string
+	data []byte
 }
 
 type chosenDispatch struct {
-	id, kernel, launch uint64
-	reported           bool
+	wire.Chosen
+	reported bool
 }
 
-func (d *Decoder) threadTrace(record uint16, p []byte, b *tracing.Batch) {
-	t := &d.blobs
-	switch record {
-	case recordChosen:
-		d.backlog.traces++
-		if t.chosen == nil {
-			t.chosen = make([]chosenDispatch, chosenSlots)
-		}
-		t.chosen[le.Uint64(p)%chosenSlots] = chosenDispatch{le.Uint64(p), le.Uint64(p[8:]), le.Uint64(p[16:]), false}
-		return
-	case recordBlob:
-		d.abandonBlob()
-		t.head = slices.Clone(p)
-	case recordPiece:
-		if t.head == nil {
-			return
-		}
-		t.data = append(t.data, p...)
+func (d *Decoder) chosen(c wire.Chosen) {
+	d.backlog.traces++
+	if d.blobs.chosen == nil {
+		d.blobs.chosen = make([]chosenDispatch, chosenSlots)
 	}
-	word := func(i int) uint64 { return le.Uint64(t.head[8*i:]) }
-	isCode, id, agent, size := word(0) != 0, word(1), word(2), word(3)
-	if uint64(len(t.data)) < size {
+	d.blobs.chosen[c.Dispatch%chosenSlots] = chosenDispatch{Chosen: c}
+}
+
+func (d *Decoder) beginBlob(p []byte, b *tracing.Batch) {
+	d.abandonBlob()
+	d.blobs.head, d.blobs.uri = new(wire.Read[wire.Blob](p)), string(p[wire.BlobSize:])
+	d.addPiece(nil, b) // a blob may be empty
+}
+
+func (d *Decoder) addPiece(p []byte, b *tracing.Batch) {
+	t, head := &d.blobs, d.blobs.head
+	if head == nil {
 		return
 	}
-	device, _ := ordinal(d.setup.GPUs, agent)
+	t.data = append(t.data, p...)
+	if uint64(len(t.data)) < head.Size {
+		return
+	}
+	device, _ := ordinal(d.setup.GPUs, head.Agent)
 	switch {
-	case isCode && d.samplesPCs():
-		d.code.add(id, word(5)-word(7), t.data)
-	case isCode:
-		b.CodeObjects = append(b.CodeObjects, tracing.CodeObject{
-			Process: d.Process, Device: device, ID: id, URI: string(t.head[BlobSize:]),
-			Base: word(5), Size: word(6), Delta: int64(word(7)), Data: t.data,
-		})
+	case head.IsCode == 0:
+		b.ThreadTraces = append(b.ThreadTraces, d.threadTrace(device))
+	case d.samplesPCs():
+		d.code.add(head.ID, head.Base-head.Delta, t.data)
 	default:
-		trace := tracing.ThreadTraceData{
-			Process: d.Process, Dispatch: tracing.Dispatch{Device: device, ID: id},
-			Engine: uint32(word(4)), Data: t.data,
-		}
-		if id != 0 && t.chosen != nil && t.chosen[id%chosenSlots].id == id {
-			c := &t.chosen[id%chosenSlots]
-			if !c.reported {
-				c.reported = true
-				d.backlog.traces--
-			}
-			trace.Dispatch.Kernel, trace.Correlation = d.symbols[c.kernel].name, c.launch
-		}
-		trace.MaybeTruncated = slices.ContainsFunc(d.setup.Services, func(s threadtrace.Service) bool {
-			return (s.Device < 0 || s.Device == int(device)) && s.Filled(len(t.data))
+		b.CodeObjects = append(b.CodeObjects, tracing.CodeObject{
+			Process: d.Process, Device: device, ID: head.ID, URI: t.uri,
+			Base: head.Base, Size: head.Extent, Delta: int64(head.Delta), Data: t.data,
 		})
-		b.ThreadTraces = append(b.ThreadTraces, trace)
 	}
 	t.head, t.data = nil, nil
 }
 
+// threadTrace is for a whole blob that is not a code object.
+func (d *Decoder) threadTrace(device uint32) tracing.ThreadTraceData {
+	t, id := &d.blobs, d.blobs.head.ID
+	trace := tracing.ThreadTraceData{
+		Process: d.Process, Dispatch: tracing.Dispatch{Device: device, ID: id},
+		Engine: uint32(t.head.Engine), Data: t.data,
+	}
+	if id != 0 && t.chosen != nil && t.chosen[id%chosenSlots].Dispatch == id {
+		c := &t.chosen[id%chosenSlots]
+		if !c.reported {
+			c.reported = true
+			d.backlog.traces--
+		}
+		trace.Dispatch.Kernel, trace.Correlation = d.symbols[c.Kernel].name, c.Launch
+	}
+	trace.MaybeTruncated = slices.ContainsFunc(d.setup.Services, func(s threadtrace.Service) bool {
+		return (s.Device < 0 || s.Device == int(device)) && s.Filled(len(t.data))
+	})
+	return trace
+}
+
 func (d *Decoder) abandonBlob() {
 	if d.blobs.head != nil {
-		d.loss(lossTraces, 1, 0)
+		d.loss(wire.LossTraces, 1, 0)
 	}
 	d.blobs.head, d.blobs.data = nil, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/backend/rocprof/metrics"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/suggest"
@@ -18,6 +19,7 @@ import (
 )
 
 const (
+	// DefinitionsVariable names the folder of the SDK's definitions of counters.
 	DefinitionsVariable = "ROCPROFILER_METRICS_PATH"
 	findDefinitions     = "install all of rocprofiler-sdk, or name the folder of its counter_defs.yaml in " +
 		DefinitionsVariable
@@ -32,9 +34,9 @@ func ChipCounters(chip string) ([]tracing.Counter, error) {
 	}
 	folder := os.Getenv(DefinitionsVariable)
 	if folder == "" {
-		sdk, err := search().Find()
+		sdk, err := find()
 		if err != nil {
-			return nil, Unavailable("%v: install ROCm's rocprofiler-sdk, or name it in %s", err, OverrideVariable)
+			return nil, err
 		}
 		folder = filepath.Join(filepath.Dir(sdk.Path), "../share/rocprofiler-sdk")
 	}
@@ -53,18 +55,19 @@ func ChipCounters(chip string) ([]tracing.Counter, error) {
 
 // definitions leaves out the agent's properties, which the SDK lists as counters.
 func (l *Library) definitions(g GPU) (list []metrics.Definition, err error) {
-	// Without its file the SDK aborts the process. A newer one may keep them elsewhere.
-	missing, err := l.list(Query{subject: listObstacles, argument: obstacleNoDefinitions})
+	// Without its file the SDK aborts the process. A newer SDK may keep its definitions elsewhere.
+	missing, err := l.hasObstacle(wire.ObstacleNoDefinitions)
 	if err != nil {
 		return nil, err
-	} else if len(missing) > 0 && !l.Release.View.Newer {
+	}
+	if missing && !l.Release.View.Newer {
 		return nil, Unavailable("%s has no definitions of counters: %s", l.SDK.Path, findDefinitions)
 	}
 	layout, _ := l.Release.View.Struct("rocprofiler_counter_info_v0_t")
 	ask := func(first, second string) ([]entry, error) {
-		return l.list(Query{
-			subject: listCounters, argument: g.Agent, size: uint16(layout.Size),
-			texts: [2]uint16{Offset(layout, first), Offset(layout, second)},
+		return l.list(wire.Query{
+			Subject: wire.ListCounters, Argument: g.Agent, Size: uint16(layout.Size),
+			Texts: [2]uint16{Offset(layout, first), Offset(layout, second)},
 		})
 	}
 	named, err := ask("name", "description")
@@ -83,6 +86,7 @@ func (l *Library) definitions(g GPU) (list []metrics.Definition, err error) {
 	return list, err
 }
 
+// Catalogue returns what a GPU can count. If that is nothing, its error wraps backend.ErrUnsupported.
 func (l *Library) Catalogue(g GPU) (*metrics.Catalogue, error) {
 	list, err := l.definitions(g)
 	if err == nil && len(list) == 0 {
@@ -90,4 +94,17 @@ func (l *Library) Catalogue(g GPU) (*metrics.Catalogue, error) {
 			"rocprof: SDK %s has no counters for device %d (%s): a later ROCm may", l.Name(), g.Ordinal, g.Architecture)
 	}
 	return metrics.New(g.Architecture, list), err
+}
+
+// HardwareCounters maps the names of an agent's counters to their ids. Derived
+// ones are left out.
+func (l *Library) HardwareCounters(g GPU) (map[string]uint64, error) {
+	definitions, err := l.definitions(g)
+	counters := map[string]uint64{}
+	for _, d := range definitions {
+		if d.Expression == "" {
+			counters[d.Name] = d.ID
+		}
+	}
+	return counters, err
 }

@@ -14,10 +14,12 @@ import (
 const OpenEarly = "call profiler.Open early in main, before HIP starts, " +
 	"with Options that name all that later recordings need"
 
+// Unavailable returns an error that wraps backend.ErrUnavailable.
 func Unavailable(format string, args ...any) error {
 	return capture.Errorf(backend.ErrUnavailable, "rocprof: "+format, args...)
 }
 
+// InvalidCounters returns an error about a list of counters, which wraps backend.ErrInvalidConfig.
 func InvalidCounters(format string, args ...any) error {
 	return capture.Errorf(backend.ErrInvalidConfig, "rocprof: counters: "+format, args...)
 }
@@ -41,7 +43,8 @@ func SDKError(function string, status rocprof.Status) error {
 	case rocprof.StatusErrorPermissionDenied:
 		class, remedy = backend.ErrPermission,
 			"run as a member of the groups render and video, and for sampled counters with CAP_PERFMON"
-	case rocprof.StatusErrorNotImplemented, rocprof.StatusErrorNotAvailable, rocprof.StatusErrorAgentArchNotSupported, rocprof.StatusErrorKindNotFound:
+	case rocprof.StatusErrorNotImplemented, rocprof.StatusErrorNotAvailable,
+		rocprof.StatusErrorAgentArchNotSupported, rocprof.StatusErrorKindNotFound:
 		class, remedy = backend.ErrUnsupported, "this SDK or device lacks it: leave it out"
 	}
 	return capture.Errorf(class, "rocprof: %s: %v: %s", function, status, remedy)
@@ -57,8 +60,8 @@ func pcSamplingError(function string, status rocprof.Status) error {
 		remedy = "unset " + BetaVariable + ", or set it to 1"
 	case status == rocprof.StatusErrorIncompatibleKernel:
 		remedy = "the amdgpu driver is too old for PC sampling on this device: update it"
-	case status == rocprof.StatusErrorServiceAlreadyConfigured, status == rocprof.StatusErrorNotAvailable &&
-		strings.Contains(function, "configure_"):
+	case status == rocprof.StatusErrorServiceAlreadyConfigured,
+		status == rocprof.StatusErrorNotAvailable && strings.Contains(function, "configure_"):
 		class, remedy = backend.ErrBusy, "another profiler or a debugger has the device's PC sampling: stop it first"
 	case status == rocprof.StatusErrorNotAvailable:
 		remedy = "this device or runtime has no PC sampling, or a debugger is attached: leave it out"

@@ -9,26 +9,29 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
 const (
+	// OverrideVariable names the SDK's file, in place of a search for it.
 	OverrideVariable = "GPUPROF_ROCPROFILER_LIBRARY"
-	// registerVariable names the SDK that the runtimes load. Without it they look for
+	// RegisterVariable names the SDK that the runtimes load. Without it they look for
 	// their own, and abort if there is none.
 	RegisterVariable = "ROCPROFILER_REGISTER_LIBRARY"
 	hsaName          = "libhsa-runtime64.so.1"
 	registerName     = "librocprofiler-register.so.0"
 )
 
+// SDKNames are the names of the SDK's file, the newest first.
 var SDKNames = []string{"librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"}
 
 // Library is an SDK that this process has loaded, or a recorded one has.
 type Library struct {
 	SDK *loader.Library
 	// Ask sends a query to the collector of that process.
-	Ask func(*Query) ([]byte, error)
+	Ask func(wire.Query) ([]byte, error)
 	// Version is 10000 times the major number, plus 100 times the minor, plus the patch.
 	Version uint32
 
@@ -45,7 +48,7 @@ type GPU struct {
 	Dies, Megahertz uint32
 }
 
-func search() loader.Search {
+func find() (*loader.Library, error) {
 	s := loader.Search{
 		Override: OverrideVariable,
 		Names:    SDKNames,
@@ -58,27 +61,32 @@ func search() loader.Search {
 		}
 	}
 	s.Before = append(s.Before, "$ROCM_PATH/lib", "$ROCM_HOME/lib")
-	return s
+	sdk, err := s.Find()
+	if err != nil {
+		return nil, Unavailable("%v: install ROCm's rocprofiler-sdk, or name it in %s", err, OverrideVariable)
+	}
+	return sdk, nil
 }
 
 // Load loads the SDK into this process, and configures nothing. Survey comes next.
-func Load() (l *Library, err error) {
-	l = new(Library)
-	if l.SDK, err = search().Find(); err != nil {
-		return nil, Unavailable("%v: install ROCm's rocprofiler-sdk, or name it in %s", err, OverrideVariable)
+func Load() (*Library, error) {
+	sdk, err := find()
+	if err != nil {
+		return nil, err
 	}
 	var major, minor, patch uint32
-	getVersion := l.SDK.Proc("rocprofiler_get_version")
-	if getVersion == 0 || rocprof.Status(getVersion.Call(uintptr(unsafe.Pointer(&major)),
-		uintptr(unsafe.Pointer(&minor)), uintptr(unsafe.Pointer(&patch)))) != rocprof.StatusSuccess {
-		return nil, Unavailable("%s is not rocprofiler-sdk: it does not answer rocprofiler_get_version",
-			l.SDK.Path)
+	status := rocprof.StatusErrorNotImplemented
+	if get := sdk.Proc("rocprofiler_get_version"); get != 0 {
+		status = rocprof.Status(get.Call(
+			uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor)), uintptr(unsafe.Pointer(&patch))))
 	}
-	l.Version = major*10000 + minor*100 + patch
-	return l, nil
+	if status != rocprof.StatusSuccess {
+		return nil, Unavailable("%s is not rocprofiler-sdk: it does not answer rocprofiler_get_version", sdk.Path)
+	}
+	return &Library{SDK: sdk, Version: major*10000 + minor*100 + patch}, nil
 }
 
-// Survey learns what the library has, once its version has passed and attach has run.
+// Survey checks the version, calls attach to connect the collector to the SDK, and then asks what the SDK has.
 func (l *Library) Survey(process uint32, attach func() error) error {
 	view, err := release.ViewOf(l.Version, 0)
 	if err != nil {
@@ -95,14 +103,17 @@ func (l *Library) Survey(process uint32, attach func() error) error {
 	return err
 }
 
+// Lacks is the error for a function that the collector needs, and the SDK does not have.
 func (l *Library) Lacks(function string) error {
 	return Unavailable("%s has no %s: name a complete SDK in %s", l.SDK.Path, function, OverrideVariable)
 }
 
+// Name is the version, such as "1.0.0".
 func (l *Library) Name() string {
 	return fmt.Sprintf("%d.%d.%d", l.Version/10000, l.Version/100%100, l.Version%100)
 }
 
+// Notices are for every recording with this SDK.
 func (l *Library) Notices() []string {
 	if !l.Release.View.Newer {
 		return nil
@@ -113,7 +124,7 @@ func (l *Library) Notices() []string {
 		l.Name(), l.Release.View.Release.Name)}
 }
 
-// HSAHasStarted asks without starting it.
+// HSAHasStarted reports whether HSA's runtime is running. It does not start it.
 func HSAHasStarted() bool {
 	hsa := loader.Loaded(hsaName)
 	if hsa == nil || hsa.Proc("hsa_system_get_info") == 0 {
@@ -124,7 +135,7 @@ func HSAHasStarted() bool {
 	return uint32(hsa.Proc("hsa_system_get_info").Call(versionMajor, uintptr(unsafe.Pointer(&answer)))) == 0
 }
 
-// ConnectEarlyLibraries hands the SDK those that announced themselves before it
+// ConnectEarlyLibraries hands the SDK the libraries that announced themselves before it
 // was configured: ROCTx, and a linked HIP's compiler interface. It reports false
 // if there may be some and it cannot.
 func ConnectEarlyLibraries() bool {

@@ -3,11 +3,13 @@
 package library
 
 import (
+	"encoding/binary"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
@@ -17,14 +19,14 @@ func TestAnyAnswerOfAGuestCanBeRead(t *testing.T) {
 			SDK:     loader.Foreign("sdk", 0),
 			Version: rapid.SampledFrom([]uint32{600, 10000, 1<<32 - 1}).Draw(t, "version"),
 		}
-		l.Ask = func(*Query) (answer []byte, err error) {
+		l.Ask = func(wire.Query) (answer []byte, err error) {
 			for range rapid.IntRange(0, 3).Draw(t, "entries") {
 				fields := make([]byte, rapid.IntRange(0, 400).Draw(t, "size"))
 				for i := 0; i < len(fields); i += 4 {
 					fields[i] = byte(rocprof.AgentTypeGPU) | byte(min(i/256, 1)) // and visible
 				}
-				answer = le.AppendUint64(answer, rapid.Uint64().Draw(t, "id"))
-				answer = append(le.AppendUint64(answer, uint64(len(fields))), fields...)
+				answer = binary.LittleEndian.AppendUint64(answer, rapid.Uint64().Draw(t, "id"))
+				answer = append(binary.LittleEndian.AppendUint64(answer, uint64(len(fields))), fields...)
 			}
 			return append(answer, rapid.SliceOfN(rapid.Byte(), 0, 20).Draw(t, "rest")...), nil
 		}

@@ -12,15 +12,10 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/abi"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
-)
-
-// The collector's plan has room for this many kinds, and operations of each.
-const (
-	MaxKinds      = 64
-	MaxOperations = 1024
 )
 
 // Release is everything that depends on which SDK a process has loaded.
@@ -30,7 +25,7 @@ type Release struct {
 	Kinds []*Kind
 }
 
-// ExtraOperation is one that the library names otherwise than the tables do.
+// ExtraOperation is an operation that the loaded library has under another name than the tables, or alone.
 type ExtraOperation struct {
 	Kind, ID int
 	Name     string
@@ -41,19 +36,19 @@ type Kind struct {
 	Name       string
 	Native     tracing.Domain
 	ID         int
-	Buffered   bool        // id is a buffer kind's, not a callback kind's
+	Buffered   bool        // ID is a buffer kind's, not a callback kind's
 	Operations []Operation // by id
 }
 
-// Operation is one of the SDK's in gpuprof's terms.
+// Operation describes one of the SDK's operations in gpuprof's terms.
 type Operation struct {
-	Native, Neutral capture.Topic // neutral is empty if there is no such name
+	Native, Neutral capture.Topic // Neutral is empty if there is no such name
 	Record          string
-	// launches is Kernel for a call that can dispatch kernels, and Copy for one
+	// Launches is Kernel for a call that can dispatch kernels, and Copy for one
 	// that can also copy: HIP does some copies, and all memsets, with kernels.
 	Launches tracing.Domain
-	Graph    bool // it launches one
-	// status says that the call returns an error code, and text that its first
+	Graph    bool // it launches a graph
+	// Status says that the call returns an error code, and Text that its first
 	// argument is a string.
 	Status, Text bool
 }
@@ -62,8 +57,11 @@ type Operation struct {
 var (
 	launchName = regexp.MustCompile(`^hip(Drv|Ext|Hcc)?(Module)?Launch(Kernel|Cooperative|Multi|ByPtr)|^hipMemset`)
 	copyName   = regexp.MustCompile(`^hip(Drv)?Memcpy|^hipGraphLaunch`)
-	noStatus   = regexp.MustCompile(`^(__hip|roctx|hip(ApiName|GetError|KernelNameRef|CreateChannelDesc|GetStreamDeviceId)|ncclGet(ErrorString|LastError)|rocDecGetErrorName|rocJpegGetErrorName|hsa_(amd_)?(signal|queue)_(load|store|silent|wait|exchange|cas|add|subtract|and|or|xor))`)
-	textName   = regexp.MustCompile(`^roctx(Name\w+|\w+A)$`)
+	noStatus   = regexp.MustCompile(`^(__hip|roctx` +
+		`|hip(ApiName|GetError|KernelNameRef|CreateChannelDesc|GetStreamDeviceId)` +
+		`|ncclGet(ErrorString|LastError)|rocDecGetErrorName|rocJpegGetErrorName` +
+		`|hsa_(amd_)?(signal|queue)_(load|store|silent|wait|exchange|cas|add|subtract|and|or|xor))`)
+	textName = regexp.MustCompile(`^roctx(Name\w+|\w+A)$`)
 )
 
 var neutralTopics = map[string]capture.Topic{
@@ -90,10 +88,11 @@ var secondOperation = map[tracing.Operation]tracing.Operation{
 	tracing.Load: tracing.Unload, tracing.DeviceToDevice: tracing.PeerToPeer,
 }
 
+// Describe returns the release that a view of the tables describes, with what the loaded library adds.
 func Describe(view abi.View, extra []ExtraOperation) *Release {
 	r := &Release{View: view, Extra: extra}
 	add := func(name string, id uint32, buffered bool, operations []abi.Value, record func(string) string) {
-		if id >= MaxKinds || slices.ContainsFunc(r.Kinds, func(k *Kind) bool { return k.Name == name }) {
+		if id >= wire.MaxKinds || slices.ContainsFunc(r.Kinds, func(k *Kind) bool { return k.Name == name }) {
 			return
 		}
 		k := &Kind{
@@ -124,7 +123,7 @@ func Describe(view abi.View, extra []ExtraOperation) *Release {
 }
 
 func (k *Kind) define(id int, name, record string) {
-	if id < 0 || id >= MaxOperations {
+	if id < 0 || id >= wire.MaxOperations {
 		return
 	}
 	o := Operation{Native: capture.Topic{Domain: k.Native, Operation: tracing.Operation(name)}, Record: record}
@@ -158,6 +157,7 @@ func (o *Operation) NeutralIn(s tracing.Selection) bool {
 	return o.Neutral.In(s) || ok && s.Has(o.Neutral.Domain, second)
 }
 
+// Domains lists the native domains, and the neutral ones that they give.
 func (r *Release) Domains() []tracing.DomainInfo {
 	c := decoding.Catalogue{}
 	for _, k := range r.Kinds {
@@ -175,6 +175,7 @@ func (r *Release) Domains() []tracing.DomainInfo {
 	return c.List()
 }
 
+// Resolve applies a filter to the release's domains.
 func (r *Release) Resolve(f tracing.Filter) (tracing.Selection, error) {
 	s, err := f.Resolve(tracing.ROCm, r.Domains())
 	if err != nil {
@@ -183,13 +184,14 @@ func (r *Release) Resolve(f tracing.Filter) (tracing.Selection, error) {
 	return s, nil
 }
 
+// ViewOf selects the tables for a version of the SDK, and the size of its struct for an agent.
 func ViewOf(version uint32, agentSize int) (abi.View, error) {
 	view, ok := tables.ABI.Select(version)
 	if !ok {
 		return view, fmt.Errorf("the SDK's version %d.%d is older than %s, the oldest supported", version/10000,
 			version/100%100, tables.ABI.Releases[0].Name)
 	}
-	if !view.Newer { // two trees report 1.0.0
+	if !view.Newer { // two of the SDK's branches report 1.0.0
 		view, _ = view.WithSize("rocprofiler_agent_v0_t", agentSize)
 	}
 	return view, nil

@@ -19,7 +19,7 @@ enum { THREADS = 3, CYCLES = 30, CAPACITY = 8 << 20, TAIL = 128, CAPACITY_AT = 2
 static void *library;
 static bool counting;
 static unsigned char *ring;
-static _Atomic int finished, seen[ROC_SEED + 1];
+static _Atomic int finished, seen[ROC_RECORD_SEED + 1];
 static _Atomic long notified;
 
 #define CALL(name, ...) ((int (*)())dlsym(library, name))(__VA_ARGS__)
@@ -99,12 +99,14 @@ int main(int argc, char **argv) {
 			return 4;
 		usleep(cycle % (plan.pc_sampling ? 5 : 10) ? 5000 : 120000);
 		gpuprof_rocprof_stop(cycle % 3 ? 1000000000 : 0);
-		while (seen[ROC_END] < cycle)
+		while (seen[ROC_RECORD_END] < cycle)
 			usleep(500);
 	}
 	finished = 1;
 	for (int i = 0; i <= THREADS; i++)
 		pthread_join(threads[i], NULL);
-	printf("%d %d %ld\n", seen[ROC_CALL],
-	       seen[plan.pc_sampling ? ROC_PCS : ROC_PIECE] + seen[ROC_VALUES] + seen[ROC_SAMPLE], notified);
+	printf("%d %d %ld\n", seen[ROC_RECORD_CALL],
+	       seen[plan.pc_sampling ? ROC_RECORD_PCS : ROC_RECORD_PIECE] + seen[ROC_RECORD_VALUES] +
+	           seen[ROC_RECORD_SAMPLE],
+	       notified);
 }
