@@ -25,8 +25,8 @@ type Injector interface {
 type Injection struct {
 	// Env holds NAME=VALUE for the command.
 	Env []string
-	// Doubt is why no process is likely to use this vendor's GPUs, if there is a reason.
-	Doubt string
+	// Unavailable is why no process is likely to use this vendor's GPUs, if there is a reason.
+	Unavailable string
 	// Notices are for the user, before the command starts.
 	Notices []string
 }

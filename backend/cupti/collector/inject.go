@@ -38,7 +38,7 @@ func (*injector) Source() fs.FS { return source }
 func (j *injector) Prepare(request capture.Request, agent string) (in capture.Injection, err error) {
 	_, err = os.Stat("/dev/nvidiactl")
 	if _, wslErr := os.Stat("/dev/dxg"); err != nil && wslErr != nil {
-		in.Doubt = "there is no NVIDIA device here, such as /dev/nvidiactl"
+		in.Unavailable = "there is no NVIDIA device here, such as /dev/nvidiactl"
 	}
 	if len(request.ThreadTrace) > 0 {
 		return in, errThreadTrace
@@ -65,7 +65,7 @@ func (j *injector) Prepare(request capture.Request, agent string) (in capture.In
 		if err := j.checkHardware(request); err != nil {
 			return in, err
 		}
-		in.Doubt, in.Notices = "", j.hardware.notices
+		in.Unavailable, in.Notices = "", j.hardware.notices
 	}
 	return in, nil
 }

@@ -73,5 +73,5 @@ func (i injector) Prepare(request capture.Request, agent string) (in capture.Inj
 }
 
 func noGPUs(err error) capture.Injection {
-	return capture.Injection{Doubt: strings.TrimPrefix(err.Error(), "rocprof: ")}
+	return capture.Injection{Unavailable: strings.TrimPrefix(err.Error(), "rocprof: ")}
 }

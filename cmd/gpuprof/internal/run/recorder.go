@@ -91,18 +91,18 @@ func (r *Recorder) prepare(agentPath string) error {
 		}
 		if err != nil {
 			refusals = append(refusals, err)
-			if in.Doubt == "" && !errors.Is(err, backend.ErrUnavailable) {
+			if in.Unavailable == "" && !errors.Is(err, backend.ErrUnavailable) {
 				relevant = append(relevant, err)
 			}
-			in = capture.Injection{Doubt: err.Error()}
+			in = capture.Injection{Unavailable: err.Error()}
 		}
 		for _, notice := range in.Notices {
 			r.options.Tell(notice)
 		}
-		if in.Doubt == "" {
+		if in.Unavailable == "" {
 			anyLikely = true
 		} else {
-			r.unavailable = append(r.unavailable, in.Doubt)
+			r.unavailable = append(r.unavailable, in.Unavailable)
 		}
 		r.env = append(r.env, in.Env...)
 	}
