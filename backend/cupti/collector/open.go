@@ -22,8 +22,8 @@ import (
 // local is the CUPTI of this process, with the collector attached.
 type local struct {
 	*library.Library
-	ring    *spool.Ring
-	setting setting
+	ring           *spool.Ring
+	initialization initialization
 }
 
 // loaded is set with the backend's release, under its lock.

@@ -55,17 +55,43 @@ func TestALateStartIsRefusedBesideAPersistentKernel(t *testing.T) {
 	}
 }
 
+func TestALateStartIsRefusedWhateverTheProgramHasDone(t *testing.T) {
+	for name, prepare := range map[string]func(*queue){
+		"a graph":       func(q *queue) { q.Capture(1) },
+		"an old driver": func(*queue) { t.Setenv("DOUBLE_NO_CHECKPOINTS", "1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			gputest.WithDouble(t, gputest.CUPTI128, func(t *testing.T, _ gputest.Double) {
+				q := openGPU(t).newQueue()
+				defer q.Close()
+				prepare(q)
+				q.Spin(time.Hour)
+				_, err := profiler.Start(profiler.Config{Output: io.Discard})
+				require.ErrorIs(t, err, profiler.ErrBusy)
+				q.Launch(1, 1, 0)
+			})
+		})
+	}
+}
+
+func TestAnOldDriverSparesACapture(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI128, func(t *testing.T, _ gputest.Double) { sparesACapture(t) },
+		"DOUBLE_NO_CHECKPOINTS=1")
+}
+
 func TestALateOpenSparesACapture(t *testing.T) {
-	gputest.EachCUPTI(t, func(t *testing.T) {
-		q := openGPU(t).newQueue()
-		defer q.Close()
-		var p *profiler.Profiler
-		var err error
-		replay := q.CaptureAround(2, func() { p, err = profiler.Open(profiler.Options{}) })
-		require.NoError(t, err)
-		require.NoError(t, q.Err())
-		assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
-	})
+	gputest.EachCUPTI(t, sparesACapture)
+}
+
+func sparesACapture(t *testing.T) {
+	q := openGPU(t).newQueue()
+	defer q.Close()
+	var p *profiler.Profiler
+	var err error
+	replay := q.CaptureAround(2, func() { p, err = profiler.Open(profiler.Options{}) })
+	require.NoError(t, err)
+	require.NoError(t, q.Err())
+	assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
 }
 
 // BenchmarkLateOpen reports the longest launch while a process first opens a profiler beside a long kernel.
@@ -76,6 +102,7 @@ func BenchmarkLateOpen(b *testing.B) {
 	defer q.Close()
 	q.Launch(1, 1, 0) // loading a kernel waits for the GPU
 	q.Spin(time.Microsecond)
+	q.Capture(1)
 	q.Synchronize()
 	stop := launchMeanwhile(q.gpu)
 	q.Spin(time.Second)

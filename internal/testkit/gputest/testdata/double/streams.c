@@ -105,8 +105,12 @@ static void add_node(struct graph *g, struct launch l) {
 uint32_t cuLaunchKernel(struct kernel *k, uint32_t blocks, uint32_t gy, uint32_t gz, uint32_t threads, uint32_t by,
                         uint32_t bz, uint32_t shared, struct stream *s, void **arguments, void **extra) {
 	// A future release launches through a function that no table has.
-	ENTER_WITH(DOMAIN_DRIVER, version() < 130300 ? 307 : 1900, k->name,
-	           ((void *[6]){k, (void *)(uintptr_t)blocks, [5] = s}));
+	struct {
+		struct kernel *kernel;
+		uint32_t shape[7];
+		struct stream *stream;
+	} parameters = {k, {blocks, gy, gz, threads, by, bz, shared}, s};
+	ENTER_WITH(DOMAIN_DRIVER, version() < 130300 ? 307 : 1900, k->name, &parameters);
 	while (locked_out)
 		usleep(100);
 	injected("a full queue");
@@ -190,6 +194,33 @@ uint32_t cuCtxSynchronize(void) {
 	break_captures(true);
 	synchronize(NULL, call.data.correlation);
 	return leave(&call, 0);
+}
+
+uint32_t cuptiGetStreamIdEx(void *in_context, struct stream *s, uint8_t per_thread, uint32_t *id) {
+	return UNLESS_FAULT(*id = (s ?: &default_stream)->id, !in_context || per_thread);
+}
+
+// Every kernel has 16 registers, and no static shared memory.
+uint32_t cuFuncGetAttribute(int *value, int attribute, struct kernel *k) {
+	return UNLESS_FAULT(*value = attribute == 4 ? 16 : 0, !k);
+}
+
+// The lock waits for the GPU's work with all calls held, but only for as long as it is told to.
+uint32_t cuCheckpointProcessLock(int process, const uint32_t *timeout_ms) {
+	enum { NOT_READY = 600, NOT_SUPPORTED = 801 };
+	if (getenv("DOUBLE_NO_CHECKPOINTS"))
+		return NOT_SUPPORTED;
+	uint64_t deadline = now() + *timeout_ms * 1000000ull;
+	locked_out = true;
+	bool in_time = busy_until <= deadline;
+	sleep_until(in_time ? busy_until : deadline);
+	locked_out = in_time;
+	return process != getpid() ? 1 : in_time ? 0 : NOT_READY;
+}
+
+uint32_t cuCheckpointProcessUnlock(int process, const void *arguments) {
+	locked_out = false;
+	return process != getpid() || arguments;
 }
 
 uint32_t cuStreamCreate(struct stream **s, uint32_t flags) {
