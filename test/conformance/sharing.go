@@ -108,7 +108,7 @@ func (l *load) record(p *profiler.Profiler, c profiler.Config, d time.Duration) 
 }
 
 func (s suite) overlappingRecordings(t *testing.T) {
-	const recorders, rounds, longest = 8, 4, 200 * time.Millisecond
+	const recorders, rounds, longest = 8, 4, 100 * time.Millisecond
 	filters := []string{"", "kernel", fmt.Sprint("kernel,", s.Calls), "marker", "copy"}
 	l := s.startLoad(t)
 	overlaps := make([]*overlap, recorders*rounds)
@@ -162,9 +162,12 @@ func (s suite) checkOverlap(t *testing.T, o *overlap) int {
 		if launch == nil && s.Terse {
 			continue // its launch was in progress at the start
 		}
-		require.NotNil(t, launch, "%q: a kernel lacks its launch", filter)
-		require.True(t, launch.Start >= trace.Header.Start && launch.Start <= end, "a launch is outside")
-		require.Equal(t, o.config.Stacks, k.Origin != nil && len(k.Origin.Stack) > 0)
+		hasStack := k.Origin != nil && len(k.Origin.Stack) > 0
+		if launch == nil || launch.Start < trace.Header.Start || launch.Start > end || hasStack != o.config.Stacks {
+			t.Fatalf("%q from %d to %d, stacks %v: the kernel %+v has the launch %+v",
+				filter, trace.Header.Start, end, o.config.Stacks, k, launch)
+		}
+		// A single kernel counts for as much as a whole graph.
 		if k.Name == CountKernel {
 			work[k.Correlation]++
 			continue
@@ -174,7 +177,9 @@ func (s suite) checkOverlap(t *testing.T, o *overlap) int {
 		numbers[thread] = append(numbers[thread], int64(k.Block[0]-1+k.SharedMemory*mostThreads))
 	}
 	for id := range launches {
-		require.Equal(t, graphNodes, work[id], "%q: a launch lacks some work, or has too much", filter)
+		if work[id] != graphNodes {
+			t.Fatalf("%q: the launch %+v has %d of its work, not %d", filter, launches[id], work[id], graphNodes)
+		}
 	}
 	for thread, got := range numbers {
 		if len(got) == 0 {
@@ -182,7 +187,7 @@ func (s suite) checkOverlap(t *testing.T, o *overlap) int {
 			continue
 		}
 		first, after := slices.Min(got), slices.Max(got)+1
-		assert.Len(t, got, int(after-first), "there is a gap")
+		assert.Equal(t, int(after-first), len(got), "there is a gap")
 		assert.True(t, o.earliest[thread] <= first && first <= o.surelyFrom[thread], "the first is wrong")
 		assert.True(t, o.surelyUntil[thread] <= after && after <= o.latest[thread], "the last is wrong")
 	}
@@ -240,7 +245,8 @@ func (s suite) eachHasItsOwnFilter(t *testing.T) {
 	}
 	const everything = "kernel,copy,memset,marker,memory,module,runtime,driver"
 	work() // the first time, the driver has more to do
-	filters := []string{"kernel", "copy:host_to_device", "marker:mark", "marker:range,module", string(s.Calls)}
+	filters := []string{"kernel", "copy:host_to_device", "marker:mark", "marker:range,module",
+		fmt.Sprint(s.Calls, ":", s.LaunchCall, ",", s.Calls, ":", s.FreeCall)}
 	for _, filter := range filters {
 		alone := summary(s.record(t, filter, work))
 		require.NotEmpty(t, alone, filter)

@@ -4,8 +4,9 @@ package collector_test
 
 import (
 	"io"
-	"math/rand/v2"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,45 +14,54 @@ import (
 	"github.com/gpuprof/gpuprof/profiler"
 )
 
-// BenchmarkSubscribers reports the time of a launch with two and with eight recordings, over
-// that with one. The set-ups take short turns in a random order, since the host's speed drifts.
-func BenchmarkSubscribers(b *testing.B) {
+// BenchmarkSecondSubscriber reports the time of a launch with two recordings, over that with one.
+// The host's speed drifts, so each time with two is set against those with one just before and after.
+func BenchmarkSecondSubscriber(b *testing.B) {
 	gputest.NeedGPU(b)
-	const launches = 20_000
+	const launches = 5000
 	g := openGPU(b)
-	start := func(recordings int) (stop func()) {
-		var running []*profiler.Recording
-		for range recordings {
-			rec, err := profiler.Start(profiler.Config{Output: io.Discard})
-			require.NoError(b, err)
-			running = append(running, rec)
+	q := g.newQueue()
+	defer q.Close()
+	timeLaunches := func() float64 {
+		began := time.Now()
+		for range launches {
+			q.Launch(1, 1, 0)
 		}
+		q.Synchronize()
+		return float64(time.Since(began).Nanoseconds()) / launches
+	}
+	start := func() (stop func()) {
+		rec, err := profiler.Start(profiler.Config{Output: io.Discard})
+		require.NoError(b, err)
 		return func() {
-			for _, rec := range running {
-				stats, err := rec.Stop()
-				require.NoError(b, err)
-				require.True(b, stats.Lost.Complete(), "%+v", stats)
-			}
+			stats, err := rec.Stop()
+			require.NoError(b, err)
+			require.True(b, stats.Lost.Complete(), "%+v", stats)
 		}
 	}
-	defer start(1)()
-	g.launchFrom(1, launches)
+	defer start()()
 
-	var alone, withTwo, withEight []float64
+	var alone, ratios []float64
+	timeLaunches()
+	before := timeLaunches()
 	for b.Loop() {
-		others, times := []int{0, 1, 7}, make([]float64, 3)
-		for _, i := range rand.Perm(len(others)) {
-			stop := start(others[i])
-			g.launchFrom(1, launches/4) // the buffers grow to suit the pace
-			times[i] = g.launchFrom(1, launches)
+		stop := start()
+		timeLaunches()
+		withTwo := timeLaunches()
+		// Stop waits for the last records. The launches go on meanwhile, so that their pace is steady.
+		var stopped atomic.Bool
+		go func() {
+			defer stopped.Store(true)
 			stop()
+		}()
+		for !stopped.Load() {
+			timeLaunches()
 		}
-		alone = append(alone, times[0])
-		withTwo = append(withTwo, times[1]/times[0])
-		withEight = append(withEight, times[2]/times[0])
+		after := timeLaunches()
+		alone, ratios = append(alone, after), append(ratios, 2*withTwo/(before+after))
+		before = after
 	}
 	b.ReportMetric(median(alone), "ns/op")
-	b.ReportMetric(median(withTwo), "two/one")
-	b.ReportMetric(median(withEight), "eight/one")
+	b.ReportMetric(median(ratios), "two/one")
 	require.NoError(b, g.Err())
 }

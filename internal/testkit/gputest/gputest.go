@@ -8,6 +8,7 @@ package gputest
 import (
 	"crypto/sha256"
 	"embed"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -84,6 +85,9 @@ func InChild(t *testing.T, env ...string) bool {
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
+	// The deeper levels of the user's pattern choose among the child's subtests.
+	asked := strings.Split(flag.Lookup("test.run").Value.String(), "/")
+	levels = append(levels, asked[min(len(levels), len(asked)):]...)
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m",
 		fmt.Sprint("-test.short=", testing.Short()), "-test.run="+strings.Join(levels, "/"))
 	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+t.Name())
