@@ -91,9 +91,29 @@ func TestBytesWrittenAgreeWithNsightCompute(t *testing.T) {
 	assert.InEpsilon(t, sum(theirs), sum(ours), 0.1)
 }
 
-// CUPTI crashes this program if its copies are traced too.
+// CUPTI crashes this program if a counted kernel has a serial record. The collector describes the kernel itself.
 func TestCountedKernelsAmongManyCopies(t *testing.T) {
-	r := record(t, "copies", []string{compile(t, "copies.cu")}, "--counters", "sm__ctas_launched.sum")
-	r.checkComplete(t)
-	assert.Equal(t, slices.Repeat([]float64{1}, 40), r.kernels().values("sm__ctas_launched.sum"))
+	command := []string{compile(t, "copies.cu")}
+	describe := func(r recording) (kernels []string) {
+		r.checkComplete(t)
+		assert.Len(t, r.in(tracing.Copy), 4780)
+		for _, k := range r.kernels() {
+			kernels = append(kernels,
+				fmt.Sprint(k.Name, k.Grid, k.Block, k.SharedMemory, k.Registers, k.Device, k.Context, k.Stream))
+		}
+		slices.Sort(kernels)
+		return kernels
+	}
+	plain := describe(record(t, "plain", command))
+	for name, flags := range map[string][]string{
+		"one-pass": {"--counters", "sm__ctas_launched.sum"},
+		"replayed": {"--counters", "sm__ctas_launched.sum,flops"},
+		"serial":   {"--counters", "sm__ctas_launched.sum", "--trace", "cuda.kernel,copy"},
+	} {
+		r := record(t, name, command, flags...)
+		assert.Equal(t, plain, describe(r), name)
+		assert.Equal(t, slices.Repeat([]float64{1}, 40), r.kernels().values("sm__ctas_launched.sum"), name)
+	}
+	some := record(t, "some", command, "--counters", "flops", "--launches", "7")
+	assert.Equal(t, plain, describe(some))
 }

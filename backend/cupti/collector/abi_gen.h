@@ -714,6 +714,7 @@
 	X(cuptiActivityGetNumDroppedRecords, (void *, uint32_t, uint64_t *)) \
 	X(cuptiSetThreadIdType, (uint32_t)) \
 	X(cuptiGetContextId, (void *, uint32_t *)) \
+	X(cuptiGetStreamIdEx, (void *, void *, uint8_t, uint32_t *)) \
 	X(cuptiGetDeviceId, (void *, uint32_t *)) \
 	X(cuptiGetGraphId, (void *, uint32_t *)) \
 	X(cuptiGetGraphExecId, (void *, uint32_t *)) /* since 12.4 */ \

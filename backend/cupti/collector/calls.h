@@ -45,6 +45,7 @@ static inline bool notify(struct call *call, const char *text) {
 // streams.c
 enum { STREAM_PER_THREAD = 2 }; // from cuda.h
 uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data);
+void *gpuprof_cupti_kernel_of(uint32_t actions, const void *data);
 bool gpuprof_cupti_is_captured(uint32_t actions, const void *data);
 
 // instants.c

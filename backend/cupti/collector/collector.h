@@ -103,11 +103,11 @@ struct plan_kind {
 struct plan_metrics {
 	uint64_t period; // of sampling, in nanoseconds
 	uint32_t count;
-	uint32_t launches;                // the most to count of each kernel, or zero
-	bool choose;                      // ask which kernels to count
-	bool empty_cache;                 // before each counted kernel
-	uint32_t usual_kind, replay_kind; // the second takes the place of the first for a counted launch
-	char names[PLAN_NAMES];           // each ends in a NUL
+	uint32_t launches;      // the most to count of each kernel, or zero
+	bool choose;            // ask which kernels to count
+	bool empty_cache;       // before each counted kernel
+	uint32_t kernel_kind;   // it is off during a counted launch
+	char names[PLAN_NAMES]; // each ends in a NUL
 };
 
 struct plan_pcs {
@@ -162,8 +162,9 @@ enum record_type {
 	RECORD_THREAD,      // struct named_thread, then an origin with its stack, before a thread's first launch
 	RECORD_SEED,        // the uint32_t id of a thread whose launch may be the seed of a backward pass
 
-	RECORD_PLAN,  // the setup text of a plan that replaces the last one
-	RECORD_FENCE, // struct moment: that plan is in force
+	RECORD_PLAN,           // the setup text of a plan that replaces the last one
+	RECORD_FENCE,          // struct moment: that plan is in force
+	RECORD_COUNTED_KERNEL, // struct counted_kernel, then its symbol
 
 	// These are also written between recordings, while watching.
 	RECORD_OPEN_RANGES = 0x101, // struct open_ranges, then each range's number, then their names, each with a NUL
@@ -216,8 +217,16 @@ struct node {
 	uint32_t what; // the resource callback
 };
 
-// A counted launch has two readings, unless its first says that it is not counted.
-enum reading_state { READING_BEGUN, READING_WHOLE, READING_LOST, READING_AMID_CAPTURE, READING_NO_KERNEL };
+// A launch that was chosen for counters has one reading, unless it fails. READING_BEGUN is never written.
+enum reading_state { READING_BEGUN, READING_WHOLE, READING_LOST, READING_AMID_CAPTURE };
+
+// It comes before its reading. Its times are the host's, and cover all the passes.
+struct counted_kernel {
+	uint64_t start, end;
+	uint32_t id, device, context, stream;
+	uint32_t grid[3], block[3];
+	uint32_t shared, registers;
+};
 
 struct reading {
 	uint64_t start, end;

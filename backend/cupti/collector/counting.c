@@ -40,7 +40,7 @@ static _Atomic int32_t captures;
 static __thread struct {
 	struct profiler *profiler;
 	struct reading reading;
-	uint32_t state;
+	uint32_t state, actions;
 } self;
 
 void gpuprof_cupti_reset_counting(void) {
@@ -183,14 +183,6 @@ void gpuprof_cupti_note_capture(uint32_t actions, bool succeeded) {
 		}
 }
 
-// Our own kernel runs while no kind of kernel record is on.
-static void empty_cache(struct profiler *p) {
-	if (!gpuprof_cupti_swap_kinds(m->plan.usual_kind ?: CUPTI_ACTIVITY_KIND_KERNEL, 0))
-		return;
-	gpuprof_cupti_empty_cache(&p->cache_reader);
-	gpuprof_cupti_swap_kinds(0, CUPTI_ACTIVITY_KIND_KERNEL);
-}
-
 // begin needs the hardware lock and the locked gate. It returns the state of the launch's reading.
 static enum reading_state begin(void *context) {
 	struct profiler *p = find(context) ?: find(NULL);
@@ -199,13 +191,13 @@ static enum reading_state begin(void *context) {
 	if (!p || p->broken)
 		return READING_LOST;
 	p->context = context;
-	if (m->plan.empty_cache)
-		empty_cache(p);
-	// A replayed kernel's concurrent record never finishes, and holds back all that follow.
-	// Serial records cannot be used all the time, because a whole graph gets only one of them.
-	p->broken = p->broken || !gpuprof_cupti_swap_kinds(m->plan.usual_kind, m->plan.replay_kind) || !start(p);
+	// Neither our own kernel nor the counted one may have an activity record: see counted.c.
+	bool is_untraced = gpuprof_cupti_swap_kinds(m->plan.kernel_kind, 0);
+	if (is_untraced && m->plan.empty_cache)
+		gpuprof_cupti_empty_cache(&p->cache_reader);
+	p->broken = !is_untraced || !start(p);
 	if (p->broken)
-		gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
+		gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = p->broken ? NULL : p;
 	return p->broken ? READING_LOST : READING_BEGUN;
 }
@@ -219,6 +211,7 @@ void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *dat
 	self.reading =
 	    (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
 	self.state = state;
+	self.actions = actions;
 	// Each thread holds the lock briefly, but many may be waiting for it.
 	if (gpuprof_cupti_lock_hardware(c->spool.now() + 6 * longest_wait)) {
 		if (c->state != state || (m->plan.launches && k->launches >= m->plan.launches)) {
@@ -235,7 +228,7 @@ void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *dat
 		}
 	}
 	self.reading.start = c->spool.now();
-	if (!PUT(state, RECORD_COUNTERS, SPARE_CALL, {&self.reading, sizeof self.reading}))
+	if (!self.profiler && !PUT(state, RECORD_COUNTERS, SPARE_CALL, {&self.reading, sizeof self.reading}))
 		c->lost[LOSS_READINGS]++;
 }
 
@@ -245,9 +238,12 @@ void gpuprof_cupti_count_exit(const void *data) {
 		return;
 	self.reading.state = READING_WHOLE;
 	bool launched = *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0;
-	if (!stop(p) || !launched ||
-	    !gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0)) {
-		self.reading.state = launched ? READING_LOST : READING_NO_KERNEL;
+	bool has_values = stop(p);
+	if (launched)
+		gpuprof_cupti_put_counted_kernel(self.state, &self.reading, self.actions, data);
+	if (launched &&
+	    !(has_values && gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0))) {
+		self.reading.state = READING_LOST;
 		PUT(self.state, RECORD_COUNTERS, SPARE_NONE, {&self.reading, sizeof self.reading});
 	}
 	// A profiler that did not stop would replay every later kernel, with the gate open.
@@ -256,7 +252,7 @@ void gpuprof_cupti_count_exit(const void *data) {
 		disable(p);
 		*p = rest;
 	}
-	gpuprof_cupti_swap_kinds(m->plan.replay_kind, m->plan.usual_kind);
+	gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = NULL;
 	gpuprof_cupti_unlock_gate();
 	gpuprof_cupti_unlock_hardware();

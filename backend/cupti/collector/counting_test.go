@@ -4,7 +4,6 @@ package collector_test
 
 import (
 	"io"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,20 +15,21 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// The double aborts if the copies are traced.
-func TestACountedKernelAfterManyCopies(t *testing.T) {
+// The double aborts if the counted kernel has a serial record.
+func TestACountedKernelAfterACopy(t *testing.T) {
 	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, _ gputest.Double) {
 		p, q := setUp(t)
-		trace := conformance.Record(t, p, counting(blocksLaunched), func() {
-			for range 200 {
-				q.Count()
-			}
-			q.Launch(1, 1, 0)
-		})
-		assert.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
-		assert.Equal(t, map[string]int{"driver:cuLaunchKernel": 1, "kernel:execute": 1},
-			conformance.Operations(trace.Events))
-		assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "Copies and memsets are not traced")
+		work := func() {
+			q.Count()
+			q.Launch(3, 64, 128)
+		}
+		plain, counted := record(t, p, "", work), conformance.Record(t, p, counting(blocksLaunched), work)
+		assert.True(t, counted.Stats.Lost.Complete(), "%+v", counted.Stats)
+		assert.Equal(t, conformance.Operations(plain.Events), conformance.Operations(counted.Events))
+		want, got := plain.In(tracing.Kernel)[0], counted.In(tracing.Kernel)[0]
+		want.Start, want.End, want.Correlation, want.Counters = got.Start, got.End, got.Correlation, got.Counters
+		want.Flags |= tracing.Distorted
+		assert.Equal(t, want, got, "it is described as its record would have it")
 	})
 }
 

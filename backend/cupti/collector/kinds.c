@@ -39,9 +39,7 @@ static uint32_t enable(uint32_t kind, const struct plan_kind *plan) {
 	return note_enabled(kind, (plan->dump ? c->cuptiActivityEnableAndDump : c->cuptiActivityEnable)(kind));
 }
 
-static bool is_in(const struct plan *plan, uint32_t kind) {
-	return plan->kinds[kind].on && !plan->kinds[kind].apart && kind != plan->metrics.replay_kind;
-}
+static bool is_in(const struct plan *plan, uint32_t kind) { return plan->kinds[kind].on && !plan->kinds[kind].apart; }
 
 // A kind that describes objects is enabled again, so that it reports them again.
 static bool is_due(const struct plan *plan, uint32_t kind) {
@@ -106,7 +104,7 @@ bool gpuprof_cupti_swap_kinds(uint32_t off, uint32_t on) {
 	if (result == CUPTI_SUCCESS && on && !enabled[on] && wanted && phase_of(c->state) != IDLE)
 		result = note_enabled(on, c->cuptiActivityEnable(on));
 	if (result != CUPTI_SUCCESS)
-		gpuprof_cupti_fault("CUPTI could not switch between its two kinds of kernel record", result);
+		gpuprof_cupti_fault("CUPTI could not switch its kernel records off and on around a counted launch", result);
 	return result == CUPTI_SUCCESS;
 }
 

@@ -72,6 +72,11 @@ void gpuprof_cupti_trim_cubins(uint32_t state, bool ending);
 uint32_t gpuprof_cupti_name_cubins(void);
 void gpuprof_cupti_note_cubin(const void *module, bool loaded);
 
+// counted.c
+// gpuprof_cupti_put_counted_kernel is for the exit of a counted launch that has succeeded.
+void gpuprof_cupti_put_counted_kernel(uint32_t state, const struct reading *reading, uint32_t actions,
+                                      const void *data);
+
 #pragma GCC visibility pop
 
 #endif

@@ -24,10 +24,8 @@ import (
 
 var dramWrites = regexp.MustCompile(`^dram.*write`)
 
-func isTransfer(d tracing.Domain) bool { return d == tracing.Copy || d == tracing.Memset }
-
 // checkCounters finds out all that can be known of a request's counters before a recording.
-func checkCounters(r *release.Release, trace tracing.Selection, request capture.Request) (*hardware, error) {
+func checkCounters(request capture.Hardware) (*hardware, error) {
 	c, names := new(decoder.Counting), request.Counters.Names
 	if len(names) == 0 {
 		c.Period, names = counters.Period(request.SampleCounters), request.SampleCounters.Names
@@ -46,22 +44,18 @@ func checkCounters(r *release.Release, trace tracing.Selection, request capture.
 	}
 	h := &hardware{counting: c}
 	if c.Period == 0 {
-		h.notices = replayNotices(r, trace, c.Native, passes)
+		h.notices = replayNotices(c.Native, passes)
 	}
 	return h, metrics.CheckPermission()
 }
 
 // replayNotices tells the user what counting single kernels does to a recording.
-func replayNotices(r *release.Release, trace tracing.Selection, names []string, passes int) []string {
+func replayNotices(names []string, passes int) []string {
 	runs := fmt.Sprintf("%d passes, so each chosen kernel runs %[1]d times", passes)
 	if passes == 1 {
 		runs = "1 pass"
 	}
 	notices := []string{"These counters need " + runs + "."}
-	if slices.ContainsFunc(r.Kinds, func(k *release.Kind) bool { return isTransfer(k.Domain) && k.SelectedBy(trace) }) {
-		notices = append(notices,
-			"Copies and memsets are not traced while kernels are counted, as CUPTI can then crash the program.")
-	}
 	if passes > 1 && slices.ContainsFunc(names, dramWrites.MatchString) {
 		notices = append(notices,
 			"Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size "+
@@ -116,7 +110,6 @@ func (b builder) addReplay(emptiesCache bool) {
 	for c, actions := range b.driverCalls() {
 		// Replay restores memory, so not even a copy may start meanwhile.
 		*actions |= when(c.Launches != "", wire.DoGuard)
-		*actions &^= when(isTransfer(c.Launches), wire.DoRecordLaunch)
 		switch name := c.Native.Operation; {
 		case launchesOneKernel(c):
 			*actions |= wire.DoCount
@@ -130,15 +123,8 @@ func (b builder) addReplay(emptiesCache bool) {
 	}
 	b.onResource(wire.DoCount, cupti.ResourceCallbackContextDestroyStarting)
 
-	// A counted kernel that follows traced copies within the GPU corrupts CUPTI's heap.
-	for _, k := range b.Kinds {
-		if isTransfer(k.Domain) {
-			b.plan.Kinds[k.ID] = wire.PlanKind{}
-		}
-	}
-	if concurrent := b.plan.Kinds[cupti.ActivityKindConcurrentKernel]; concurrent.On {
-		b.plan.Kinds[cupti.ActivityKindKernel] = concurrent
-		b.plan.Metrics.UsualKind = uint32(cupti.ActivityKindConcurrentKernel)
-		b.plan.Metrics.ReplayKind = uint32(cupti.ActivityKindKernel)
+	b.plan.Metrics.KernelKind = uint32(cupti.ActivityKindKernel)
+	if b.plan.Kinds[cupti.ActivityKindConcurrentKernel].On {
+		b.plan.Metrics.KernelKind = uint32(cupti.ActivityKindConcurrentKernel)
 	}
 }

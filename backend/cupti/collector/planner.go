@@ -116,7 +116,7 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 
 func (p *planner) addHardware(b builder, r *recording, request capture.Request) (err error) {
 	if p.hardware == nil {
-		if r.hardware, err = checkCounters(p.release, r.trace, request); err != nil {
+		if r.hardware, err = checkCounters(request.Hardware); err != nil {
 			return err
 		}
 	}

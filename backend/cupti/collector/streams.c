@@ -1,6 +1,6 @@
 //go:build cupti && linux && cgo
 
-// The stream that a call of the driver is for.
+// The stream and the kernel that a call of the driver is for.
 
 #include "calls.h"
 
@@ -24,6 +24,12 @@ uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data) {
 		break;
 	}
 	return !stream && actions & PER_THREAD_STREAM ? STREAM_PER_THREAD : stream;
+}
+
+// cuLaunchKernelEx has its kernel second, and the other usual launches first.
+void *gpuprof_cupti_kernel_of(uint32_t actions, const void *data) {
+	void *const *arguments = FIELD(void *, data, CUpti_CallbackData_functionParams);
+	return arguments[(actions & STREAM_MASK) == STREAM_IN_CONFIG];
 }
 
 // This also sees a capture that is older than the recording.

@@ -26,12 +26,6 @@ static __thread struct expectation {
 
 static _Atomic bool has_named_node; // since the decoder was last told that their names may be wrong
 
-// cuLaunchKernelEx has its kernel second, and the other usual launches first.
-static void *kernel_of(uint32_t actions, const void *data) {
-	void *const *arguments = FIELD(void *, data, CUpti_CallbackData_functionParams);
-	return arguments[(actions & STREAM_MASK) == STREAM_IN_CONFIG];
-}
-
 void gpuprof_cupti_name_launch(uint32_t state, uint32_t actions, const void *data) {
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
 	expected = (struct expectation){symbol, state};
@@ -47,7 +41,7 @@ void gpuprof_cupti_name_launch(uint32_t state, uint32_t actions, const void *dat
 	if (c->state == state)
 		atomic_store_explicit(slot, head.hash, memory_order_release);
 	if (actions & STREAM_MASK)
-		gpuprof_cupti_inspect_kernel(kernel_of(actions, data));
+		gpuprof_cupti_inspect_kernel(gpuprof_cupti_kernel_of(actions, data));
 }
 
 static const char *name_by(typeof(c->cuFuncGetName) get, void *kernel) {

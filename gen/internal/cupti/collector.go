@@ -100,6 +100,7 @@ var collector = profile.Collector{
 		"cuptiActivityGetNumDroppedRecords",
 		"cuptiSetThreadIdType",
 		"cuptiGetContextId",
+		"cuptiGetStreamIdEx",
 		"cuptiGetDeviceId",
 		"cuptiGetGraphId",
 		"cuptiGetGraphExecId",

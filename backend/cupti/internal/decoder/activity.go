@@ -76,20 +76,13 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 		d.launches.reported++
 		d.Expect(uint64(id), tracing.Kernel, -1)
 	}
-	var counted *countedLaunch
-	if d.counting != nil && k.Domain == tracing.Kernel {
-		counted = d.counted[id]
-		if graph != 0 && d.counting.Period == 0 {
-			d.Notice(tracing.NoticeDetailLost,
-				"Kernels that were replayed from graphs have no counters: run them without graphs to get some.")
-		}
+	if d.counting != nil && d.counting.Period == 0 && k.Domain == tracing.Kernel && graph != 0 {
+		d.Notice(tracing.NoticeDetailLost,
+			"Kernels that were replayed from graphs have no counters: run them without graphs to get some.")
 	}
 	if start <= 0 || end < start {
-		if counted == nil {
-			d.Untimed(uint64(id), k.Domain)
-			return
-		}
-		start, end = counted.start, counted.start
+		d.Untimed(uint64(id), k.Domain)
+		return
 	}
 	// CUPTI maps the GPU's clock onto the host's only approximately, so work can
 	// seem to precede its launch. Its duration is right all the same.
@@ -127,9 +120,6 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	}
 	e.Registers = uint32(k.registers.Read(p))
 	e.SharedMemory = uint32(k.staticShared.Read(p) + k.dynamicShared.Read(p))
-	if counted != nil {
-		d.holdForCounters(id, counted, b)
-	}
 }
 
 func (d *Decoder) capture(node uint64, launched int64) *tracing.Origin {

@@ -1,7 +1,6 @@
 package decoder
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -20,17 +19,6 @@ type Counting struct {
 	begun bool
 }
 
-// Kernels are counted one at a time, and report within a tick or so.
-const maxCounted = 1 << 14
-
-// countedLaunch joins a kernel's record and its values, which come in either order.
-type countedLaunch struct {
-	start, duration int64
-	over            bool // the values have come, or never will
-	values          []tracing.CounterValue
-	kernel          *tracing.Event
-}
-
 func readValues(p []byte) []float64 {
 	native := make([]float64, len(p)/8)
 	for i := range native {
@@ -45,69 +33,70 @@ func (d *Decoder) loseCounters(n uint64) {
 		"Some counter values were lost, and each kernel or sample that lacks them counts as a dropped event.")
 }
 
+// countedKernel takes what stands for a counted kernel's activity record. The event waits for its reading.
+func (d *Decoder) countedKernel(p []byte, b *tracing.Batch) {
+	if d.counting == nil {
+		return
+	}
+	d.addCountedWithoutValues(b)
+	k, symbol := wire.Split[wire.CountedKernel](p)
+	id := d.ids.widen(k.ID)
+	if from, known := d.launches.end(id); known && from.outside {
+		return
+	}
+	d.launches.reported++
+	start := int64(k.Start)
+	d.counted = &tracing.Event{
+		Domain: tracing.Kernel, Operation: tracing.Execute, Start: start, End: max(start, int64(k.End)),
+		Name: d.pushed.texts.Intern(symbol), Flags: tracing.HasDevice | tracing.Distorted,
+		Process: d.Process, Device: k.Device, Context: uint64(k.Context), Stream: uint64(k.Stream),
+		Grid: k.Grid, Block: k.Block, SharedMemory: k.Shared, Registers: k.Registers,
+		Correlation: uint64(id), Origin: d.OriginOf(uint64(id)),
+	}
+}
+
 func (d *Decoder) reading(p []byte, b *tracing.Batch) {
 	if d.counting == nil {
 		return
 	}
 	d.counting.begun = true
 	r, values := wire.Split[wire.Reading](p)
-	id := d.ids.widen(r.ID)
-	l := d.counted[id]
-	switch state := r.State; {
-	case state == wire.ReadingBegun && len(d.counted) < maxCounted:
-		d.counted[id] = &countedLaunch{start: int64(r.Start)}
-		return
-	case state == wire.ReadingAmidCapture:
+	isOfKernel := d.counted != nil && d.counted.Correlation == uint64(d.ids.widen(r.ID))
+	switch {
+	case r.State == wire.ReadingAmidCapture:
 		d.Notice(tracing.NoticeDetailLost,
 			"Kernels that were launched while a graph was being captured have no counters: "+
 				"replay would have broken the capture.")
-	case state == wire.ReadingNoKernel:
-		delete(d.counted, id)
-		return
-	case state == wire.ReadingBegun || state == wire.ReadingLost:
+	case r.State == wire.ReadingWhole && isOfKernel:
+		d.addCounted(readValues(values), b)
+	case isOfKernel:
+		d.addCountedWithoutValues(b)
+	case r.State == wire.ReadingLost:
 		d.loseCounters(1)
-	case l != nil:
-		native := readValues(values)
-		l.values = d.counting.Values(native)
-		i := slices.Index(d.counting.Native, release.PassDuration)
-		if i >= 0 && i < len(native) && native[i] < float64(24*time.Hour) {
-			l.duration = int64(max(native[i], 0))
-		}
-	}
-	if l != nil {
-		l.over = true
-		if l.kernel != nil {
-			d.addCounted(id, l, b)
-		}
 	}
 }
 
-// holdForCounters takes the newest event, a counted kernel, out of the batch until its values have come.
-func (d *Decoder) holdForCounters(id int64, l *countedLaunch, b *tracing.Batch) {
-	last := len(b.Events) - 1
-	l.kernel, b.Events = new(b.Events[last]), b.Events[:last]
-	if l.over {
-		d.addCounted(id, l, b)
+// addCounted gives the counted kernel its values, and the duration of one pass.
+func (d *Decoder) addCounted(native []float64, b *tracing.Batch) {
+	e := d.counted
+	e.Counters = d.counting.Values(native)
+	i := slices.Index(d.counting.Native, release.PassDuration)
+	if i >= 0 && i < len(native) && native[i] > 0 && native[i] < float64(24*time.Hour) {
+		e.End = e.Start + int64(native[i])
 	}
+	b.Events, d.counted = append(b.Events, *e), nil
 }
 
-func (d *Decoder) addCounted(id int64, l *countedLaunch, b *tracing.Batch) {
-	delete(d.counted, id)
-	e := *l.kernel
-	e.Counters, e.Flags = l.values, e.Flags|tracing.Distorted
-	if l.duration > 0 {
-		e.End = e.Start + l.duration
+// addCountedWithoutValues does nothing if no kernel waits for its reading.
+func (d *Decoder) addCountedWithoutValues(b *tracing.Batch) {
+	if d.counted != nil {
+		d.loseCounters(1)
+		b.Events, d.counted = append(b.Events, *d.counted), nil
 	}
-	b.Events = append(b.Events, e)
 }
 
 func (d *Decoder) finishCounted(b *tracing.Batch) {
-	for _, id := range slices.Sorted(maps.Keys(d.counted)) {
-		if l := d.counted[id]; l.kernel != nil {
-			d.loseCounters(1)
-			d.addCounted(id, l, b)
-		}
-	}
+	d.addCountedWithoutValues(b)
 	switch c := d.counting; {
 	case c == nil || c.begun || d.launches.reported == 0 || !d.Stats().Lost.Complete():
 	case c.Period == 0:

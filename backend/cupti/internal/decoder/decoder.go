@@ -40,9 +40,10 @@ type Decoder struct {
 	ranges    map[uint64]openRange
 	backlog   backlog
 	counting  *Counting
-	counted   map[int64]*countedLaunch // by correlation id
-	sampled   [64]int64                // by device, when its last sample ended
-	pcs       *pcDecoder
+	// counted is the kernel that waits for its reading, or nil. Kernels are counted one at a time.
+	counted *tracing.Event
+	sampled [64]int64 // by device, when its last sample ended
+	pcs     *pcDecoder
 	// sawDeviceLaunch says that CUPTI has reported a graph that a kernel launched.
 	sawDeviceLaunch bool
 	*History
@@ -115,6 +116,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		d.symbols.note(p)
 	case wire.RecordObservation:
 		d.observe(le.Uint32(p))
+	case wire.RecordCountedKernel:
+		d.countedKernel(p, b)
 	case wire.RecordCounters:
 		d.reading(p, b)
 	case wire.RecordSample:
@@ -152,13 +155,6 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	d.choose(selection)
 	d.beginPCs(s.PCs)
 	d.counting = s.Counters
-	if d.counting != nil {
-		d.counted = map[int64]*countedLaunch{}
-		// A counted kernel has a record of the serial kind, whichever kind was selected.
-		if concurrent := d.kinds[cupti.ActivityKindConcurrentKernel]; concurrent != nil {
-			d.kinds[cupti.ActivityKindKernel] = concurrent
-		}
-	}
 	return nil
 }
 

@@ -21,6 +21,5 @@ func StallNamed(native string) (r StallReason, ok bool) {
 	return r, ok
 }
 
-// PassDuration is how long a replayed kernel took in one pass, in nanoseconds. Its
-// record's times cover all the passes, and the saving and restoring of memory.
+// PassDuration is how long a replayed kernel took in one pass, in nanoseconds.
 const PassDuration = "gpu__time_duration.sum"

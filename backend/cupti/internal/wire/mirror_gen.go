@@ -105,14 +105,12 @@ type PlanMetrics struct {
 	Choose     bool
 	EmptyCache bool
 	_          [2]byte
-	UsualKind  uint32
-	ReplayKind uint32
+	KernelKind uint32
 	Names      [32768]byte
-	_          [4]byte
 }
 
 // PlanMetricsSize is its size in bytes.
-const PlanMetricsSize = 32800
+const PlanMetricsSize = 32792
 
 // PlanPCs is struct plan_pcs.
 type PlanPCs struct {
@@ -145,41 +143,42 @@ type Plan struct {
 }
 
 // PlanSize is its size in bytes.
-const PlanSize = 121416
+const PlanSize = 121408
 
 // The values of enum record_type.
 const (
-	RecordBegin       = 1
-	RecordDevice      = 2
-	RecordOpen        = 3
-	RecordTick        = 4
-	RecordClose       = 5
-	RecordEnd         = 6
-	RecordCall        = 7
-	RecordInstant     = 8
-	RecordString      = 9
-	RecordActivity    = 10
-	RecordLoss        = 11
-	RecordFault       = 12
-	RecordNotice      = 13
-	RecordMarker      = 14
-	RecordSymbol      = 15
-	RecordCounters    = 16
-	RecordSample      = 17
-	RecordPCContext   = 18
-	RecordCubin       = 19
-	RecordCubinGone   = 20
-	RecordPCFunction  = 21
-	RecordPC          = 22
-	RecordPCTotals    = 23
-	RecordObservation = 24
-	RecordThread      = 25
-	RecordSeed        = 26
-	RecordPlan        = 27
-	RecordFence       = 28
-	RecordOpenRanges  = 257
-	RecordNode        = 258
-	RecordNodeName    = 259
+	RecordBegin         = 1
+	RecordDevice        = 2
+	RecordOpen          = 3
+	RecordTick          = 4
+	RecordClose         = 5
+	RecordEnd           = 6
+	RecordCall          = 7
+	RecordInstant       = 8
+	RecordString        = 9
+	RecordActivity      = 10
+	RecordLoss          = 11
+	RecordFault         = 12
+	RecordNotice        = 13
+	RecordMarker        = 14
+	RecordSymbol        = 15
+	RecordCounters      = 16
+	RecordSample        = 17
+	RecordPCContext     = 18
+	RecordCubin         = 19
+	RecordCubinGone     = 20
+	RecordPCFunction    = 21
+	RecordPC            = 22
+	RecordPCTotals      = 23
+	RecordObservation   = 24
+	RecordThread        = 25
+	RecordSeed          = 26
+	RecordPlan          = 27
+	RecordFence         = 28
+	RecordCountedKernel = 29
+	RecordOpenRanges    = 257
+	RecordNode          = 258
+	RecordNodeName      = 259
 )
 
 const (
@@ -262,8 +261,24 @@ const (
 	ReadingWhole       = 1
 	ReadingLost        = 2
 	ReadingAmidCapture = 3
-	ReadingNoKernel    = 4
 )
+
+// CountedKernel is struct counted_kernel.
+type CountedKernel struct {
+	Start     uint64
+	End       uint64
+	ID        uint32
+	Device    uint32
+	Context   uint32
+	Stream    uint32
+	Grid      [3]uint32
+	Block     [3]uint32
+	Shared    uint32
+	Registers uint32
+}
+
+// CountedKernelSize is its size in bytes.
+const CountedKernelSize = 64
 
 // Reading is struct reading.
 type Reading struct {

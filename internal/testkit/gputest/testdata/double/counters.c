@@ -26,6 +26,8 @@ static struct {
 uint32_t counting_objects(void) { return ranges.enabled + sampler.enabled; }
 void reclaim_counters(void) { ranges.enabled = ranges.on = sampler.enabled = sampler.on = false; }
 
+bool is_profiling_ranges(void) { return ranges.on; }
+
 // count_kernel reports whether the kernel was replayed.
 bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements) {
 	pthread_mutex_lock(&lock);

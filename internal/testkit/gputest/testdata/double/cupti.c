@@ -119,10 +119,11 @@ uint32_t double_buffer_size(void) { return last_room; }
 void emit(uint32_t kind, struct record *record) {
 	if (!enabled[kind])
 		return;
-	// A counted kernel that follows many traced copies corrupts the heap.
-	static _Atomic uint32_t copies;
-	copies += kind == KIND_MEMCPY;
-	if (kind == KIND_SERIAL_KERNEL && counting_objects() && enabled[KIND_MEMCPY] && copies >= 100)
+	// A counted kernel's serial record corrupts the heap once a copy has been traced.
+	static _Atomic bool traced_a_copy;
+	if (kind == KIND_MEMCPY)
+		traced_a_copy = true;
+	if (kind == KIND_SERIAL_KERNEL && is_profiling_ranges() && traced_a_copy)
 		abort();
 	uint32_t size = record_size(kind);
 	SET(*record, 0, uint32_t, kind);

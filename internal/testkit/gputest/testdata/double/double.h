@@ -82,6 +82,7 @@ bool call_back(uint32_t domain, uint32_t id, const void *data);
 bool is_initialized(void);
 void break_captures(bool all);
 bool tracing_kernels(void), tracing_graphs(void);
+bool is_profiling_ranges(void);
 bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements);
 uint32_t *this_context(void);
 uint64_t sample_module(const void *image, size_t size, bool loaded);
