@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
-	report "github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
@@ -96,7 +95,7 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 	}, nil
 }
 
-func changes(from ...report.Change) (to []Change) {
+func changes(from ...analysis.Change) (to []Change) {
 	for _, c := range from {
 		to = append(to, Change{Name: c.Name, OldCount: c.OldCount, NewCount: c.NewCount, Old: c.Old, New: c.New})
 	}

@@ -146,47 +146,37 @@ func (r *Recording) startsInWindow(e *tracing.Event) bool {
 }
 
 func (r *Recording) addKernel(e *tracing.Event, s *symbol, d *device) {
-	b, took := r.sum, elapsed(e)
-	counted, distorted := len(e.Counters) > 0, e.Flags&tracing.Distorted != 0
+	b := r.sum
 	b.totals.Kernels++
-	b.totals.KernelTime += took
+	b.totals.KernelTime += elapsed(e)
 	b.threads.add(e)
-	if counted {
+	if len(e.Counters) > 0 {
 		b.totals.CountedKernels++
 	}
-	if distorted {
+	if e.Flags&tracing.Distorted != 0 {
 		b.totals.DistortedKernels++
 	}
-	for _, row := range r.kernelRows(e, s, d) {
-		if row == nil {
-			continue
-		}
-		row.add(took)
-		row.Distorted = row.Distorted || distorted
-		if counted {
-			row.Counted++
-			row.sums.add(e.Counters, countedTime(e))
-		}
-	}
+	r.addToRows(e, s, d, (*Row).addKernel)
 }
 
-// kernelRows returns a kernel's row in each grouping of kernels, or nil where that was not asked for.
-func (r *Recording) kernelRows(e *tracing.Event, s *symbol, d *device) (rows [4]*Row) {
+// addToRows calls add with a kernel's row in each grouping of kernels that was asked for.
+func (r *Recording) addToRows(e *tracing.Event, s *symbol, d *device, add func(*Row, *tracing.Event)) {
 	b := r.sum
-	rows[0] = s.row
+	if s.row != nil {
+		add(s.row, e)
+	}
 	if b.byRegion != nil {
-		rows[1] = b.regionRows.row(b.byRegion, e)
+		add(b.regionRows.row(b.byRegion, e), e)
 	}
 	if b.byDevice != nil {
 		if d.row == nil {
 			d.row = d.gpu.rowIn(b.byDevice)
 		}
-		rows[2] = d.row
+		add(d.row, e)
 	}
 	if b.byProcess != nil {
-		rows[3] = r.rowOf(d.process)
+		add(r.rowOf(d.process), e)
 	}
-	return rows
 }
 
 func (r *Recording) addTransfer(e *tracing.Event, part interval, starts bool) {

@@ -46,6 +46,17 @@ func (r *Row) add(d time.Duration) {
 	r.durations.add(d)
 }
 
+func (r *Row) addKernel(e *tracing.Event) {
+	r.add(elapsed(e))
+	if e.Flags&tracing.Distorted != 0 {
+		r.Distorted = true
+	}
+	if len(e.Counters) > 0 {
+		r.Counted++
+		r.sums.add(e.Counters, countedTime(e))
+	}
+}
+
 func (r *Row) empty() bool { return r.Count == 0 && r.Counted == 0 }
 
 func (r *Row) merge(o *Row) {

@@ -29,12 +29,10 @@ type SampledCounter struct {
 // addUntimed adds the counters of a kernel that has no time to its rows.
 func (r *Recording) addUntimed(e *tracing.Event, d *device) {
 	r.sum.totals.CountedKernels++
-	for _, row := range r.kernelRows(e, r.sum.kernelNames.of(e.Name), d) {
-		if row != nil {
-			row.Counted++
-			row.sums.add(e.Counters, 0)
-		}
-	}
+	r.addToRows(e, r.sum.kernelNames.of(e.Name), d, func(row *Row, e *tracing.Event) {
+		row.Counted++
+		row.sums.add(e.Counters, 0)
+	})
 }
 
 func (r *Recording) addSample(e *tracing.Event) {
