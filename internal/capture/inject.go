@@ -41,6 +41,15 @@ type Guest struct {
 	Deferred, OnRequest bool
 }
 
+// Do runs an operation whose only reply is a Failure, which explain turns into the error.
+func (g Guest) Do(explain func(Failure) error, operation string, parts ...[]byte) error {
+	reply, err := g.Call(operation, parts...)
+	if f, failed := FailureIn(reply); failed {
+		return explain(f)
+	}
+	return err
+}
+
 // Agent acts within another process. Nothing that it returns can be trusted.
 type Agent interface {
 	loader.Process

@@ -196,7 +196,7 @@ func (j *injector) Serve(process capture.Guest, request capture.Request) (captur
 	}
 	if g.Deferred {
 		g.between = g.planner.planBetween(request.PCSampling != nil)
-		if err := g.do("watch", g.between.Bytes()); err != nil {
+		if err := g.Do(g.Explain, "watch", g.between.Bytes()); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -236,20 +236,11 @@ func (g *guest) encode(recording *recording) ([]byte, error) {
 }
 
 func (g *guest) attach() error {
-	reply, err := g.Call("attach", handleOf(g.driver), handleOf(g.cupti))
-	if f, failed := capture.FailureIn(reply); failed {
+	explain := func(f capture.Failure) error {
 		return library.Unavailable("its driver or its CUPTI lacks %s: name a complete CUPTI in %s",
 			f.Call, library.OverrideVariable)
 	}
-	return err
-}
-
-func (g *guest) do(operation string, parts ...[]byte) error {
-	reply, err := g.Call(operation, parts...)
-	if f, failed := capture.FailureIn(reply); failed {
-		return g.Explain(f)
-	}
-	return err
+	return g.Do(explain, "attach", handleOf(g.driver), handleOf(g.cupti))
 }
 
 func (g *guest) NewDecoder() capture.Decoder { return decoder.New(&g.history) }

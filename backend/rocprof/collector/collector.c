@@ -50,11 +50,14 @@ static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
 	return count;
 }
 
-struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, const struct roc_plan *plan,
-                                           const struct roc_service *services, int service_count) {
-	c->layout = *layout;
-	c->keep_code = service_count > 0 || c->sampler_count;
-	c->serializes = service_count > 0 ? !services->device_mode : c->set_count && !c->sets->sampled;
+struct roc_failure gpuprof_rocprof_reserve(const struct roc_reservation *r) {
+	const struct roc_plan *plan = &r->plan;
+	const struct roc_service *services = (const void *)(r + 1);
+	const struct roc_counter_set *sets = (const void *)(services + r->services);
+	const struct roc_sampler *samplers = (const void *)(sets + r->sets);
+	c->layout = r->layout;
+	c->keep_code = r->services || r->samplers;
+	c->serializes = r->services ? !services->device_mode : r->sets && !sets->sampled;
 	for (int kind = 0; kind < ROC_MAX_KINDS; kind++) {
 		int32_t operations[ROC_MAX_OPERATIONS];
 		int count = wanted(plan, kind, operations);
@@ -80,22 +83,19 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, cons
 		    (void *)gpuprof_rocprof_on_buffer, NULL, &buffers[kind]);
 		TRY(rocprofiler_configure_buffer_tracing_service, *context, kind, NULL, 0, buffers[kind]);
 	}
-	if (c->sampler_count)
-		return gpuprof_rocprof_configure_pcs();
-	return service_count ? gpuprof_rocprof_configure_trace(services, service_count)
-	                     : gpuprof_rocprof_configure_counters();
+	if (r->samplers)
+		return gpuprof_rocprof_configure_pcs(samplers, r->samplers);
+	if (r->services)
+		return gpuprof_rocprof_configure_trace(services, r->services);
+	return r->sets ? gpuprof_rocprof_configure_counters(sets, r->sets) : (struct roc_failure){0};
 }
 
-static struct {
-	const struct roc_layout *layout;
-	const struct roc_plan *plan;
-	const struct roc_service *services;
-	int count;
-	struct roc_failure failure;
-} request;
+// These pass through the SDK, which calls on_initialize from within gpuprof_rocprof_configure.
+static const struct roc_reservation *to_reserve;
+static struct roc_failure reserved = {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED};
 
 static int on_initialize(void *finalize, void *unused) {
-	request.failure = gpuprof_rocprof_reserve(request.layout, request.plan, request.services, request.count);
+	reserved = gpuprof_rocprof_reserve(to_reserve);
 	return 0;
 }
 
@@ -104,12 +104,10 @@ static struct tool *on_configure(void) {
 	return &tool;
 }
 
-struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
-                                             const struct roc_service *services, int count) {
-	struct roc_failure never_called = {"await the SDK's initialize", ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED};
-	request = (typeof(request)){layout, reserved, services, count, never_called};
+struct roc_failure gpuprof_rocprof_configure(const struct roc_reservation *reservation) {
+	to_reserve = reservation;
 	TRY(rocprofiler_force_configure, (void *)on_configure);
-	return request.failure;
+	return reserved;
 }
 
 static void flush(void) {

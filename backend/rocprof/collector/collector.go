@@ -45,8 +45,8 @@ func attach(l *library.Library) (err error) {
 	return nil
 }
 
-// toC gives C the memory of some structs of package wire, as the type that wire.h has for them.
-func toC[To, From any](values []From) *To { return (*To)(unsafe.Pointer(unsafe.SliceData(values))) }
+// toC gives C some bytes, as the type with which they begin.
+func toC[T any](data []byte) *T { return (*T)(unsafe.Pointer(&data[0])) }
 
 func askCollector(q wire.Query) ([]byte, error) {
 	answer := make([]byte, answerSize)
@@ -68,17 +68,8 @@ func tryCounters(set *wire.CounterSet) (capture.Failure, error) {
 
 func cPlan(p *wire.Plan) *C.struct_roc_plan { return (*C.struct_roc_plan)(unsafe.Pointer(p)) }
 
-func configureCollector(layout wire.Layout, r *recording) error {
-	samplers, sets := r.pcs.samplers, r.counters.forCollector()
-	f := C.gpuprof_rocprof_want_pcs(toC[C.struct_roc_sampler](samplers), C.uint32_t(len(samplers)))
-	if f.call == nil {
-		f = C.gpuprof_rocprof_want_counters(toC[C.struct_roc_counter_set](sets), C.uint32_t(len(sets)))
-	}
-	if f.call == nil {
-		f = C.gpuprof_rocprof_configure((*C.struct_roc_layout)(unsafe.Pointer(&layout)), cPlan(r.plan),
-			toC[C.struct_roc_service](r.services), C.int(len(r.services)))
-	}
-	return asError(f)
+func configureCollector(reservation []byte) error {
+	return asError(C.gpuprof_rocprof_configure(toC[C.struct_roc_reservation](reservation)))
 }
 
 func startCollector(p *wire.Plan, setup []byte) error {

@@ -24,19 +24,13 @@ uint32_t gpuprof_rocprof_query(const struct roc_query *query, char *answer, uint
 
 // gpuprof_rocprof_try_counters asks whether the hardware can count a set, at any time.
 struct roc_failure gpuprof_rocprof_try_counters(const struct roc_counter_set *set);
-// gpuprof_rocprof_want_counters adds these sets to the configuration that follows.
-struct roc_failure gpuprof_rocprof_want_counters(const struct roc_counter_set *sets, uint32_t count);
-// gpuprof_rocprof_want_pcs does the same for PC sampling.
-struct roc_failure gpuprof_rocprof_want_pcs(const struct roc_sampler *samplers, uint32_t count);
 // gpuprof_rocprof_forget_kernels forgets which kernels were chosen for counters, and how often each was counted.
 void gpuprof_rocprof_forget_kernels(void);
 
 // gpuprof_rocprof_configure can succeed only once, and no later plan may ask for more than it reserves.
-struct roc_failure gpuprof_rocprof_configure(const struct roc_layout *layout, const struct roc_plan *reserved,
-                                             const struct roc_service *services, int count);
+struct roc_failure gpuprof_rocprof_configure(const struct roc_reservation *reservation);
 // gpuprof_rocprof_reserve does the same from within a tool's initialize.
-struct roc_failure gpuprof_rocprof_reserve(const struct roc_layout *layout, const struct roc_plan *reserved,
-                                           const struct roc_service *services, int count);
+struct roc_failure gpuprof_rocprof_reserve(const struct roc_reservation *reservation);
 
 // Start and stop alternate, and do not overlap.
 struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size);

@@ -102,10 +102,8 @@ static uint64_t context;
 static struct roc_counting settings;
 static bool started, ever_started, stop_failed;
 
-struct roc_failure gpuprof_rocprof_configure_counters(void) {
-	if (!c->set_count)
-		return (struct roc_failure){0};
-	struct roc_failure failure = gpuprof_rocprof_configure_sets();
+struct roc_failure gpuprof_rocprof_configure_counters(const struct roc_counter_set *sets, uint32_t count) {
+	struct roc_failure failure = gpuprof_rocprof_configure_sets(sets, count);
 	if (failure.call)
 		return failure;
 	TRY(rocprofiler_create_context, &context);

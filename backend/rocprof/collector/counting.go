@@ -151,13 +151,6 @@ func (p *counterPlan) within(reserved []gpuCounters) bool {
 	})
 }
 
-func (p *counterPlan) forCollector() (sets []wire.CounterSet) {
-	for _, g := range p.gpus {
-		sets = append(sets, g.forCollector)
-	}
-	return sets
-}
-
 // forDecoder has p's formulas, over the values that the collector was configured to read.
 func (p *counterPlan) forDecoder(configured []gpuCounters) map[uint64]counters.Set {
 	sets := map[uint64]counters.Set{}

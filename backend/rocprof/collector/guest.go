@@ -36,7 +36,7 @@ func (injector) Serve(process capture.Guest, request capture.Request) (capture.S
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := g.configure(r); err != nil {
+	if err := g.Do(g.Explain, "configure", r.reservation(g.planner.Release, g.OnRequest)); err != nil {
 		return nil, nil, err
 	}
 	g.planner.reserved = r
@@ -68,11 +68,8 @@ func (g *guest) findSDK() (err error) {
 }
 
 func (g *guest) attach() error {
-	reply, err := g.Call("attach", binary.LittleEndian.AppendUint64(nil, uint64(g.planner.SDK.Handle())))
-	if f, failed := capture.FailureIn(reply); failed {
-		return g.planner.Lacks(f.Call)
-	}
-	return err
+	explain := func(f capture.Failure) error { return g.planner.Lacks(f.Call) }
+	return g.Do(explain, "attach", wire.Bytes(uint64(g.planner.SDK.Handle())))
 }
 
 func (g *guest) ask(q wire.Query) ([]byte, error) {
@@ -97,30 +94,6 @@ func (g *guest) tryCounters(set *wire.CounterSet) (capture.Failure, error) {
 	reply, err := g.Call("try counters", wire.Bytes(*set))
 	f, _ := capture.FailureIn(reply)
 	return f, err
-}
-
-func (g *guest) configure(r *recording) (err error) {
-	if r.plan.Counters {
-		err = g.do("want counters", wire.Bytes(r.counters.forCollector()...))
-	} else if r.plan.PCSampling {
-		err = g.do("want pcs", wire.Bytes(r.pcs.samplers...))
-	}
-	if err != nil {
-		return err
-	}
-	head := wire.Reservation{
-		Services: uint32(len(r.services)), OnRequest: g.OnRequest, Layout: layoutOf(g.planner.Release), Plan: *r.plan,
-	}
-	return g.do("configure", wire.Bytes(head), wire.Bytes(r.services...))
-}
-
-// do is for an operation whose only answer is a failure.
-func (g *guest) do(operation string, parts ...[]byte) error {
-	reply, err := g.Call(operation, parts...)
-	if f, failed := capture.FailureIn(reply); failed {
-		return g.Explain(f)
-	}
-	return err
 }
 
 func (g *guest) Plan(request capture.Request) ([]byte, error) {

@@ -72,7 +72,7 @@ func (b *rocprofBackend) prepare(request capture.Request) (*recording, error) {
 			"rocprof: HIP or HSA has started already, and its work cannot be traced: %s", library.OpenEarly)
 	}
 	loader.DefaultEnv(library.RegisterVariable, loaded.SDK.Path)
-	configureErr = configureCollector(layoutOf(loaded.Release), r)
+	configureErr = configureCollector(r.reservation(loaded.Release, false))
 	if configureErr != nil {
 		return nil, configureErr
 	}

@@ -16,21 +16,9 @@ static struct source {
 	uint64_t buffer;
 	_Atomic uint64_t dropped; // the SDK's count, which only grows
 } *sources;
+static uint32_t source_count;
 static uint64_t context;
 static pid_t owner; // the process that has the driver's sessions
-
-// A forked child has its parent's samplers.
-struct roc_failure gpuprof_rocprof_want_pcs(const struct roc_sampler *samplers, uint32_t count) {
-	if (sources || !count)
-		return (struct roc_failure){0};
-	sources = calloc(count, sizeof *sources);
-	if (!sources)
-		return (struct roc_failure){"calloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
-	for (uint32_t i = 0; i < count; i++)
-		sources[i].sampler = samplers[i];
-	c->sampler_count = count;
-	return (struct roc_failure){0};
-}
 
 // A histogram counts equal samples, so that a hot loop takes little of the ring.
 struct histogram {
@@ -108,10 +96,15 @@ static void on_samples(uint64_t unused, uint64_t buffer, void **headers, size_t 
 	lose_many(h.epoch, ROC_LOSS_PCS, dropped > earlier ? dropped - earlier : 0);
 }
 
-struct roc_failure gpuprof_rocprof_configure_pcs(void) {
+struct roc_failure gpuprof_rocprof_configure_pcs(const struct roc_sampler *samplers, uint32_t count) {
+	sources = calloc(count, sizeof *sources);
+	if (!sources)
+		return (struct roc_failure){"calloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
+	source_count = count;
 	owner = getpid();
 	TRY(rocprofiler_create_context, &context);
-	for (struct source *s = sources; s < sources + c->sampler_count; s++) {
+	for (struct source *s = sources; s < sources + source_count; s++) {
+		s->sampler = samplers[s - sources];
 		TRY(rocprofiler_create_buffer, context, BUFFER_SIZE, BUFFER_SIZE / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS,
 		    (void *)on_samples, s, &s->buffer);
 		TRY(rocprofiler_configure_pc_sampling_service, context, s->sampler.agent, s->sampler.method, s->sampler.unit,
@@ -134,7 +127,7 @@ struct roc_failure gpuprof_rocprof_start_pcs(void) {
 void gpuprof_rocprof_flush_pcs(void) {
 	if (!c->sampling_pcs)
 		return;
-	for (struct source *s = sources; s < sources + c->sampler_count; s++) {
+	for (struct source *s = sources; s < sources + source_count; s++) {
 		uint32_t status = c->rocprofiler_flush_buffer(s->buffer);
 		if (status && status != ROCPROFILER_STATUS_ERROR_BUFFER_BUSY &&
 		    status != ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED)

@@ -7,11 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/threadtrace"
@@ -51,6 +53,20 @@ type recording struct {
 
 // setupText is what the collector puts into the recording's first record, for the decoder.
 func (r *recording) setupText() ([]byte, error) { return json.Marshal(r.setup) }
+
+// reservation is what the collector configures the SDK with, for this recording and any that need no more.
+func (r *recording) reservation(sdk *release.Release, onRequest bool) []byte {
+	var sets []wire.CounterSet
+	for _, g := range r.counters.gpus {
+		sets = append(sets, g.forCollector)
+	}
+	head := wire.Reservation{
+		Services: uint32(len(r.services)), Sets: uint32(len(sets)), Samplers: uint32(len(r.pcs.samplers)),
+		OnRequest: onRequest, Layout: layoutOf(sdk), Plan: *r.plan,
+	}
+	return slices.Concat(wire.Bytes(head),
+		wire.Bytes(r.services...), wire.Bytes(sets...), wire.Bytes(r.pcs.samplers...))
+}
 
 func (r *recording) notice(code tracing.NoticeCode, format string, args ...any) {
 	r.setup.PlanNotices = append(r.setup.PlanNotices, tracing.Notice{Code: code, Text: fmt.Sprintf(format, args...)})

@@ -5,7 +5,6 @@ package collector
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,25 +29,25 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 		require.NoError(t, err)
 		p, err := planCallbacks(r, trace, []tracing.Selection{calls})
 		require.NoError(t, err)
-		p.ThreadTrace = true
 		const firstGPU, waves = 0x5101, 101
 		definitions := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(definitions, "counter_defs.yaml"), nil, 0o600))
 		pcs := newSampler(r, firstGPU,
 			library.Offer{Method: rocprof.PCSamplingMethodStochastic, Unit: rocprof.PCSamplingUnitCycles}, 1024)
-		stress := func(sampled bool) {
-			set := wire.CounterSet{Agent: firstGPU, Count: 1, Sampled: sampled, IDs: [wire.MaxCounters]uint64{waves}}
-			input := slices.Concat(wire.Bytes(layoutOf(r)), wire.Bytes(*p), wire.Bytes(wire.Service{Agent: firstGPU}),
-				wire.Bytes(set), wire.Bytes(pcs))
-			run(input, "DOUBLE_ROCPROFILER_RELEASE=1.0-develop", library.DefinitionsVariable+"="+definitions,
-				library.BetaVariable+"=1")
+		stress := func(planned recording) {
+			p.ThreadTrace = len(planned.services) > 0
+			p.Counters = len(planned.counters.gpus) > 0
+			p.PCSampling = len(planned.pcs.samplers) > 0
+			planned.plan = p
+			run(planned.reservation(r, false), "DOUBLE_ROCPROFILER_RELEASE=1.0-develop",
+				library.DefinitionsVariable+"="+definitions, library.BetaVariable+"=1")
 		}
-		stress(false)
-		p.ThreadTrace, p.Counters = false, true
+		stress(recording{services: []wire.Service{{Agent: firstGPU}}})
 		p.Counting = wire.Counting{Period: 1e6, Launches: 100, Choosing: true, Restarts: true}
-		stress(false)
-		stress(true)
-		p.Counters, p.PCSampling = false, true
-		stress(false)
+		for _, sampled := range []bool{false, true} {
+			set := wire.CounterSet{Agent: firstGPU, Count: 1, Sampled: sampled, IDs: [wire.MaxCounters]uint64{waves}}
+			stress(recording{counters: counterPlan{gpus: []gpuCounters{{forCollector: set}}}})
+		}
+		stress(recording{pcs: pcPlan{samplers: []wire.Sampler{pcs}}})
 	})
 }

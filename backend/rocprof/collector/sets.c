@@ -28,19 +28,12 @@ struct roc_failure gpuprof_rocprof_try_counters(const struct roc_counter_set *se
 	return failure;
 }
 
-// A forked child has its parent's sets.
-struct roc_failure gpuprof_rocprof_want_counters(const struct roc_counter_set *sets, uint32_t count) {
-	if (c->sets || !count)
-		return (struct roc_failure){0};
+struct roc_failure gpuprof_rocprof_configure_sets(const struct roc_counter_set *sets, uint32_t count) {
 	c->sets = malloc(count * sizeof *sets);
 	if (!c->sets)
 		return (struct roc_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
 	memcpy(c->sets, sets, count * sizeof *sets);
 	c->set_count = count;
-	return (struct roc_failure){0};
-}
-
-struct roc_failure gpuprof_rocprof_configure_sets(void) {
 	struct roc_failure failure = {0};
 	for (uint32_t i = 0; i < c->set_count && !failure.call; i++)
 		failure = create(&c->sets[i], &c->sets[i].config);

@@ -50,7 +50,7 @@ struct collector {
 	bool serializes;            // counters or thread trace of dispatches are reserved
 	void (*_Atomic wake)(void); // if set, each callback calls it first
 	struct roc_counter_set *sets;
-	uint32_t set_count, sampler_count;
+	uint32_t set_count;
 
 	_Atomic uint32_t state; // during EDGE, only what belongs to a recorded launch is still taken
 	_Atomic uint8_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS];
@@ -138,7 +138,7 @@ uint64_t gpuprof_rocprof_launch_of(uint64_t correlation);
 bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
 
 // sets.c
-struct roc_failure gpuprof_rocprof_configure_sets(void);
+struct roc_failure gpuprof_rocprof_configure_sets(const struct roc_counter_set *sets, uint32_t count);
 const struct roc_counter_set *gpuprof_rocprof_set_of(uint64_t agent);
 bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *records, size_t count, double *values);
 
@@ -148,13 +148,13 @@ struct roc_failure gpuprof_rocprof_start_sampling(const struct roc_counting *set
 void gpuprof_rocprof_stop_sampling(void);
 
 // counters.c
-struct roc_failure gpuprof_rocprof_configure_counters(void);
+struct roc_failure gpuprof_rocprof_configure_counters(const struct roc_counter_set *sets, uint32_t count);
 void gpuprof_rocprof_plan_counters(const struct roc_counting *counting);
 struct roc_failure gpuprof_rocprof_start_counters(void);
 void gpuprof_rocprof_stop_counters(bool exiting);
 
 // pcs.c
-struct roc_failure gpuprof_rocprof_configure_pcs(void);
+struct roc_failure gpuprof_rocprof_configure_pcs(const struct roc_sampler *samplers, uint32_t count);
 struct roc_failure gpuprof_rocprof_start_pcs(void);
 void gpuprof_rocprof_flush_pcs(void);
 void gpuprof_rocprof_stop_pcs(bool exiting);

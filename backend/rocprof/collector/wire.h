@@ -75,10 +75,11 @@ struct roc_sampler {
 	uint32_t reason_mask, pipes_mask; // within the snapshot
 };
 
-// What the agent configures the SDK with. Its services follow it.
+// What the SDK is configured with. So many services follow it, then sets, then samplers. Only one
+// of those three may have any.
 struct roc_reservation {
-	uint32_t services;
-	bool on_request;
+	uint32_t services, sets, samplers;
+	bool on_request; // the agent is to follow the program's requests to pause and resume
 	struct roc_layout layout;
 	struct roc_plan plan;
 };

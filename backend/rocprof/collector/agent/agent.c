@@ -160,16 +160,6 @@ static uint32_t try_counters(char *message, uint32_t size) {
 	return reply(message, gpuprof_rocprof_try_counters((struct roc_counter_set *)message));
 }
 
-static uint32_t want_counters(char *message, uint32_t size) {
-	struct roc_counter_set *sets = (struct roc_counter_set *)message;
-	return reply(message, gpuprof_rocprof_want_counters(sets, size / sizeof *sets));
-}
-
-static uint32_t want_pcs(char *message, uint32_t size) {
-	struct roc_sampler *samplers = (struct roc_sampler *)message;
-	return reply(message, gpuprof_rocprof_want_pcs(samplers, size / sizeof *samplers));
-}
-
 // A forked child has its parent's contexts, so it gives the answer that its parent gave.
 static uint32_t configure(char *message, uint32_t size) {
 	static bool configured;
@@ -177,8 +167,8 @@ static uint32_t configure(char *message, uint32_t size) {
 	if (!configured) {
 		const struct roc_reservation *r = (struct roc_reservation *)message;
 		const struct roc_service *services = (struct roc_service *)(r + 1);
-		needs_hsa = c->set_count || (r->services && services->device_mode);
-		failure = gpuprof_rocprof_reserve(&r->layout, &r->plan, services, r->services);
+		needs_hsa = r->sets || (r->services && services->device_mode);
+		failure = gpuprof_rocprof_reserve(r);
 		if (!failure.call)
 			failure = watch(r->on_request);
 		configured = true;
@@ -192,8 +182,6 @@ static struct gpuprof_agent agent = {
                                                {"attach", attach},
                                                {"query", query},
                                                {"try counters", try_counters},
-                                               {"want counters", want_counters},
-                                               {"want pcs", want_pcs},
                                                {"configure", configure},
                                                {0}},
     .start = start,

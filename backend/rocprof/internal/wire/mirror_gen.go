@@ -123,6 +123,8 @@ const SamplerSize = 56
 // Reservation is struct roc_reservation.
 type Reservation struct {
 	Services  uint32
+	Sets      uint32
+	Samplers  uint32
 	OnRequest bool
 	_         [1]byte
 	Layout    Layout
@@ -130,7 +132,7 @@ type Reservation struct {
 }
 
 // ReservationSize is its size in bytes.
-const ReservationSize = 65704
+const ReservationSize = 65712
 
 // The values of enum roc_subject.
 const (

@@ -1,6 +1,6 @@
 // Drives the collector from C alone, so that the sanitizers see both sides of
-// the ring. It takes the test double's path and a file with a layout, a plan, a
-// thread-trace service, a set of counters and a sampler, of which three the plan uses one.
+// the ring. It takes the test double's path, and a file with a reservation that has a
+// thread-trace service, a set of counters or a sampler.
 // It prints how many calls, records of that one and notifications it saw.
 
 #define _GNU_SOURCE
@@ -64,25 +64,20 @@ static void *read_ring(void *unused) {
 }
 
 int main(int argc, char **argv) {
-	static struct roc_layout layout;
-	static struct roc_plan plan;
-	static struct roc_service service;
-	static struct roc_counter_set set;
-	static struct roc_sampler sampler;
+	static _Alignas(8) char input[1 << 17];
 	FILE *file = argc == 3 ? fopen(argv[2], "r") : NULL;
-	if (!file || !fread(&layout, sizeof layout, 1, file) || !fread(&plan, sizeof plan, 1, file) ||
-	    !fread(&service, sizeof service, 1, file) || !fread(&set, sizeof set, 1, file) ||
-	    !fread(&sampler, sizeof sampler, 1, file) || !(library = dlopen(argv[1], RTLD_NOW)))
+	library = file ? dlopen(argv[1], RTLD_NOW) : NULL;
+	if (!library || !fread(input, 1, sizeof input, file))
 		return 2;
+	const struct roc_reservation *reservation = (const void *)input;
+	const struct roc_plan plan = reservation->plan;
 	counting = plan.counters;
 	ring = memset(aligned_alloc(128, DATA + CAPACITY), 0, DATA + CAPACITY);
 	*(uint64_t *)(ring + CAPACITY_AT) = CAPACITY;
 	struct gpuprof_spool spool;
 	gpuprof_spool_attach(&spool, ring);
 	if (gpuprof_rocprof_attach((uintptr_t)library, &spool, listen, choose).call ||
-	    gpuprof_rocprof_want_counters(&set, plan.counters).call ||
-	    gpuprof_rocprof_want_pcs(&sampler, plan.pc_sampling).call ||
-	    gpuprof_rocprof_configure(&layout, &plan, &service, plan.thread_trace).call)
+	    gpuprof_rocprof_configure(reservation).call)
 		return 3;
 
 	void *program, *none = NULL;
