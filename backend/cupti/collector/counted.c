@@ -12,6 +12,9 @@ static struct collector *const c = &gpuprof_cupti;
 
 enum { STATIC_SHARED_BYTES = 1, REGISTERS = 4 }; // of CUfunction_attribute
 
+// A thread is given this many even if its code uses fewer, and CUPTI's records say so.
+enum { LEAST_REGISTERS = 16 };
+
 // A launch takes a CUfunction or a CUkernel, and only the driver can tell which.
 static struct failure attribute_of(void *kernel, int attribute, uint32_t *value) {
 	uint32_t (*of_function)(uint32_t *, int, void *) = dlsym(c->driver, "cuFuncGetAttribute");
@@ -32,6 +35,8 @@ static struct failure ask_about(struct counted_kernel *k, uint32_t actions, cons
 	failure = attribute_of(gpuprof_cupti_kernel_of(actions, data), REGISTERS, &k->registers);
 	if (failure.call)
 		return failure;
+	if (k->registers < LEAST_REGISTERS)
+		k->registers = LEAST_REGISTERS;
 	void *context = FIELD(void *, data, CUpti_CallbackData_context);
 	TRY(cuptiGetStreamIdEx, context, (void *)gpuprof_cupti_stream_of(actions, data), 0, &k->stream);
 	return (struct failure){0};

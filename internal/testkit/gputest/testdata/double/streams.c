@@ -200,9 +200,9 @@ uint32_t cuptiGetStreamIdEx(void *in_context, struct stream *s, uint8_t per_thre
 	return UNLESS_FAULT(*id = (s ?: &default_stream)->id, !in_context || per_thread);
 }
 
-// Every kernel has 16 registers, and no static shared memory.
+// Every kernel uses 10 of the 16 registers that its record has, and no static shared memory.
 uint32_t cuFuncGetAttribute(int *value, int attribute, struct kernel *k) {
-	return UNLESS_FAULT(*value = attribute == 4 ? 16 : 0, !k);
+	return UNLESS_FAULT(*value = attribute == 4 ? 10 : 0, !k);
 }
 
 // The lock waits for the GPU's work with all calls held, but only for as long as it is told to.
