@@ -13,8 +13,11 @@ CONCURRENT = $(filter-out %/tables,$(shell go list -tags $(TAGS) \
 # Tests that share a GPU disturb each other's times.
 AT_ONCE := $(if $(wildcard /dev/nvidiactl /dev/kfd),1,2)
 GOLANGCI_LINT ?= golangci-lint
+CLANG_FORMAT ?= clang-format
 RUFF ?= ruff
 MYPY ?= mypy
+# Not generated headers, the made-up SDK, or the sample whose line numbers are in compiled test data.
+C_FILES = $(shell git ls-files '*.c' '*.h' ':!*_gen.h' ':!gen/testdata' ':!backend/internal/codelines/testdata')
 PYTHON_FILES = $(shell git ls-files '*.py')
 CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
 # What Go caches of cgo's output names the checkout even under -trimpath, and vet fails once that checkout is gone.
@@ -61,6 +64,7 @@ test-amd:
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	set -e; for tags in $(TAG_SETS); do \
 		go build -tags "$$tags" ./...; \
 		$(VET) -tags "$$tags" ./...; \
