@@ -106,7 +106,7 @@ func (g *generator) emit() error {
 	if err != nil {
 		return err
 	}
-	if err := output.Replace(g.root, g.profile.Tag, files); err != nil || !merged {
+	if err := output.Replace(g.root, files); err != nil || !merged {
 		return err
 	}
 	return output.WriteFile(g.descriptionFile(), g.desc.Marshal())

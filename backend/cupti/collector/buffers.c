@@ -10,8 +10,6 @@
 
 #include "activity.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // CUPTI returns a buffer only when all its records are finished, so small ones
 // come back sooner. But each costs the launching thread a wake-up of CUPTI's, so
 // while work finishes fast, the large ones at the end of the pool are lent first.

@@ -7,8 +7,6 @@
 #include "calls.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { THREADS = 256, SECTOR = 32, CACHE_SIZES = 2, ATTRIBUTE_L2_SIZE = 38 };
 
 // Each thread reads one sector.
@@ -60,9 +58,8 @@ void gpuprof_cupti_empty_cache(struct cache_reader *r) {
 	mute(false);
 	r->failed = failure.call;
 	if (r->failed)
-		gpuprof_cupti_notice_failure(
-		    failure.call, failure.result,
-		    "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
+		gpuprof_cupti_notice(NOTICE_DISTORTED, failure.call, failure.result,
+		                     "the cache was not emptied, so kernels' DRAM writes include some of earlier kernels'");
 }
 
 static struct failure free_memory(struct cache_reader *r) {
@@ -80,6 +77,6 @@ void gpuprof_cupti_free_cache_reader(struct cache_reader *r) {
 	struct failure failure = free_memory(r);
 	mute(false);
 	if (failure.call)
-		gpuprof_cupti_notice_failure(failure.call, failure.result,
-		                             "some of the GPU's memory stays taken until its context ends");
+		gpuprof_cupti_notice(NOTICE_OTHER, failure.call, failure.result,
+		                     "some of the GPU's memory stays taken until its context ends");
 }

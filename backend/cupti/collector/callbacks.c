@@ -13,8 +13,6 @@
 #include "inspect.h"
 #include "nvtx.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { DRAIN_WAIT_NS = 100000000 };
 
 // What an entry leaves for its exit, in the low bits of correlationData.

@@ -29,7 +29,7 @@ static inline uint32_t thread_id(void) { return gpuprof_cupti_caller.id ?: gpupr
 static inline void mute(bool muted) { gpuprof_cupti_caller.muted = muted; }
 
 static inline struct call new_call(uint32_t domain, uint32_t id) {
-	return (struct call){.time = gpuprof_cupti.spool.now(), .thread = thread_id(), .id = id, .domain = domain};
+	return (struct call){.time = c->spool.now(), .thread = thread_id(), .id = id, .domain = domain};
 }
 
 // notify passes a call to the listener, and reports false if the call is the listener's own.
@@ -37,7 +37,7 @@ static inline bool notify(struct call *call, const char *text) {
 	if (gpuprof_cupti_caller.notifying)
 		return false;
 	gpuprof_cupti_caller.notifying = true;
-	gpuprof_cupti.listener(call, (char *)text);
+	c->listener(call, (char *)text);
 	gpuprof_cupti_caller.notifying = false;
 	return true;
 }

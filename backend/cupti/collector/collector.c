@@ -17,8 +17,6 @@
 #include "inspect.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US = 500, POLL_US = 200 };
 
 // A flush can wait for a launch, which can wait for the GPU. Samples of counters
@@ -129,8 +127,8 @@ static void unsubscribe(void) {
 	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
 		c->subscriber = NULL;
 	else
-		gpuprof_cupti_notice_failure("cuptiUnsubscribe", result,
-		                             "no other profiler can start in this process before another recording has ended");
+		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiUnsubscribe", result,
+		                     "no other profiler can start in this process before another recording has ended");
 }
 
 // disable_callbacks leaves CUPTI free for another client, unless watching.

@@ -145,7 +145,7 @@ enum record_type {
 	RECORD_ACTIVITY,  // CUPTI's record, with slots in place of string pointers
 	RECORD_LOSS,      // struct loss
 	RECORD_FAULT,     // struct fault, then a text
-	RECORD_NOTICE,    // a sentence for the user
+	RECORD_NOTICE,    // struct notice, then a sentence for the user
 	RECORD_MARKER,    // struct marker, then its domain's name, then its own
 	RECORD_SYMBOL,    // struct symbol, then its text unless the decoder has it
 	RECORD_COUNTERS,  // struct reading, then a whole one's values as doubles
@@ -324,6 +324,13 @@ struct loss {
 // A fault is a failure after which any number of records may be missing.
 struct fault {
 	uint32_t result;
+};
+
+// Each of these stands for the tracing.NoticeCode of the same name.
+enum notice_code { NOTICE_OTHER, NOTICE_DETAIL_LOST, NOTICE_DISTORTED };
+
+struct notice {
+	uint32_t code;
 };
 
 // A failure names the call that failed. Its argument matters for a kind.

@@ -8,8 +8,6 @@
 #include "devices.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { STATIC_SHARED_BYTES = 1, REGISTERS = 4 }; // of CUfunction_attribute
 
 // A thread is given this many even if its code uses fewer, and CUPTI's records say so.
@@ -62,8 +60,8 @@ void gpuprof_cupti_put_counted_kernel(uint32_t state, const struct reading *read
 	struct failure failure = ask_about(&k, actions, data);
 	mute(false);
 	if (failure.call)
-		gpuprof_cupti_notice_failure(failure.call, failure.result,
-		                             "a counted kernel lacks its registers, its static shared memory or its stream");
+		gpuprof_cupti_notice(NOTICE_DETAIL_LOST, failure.call, failure.result,
+		                     "a counted kernel lacks its registers, its static shared memory or its stream");
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName) ?: "";
 	if (!PUT(state, RECORD_COUNTED_KERNEL, SPARE_CALL, {&k, sizeof k}, {symbol, strnlen(symbol, TEXT_MAX)}))
 		c->lost[gpuprof_cupti_metrics.plan.kernel_kind]++;

@@ -13,9 +13,6 @@
 #include "hardware.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-static struct metrics *const m = &gpuprof_cupti_metrics;
-
 enum { CONTEXTS = 64, KERNELS = 1 << 14, PROBES = 64, RANGES = 2 };
 // A running kernel may be waiting for a launch that is held, so no launch is held for longer than this.
 static const uint64_t longest_wait = 10000000000;

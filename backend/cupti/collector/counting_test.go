@@ -73,3 +73,16 @@ func TestEmptyingTheCacheLeavesNoSign(t *testing.T) {
 		assert.Zero(t, stats.Domains[tracing.Kernel].Untimed)
 	})
 }
+
+func TestACacheThatIsNotEmptiedDistortsTheCounts(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, double gputest.Double) {
+		p, q := setUp(t)
+		double.Fail("cuCtxGetDevice", 999)
+		trace := conformance.Record(t, p, counting(tracing.DRAMWriteBytes), func() { q.Launch(1, 1, 0) })
+		assert.Contains(t, trace.Stats.AllNotices(), tracing.Notice{
+			Code: tracing.NoticeDistorted,
+			Text: "cuCtxGetDevice failed with error 999: the cache was not emptied, " +
+				"so kernels' DRAM writes include some of earlier kernels'.",
+		})
+	})
+}

@@ -12,8 +12,6 @@
 
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // Samples come some time after their module has gone, so the last unloaded ones stay.
 enum { MOST_BYTES = 512 << 20, SPARE_CUBINS = 64, SPARE_BYTES = 32 << 20, PART = 256 << 10 };
 

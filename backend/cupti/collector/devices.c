@@ -40,18 +40,19 @@ void gpuprof_cupti_put_devices(uint32_t state) {
 		struct device device;
 		struct failure failure = gpuprof_cupti_device(ordinal, &device);
 		if (failure.result == CUDA_ERROR_INVALID_DEVICE || failure.result == CUDA_ERROR_NOT_INITIALIZED ||
-		    (failure.call && gpuprof_cupti.initializing))
+		    (failure.call && c->initializing))
 			return;
 		PUT(state, RECORD_DEVICE, SPARE_NONE, {&device, sizeof device});
 		if (failure.call)
-			gpuprof_cupti_notice_failure(failure.call, failure.result, "the devices' descriptions are incomplete");
+			gpuprof_cupti_notice(NOTICE_DETAIL_LOST, failure.call, failure.result,
+			                     "the devices' descriptions are incomplete");
 		if (failure.call && !strcmp(failure.call, "cuDeviceGet"))
 			return;
 	}
 }
 
 bool gpuprof_cupti_device_of(void *context, uint32_t *device) {
-	uint32_t result = gpuprof_cupti.cuptiGetDeviceId(context, device);
+	uint32_t result = c->cuptiGetDeviceId(context, device);
 	if (result != CUPTI_SUCCESS)
 		gpuprof_cupti_fault("cuptiGetDeviceId failed, so a context was not measured", result);
 	return result == CUPTI_SUCCESS;

@@ -6,8 +6,6 @@
 
 #include "activity.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { PERIOD_NS = 100000000, MOST_LENT = 64 };
 
 static struct gpuprof_ticker *ticker;

@@ -9,8 +9,6 @@
 #include "activity.h"
 #include "calls.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 uint32_t gpuprof_cupti_flush(uint32_t flags) {
 	uint32_t result = c->cuptiActivityFlushAll(flags);
 	if (result != CUPTI_SUCCESS)

@@ -11,8 +11,6 @@
 
 #include "guard.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { LONGEST_CLOSED_NS = 40000000, POLL_US = 50 };
 
 static _Atomic uint32_t guarding;     // the number of this period of guarding, or zero

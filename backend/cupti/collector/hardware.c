@@ -5,9 +5,6 @@
 #include "hardware.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-static struct metrics *const m = &gpuprof_cupti_metrics;
-
 // A recording can end while a launch holds the hardware lock, to start a sampler or to count a kernel.
 // What that launch leaves on is switched off as soon as the lock is free.
 static _Atomic uint32_t overdue; // the state of that recording, or zero

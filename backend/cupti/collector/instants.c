@@ -4,8 +4,6 @@
 
 #include "calls.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 static void describe_resource(uint32_t state, struct instant *instant, const void *data) {
 	void *context = FIELD(void *, data, CUpti_ResourceData_context);
 	const void *resource = FIELD(void *, data, CUpti_ResourceData_resourceDescriptor);
@@ -29,8 +27,8 @@ static void describe_resource(uint32_t state, struct instant *instant, const voi
 	instant->object = object;
 	static _Atomic uint32_t told; // the state of the last recording that got this notice
 	if (result != CUPTI_SUCCESS && atomic_exchange(&told, state) != state)
-		gpuprof_cupti_notice_failure("Asking CUPTI for an id", result,
-		                             "some events of modules or graphs lack their context or graph");
+		gpuprof_cupti_notice(NOTICE_DETAIL_LOST, "Asking CUPTI for an id", result,
+		                     "some events of modules or graphs lack their context or graph");
 }
 
 void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data,

@@ -8,8 +8,6 @@
 
 #include "activity.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 static _Atomic bool wanted, enabled[PLAN_KINDS]; // a counted launch switches kinds too
 static bool planned[PLAN_KINDS];                 // by the running recording
 static _Atomic bool stays_on[PLAN_KINDS];
@@ -85,8 +83,8 @@ static void disable_where(bool staying) {
 		if (stays_on[kind] == staying)
 			failure = disable(kind) ?: failure;
 	if (failure != CUPTI_SUCCESS)
-		gpuprof_cupti_notice_failure("cuptiActivityDisable", failure,
-		                             "CUPTI stays on, and may cost the program as much as a recording does");
+		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiActivityDisable", failure,
+		                     "CUPTI stays on, and may cost the program as much as a recording does");
 }
 
 void gpuprof_cupti_disable_kinds(void) {

@@ -12,8 +12,6 @@
 #include "calls.h"
 #include "nvtx.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // A range with no room for its name is still on the timeline, but is no region.
 enum { DEEPEST = 1 << 14, REGION_BYTES = 4 << 10, NO_RANGE = -1, NOT_TRACKED = -2 };
 

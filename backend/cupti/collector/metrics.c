@@ -11,9 +11,7 @@
 
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
 struct metrics gpuprof_cupti_metrics;
-static struct metrics *const m = &gpuprof_cupti_metrics;
 static _Atomic bool taken;
 static __thread bool holds_lock; // CUPTI may call back from within a call of ours
 

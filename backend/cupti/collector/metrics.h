@@ -27,6 +27,7 @@ extern struct metrics {
 	struct plan_metrics plan;
 	const char *names[MAX_METRICS];
 } gpuprof_cupti_metrics;
+static struct metrics *const m = &gpuprof_cupti_metrics;
 
 // An evaluator turns one device's raw data into the values of those counters.
 struct evaluator {

@@ -6,16 +6,14 @@
 #include "inspect.h"
 #include "nvtx.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // A graph can be captured between recordings, so a failure to get an id is reported at the end of the next one.
 static _Atomic uint32_t unidentified;
 
 void gpuprof_cupti_end_origins(void) {
 	uint32_t result = atomic_exchange(&unidentified, CUPTI_SUCCESS);
 	if (result != CUPTI_SUCCESS)
-		gpuprof_cupti_notice_failure("cuptiGetGraphNodeId", result,
-		                             "some of a graph's work lacks the code that captured it");
+		gpuprof_cupti_notice(NOTICE_DETAIL_LOST, "cuptiGetGraphNodeId", result,
+		                     "some of a graph's work lacks the code that captured it");
 }
 
 static void identify(void *node, uint64_t *id) {

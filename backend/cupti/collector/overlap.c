@@ -15,8 +15,6 @@
 #include "calls.h"
 #include "guard.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { RETRY_NS = 5000000, SHORT_WORK_NS = 20000000, LONGEST_PAUSE_NS = 1000000000 };
 
 enum { CONTEXTS = 32, STREAMS = 16, SEVERAL = 2 };

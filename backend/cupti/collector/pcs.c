@@ -13,7 +13,6 @@
 #include "hardware.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
 static struct plan_pcs plan;
 
 enum { CONTEXTS = 64, MOST_REASONS = 256, BRIEF_NS = 100000000, SECOND_NS = 1000000000 };

@@ -7,9 +7,6 @@
 #include "hardware.h"
 #include "metrics.h"
 
-static struct collector *const c = &gpuprof_cupti;
-static struct metrics *const m = &gpuprof_cupti_metrics;
-
 // A decode drops the samples that its image has no room for. So the image holds the samples of several
 // ticks, and at longer periods those of the seconds for which a decode may be held up.
 // A sample takes about 6 KiB of the image.

@@ -7,15 +7,18 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/collector"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/replay"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/workload/demo"
 	"github.com/gpuprof/gpuprof/test/conformance"
@@ -33,6 +36,7 @@ func TestSaveSpools(t *testing.T) {
 	require.True(t, gputest.HasGPU(), "saved spools come from a real GPU")
 	p, q := setUp(t)
 	var pcs *tracing.PCSampling
+	var ticks atomic.Int64
 	save := func(name, filter string, work func()) {
 		var records []byte
 		rec, err := session.HubOf(collector.Backend().Collector()).Start(session.Options{
@@ -41,7 +45,15 @@ func TestSaveSpools(t *testing.T) {
 			},
 			Output:      io.Discard,
 			StopTimeout: time.Second,
-			SaveSpool:   func(more []byte) { records = append(records, more...) },
+			SaveSpool: func(more []byte) {
+				records = append(records, more...)
+				for r, size := spool.Split(more); size > 0; r, size = spool.Split(more) {
+					if r.Type == wire.RecordTick {
+						ticks.Add(1)
+					}
+					more = more[size:]
+				}
+			},
 		})
 		require.NoError(t, err)
 		work()
@@ -75,7 +87,9 @@ func TestSaveSpools(t *testing.T) {
 			}
 			q.Device.Synchronize()
 			q.Pop()
-			time.Sleep(150 * time.Millisecond) // for a tick
+			// The first tick may be from before the work ended.
+			before := ticks.Load()
+			require.Eventually(t, func() bool { return ticks.Load() > before+1 }, time.Minute, time.Millisecond)
 		})
 	pcs = &tracing.PCSampling{Serialize: true}
 	save("pcs.spool", "kernel,marker", func() {

@@ -8,8 +8,6 @@
 
 #include "activity.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 uint32_t gpuprof_cupti_enable_short(void *subscriber, uint32_t kind, const struct short_form *form) {
 	int ids[SHORT_FIELDS];
 	for (int i = 0; i < form->count; i++)

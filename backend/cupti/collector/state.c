@@ -7,7 +7,6 @@
 #include "state.h"
 
 struct collector gpuprof_cupti;
-static struct collector *const c = &gpuprof_cupti;
 
 enum { FAULT_TEXT_MAX = 512, FAULTS_MAX = 16 };
 
@@ -18,12 +17,10 @@ void gpuprof_cupti_fault(const char *text, uint32_t result) {
 		    {text, strnlen(text, FAULT_TEXT_MAX)});
 }
 
-void gpuprof_cupti_notice(const char *text) { PUT(c->state, RECORD_NOTICE, SPARE_CALL, {text, strlen(text)}); }
-
-void gpuprof_cupti_notice_failure(const char *function, uint32_t result, const char *consequence) {
+void gpuprof_cupti_notice(enum notice_code code, const char *function, uint32_t result, const char *consequence) {
 	char text[FAULT_TEXT_MAX];
 	snprintf(text, sizeof text, "%s failed with error %u: %s.", function, result, consequence);
-	gpuprof_cupti_notice(text);
+	PUT(c->state, RECORD_NOTICE, SPARE_CALL, {&(struct notice){code}, sizeof(struct notice)}, {text, strlen(text)});
 }
 
 void gpuprof_cupti_put_observation(uint32_t state, enum observation observation) {

@@ -33,18 +33,18 @@
 #define FIELD(type, base, offset) (*(type const *)((const char *)(base) + OFFSET_##offset))
 
 // TRY calls one of the functions in struct collector, and returns a failure if that fails.
-#define TRY(name, ...)                                     \
-	do {                                                   \
-		uint32_t result = gpuprof_cupti.name(__VA_ARGS__); \
-		if (result != CUPTI_SUCCESS)                       \
-			return (struct failure){#name, result, 0};     \
+#define TRY(name, ...)                                 \
+	do {                                               \
+		uint32_t result = c->name(__VA_ARGS__);        \
+		if (result != CUPTI_SUCCESS)                   \
+			return (struct failure){#name, result, 0}; \
 	} while (0)
 
 // DRIVER does the same for a function of the driver that few recordings need.
 enum { CUDA_ERROR_NOT_FOUND = 500 };
 #define DRIVER(name, parameters, ...)                                              \
 	do {                                                                           \
-		uint32_t(*function) parameters = dlsym(gpuprof_cupti.driver, #name);       \
+		uint32_t(*function) parameters = dlsym(c->driver, #name);                  \
 		uint32_t result = function ? function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND; \
 		if (result)                                                                \
 			return (struct failure){#name, result, 0};                             \
@@ -111,18 +111,19 @@ struct collector {
 };
 
 extern struct collector gpuprof_cupti;
+// c is the name that every file uses for it.
+static struct collector *const c = &gpuprof_cupti;
 
 // launching counts one recording's launch calls that have not returned.
-static inline _Atomic uint32_t *launching(uint32_t state) { return &gpuprof_cupti.launching[epoch_of(state) % 16]; }
+static inline _Atomic uint32_t *launching(uint32_t state) { return &c->launching[epoch_of(state) % 16]; }
 
 // PUT appends a record of some parts to the recording that has a state, and reports whether there was room.
-#define PUT(state, type, spare, ...) SPOOL_PUT(&gpuprof_cupti.spool, epoch_of(state), type, spare, __VA_ARGS__)
+#define PUT(state, type, spare, ...) SPOOL_PUT(&c->spool, epoch_of(state), type, spare, __VA_ARGS__)
 
 // A fault is a failure after which any number of records may be missing.
 void gpuprof_cupti_fault(const char *text, uint32_t result);
-void gpuprof_cupti_notice(const char *text);
-// gpuprof_cupti_notice_failure writes a notice about a failed call that costs no record.
-void gpuprof_cupti_notice_failure(const char *function, uint32_t result, const char *consequence);
+// gpuprof_cupti_notice tells the user of a failed call that costs no record.
+void gpuprof_cupti_notice(enum notice_code code, const char *function, uint32_t result, const char *consequence);
 void gpuprof_cupti_put_observation(uint32_t state, enum observation observation);
 
 // gpuprof_cupti_hash never returns zero, which can thus mark an empty slot.

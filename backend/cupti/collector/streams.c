@@ -36,10 +36,10 @@ void *gpuprof_cupti_kernel_of(uint32_t actions, const void *data) {
 bool gpuprof_cupti_is_captured(uint32_t actions, const void *data) {
 	uint32_t status = 0;
 	mute(true);
-	uint32_t result = gpuprof_cupti.cuStreamIsCapturing(gpuprof_cupti_stream_of(actions, data), &status);
+	uint32_t result = c->cuStreamIsCapturing(gpuprof_cupti_stream_of(actions, data), &status);
 	mute(false);
 	if (result)
-		gpuprof_cupti_notice_failure("cuStreamIsCapturing", result,
-		                             "a launch was not measured, as that might have broken a capture");
+		gpuprof_cupti_notice(NOTICE_DETAIL_LOST, "cuStreamIsCapturing", result,
+		                     "a launch was not measured, as that might have broken a capture");
 	return result || status;
 }

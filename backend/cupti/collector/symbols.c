@@ -7,8 +7,6 @@
 #include "calls.h"
 #include "inspect.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // The hash of the symbol that each of the decoder's slots was last given.
 static _Atomic uint64_t slots[SYMBOL_SLOTS];
 

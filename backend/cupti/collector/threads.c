@@ -8,8 +8,6 @@
 
 #include "calls.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 __thread struct caller gpuprof_cupti_caller;
 
 uint32_t gpuprof_cupti_find_thread(void) {

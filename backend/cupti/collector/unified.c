@@ -6,8 +6,6 @@
 #include "activity.h"
 #include "guard.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 enum { KIND = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, HOLD_NS = 10000000 };
 
 // A recording that wants migrations is WAITING until there is such memory.
@@ -38,7 +36,7 @@ static bool enable(void) {
 static void disable(void) {
 	uint32_t result = c->cuptiActivityDisable(KIND);
 	if (result != CUPTI_SUCCESS)
-		gpuprof_cupti_notice_failure("cuptiActivityDisable", result, "CUPTI goes on tracing unified memory");
+		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiActivityDisable", result, "CUPTI goes on tracing unified memory");
 }
 
 void gpuprof_cupti_trace_migrations(void) {

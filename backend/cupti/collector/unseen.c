@@ -10,8 +10,6 @@
 #include "calls.h"
 #include "inspect.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // A bit for each observation that holds for the rest of the process's life.
 static _Atomic uint32_t lasting;
 

@@ -16,8 +16,8 @@ import (
 
 // check type-checks the generated Go without the hand-written files beside it,
 // which may be waiting for it, and compares what it exports with the old files.
-func check(root, tag string, old, files emit.Files) error {
-	c := &checker{root: root, tag: tag, fset: token.NewFileSet(), imported: map[string]*types.Package{}}
+func check(root string, old, files emit.Files) error {
+	c := &checker{root: root, fset: token.NewFileSet(), imported: map[string]*types.Package{}}
 	oldPackages, packages := packagesOf(old), packagesOf(files)
 	for _, dir := range model.Names(packages) {
 		now, err := c.generated(files, packages[dir])
@@ -36,9 +36,9 @@ func check(root, tag string, old, files emit.Files) error {
 }
 
 type checker struct {
-	root, tag string
-	fset      *token.FileSet
-	imported  map[string]*types.Package
+	root     string
+	fset     *token.FileSet
+	imported map[string]*types.Package
 }
 
 // generated checks the named files as one package. If they parse, it returns
@@ -57,7 +57,7 @@ func (c *checker) generated(files emit.Files, names []string) (*types.Package, e
 }
 
 // Import reads the declarations of one of the module's packages from source,
-// as they are on Linux with cgo. Unlike the go command, that works on any
+// with no build tags. Unlike the go command, that works on any
 // machine and with no C compiler.
 func (c *checker) Import(path string) (*types.Package, error) {
 	if path == "unsafe" {
@@ -70,15 +70,13 @@ func (c *checker) Import(path string) (*types.Package, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s is outside the module", path)
 	}
-	context := build.Default
-	context.GOOS, context.GOARCH, context.CgoEnabled, context.BuildTags = "linux", "amd64", true, []string{c.tag}
 	dir := filepath.Join(c.root, rel)
-	found, err := context.ImportDir(dir, 0)
+	found, err := build.ImportDir(dir, 0)
 	if err != nil {
 		return nil, err
 	}
 	var syntax []*ast.File
-	for _, name := range append(found.GoFiles, found.CgoFiles...) {
+	for _, name := range found.GoFiles {
 		f, err := parser.ParseFile(c.fset, filepath.Join(dir, name), nil, parser.SkipObjectResolution)
 		if err != nil {
 			return nil, err
@@ -86,7 +84,7 @@ func (c *checker) Import(path string) (*types.Package, error) {
 		syntax = append(syntax, f)
 	}
 	// Its own imports stay unresolved. The signatures that generated code uses need none.
-	config := types.Config{IgnoreFuncBodies: true, FakeImportC: true, Error: func(error) {}}
+	config := types.Config{IgnoreFuncBodies: true, Error: func(error) {}}
 	pkg, _ := config.Check(path, c.fset, syntax, nil)
 	c.imported[path] = pkg
 	return pkg, nil

@@ -15,14 +15,13 @@ import (
 )
 
 // Replace checks files, then makes them the generated files of their packages
-// under root. They are checked with the given build tag; if that fails, nothing
-// is changed.
-func Replace(root, tag string, files emit.Files) error {
+// under root. If the check fails, nothing is changed.
+func Replace(root string, files emit.Files) error {
 	old, err := existing(root, files)
 	if err != nil {
 		return err
 	}
-	if err := check(root, tag, old, files); err != nil {
+	if err := check(root, old, files); err != nil {
 		return err
 	}
 	for _, name := range model.Names(files) {

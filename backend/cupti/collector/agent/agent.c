@@ -11,7 +11,6 @@
 #include "../hardware.h"
 #include "../nvtx.h"
 
-static struct collector *const c = &gpuprof_cupti;
 static struct gpuprof_agent agent;
 
 static struct gpuprof_failure convert(struct failure f) {

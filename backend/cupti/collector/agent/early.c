@@ -9,8 +9,6 @@
 #include "agent.h"
 #include "../nvtx.h"
 
-static struct collector *const c = &gpuprof_cupti;
-
 // Each range that is kept has room for its end as well.
 enum { MOST_MARKERS = 1024 };
 

@@ -2,6 +2,7 @@
 package decoder
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -109,7 +110,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		}
 		d.Fault(text)
 	case wire.RecordNotice:
-		d.Notice(tracing.NoticeOther, string(p))
+		notice, text := wire.Split[wire.Notice](p)
+		d.Notice(cmp.Or(noticeCodes[notice.Code], tracing.NoticeOther), string(text))
 	case wire.RecordMarker:
 		d.marker(p, b)
 	case wire.RecordSymbol:

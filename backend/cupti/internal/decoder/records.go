@@ -25,6 +25,7 @@ var leastPayload = [...]int{
 	wire.RecordActivity:      4,
 	wire.RecordLoss:          wire.LossSize,
 	wire.RecordFault:         wire.FaultSize,
+	wire.RecordNotice:        wire.NoticeSize,
 	wire.RecordMarker:        wire.MarkerSize,
 	wire.RecordSymbol:        wire.SymbolSize,
 	wire.RecordCountedKernel: wire.CountedKernelSize,
@@ -43,6 +44,11 @@ var leastPayload = [...]int{
 
 // This fails to compile unless the records that are written between recordings count as lasting.
 const _ = uint(wire.RecordOpenRanges - decoding.Lasting)
+
+var noticeCodes = map[uint32]tracing.NoticeCode{
+	wire.NoticeDetailLost: tracing.NoticeDetailLost,
+	wire.NoticeDistorted:  tracing.NoticeDistorted,
+}
 
 var le = binary.LittleEndian
 

@@ -463,3 +463,18 @@ type Fault struct {
 
 // FaultSize is its size in bytes.
 const FaultSize = 4
+
+// The values of enum notice_code.
+const (
+	NoticeOther      = 0
+	NoticeDetailLost = 1
+	NoticeDistorted  = 2
+)
+
+// Notice is struct notice.
+type Notice struct {
+	Code uint32
+}
+
+// NoticeSize is its size in bytes.
+const NoticeSize = 4
