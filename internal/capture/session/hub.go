@@ -6,6 +6,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -131,6 +132,7 @@ func (h *Hub) Start(o Options) (*Recording, error) {
 		err = h.join(r)
 	}
 	if err != nil {
+		r.guard.closed.Store(true) // the collector may still have its listeners
 		return nil, err
 	}
 	return r, nil
@@ -143,13 +145,13 @@ func (h *Hub) WhileNotReading(f func()) {
 	f()
 }
 
-// takeControl waits for the right to call the collector. It needs mu, as do all the methods below.
+// takeControl waits for the right to call the collector. It needs mu, as do the methods below that do not lock it.
 func (h *Hub) takeControl() error {
 	for h.controlled {
 		if time.Now().After(h.dueBack) {
 			return errStillStuck
 		}
-		h.changed.Wait()
+		h.waitUntil(h.dueBack)
 	}
 	h.controlled, h.dueBack = true, time.Now().Add(longestCall)
 	return nil
@@ -158,6 +160,17 @@ func (h *Hub) takeControl() error {
 func (h *Hub) giveControl() {
 	h.controlled = false
 	h.changed.Broadcast()
+}
+
+// waitUntil waits for a change, or for the deadline. Between runs, there is no reader to signal regularly.
+func (h *Hub) waitUntil(deadline time.Time) {
+	timer := time.AfterFunc(time.Until(deadline), func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.changed.Broadcast()
+	})
+	defer timer.Stop()
+	h.changed.Wait()
 }
 
 // call runs f without mu, so that the spool is read meanwhile. It needs control.
@@ -194,10 +207,11 @@ func (h *Hub) join(r *Recording) error {
 	if err := run.admits(r); err != nil {
 		return err
 	}
-	run.subscribers = append(run.subscribers, r)
 	for _, s := range run.subscribers {
-		s.shared = true
+		s.beginSharing(h.reader.Decoder())
 	}
+	r.shared = true
+	run.subscribers = append(run.subscribers, r)
 	r.guard.joinLate()
 	if err := h.update(len(r.request.Listeners) > 0); err != nil {
 		run.remove(r)
@@ -205,7 +219,7 @@ func (h *Hub) join(r *Recording) error {
 		return err
 	}
 	if run.ended {
-		return r.failure
+		return cmp.Or(r.failure, errStillStuck)
 	}
 	r.openWithin(run, h.reader.Decoder())
 	h.reader.Flush()
@@ -217,13 +231,15 @@ func (h *Hub) join(r *Recording) error {
 }
 
 // update has the collector run the union of the subscribers' requests. Unless forced, it does
-// nothing if that looks like the last one.
+// nothing if that looks like the last one, and the collector took that.
 func (h *Hub) update(force bool) error {
 	run := h.run
 	request := run.union(h.watch)
-	if force || !alike(request, run.request) {
+	if force || run.updateFailed || !alike(request, run.request) {
 		run.request = request
-		if err := h.call("changing the plan", func() error { return h.collector.Update(request) }); err != nil {
+		err := h.call("changing the plan", func() error { return h.collector.Update(request) })
+		run.updateFailed = err != nil
+		if err != nil {
 			return err
 		}
 	}
@@ -231,8 +247,8 @@ func (h *Hub) update(force bool) error {
 	return nil
 }
 
-// adjust stops the collector if no subscriber takes launches any more, and otherwise spares
-// it what those that have ended asked for. It needs control.
+// adjust stops the collector if no subscriber takes launches any more. Otherwise it takes out of
+// the plan what only ended subscribers asked for. It needs control.
 func (h *Hub) adjust() {
 	switch {
 	case h.run == nil:
@@ -279,19 +295,43 @@ func (h *Hub) stop() {
 	h.run, h.reader.SaveSpool = nil, nil
 }
 
-// leave closes a subscriber to new launches, and returns when its work has come.
-func (h *Hub) leave(r *Recording) {
+// leave closes a subscriber to new launches. It returns when that has ended and the collector has been
+// adjusted, or at the latest when the grace after the subscriber's deadline is over.
+func (h *Hub) leave(r *Recording, grace time.Duration) error {
+	// The collector is called on another goroutine, because it may never return.
+	closed, adjusted := make(chan struct{}), false
+	go func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		// A run's only subscriber needs no boundary of its own, if the collector can be stopped at once.
+		r.close(r.shared || h.controlled, h.reader.Decoder())
+		close(closed)
+		h.adjustInTurn()
+		for !r.ended {
+			h.changed.Wait()
+		}
+		h.adjustInTurn()
+		adjusted = true
+		h.changed.Broadcast()
+	}()
+	<-closed
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// A run's only subscriber needs no boundary of its own, if the collector can be stopped at once.
-	r.close(r.shared || h.controlled)
-	h.adjustInTurn()
-	for !r.ended {
-		h.changed.Wait()
+	limit := r.deadline.Add(grace)
+	for !adjusted {
+		if r.ended && h.run != nil && h.run.stopping && len(h.run.subscribers) > 0 {
+			return nil // the collector is waiting for the work of others, who may be more patient
+		}
+		if time.Now().After(limit) {
+			return h.abandon(r)
+		}
+		h.waitUntil(limit)
 	}
-	h.adjustInTurn()
+	return nil
 }
 
+// adjustInTurn waits for control, however long that takes, and adjusts the collector.
 func (h *Hub) adjustInTurn() {
 	for h.controlled {
 		h.changed.Wait()
@@ -304,16 +344,15 @@ func (h *Hub) adjustInTurn() {
 // abandon is for a subscriber whose Stop has run out of time. Unless that has ended by
 // itself, the collector is stuck, and the run ends with what has come so far.
 func (h *Hub) abandon(r *Recording) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	if r.ended {
 		return nil
 	}
+	defer h.changed.Broadcast()
 	h.read()
-	if !r.ended {
-		h.reader.Finish(nil)
+	if r.ended {
+		return nil
 	}
-	h.changed.Broadcast()
+	h.reader.Finish(nil)
 	return errVendorStuck
 }
 

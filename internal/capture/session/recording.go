@@ -42,7 +42,8 @@ type Recording struct {
 	// open says that the recording has begun, closed that Stop has been called, last that
 	// the next batch is its last, and ended that it has had that.
 	open, closed, last, ended bool
-	// shared says that the run has had other subscribers, so not all its events and losses are this one's.
+	// shared says that not all the run's events and losses are this one's, because the run has had other
+	// subscribers, or went on after this one's Stop.
 	shared bool
 	// closedAt is when Stop was called, and at the deadline it gives up waiting for work.
 	closedAt int64
@@ -103,11 +104,12 @@ func (r *Recording) openWithin(run *run, d capture.Decoder) {
 func (r *Recording) takesLaunches() bool { return !r.closed && r.failure == nil }
 
 // close is the first step of Stop. Without a boundary, the recording ends where the run does.
-func (r *Recording) close(withBoundary bool) {
+func (r *Recording) close(withBoundary bool, d capture.Decoder) {
 	r.closed, r.closedAt = true, now()
 	r.deadline = time.Now().Add(r.options.StopTimeout)
 	if withBoundary && !r.ended {
-		r.shared, r.span.until.time = true, r.closedAt
+		r.beginSharing(d)
+		r.span.until.time = r.closedAt
 		r.guard.leaveEarly()
 	}
 }
@@ -146,7 +148,7 @@ func (r *Recording) deliver(b *tracing.Batch, stats tracing.Stats) error {
 	return r.output.send(r.header, b, stats.Lost, r.last)
 }
 
-// fail ends the recording early, unless err is nil. The program then pays no longer for it.
+// fail stops the recording early, unless err is nil, so that it no longer slows the program down.
 func (r *Recording) fail(err error) {
 	if err == nil || r.failure != nil {
 		return
@@ -169,17 +171,7 @@ func (r *Recording) Stop() (tracing.Stats, error) { return r.stop() }
 
 func (r *Recording) finish() (tracing.Stats, error) {
 	grace := max(r.options.StopTimeout, leastGrace)
-	left := make(chan struct{})
-	go func() {
-		defer close(left)
-		r.hub.leave(r)
-	}()
-	var stuck error
-	select {
-	case <-left:
-	case <-time.After(r.options.StopTimeout + grace):
-		stuck = r.hub.abandon(r)
-	}
+	stuck := r.hub.leave(r, grace)
 
 	r.hub.mu.Lock()
 	stats, failure := r.stats, r.failure

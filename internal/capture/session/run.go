@@ -17,8 +17,9 @@ var errExclusive = capture.Errorf(capture.ErrBusy, "profiler: this process is re
 type run struct {
 	// subscribers are those that have not ended.
 	subscribers []*Recording
-	// request is what the collector was last told.
-	request capture.Request
+	// request is what the collector was last told, and updateFailed says that it did not take all of it.
+	request      capture.Request
+	updateFailed bool
 
 	// starting and stopping say that the collector is doing so. At the deadline it gives up waiting for the GPU.
 	starting, stopping bool
@@ -97,11 +98,11 @@ func (run *run) endFinished(reader *Reader) {
 		if run.stopping && !s.deadline.Before(run.deadline) {
 			continue
 		}
-		overdue := time.Now().After(s.deadline)
+		overdue := s.isOverdue(reader.Decoder())
 		if !overdue && !s.hasAllWork(reader.Decoder()) {
 			continue
 		}
-		// Now the subscriber has seen when its last launch returned, unless that is still open.
+		// Only a batch tells the subscriber when its last launch returned, so the check is repeated after this.
 		reader.Flush()
 		d := reader.Decoder()
 		open := tracing.Batch{Events: d.Unfinished(s.span.until.time), Watermark: s.watermark}

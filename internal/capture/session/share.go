@@ -2,20 +2,26 @@ package session
 
 import (
 	"maps"
+	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// share is what it takes to tell a recording's losses from those of the others in its run.
+// settleTime is how long the records of finished work may take to come, since a collector that goes on
+// running flushes them only about ten times a second. It is less than leastGrace.
+const settleTime = int64(250 * time.Millisecond)
+
+// share holds the counts that tell a recording's losses from those of the others in its run.
 //
 // Work that is never timed has a launch, and so an owner. A dropped record has neither, so it
 // counts for every recording that was running and wanted its domain.
 type share struct {
-	// before holds the run's losses from before the recording.
+	// before holds the run's losses from before the recording began to share it.
 	before tracing.Stats
-	// untimed counts its records that came without times.
-	untimed tracing.Stats
+	// owned holds the losses that are surely the recording's: all those of the time when it was
+	// alone, and since then its records that came without times.
+	owned tracing.Stats
 	// dueKernels and dueCopies count the records of its work that have yet to come.
 	dueKernels, dueCopies int64
 	// lastReturn is when the last of its launch calls returned.
@@ -24,6 +30,17 @@ type share struct {
 
 func (s *share) countFrom(run tracing.Stats) {
 	s.before = tracing.Stats{Lost: run.Lost, Domains: maps.Clone(run.Domains)}
+}
+
+// beginSharing is for a recording that may have had the run to itself. The losses that it has reported stay.
+func (r *Recording) beginSharing(d capture.Decoder) {
+	if r.shared {
+		return
+	}
+	r.shared = true
+	r.countFrom(d.Stats())
+	r.owned = tracing.Stats{}
+	r.owned.Add(r.before)
 }
 
 func (s *share) noteReturns(events []tracing.Event) {
@@ -50,7 +67,7 @@ func (r *Recording) expect(id uint64, domain tracing.Domain, change int) {
 
 func (r *Recording) noteUntimed(id uint64, domain tracing.Domain) {
 	if r.filter.domains[domain] && (id == 0 || r.span.hasWork(id, r.span.from.time)) {
-		r.untimed.Lose(domain, 0, 1)
+		r.owned.Lose(domain, 0, 1)
 	}
 }
 
@@ -60,7 +77,7 @@ func (r *Recording) lossesOf(run tracing.Stats) tracing.Stats {
 		return run
 	}
 	own := tracing.Stats{Lost: tracing.Loss{Unknown: run.Lost.Unknown}}
-	own.Add(r.untimed)
+	own.Add(r.owned)
 	ofNoDomain := run.Lost.Dropped - r.before.Lost.Dropped
 	for domain, d := range run.Domains {
 		dropped := d.Dropped - r.before.Domains[domain].Dropped
@@ -96,7 +113,19 @@ func (r *Recording) missing(own tracing.Stats, domain tracing.Domain, due int64)
 
 // isSettled reports whether the vendor holds no finished work of a recording that has been closed.
 func (r *Recording) isSettled(d capture.Decoder) bool {
+	// One that takes no events has no such work. It waits only for its listeners to hear the last exits.
+	if len(r.filter.domains) == 0 && r.hasHadSettleTime() {
+		return true
+	}
 	return d.Settled() >= max(r.span.until.time, r.lastReturn)
+}
+
+func (r *Recording) hasHadSettleTime() bool { return now()-r.closedAt > settleTime }
+
+// isOverdue reports whether a recording that has been closed must end without the rest of its work.
+// Its deadline is for work that is still running: finished work gets the time that it needs to come.
+func (r *Recording) isOverdue(d capture.Decoder) bool {
+	return time.Now().After(r.deadline) && (r.isSettled(d) || r.hasHadSettleTime())
 }
 
 func (r *Recording) hasAllWork(d capture.Decoder) bool {
@@ -114,7 +143,7 @@ func (r *Recording) finalLosses(run tracing.Stats) tracing.Stats {
 		own.Domains = maps.Clone(own.Domains)
 		return own
 	}
-	r.untimed.Lose(tracing.Kernel, 0, r.missing(own, tracing.Kernel, r.dueKernels))
-	r.untimed.Lose(tracing.Copy, 0, r.missing(own, tracing.Copy, r.dueCopies))
+	r.owned.Lose(tracing.Kernel, 0, r.missing(own, tracing.Kernel, r.dueKernels))
+	r.owned.Lose(tracing.Copy, 0, r.missing(own, tracing.Copy, r.dueCopies))
 	return r.lossesOf(run)
 }

@@ -34,10 +34,11 @@ func (s *span) hasWork(id uint64, start int64) bool {
 // with time, so one id divides them, but for the few launches that raced with the moment.
 type boundary struct {
 	time int64
-	// lastID is the highest id that was noted before any launch from time on. It is fixed by that launch.
+	// lastID is the highest id of the launches before time. It stops rising, and fixed is set, at the
+	// first launch that began at time or later.
 	lastID uint64
 	fixed  bool
-	// exceptions has the ids that are on the wrong side of lastID.
+	// exceptions has the ids, noted after that, for which comparing with lastID gives the wrong answer.
 	exceptions map[uint64]bool
 }
 
@@ -57,7 +58,7 @@ func (b *boundary) note(id uint64, time int64) {
 	b.exceptions[id] = true
 }
 
-// precedes reports whether the launch with this id began at the boundary or later.
+// precedes reports whether the boundary comes before the launch with this id, or at the same moment.
 func (b *boundary) precedes(id uint64, workStart int64) bool {
 	if !b.fixed {
 		return id > b.lastID && workStart >= b.time

@@ -31,6 +31,7 @@ type progress struct {
 	wanted int64
 }
 
+// heldBack completes "Records may be missing: ".
 const heldBack = "the latest had not come within StopTimeout. " +
 	"Work that is still running can hold back that of finished work"
 
