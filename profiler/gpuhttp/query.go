@@ -57,19 +57,23 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 		if seconds > longest.Seconds() {
 			return fmt.Errorf("this handler records for at most %v seconds", longest.Seconds())
 		}
-		if q.duration = longest; seconds < longest.Seconds() { // else rounding could overflow
+		q.duration = longest
+		if seconds < longest.Seconds() { // else rounding could overflow
 			q.duration = time.Duration(seconds * float64(time.Second))
 		}
 	case "format":
-		if q.format = value; fileNames[value] == "" {
+		q.format = value
+		if fileNames[value] == "" {
 			return errors.New("choose pprof, perfetto or gpuprof")
 		}
 	case "trace":
-		if q.config.Trace, err = tracing.ParseFilter(value); err == nil && q.config.Trace.IsZero() {
+		q.config.Trace, err = tracing.ParseFilter(value)
+		if err == nil && q.config.Trace.IsZero() {
 			return errors.New("the filter selects nothing")
 		}
 	case "stacks":
-		if q.config.Stacks, err = strconv.ParseBool(value); err != nil {
+		q.config.Stacks, err = strconv.ParseBool(value)
+		if err != nil {
 			return errors.New("choose true or false")
 		}
 	default:

@@ -129,7 +129,8 @@ func (s suite) flightRecorderUnderLoad(t *testing.T) {
 	load.Go(func() {
 		s.spread(t, 4, func(q Queue) {
 			for !stop.Load() {
-				if launchAndWait(q, 20); !s.Real {
+				launchAndWait(q, 20)
+				if !s.Real {
 					time.Sleep(time.Millisecond)
 				}
 			}

@@ -77,7 +77,8 @@ func (s suite) cycles(t *testing.T) {
 			ready.Done()
 			for ; !stop.Load(); n++ {
 				replay()
-				if replays.Add(1); n%8 == 0 {
+				replays.Add(1)
+				if n%8 == 0 {
 					q.Synchronize()
 				}
 				if !s.Real {

@@ -31,7 +31,8 @@ func (s suite) overload(t *testing.T, c profiler.Config, beforeStop func()) (pro
 	rec, err := s.Start(c)
 	require.NoError(t, err)
 	for i := range launches {
-		if q.Launch(1, 1, 0); !s.Real && i%100 == 0 {
+		q.Launch(1, 1, 0)
+		if !s.Real && i%100 == 0 {
 			time.Sleep(time.Millisecond)
 		}
 	}

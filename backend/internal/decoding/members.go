@@ -75,7 +75,8 @@ func (x *Extra) Read(p []byte) tracing.Field {
 	default:
 		value := MemberAt(x.Field).Read(p) >> x.BitOffset
 		unused := 64 - cmp.Or(x.Bits, 8*x.Size)
-		if f.Value = int64(value << unused >> unused); x.Kind == abi.Int {
+		f.Value = int64(value << unused >> unused)
+		if x.Kind == abi.Int {
 			f.Value = int64(value<<unused) >> unused
 		}
 		f.Text = x.names[f.Value]

@@ -63,8 +63,10 @@ func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
 		made = labelled(origin.Labels(labels), ranges)
 		o.labels.keep(rest, made, 2*len(rest))
 	}
-	if made.Stack, ok = o.stacks.known[string(stack)]; !ok && o.Local && len(stack) > 0 {
-		if made.Stack = origin.Frames(stack); flags&origin.StackCut != 0 {
+	made.Stack, ok = o.stacks.known[string(stack)]
+	if !ok && o.Local && len(stack) > 0 {
+		made.Stack = origin.Frames(stack)
+		if flags&origin.StackCut != 0 {
 			made.Stack = append(made.Stack, tracing.Frame{Function: "(truncated)"})
 		}
 		o.stacks.keep(stack, made.Stack, 40*cap(made.Stack))

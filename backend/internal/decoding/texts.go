@@ -14,7 +14,8 @@ func (m *memo[T]) keep(key []byte, value T, size int) { m.add(string(key), value
 
 func (m *memo[T]) add(key string, value T, size int) {
 	const entrySize = 64
-	if m.size += entrySize + len(key) + size; m.known == nil || m.size > knownBytes {
+	m.size += entrySize + len(key) + size
+	if m.known == nil || m.size > knownBytes {
 		m.known, m.size = map[string]T{}, 0
 	}
 	m.known[key] = value

@@ -18,7 +18,7 @@ enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 
 // that a call is traced before its work is.
 enum { BUFFERS = ROC_MAX_KINDS, CONTEXTS = 2 * ROC_MAX_KINDS };
 static uint64_t contexts[CONTEXTS], buffers[ROC_MAX_KINDS];
-static bool started[CONTEXTS];
+static _Atomic bool started[CONTEXTS]; // the ticker reads these during an update
 static struct gpuprof_ticker *ticker;
 
 // These functions have other names in other releases.
@@ -188,7 +188,8 @@ static void stop_contexts(bool exiting) {
 	// other just after that was emptied.
 	flush();
 	flush();
-	memset(started, 0, sizeof started);
+	for (int i = 0; i < CONTEXTS; i++)
+		started[i] = false;
 }
 
 struct roc_failure gpuprof_rocprof_start(const struct roc_plan *plan, const char *setup, uint32_t setup_size) {

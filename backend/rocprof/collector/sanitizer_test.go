@@ -42,6 +42,7 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 			run(planned.reservation(r, false), "DOUBLE_ROCPROFILER_RELEASE=1.0-develop",
 				library.DefinitionsVariable+"="+definitions, library.BetaVariable+"=1")
 		}
+		stress(recording{})
 		stress(recording{services: []wire.Service{{Agent: firstGPU}}})
 		p.Counting = wire.Counting{Period: 1e6, Launches: 100, Choosing: true, Restarts: true}
 		for _, sampled := range []bool{false, true} {

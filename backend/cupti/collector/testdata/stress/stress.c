@@ -97,6 +97,12 @@ int main(int argc, char **argv) {
 		}
 		if (failed)
 			return 4;
+		// The plan shrinks to nothing, and grows again.
+		static const struct plan nothing;
+		bool can_change = !plan.pcs.period && !plan.checks_overlap;
+		for (int i = 0; can_change && i < 2; i++, usleep(1000))
+			if (gpuprof_cupti_update(i ? &plan : &nothing, "{}", 2, false).call)
+				return 5;
 		CALL("cuModuleGetFunction", &(void *){NULL}, module, "overhead");
 		// Each thread has work in each recording.
 		long before[THREADS];

@@ -72,6 +72,7 @@ int main(int argc, char **argv) {
 	const struct roc_reservation *reservation = (const void *)input;
 	const struct roc_plan plan = reservation->plan;
 	counting = plan.counters;
+	const bool can_change = !plan.thread_trace && !plan.counters && !plan.pc_sampling;
 	ring = memset(aligned_alloc(128, DATA + CAPACITY), 0, DATA + CAPACITY);
 	*(uint64_t *)(ring + CAPACITY_AT) = CAPACITY;
 	struct gpuprof_spool spool;
@@ -92,6 +93,10 @@ int main(int argc, char **argv) {
 		gpuprof_rocprof_forget_kernels();
 		if (gpuprof_rocprof_start(&plan, "{}", 2).call)
 			return 4;
+		static const struct roc_plan nothing;
+		for (int i = 0; can_change && i < 4; i++, usleep(1000))
+			if (gpuprof_rocprof_update(i % 2 ? &plan : &nothing, "{}", 2).call)
+				return 5;
 		usleep(cycle % (plan.pc_sampling ? 5 : 10) ? 5000 : 120000);
 		gpuprof_rocprof_stop(cycle % 3 ? 1000000000 : 0);
 		while (seen[ROC_RECORD_END] < cycle)
@@ -100,8 +105,8 @@ int main(int argc, char **argv) {
 	finished = 1;
 	for (int i = 0; i <= THREADS; i++)
 		pthread_join(threads[i], NULL);
-	printf("%d %d %ld\n", seen[ROC_RECORD_CALL],
-	       seen[plan.pc_sampling ? ROC_RECORD_PCS : ROC_RECORD_PIECE] + seen[ROC_RECORD_VALUES] +
-	           seen[ROC_RECORD_SAMPLE],
-	       notified);
+	int particular = can_change ? seen[ROC_RECORD_PLAN]
+	                            : seen[plan.pc_sampling ? ROC_RECORD_PCS : ROC_RECORD_PIECE] + seen[ROC_RECORD_VALUES] +
+	                                  seen[ROC_RECORD_SAMPLE];
+	printf("%d %d %ld\n", seen[ROC_RECORD_CALL], particular, notified);
 }
