@@ -61,10 +61,11 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 	if err := errors.Join(window.Check(), choose("Format", o.Format, Table, JSON, CSV)); err != nil {
 		return nil, fmt.Errorf("diff: %w", err)
 	}
-	first, second := analysis.NewDiffBuilder(window), analysis.NewDiffBuilder(window)
+	first := analysis.NewDiffBuilder(before.Header(), window)
 	if err := read(before, first, nil); err != nil {
 		return nil, fmt.Errorf("the old recording: %w", err)
 	}
+	second := analysis.NewDiffBuilder(after.Header(), window)
 	if err := read(after, second, nil); err != nil {
 		return nil, fmt.Errorf("the new recording: %w", err)
 	}

@@ -134,7 +134,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 		options.Also = html.Groupings
 		timeline = html.NewTimeline(recording.Header(), options.Window)
 	}
-	builder := analysis.New(options)
+	builder := analysis.New(recording.Header(), options)
 	if err := read(recording, builder, timeline); err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	r.ReadSources(sources)
 	switch o.Format {
 	case HTML:
-		err = html.Write(w, cmp.Or(o.Title, "GPU profile"), r, timeline)
+		err = html.Write(w, cmp.Or(o.Title, "GPU profile"), builder, r, timeline)
 	case JSON:
 		err = render.ReportJSON(w, r)
 	case CSV:
@@ -169,9 +169,7 @@ func (o Options) allowedSources(w io.Writer) (analysis.Sources, error) {
 func summarize(r *analysis.Report) *Summary {
 	s := &Summary{
 		Lost: tracing.Loss(r.Lost), Notices: r.AllNotices(), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime,
-	}
-	if samples := r.Totals.PCSamples; samples != nil {
-		s.PCSamples = samples.Samples
+		PCSamples: r.Totals.PCSamples.Samples,
 	}
 	for i := range r.Rows {
 		row := &r.Rows[i]
@@ -195,10 +193,9 @@ func choose[T ~string](option string, value T, choices ...T) error {
 
 // read adds a whole recording to a builder, and to the timeline unless that is nil.
 func read(recording tracing.Reader, builder *analysis.Builder, timeline *html.Timeline) error {
-	sums := builder.Begin(recording.Header())
 	batch, err := recording.Next()
 	for ; err == nil; batch, err = recording.Next() {
-		if err := sums.Write(batch); err != nil {
+		if err := builder.Write(batch); err != nil {
 			return err
 		}
 		if timeline != nil {
@@ -211,9 +208,6 @@ func read(recording tracing.Reader, builder *analysis.Builder, timeline *html.Ti
 	} else if err != io.EOF {
 		return err
 	}
-	sums.Close(stats)
-	if timeline != nil {
-		timeline.MarkUnrecorded(sums)
-	}
+	builder.Close(stats)
 	return nil
 }

@@ -3,20 +3,25 @@ package analysis
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
-// Builder adds up recordings, one after another. Those that overlap in time must be
-// merged into one first, or their busy times add up. Its memory is bounded but for
-// the number of processes, devices and recorded intervals.
+// Builder adds up one recording. Its memory is bounded but for the number of processes,
+// devices and recorded intervals.
 type Builder struct {
 	options Options
-	limits  limits
-	totals  Totals
+	header  tracing.Header
+	// from and to are the window, on the recording's clock.
+	from, to int64
+	quota    quota.Counter
+	sweep    sweepLine
+	totals   Totals
 
 	// groupings has the rows of each kind that the options ask for. The fields below point
 	// to the same sets, to save a lookup for each event, and are nil if not asked for.
@@ -27,9 +32,9 @@ type Builder struct {
 	lines      lineSet
 	regionRows regionRows
 
-	copies, waits rowSet
-	sampled       rowSet // a row for each device, of its samples
-	threads       threadSums
+	copies  rowSet
+	sampled rowSet // a row for each device, of its samples
+	threads threadSums
 
 	labels      []label
 	kernelNames *symbols
@@ -37,27 +42,41 @@ type Builder struct {
 	runtimeNames, driverNames *symbols
 	domainNames               map[tracing.Domain]*symbols
 
-	gpus         map[gpuKey]*gpu
-	gaps         longestGaps
-	vendors      []tracing.Vendor
-	pcSamples    PCSamples
-	threadTraces ThreadTraces
-	duration     time.Duration
-	// stats has the losses and the notices of the recordings that were closed.
+	processes      map[uint32]*process
+	described      map[ordinal]tracing.Device
+	devices        map[ordinal]*device
+	gpus           map[gpuKey]*gpu
+	duplicates     map[processKey]int // how many have been numbered
+	unknownDevices int                // likewise
+	lastProcess    *process
+	lastDevice     *device
+
+	vendors []tracing.Vendor
+
+	// Close sets these: the span of the recording, and its losses and notices.
+	whole coverage.Span
 	stats tracing.Stats
-	// missedWaits says that a recording could not see waits, and filteredWaits that its filter was why.
-	missedWaits, filteredWaits bool
-	// droppedCalls says that gaps were explained without the shortest calls.
-	droppedCalls bool
-	// missedTransfers says that a recording's filter left out copies or memsets.
-	missedTransfers bool
 }
 
-// New returns a Builder that holds no recording.
-func New(o Options) *Builder {
+// New begins the recording that has the given header.
+func New(h tracing.Header, o Options) *Builder {
 	b := &Builder{
-		options: o, limits: defaultLimits, lines: lineSet{}, groupings: map[By]*rowSet{},
-		gpus: map[gpuKey]*gpu{}, domainNames: map[tracing.Domain]*symbols{},
+		options: o, header: h, from: math.MinInt64, to: math.MaxInt64,
+		lines: lineSet{}, groupings: map[By]*rowSet{}, domainNames: map[tracing.Domain]*symbols{},
+		processes: map[uint32]*process{}, duplicates: map[processKey]int{},
+		described: map[ordinal]tracing.Device{}, devices: map[ordinal]*device{}, gpus: map[gpuKey]*gpu{},
+	}
+	b.threads.byThread = map[tracing.Thread]*ThreadWork{}
+	b.sweep = sweepLine{
+		limits: defaultLimits, labels: &b.labels, horizon: math.MinInt64, watermark: math.MinInt64,
+		version: 1, queueWaits: map[firstWork]int64{},
+	}
+	room := math.MaxInt64 - max(h.Start, 0)
+	if o.From > 0 {
+		b.from = h.Start + min(int64(o.From), room)
+	}
+	if o.To > 0 {
+		b.to = h.Start + min(int64(o.To), room)
 	}
 	for _, by := range o.Also {
 		b.groupings[by] = new(rowSet)
@@ -113,8 +132,7 @@ func (b *Builder) addVendor(v tracing.Vendor) {
 	}
 }
 
-// Report returns the sums so far. Busy times, gaps and waits are whole only for
-// recordings that were closed.
+// Report returns the sums. It is for after Close.
 func (b *Builder) Report() *Report {
 	first := b.grouping(b.options.By)
 	r := &Report{
@@ -127,24 +145,17 @@ func (b *Builder) Report() *Report {
 		Lines:      first.Lines,
 		Copies:     b.copies.sorted(),
 		NoOrigin:   b.threads.sorted(),
-		Devices:    b.devices(),
-		Gaps:       b.gaps.finished(b.labels),
+		Devices:    b.busyDevices(),
+		Gaps:       b.sweep.gaps.finished(b.labels, b.header.Start),
 		Sync:       b.sync(),
 		Sampled:    sampledDevices(&b.sampled),
 		NoticeList: b.notices(),
 
 		hasOrigins: b.threads.hasOrigins,
 	}
-	if b.droppedCalls {
+	if b.sweep.droppedCalls {
 		r.add(tracing.NoticeDetailLost,
 			"Too many calls came ahead of their GPU work: the shortest are missing from what the host did in gaps.")
-	}
-	r.Totals.Duration = b.duration
-	if b.threadTraces.Count > 0 {
-		r.Totals.ThreadTraces = new(b.threadTraces)
-	}
-	if b.pcSamples != (PCSamples{}) {
-		r.Totals.PCSamples = new(b.pcSamples)
 	}
 	if b.options.Name != nil {
 		r.Name = b.options.Name.String()
@@ -170,7 +181,7 @@ func (b *Builder) grouping(by By) Grouping {
 	return g
 }
 
-// notices returns the recordings' notices, and one more if some names found no room.
+// notices returns the recording's notices, and one more if some names found no room.
 func (b *Builder) notices() NoticeList {
 	// The slices are not nil, so that JSON has empty lists.
 	list := NoticeList{Notices: []string{}, NoticeCodes: []tracing.NoticeCode{}}

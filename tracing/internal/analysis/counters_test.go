@@ -37,8 +37,8 @@ func sample(process, device uint32, duration int64, values ...tracing.CounterVal
 }
 
 func build(t *testing.T, by analysis.By, events ...tracing.Event) *analysis.Report {
-	b := analysis.NewBuilder(by)
-	add(t, b, "", tracing.Batch{Events: events}, tracing.Stats{})
+	b := analysis.NewBuilder(by, "")
+	add(t, b, tracing.Batch{Events: events}, tracing.Stats{})
 	return b.Report()
 }
 
@@ -76,19 +76,19 @@ func TestCountersOfEveryKindOfRow(t *testing.T) {
 }
 
 func TestAReportDoesNotChangeWithItsBuilder(t *testing.T) {
-	b, batch := analysis.NewBuilder(analysis.ByDevice), tracing.Batch{
+	b, batch := analysis.NewBuilder(analysis.ByDevice, ""), tracing.Batch{
 		Events: []tracing.Event{counted("k", 10, total("n", 1))},
 	}
-	add(t, b, "", batch, tracing.Stats{})
+	add(t, b, batch, tracing.Stats{})
 	first := b.Report()
-	add(t, b, "", batch, tracing.Stats{})
+	add(t, b, batch, tracing.Stats{})
 	assert.Equal(t, build(t, analysis.ByDevice, batch.Events...), first)
 	assert.Equal(t, map[string]float64{"n": 2}, b.Report().Rows[0].Counters)
 }
 
 func TestSamplesAreSummedUpByDevice(t *testing.T) {
-	b := analysis.NewBuilder(analysis.ByKernel)
-	add(t, b, "", tracing.Batch{
+	b := analysis.NewBuilder(analysis.ByKernel, "")
+	add(t, b, tracing.Batch{
 		Devices: []tracing.Device{
 			{Process: 1, Name: "H100", UUID: "x"}, {Process: 2, Ordinal: 1, Name: "H100", UUID: "x"},
 			{Process: 2, Name: "idle"},

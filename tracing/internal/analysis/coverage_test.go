@@ -96,12 +96,11 @@ func TestOnlyRecordedTimeIsIdle(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := analysis.New(analysis.Options{By: analysis.ByKernel, Window: c.window})
-			recording := b.Begin(tracing.Header{})
+			b := analysis.New(tracing.Header{}, analysis.Options{By: analysis.ByKernel, Window: c.window})
 			for i := range c.batches {
-				require.NoError(t, recording.Write(&c.batches[i]))
+				require.NoError(t, b.Write(&c.batches[i]))
 			}
-			recording.Close(tracing.Stats{Duration: 100 * time.Millisecond})
+			b.Close(tracing.Stats{Duration: 100 * time.Millisecond})
 			r := b.Report()
 			require.Len(t, r.Devices, 1)
 			d := r.Devices[0]
@@ -130,8 +129,8 @@ func TestOnlyAnIdentityMakesTwoDevicesOne(t *testing.T) {
 	} {
 		other := c.device
 		other.Process = 1
-		b := analysis.NewBuilder(analysis.ByDevice)
-		add(t, b, c.host, tracing.Batch{
+		b := analysis.NewBuilder(analysis.ByDevice, c.host)
+		add(t, b, tracing.Batch{
 			Processes: []tracing.Process{{ID: 0, PID: 1}, {ID: 1}}, Devices: []tracing.Device{c.device, other},
 			Events: []tracing.Event{work("k", 0, 5), {Domain: tracing.Kernel, Flags: tracing.HasDevice, End: 5}},
 		}, tracing.Stats{})
@@ -144,8 +143,8 @@ func TestWindowsOfAProcessShareARow(t *testing.T) {
 	for secondStart, rows := range map[int64]int{5: 2, 20: 1} {
 		second := work("k", secondStart, 30)
 		second.Process = 2
-		b := analysis.NewBuilder(analysis.ByProcess)
-		add(t, b, "a", tracing.Batch{
+		b := analysis.NewBuilder(analysis.ByProcess, "a")
+		add(t, b, tracing.Batch{
 			Processes: []tracing.Process{{ID: 1}, {ID: 2, PID: 1}},
 			Intervals: []tracing.Interval{{Process: 1, End: 10}, {Process: 2, Start: secondStart, End: 30}},
 			Events:    []tracing.Event{work("k", 0, 10), second},
@@ -157,14 +156,14 @@ func TestWindowsOfAProcessShareARow(t *testing.T) {
 }
 
 func TestProcessesThatNothingDescribesCountTowardsTheLimit(t *testing.T) {
-	recording := analysis.NewBuilder(analysis.ByKernel).Begin(tracing.Header{})
+	recording := analysis.NewBuilder(analysis.ByKernel, "")
 	var err error
 	for id := uint32(0); err == nil && id <= tracing.MaxProcesses; id++ {
 		err = recording.Write(&tracing.Batch{Events: []tracing.Event{{Domain: tracing.Runtime, Process: id}}})
 	}
 	assert.ErrorContains(t, err, "more processes than the limit")
 
-	recording, err = analysis.NewBuilder(analysis.ByKernel).Begin(tracing.Header{}), nil
+	recording, err = analysis.NewBuilder(analysis.ByKernel, ""), nil
 	for id := uint32(0); err == nil && id <= tracing.MaxWorkingDevices; id++ {
 		kernel := tracing.Event{Domain: tracing.Kernel, Flags: tracing.HasDevice, Device: id}
 		err = recording.Write(&tracing.Batch{Events: []tracing.Event{kernel}})
@@ -179,8 +178,8 @@ func TestLargerCopiesAreNotSlowerOnes(t *testing.T) {
 			batch.Events = append(batch.Events,
 				tracing.Event{Domain: tracing.Copy, Operation: tracing.HostToDevice, End: each, Bytes: bytes})
 		}
-		b := analysis.NewDiffBuilder(analysis.Window{})
-		add(t, b, "", batch, tracing.Stats{})
+		b := analysis.NewDiffBuilder(tracing.Header{}, analysis.Window{})
+		add(t, b, batch, tracing.Stats{})
 		return b
 	}
 	assert.NoError(t, analysis.Compare(copies(10, 100, 1), copies(1, 500, 10)).Gate(5))

@@ -84,8 +84,8 @@ type PerLaunch struct {
 }
 
 // NewDiffBuilder returns a Builder for one side of Compare.
-func NewDiffBuilder(w Window) *Builder {
-	return New(Options{By: ByKernel, Also: []By{ByRegion}, Window: w})
+func NewDiffBuilder(h tracing.Header, w Window) *Builder {
+	return New(h, Options{By: ByKernel, Also: []By{ByRegion}, Window: w})
 }
 
 // profilerStep matches the range in which PyTorch's profiler numbers each step.
@@ -111,7 +111,7 @@ func Compare(before, after *Builder) *Diff {
 		Old: before.totals.MemsetTime, New: after.totals.MemsetTime,
 		oldBytes: before.totals.MemsetBytes, newBytes: after.totals.MemsetBytes,
 	}.finished().withPerLaunch()
-	d.sameWork = !before.missedTransfers && !after.missedTransfers
+	d.sameWork = selectsTransfers(before.header.Filter) && selectsTransfers(after.header.Filter)
 	d.Kinds = changes(before.byKernel, after.byKernel, func(name string) string { return string(KindOf(name)) })
 	d.Regions = changes(before.byRegion, after.byRegion, func(path string) string {
 		return profilerStep.ReplaceAllLiteralString(path, "ProfilerStep")
@@ -122,7 +122,7 @@ func Compare(before, after *Builder) *Diff {
 func (b *Builder) side() Side {
 	return Side{
 		Complete: b.stats.Lost.Complete(), Lost: Lost(b.stats.Lost),
-		Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.devices(),
+		Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.busyDevices(),
 		DistortedKernels: b.totals.DistortedKernels,
 		NoticeList:       b.notices(),
 	}

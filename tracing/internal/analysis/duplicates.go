@@ -12,11 +12,11 @@ import (
 
 // duplicateSuffix returns what tells a process from its duplicates: "" for the first, then " #2" and
 // so on.
-func (r *Recording) duplicateSuffix(p *process) string {
+func (b *Builder) duplicateSuffix(p *process) string {
 	if p.number == 0 {
 		key := processKey{p.Host, p.PID, p.Rank, p.HasRank}
-		r.duplicates[key]++
-		p.number = r.duplicates[key]
+		b.duplicates[key]++
+		p.number = b.duplicates[key]
 	}
 	if p.number == 1 {
 		return ""
@@ -32,7 +32,7 @@ type processKey struct {
 
 // joinWindows gives one row to duplicates that are windows of one process: they have one
 // program and a known host, and were never recorded at the same time.
-func (r *Recording) joinWindows() {
+func (b *Builder) joinWindows() {
 	type program struct {
 		processKey
 		name string
@@ -41,14 +41,14 @@ func (r *Recording) joinWindows() {
 		row   *Row
 		spans coverage.Spans
 	}
-	firsts, rows := map[program]*windows{}, r.sum.byProcess
-	duplicates := slices.DeleteFunc(slices.Clone(r.sweep.processes), func(p *process) bool {
+	firsts, rows := map[program]*windows{}, b.byProcess
+	duplicates := slices.DeleteFunc(slices.Clone(b.sweep.processes), func(p *process) bool {
 		return p.Host == "" || p.row == nil || p.row == &rows.hidden || p.row == &rows.others
 	})
 	slices.SortStableFunc(duplicates, func(a, b *process) int { return a.number - b.number })
 	for _, p := range duplicates {
 		key := program{processKey{p.Host, p.PID, p.Rank, p.HasRank}, p.Name}
-		spans := r.sweep.intervals.Of(p.ID)
+		spans := b.sweep.intervals.Of(p.ID)
 		first := firsts[key]
 		if first == nil {
 			firsts[key] = &windows{p.row, spans}

@@ -20,11 +20,11 @@ const (
 
 type gap struct {
 	gpu *gpu
-	// lane is set until host has been filled in for the whole gap.
-	lane               *lane
-	origin, start, end int64
-	after, before      uint32 // labels
-	host               activities
+	// open is set until host has been filled in for the whole gap.
+	open          bool
+	start, end    int64
+	after, before uint32 // labels
+	host          activities
 }
 
 // longestGaps is sorted longest first.
@@ -150,11 +150,11 @@ func (g *gap) hostActivities(labels []label) []Activity {
 	return hostActivities
 }
 
-func (gs longestGaps) finished(labels []label) []Gap {
+func (gs longestGaps) finished(labels []label, origin int64) []Gap {
 	gaps := []Gap{}
 	for _, g := range gs {
 		gaps = append(gaps, Gap{
-			Device: g.gpu.name, Start: time.Duration(g.start - g.origin), Duration: time.Duration(g.end - g.start),
+			Device: g.gpu.name, Start: time.Duration(g.start - origin), Duration: time.Duration(g.end - g.start),
 			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name),
 			Host: g.hostActivities(labels),
 		})

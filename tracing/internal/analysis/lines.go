@@ -95,14 +95,14 @@ func (b *Builder) addPCSample(e *tracing.Event) {
 	}
 	var withoutLaunch uint64
 	if repeated {
-		b.pcSamples.NotIssued += n
+		b.totals.PCSamples.NotIssued += n
 	} else {
-		b.pcSamples.Samples += n
+		b.totals.PCSamples.Samples += n
 		if e.Correlation == 0 {
 			withoutLaunch = n
 		}
 	}
-	b.pcSamples.WithoutLaunch += withoutLaunch
+	b.totals.PCSamples.WithoutLaunch += withoutLaunch
 	if b.byLine == nil {
 		return
 	}

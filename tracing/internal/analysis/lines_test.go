@@ -36,9 +36,9 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 				want[e.Operation] += 2 * uint64(v.Value)
 			}
 		}
-		b := analysis.NewBuilder(analysis.ByLine)
-		add(t, b, "a", batch, tracing.Stats{})
-		add(t, b, "b", batch, tracing.Stats{})
+		b := analysis.NewBuilder(analysis.ByLine, "")
+		require.NoError(t, b.Write(&batch))
+		add(t, b, batch, tracing.Stats{})
 		r := b.Report()
 		require.Len(t, r.Lines, 30)
 		var sum analysis.PCSamples
@@ -53,7 +53,7 @@ func TestLinesAddUpToTheSamples(t *testing.T) {
 			assert.LessOrEqual(t, l.Samples, r.Lines[max(i-1, 0)].Samples)
 			assert.Equal(t, l.File == "", l.Offset != nil && l.NoLine == stalls.NoLineTable)
 		}
-		assert.Equal(t, sum, *r.Totals.PCSamples)
+		assert.Equal(t, sum, r.Totals.PCSamples)
 		assert.Equal(t, []uint64{want[tracing.Sampled], want[tracing.Sampled], want[tracing.NotIssued]},
 			[]uint64{sum.Samples, grouped, sum.NotIssued})
 		assert.Equal(t, serialize, sum.WithoutLaunch == 0)

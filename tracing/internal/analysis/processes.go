@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
 const unknownDevice = "unknown device"
@@ -28,20 +28,16 @@ type process struct {
 	worked, tracedCalls bool
 }
 
-// gpu is one GPU, whichever process or recording it appears in.
+// gpu is one GPU, whichever process it appears in.
 type gpu struct {
-	key gpuKey
-	// rowKey is key as text, once it has a row.
+	// rowKey tells its rows from those of another GPU of the same name.
 	rowKey          string
 	model, location string
 	// name is made of the rest.
 	name string
 	Place
-	worked, approximate bool
-	busy, span          time.Duration
-	// recorded is the time in which its work would have been seen. That leaves out
-	// queued, in which it ran work from before the recording.
-	recorded, queued time.Duration
+	gpuWork
+	gpuCoverage
 }
 
 // gpuKey identifies a GPU: by its UUID, or else by its host and PCI address, or else by its process.
@@ -59,48 +55,48 @@ type ordinal struct {
 	known           bool
 }
 
-// device is a GPU as one process of a recording sees it.
+// device is a GPU as one process sees it.
 type device struct {
 	ordinal ordinal
 	process *process
 	gpu     *gpu
-	lane    *lane
 	row     *Row
+	worked  bool
 }
 
-func (r *Recording) processOf(id uint32) *process {
-	if r.lastProcess == nil || r.lastProcess.ID != id {
-		r.lastProcess = r.processes[id]
-		if r.lastProcess == nil {
-			r.lastProcess = &process{Process: tracing.Process{ID: id, PID: id, Host: r.header.Host}}
-			r.lastProcess.starts = []intervalStart{{start: r.header.Start}}
-			r.processes[id] = r.lastProcess
-			r.sweep.processes = append(r.sweep.processes, r.lastProcess)
+func (b *Builder) processOf(id uint32) *process {
+	if b.lastProcess == nil || b.lastProcess.ID != id {
+		b.lastProcess = b.processes[id]
+		if b.lastProcess == nil {
+			b.lastProcess = &process{Process: tracing.Process{ID: id, PID: id, Host: b.header.Host}}
+			b.lastProcess.starts = []intervalStart{{start: b.header.Start}}
+			b.processes[id] = b.lastProcess
+			b.sweep.processes = append(b.sweep.processes, b.lastProcess)
 		}
 	}
-	return r.lastProcess
+	return b.lastProcess
 }
 
-func (r *Recording) describeProcess(p tracing.Process) {
-	p.PID, p.Host = cmp.Or(p.PID, p.ID), cmp.Or(p.Host, r.header.Host)
-	r.processOf(p.ID).Process = p
-	r.sum.addVendor(p.Vendor)
+func (b *Builder) describeProcess(p tracing.Process) {
+	p.PID, p.Host = cmp.Or(p.PID, p.ID), cmp.Or(p.Host, b.header.Host)
+	b.processOf(p.ID).Process = p
+	b.addVendor(p.Vendor)
 }
 
-func (r *Recording) rowOf(p *process) *Row {
+func (b *Builder) rowOf(p *process) *Row {
 	if p.row == nil {
 		place := Place{Host: p.Host, PID: p.PID}
 		if p.HasRank {
 			place.Ranks = []uint32{p.Rank}
 		}
-		p.row = r.sum.byProcess.named(place.label(cmp.Or(p.Name, "process"), r.pidOf(p)))
+		p.row = b.byProcess.named(place.label(cmp.Or(p.Name, "process"), b.pidOf(p)))
 		p.row.Place = place
 	}
 	return p.row
 }
 
-func (r *Recording) pidOf(p *process) string {
-	return fmt.Sprintf("pid %d%s", p.PID, r.duplicateSuffix(p))
+func (b *Builder) pidOf(p *process) string {
+	return fmt.Sprintf("pid %d%s", p.PID, b.duplicateSuffix(p))
 }
 
 func (p Place) label(name, location string) string {
@@ -118,26 +114,26 @@ func (p Place) label(name, location string) string {
 // RankList returns the Ranks with spaces between them.
 func (p Place) RankList() string { return strings.Trim(fmt.Sprint(p.Ranks), "[]") }
 
-func (r *Recording) deviceOf(e *tracing.Event) *device {
+func (b *Builder) deviceOf(e *tracing.Event) *device {
 	key := ordinal{process: e.Process}
 	if e.Flags&tracing.HasDevice != 0 {
 		key.device, key.known = e.Device, true
 	}
-	if r.lastDevice == nil || r.lastDevice.ordinal != key {
-		r.lastDevice = r.devices[key]
-		if r.lastDevice == nil {
-			p := r.processOf(e.Process)
-			r.lastDevice = &device{ordinal: key, process: p, gpu: r.gpuOf(p, key)}
-			r.devices[key] = r.lastDevice
+	if b.lastDevice == nil || b.lastDevice.ordinal != key {
+		b.lastDevice = b.devices[key]
+		if b.lastDevice == nil {
+			p := b.processOf(e.Process)
+			b.lastDevice = &device{ordinal: key, process: p, gpu: b.gpuOf(p, key)}
+			b.devices[key] = b.lastDevice
 		}
 	}
-	return r.lastDevice
+	return b.lastDevice
 }
 
 // gpuOf returns the GPU that a process knows by an ordinal. Only a UUID, or a host and a
 // PCI address, can show that two processes share one.
-func (r *Recording) gpuOf(p *process, o ordinal) *gpu {
-	d := r.described[o]
+func (b *Builder) gpuOf(p *process, o ordinal) *gpu {
+	d := b.described[o]
 	if isPlaceholder(d.UUID) {
 		d.UUID = ""
 	}
@@ -147,10 +143,11 @@ func (r *Recording) gpuOf(p *process, o ordinal) *gpu {
 	} else if d.PCIAddress != "" && p.Host != "" {
 		key = gpuKey{host: p.Host, address: d.PCIAddress}
 	}
-	g := r.sum.gpus[key]
+	g := b.gpus[key]
 	if g == nil {
-		g = r.newGPU(p, o, d)
-		g.key, r.sum.gpus[key] = key, g
+		g = b.newGPU(p, o, d)
+		g.rowKey = fmt.Sprint(len(b.gpus))
+		b.gpus[key] = g
 	}
 	i, found := slices.BinarySearch(g.Ranks, p.Rank)
 	if o.known && p.HasRank && !found && len(g.Ranks) < maxRanks {
@@ -165,47 +162,44 @@ func isPlaceholder(uuid string) bool {
 	return strings.Trim(strings.TrimPrefix(uuid, "GPU-"), "X0-") == ""
 }
 
-func (r *Recording) newGPU(p *process, o ordinal, d tracing.Device) *gpu {
+func (b *Builder) newGPU(p *process, o ordinal, d tracing.Device) *gpu {
 	if !o.known {
-		r.unknownDevices++
-		if r.unknownDevices == 1 {
+		b.unknownDevices++
+		if b.unknownDevices == 1 {
 			return &gpu{name: unknownDevice}
 		}
-		return &gpu{name: fmt.Sprintf("%s #%d", unknownDevice, r.unknownDevices)}
+		return &gpu{name: fmt.Sprintf("%s #%d", unknownDevice, b.unknownDevices)}
 	}
 	g := &gpu{Place: Place{UUID: d.UUID, Host: p.Host}, model: cmp.Or(d.Name, "GPU")}
 	switch {
 	case d.UUID != "", d.PCIAddress != "" && p.Host != "":
 		g.location = cmp.Or(d.PCIAddress, d.UUID)
 	case d.PCIAddress != "":
-		g.location = d.PCIAddress + " of " + r.pidOf(p)
+		g.location = d.PCIAddress + " of " + b.pidOf(p)
 	default:
-		g.location = fmt.Sprintf("device %d of %s", o.device, r.pidOf(p))
+		g.location = fmt.Sprintf("device %d of %s", o.device, b.pidOf(p))
 	}
 	g.name = g.label(g.model, g.location)
 	return g
 }
 
 func (g *gpu) rowIn(rows *rowSet) *Row {
-	if g.rowKey == "" {
-		g.rowKey = fmt.Sprintf("%q %q %q %v", g.key.uuid, g.key.host, g.key.address, g.key.ordinal)
-	}
 	row := rows.keyed(g.rowKey, g.name)
 	row.Name, row.Place = g.name, g.Place
 	return row
 }
 
-// devices returns the GPUs that did work, by host, rank and name.
-func (b *Builder) devices() []Device {
+// busyDevices returns the GPUs that did work, by host, rank and name.
+func (b *Builder) busyDevices() []Device {
 	devices := []Device{}
-	for _, g := range b.gpus {
-		if g.worked {
-			recorded := max(g.recorded, g.span)
-			devices = append(devices, Device{
-				Name: g.name, Place: g.Place, Busy: g.busy, Span: g.span, Approximate: g.approximate,
-				Recorded: recorded, Queued: g.queued, Share: Ratio(g.busy, g.span), TraceShare: Ratio(g.busy, recorded),
-			})
-		}
+	for _, g := range b.sweep.gpus {
+		b.sweep.cover(g)
+		queued := coverage.Union(slices.Clone(g.queued)).Within(b.window()).Length()
+		recorded := max(g.spans.Within(b.window()).Length()-queued, g.span)
+		devices = append(devices, Device{
+			Name: g.name, Place: g.Place, Busy: g.busy, Span: g.span, Approximate: g.approximate,
+			Recorded: recorded, Queued: queued, Share: Ratio(g.busy, g.span), TraceShare: Ratio(g.busy, recorded),
+		})
 	}
 	slices.SortFunc(devices, func(a, b Device) int {
 		return cmp.Or(strings.Compare(a.Host, b.Host), slices.Compare(a.Ranks, b.Ranks),

@@ -103,13 +103,13 @@ func (o *intervalStart) addWork(work earlyWork) {
 }
 
 // noteOutsideWindow takes an event that the window leaves out, as it may be the first of its stream.
-func (r *Recording) noteOutsideWindow(e *tracing.Event) {
+func (b *Builder) noteOutsideWindow(e *tracing.Event) {
 	switch {
-	case e.Start >= r.from:
+	case e.Start >= b.from:
 	case e.Flags&tracing.Launch != 0:
-		r.processOf(e.Process).noteLaunch(e)
+		b.processOf(e.Process).noteLaunch(e)
 	case e.Domain == tracing.Kernel, e.Domain == tracing.Copy, e.Domain == tracing.Memset:
-		r.deviceOf(e).noteWork(e)
+		b.deviceOf(e).noteWork(e)
 	}
 }
 

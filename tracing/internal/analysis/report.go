@@ -1,4 +1,4 @@
-// Package analysis adds up recordings, and compares them. Packages render and html print the results.
+// Package analysis adds up a recording, or compares two. Packages render and html print the results.
 package analysis
 
 import (
@@ -52,7 +52,7 @@ func (w Window) Check() error {
 	return nil
 }
 
-// Report is the sum of some recordings. Scripts rely on its JSON keys.
+// Report is the sum of a recording. Scripts rely on its JSON keys.
 type Report struct {
 	Complete bool   `json:"complete"`
 	Lost     Lost   `json:"lost"`
@@ -133,10 +133,9 @@ type Totals struct {
 	// These count the kernels that have counters, and those whose times are distorted.
 	CountedKernels   uint64 `json:"counted_kernels,omitempty"`
 	DistortedKernels uint64 `json:"distorted_kernels,omitempty"`
-	// ThreadTraces is nil if there are none.
-	ThreadTraces *ThreadTraces `json:"thread_traces,omitempty"`
-	// PCSamples is nil if there are none.
-	PCSamples *PCSamples `json:"pc_samples,omitempty"`
+
+	ThreadTraces ThreadTraces `json:"thread_traces,omitzero"`
+	PCSamples    PCSamples    `json:"pc_samples,omitzero"`
 }
 
 // ThreadTraces counts what shader engines wrote: one for each engine and traced
@@ -235,7 +234,7 @@ type Activity struct {
 
 // Sync is the time for which threads were blocked while they waited for a GPU.
 type Sync struct {
-	// Known is false if some recording could not have seen its waits. The rest
+	// Known is false if the recording could not have seen its waits. The rest
 	// is then a lower bound.
 	Known bool   `json:"known"`
 	Count uint64 `json:"count"`

@@ -25,15 +25,15 @@ func kernel(name string, process, device uint32, duration int64) tracing.Event {
 	}
 }
 
-func add(t *testing.T, b *analysis.Builder, host string, batch tracing.Batch, stats tracing.Stats) {
-	r := b.Begin(tracing.Header{Host: host})
-	require.NoError(t, r.Write(&batch))
-	r.Close(stats)
+// add writes a recording's last batch.
+func add(t *testing.T, b *analysis.Builder, batch tracing.Batch, stats tracing.Stats) {
+	require.NoError(t, b.Write(&batch))
+	b.Close(stats)
 }
 
-func TestRowsOfSeveralRecordings(t *testing.T) {
+func TestRowsOfSeveralHosts(t *testing.T) {
 	// Processes 1 and 2 know one GPU by different ordinals. Host b has a
-	// process 1 too, and describes nothing.
+	// process 1 too, and describes no device.
 	first := tracing.Batch{
 		Processes: []tracing.Process{{ID: 1, Name: "train"}, {ID: 2, Name: "train"}, {ID: 3, Name: "idle"}},
 		Devices: []tracing.Device{
@@ -47,8 +47,9 @@ func TestRowsOfSeveralRecordings(t *testing.T) {
 		},
 	}
 	second := tracing.Batch{
+		Processes: []tracing.Process{{ID: 4, PID: 1, Host: "b"}},
 		Events: []tracing.Event{
-			kernel("f()", 1, 0, 200), {Domain: tracing.Kernel, Name: "g", Process: 1, Start: 5, End: 4},
+			kernel("f()", 4, 0, 200), {Domain: tracing.Kernel, Name: "g", Process: 4, Start: 5, End: 4},
 		},
 	}
 	for by, want := range map[analysis.By][]analysis.Row{
@@ -70,12 +71,11 @@ func TestRowsOfSeveralRecordings(t *testing.T) {
 			{Name: "train (pid 1 on a)", Count: 1, Total: 100, Min: 100, Max: 100},
 		},
 	} {
-		b := analysis.NewBuilder(by)
-		add(t, b, "a", first, tracing.Stats{
-			Duration: 1000, Lost: tracing.Loss{Dropped: 1, Unknown: true}, Notices: []string{"x"},
-		})
-		add(t, b, "b", second, tracing.Stats{
-			Duration: 500, Lost: tracing.Loss{Dropped: 2, Untimed: 4, Late: 5}, Notices: []string{"x", "y"},
+		b := analysis.NewBuilder(by, "a")
+		require.NoError(t, b.Write(&first))
+		add(t, b, second, tracing.Stats{
+			Duration: 1500, Lost: tracing.Loss{Dropped: 3, Untimed: 4, Late: 5, Unknown: true},
+			Notices:     []string{"x", "y"},
 			NoticeCodes: []tracing.NoticeCode{tracing.NoticeOther, tracing.NoticeUntimed},
 		})
 		r := b.Report()
@@ -106,8 +106,8 @@ func TestRowsByRegion(t *testing.T) {
 		e.Origin, e.Capture = origins[0], origins[1]
 		batch.Events = append(batch.Events, e)
 	}
-	b := analysis.NewBuilder(analysis.ByRegion)
-	add(t, b, "", batch, tracing.Stats{})
+	b := analysis.NewBuilder(analysis.ByRegion, "")
+	add(t, b, batch, tracing.Stats{})
 	assert.Equal(t, []analysis.Row{
 		{Name: long + " > b > \n", Count: 1, Total: 64, Min: 64, Max: 64},
 		{Name: "a > b", Count: 2, Total: 48, Min: 16, Max: 32},
@@ -129,8 +129,8 @@ func TestRegionsAroundBothCaptureAndReplayAppearOnce(t *testing.T) {
 		e := kernel("k", 1, 0, 1)
 		e.Origin, e.Capture = &tracing.Origin{Regions: strings.Fields(paths[0])},
 			&tracing.Origin{Regions: strings.Fields(paths[1])}
-		b := analysis.NewBuilder(analysis.ByRegion)
-		add(t, b, "", tracing.Batch{Events: []tracing.Event{e}}, tracing.Stats{})
+		b := analysis.NewBuilder(analysis.ByRegion, "")
+		add(t, b, tracing.Batch{Events: []tracing.Event{e}}, tracing.Stats{})
 		assert.Equal(t, want, b.Report().Rows[0].Name)
 	}
 }
@@ -140,8 +140,8 @@ func TestTheTableSumsUpWhatItLeavesOut(t *testing.T) {
 	for i := range int64(30) {
 		batch.Events = append(batch.Events, kernel(fmt.Sprint("k", i+1), 1, 0, i+1))
 	}
-	b := analysis.NewBuilder(analysis.ByKernel)
-	add(t, b, "", batch, tracing.Stats{})
+	b := analysis.NewBuilder(analysis.ByKernel, "")
+	add(t, b, batch, tracing.Stats{})
 	r := b.Report()
 	var table strings.Builder
 	require.NoError(t, render.ReportTable(&table, r, 0))
@@ -170,11 +170,10 @@ func BenchmarkReport(b *testing.B) {
 	for b.Loop() {
 		reader, err := tracefile.NewReader(bytes.NewReader(file))
 		require.NoError(b, err)
-		builder := analysis.NewBuilder(analysis.ByKernel)
-		recording := builder.Begin(reader.Header())
+		builder := analysis.New(reader.Header(), analysis.Options{By: analysis.ByKernel})
 		batch, err := reader.Next()
 		for ; err == nil; batch, err = reader.Next() {
-			require.NoError(b, recording.Write(batch))
+			require.NoError(b, builder.Write(batch))
 		}
 		require.Equal(b, io.EOF, err)
 		require.EqualValues(b, workload.Launches, builder.Report().Totals.Kernels)

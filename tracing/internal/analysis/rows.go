@@ -104,7 +104,6 @@ func Ratio[P, W time.Duration | uint64](part P, whole W) float64 {
 
 // rowSet holds a bounded number of rows. The zero rowSet is empty.
 type rowSet struct {
-	// rows is keyed by what makes a row the same in every recording.
 	rows map[string]*Row
 	room room
 	// filter, if not nil, sends the names that it does not match to hidden.

@@ -99,8 +99,8 @@ func TestRowsSayWhereTheyAre(t *testing.T) {
 		analysis.ByProcess: `"train (pid 1 on a, rank 0)",.*,a,0,1,true\n"train (pid 2 on a, rank 1)",.*,a,1,2,true\n` +
 			`"train (pid 1 on b, rank 2)",.*,b,2,1,true\n`,
 	} {
-		b := analysis.NewBuilder(by)
-		add(t, b, "a", batch, tracing.Stats{})
+		b := analysis.NewBuilder(by, "a")
+		add(t, b, batch, tracing.Stats{})
 		var text strings.Builder
 		require.NoError(t, render.ReportCSV(&text, b.Report()))
 		assert.Regexp(t, strings.NewReplacer("(", `\(`, ")", `\)`).Replace(want), text.String())

@@ -26,21 +26,17 @@ type SampledCounter struct {
 	Total *float64 `json:"total,omitempty"`
 }
 
-// addUntimed adds the counters of a kernel that has no time to its rows.
-func (r *Recording) addUntimed(e *tracing.Event, d *device) {
-	r.sum.totals.CountedKernels++
-	r.addToRows(e, r.sum.kernelNames.of(e.Name), d, func(row *Row, e *tracing.Event) {
-		row.Counted++
-		row.sums.add(e.Counters, 0)
-	})
-}
-
-func (r *Recording) addSample(e *tracing.Event) {
-	if e.Name != "" {
-		r.addUntimed(e, r.deviceOf(e))
+func (b *Builder) addSample(e *tracing.Event) {
+	d := b.deviceOf(e)
+	if e.Name != "" { // These are the counters of a kernel that has no time.
+		b.totals.CountedKernels++
+		b.addToRows(e, b.kernelNames.of(e.Name), d, func(row *Row, e *tracing.Event) {
+			row.Counted++
+			row.sums.add(e.Counters, 0)
+		})
 		return
 	}
-	row := r.deviceOf(e).gpu.rowIn(&r.sum.sampled)
+	row := d.gpu.rowIn(&b.sampled)
 	row.add(elapsed(e))
 	row.sums.add(e.Counters, float64(elapsed(e)))
 }

@@ -32,10 +32,9 @@ var defaultLimits = limits{step: 1 << 15, held: 1 << 19}
 // sweepLine puts a recording's intervals in time order. It holds them until the watermark has passed
 // them, and then flushes them: it adds them to the busy times, the gaps and the blocked time.
 type sweepLine struct {
-	sum       *Builder
-	origin    int64 // the header's Start
-	lanes     []*lane
-	laneOf    map[*gpu]*lane
+	limits    limits
+	labels    *[]label
+	gpus      []*gpu // those that did work
 	processes []*process
 	// arrived counts intervals since the last flush.
 	arrived int
@@ -48,11 +47,15 @@ type sweepLine struct {
 	version int
 	// queueWaits has how long each stream's first work waited, where that was long.
 	queueWaits map[firstWork]int64
+
+	gaps  longestGaps
+	waits rowSet
+	// droppedCalls says that gaps were explained without the shortest calls.
+	droppedCalls bool
 }
 
-// lane is the work of one GPU in one recording.
-type lane struct {
-	gpu       *gpu
+// gpuWork is the work of one GPU.
+type gpuWork struct {
 	processes []*process
 	pending   []interval
 	unsorted  bool
@@ -61,68 +64,67 @@ type lane struct {
 	started bool
 	// idle is what the host did from the end of run to the horizon.
 	idle activities
-	laneCoverage
+
+	busy, span  time.Duration
+	approximate bool
 }
 
 func (t *sweepLine) addWork(d *device, work interval) {
-	if d.lane == nil {
-		d.lane = t.laneOf[d.gpu]
-		if d.lane == nil {
-			d.lane = &lane{gpu: d.gpu}
-			t.laneOf[d.gpu] = d.lane
-			t.lanes = append(t.lanes, d.lane)
+	g := d.gpu
+	if !d.worked {
+		if len(g.processes) == 0 {
+			t.gpus = append(t.gpus, g)
 		}
-		d.lane.processes = append(d.lane.processes, d.process)
-		d.lane.version = 0
-		d.gpu.worked, d.process.worked = true, true
+		g.processes = append(g.processes, d.process)
+		g.version = 0
+		d.worked, d.process.worked = true, true
 	}
 	if work.start < work.end {
-		d.lane.insert(work)
+		g.insert(work)
 		t.arrived++
 	}
 }
 
 // insert keeps pending sorted while that is cheap: work mostly comes nearly in order.
-func (l *lane) insert(work interval) {
+func (g *gpuWork) insert(work interval) {
 	const reach = 64
-	l.pending = append(l.pending, work)
-	if l.unsorted {
+	g.pending = append(g.pending, work)
+	if g.unsorted {
 		return
 	}
-	i := len(l.pending) - 1
-	for stop := max(i-reach, 0); i > stop && l.pending[i-1].start > work.start; i-- {
-		l.pending[i] = l.pending[i-1]
+	i := len(g.pending) - 1
+	for stop := max(i-reach, 0); i > stop && g.pending[i-1].start > work.start; i-- {
+		g.pending[i] = g.pending[i-1]
 	}
-	l.pending[i] = work
-	l.unsorted = i > 0 && l.pending[i-1].start > work.start
+	g.pending[i] = work
+	g.unsorted = i > 0 && g.pending[i-1].start > work.start
 }
 
 // advance is called after each batch. It flushes once enough has arrived.
 func (t *sweepLine) advance(watermark int64) {
-	limits := t.sum.limits
-	if t.arrived < limits.step {
+	if t.arrived < t.limits.step {
 		return
 	}
 	t.flush(t.watermark)
 	t.arrived, t.watermark = 0, watermark
 	work, host := t.held()
-	if max(work, host) > limits.held {
+	if max(work, host) > t.limits.held {
 		t.flush(watermark)
 		work, host = t.held()
 	}
 	// The watermark lags too far, or the reader has none.
-	if work > limits.held {
+	if work > t.limits.held {
 		t.flush(t.medianStart() + 1)
 		_, host = t.held()
 	}
-	if host > limits.held {
+	if host > t.limits.held {
 		t.dropShortCalls()
 	}
 }
 
 func (t *sweepLine) held() (work, host int) {
-	for _, l := range t.lanes {
-		work += len(l.pending)
+	for _, g := range t.gpus {
+		work += len(g.pending)
 	}
 	for _, p := range t.processes {
 		work += len(p.waits.pending)
@@ -133,8 +135,8 @@ func (t *sweepLine) held() (work, host int) {
 
 func (t *sweepLine) medianStart() int64 {
 	var starts []int64
-	for _, l := range t.lanes {
-		for _, work := range l.pending {
+	for _, g := range t.gpus {
+		for _, work := range g.pending {
 			starts = append(starts, work.start)
 		}
 	}
@@ -159,7 +161,7 @@ func (t *sweepLine) dropShortCalls() {
 	for _, p := range t.processes {
 		p.host = slices.DeleteFunc(p.host, func(call interval) bool { return call.end-call.start <= short })
 	}
-	t.sum.droppedCalls = true
+	t.droppedCalls = true
 }
 
 func median(values []int64) int64 {
@@ -173,18 +175,18 @@ func (t *sweepLine) flush(horizon int64) {
 	for _, p := range t.processes {
 		t.examineStarts(p)
 	}
-	for _, l := range t.lanes {
-		t.sweepLane(l, horizon)
+	for _, g := range t.gpus {
+		t.sweepGPU(g, horizon)
 	}
-	for _, g := range t.sum.gaps {
-		if g.lane != nil {
-			g.host.add(g.lane.processes, max(g.start, t.horizon), g.end)
-			g.lane = nil
+	for _, g := range t.gaps {
+		if g.open {
+			g.host.add(g.gpu.processes, max(g.start, t.horizon), g.end)
+			g.open = false
 		}
 	}
-	for _, l := range t.lanes {
-		if l.started && horizon != math.MaxInt64 {
-			l.idle.add(l.processes, max(l.run.end, t.horizon), horizon)
+	for _, g := range t.gpus {
+		if g.started && horizon != math.MaxInt64 {
+			g.idle.add(g.processes, max(g.run.end, t.horizon), horizon)
 		}
 	}
 	for _, p := range t.processes {
@@ -195,7 +197,7 @@ func (t *sweepLine) flush(horizon int64) {
 			}
 		}
 		p.host = shrink(kept, len(p.host))
-		p.waits.flush(horizon, t.sum)
+		t.flushWaits(&p.waits, horizon)
 	}
 	t.horizon = horizon
 }
@@ -208,44 +210,44 @@ func shrink[T any](queue []T, used int) []T {
 	return queue
 }
 
-// sweepLane adds to a GPU's busy time the work that starts before horizon.
-func (t *sweepLine) sweepLane(l *lane, horizon int64) {
-	if l.unsorted {
-		slices.SortFunc(l.pending, byStart)
-		l.unsorted = false
+// sweepGPU adds to a GPU's busy time the work that starts before horizon.
+func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
+	if g.unsorted {
+		slices.SortFunc(g.pending, byStart)
+		g.unsorted = false
 	}
-	ready := sort.Search(len(l.pending), func(i int) bool { return l.pending[i].start >= horizon })
+	ready := sort.Search(len(g.pending), func(i int) bool { return g.pending[i].start >= horizon })
 	if ready > 0 {
-		t.cover(l)
+		t.cover(g)
 	}
-	for _, work := range l.pending[:ready] {
+	for _, work := range g.pending[:ready] {
 		switch {
-		case l.started && work.start < l.run.start:
-			l.gpu.approximate = true
-			t.sum.gaps.forget(l.gpu, work)
-		case !l.started || work.start > l.run.end:
-			if t.idleBefore(l, work) {
-				t.addGap(l, work)
+		case g.started && work.start < g.run.start:
+			g.approximate = true
+			t.gaps.forget(g, work)
+		case !g.started || work.start > g.run.end:
+			if t.idleBefore(g, work) {
+				t.addGap(g, work)
 			}
-			l.run.start, l.run.end, l.started = work.start, work.start, true
+			g.run.start, g.run.end, g.started = work.start, work.start, true
 		}
-		if more := time.Duration(work.end - l.run.end); more > 0 {
-			l.gpu.busy += more
-			l.gpu.span += more
-			l.run.end, l.run.label, l.idle = work.end, work.label, nil
+		if more := time.Duration(work.end - g.run.end); more > 0 {
+			g.busy += more
+			g.span += more
+			g.run.end, g.run.label, g.idle = work.end, work.label, nil
 		}
 	}
-	l.pending = shrink(l.pending[:copy(l.pending, l.pending[ready:])], len(l.pending))
+	g.pending = shrink(g.pending[:copy(g.pending, g.pending[ready:])], len(g.pending))
 }
 
 // addGap counts the idle time from a GPU's last work until work.
-func (t *sweepLine) addGap(l *lane, work interval) {
-	length := work.start - l.run.end
-	l.gpu.span += time.Duration(length)
-	if t.sum.gaps.admits(length) {
-		t.sum.gaps.insert(&gap{
-			gpu: l.gpu, lane: l, origin: t.origin, start: l.run.end, end: work.start,
-			after: l.run.label, before: work.label, host: l.idle,
+func (t *sweepLine) addGap(g *gpu, work interval) {
+	length := work.start - g.run.end
+	g.span += time.Duration(length)
+	if t.gaps.admits(length) {
+		t.gaps.insert(&gap{
+			gpu: g, open: true, start: g.run.end, end: work.start,
+			after: g.run.label, before: work.label, host: g.idle,
 		})
 	}
 }

@@ -37,10 +37,9 @@ func region(name string, start, end int64) tracing.Event {
 }
 
 func reportOf(t *testing.T, o analysis.Options, h tracing.Header, events ...tracing.Event) *analysis.Report {
-	b := analysis.New(o)
-	r := b.Begin(h)
-	require.NoError(t, r.Write(&tracing.Batch{Events: events}))
-	r.Close(tracing.Stats{Duration: 1000})
+	b := analysis.New(h, o)
+	require.NoError(t, b.Write(&tracing.Batch{Events: events}))
+	b.Close(tracing.Stats{Duration: 1000})
 	return b.Report()
 }
 
@@ -69,13 +68,12 @@ func TestSweepAgreesWithAModel(t *testing.T) {
 			To:   time.Duration(rapid.IntRange(400, length).Draw(t, "to")),
 		}
 
-		b := analysis.New(analysis.Options{By: analysis.ByKernel, Window: window})
+		b := analysis.New(tracing.Header{}, analysis.Options{By: analysis.ByKernel, Window: window})
 		b.SetLimits(1, math.MaxInt)
-		r := b.Begin(tracing.Header{})
-		require.NoError(t, r.Write(&tracing.Batch{
+		require.NoError(t, b.Write(&tracing.Batch{
 			Devices: []tracing.Device{{Process: 1, UUID: "x"}, {Process: 2, UUID: "x"}},
 		}))
-		require.NoError(t, r.Write(&tracing.Batch{
+		require.NoError(t, b.Write(&tracing.Batch{
 			Events: []tracing.Event{work("k", int64(window.From), int64(window.From))},
 		}))
 		var busy, blocked [length]bool
@@ -84,13 +82,13 @@ func TestSweepAgreesWithAModel(t *testing.T) {
 			for _, later := range events[i+1:] {
 				watermark = min(watermark, later.Start)
 			}
-			require.NoError(t, r.Write(&tracing.Batch{Events: events[i : i+1], Watermark: watermark}))
+			require.NoError(t, b.Write(&tracing.Batch{Events: events[i : i+1], Watermark: watermark}))
 			for ns := max(e.Start, int64(window.From)); ns < min(e.End, int64(window.To)); ns++ {
 				busy[ns] = busy[ns] || e.Domain != tracing.Runtime
 				blocked[ns] = blocked[ns] || e.Domain == tracing.Runtime
 			}
 		}
-		r.Close(tracing.Stats{})
+		b.Close(tracing.Stats{})
 		got := b.Report()
 
 		count := func(marks []bool) (n time.Duration) {
@@ -139,12 +137,11 @@ func TestAGapSaysWhatTheHostDid(t *testing.T) {
 }
 
 func TestWithoutAWatermarkLittleIsHeld(t *testing.T) {
-	b := analysis.NewBuilder(analysis.ByKernel)
+	b := analysis.NewBuilder(analysis.ByKernel, "")
 	b.SetLimits(10, 100)
-	r := b.Begin(tracing.Header{})
 	write := func(events ...tracing.Event) {
-		require.NoError(t, r.Write(&tracing.Batch{Events: events}))
-		require.LessOrEqual(t, r.Held(), 220)
+		require.NoError(t, b.Write(&tracing.Batch{Events: events}))
+		require.LessOrEqual(t, b.Held(), 220)
 	}
 	write(call("cudaMalloc", 1, 5005, 5900))
 	for i := range int64(1000) { // as in a file that lists calls before kernels
@@ -155,7 +152,7 @@ func TestWithoutAWatermarkLittleIsHeld(t *testing.T) {
 			write(work("k", 10*i, 10*i+5))
 		}
 	}
-	r.Close(tracing.Stats{})
+	b.Close(tracing.Stats{})
 	got := b.Report()
 	assert.EqualValues(t, 5*901, got.Devices[0].Busy)
 	assert.False(t, got.Devices[0].Approximate)
@@ -165,13 +162,12 @@ func TestWithoutAWatermarkLittleIsHeld(t *testing.T) {
 
 func TestWorkTooLateToPlaceIsReported(t *testing.T) {
 	for step, approximate := range map[int]bool{1: true, 100: false} {
-		b := analysis.NewBuilder(analysis.ByKernel)
+		b := analysis.NewBuilder(analysis.ByKernel, "")
 		b.SetLimits(step, 100)
-		r := b.Begin(tracing.Header{})
 		for _, e := range []tracing.Event{work("a", 0, 10), work("b", 20, 30), work("c", 40, 50), work("late", 5, 45)} {
-			require.NoError(t, r.Write(&tracing.Batch{Events: []tracing.Event{e}, Watermark: e.End}))
+			require.NoError(t, b.Write(&tracing.Batch{Events: []tracing.Event{e}, Watermark: e.End}))
 		}
-		r.Close(tracing.Stats{})
+		b.Close(tracing.Stats{})
 		got := b.Report()
 		assert.Equal(t, approximate, got.Devices[0].Approximate)
 		assert.Equal(t, approximate, got.Devices[0].Busy < 50)

@@ -31,9 +31,8 @@ type ThreadWork struct {
 
 // threadSums adds up the work that has no origin, by the thread that launched it.
 type threadSums struct {
+	// byThread has the threads beyond maxThreads under the zero Thread.
 	byThread map[tracing.Thread]*ThreadWork
-	// others stands for the threads beyond maxThreads.
-	others ThreadWork
 	// last is the origin of the latest work that counted, and lastSum is its thread's sum.
 	last    *tracing.Origin
 	lastSum *ThreadWork
@@ -68,29 +67,25 @@ func (s *threadSums) add(e *tracing.Event) {
 }
 
 func (s *threadSums) of(t tracing.Thread) *ThreadWork {
-	if sum := s.byThread[t]; sum != nil {
-		return sum
+	if s.byThread[t] == nil && len(s.byThread) >= maxThreads {
+		t = tracing.Thread{}
 	}
-	if len(s.byThread) == maxThreads {
-		s.others.Name = otherThreads
-		return &s.others
+	sum := s.byThread[t]
+	if sum == nil {
+		sum = &ThreadWork{Name: otherThreads}
+		if t != (tracing.Thread{}) {
+			sum = &ThreadWork{Name: names.Thread(t), ThreadID: t.ID, ThreadName: t.Name}
+		}
+		s.byThread[t] = sum
 	}
-	if s.byThread == nil {
-		s.byThread = map[tracing.Thread]*ThreadWork{}
-	}
-	sum := &ThreadWork{Name: names.Thread(t), ThreadID: t.ID, ThreadName: t.Name}
-	s.byThread[t] = sum
 	return sum
 }
 
 // sorted returns copies of the sums, longest first.
 func (s *threadSums) sorted() []ThreadWork {
-	list := make([]ThreadWork, 0, len(s.byThread)+1)
+	list := make([]ThreadWork, 0, len(s.byThread))
 	for _, sum := range s.byThread {
 		list = append(list, *sum)
-	}
-	if s.others.Name != "" {
-		list = append(list, s.others)
 	}
 	slices.SortFunc(list, func(a, b ThreadWork) int {
 		return cmp.Or(cmp.Compare(b.Total, a.Total), strings.Compare(a.Name, b.Name))

@@ -19,8 +19,8 @@ func reportFrom(t *testing.T, by analysis.By, origins ...*tracing.Origin) (r *an
 		e.Origin = o
 		batch.Events = append(batch.Events, e, tracing.Event{Domain: tracing.Copy, End: 5, Origin: o})
 	}
-	b := analysis.NewBuilder(by)
-	add(t, b, "", batch, tracing.Stats{})
+	b := analysis.NewBuilder(by, "")
+	add(t, b, batch, tracing.Stats{})
 	var text strings.Builder
 	require.NoError(t, render.ReportTable(&text, b.Report(), 0))
 	return b.Report(), text.String()

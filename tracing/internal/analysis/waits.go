@@ -44,8 +44,8 @@ type waits struct {
 	anyCall  bool
 }
 
-// flush counts the waits that are due before horizon, but for those within another.
-func (ws *waits) flush(horizon int64, b *Builder) {
+// flushWaits counts the waits that are due before horizon, but for those within another.
+func (t *sweepLine) flushWaits(ws *waits, horizon int64) {
 	slices.SortFunc(ws.pending, func(a, b wait) int {
 		if a.due() == b.due() && a.record != b.record {
 			if a.record {
@@ -58,7 +58,7 @@ func (ws *waits) flush(horizon int64, b *Builder) {
 	ready := 0
 	for ; ready < len(ws.pending) && ws.pending[ready].due() < horizon; ready++ {
 		if w := ws.pending[ready]; ws.outermost(&w) {
-			b.waits.named(b.labels[w.label].name).add(time.Duration(w.end - w.start))
+			t.waits.named((*t.labels)[w.label].name).add(time.Duration(w.end - w.start))
 		}
 	}
 	ws.pending = shrink(ws.pending[:copy(ws.pending, ws.pending[ready:])], len(ws.pending))
@@ -89,9 +89,9 @@ func (ws *waits) outermost(w *wait) bool {
 // sawWaits reports whether every wait that happened would be in the recording. An import has no
 // filter, and a merge's filter need not hold for all its processes. In those cases, each process that
 // used a GPU must have calls that show that they were traced.
-func (r *Recording) sawWaits() bool {
+func (b *Builder) sawWaits() bool {
 	workers, traced, anyTraced := 0, 0, false
-	for _, p := range r.processes {
+	for _, p := range b.processes {
 		anyTraced = anyTraced || p.tracedCalls
 		if p.worked {
 			workers++
@@ -100,10 +100,10 @@ func (r *Recording) sawWaits() bool {
 			traced++
 		}
 	}
-	if r.header.Filter == "" {
+	if b.header.Filter == "" {
 		return anyTraced && traced == workers
 	}
-	return selectsWaits(r.header.Filter) && (workers <= 1 || traced == workers)
+	return selectsWaits(b.header.Filter) && (workers <= 1 || traced == workers)
 }
 
 // selectsWaits reports whether a filter selects the waits for devices, streams and events.
@@ -136,7 +136,8 @@ func selectsWaits(filter string) bool {
 }
 
 func (b *Builder) sync() Sync {
-	s := Sync{Known: !b.missedWaits, Rows: b.waits.sorted(), Filtered: b.filteredWaits}
+	filter := b.header.Filter
+	s := Sync{Known: b.sawWaits(), Rows: b.sweep.waits.sorted(), Filtered: filter != "" && !selectsWaits(filter)}
 	for i := range s.Rows {
 		s.Count += s.Rows[i].Count
 		s.Time += s.Rows[i].Total

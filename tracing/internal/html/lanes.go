@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
@@ -48,24 +49,19 @@ func routeOf(e *tracing.Event, kind laneKind) route {
 
 func (r route) onGPU() bool { return r.kind <= counterLane }
 
+var laneTitles = [...]string{
+	otherStreamsLane: "other streams", rangeLane: "ranges", operatorLane: "operators",
+	runtimeLane: "runtime calls", driverLane: "driver calls", waitLane: "waits",
+}
+
 func (r route) title() string {
 	switch r.kind {
 	case streamLane:
 		return fmt.Sprint("stream ", r.stream)
-	case otherStreamsLane:
-		return "other streams"
 	case counterLane:
 		return label(r.counter)
-	case rangeLane:
-		return "ranges"
-	case operatorLane:
-		return "operators"
-	case runtimeLane:
-		return "runtime calls"
-	case driverLane:
-		return "driver calls"
 	}
-	return "waits"
+	return laneTitles[r.kind]
 }
 
 type lane struct {
@@ -84,8 +80,6 @@ type group struct {
 	streams int
 	// last is the newest lane of a stream.
 	last *lane
-	// unrecorded has the times in which nothing is known of it.
-	unrecorded coverage.Spans
 }
 
 // lane returns nil if the route needs a new lane and there is no room for one.
@@ -160,7 +154,7 @@ type laneData struct {
 }
 
 // data orders the groups by host, rank and process, each process after its GPUs.
-func (t *Timeline) data() timelineData {
+func (t *Timeline) data(sums *analysis.Builder) timelineData {
 	g := t.grid
 	d := timelineData{
 		Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1,
@@ -180,7 +174,7 @@ func (t *Timeline) data() timelineData {
 			strings.Compare(t.title(a), t.title(b)))
 	}) {
 		group := groupData{Title: t.title(key), Place: t.place(key.process, host(key))}
-		group.Unrecorded = t.binsOf(t.groups[key].unrecorded)
+		group.Unrecorded = t.binsOf(key.unrecorded(sums))
 		for _, l := range slices.SortedFunc(maps.Values(t.groups[key].lanes), func(a, b *lane) int {
 			return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.stream, b.stream),
 				strings.Compare(a.counter, b.counter))
@@ -228,6 +222,34 @@ func (l *lane) runs(g grid) (runs []float32) {
 			runs[n-4]++
 		} else {
 			runs = append(runs, run...)
+		}
+	}
+	return runs
+}
+
+// unrecorded returns the times in which nothing is known of a group, which must not show as idle.
+func (k groupKey) unrecorded(sums *analysis.Builder) coverage.Spans {
+	if k.gpu && k.hasDevice {
+		return sums.UnrecordedOn(k.process, k.device)
+	}
+	return sums.Unrecorded(k.process)
+}
+
+// binsOf returns the runs of bins whose middles lie in the spans, counted from the first bin.
+func (t *Timeline) binsOf(spans coverage.Spans) (runs [][2]int64) {
+	g := t.grid
+	nearestEdge := func(moment int64) int64 {
+		edge := (clampTime(moment-t.header.Start) + g.width()/2) >> g.shift
+		return min(max(edge, g.first()), g.last()+1) - g.first()
+	}
+	for _, s := range spans {
+		first, end := nearestEdge(s.Start), nearestEdge(s.End)
+		switch {
+		case first == end:
+		case len(runs) > 0 && runs[len(runs)-1][1] == first:
+			runs[len(runs)-1][1] = end
+		default:
+			runs = append(runs, [2]int64{first, end})
 		}
 	}
 	return runs

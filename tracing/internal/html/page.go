@@ -64,11 +64,11 @@ type data struct {
 // Groupings are those that a page shows beside the first. Give them as a report's Options.Also.
 var Groupings = []analysis.By{analysis.ByKernel, analysis.ByLine, analysis.ByRegion, analysis.ByAPI}
 
-// Write writes the page of a report, and of the timeline of the same recording.
-func Write(w io.Writer, title string, r *analysis.Report, t *Timeline) error {
+// Write writes the page of a closed recording: its report and its timeline.
+func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report, t *Timeline) error {
 	d := data{
 		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
-		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(), Tables: tables(r),
+		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(sums), Tables: tables(r),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")

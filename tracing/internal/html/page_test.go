@@ -34,16 +34,14 @@ var byKernel = analysis.Options{By: analysis.ByKernel}
 func renderPage(t testing.TB, title string, h tracing.Header, o analysis.Options, stats tracing.Stats,
 	batches ...tracing.Batch) []byte {
 	o.Also = Groupings
-	b, timeline := analysis.New(o), NewTimeline(h, o.Window)
-	recording := b.Begin(h)
+	b, timeline := analysis.New(h, o), NewTimeline(h, o.Window)
 	for i := range batches {
-		require.NoError(t, recording.Write(&batches[i]))
+		require.NoError(t, b.Write(&batches[i]))
 		timeline.Add(&batches[i])
 	}
-	recording.Close(stats)
-	timeline.MarkUnrecorded(recording)
+	b.Close(stats)
 	var html bytes.Buffer
-	require.NoError(t, Write(&html, title, b.Report(), timeline))
+	require.NoError(t, Write(&html, title, b, b.Report(), timeline))
 	return html.Bytes()
 }
 

@@ -77,7 +77,7 @@ func rowTables(r analysis.Grouping, totals *analysis.Totals) []*table {
 	}
 	switch r.By {
 	case analysis.ByLine:
-		return []*table{lineTable(r.Lines, totals.PCSamples)}
+		return []*table{lineTable(r.Lines, totals.PCSamples.Samples)}
 	case analysis.ByKernel:
 		t.Title = "Kernels"
 		return []*table{timeTable(t, "Kernel", r.Rows), counterTable(r.Rows)}
@@ -175,14 +175,10 @@ func gapTable(r *analysis.Report) *table {
 
 func counterTable(rows []analysis.Row) *table {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r analysis.Row) bool { return len(r.Counters) == 0 })
-	found := map[string]float64{}
-	for _, r := range rows {
-		maps.Copy(found, r.Counters)
-	}
 	t := table{ID: "counters", Title: "Counters",
 		Note:    "Totals over the counted launches. Shares and rates are means, weighted by time.",
 		Columns: []column{{"Kernel", "name"}, {"Counted", "count"}}}
-	counters := slices.Sorted(maps.Keys(found))
+	counters := render.KeysOf(rows, func(r *analysis.Row) map[string]float64 { return r.Counters })
 	if len(counters) > maxCounters {
 		t.Note += fmt.Sprintf(" --format json has %d more counters.", len(counters)-maxCounters)
 		counters = counters[:maxCounters]
@@ -227,7 +223,7 @@ func sampledTable(devices []analysis.Sampled) *table {
 	return fill(t, rows, func(r *row) row { return *r })
 }
 
-func lineTable(lines []analysis.Line, all *analysis.PCSamples) *table {
+func lineTable(lines []analysis.Line, samples uint64) *table {
 	t := table{ID: "line", Title: "Hot source lines",
 		Note: "Where the PC samples fell, and why the warps or waves waited.",
 		Columns: []column{
@@ -254,7 +250,7 @@ func lineTable(lines []analysis.Line, all *analysis.PCSamples) *table {
 		}
 		cells := []any{
 			place, shortName(l.Name), label(strings.TrimSpace(l.Source)), l.Samples,
-			float64(l.Samples) / float64(max(all.Samples, 1)), top, nil,
+			analysis.Ratio(l.Samples, samples), top, nil,
 		}
 		if len(cells) > len(t.Columns) {
 			cells = slices.Delete(cells, 2, 3)

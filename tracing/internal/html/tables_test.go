@@ -13,13 +13,12 @@ import (
 )
 
 func TestWorkWithNoOriginHasATable(t *testing.T) {
-	b := analysis.New(byKernel)
-	recording := b.Begin(tracing.Header{})
-	require.NoError(t, recording.Write(&tracing.Batch{Events: []tracing.Event{
+	b := analysis.New(tracing.Header{}, byKernel)
+	require.NoError(t, b.Write(&tracing.Batch{Events: []tracing.Event{
 		{Domain: tracing.Kernel, End: 9, Origin: &tracing.Origin{Regions: []string{"serve"}}},
 		{Domain: tracing.Copy, End: 5, Origin: &tracing.Origin{Thread: tracing.Thread{ID: 4, Name: "loader"}}},
 	}}))
-	recording.Close(tracing.Stats{})
+	b.Close(tracing.Stats{})
 	all := tables(b.Report())
 	i := slices.IndexFunc(all, func(t *table) bool { return t.ID == "no-origin" })
 	require.GreaterOrEqual(t, i, 0)

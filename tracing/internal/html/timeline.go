@@ -64,22 +64,24 @@ func (t *Timeline) Add(b *tracing.Batch) {
 		t.devices[[2]uint32{d.Process, d.Ordinal}] = d
 	}
 	for i := range b.Events {
-		switch e := &b.Events[i]; e.Domain {
+		e := &b.Events[i]
+		addToHost := func(kind laneKind) { t.addEvent(route{process: e.Process, kind: kind}, e, 0) }
+		switch e.Domain {
 		case tracing.Kernel, tracing.Copy, tracing.Memset:
 			t.addEvent(routeOf(e, streamLane), e, 0)
 		case tracing.Runtime:
-			t.addEvent(route{process: e.Process, kind: runtimeLane}, e, 0)
+			addToHost(runtimeLane)
 		case tracing.Driver:
-			t.addEvent(route{process: e.Process, kind: driverLane}, e, 0)
+			addToHost(driverLane)
 		case tracing.Sync:
 			if e.Operation != tracing.StreamWaitEvent {
-				t.addEvent(route{process: e.Process, kind: waitLane}, e, 0)
+				addToHost(waitLane)
 			}
 		case tracing.Marker:
 			if e.Operation == tracing.Operator {
-				t.addEvent(route{process: e.Process, kind: operatorLane}, e, 0)
+				addToHost(operatorLane)
 			} else {
-				t.addEvent(route{process: e.Process, kind: rangeLane}, e, 0)
+				addToHost(rangeLane)
 			}
 		case tracing.Sample:
 			t.addSample(e)

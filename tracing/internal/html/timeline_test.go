@@ -76,8 +76,8 @@ func TestExtremeTimes(t *testing.T) {
 			Counters: []tracing.CounterValue{{Name: "c", Value: 1e99}},
 		},
 	}})
-	assert.LessOrEqual(t, line.data().Bins, int64(maxLaneBins))
-	_, err := json.Marshal(line.data())
+	assert.LessOrEqual(t, line.data(noIntervals).Bins, int64(maxLaneBins))
+	_, err := json.Marshal(line.data(noIntervals))
 	assert.NoError(t, err)
 }
 
@@ -88,7 +88,9 @@ func TestWindowClipsTheTimeline(t *testing.T) {
 			kernel("before", 1000, 100), kernel("a", 1050, 60), kernel("b", 1190, 50), kernel("after", 1200, 5),
 		},
 	})
-	d := line.data()
+	d := line.data(noIntervals)
 	assert.Equal(t, [3]int64{100, 1, 100}, [3]int64{d.Start, d.Width, d.Bins})
 	assert.Equal(t, []float32{10, 100, 0, 1, 80, 0, 0, 0, 1, 100, 1, 2, 9, 100, 0, 2}, d.Groups[0].Lanes[0].Runs)
 }
+
+var noIntervals = analysis.New(tracing.Header{}, byKernel)

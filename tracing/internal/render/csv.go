@@ -37,7 +37,7 @@ func writeRows(out sheet, r *analysis.Report) {
 	case analysis.ByProcess:
 		heading = append(heading, "host", "ranks", "pid")
 	}
-	counters := keysOf(r.Rows, func(row *analysis.Row) map[string]float64 { return row.Counters })
+	counters := KeysOf(r.Rows, func(row *analysis.Row) map[string]float64 { return row.Counters })
 	if len(counters) > 0 {
 		heading = slices.Concat(heading, []string{"distorted", "counted"}, prefixed("counters.", counters))
 	}
@@ -66,7 +66,7 @@ func writeRows(out sheet, r *analysis.Report) {
 }
 
 func writeLines(out sheet, r *analysis.Report) {
-	reasons := keysOf(r.Lines, func(l *analysis.Line) map[string]uint64 { return l.Stalls })
+	reasons := KeysOf(r.Lines, func(l *analysis.Line) map[string]uint64 { return l.Stalls })
 	heading := []string{
 		"name", "file", "line", "offset", "no_line", "source", "samples", "not_issued", "without_launch",
 	}
@@ -81,8 +81,8 @@ func writeLines(out sheet, r *analysis.Report) {
 	}
 }
 
-// keysOf returns the keys that any of the rows has, in order.
-func keysOf[R, V any](rows []R, values func(*R) map[string]V) []string {
+// KeysOf returns the keys that any of the rows has, in order.
+func KeysOf[R, V any](rows []R, values func(*R) map[string]V) []string {
 	all := map[string]V{}
 	for i := range rows {
 		maps.Copy(all, values(&rows[i]))

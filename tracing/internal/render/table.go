@@ -56,11 +56,11 @@ func summary(r *analysis.Report) string {
 		fmt.Fprintf(&b, "Memsets:  %d in %s, %s\n", t.Memsets, display.Time(t.MemsetTime), totalSize(t.MemsetBytes))
 	}
 	fmt.Fprintf(&b, "Blocked:  %s\n", blockedTime(r.Sync))
-	if tt := t.ThreadTraces; tt != nil {
+	if tt := t.ThreadTraces; tt.Count > 0 {
 		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"),
 			display.Bytes(tt.Bytes), tt.MaybeTruncated)
 	}
-	if t.PCSamples != nil {
+	if t.PCSamples != (analysis.PCSamples{}) {
 		fmt.Fprintf(&b, "Samples:  %s\n", sampleSummary(r))
 	}
 	fmt.Fprintf(&b, "Recorded: %s over %s", plural(t.Events, "event"), display.Time(t.Duration-t.Unrecorded))

@@ -96,7 +96,7 @@ func sampleSummary(r *analysis.Report) string {
 
 func sampleNotes(r *analysis.Report) []string {
 	s := r.Totals.PCSamples
-	if r.By != analysis.ByLine || s == nil || s.WithoutLaunch == 0 {
+	if r.By != analysis.ByLine || s.WithoutLaunch == 0 {
 		return nil
 	}
 	const format = "For %d of the %s only the function is known, and not the launch, its regions or its stack."
