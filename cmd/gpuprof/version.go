@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"regexp"
@@ -14,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/doctor"
-	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
@@ -35,17 +32,13 @@ func newVersionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version, and what this build can record and read",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			build, _ := debug.ReadBuildInfo()
 			v := versionOf(cmp.Or(build, new(debug.BuildInfo)))
-			v.TraceFormat, err = traceFormat()
-			if err != nil {
-				return err
-			}
 			if format == "json" {
 				return writeJSON(cmd.OutOrStdout(), v)
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), v.String())
+			_, err := io.WriteString(cmd.OutOrStdout(), v.String())
 			return err
 		},
 	}
@@ -60,6 +53,7 @@ func versionOf(build *debug.BuildInfo) versionInfo {
 	v := versionInfo{
 		Version: cmp.Or(strings.Trim(build.Main.Version, "()"), "devel"),
 		Go:      runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Backends: doctor.SDKs(),
+		TraceFormat: tracefile.Version(),
 	}
 	if parts := pseudoVersion.FindStringSubmatch(v.Version); parts != nil {
 		v.Commit = parts[1]
@@ -73,21 +67,6 @@ func versionOf(build *debug.BuildInfo) versionInfo {
 		}
 	}
 	return v
-}
-
-// traceFormat reads the version from where docs/reference/file-format.md puts it in a new trace.
-func traceFormat() (string, error) {
-	var trace bytes.Buffer
-	w, err := tracefile.NewWriter(&trace, tracing.Header{})
-	if err == nil {
-		err = w.Close(tracing.Stats{})
-	}
-	if err != nil {
-		return "", err
-	}
-	const majorOffset, minorOffset = 8, 10
-	number := func(offset int) uint16 { return binary.LittleEndian.Uint16(trace.Bytes()[offset:]) }
-	return fmt.Sprintf("%d.%d", number(majorOffset), number(minorOffset)), nil
 }
 
 func (v versionInfo) String() string {

@@ -7,7 +7,10 @@
 // longer trace, though a reader holds one whole code object or thread trace.
 package tracefile
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // ErrIncomplete is wrapped by the error for a trace that is cut short or
 // damaged. Whatever was read before that error is sound.
@@ -18,6 +21,9 @@ const (
 	majorVersion = 1
 	minorVersion = 6
 )
+
+// Version returns the version of the format that a [Writer] writes, as MAJOR.MINOR.
+func Version() string { return fmt.Sprintf("%d.%d", majorVersion, minorVersion) }
 
 // The types of chunk.
 const (
