@@ -36,7 +36,7 @@ func completeArguments(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("trace", completeFilter)
 	for _, name := range []string{
 		"thread-trace", "kernel", "counters", "launches", "sample-counters", "sample-period", "delay", "duration",
-		"timeout", "from", "to", "name", "fail-above",
+		"timeout", "from", "to", "name", "fail-above", "device", "chip",
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}

@@ -25,7 +25,6 @@ type inputs struct {
 	opened   []*os.File
 	stderr   io.Writer
 	progress *progress
-	ended    bool // Next has returned io.EOF
 }
 
 // stdinPath stands for standard input among the files of a command.
@@ -57,7 +56,7 @@ func (in *inputs) open(path string) (err error) {
 		}
 		in.opened = append(in.opened, file)
 	}
-	watched := in.progress.watch(file)
+	watched := &watchedFile{file: file, progress: in.progress}
 	defer watched.finish()
 	return in.Add(name, watched)
 }
@@ -98,9 +97,6 @@ func (in *inputs) close() {
 }
 
 func (in *inputs) Next() (*tracing.Batch, error) {
-	if in.ended {
-		return nil, io.EOF
-	}
 	batch, err := in.Files.Next()
 	if err == nil {
 		in.progress.addEvents(len(batch.Events))
@@ -113,7 +109,6 @@ func (in *inputs) Next() (*tracing.Batch, error) {
 		}
 		err = io.EOF
 	}
-	in.ended = err == io.EOF
 	return nil, err
 }
 

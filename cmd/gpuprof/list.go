@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -38,7 +39,9 @@ func newListCommand() *cobra.Command {
 		rows func(stderr io.Writer, args []string) ([]row, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 			found, err := rows(cmd.ErrOrStderr(), args)
-			if err != nil {
+			if errors.Is(err, profiler.ErrInvalidConfig) {
+				return usageErrorf("%w", err)
+			} else if err != nil {
 				return err
 			}
 			return writeRows(cmd.OutOrStdout(), format, heading, found)
@@ -197,4 +200,27 @@ func operationRows(stderr io.Writer, vendor tracing.Vendor, text string) (rows [
 		}
 	}
 	return rows, nil
+}
+
+type stallRow struct {
+	Name  string             `json:"name"`
+	Group tracing.StallGroup `json:"group"`
+}
+
+func (r stallRow) cells() []any { return []any{r.Name, r.Group} }
+
+func deviceFlag(cmd *cobra.Command, device *int) {
+	cmd.Flags().IntVar(device, "device", 0, "the GPU's `ordinal`")
+}
+
+func stallRows(vendor tracing.Vendor, device int) (rows []row, err error) {
+	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	reasons, err := p.StallReasons(device)
+	for _, reason := range reasons {
+		rows = append(rows, stallRow(reason))
+	}
+	return rows, err
 }

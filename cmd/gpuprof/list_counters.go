@@ -35,7 +35,6 @@ func (s *counterSource) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.chip, "chip", "", "a chip's `name`, such as GH100 or gfx942, which needs no GPU")
 	deviceFlag(cmd, &s.device)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("chip", cobra.NoFileCompletions))
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("chip") && cmd.Flags().Changed("device") {
 			return usageErrorf("give --chip or --device, not both")
@@ -75,9 +74,7 @@ func (s *counterSource) rows(stderr io.Writer, vendor tracing.Vendor, pattern st
 		return nil, usageErrorf("%q: %w", pattern, err)
 	}
 	counters, err := s.counters(vendor)
-	if errors.Is(err, profiler.ErrInvalidConfig) {
-		return nil, usageErrorf("%w", err)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range counters {

@@ -39,9 +39,7 @@ func newProgress(stderr io.Writer, paths []string) *progress {
 	return p
 }
 
-// watch returns a reader of file that advances the bar.
-func (p *progress) watch(file *os.File) *watchedFile { return &watchedFile{file: file, progress: p} }
-
+// watchedFile is a reader of a file that advances the bar.
 type watchedFile struct {
 	file     *os.File
 	progress *progress

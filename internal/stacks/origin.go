@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/internal/names"
@@ -34,7 +35,9 @@ func (s *Sum) originOf(o *tracing.Origin) origin {
 	if !ok {
 		ids = origin{s.stackID(o.Stack), s.regionsID(o.Regions), s.labelsID(o.Labels)}
 		if o.Thread != (tracing.Thread{}) {
-			ids.stack = s.threadStackID(o)
+			// The thread is the outermost frame of work whose code is unknown.
+			root := tracing.Frame{Function: "[no origin] " + names.Thread(o.Thread)}
+			ids.stack = s.internStack(append(slices.Clip(o.Stack), root))
 		}
 		s.origins.Put(memo.One(o), ids)
 	}

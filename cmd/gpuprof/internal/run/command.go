@@ -37,10 +37,6 @@ type command struct {
 	exited  chan struct{}
 }
 
-func newCommand(cmd *exec.Cmd) *command {
-	return &command{cmd: cmd, monitor: startMonitor(), exited: make(chan struct{})}
-}
-
 func (c *command) start() error {
 	signals := make(chan os.Signal, 64)
 	catch := func() {

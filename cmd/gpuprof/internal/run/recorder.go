@@ -121,7 +121,7 @@ func (r *Recorder) prepare(agentPath string) error {
 // Start starts the command, whose agents wait for Record.
 func (r *Recorder) Start(cmd *exec.Cmd) (err error) {
 	cmd.Env = append(cmd.Environ(), r.env...)
-	r.command = newCommand(cmd)
+	r.command = &command{cmd: cmd, monitor: startMonitor(), exited: make(chan struct{})}
 	o := r.options
 	r.header = tracing.Header{
 		Start: spool.Now() + int64(o.Delay), Wall: time.Now().Add(o.Delay), Filter: o.Request.Trace.String(),

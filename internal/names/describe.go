@@ -28,3 +28,23 @@ func Loss(l tracing.Loss) string {
 	}
 	return "INCOMPLETE: " + strings.Join(lacks, ", ")
 }
+
+// OfCopy returns a copy's direction, and sets apart those that moved unified memory.
+func OfCopy(e *tracing.Event) string {
+	if e.Name == tracing.UnifiedMemory {
+		return string(e.Operation) + " (" + tracing.UnifiedMemory + ")"
+	}
+	return string(e.Operation)
+}
+
+// Thread names a thread by what is known of it. The text has no parentheses, because
+// pprof strips those from a frame's name.
+func Thread(t tracing.Thread) string {
+	switch {
+	case t.Name == "":
+		return fmt.Sprintf("thread %d", t.ID)
+	case t.ID == 0:
+		return "thread " + t.Name
+	}
+	return fmt.Sprintf("thread %s, id %d", t.Name, t.ID)
+}
