@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -65,5 +66,19 @@ func TestWholeGraphs(t *testing.T) {
 		assert.Empty(t, trace.In(tracing.Kernel))
 		assert.EqualValues(t, 2, trace.Stats.Lost.Untimed, "%+v", trace.Stats)
 		assert.Equal(t, 6, q.Count())
+
+		var inner *tracetest.Trace
+		outer := record(t, p, filter, func() {
+			older()
+			c := profiler.Config{Trace: conformance.Filter(t, filter), StopTimeout: time.Millisecond}
+			inner = conformance.Record(t, p, c, func() {
+				graph := q.stream.Capture(func() { q.Launch(1, 1, 0) })
+				q.stream.Replay(graph)
+				older()
+				q.Synchronize()
+			})
+		})
+		assert.EqualValues(t, 1, inner.Stats.Lost.Untimed, "%+v", inner.Stats)
+		assert.EqualValues(t, 2, outer.Stats.Lost.Untimed, "%+v", outer.Stats)
 	})
 }

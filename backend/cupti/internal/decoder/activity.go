@@ -67,6 +67,9 @@ func (d *Decoder) work(k *kindDecoder, p []byte, b *tracing.Batch) {
 	d.launches.graphWork += min(graph, 1)
 	if known && from.work == release.WorkGraph && !from.over || !known && whole {
 		d.launches.graphsReported++
+		if d.kinds[cupti.ActivityKindGraphTrace] != nil {
+			d.Expect(uint64(id), tracing.Kernel, -1)
+		}
 	}
 	t, selected := k.topic(p)
 	if !selected {

@@ -1,6 +1,7 @@
 package decoder
 
 import (
+	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -58,6 +59,9 @@ func (d *Decoder) call(p []byte, b *tracing.Batch) {
 	case of.Launches == tracing.Graph:
 		if e.Flags&tracing.Launch != 0 && e.Result == 0 && c.Flags&wire.CallCaptured == 0 {
 			d.launches.graphs++
+			if d.kinds[cupti.ActivityKindGraphTrace] != nil {
+				d.Expect(e.Correlation, tracing.Kernel, 1) // the whole graph has one record
+			}
 		}
 	case c.Flags&wire.CallCaptured != 0:
 		e.Flags |= tracing.Captured
