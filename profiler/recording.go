@@ -42,7 +42,7 @@ func openToStart() (*Profiler, error) { return Open(Options{ListOnly: true}) }
 // are timed, as cuda.graph_trace and cuda.kernel do.
 //
 // On NVIDIA, the first Start in a process waits for the kernels that are
-// running.
+// running. On either vendor, Start waits for a Stop that is ending the last recording.
 func (p *Profiler) Start(c Config) (*Recording, error) {
 	o, err := c.check()
 	if err != nil {

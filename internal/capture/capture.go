@@ -88,6 +88,9 @@ type Observer interface {
 	Expect(id uint64, domain tracing.Domain, change int)
 	// Untimed says that a record came without times. The id is zero if it has no launch.
 	Untimed(id uint64, domain tracing.Domain)
+	// DomainNotice gives a notice that concerns only the subscribers whose filters name the domain.
+	// It is not in the decoder's Stats. If its code is NoticeIncomplete, their losses are unknown.
+	DomainNotice(tracing.Domain, tracing.Notice)
 	// Regions returns the regions of profiler.Do that are to be added as ranges, or nil.
 	Regions() *region.Timeline
 }

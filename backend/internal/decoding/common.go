@@ -72,7 +72,7 @@ func (d *Common) Describe(vendor tracing.Vendor, s tracing.Selection, notices []
 		// The default filter names memset, and should raise no notice anywhere.
 		if domain != tracing.Memset {
 			text := fmt.Sprintf("%s was not recorded: %s has no such domain.", domain, vendor)
-			d.Notice(tracing.NoticeNotRecorded, text)
+			d.DomainNotice(domain, tracing.NoticeNotRecorded, text)
 		}
 	}
 }
@@ -203,6 +203,16 @@ func (d *Common) Notice(code tracing.NoticeCode, text string) {
 	if len(d.stats.Notices) < maxNotices {
 		d.stats.AddNotice(code, text)
 	}
+}
+
+// DomainNotice is Notice for what is true only of a filter that names the domain.
+func (d *Common) DomainNotice(domain tracing.Domain, code tracing.NoticeCode, text string) {
+	if d.Observer != nil {
+		d.Observer.DomainNotice(domain, tracing.Notice{Code: code, Text: text})
+		return
+	}
+	d.stats.Lost.Unknown = d.stats.Lost.Unknown || code == tracing.NoticeIncomplete
+	d.Notice(code, text)
 }
 
 // StillOpen does the work of capture.Decoder's Unfinished. It has add put in the backend's own events.

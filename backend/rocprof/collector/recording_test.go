@@ -144,6 +144,24 @@ func TestNativeDomains(t *testing.T) {
 	})
 }
 
+func TestNoticesOfAFilterStayWithItsRecording(t *testing.T) {
+	eachDouble(t, []string{"1.0"}, func(t *testing.T, _ gputest.Double) {
+		const filter = "kernel,rocm.correlation_id_retirement,cuda.memory_pool"
+		p := open(t, filter)
+		startHIP(t)
+		c := profiler.Config{Trace: conformance.Filter(t, filter)}
+		alone := conformance.Record(t, p, c, func() {}).Stats
+		require.True(t, alone.Lost.Unknown)
+		plain := record(t, p, "kernel", func() {}).Stats
+
+		var inner tracing.Stats
+		outer := record(t, p, "kernel", func() { inner = conformance.Record(t, p, c, func() {}).Stats }).Stats
+		assert.Equal(t, plain.Notices, outer.Notices)
+		assert.Equal(t, alone.Notices, inner.Notices)
+		assert.True(t, inner.Lost.Unknown)
+	})
+}
+
 func TestWhatOpenRefuses(t *testing.T) {
 	if !gputest.InChild(t, append(gputest.ROCmEnv(t, "1.0"), "DOUBLE_GPUS=0")...) {
 		return

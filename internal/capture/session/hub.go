@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 var (
@@ -183,7 +184,7 @@ func (h *Hub) call(what string, f func() error) error {
 // begin starts a run for its first subscriber.
 func (h *Hub) begin(r *Recording) error {
 	h.read() // this makes room for the first records
-	run := &run{subscribers: []*Recording{r}, starting: true}
+	run := &run{subscribers: []*Recording{r}, starting: true, domainNotices: map[tracing.Domain]tracing.Notice{}}
 	h.run = run
 	run.request = run.union(h.watch)
 	err := h.call("starting the collector", func() error { return h.collector.Start(run.request) })
@@ -237,6 +238,7 @@ func (h *Hub) update(force bool) error {
 	request := run.union(h.watch)
 	if force || run.updateFailed || !alike(request, run.request) {
 		run.request = request
+		clear(run.domainNotices) // the decoder gives them anew for each plan
 		err := h.call("changing the plan", func() error { return h.collector.Update(request) })
 		run.updateFailed = err != nil
 		if err != nil {

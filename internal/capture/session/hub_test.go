@@ -295,6 +295,25 @@ func TestEachCountsItsOwnUntimedWork(t *testing.T) {
 	assert.Equal(t, tracing.Loss{Untimed: 3}, stop(t, first).Lost)
 }
 
+func TestANoticeAboutADomainGoesToThoseThatNameIt(t *testing.T) {
+	c := newManual(t)
+	const domain, text = "rocm.lossy", "Records may be missing."
+	first, _ := c.start(domain, time.Minute)
+	other, _ := c.start("kernel", time.Minute)
+	c.decode(func(d *manualDecoder, _ *tracing.Batch) {
+		d.DomainNotice(domain, tracing.Notice{Code: tracing.NoticeIncomplete, Text: text})
+	})
+	late, _ := c.start(domain, time.Minute) // the plan stays as it is
+	for _, r := range []*Recording{late, first} {
+		stats := stop(t, r)
+		assert.True(t, stats.Lost.Unknown)
+		assert.Equal(t, []string{text}, stats.Notices)
+	}
+	stats := stop(t, other)
+	assert.Zero(t, stats.Lost)
+	assert.Empty(t, stats.Notices)
+}
+
 func TestAFailedStartHearsNoMoreCalls(t *testing.T) {
 	c := newManual(t)
 	c.start("kernel", time.Minute)

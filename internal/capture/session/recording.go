@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -99,6 +100,9 @@ func (r *Recording) openWithin(run *run, d capture.Decoder) {
 	r.span.from = boundary{time: start, lastID: run.newestID}
 	r.span.until.lastID = run.newestID
 	r.countFrom(d.Stats())
+	for _, domain := range slices.Sorted(maps.Keys(run.domainNotices)) {
+		r.noteDomain(domain, run.domainNotices[domain])
+	}
 }
 
 func (r *Recording) takesLaunches() bool { return !r.closed && r.failure == nil }

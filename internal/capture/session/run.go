@@ -31,6 +31,8 @@ type run struct {
 	processes []tracing.Process
 	devices   []tracing.Device
 	newestID  uint64
+	// domainNotices has the decoder's notices about the domains of the current plan.
+	domainNotices map[tracing.Domain]tracing.Notice
 
 	// regions is nil while no subscriber wants ranges.
 	regions *region.Timeline
@@ -194,6 +196,14 @@ func (p dispatcher) Expect(id uint64, domain tracing.Domain, change int) {
 // Untimed is part of capture.Observer.
 func (p dispatcher) Untimed(id uint64, domain tracing.Domain) {
 	p.each(func(s *Recording) { s.noteUntimed(id, domain) })
+}
+
+// DomainNotice is part of capture.Observer.
+func (p dispatcher) DomainNotice(domain tracing.Domain, n tracing.Notice) {
+	if run := p.current(); run != nil {
+		run.domainNotices[domain] = n
+	}
+	p.each(func(s *Recording) { s.noteDomain(domain, n) })
 }
 
 // Regions is part of capture.Observer.

@@ -22,6 +22,8 @@ type share struct {
 	// owned holds the losses that are surely the recording's: all those of the time when it was
 	// alone, and since then its records that came without times.
 	owned tracing.Stats
+	// aboutFilter holds the notices about the domains that its filter names.
+	aboutFilter tracing.Stats
 	// dueKernels and dueCopies count the records of its work that have yet to come.
 	dueKernels, dueCopies int64
 	// lastReturn is when the last of its launch calls returned.
@@ -71,8 +73,16 @@ func (r *Recording) noteUntimed(id uint64, domain tracing.Domain) {
 	}
 }
 
+func (r *Recording) noteDomain(domain tracing.Domain, n tracing.Notice) {
+	if _, named := itemsOf(r.options.Trace)[domain]; named {
+		r.aboutFilter.Lost.Add(tracing.Loss{Unknown: n.Code == tracing.NoticeIncomplete})
+		r.aboutFilter.AddNotices(n)
+	}
+}
+
 // lossesOf returns the recording's part of the run's losses so far, with the notices that concern it.
 func (r *Recording) lossesOf(run tracing.Stats) tracing.Stats {
+	run.Add(r.aboutFilter) // this changes only the copy, since aboutFilter has no domains
 	if !r.shared {
 		return run
 	}

@@ -190,8 +190,9 @@ func (d *Decoder) choose(r *release.Release, selection tracing.Selection) {
 		}
 		d.buffers[k.ID] = readers
 		if slices.Contains(selection.Domains(), k.Native) {
-			d.Fault(string(k.Native) + " comes through the SDK's buffers, " +
-				"which can lose a record while they are flushed, and do not count it")
+			d.DomainNotice(k.Native, tracing.NoticeIncomplete, "Records may be missing: "+string(k.Native)+
+				" comes through the SDK's buffers, "+
+				"which can lose a record while they are flushed, and do not count it.")
 		}
 	}
 }
