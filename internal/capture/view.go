@@ -18,15 +18,16 @@ type View struct {
 	// KernelMode names the way in which kernels are timed, if there are several and the filter
 	// selects kernels. All the subscribers of a run must agree on it.
 	KernelMode string
+	// Unbuffered says that none of the events wait in the vendor's buffers, behind unfinished work.
+	Unbuffered bool
 }
 
 // Rule says which events of a topic a filter gives.
 type Rule struct {
 	// All says that it gives every one, and Launches that it gives those that launch work.
 	All, Launches bool
-	// Timeless is for events that describe the objects that exist. The collector reports
-	// them anew at each Update.
-	Timeless bool
+	// DescribesObjects is for events that describe the objects that exist, and so have no time of their own.
+	DescribesObjects bool
 	// Rename, if not empty, is the topic under which the filter gives them.
 	Rename Topic
 }

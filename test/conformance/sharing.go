@@ -38,6 +38,10 @@ func (s suite) startLoad(t *testing.T) *load {
 	l := new(load)
 	var threads, ready sync.WaitGroup
 	t.Cleanup(threads.Wait)
+	burst, pause := 20, time.Duration(0)
+	if !s.Real {
+		burst, pause = 2, time.Millisecond // a double has no GPU to set the pace
+	}
 	repeat := func(prepare func(Queue) (launch func())) {
 		ready.Add(1)
 		threads.Go(func() {
@@ -46,13 +50,11 @@ func (s suite) startLoad(t *testing.T) *load {
 			launch := prepare(q)
 			ready.Done()
 			for t.Context().Err() == nil {
-				for range 20 {
+				for range burst {
 					launch()
 				}
 				q.Synchronize()
-				if !s.Real {
-					time.Sleep(time.Millisecond) // a double has no GPU to set the pace
-				}
+				time.Sleep(pause)
 			}
 			assert.NoError(t, q.Err())
 		})
@@ -298,11 +300,21 @@ func (s suite) eachWaitsForItsOwnWork(t *testing.T) {
 		var err error
 		hasty, err = s.Start(profiler.Config{Output: io.Discard, StopTimeout: time.Millisecond})
 		require.NoError(t, err)
-		q.Spin(time.Second)
+		q.Spin(1500 * time.Millisecond)
 		stats, err := hasty.Stop()
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, stats.Lost.Untimed)
 		assert.Zero(t, stats.Domains[tracing.Kernel].Events)
+
+		markers, err := s.Start(profiler.Config{
+			Output: io.Discard, Trace: Filter(t, "marker"), StopTimeout: time.Millisecond,
+		})
+		require.NoError(t, err)
+		q.Mark("beside the kernel")
+		stats, err = markers.Stop()
+		require.NoError(t, err)
+		assert.Equal(t, tracing.Loss{}, stats.Lost, "a recording without work waits for none")
+		assert.EqualValues(t, 1, stats.Events)
 
 		later := s.record(t, "kernel", func() { q.Launch(1, 1, 0) })
 		require.Len(t, later.In(tracing.Kernel), 1)

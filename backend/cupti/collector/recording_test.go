@@ -255,3 +255,14 @@ func TestEveryNativeKindIsHarmless(t *testing.T) {
 		assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
 	})
 }
+
+func TestObjectsAreDescribedOnceWhileRecordingsComeAndGo(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, _ gputest.Double) {
+		p, _ := setUp(t)
+		scrape := func() { record(t, p, "", func() {}) }
+		alone := record(t, p, "cuda.context", func() {})
+		require.NotEmpty(t, alone.Events)
+		assert.Len(t, record(t, p, "cuda.context", scrape).Events, len(alone.Events))
+		record(t, p, "marker", func() { assert.Len(t, record(t, p, "cuda.context", scrape).Events, len(alone.Events)) })
+	})
+}

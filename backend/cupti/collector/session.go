@@ -96,6 +96,10 @@ func (c *inProcess) apply(request capture.Request) error {
 	}
 	listeners.Set(r, request.Listeners, planned.calls)
 	if c.running {
+		for i := range planned.plan.Kinds {
+			kind := &planned.plan.Kinds[i]
+			kind.Dump = kind.Dump && request.Describe
+		}
 		return updateCollector(r, planned.plan, text, watching)
 	}
 	return startCollector(r, planned.plan, text)

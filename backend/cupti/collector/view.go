@@ -3,6 +3,8 @@
 package collector
 
 import (
+	"slices"
+
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
@@ -13,7 +15,7 @@ import (
 func (b builder) view(trace tracing.Selection) (v capture.View) {
 	for _, k := range b.Kinds {
 		for _, operation := range k.OperationNames() {
-			rule := capture.Rule{All: k.Selects(trace, operation), Timeless: b.plan.Kinds[k.ID].Dump}
+			rule := capture.Rule{All: k.Selects(trace, operation), DescribesObjects: b.plan.Kinds[k.ID].Dump}
 			v.Add(capture.Topic{Domain: k.Domain, Operation: operation}, rule)
 		}
 	}
@@ -29,6 +31,7 @@ func (b builder) view(trace tracing.Selection) (v capture.View) {
 			}
 		}
 	}
+	v.Unbuffered = !slices.ContainsFunc(b.plan.Kinds[:], func(k wire.PlanKind) bool { return k.On })
 	switch {
 	case b.plan.Kinds[cupti.ActivityKindGraphTrace].On:
 		v.KernelMode = "cuda.graph_trace"

@@ -35,8 +35,8 @@ type depth struct{ heard, ignored int }
 func (g *callGuard) joinLate()   { g.late.Store(true) }
 func (g *callGuard) leaveEarly() { g.leaving.Store(true) }
 
-// admits reports whether the user is to hear of a call. An exit is heard if its entry was.
-func (g *callGuard) admits(c tracing.Call) bool {
+// passes reports whether the user is to hear of a call. An exit is heard if its entry was.
+func (g *callGuard) passes(c tracing.Call) bool {
 	late, leaving := g.late.Load(), g.leaving.Load()
 	// The ends of a range need not be on one thread.
 	isPaired := c.Phase != tracing.Instant && c.Correlation != 0 && c.Domain != tracing.Marker
@@ -45,20 +45,20 @@ func (g *callGuard) admits(c tracing.Call) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	d, admitted := g.threads[c.Thread], true
+	d, passed := g.threads[c.Thread], true
 	switch {
 	case c.Phase == tracing.Enter && leaving:
 		d.ignored++
-		admitted = false
+		passed = false
 	case c.Phase == tracing.Enter:
 		d.heard++
 	case d.ignored > 0:
 		d.ignored--
-		admitted = false
+		passed = false
 	case d.heard > 0:
 		d.heard--
 	default:
-		admitted = !late // it began before the counting did
+		passed = !late // it began before the counting did
 	}
 	if g.threads == nil {
 		g.threads = map[uint32]depth{}
@@ -67,7 +67,7 @@ func (g *callGuard) admits(c tracing.Call) bool {
 	if d == (depth{}) {
 		delete(g.threads, c.Thread)
 	}
-	return admitted
+	return passed
 }
 
 // run keeps a panic from unwinding through the vendor's frames, whose locks
@@ -92,7 +92,7 @@ func (g *callGuard) protect(r capture.Request) capture.Request {
 	r.Listeners = slices.Clone(r.Listeners)
 	for i, l := range r.Listeners {
 		r.Listeners[i].OnCall = func(c tracing.Call) {
-			if g.admits(c) {
+			if g.passes(c) {
 				g.run("OnCall", func() { l.OnCall(c) })
 			}
 		}

@@ -35,9 +35,9 @@ func (f *eventFilter) wantsRanges() bool {
 	return f.view.Rules[capture.Topic{Domain: tracing.Marker, Operation: tracing.Range}].All
 }
 
-func (f *eventFilter) hasTimeless() bool {
+func (f *eventFilter) describesObjects() bool {
 	for _, rule := range f.view.Rules {
-		if rule.Timeless {
+		if rule.DescribesObjects {
 			return true
 		}
 	}
@@ -60,7 +60,7 @@ func (f *eventFilter) pick(picked, events []tracing.Event, s *span) []tracing.Ev
 		if !rule.All && !asLaunch {
 			continue
 		}
-		if !rule.Timeless && !isWithin(e, s) {
+		if !rule.DescribesObjects && !isWithin(e, s) {
 			continue
 		}
 		picked = append(picked, *e)
@@ -93,7 +93,7 @@ func (f *eventFilter) adapt(e *tracing.Event, rule capture.Rule, s *span) {
 		e.Flags &^= tracing.Launch | tracing.Captured
 		e.Origin = nil
 	}
-	if rule.Timeless || isRange(e) {
+	if rule.DescribesObjects || isRange(e) {
 		e.Start = max(e.Start, s.from.time)
 		e.End = max(e.End, e.Start)
 	}

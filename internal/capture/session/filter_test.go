@@ -17,7 +17,7 @@ func TestPick(t *testing.T) {
 		{Domain: tracing.Driver, Operation: launch}:        {Launches: true},
 		{Domain: tracing.Driver, Operation: other}:         {All: true},
 		{Domain: tracing.Marker, Operation: tracing.Range}: {All: true},
-		{Domain: object}:                                   {All: true, Timeless: true},
+		{Domain: object}:                                   {All: true, DescribesObjects: true},
 		{Domain: tracing.Module}:                           {All: true, Rename: capture.Topic{Domain: "cuda.resource"}},
 	}}
 	s := span{from: boundary{time: 100}, until: boundary{time: 200}}

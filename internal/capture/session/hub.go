@@ -7,11 +7,8 @@ package session
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
-	"runtime/pprof"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,9 +38,9 @@ type Hub struct {
 	// changed is signalled after each reading of the spool, and when control is given back.
 	changed sync.Cond
 	// controlled says that some goroutine has the right to call the collector. If it has not given
-	// that back by dueBack, the vendor's library is taken to be stuck.
-	controlled bool
-	dueBack    time.Time
+	// that back by controlDeadline, the vendor's library is taken to be stuck.
+	controlled      bool
+	controlDeadline time.Time
 
 	reader *Reader
 	// reading says that the goroutine that reads the spool is running.
@@ -149,12 +146,12 @@ func (h *Hub) WhileNotReading(f func()) {
 // takeControl waits for the right to call the collector. It needs mu, as do the methods below that do not lock it.
 func (h *Hub) takeControl() error {
 	for h.controlled {
-		if time.Now().After(h.dueBack) {
+		if time.Now().After(h.controlDeadline) {
 			return errStillStuck
 		}
-		h.waitUntil(h.dueBack)
+		h.waitUntil(h.controlDeadline)
 	}
-	h.controlled, h.dueBack = true, time.Now().Add(longestCall)
+	h.controlled, h.controlDeadline = true, time.Now().Add(longestCall)
 	return nil
 }
 
@@ -195,7 +192,7 @@ func (h *Hub) begin(r *Recording) error {
 		h.reader.Finish(nil)
 		return err
 	}
-	run.starting, r.open = false, true
+	run.starting, r.started = false, true
 	run.keepRegions()
 	h.reader.SaveSpool = r.options.SaveSpool
 	h.startReading()
@@ -222,11 +219,13 @@ func (h *Hub) join(r *Recording) error {
 	if run.ended {
 		return cmp.Or(r.failure, errStillStuck)
 	}
-	r.openWithin(run, h.reader.Decoder())
+	r.startWithin(run, h.reader.Decoder())
 	h.reader.Flush()
-	if r.filter.hasTimeless() {
+	if r.filter.describesObjects() {
 		// The subscriber has begun either way, and would only lack the objects that are older.
+		run.describe = true
 		_ = h.update(true)
+		run.describe = false
 	}
 	return nil
 }
@@ -236,7 +235,7 @@ func (h *Hub) join(r *Recording) error {
 func (h *Hub) update(force bool) error {
 	run := h.run
 	request := run.union(h.watch)
-	if force || run.updateFailed || !alike(request, run.request) {
+	if force || run.updateFailed || !isSamePlan(request, run.request) {
 		run.request = request
 		clear(run.domainNotices) // the decoder gives them anew for each plan
 		err := h.call("changing the plan", func() error { return h.collector.Update(request) })
@@ -247,172 +246,4 @@ func (h *Hub) update(force bool) error {
 	}
 	run.keepRegions()
 	return nil
-}
-
-// adjust stops the collector if no subscriber takes launches any more. Otherwise it takes out of
-// the plan what only ended subscribers asked for. It needs control.
-func (h *Hub) adjust() {
-	switch {
-	case h.run == nil:
-	case slices.ContainsFunc(h.run.subscribers, (*Recording).takesLaunches):
-		_ = h.update(false) // a collector that records too much harms no result
-	default:
-		h.stop()
-	}
-}
-
-// lastReads is how often the spool is read for a run's last record. A thread that was
-// preempted in the middle of a record hides those behind it.
-const lastReads = 50
-
-// stop ends the run, and with it every subscriber that is left.
-func (h *Hub) stop() {
-	run := h.run
-	run.stopping, run.deadline = true, time.Now()
-	for _, s := range run.subscribers {
-		if s.deadline.After(run.deadline) {
-			run.deadline = s.deadline
-		}
-	}
-	if run.regions != nil {
-		run.regions.Stop()
-	}
-	h.dueBack = run.deadline.Add(leastGrace)
-	last := slices.Clone(run.subscribers)
-	err := h.call("stopping the collector", func() error {
-		h.collector.Stop(max(time.Until(run.deadline), 0))
-		return nil
-	})
-	for _, s := range last {
-		s.fail(err)
-	}
-	h.read()
-	for i := 0; i < lastReads && !run.ended; i++ {
-		h.changed.Wait()
-	}
-	if !run.ended {
-		h.reader.Finish(nil)
-	}
-	h.read()
-	h.run, h.reader.SaveSpool = nil, nil
-}
-
-// leave closes a subscriber to new launches. It returns when that has ended and the collector has been
-// adjusted, or at the latest when the grace after the subscriber's deadline is over.
-func (h *Hub) leave(r *Recording, grace time.Duration) error {
-	// The collector is called on another goroutine, because it may never return.
-	closed, adjusted := make(chan struct{}), false
-	go func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		// A run's only subscriber needs no boundary of its own, if the collector can be stopped at once.
-		r.close(r.shared || h.controlled, h.reader.Decoder())
-		close(closed)
-		h.adjustInTurn()
-		for !r.ended {
-			h.changed.Wait()
-		}
-		h.adjustInTurn()
-		adjusted = true
-		h.changed.Broadcast()
-	}()
-	<-closed
-
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	limit := r.deadline.Add(grace)
-	for !adjusted {
-		if r.ended && h.run != nil && h.run.stopping && len(h.run.subscribers) > 0 {
-			return nil // the collector is waiting for the work of others, who may be more patient
-		}
-		if time.Now().After(limit) {
-			return h.abandon(r)
-		}
-		h.waitUntil(limit)
-	}
-	return nil
-}
-
-// adjustInTurn waits for control, however long that takes, and adjusts the collector.
-func (h *Hub) adjustInTurn() {
-	for h.controlled {
-		h.changed.Wait()
-	}
-	_ = h.takeControl() // it is free
-	defer h.giveControl()
-	h.adjust()
-}
-
-// abandon is for a subscriber whose Stop has run out of time. Unless that has ended by
-// itself, the collector is stuck, and the run ends with what has come so far.
-func (h *Hub) abandon(r *Recording) error {
-	if r.ended {
-		return nil
-	}
-	defer h.changed.Broadcast()
-	h.read()
-	if r.ended {
-		return nil
-	}
-	h.reader.Finish(nil)
-	return errVendorStuck
-}
-
-func (h *Hub) startReading() {
-	if h.reading {
-		return
-	}
-	h.reading = true
-	go func() {
-		// In a CPU profile, this work is not that of the request that started it.
-		pprof.SetGoroutineLabels(context.Background())
-		for period := h.turn(); period > 0; period = h.turn() {
-			time.Sleep(period)
-		}
-	}()
-}
-
-// turn reads the spool once. It returns the time until the next turn, or zero if none is needed.
-func (h *Hub) turn() time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	defer h.changed.Broadcast()
-	switch {
-	case h.run != nil:
-		// Until Start has returned, it is not known whether its records are anyone's.
-		if !h.run.starting {
-			h.read()
-		}
-		return BusyPeriod
-	case h.watch != capture.Watch{}:
-		h.read()
-		return IdlePeriod
-	}
-	h.reading = false
-	return 0
-}
-
-// read empties the spool, and ends the subscribers whose work has all come.
-func (h *Hub) read() {
-	if h.reader == nil {
-		h.reader = NewReader(func(failure error) capture.Decoder {
-			return h.collector.NewDecoder(dispatcher{h}, failure)
-		}, dispatcher{h})
-	}
-	err := Guard("the reader", func() error {
-		if err := h.reader.Drain(h.collector.Spool()); err != nil || h.run == nil {
-			return err
-		}
-		h.run.endFinished(h.reader)
-		return nil
-	})
-	if err == nil {
-		return
-	}
-	_ = Guard("the reader", func() error { // the first failure is the one to tell
-		h.reader.Finish(err)
-		// The next decoder passes over the rest of this run, and need not see what broke this one.
-		h.collector.Spool().Discard()
-		return nil
-	})
 }

@@ -185,7 +185,7 @@ func TestStartGivesUpOnAStuckFirstStart(t *testing.T) {
 	defer first.Wait()
 	defer close(stuck)
 	c.await(func() bool { return c.hub.controlled })
-	c.hub.WhileNotReading(func() { c.hub.dueBack = time.Now().Add(100 * time.Millisecond) })
+	c.hub.WhileNotReading(func() { c.hub.controlDeadline = time.Now().Add(100 * time.Millisecond) })
 
 	second := make(chan error, 1)
 	go func() {

@@ -40,9 +40,9 @@ type Recording struct {
 
 	// The hub's mu guards all below.
 
-	// open says that the recording has begun, closed that Stop has been called, last that
-	// the next batch is its last, and ended that it has had that.
-	open, closed, last, ended bool
+	// These are set in this order: when Start succeeds, when Stop is called, and when the
+	// last batch has been passed on. A failure can end a recording before its Stop.
+	started, closed, ended bool
 	// shared says that not all the run's events and losses are this one's, because the run has had other
 	// subscribers, or went on after this one's Stop.
 	shared bool
@@ -54,9 +54,8 @@ type Recording struct {
 	span   span
 	share
 
-	// header is valid once begun is set.
-	header tracing.Header
-	begun  bool
+	header    tracing.Header
+	hasHeader bool
 	// sentProcesses and sentDevices count those of the run that the output has been given.
 	sentProcesses, sentDevices int
 	// picked is kept for its capacity.
@@ -92,10 +91,10 @@ func newRecording(h *Hub, o Options) *Recording {
 	return r
 }
 
-// openWithin begins the recording now, within a run that is going on.
-func (r *Recording) openWithin(run *run, d capture.Decoder) {
+// startWithin begins the recording now, within a run that is going on.
+func (r *Recording) startWithin(run *run, d capture.Decoder) {
 	start := now()
-	r.open, r.begun = true, true
+	r.started, r.hasHeader = true, true
 	r.header = tracing.Header{Start: start, Wall: time.Now().Round(0)}
 	r.span.from = boundary{time: start, lastID: run.newestID}
 	r.span.until.lastID = run.newestID
@@ -119,12 +118,12 @@ func (r *Recording) close(withBoundary bool, d capture.Decoder) {
 }
 
 // take passes the recording's share of a batch on. It changes only the recording, and never waits.
-func (r *Recording) take(b *tracing.Batch, run *run, header tracing.Header, decoded tracing.Stats) {
-	if !r.open {
+func (r *Recording) take(b *tracing.Batch, run *run, header tracing.Header, decoded tracing.Stats, isLast bool) {
+	if !r.started {
 		return
 	}
-	if !r.begun {
-		r.header, r.begun = header, true
+	if !r.hasHeader {
+		r.header, r.hasHeader = header, true
 	}
 	r.header.Filter = r.options.Trace.String()
 	own := *b
@@ -137,19 +136,19 @@ func (r *Recording) take(b *tracing.Batch, run *run, header tracing.Header, deco
 			own.Events = r.picked
 		}
 		r.noteReturns(own.Events)
-		return r.deliver(&own, r.lossesOf(decoded))
+		return r.deliver(&own, r.lossesOf(decoded), isLast)
 	}))
 	// An output that has no room takes them with a later batch.
 	r.sentProcesses, r.sentDevices = len(run.processes)-len(own.Processes), len(run.devices)-len(own.Devices)
 }
 
 // deliver takes from the batch the processes and devices that it passes on.
-func (r *Recording) deliver(b *tracing.Batch, stats tracing.Stats) error {
+func (r *Recording) deliver(b *tracing.Batch, stats tracing.Stats, isLast bool) error {
 	if r.output == nil {
 		defer func() { b.Processes, b.Devices = nil, nil }()
 		return r.store(b, stats)
 	}
-	return r.output.send(r.header, b, stats.Lost, r.last)
+	return r.output.send(r.header, b, stats.Lost, isLast)
 }
 
 // fail stops the recording early, unless err is nil, so that it no longer slows the program down.
@@ -165,7 +164,7 @@ func (r *Recording) fail(err error) {
 func (r *Recording) end(decoded tracing.Stats) {
 	r.ended, r.stats = true, r.finalLosses(decoded)
 	// A decoder that failed may not know how long it ran.
-	if r.begun && (r.shared || r.stats.Duration == 0) {
+	if r.hasHeader && (r.shared || r.stats.Duration == 0) {
 		r.stats.Duration = time.Duration(max(min(r.span.until.time, now())-r.header.Start, 0))
 	}
 }

@@ -21,6 +21,9 @@ type run struct {
 	request      capture.Request
 	updateFailed bool
 
+	// describe says that a subscriber has just joined that wants the objects that exist.
+	describe bool
+
 	// starting and stopping say that the collector is doing so. At the deadline it gives up waiting for the GPU.
 	starting, stopping bool
 	deadline           time.Time
@@ -79,13 +82,13 @@ func (run *run) send(b *tracing.Batch, d capture.Decoder) {
 	}
 	stats := d.Stats()
 	if len(run.subscribers) == 1 {
-		run.subscribers[0].take(b, run, header, stats)
+		run.subscribers[0].take(b, run, header, stats, false)
 		return
 	}
 	// Encoding is the costly part, and a spool that waited for several in turn could overflow.
 	var group sync.WaitGroup
 	for _, s := range run.subscribers {
-		group.Go(func() { s.take(b, run, header, stats) })
+		group.Go(func() { s.take(b, run, header, stats, false) })
 	}
 	group.Wait()
 }
@@ -127,89 +130,8 @@ func (run *run) endFinished(reader *Reader) {
 func (run *run) sendLast(s *Recording, b *tracing.Batch, d capture.Decoder) {
 	header, begun := d.Header()
 	stats := d.Stats()
-	s.last = true
 	if begun {
-		s.take(b, run, header, stats)
+		s.take(b, run, header, stats, true)
 	}
 	s.end(stats)
-}
-
-// dispatcher is the hub as the reader and the decoder see it. The hub's mu is held in all its methods.
-type dispatcher struct{ hub *Hub }
-
-// current returns the run that the decoder's records are of, or nil.
-func (p dispatcher) current() *run {
-	if run := p.hub.run; run != nil && !run.starting && !run.ended {
-		return run
-	}
-	return nil
-}
-
-// Send is part of Consumer.
-func (p dispatcher) Send(b *tracing.Batch, d capture.Decoder) {
-	if run := p.current(); run != nil {
-		run.send(b, d)
-	}
-}
-
-// End is part of Consumer.
-func (p dispatcher) End(b *tracing.Batch, d capture.Decoder, failure error) {
-	run := p.current()
-	if run == nil {
-		return
-	}
-	run.ended = true
-	run.processes = append(run.processes, b.Processes...)
-	run.devices = append(run.devices, b.Devices...)
-	for _, s := range run.subscribers {
-		run.sendLast(s, b, d)
-		s.fail(failure)
-	}
-	run.subscribers = nil
-	run.keepRegions()
-}
-
-// each visits the subscribers that have begun.
-func (p dispatcher) each(visit func(*Recording)) {
-	if run := p.current(); run != nil {
-		for _, s := range run.subscribers {
-			if s.open {
-				visit(s)
-			}
-		}
-	}
-}
-
-// Launched is part of capture.Observer.
-func (p dispatcher) Launched(id uint64, time int64) {
-	if run := p.current(); run != nil {
-		run.newestID = max(run.newestID, id)
-	}
-	p.each(func(s *Recording) { s.span.note(id, time) })
-}
-
-// Expect is part of capture.Observer.
-func (p dispatcher) Expect(id uint64, domain tracing.Domain, change int) {
-	p.each(func(s *Recording) { s.expect(id, domain, change) })
-}
-
-// Untimed is part of capture.Observer.
-func (p dispatcher) Untimed(id uint64, domain tracing.Domain) {
-	p.each(func(s *Recording) { s.noteUntimed(id, domain) })
-}
-
-// DomainNotice is part of capture.Observer.
-func (p dispatcher) DomainNotice(domain tracing.Domain, n tracing.Notice) {
-	if run := p.current(); run != nil {
-		run.domainNotices[domain] = n
-	}
-	p.each(func(s *Recording) { s.noteDomain(domain, n) })
-}
-
-// Regions is part of capture.Observer.
-func (p dispatcher) Regions() *region.Timeline {
-	if run := p.current(); run != nil {
-		return run.regions
-	}
-	return nil
 }

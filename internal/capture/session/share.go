@@ -123,8 +123,8 @@ func (r *Recording) missing(own tracing.Stats, domain tracing.Domain, due int64)
 
 // isSettled reports whether the vendor holds no finished work of a recording that has been closed.
 func (r *Recording) isSettled(d capture.Decoder) bool {
-	// One that takes no events has no such work. It waits only for its listeners to hear the last exits.
-	if len(r.filter.domains) == 0 && r.hasHadSettleTime() {
+	// If none of its events pass through the vendor's buffers, it waits only for the last exits of calls.
+	if (len(r.filter.domains) == 0 || r.filter.view.Unbuffered) && r.hasHadSettleTime() {
 		return true
 	}
 	return d.Settled() >= max(r.span.until.time, r.lastReturn)

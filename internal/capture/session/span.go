@@ -11,7 +11,7 @@ type span struct {
 }
 
 // wholeRun returns the span of a run's first subscriber.
-func wholeRun() span { return span{from: boundary{fixed: true}, until: boundary{time: never}} }
+func wholeRun() span { return span{from: boundary{isFinal: true}, until: boundary{time: never}} }
 
 func (s *span) has(time int64) bool { return time >= s.from.time && time < s.until.time }
 
@@ -26,7 +26,7 @@ func (s *span) note(id uint64, time int64) {
 // hasWork reports whether work with this correlation id is in the span. Its start decides only
 // where its launch was not noted.
 func (s *span) hasWork(id uint64, start int64) bool {
-	return s.from.precedes(id, start) && !s.until.precedes(id, start)
+	return s.from.launchedSince(id, start) && !s.until.launchedSince(id, start)
 }
 
 // boundary is a moment, and tells by a correlation id alone whether a launch began before it.
@@ -34,21 +34,21 @@ func (s *span) hasWork(id uint64, start int64) bool {
 // with time, so one id divides them, but for the few launches that raced with the moment.
 type boundary struct {
 	time int64
-	// lastID is the highest id of the launches before time. It stops rising, and fixed is set, at the
+	// lastID is the highest id of the launches before time. It stops rising, and isFinal is set, at the
 	// first launch that began at time or later.
-	lastID uint64
-	fixed  bool
+	lastID  uint64
+	isFinal bool
 	// exceptions has the ids, noted after that, for which comparing with lastID gives the wrong answer.
 	exceptions map[uint64]bool
 }
 
 func (b *boundary) note(id uint64, time int64) {
 	later := time >= b.time
-	if !b.fixed && !later {
+	if !b.isFinal && !later {
 		b.lastID = max(b.lastID, id)
 		return
 	}
-	b.fixed = true
+	b.isFinal = true
 	if later == (id > b.lastID) {
 		return
 	}
@@ -58,9 +58,9 @@ func (b *boundary) note(id uint64, time int64) {
 	b.exceptions[id] = true
 }
 
-// precedes reports whether the boundary comes before the launch with this id, or at the same moment.
-func (b *boundary) precedes(id uint64, workStart int64) bool {
-	if !b.fixed {
+// launchedSince reports whether the boundary comes before the launch with this id, or at the same moment.
+func (b *boundary) launchedSince(id uint64, workStart int64) bool {
+	if !b.isFinal {
 		return id > b.lastID && workStart >= b.time
 	}
 	if len(b.exceptions) > 0 && b.exceptions[id] {

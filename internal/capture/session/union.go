@@ -11,7 +11,7 @@ import (
 
 // union returns the request that serves all the subscribers.
 func (run *run) union(watch capture.Watch) capture.Request {
-	all := capture.Request{Watch: watch}
+	all := capture.Request{Watch: watch, Describe: run.describe}
 	var filters []tracing.Filter
 	for _, s := range run.subscribers {
 		filters = append(filters, s.request.Trace)
@@ -65,9 +65,9 @@ func itemsOf(f tracing.Filter) map[tracing.Domain][]tracing.Operation {
 	return items
 }
 
-// alike reports whether the collector need not be told of a new union. Functions cannot be
+// isSamePlan reports whether the collector need not be told of a new union. Functions cannot be
 // compared, so it only counts the listeners.
-func alike(a, b capture.Request) bool {
+func isSamePlan(a, b capture.Request) bool {
 	return a.Trace.String() == b.Trace.String() && a.Stacks == b.Stacks && a.Watch == b.Watch &&
 		len(a.Listeners) == len(b.Listeners)
 }

@@ -37,11 +37,11 @@ func TestUnionHasWhatAnySubscriberAsksFor(t *testing.T) {
 	want := capture.Request{Trace: parse(t, "copy,kernel"), Stacks: true, Listeners: rich.Listeners, Watch: watch}
 	assert.Equal(t, want, both.union(watch))
 
-	assert.True(t, alike(want, both.union(watch)))
+	assert.True(t, isSamePlan(want, both.union(watch)))
 	for _, other := range []capture.Request{
 		rich, {Trace: plain.Trace, Stacks: true}, {Trace: plain.Trace, Watch: watch},
 		{Trace: plain.Trace, Listeners: rich.Listeners},
 	} {
-		assert.False(t, alike(plain, other), "%+v", other)
+		assert.False(t, isSamePlan(plain, other), "%+v", other)
 	}
 }

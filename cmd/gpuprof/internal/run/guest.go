@@ -64,7 +64,10 @@ func (g *guest) read(ending <-chan struct{}) error {
 			capture.Cause(err)+".", tracing.Loss{Unknown: true})
 	}
 	g.reportUncounted()
-	g.reader.Finish(nil)
+	g.reportFailure(session.Guard("the reader", func() error {
+		g.reader.Finish(nil)
+		return nil
+	}))
 	if g.leftAt != 0 {
 		g.reportLeftRunning()
 	}
@@ -75,6 +78,13 @@ func (g *guest) read(ending <-chan struct{}) error {
 		g.source.Report("Its spool held no recording, perhaps after a stray write.", tracing.Loss{Unknown: true})
 	}
 	return nil
+}
+
+// reportFailure tells of a failure at the end of a recording, unless err is nil or the spool was damaged anyway.
+func (g *guest) reportFailure(err error) {
+	if err != nil && !g.damaged {
+		g.source.Report("Its last records are missing: "+capture.Cause(err)+".", tracing.Loss{Unknown: true})
+	}
 }
 
 // reportUncounted tells of the losses that the spool has no record of.
@@ -175,9 +185,7 @@ func (g *guest) Send(b *tracing.Batch, d capture.Decoder) {
 
 // End is part of session.Consumer.
 func (g *guest) End(b *tracing.Batch, d capture.Decoder, failure error) {
-	if failure != nil && !g.damaged {
-		g.source.Report("Its last records are missing: "+capture.Cause(failure)+".", tracing.Loss{Unknown: true})
-	}
+	g.reportFailure(failure)
 	header, open := d.Header()
 	if !open {
 		return

@@ -77,7 +77,7 @@ func newOverruns(t *Trace) *overruns {
 
 func (o *overruns) follow(r *Record) {
 	o.followWaits(r)
-	if !r.Kind.isWork() || r.Flags&Timeless != 0 {
+	if !r.Kind.isWork() || r.Flags&DescribesObjects != 0 {
 		return
 	}
 	if o.trace.hasHost && r.End > o.trace.sureLast+maxOverrun {

@@ -97,8 +97,8 @@ type Record struct {
 const (
 	// Rate marks a Counter whose values are averaged.
 	Rate tracing.Flags = 1 << (31 - iota)
-	// Timeless marks a record for which the format has no times.
-	Timeless
+	// DescribesObjects marks a record for which the format has no times.
+	DescribesObjects
 	// Everywhere marks a Range that is a region for every thread, until the next such.
 	Everywhere
 	// NotIssued marks a PCSample that repeats another, as tracing.NotIssued does.
@@ -120,7 +120,7 @@ const (
 	// work is untimed, or an outer call has the same correlation.
 	explained
 
-	ownFlags = Rate | Timeless | Everywhere | NotIssued | Node | Seed | Differentiable | OnStream | Failed |
+	ownFlags = Rate | DescribesObjects | Everywhere | NotIssued | Node | Seed | Differentiable | OnStream | Failed |
 		untimed | explained
 )
 

@@ -53,7 +53,7 @@ type zeroWork struct {
 
 func (z *zeroWork) note(r *Record) {
 	switch {
-	case r.Flags&Timeless != 0:
+	case r.Flags&DescribesObjects != 0:
 	case r.Process != 0, r.Start == 0 && r.Kind <= Driver:
 		z.unsure = true
 	case r.Start == 0 && r.Kind.isWork():
@@ -84,7 +84,7 @@ func (t *times) cover(start, end, sure uint64) {
 func (t *times) noteTimes(r *Record) {
 	t.zeroWork.note(r)
 	switch {
-	case r.Flags&Timeless != 0, r.Kind == DeviceRange, r.Kind.isFlow():
+	case r.Flags&DescribesObjects != 0, r.Kind == DeviceRange, r.Kind.isFlow():
 	case r.Kind == Operator:
 		t.operators.cover(r.Start, r.End)
 	case r.Flags&tracing.Unfinished != 0:
@@ -119,7 +119,7 @@ func (t *Trace) Untimed(r *Record) {
 		return
 	}
 	work := *r
-	work.Start, work.End, work.Flags = 0, 0, r.Flags|Timeless|untimed
+	work.Start, work.End, work.Flags = 0, 0, r.Flags|DescribesObjects|untimed
 	t.Add(&work)
 }
 
@@ -127,10 +127,10 @@ func (t *Trace) countUntimed(k Kind) { t.stats.Lose(cmp.Or(domains[k], tracing.R
 
 // completeTimes sets the times that depend on the whole file, and reports whether to keep the record.
 func (t *Trace) completeTimes(r *Record) bool {
-	if r.Start == 0 && t.zeroIsMissing && r.Flags&Timeless == 0 {
+	if r.Start == 0 && t.zeroIsMissing && r.Flags&DescribesObjects == 0 {
 		switch {
 		case r.Kind.isWork():
-			r.Flags |= Timeless | untimed
+			r.Flags |= DescribesObjects | untimed
 		case r.Kind == Operator, r.Kind == DeviceRange, r.Kind == Counter, r.Kind.isFlow(): // They are in no total.
 			return false
 		default:
@@ -138,7 +138,7 @@ func (t *Trace) completeTimes(r *Record) bool {
 			return false
 		}
 	}
-	if r.Flags&Timeless != 0 {
+	if r.Flags&DescribesObjects != 0 {
 		r.Start, r.End = t.first, t.first
 	}
 	return true

@@ -130,7 +130,7 @@ func (t *Trace) Notice(code tracing.NoticeCode, text string) {
 // Add copies a record. A call or a range with the flag tracing.Unfinished needs no End: it
 // lasts until the trace ends.
 func (t *Trace) Add(r *Record) {
-	if r.Kind.isWork() && r.End == 0 && r.Flags&Timeless == 0 {
+	if r.Kind.isWork() && r.End == 0 && r.Flags&DescribesObjects == 0 {
 		t.Untimed(r)
 		return
 	}

@@ -13,7 +13,7 @@ import (
 
 // add counts a record whose times make no sense, and reports whether it kept it.
 func add(t *ingest.Trace, r *ingest.Record) bool {
-	if r.Flags&ingest.Timeless == 0 && (r.Start == 0 || r.End < r.Start || r.End > ingest.MaxTime) {
+	if r.Flags&ingest.DescribesObjects == 0 && (r.Start == 0 || r.End < r.Start || r.End > ingest.MaxTime) {
 		t.Untimed(r)
 		return false
 	}
@@ -24,7 +24,7 @@ func add(t *ingest.Trace, r *ingest.Record) bool {
 // addCounted is add for a kernel that has counters, which older releases do not time.
 func addCounted(t *ingest.Trace, r *ingest.Record) bool {
 	if r.Start == 0 && r.End == 0 {
-		r.Flags |= ingest.Timeless
+		r.Flags |= ingest.DescribesObjects
 		t.Notice(tracing.NoticeDetailLost,
 			"The counters come without times, so a kernel has a duration only if it was traced as well.")
 	}
@@ -34,7 +34,7 @@ func addCounted(t *ingest.Trace, r *ingest.Record) bool {
 // counterOf returns a Counter of a kernel, yet without a name and a value.
 func counterOf(kernel *ingest.Record) ingest.Record {
 	return ingest.Record{
-		Kind: ingest.Counter, Flags: ingest.Timeless, Process: kernel.Process, Correlation: kernel.Correlation,
+		Kind: ingest.Counter, Flags: ingest.DescribesObjects, Process: kernel.Process, Correlation: kernel.Correlation,
 		Dispatch: kernel.Dispatch,
 	}
 }
