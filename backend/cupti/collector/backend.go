@@ -6,11 +6,11 @@
 package collector
 
 import (
-	"sync"
-
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -18,32 +18,14 @@ import (
 // Backend returns the NVIDIA backend. A process has one, as it has one CUPTI.
 func Backend() backend.Backend { return &theBackend }
 
-var theBackend = cuptiBackend{info: backend.Info{Vendor: tracing.CUDA}}
+type cuptiBackend struct{ base.Backend }
 
-type cuptiBackend struct {
-	capture.Seal
-
-	mu      sync.Mutex
-	info    backend.Info
-	release *release.Release // nil until Open has succeeded
-}
-
-func (b *cuptiBackend) Info() backend.Info {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	info := b.info
-	info.Notices = append([]string(nil), info.Notices...)
-	return info
-}
-
-func (b *cuptiBackend) Domains() []tracing.DomainInfo {
-	b.mu.Lock()
-	r := b.release
-	b.mu.Unlock()
-	if r == nil {
-		r = release.Latest()
-	}
-	return r.Domains()
-}
+var theBackend = cuptiBackend{base.Backend{
+	NotBuilt:    library.ErrNotBuilt,
+	About:       backend.Info{Vendor: tracing.CUDA},
+	ListDomains: func() []tracing.DomainInfo { return release.Latest().Domains() },
+}}
 
 func (b *cuptiBackend) NewDecoder() capture.Decoder { return decoder.New(new(decoder.History)) }
+
+//go:generate sh ../../../internal/capture/spool/copy_headers.sh

@@ -8,21 +8,21 @@ import (
 )
 
 func (b *cuptiBackend) Counters(device int) ([]tracing.Counter, error) {
-	if _, _, err := b.opened(); err != nil {
+	if _, err := b.opened(); err != nil {
 		return nil, err
 	}
 	return metrics.Counters(device)
 }
 
 func (b *cuptiBackend) Passes(device int, names []string) (int, error) {
-	if _, _, err := b.opened(); err != nil {
+	if _, err := b.opened(); err != nil {
 		return 0, err
 	}
 	return metrics.Passes(device, names)
 }
 
 func (b *cuptiBackend) StallReasons(device int) ([]tracing.StallReason, error) {
-	if _, _, err := b.opened(); err != nil {
+	if _, err := b.opened(); err != nil {
 		return nil, err
 	}
 	return metrics.StallReasons(device)

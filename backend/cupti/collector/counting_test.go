@@ -74,6 +74,19 @@ func TestEmptyingTheCacheLeavesNoSign(t *testing.T) {
 	})
 }
 
+func TestThePlannersNoticesKeepTheirCodes(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, _ gputest.Double) {
+		p, q := setUp(t)
+		trace := conformance.Record(t, p, counting(tracing.DRAMWriteBytes, tracing.FLOPs), func() { q.Launch(1, 1, 0) })
+		notices := trace.Stats.AllNotices()
+		require.Len(t, notices, 2)
+		assert.Contains(t, notices[0].Text, "passes")
+		assert.Equal(t, tracing.NoticeSetup, notices[0].Code)
+		assert.Contains(t, notices[1].Text, "DRAM writes")
+		assert.Equal(t, tracing.NoticeDistorted, notices[1].Code)
+	})
+}
+
 func TestACacheThatIsNotEmptiedDistortsTheCounts(t *testing.T) {
 	gputest.WithDouble(t, gputest.CUPTI130, func(t *testing.T, double gputest.Double) {
 		p, q := setUp(t)

@@ -18,6 +18,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
@@ -65,7 +66,7 @@ func (j *injector) Prepare(request capture.Request, agent string) (in capture.In
 		if err := j.checkHardware(request); err != nil {
 			return in, err
 		}
-		in.Unavailable, in.Notices = "", j.hardware.notices
+		in.Unavailable, in.Notices = "", base.Texts(j.hardware.notices)
 	}
 	return in, nil
 }
@@ -75,11 +76,12 @@ func (j *injector) checkHardware(request capture.Request) error {
 	if err := theBackend.Open(backend.Reservation{}); err != nil {
 		return err
 	}
-	l, r, err := theBackend.opened()
+	l, err := theBackend.opened()
 	if err != nil {
 		return err
 	}
-	p := planner{release: r, driverVersion: l.DriverVersion, provisional: os.Getenv(library.OverrideVariable) == ""}
+	provisional := os.Getenv(library.OverrideVariable) == ""
+	p := planner{release: l.release, driverVersion: l.DriverVersion, provisional: provisional}
 	recording, err := p.plan(request)
 	if err != nil {
 		return err
@@ -144,13 +146,13 @@ func (g *guest) choose() (err error) {
 	}
 	var names []string
 	var namesErr error
-	g.release = release.OfLibrary(view, version, func(domain cupti.CallbackDomain, id uint32) string {
+	g.release = release.OfLibrary(view, version, func(domain, id uint32) string {
 		if names == nil {
 			var reply []byte
 			reply, namesErr = g.Call("names", handleOf(g.cupti))
 			names = strings.Split(string(reply), "\x00")
 		}
-		if i := int(domain-cupti.CallbackDomainDriverAPI)*wire.PlanCallbacks + int(id); i < len(names) {
+		if i := int(domain-uint32(cupti.CallbackDomainDriverAPI))*wire.PlanCallbacks + int(id); i < len(names) {
 			return names[i]
 		}
 		return ""

@@ -10,9 +10,9 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
@@ -22,37 +22,36 @@ import (
 // local is the CUPTI of this process, with the collector attached.
 type local struct {
 	*library.Library
+	release        *release.Release
 	ring           *spool.Ring
 	initialization initialization
 }
 
-// loaded is set with the backend's release, under its lock.
+// loaded is nil until Open has succeeded. The backend's lock guards it.
 var loaded *local
 
 func (b *cuptiBackend) Open(reserve backend.Reservation) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	if loaded == nil {
 		found, err := library.Load()
 		if err != nil {
 			return err
 		}
-		l := &local{Library: found}
-		r := release.OfLibrary(l.View, l.Version, func(domain cupti.CallbackDomain, id uint32) string {
-			return l.CallbackName(uint32(domain), id)
-		})
+		r := release.OfLibrary(found.View, found.Version, found.CallbackName)
+		l := &local{Library: found, release: r}
 		if err := l.attach(); err != nil {
 			return err
 		}
-		loaded, b.release = l, r
-		b.info.Library, b.info.Version = l.CUPTI.Path, r.Name()
-		b.info.Notices = append(releaseNotices(r), origin.Notices()...)
-		b.info.Driver = library.CUDAName(l.DriverVersion)
+		loaded, b.ListDomains = l, r.Domains
+		b.About.Library, b.About.Version = l.CUPTI.Path, r.Name()
+		b.Notices = append(releaseNotices(r), origin.Notices()...)
+		b.About.Driver = library.CUDAName(l.DriverVersion)
 	}
 	if len(reserve.ThreadTrace) > 0 {
 		return errThreadTrace
 	}
-	s, err := b.release.Resolve(reserve.Domains)
+	s, err := loaded.release.Resolve(reserve.Domains)
 	if err != nil {
 		return err
 	}
@@ -63,13 +62,8 @@ func (b *cuptiBackend) Open(reserve backend.Reservation) error {
 	return nil
 }
 
-func releaseNotices(r *release.Release) []string {
-	if !r.View.Newer {
-		return nil
-	}
-	return []string{fmt.Sprintf("CUPTI %s is newer than this build's tables, and is read as %s: "+
-		"update gpuprof, or regenerate them, to see what it adds.",
-		r.Name(), r.View.Release.Name)}
+func releaseNotices(r *release.Release) []tracing.Notice {
+	return base.ReleaseNotices("CUPTI "+r.Name(), r.View)
 }
 
 var nvtxDomains = []tracing.Domain{tracing.Marker, release.Native("marker"), release.Native("nvtx")}
@@ -86,32 +80,33 @@ func (b *cuptiBackend) connectNVTX(s tracing.Selection) {
 	if !needsNVTX(s) {
 		return
 	}
-	notice := "NVTX markers are not recorded: this program was linked so that it does not export " +
+	text := "NVTX markers are not recorded: this program was linked so that it does not export " +
 		"InitializeInjectionNvtx2."
 	if ours, found := nvtxPath(); found {
 		theirs := loader.DefaultEnv(nvtxVariable, ours)
 		if theirs == ours {
 			return
 		}
-		notice = fmt.Sprintf("NVTX markers are not recorded: %s names another library, %s.", nvtxVariable, theirs)
+		text = fmt.Sprintf("NVTX markers are not recorded: %s names another library, %s.", nvtxVariable, theirs)
 	}
-	if !slices.Contains(b.info.Notices, notice) {
-		b.info.Notices = append(b.info.Notices, notice)
+	notice := tracing.Notice{Code: tracing.NoticeNotRecorded, Text: text}
+	if !slices.Contains(b.Notices, notice) {
+		b.Notices = append(b.Notices, notice)
 	}
 }
 
 // opened returns what Open has loaded.
-func (b *cuptiBackend) opened() (*local, *release.Release, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (b *cuptiBackend) opened() (*local, error) {
+	b.Lock()
+	defer b.Unlock()
 	if loaded == nil {
-		return nil, nil, library.Unavailable("the backend is not open: call Open first")
+		return nil, library.Unavailable("the backend is not open: call Open first")
 	}
-	return loaded, b.release, nil
+	return loaded, nil
 }
 
 func (b *cuptiBackend) Devices() ([]tracing.Device, error) {
-	l, _, err := b.opened()
+	l, err := b.opened()
 	if err != nil {
 		return nil, err
 	}
@@ -130,10 +125,10 @@ func (b *cuptiBackend) Devices() ([]tracing.Device, error) {
 	return devices, nil
 }
 
-func (l *local) planner(r *release.Release) *planner {
+func (l *local) planner() *planner {
 	program, _ := os.Executable() // a process without a name is still recorded
 	return &planner{
-		release:          r,
+		release:          l.release,
 		driverVersion:    l.DriverVersion,
 		program:          filepath.Base(program),
 		hasUnifiedMemory: l.hasUnifiedMemory,

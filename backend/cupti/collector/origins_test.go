@@ -111,6 +111,6 @@ func TestOriginsThroughGo(t *testing.T) {
 			profiler.Do(t.Context(), "replay", func(context.Context) { graph() })
 		})
 		conformance.CheckLayers(t, trace, 1, true)
-		assert.Contains(t, trace.Stats.Notices, origin.Notices()[0])
+		assert.Contains(t, trace.Stats.Notices, origin.Notices()[0].Text)
 	})
 }

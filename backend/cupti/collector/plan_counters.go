@@ -50,16 +50,16 @@ func checkCounters(request capture.Hardware) (*hardware, error) {
 }
 
 // replayNotices tells the user what counting single kernels does to a recording.
-func replayNotices(names []string, passes int) []string {
+func replayNotices(names []string, passes int) []tracing.Notice {
 	runs := fmt.Sprintf("%d passes, so each chosen kernel runs %[1]d times", passes)
 	if passes == 1 {
 		runs = "1 pass"
 	}
-	notices := []string{"These counters need " + runs + "."}
+	notices := []tracing.Notice{{Code: tracing.NoticeSetup, Text: "These counters need " + runs + "."}}
 	if passes > 1 && slices.ContainsFunc(names, dramWrites.MatchString) {
-		notices = append(notices,
-			"Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size "+
-				"to each kernel's DRAM writes. For a kernel's own, count them in a list that takes 1 pass.")
+		text := "Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size " +
+			"to each kernel's DRAM writes. For a kernel's own, count them in a list that takes 1 pass."
+		notices = append(notices, tracing.Notice{Code: tracing.NoticeDistorted, Text: text})
 	}
 	return notices
 }

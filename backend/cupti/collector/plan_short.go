@@ -18,6 +18,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/abi"
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 const shortVariable = "GPUPROF_CUPTI_SHORT_RECORDS"
@@ -34,14 +35,14 @@ var wantsShort = sync.OnceValues(func() (bool, error) {
 })
 
 // addShortRecords must come after the plan has all its kinds.
-func (b builder) addShortRecords() (notices []string, err error) {
+func (b builder) addShortRecords() ([]tracing.Notice, error) {
 	if wanted, err := wantsShort(); !wanted {
 		return nil, err
 	}
 	// Later releases refuse some of the collector's other calls beside such records.
 	if b.View.Newer || b.View.Release.Version != tables.Version132 {
-		notice := fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, b.Name())
-		return []string{notice}, nil
+		text := fmt.Sprintf("%s has no effect: it needs CUPTI 13.2, and this is %s.", shortVariable, b.Name())
+		return []tracing.Notice{{Code: tracing.NoticeSetup, Text: text}}, nil
 	}
 	// These slow a program down far more than short records could speed it up, and are untried beside them.
 	if b.plan.Metrics.Count > 0 || b.plan.PCs.Period > 0 {

@@ -20,7 +20,7 @@ type planner struct {
 	driverVersion int32
 	program       string
 	// notices go into every recording.
-	notices []string
+	notices []tracing.Notice
 
 	// agent says that the agent records the process, which may then end at any moment.
 	agent bool
@@ -52,7 +52,7 @@ type recording struct {
 // kind of GPU that lacks a counter fails as it is used.
 type hardware struct {
 	counting *decoder.Counting // nil without counters
-	notices  []string
+	notices  []tracing.Notice
 }
 
 // setupText is what the collector puts into the recording's first record, for the decoder.
@@ -87,7 +87,7 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 	if err := p.addHardware(b, r, request); err != nil {
 		return nil, err
 	}
-	var shortNotices []string
+	var shortNotices []tracing.Notice
 	if !p.provisional {
 		if shortNotices, err = b.addShortRecords(); err != nil {
 			return nil, err

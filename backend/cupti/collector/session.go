@@ -3,6 +3,7 @@
 package collector
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend"
@@ -28,31 +29,31 @@ var theCollector inProcess
 func (*cuptiBackend) Collector() capture.Collector { return &theCollector }
 
 func (c *inProcess) Check(request capture.Request) (_ capture.View, err error) {
-	l, r, err := theBackend.opened()
+	l, err := theBackend.opened()
 	if err != nil {
 		return capture.View{}, err
 	}
-	if c.checked, err = l.planner(r).plan(request); err != nil {
+	if c.checked, err = l.planner().plan(request); err != nil {
 		return capture.View{}, err
 	}
-	theBackend.mu.Lock()
+	theBackend.Lock()
 	theBackend.connectNVTX(c.checked.trace)
 	for _, calls := range c.checked.calls {
 		theBackend.connectNVTX(calls)
 	}
-	theBackend.mu.Unlock()
-	return builder{r, c.checked.plan}.view(c.checked.trace), l.setUp()
+	theBackend.Unlock()
+	return builder{l.release, c.checked.plan}.view(c.checked.trace), l.setUp()
 }
 
 func (c *inProcess) Watch(w capture.Watch) (bool, error) {
 	if c.running {
 		return true, nil
 	}
-	l, r, err := theBackend.opened()
+	l, err := theBackend.opened()
 	if err != nil {
 		return false, err
 	}
-	return true, startWatching(r, l.planner(r).planBetween(w.Modules))
+	return true, startWatching(l.release, l.planner().planBetween(w.Modules))
 }
 
 func (c *inProcess) Start(request capture.Request) error {
@@ -75,11 +76,11 @@ func (c *inProcess) Update(request capture.Request) error { return c.apply(reque
 
 // apply gives the collector the plan of a request.
 func (c *inProcess) apply(request capture.Request) error {
-	l, r, err := theBackend.opened()
+	l, err := theBackend.opened()
 	if err != nil {
 		return err
 	}
-	planner, planned := l.planner(r), c.checked
+	planner, planned := l.planner(), c.checked
 	if !request.UsesHardware() {
 		if planned, err = planner.plan(request); err != nil {
 			return err
@@ -89,20 +90,22 @@ func (c *inProcess) apply(request capture.Request) error {
 	if watching {
 		include(planned.plan, planner.planBetween(request.Watch.Modules))
 	}
-	planned.setup.Notices = append(theBackend.Info().Notices, planned.setup.Notices...)
+	theBackend.Lock()
+	planned.setup.Notices = slices.Concat(theBackend.Notices, planned.setup.Notices)
+	theBackend.Unlock()
 	text, err := planned.setupText()
 	if err != nil {
 		return err
 	}
-	listeners.Set(r, request.Listeners, planned.calls)
+	listeners.Set(l.release, request.Listeners, planned.calls)
 	if c.running {
 		for i := range planned.plan.Kinds {
 			kind := &planned.plan.Kinds[i]
 			kind.Dump = kind.Dump && request.Describe
 		}
-		return updateCollector(r, planned.plan, text, watching)
+		return updateCollector(l.release, planned.plan, text, watching)
 	}
-	return startCollector(r, planned.plan, text)
+	return startCollector(l.release, planned.plan, text)
 }
 
 func (c *inProcess) Stop(wait time.Duration) {

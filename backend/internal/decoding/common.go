@@ -56,7 +56,7 @@ type Common struct {
 
 // Begin takes the first record of a run.
 func (d *Common) Begin(b *tracing.Batch, process tracing.Process, filter string,
-	s tracing.Selection, notices []string) {
+	s tracing.Selection, notices []tracing.Notice) {
 	d.Process, d.header.Filter, d.Closed = process.ID, filter, math.MaxInt64
 	d.stats.Domains = map[tracing.Domain]tracing.DomainStats{}
 	b.Processes = append(b.Processes, process)
@@ -64,9 +64,9 @@ func (d *Common) Begin(b *tracing.Batch, process tracing.Process, filter string,
 }
 
 // Describe tells the user about a plan: the first, or one that replaces it.
-func (d *Common) Describe(vendor tracing.Vendor, s tracing.Selection, notices []string) {
-	for _, notice := range notices {
-		d.Notice(tracing.NoticeSetup, notice)
+func (d *Common) Describe(vendor tracing.Vendor, s tracing.Selection, notices []tracing.Notice) {
+	for _, n := range notices {
+		d.Notice(n.Code, n.Text)
 	}
 	for _, domain := range s.Ignored() {
 		// The default filter names memset, and should raise no notice anywhere.
@@ -216,14 +216,14 @@ func (d *Common) DomainNotice(domain tracing.Domain, code tracing.NoticeCode, te
 }
 
 // StillOpen does the work of capture.Decoder's Unfinished. It has add put in the backend's own events.
-func (d *Common) StillOpen(end int64, add func(*tracing.Batch)) []tracing.Event {
+func (d *Common) StillOpen(end int64, add func(b *tracing.Batch, end int64)) []tracing.Event {
 	// The caller keeps these events, so they must not share memory with the next batch's.
 	fields := d.fields
 	d.fields = nil
 	defer func() { d.fields = fields }()
 	b := tracing.Batch{Events: d.openRegions(end)}
 	if d.Opened {
-		add(&b)
+		add(&b, end)
 	}
 	return b.Events
 }

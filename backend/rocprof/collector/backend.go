@@ -6,10 +6,8 @@
 package collector
 
 import (
-	"slices"
-	"sync"
-
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
@@ -20,35 +18,18 @@ import (
 // Backend returns the AMD backend. A process has one, as it has one SDK.
 func Backend() backend.Backend { return &theBackend }
 
-var theBackend = rocprofBackend{info: backend.Info{
-	Vendor: tracing.ROCm,
-	Gaps:   []tracing.Domain{tracing.Memset, tracing.Sync, tracing.Graph, tracing.Overhead},
+type rocprofBackend struct{ base.Backend }
+
+var theBackend = rocprofBackend{base.Backend{
+	NotBuilt: capture.Errorf(backend.ErrNoBackend,
+		"rocprof: not in this program: build it for Linux with cgo and -tags rocm"),
+	About: backend.Info{
+		Vendor: tracing.ROCm,
+		Gaps:   []tracing.Domain{tracing.Memset, tracing.Sync, tracing.Graph, tracing.Overhead},
+	},
+	ListDomains: func() []tracing.DomainInfo { return release.Describe(tables.ABI.Latest(), nil).Domains() },
 }}
 
-type rocprofBackend struct {
-	capture.Seal
-
-	mu      sync.Mutex
-	info    backend.Info
-	release *release.Release // nil until the library is loaded
-}
-
-func (b *rocprofBackend) Info() backend.Info {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	info := b.info
-	info.Gaps, info.Notices = slices.Clone(info.Gaps), slices.Clone(info.Notices)
-	return info
-}
-
-func (b *rocprofBackend) Domains() []tracing.DomainInfo {
-	b.mu.Lock()
-	r := b.release
-	b.mu.Unlock()
-	if r == nil {
-		r = release.Describe(tables.ABI.Latest(), nil)
-	}
-	return r.Domains()
-}
-
 func (b *rocprofBackend) NewDecoder() capture.Decoder { return new(decoder.Decoder) }
+
+//go:generate sh ../../../internal/capture/spool/copy_headers.sh

@@ -22,8 +22,8 @@ func gpuAt(device int) (library.GPU, error) {
 }
 
 func (b *rocprofBackend) Counters(device int) ([]tracing.Counter, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	g, err := gpuAt(device)
 	if err != nil {
 		return nil, err
@@ -36,8 +36,8 @@ func (b *rocprofBackend) Counters(device int) ([]tracing.Counter, error) {
 }
 
 func (b *rocprofBackend) Passes(device int, names []string) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	g, err := gpuAt(device)
 	if err != nil {
 		return 0, err
@@ -56,8 +56,8 @@ func (*rocprofBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
 }
 
 func (b *rocprofBackend) StallReasons(device int) ([]tracing.StallReason, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	g, err := gpuAt(device)
 	if err != nil {
 		return nil, err

@@ -21,26 +21,26 @@ const toolsVariable = "ROCP_TOOL_LIBRARIES"
 var source embed.FS
 
 // injector drives agent/agent.c.
-type injector struct{ backend *rocprofBackend }
+type injector struct{}
 
-func (b *rocprofBackend) Injector() capture.Injector { return injector{b} }
+func (*rocprofBackend) Injector() capture.Injector { return injector{} }
 
 func (injector) Source() fs.FS { return source }
 
 // Prepare loads the SDK into gpuprof, but does not configure it. Finding the file would not be
 // enough: the runtimes abort a program that names a tool if the SDK fails to load.
-func (i injector) Prepare(request capture.Request, agent string) (in capture.Injection, err error) {
+func (injector) Prepare(request capture.Request, agent string) (in capture.Injection, err error) {
 	if _, err := checkTraces(request.ThreadTrace); err != nil {
 		return in, err
 	}
-	if absent := i.backend.Open(backend.Reservation{}); absent != nil {
+	if absent := theBackend.Open(backend.Reservation{}); absent != nil {
 		if len(request.ThreadTrace) > 0 {
 			return in, absent
 		}
 		return noGPUs(absent), nil
 	}
-	i.backend.mu.Lock()
-	defer i.backend.mu.Unlock()
+	theBackend.Lock()
+	defer theBackend.Unlock()
 	trial := planner{Library: loaded.Library, tryCounters: tryCounters, agent: true}
 	_, err = trial.plan(request)
 	if len(loaded.GPUs) == 0 {

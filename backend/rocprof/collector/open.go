@@ -24,15 +24,15 @@ var (
 var errNotOpen = library.Unavailable("the backend is not open: call Open first")
 
 func (b *rocprofBackend) Open(reserve backend.Reservation) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	if loaded == nil {
 		p, err := load()
 		if err != nil {
 			return err
 		}
-		loaded, b.release = p, p.Release
-		b.info.Library, b.info.Version, b.info.Notices = p.SDK.Path, p.Name(), p.notices
+		loaded, b.ListDomains = p, p.Release.Domains
+		b.About.Library, b.About.Version, b.Notices = p.SDK.Path, p.Name(), p.notices
 	}
 	request := capture.Request{Trace: reserve.Domains, Hardware: reserve.Hardware}
 	if request.Trace.IsZero() && !request.UsesHardware() {
@@ -78,17 +78,17 @@ func (b *rocprofBackend) prepare(request capture.Request) (*recording, error) {
 	}
 	loaded.reserved = r
 	if !library.ConnectEarlyLibraries() {
-		loaded.notices = append(loaded.notices,
-			"This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing.")
-		b.info.Notices = loaded.notices
-		r.setup.Notices = loaded.notices
+		text := "This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing."
+		notice := tracing.Notice{Code: tracing.NoticeNotRecorded, Text: text}
+		loaded.notices, r.setup.Notices = append(loaded.notices, notice), append(r.setup.Notices, notice)
+		b.Notices = loaded.notices
 	}
 	return r, nil
 }
 
 func (b *rocprofBackend) Devices() (devices []tracing.Device, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.Lock()
+	defer b.Unlock()
 	if loaded == nil {
 		return nil, errNotOpen
 	}

@@ -59,7 +59,7 @@ func (p *planner) planPCs(r *recording, s *tracing.PCSampling) (err error) {
 	default:
 		return p.locked("PC sampling was not reserved with this period and method")
 	}
-	r.setup.PlanNotices = append(r.setup.PlanNotices, r.pcs.notices...)
+	r.setup.Notices = append(r.setup.Notices, r.pcs.notices...)
 
 	byMethod := func(a, b wire.Sampler) int { return cmp.Compare(a.Method, b.Method) }
 	best := methodOf(slices.MinFunc(r.pcs.samplers, byMethod))

@@ -32,7 +32,7 @@ type planner struct {
 	// handlers, and is recorded even if it sees no GPU, since it may still have markers.
 	agent bool
 	// notices go into every recording.
-	notices []string
+	notices []tracing.Notice
 	// reserved is what the SDK was configured with, or nil before that. It is configured only once.
 	reserved *recording
 }
@@ -69,7 +69,7 @@ func (r *recording) reservation(sdk *release.Release, onRequest bool) []byte {
 }
 
 func (r *recording) notice(code tracing.NoticeCode, format string, args ...any) {
-	r.setup.PlanNotices = append(r.setup.PlanNotices, tracing.Notice{Code: code, Text: fmt.Sprintf(format, args...)})
+	r.setup.Notices = append(r.setup.Notices, tracing.Notice{Code: code, Text: fmt.Sprintf(format, args...)})
 }
 
 const noGPU = "%s finds no GPU: check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
@@ -155,7 +155,7 @@ func (p *planner) checkReserved(r *recording) error {
 	return nil
 }
 
-// completeSetup fills in all but the notices and stall reasons, which planning has added.
+// completeSetup fills in the setup, to which planning has added only its own notices and stall reasons.
 func (p *planner) completeSetup(r *recording, filter tracing.Filter) {
 	s := &r.setup
 	s.Process = tracing.Process{ID: p.process, Name: filepath.Base(p.program), Vendor: tracing.ROCm, Version: p.Name()}
@@ -163,7 +163,7 @@ func (p *planner) completeSetup(r *recording, filter tracing.Filter) {
 	s.Version = p.Version
 	s.AgentSize = p.AgentSize
 	s.Operations = p.Release.Extra
-	s.Notices = p.notices
+	s.Notices = slices.Concat(p.notices, s.Notices)
 	s.Services = r.traces.Services
 	s.Counters = r.counters.forDecoder(cmp.Or(p.reserved, r).counters.gpus)
 	s.Choosing = r.counters.settings.Choosing

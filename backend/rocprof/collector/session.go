@@ -34,8 +34,8 @@ func (c *inProcess) Check(request capture.Request) (_ capture.View, err error) {
 }
 
 func planHere(request capture.Request) (*recording, error) {
-	theBackend.mu.Lock()
-	defer theBackend.mu.Unlock()
+	theBackend.Lock()
+	defer theBackend.Unlock()
 	if loaded == nil {
 		return nil, errNotOpen
 	}

@@ -9,6 +9,8 @@ import "C"
 import (
 	"runtime"
 	"sync"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // These fail to compile if Go and C come to disagree.
@@ -37,17 +39,19 @@ func Function() *[0]byte {
 }
 
 // Notices says what origins lack in this process, or why they cost more.
-func Notices() (notices []string) {
+func Notices() []tracing.Notice {
 	prepare()
 	if C.gpuprof_go_layout.direct {
 		return nil
 	}
-	platform := runtime.Version() + " on " + runtime.GOARCH
-	notices = append(notices, "With "+platform+
-		", each launch calls into Go for its labels and stack, which costs more.")
+	with := "With " + runtime.Version() + " on " + runtime.GOARCH
+	notices := []tracing.Notice{{
+		Code: tracing.NoticeSetup,
+		Text: with + ", each launch calls into Go for its labels and stack, which costs more.",
+	}}
 	if !labelsWork {
-		notices = append(notices,
-			"With "+platform+", gpuprof cannot read labels, nor the regions of profiler.Do: update it.")
+		text := with + ", gpuprof cannot read labels, nor the regions of profiler.Do: update it."
+		notices = append(notices, tracing.Notice{Code: tracing.NoticeDetailLost, Text: text})
 	}
 	return notices
 }

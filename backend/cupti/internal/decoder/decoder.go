@@ -269,9 +269,7 @@ func (d *Decoder) loss(source, count uint64) {
 }
 
 // Unfinished is part of capture.Decoder.
-func (d *Decoder) Unfinished(end int64) []tracing.Event {
-	return d.StillOpen(end, func(b *tracing.Batch) { d.addUnfinished(b, end) })
-}
+func (d *Decoder) Unfinished(end int64) []tracing.Event { return d.StillOpen(end, d.addUnfinished) }
 
 func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
 	d.threads.Sweep(func(c *call) { d.addCall(b, c, end).Flags |= tracing.Unfinished })

@@ -60,7 +60,7 @@ type Setup struct {
 	Callbacks []release.ExtraCallback `json:",omitempty"`
 	Counters  *Counting               `json:",omitempty"`
 	PCs       *tracing.PCSampling     `json:",omitempty"`
-	Notices   []string                `json:",omitempty"`
+	Notices   []tracing.Notice        `json:",omitempty"`
 }
 
 func readMoment(p []byte) (time, other int64, fence uint32) {

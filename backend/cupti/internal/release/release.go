@@ -126,7 +126,7 @@ func Latest() *Release {
 
 // OfLibrary describes a loaded library. If the tables may lack some of its API functions, one of which may
 // launch kernels, it asks for their names.
-func OfLibrary(view abi.View, version uint32, name func(cupti.CallbackDomain, uint32) string) *Release {
+func OfLibrary(view abi.View, version uint32, name func(domain, id uint32) string) *Release {
 	r := Describe(view, version, nil)
 	if view.Exact {
 		return r
@@ -134,7 +134,7 @@ func OfLibrary(view abi.View, version uint32, name func(cupti.CallbackDomain, ui
 	var extra []ExtraCallback
 	for _, domain := range []cupti.CallbackDomain{cupti.CallbackDomainDriverAPI, cupti.CallbackDomainRuntimeAPI} {
 		for id := uint32(1); id < wire.PlanCallbacks; id++ {
-			text := name(domain, id)
+			text := name(uint32(domain), id)
 			if text == "" {
 				continue
 			}

@@ -145,9 +145,6 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	}
 	d.setup, d.symbols = s, map[uint64]symbol{}
 	d.Begin(b, s.Process, s.Filter, selection, s.Notices)
-	for _, n := range s.PlanNotices {
-		d.Notice(n.Code, n.Text)
-	}
 	if d.samplesPCs() {
 		d.Fault("the SDK does not tell how many PC samples the driver and the runtime drop")
 	}
@@ -239,9 +236,7 @@ func (d *Decoder) Finish(b *tracing.Batch) {
 }
 
 // Unfinished is part of capture.Decoder.
-func (d *Decoder) Unfinished(end int64) []tracing.Event {
-	return d.StillOpen(end, func(b *tracing.Batch) { d.addUnfinished(b, end) })
-}
+func (d *Decoder) Unfinished(end int64) []tracing.Event { return d.StillOpen(end, d.addUnfinished) }
 
 func (d *Decoder) addUnfinished(b *tracing.Batch, end int64) {
 	d.threads.Sweep(func(c *Call) {

@@ -52,9 +52,7 @@ type Setup struct {
 	GPUs       []GPU
 	Operations []release.ExtraOperation `json:",omitempty"`
 	Services   []threadtrace.Service    `json:",omitempty"`
-	// Notices are about the process, and PlanNotices about what this recording asks of its hardware.
-	Notices     []string         `json:",omitempty"`
-	PlanNotices []tracing.Notice `json:",omitempty"`
+	Notices    []tracing.Notice         `json:",omitempty"`
 	// Counters has a set for each agent that counts.
 	Counters     map[uint64]counters.Set `json:",omitempty"`
 	SamplePeriod time.Duration           `json:",omitempty"`

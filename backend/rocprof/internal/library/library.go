@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"unsafe"
 
+	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
@@ -114,14 +115,8 @@ func (l *Library) Name() string {
 }
 
 // Notices are for every recording with this SDK.
-func (l *Library) Notices() []string {
-	if !l.Release.View.Newer {
-		return nil
-	}
-	return []string{fmt.Sprintf(
-		"rocprofiler-sdk %s is newer than this build's tables, and is read as %s: "+
-			"update gpuprof, or regenerate them, to see what it adds.",
-		l.Name(), l.Release.View.Release.Name)}
+func (l *Library) Notices() []tracing.Notice {
+	return base.ReleaseNotices("rocprofiler-sdk "+l.Name(), l.Release.View)
 }
 
 // HSAHasStarted reports whether HSA's runtime is running. It does not start it.

@@ -1,3 +1,0 @@
-package collector
-
-//go:generate sh ../../../internal/capture/spool/copy_headers.sh
