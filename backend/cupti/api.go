@@ -6,24 +6,17 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/capture"
 )
 
 // eventAPI is the loaded CUPTI, as the typed Event and Metric API sees it.
 type eventAPI struct {
 	*calls
-	view       abi.View
-	attributes map[string][]abi.Attribute // by the C name of their enum
-	driver     cudaDriver                 // usable only if noDriver is nil
-	noDriver   error
-}
-
-// cudaDriver is what the API needs of the CUDA driver.
-type cudaDriver interface {
-	deviceHandle(ordinal int) (int32, error)
-	currentContext() (Context, error)
+	view abi.View
+	// gpus is the library that has the driver. It is usable only if noDriver is nil.
+	gpus     *library.Library
+	noDriver error
 }
 
 var loaded struct {
@@ -36,17 +29,13 @@ func load() (*eventAPI, error) {
 	loaded.Lock()
 	defer loaded.Unlock()
 	if loaded.library == nil {
-		l, err := openLibrary()
+		// CUPTI 13 has the functions but refuses them all, so it comes last.
+		found, err := library.LoadCatalogue(func(path string) bool { return !strings.Contains(path, "libcupti.so.13") })
 		if err != nil {
 			return nil, err
 		}
-		l.attributes = map[string][]abi.Attribute{}
-		for _, enum := range []string{
-			namesOfDeviceAttribute.Enum, namesOfEventDomainAttribute.Enum, namesOfEventAttribute.Enum,
-			namesOfEventGroupAttribute.Enum, namesOfMetricAttribute.Enum,
-		} {
-			l.attributes[enum] = l.view.Attributes(enum)
-		}
+		l := &eventAPI{calls: loadCalls(found.CUPTI), view: found.View}
+		l.gpus, l.noDriver = library.Load()
 		loaded.library = l
 	}
 	return loaded.library, nil
@@ -61,15 +50,10 @@ func loadWithDriver() (*eventAPI, error) {
 	return l, l.noDriver
 }
 
-// invalid refuses what a caller passed, before CUPTI sees it.
-func invalid(format string, args ...any) error {
-	return capture.Errorf(backend.ErrInvalidConfig, "cupti: "+format, args...)
-}
-
 // cString makes a C string.
 func cString(name string) (*byte, error) {
 	if strings.ContainsRune(name, 0) {
-		return nil, invalid("the name %q has a NUL in it", name)
+		return nil, library.Invalid("the name %q has a NUL in it", name)
 	}
 	return &append([]byte(name), 0)[0], nil
 }
@@ -80,8 +64,7 @@ const maxCount = 1 << 20
 
 // misreport is the error for an answer that cannot be right.
 func misreport(function, format string, args ...any) error {
-	return capture.Errorf(backend.ErrUnavailable,
-		"cupti: %s reported %s: check that the library is intact and suits the driver",
+	return library.Unavailable("%s reported %s: check that the library is intact and suits the driver",
 		function, fmt.Sprintf(format, args...))
 }
 
@@ -117,4 +100,11 @@ func listIDs[T ~uint32](countName string, count func(*uint32) Result, listName s
 		return nil, err
 	}
 	return filled(listName, ids, bytes)
+}
+
+// listIDsOf is listIDs for what belongs to a device, a domain or a metric.
+func listIDsOf[T, E ~uint32, O any](owner O, countName string, count func(O, *uint32) Result, listName string,
+	list func(O, *uint64, *E) Result) ([]T, error) {
+	return listIDs[T](countName, func(n *uint32) Result { return count(owner, n) },
+		listName, func(size *uint64, ids *uint32) Result { return list(owner, size, (*E)(unsafe.Pointer(ids))) })
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
@@ -14,18 +15,19 @@ type getter func(size *uint64, value unsafe.Pointer) Result
 
 // attributeType finds an attribute in the loaded release's table, which has no sentinels.
 func attributeType[A ~uint32](l *eventAPI, names *abi.Names[A], attribute A) (abi.Attribute, error) {
-	for _, a := range l.attributes[names.Enum] {
+	for _, a := range l.view.Attributes(names.Enum) {
 		if a.ID == uint32(attribute) {
 			return a, nil
 		}
 	}
-	return abi.Attribute{}, invalid("%s is not an attribute in CUPTI %s",
+	return abi.Attribute{}, library.Invalid("%s is not an attribute in CUPTI %s",
 		names.Format(attribute), l.view.Release.Name)
 }
 
 // readAttribute reads an attribute that is a number or a string.
-func readAttribute[A ~uint32](l *eventAPI, names *abi.Names[A], attribute A, function string,
-	get getter) (any, error) {
+func readAttribute[A ~uint32, O any](l *eventAPI, object O, names *abi.Names[A], attribute A, function string,
+	call func(O, A, *uint64, unsafe.Pointer) Result) (any, error) {
+	get := func(size *uint64, value unsafe.Pointer) Result { return call(object, attribute, size, value) }
 	a, err := attributeType(l, names, attribute)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,11 @@
 package cupti
 
-import "slices"
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
+)
 
 // A Context is a CUcontext of this process, which its owner must keep alive while
 // anything made from it is open. From cgo, convert it with
@@ -14,13 +19,25 @@ func CurrentContext() (Context, error) {
 	if err != nil {
 		return 0, err
 	}
-	return l.driver.currentContext()
+	get := l.gpus.Driver.Proc("cuCtxGetCurrent")
+	if get == 0 {
+		return 0, library.Unavailable("%s is not the NVIDIA driver: it lacks cuCtxGetCurrent", l.gpus.Driver.Path)
+	}
+	var context Context
+	if code := uint32(get.Call(uintptr(unsafe.Pointer(&context)))); code != 0 {
+		return 0, library.Unavailable("cuCtxGetCurrent: %s: check nvidia-smi", l.gpus.DriverError(code))
+	}
+	if context == 0 {
+		return 0, library.Unavailable("this thread has no CUDA context: call runtime.LockOSThread, " +
+			"then make one current")
+	}
+	return context, nil
 }
 
 func (c Context) open() (*eventAPI, error) {
 	l, err := loadWithDriver()
 	if err == nil && c == 0 {
-		err = invalid("the context is zero: pass a CUcontext, or that of CurrentContext")
+		err = library.Invalid("the context is zero: pass a CUcontext, or that of CurrentContext")
 	}
 	return l, err
 }
@@ -33,7 +50,7 @@ func (c Context) SetCollectionMode(mode EventCollectionMode) error {
 		return err
 	}
 	if !slices.Contains(EventCollectionModeValues(), mode) {
-		return invalid("%v is not a collection mode", mode)
+		return library.Invalid("%v is not a collection mode", mode)
 	}
 	return check("cuptiSetEventCollectionMode", l.setEventCollectionMode(cuContext(c), mode))
 }

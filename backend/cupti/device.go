@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 )
 
 // A Device is a GPU, by the ordinal that CUDA gives it in this process. Its
@@ -13,13 +15,26 @@ type Device int
 
 func (d Device) open() (l *eventAPI, handle int32, err error) {
 	if d < 0 || d > math.MaxInt32 {
-		return nil, 0, invalid("%d is not a device's ordinal", d)
+		return nil, 0, library.Invalid("%d is not a device's ordinal", d)
 	}
 	if l, err = loadWithDriver(); err != nil {
 		return nil, 0, err
 	}
-	handle, err = l.driver.deviceHandle(int(d))
+	handle, err = l.deviceHandle(int(d))
 	return l, handle, err
+}
+
+func (l *eventAPI) deviceHandle(ordinal int) (int32, error) {
+	get := l.gpus.Driver.Proc("cuDeviceGet")
+	if get == 0 {
+		return 0, library.Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGet", l.gpus.Driver.Path)
+	}
+	var device int32
+	if code := uint32(get.Call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal))); code != 0 {
+		return 0, library.Unavailable("cuDeviceGet(%d): %s: choose a device that `gpuprof list devices` shows",
+			ordinal, l.gpus.DriverError(code))
+	}
+	return device, nil
 }
 
 // Attribute returns a uint32, a uint64 or a [DeviceAttributeDeviceClass],
@@ -29,10 +44,7 @@ func (d Device) Attribute(attribute DeviceAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAttribute(l, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute",
-		func(size *uint64, value unsafe.Pointer) Result {
-			return l.deviceGetAttribute(handle, attribute, size, value)
-		})
+	return readAttribute(l, handle, &namesOfDeviceAttribute, attribute, "cuptiDeviceGetAttribute", l.deviceGetAttribute)
 }
 
 // Class returns the device's product line.
@@ -46,11 +58,8 @@ func (d Device) EventDomains() ([]EventDomainID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listIDs[EventDomainID](
-		"cuptiDeviceGetNumEventDomains", func(n *uint32) Result { return l.deviceGetNumEventDomains(handle, n) },
-		"cuptiDeviceEnumEventDomains", func(size *uint64, ids *uint32) Result {
-			return l.deviceEnumEventDomains(handle, size, ids)
-		})
+	return listIDsOf[EventDomainID](handle, "cuptiDeviceGetNumEventDomains", l.deviceGetNumEventDomains,
+		"cuptiDeviceEnumEventDomains", l.deviceEnumEventDomains)
 }
 
 // EventDomainAttribute is like [EventDomainID.Attribute], and also knows the
@@ -60,8 +69,8 @@ func (d Device) EventDomainAttribute(domain EventDomainID, attribute EventDomain
 	if err != nil {
 		return nil, err
 	}
-	return readAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute",
-		func(size *uint64, value unsafe.Pointer) Result {
+	return readAttribute(l, handle, &namesOfEventDomainAttribute, attribute, "cuptiDeviceGetEventDomainAttribute",
+		func(handle int32, attribute EventDomainAttribute, size *uint64, value unsafe.Pointer) Result {
 			return l.deviceGetEventDomainAttribute(handle, uint32(domain), attribute, size, value)
 		})
 }
@@ -91,11 +100,8 @@ func (d Device) Metrics() ([]MetricID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listIDs[MetricID](
-		"cuptiDeviceGetNumMetrics", func(n *uint32) Result { return l.deviceGetNumMetrics(handle, n) },
-		"cuptiDeviceEnumMetrics", func(size *uint64, ids *uint32) Result {
-			return l.deviceEnumMetrics(handle, size, ids)
-		})
+	return listIDsOf[MetricID](handle, "cuptiDeviceGetNumMetrics", l.deviceGetNumMetrics,
+		"cuptiDeviceEnumMetrics", l.deviceEnumMetrics)
 }
 
 // EventByName finds one of the device's events.

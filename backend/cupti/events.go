@@ -1,9 +1,6 @@
 package cupti
 
-import (
-	"cmp"
-	"unsafe"
-)
+import "cmp"
 
 // An EventDomainID names a set of events that the same hardware counts.
 type EventDomainID uint32
@@ -26,10 +23,8 @@ func (id EventDomainID) Attribute(attribute EventDomainAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAttribute(l, &namesOfEventDomainAttribute, attribute, "cuptiEventDomainGetAttribute",
-		func(size *uint64, value unsafe.Pointer) Result {
-			return l.eventDomainGetAttribute(uint32(id), attribute, size, value)
-		})
+	return readAttribute(l, uint32(id), &namesOfEventDomainAttribute, attribute,
+		"cuptiEventDomainGetAttribute", l.eventDomainGetAttribute)
 }
 
 // Name returns the domain's name, which other chips' domains may share.
@@ -48,11 +43,8 @@ func (id EventDomainID) Events() ([]EventID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listIDs[EventID](
-		"cuptiEventDomainGetNumEvents", func(n *uint32) Result { return l.eventDomainGetNumEvents(uint32(id), n) },
-		"cuptiEventDomainEnumEvents", func(size *uint64, ids *uint32) Result {
-			return l.eventDomainEnumEvents(uint32(id), size, ids)
-		})
+	return listIDsOf[EventID](uint32(id), "cuptiEventDomainGetNumEvents", l.eventDomainGetNumEvents,
+		"cuptiEventDomainEnumEvents", l.eventDomainEnumEvents)
 }
 
 // An EventID names something that a GPU counts.
@@ -68,10 +60,8 @@ func (id EventID) Attribute(attribute EventAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAttribute(l, &namesOfEventAttribute, attribute, "cuptiEventGetAttribute",
-		func(size *uint64, value unsafe.Pointer) Result {
-			return l.eventGetAttribute(uint32(id), attribute, size, value)
-		})
+	return readAttribute(l, uint32(id), &namesOfEventAttribute, attribute,
+		"cuptiEventGetAttribute", l.eventGetAttribute)
 }
 
 // reachDriver has CUPTI connect to the driver, by asking about each device until
@@ -83,7 +73,7 @@ func (l *eventAPI) reachDriver() error {
 	}
 	var refusal error
 	for ordinal := 0; ; ordinal++ {
-		handle, err := l.driver.deviceHandle(ordinal)
+		handle, err := l.deviceHandle(ordinal)
 		if err != nil {
 			return cmp.Or(refusal, err)
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 )
 
 // Counts that stand for no count.
@@ -20,7 +22,7 @@ const (
 
 // ErrClosed is returned for the use of a handle after its Close. It wraps
 // backend.ErrInvalidConfig.
-var ErrClosed = invalid("the handle is closed")
+var ErrClosed = library.Invalid("the handle is closed")
 
 // An EventGroup is events of one domain that are counted together. It is safe
 // for concurrent use. The zero value is a closed group.
@@ -141,11 +143,9 @@ func (g *EventGroup) Attribute(attribute EventGroupAttribute) (value any, err er
 
 func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 	const function = "cuptiEventGroupGetAttribute"
-	get := func(size *uint64, value unsafe.Pointer) Result {
-		return g.library.eventGroupGetAttribute(g.handle, attribute, size, value)
-	}
+	get := g.library.eventGroupGetAttribute
 	if attribute != EventGroupAttrEvents {
-		value, err := readAttribute(g.library, &namesOfEventGroupAttribute, attribute, function, get)
+		value, err := readAttribute(g.library, g.handle, &namesOfEventGroupAttribute, attribute, function, get)
 		if id, ok := value.(uint32); ok && attribute == EventGroupAttrEventDomainID {
 			return EventDomainID(id), nil
 		}
@@ -157,7 +157,7 @@ func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 	}
 	events, first, size := newArray[EventID](n)
 	if n > 0 {
-		if err := check(function, get(&size, unsafe.Pointer(first))); err != nil {
+		if err := check(function, get(g.handle, attribute, &size, unsafe.Pointer(first))); err != nil {
 			return nil, err
 		}
 	}
@@ -187,13 +187,13 @@ func (g *EventGroup) SetAttribute(attribute EventGroupAttribute, value any) erro
 		switch attribute {
 		case EventGroupAttrProfileAllDomainInstances, EventGroupAttrUserData, EventGroupAttrProfilingScope:
 		default:
-			return invalid("%v is read-only", attribute)
+			return library.Invalid("%v is read-only", attribute)
 		}
 		if zero := typedNumber(a, 0); reflect.TypeOf(value) != reflect.TypeOf(zero) {
-			return invalid("%v takes a value of type %T, not %T", attribute, zero, value)
+			return library.Invalid("%v takes a value of type %T, not %T", attribute, zero, value)
 		}
 		if scope, ok := value.(EventProfilingScope); ok && !slices.Contains(EventProfilingScopeValues(), scope) {
-			return invalid("%v is not a scope", scope)
+			return library.Invalid("%v is not a scope", scope)
 		}
 		var word [8]byte
 		if v := reflect.ValueOf(value); v.CanInt() {

@@ -1,7 +1,5 @@
 package cupti
 
-import "unsafe"
-
 // A MetricID names a figure that CUPTI computes from the counts of events.
 type MetricID uint32
 
@@ -21,10 +19,8 @@ func (id MetricID) Attribute(attribute MetricAttribute) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAttribute(l, &namesOfMetricAttribute, attribute, "cuptiMetricGetAttribute",
-		func(size *uint64, value unsafe.Pointer) Result {
-			return l.metricGetAttribute(uint32(id), attribute, size, value)
-		})
+	return readAttribute(l, uint32(id), &namesOfMetricAttribute, attribute,
+		"cuptiMetricGetAttribute", l.metricGetAttribute)
 }
 
 // MetricInfo holds a metric's attributes.
@@ -55,11 +51,8 @@ func (id MetricID) Events() ([]EventID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listIDs[EventID](
-		"cuptiMetricGetNumEvents", func(n *uint32) Result { return l.metricGetNumEvents(uint32(id), n) },
-		"cuptiMetricEnumEvents", func(size *uint64, ids *uint32) Result {
-			return l.metricEnumEvents(uint32(id), size, ids)
-		})
+	return listIDsOf[EventID](uint32(id), "cuptiMetricGetNumEvents", l.metricGetNumEvents,
+		"cuptiMetricEnumEvents", l.metricEnumEvents)
 }
 
 // Properties lists what else [MetricID.ValueFromProperties] must be told.
@@ -68,9 +61,6 @@ func (id MetricID) Properties() ([]MetricPropertyID, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listIDs[MetricPropertyID](
-		"cuptiMetricGetNumProperties", func(n *uint32) Result { return l.metricGetNumProperties(uint32(id), n) },
-		"cuptiMetricEnumProperties", func(size *uint64, ids *uint32) Result {
-			return l.metricEnumProperties(uint32(id), size, (*MetricPropertyID)(ids))
-		})
+	return listIDsOf[MetricPropertyID](uint32(id), "cuptiMetricGetNumProperties", l.metricGetNumProperties,
+		"cuptiMetricEnumProperties", l.metricEnumProperties)
 }

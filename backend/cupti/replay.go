@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/internal/capture"
 )
 
@@ -34,7 +35,7 @@ func SubscribeKernelReplay(progress func(kernel string, replays int)) (*ReplaySu
 		return nil, err
 	}
 	if progress == nil {
-		return nil, invalid("the progress function is nil")
+		return nil, library.Invalid("the progress function is nil")
 	}
 	replay.Lock()
 	defer replay.Unlock()

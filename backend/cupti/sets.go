@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 )
 
 // EventGroupSets is a plan for counting events that may not fit one pass. It owns
@@ -44,7 +46,7 @@ func (c Context) RequiredGroupSets(metric MetricID) (*EventGroupSets, error) {
 func planPasses[T ~uint32](c Context, ids []T, function string,
 	create func(*calls, cuContext, uint64, *uint32, unsafe.Pointer) Result) (*EventGroupSets, error) {
 	if len(ids) == 0 {
-		return nil, invalid("group sets need at least one event or metric")
+		return nil, library.Invalid("group sets need at least one event or metric")
 	}
 	own, first, size := newArray[T](len(ids)) // the C parameter is not const
 	copy(own, ids)

@@ -8,8 +8,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gpuprof/gpuprof/backend"
-	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 )
 
 // A MetricValue is a computed metric. Kind says which one other field is set.
@@ -48,7 +47,7 @@ func (v MetricValue) String() string {
 // each count is that of all the domain's instances: see [EventDomainInfo].
 func (id MetricID) Value(device Device, counts map[EventID]uint64, duration time.Duration) (MetricValue, error) {
 	if duration < 0 {
-		return MetricValue{}, invalid("the duration %v is negative", duration)
+		return MetricValue{}, library.Invalid("the duration %v is negative", duration)
 	}
 	l, handle, err := device.open()
 	if err != nil {
@@ -96,8 +95,8 @@ func (id MetricID) compute(function string, call func(value unsafe.Pointer) Resu
 	case MetricValueKindUtilizationLevel:
 		v.Level = MetricValueUtilizationLevel(bits) // the union's low half
 	default:
-		return MetricValue{}, capture.Errorf(backend.ErrUnsupported,
-			"cupti: metric %d has a value of %v, which this build cannot read: update gpuprof", id, kind)
+		return MetricValue{}, library.Unsupported(
+			"metric %d has a value of %v, which this build cannot read: update gpuprof", id, kind)
 	}
 	return v, nil
 }

@@ -3,3 +3,5 @@
 //
 // The backend that records AMD's GPUs is in the package collector below it.
 package rocprof
+
+//go:generate go run ../../gen emit rocprof

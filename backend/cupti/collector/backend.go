@@ -26,6 +26,6 @@ var theBackend = cuptiBackend{base.Backend{
 	ListDomains: func() []tracing.DomainInfo { return release.Latest().Domains() },
 }}
 
-func (b *cuptiBackend) NewDecoder() capture.Decoder { return decoder.New(new(decoder.History)) }
+func (*cuptiBackend) NewDecoder() capture.Decoder { return decoder.New(new(decoder.History)) }
 
 //go:generate sh ../../../internal/capture/spool/copy_headers.sh

@@ -12,6 +12,7 @@ import "C"
 
 import (
 	"os"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -85,3 +86,19 @@ func nvtxPath() (string, bool) {
 }
 
 func stopCollector(wait time.Duration) { C.gpuprof_cupti_stop(C.uint64_t(wait)) }
+
+var listeners decoder.Listeners
+
+// choosing picks the kernels that get counters.
+var choosing atomic.Pointer[func(symbol string) bool]
+
+//export gpuprofCuptiChoose
+func gpuprofCuptiChoose(symbol *C.char) C.bool {
+	choose := choosing.Load()
+	return C.bool(choose != nil && (*choose)(C.GoString(symbol)))
+}
+
+//export gpuprofCuptiListen
+func gpuprofCuptiListen(raw *C.struct_call, text *C.char) {
+	listeners.Notify((*wire.Call)(unsafe.Pointer(raw)), C.GoString(text))
+}

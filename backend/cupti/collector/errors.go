@@ -8,14 +8,14 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/internal/capture"
 )
 
-var errThreadTrace = capture.Errorf(backend.ErrUnsupported,
-	"cupti: NVIDIA GPUs have no thread trace: PC sampling is their nearest equivalent")
+var errThreadTrace = library.Unsupported("NVIDIA GPUs have no thread trace: PC sampling is their nearest equivalent")
 
-var errOverlap = capture.Errorf(backend.ErrUnsupported, "cupti: start: %s", decoder.OverlapAdvice)
+var errOverlap = library.Unsupported("start: %s", decoder.OverlapAdvice)
 
 // startError explains why the collector's named call failed. kindID is that of
 // the kind that it was enabling, or zero.

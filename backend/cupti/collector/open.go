@@ -12,6 +12,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/cupti/metrics"
 	"github.com/gpuprof/gpuprof/backend/internal/base"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
@@ -133,4 +134,29 @@ func (l *local) planner() *planner {
 		program:          filepath.Base(program),
 		hasUnifiedMemory: l.hasUnifiedMemory,
 	}
+}
+
+func (b *cuptiBackend) Counters(device int) ([]tracing.Counter, error) {
+	if _, err := b.opened(); err != nil {
+		return nil, err
+	}
+	return metrics.Counters(device)
+}
+
+func (b *cuptiBackend) Passes(device int, names []string) (int, error) {
+	if _, err := b.opened(); err != nil {
+		return 0, err
+	}
+	return metrics.Passes(device, names)
+}
+
+func (b *cuptiBackend) StallReasons(device int) ([]tracing.StallReason, error) {
+	if _, err := b.opened(); err != nil {
+		return nil, err
+	}
+	return metrics.StallReasons(device)
+}
+
+func (*cuptiBackend) ChipCounters(chip string) ([]tracing.Counter, error) {
+	return metrics.ChipCounters(chip)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
@@ -39,8 +38,7 @@ func checkCounters(request capture.Hardware) (*hardware, error) {
 	}
 	c.Set = set
 	if len(c.Native) > wire.MaxMetrics || len(strings.Join(c.Native, " ")) >= wire.PlanNames {
-		return nil, capture.Errorf(backend.ErrInvalidConfig,
-			"cupti: the list stands for %d counters, which is too many: split it", len(c.Native))
+		return nil, library.Invalid("the list stands for %d counters, which is too many: split it", len(c.Native))
 	}
 	h := &hardware{counting: c}
 	if c.Period == 0 {
@@ -72,9 +70,8 @@ func checkDriver(r *release.Release, c *decoder.Counting, driverVersion int32) e
 	if c == nil || c.Period > 0 || !unsuited {
 		return nil
 	}
-	return capture.Errorf(backend.ErrUnsupported,
-		"cupti: CUPTI %s cannot count single kernels under a driver for CUDA %s: "+
-			"name the CUPTI of the driver's release in %s, or sample the counters",
+	return library.Unsupported("CUPTI %s cannot count single kernels under a driver for CUDA %s: "+
+		"name the CUPTI of the driver's release in %s, or sample the counters",
 		r.Name(), library.CUDAName(driverVersion), library.OverrideVariable)
 }
 
@@ -83,8 +80,7 @@ func (b builder) addCounters(c *decoder.Counting, k tracing.KernelCounters) erro
 		return nil
 	}
 	if !b.tracesKernels() {
-		return capture.Errorf(backend.ErrInvalidConfig,
-			"cupti: counters need the domain kernel among the traced events")
+		return library.Invalid("counters need the domain kernel among the traced events")
 	}
 	countsDRAM := slices.ContainsFunc(c.Native, func(name string) bool { return strings.HasPrefix(name, "dram") })
 	b.plan.Metrics = wire.PlanMetrics{

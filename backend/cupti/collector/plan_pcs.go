@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/backend/cupti/metrics"
-	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -27,14 +25,12 @@ func (b builder) addPCSampling(settings *tracing.PCSampling) error {
 	case settings == nil:
 		return nil
 	case b.View.Newer: // the size of an array's element has changed before
-		return capture.Errorf(backend.ErrUnsupported,
-			"cupti: PC sampling: its layout in CUPTI %s is unknown: update gpuprof, or regenerate its tables", b.Name())
+		return library.Unsupported(
+			"PC sampling: its layout in CUPTI %s is unknown: update gpuprof, or regenerate its tables", b.Name())
 	case settings.Method != "":
-		return capture.Errorf(backend.ErrUnsupported,
-			"cupti: PC sampling: the method %s is AMD's: leave it out", settings.Method)
+		return library.Unsupported("PC sampling: the method %s is AMD's: leave it out", settings.Method)
 	case !b.tracesKernels():
-		return capture.Errorf(backend.ErrInvalidConfig,
-			"cupti: PC sampling needs the domain kernel among the traced events")
+		return library.Invalid("PC sampling needs the domain kernel among the traced events")
 	}
 	s := stalls.WithDefaults(*settings)
 	element, _ := b.View.Struct("CUpti_PCSamplingPCData")
@@ -88,7 +84,7 @@ func checkPCSampling(s *tracing.PCSampling) error {
 		return err
 	}
 	if err := stalls.CheckReasons(s.StallReasons, offered); err != nil {
-		return capture.Errorf(backend.ErrInvalidConfig, "cupti: %w", err)
+		return library.Invalid("%w", err)
 	}
 	return nil
 }

@@ -11,13 +11,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/abi"
-	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -28,8 +27,7 @@ var wantsShort = sync.OnceValues(func() (bool, error) {
 	value := os.Getenv(shortVariable)
 	wanted, err := strconv.ParseBool(cmp.Or(value, "0"))
 	if err != nil {
-		return false, capture.Errorf(backend.ErrInvalidConfig,
-			"cupti: %s is %q: set it to 1 or 0", shortVariable, value)
+		return false, library.Invalid("%s is %q: set it to 1 or 0", shortVariable, value)
 	}
 	return wanted, nil
 })
@@ -46,8 +44,8 @@ func (b builder) addShortRecords() ([]tracing.Notice, error) {
 	}
 	// These slow a program down far more than short records could speed it up, and are untried beside them.
 	if b.plan.Metrics.Count > 0 || b.plan.PCs.Period > 0 {
-		return nil, capture.Errorf(backend.ErrUnsupported,
-			"cupti: short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
+		return nil, library.Unsupported(
+			"short records are for tracing only: unset %s for counters or PC sampling", shortVariable)
 	}
 	return nil, b.shorten()
 }
@@ -59,8 +57,7 @@ func (b builder) shorten() error {
 			continue
 		}
 		if k.Short == "" {
-			return capture.Errorf(backend.ErrUnsupported,
-				"cupti: record %s: it has no short records: leave it out of the filter, or unset %s",
+			return library.Unsupported("record %s: it has no short records: leave it out of the filter, or unset %s",
 				k.Native, shortVariable)
 		}
 		b.plan.Kinds[k.ID].Form = b.shortForm(k)

@@ -1,5 +1,3 @@
-//go:build cupti && linux && cgo
-
 package metrics
 
 import (
@@ -26,8 +24,7 @@ var hostLock sync.Mutex
 func withHostAPI(l *library.Library, use func(hostAPI) error) error {
 	_, described := l.View.Struct("CUpti_Profiler_Host_Initialize_Params")
 	if !described || l.CUPTI.Proc("cuptiProfilerHostInitialize") == 0 {
-		return capture.Errorf(backend.ErrUnsupported,
-			"cupti: counters need CUPTI 12.6 or later, and %s is %s: name a newer one in %s",
+		return library.Unsupported("counters need CUPTI 12.6 or later, and %s is %s: name a newer one in %s",
 			l.CUPTI.Path, l.Name(), library.OverrideVariable)
 	}
 	hostLock.Lock()
@@ -89,8 +86,7 @@ func (h hostAPI) chipNamed(name string) (string, error) {
 	}
 	chips = slices.DeleteFunc(chips, refused)
 	slices.Sort(chips)
-	return "", capture.Errorf(backend.ErrInvalidConfig,
-		"cupti: CUPTI %s knows no chip %q: choose from %s", h.Name(), name, strings.Join(chips, ", "))
+	return "", library.Invalid("CUPTI %s knows no chip %q: choose from %s", h.Name(), name, strings.Join(chips, ", "))
 }
 
 // chipOf names the chip of a device.

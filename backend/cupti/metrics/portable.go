@@ -1,5 +1,3 @@
-//go:build cupti && linux && cgo
-
 package metrics
 
 import (

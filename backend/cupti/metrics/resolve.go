@@ -1,5 +1,3 @@
-//go:build cupti && linux && cgo
-
 package metrics
 
 import (
@@ -28,8 +26,7 @@ func Resolve(ordinal int, names []string, sampling bool) (set counters.Set, pass
 			return err
 		}
 		if sampling && (strings.HasPrefix(chip, "TU") || chip == "GA100") {
-			return capture.Errorf(backend.ErrUnsupported,
-				"cupti: %s cannot sample counters by time: count single kernels instead", chip)
+			return library.Unsupported("%s cannot sample counters by time: count single kernels instead", chip)
 		}
 		set, passes, err = h.resolveOnChip(chip, names, sampling)
 		return err
@@ -50,7 +47,7 @@ func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (coun
 	chip := c.vocabulary()
 	try := func(names []string) (set counters.Set, passes int, err error) {
 		if set, err = chip.Resolve(names); err != nil {
-			return set, 0, capture.Errorf(backend.ErrInvalidConfig, "cupti: %w", err)
+			return set, 0, library.Invalid("%w", err)
 		}
 		if !sampling {
 			set = withDuration(set)
@@ -89,8 +86,8 @@ func loadFor(ordinal int) (*library.Library, error) {
 	}
 	legacy, err := predatesHostAPI(l, ordinal)
 	if legacy {
-		return nil, capture.Errorf(backend.ErrUnsupported,
-			"cupti: device %d is below compute capability 7.5: collect its events and metrics with the typed API of "+
+		return nil, library.Unsupported(
+			"device %d is below compute capability 7.5: collect its events and metrics with the typed API of "+
 				"the package backend/cupti", ordinal)
 	}
 	return l, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -150,6 +151,16 @@ func (d *Common) Add(b *tracing.Batch, t capture.Topic, start, end int64) *traci
 func (d *Common) Attach(e *tracing.Event, f tracing.Field) {
 	d.fields = append(d.fields, f)
 	e.Fields = d.fields[len(d.fields)-len(e.Fields)-1 : len(d.fields) : len(d.fields)]
+}
+
+// AttachPlace gives the newest event, a PC sample, its source line or the reason why it has none.
+func (d *Common) AttachPlace(e *tracing.Event, place stalls.Place) {
+	if place.Line == 0 {
+		d.Attach(e, tracing.Field{Name: stalls.NoLineField, Text: place.NoLine})
+		return
+	}
+	d.Attach(e, tracing.Field{Name: stalls.FileField, Text: place.File})
+	d.Attach(e, tracing.Field{Name: stalls.LineField, Value: place.Line})
 }
 
 // Lose is tracing.Stats.Lose.

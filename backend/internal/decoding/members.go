@@ -89,3 +89,12 @@ func CString(p []byte) string {
 	text, _, _ := bytes.Cut(p, []byte{0})
 	return string(text)
 }
+
+// Floats reads an array of doubles.
+func Floats(p []byte) []float64 {
+	values := make([]float64, len(p)/8)
+	for i := range values {
+		values[i] = math.Float64frombits(le.Uint64(p[8*i:]))
+	}
+	return values
+}

@@ -6,8 +6,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 // Waiting for reports may take one part in SHARE of the program's time, with bursts of up to BURST_NS.
 enum { SHARE = 100, BURST_NS = 20000000, POLL_NS = 50000, LONGEST_POLL_NS = 3 * POLL_NS };
 

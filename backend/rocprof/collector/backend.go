@@ -30,6 +30,6 @@ var theBackend = rocprofBackend{base.Backend{
 	ListDomains: func() []tracing.DomainInfo { return release.Describe(tables.ABI.Latest(), nil).Domains() },
 }}
 
-func (b *rocprofBackend) NewDecoder() capture.Decoder { return new(decoder.Decoder) }
+func (*rocprofBackend) NewDecoder() capture.Decoder { return new(decoder.Decoder) }
 
 //go:generate sh ../../../internal/capture/spool/copy_headers.sh

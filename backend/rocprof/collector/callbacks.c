@@ -5,8 +5,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 #define DISPATCH(type, member) FIELD(type, payload, callback_tracing_kernel_dispatch_data_t_dispatch_info_##member)
 
 enum { PAYLOAD_MAX = 1024, DISPATCH_ENQUEUE = 1 };

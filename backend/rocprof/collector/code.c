@@ -10,8 +10,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 #define SYMBOL(type, member) FIELD(type, payload, callback_tracing_code_object_kernel_symbol_register_data_t_##member)
 #define OBJECT(type, member) FIELD(type, payload, callback_tracing_code_object_load_data_t_##member)
 

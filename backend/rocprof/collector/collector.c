@@ -10,7 +10,6 @@
 #include "state.h"
 
 struct collector gpuprof_rocprof;
-static struct collector *const c = &gpuprof_rocprof;
 
 enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, POLL_US = 200, BUFFER_SIZE = 1 << 20, FILTERABLE = 512 };
 

@@ -4,8 +4,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 #define DISPATCH(member) FIELD(uint64_t, &data, dispatch_counting_service_data_t_dispatch_info_##member)
 
 // Kernels are known by the hash of their name, which outlasts a module and is the

@@ -5,14 +5,20 @@ package collector
 import (
 	"cmp"
 	"embed"
+	"encoding/binary"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/rocprof"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
 const toolsVariable = "ROCP_TOOL_LIBRARIES"
@@ -74,4 +80,108 @@ func (injector) Prepare(request capture.Request, agent string) (in capture.Injec
 
 func noGPUs(err error) capture.Injection {
 	return capture.Injection{Unavailable: strings.TrimPrefix(err.Error(), "rocprof: ")}
+}
+
+// guest is a process with the agent.
+type guest struct {
+	capture.Guest
+	planner planner
+	// answers has what the agent said to each query as it joined, since it cannot be asked later.
+	answers map[wire.Query][]byte
+	last    *decoder.Decoder // of its latest recording
+}
+
+func (injector) Serve(process capture.Guest, request capture.Request) (capture.Served, []byte, error) {
+	g := &guest{Guest: process, answers: map[wire.Query][]byte{}}
+	g.planner = planner{
+		Library: &library.Library{Ask: g.ask}, tryCounters: g.tryCounters,
+		process: g.ID, program: g.Program, agent: true,
+	}
+	if err := g.findSDK(); err != nil {
+		return nil, nil, err
+	}
+	r, err := g.planner.plan(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := g.Do(g.Explain, "configure", r.reservation(g.planner.Release, g.OnRequest)); err != nil {
+		return nil, nil, err
+	}
+	g.planner.reserved = r
+	plan, err := r.forAgent()
+	return g, plan, err
+}
+
+// Load loads nothing: the only SDK of use is the one that has called the agent.
+func (g *guest) Load(name string, _ bool) (*loader.Library, error) { return g.Guest.Load(name, true) }
+
+func (g *guest) findSDK() (err error) {
+	l, names := g.planner.Library, library.SDKNames
+	if named := g.Getenv(library.RegisterVariable); named != "" {
+		names = slices.Concat([]string{named}, names)
+	}
+	if l.SDK, err = (loader.Search{Names: names}).FindIn(g); err != nil {
+		return library.Unavailable("%v: name the program's rocprofiler-sdk in %s", err, library.OverrideVariable)
+	}
+	version, err := g.Call("version")
+	if err != nil {
+		return err
+	}
+	l.Version = binary.LittleEndian.Uint32(append(version, 0, 0, 0, 0)) // a short reply reads as zeros
+	if err := l.Survey(g.ID, g.attach); err != nil {
+		return err
+	}
+	g.planner.notices = l.Notices()
+	return nil
+}
+
+func (g *guest) attach() error {
+	explain := func(f capture.Failure) error { return g.planner.Lacks(f.Call) }
+	return g.Do(explain, "attach", wire.Bytes(uint64(g.planner.SDK.Handle())))
+}
+
+func (g *guest) ask(q wire.Query) ([]byte, error) {
+	if g.planner.reserved == nil {
+		answer, err := g.Call("query", wire.Bytes(q))
+		g.answers[q] = answer
+		return answer, err
+	}
+	answer, known := g.answers[q]
+	if !known {
+		return nil, g.planner.locked("these counters were not reserved")
+	}
+	return answer, nil
+}
+
+// tryCounters accepts any set once the SDK is configured. The planner then takes only a part of the
+// reserved set, which is known to fit.
+func (g *guest) tryCounters(set *wire.CounterSet) (capture.Failure, error) {
+	if g.planner.reserved != nil {
+		return capture.Failure{}, nil
+	}
+	reply, err := g.Call("try counters", wire.Bytes(*set))
+	f, _ := capture.FailureIn(reply)
+	return f, err
+}
+
+func (g *guest) Plan(request capture.Request) ([]byte, error) {
+	r, err := g.planner.plan(request)
+	if err != nil {
+		return nil, err
+	}
+	return r.forAgent()
+}
+
+func (r *recording) forAgent() ([]byte, error) {
+	text, err := r.setupText()
+	return slices.Concat(wire.Bytes(*r.plan), text), err
+}
+
+func (g *guest) NewDecoder() capture.Decoder {
+	g.last = &decoder.Decoder{Chose: g.last != nil && g.last.Chose}
+	return g.last
+}
+
+func (*guest) Explain(f capture.Failure) error {
+	return library.SDKError(f.Call, rocprof.Status(f.Result))
 }

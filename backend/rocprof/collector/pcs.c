@@ -7,8 +7,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 enum { BUFFER_SIZE = 8 << 20, SLOTS = 1024, HISTOGRAM_MAX = SLOTS / 2, SEEN = 64 };
 
 static struct source {

@@ -160,3 +160,25 @@ func beyond(r *release.Release, p, reserved *wire.Plan) string {
 	}
 	return ""
 }
+
+// viewOf returns which events a planned recording gives. It names them as the decoder does.
+func viewOf(r *release.Release, planned *recording) (v capture.View) {
+	trace := planned.trace
+	for _, k := range r.Kinds {
+		for id := range k.Operations {
+			o := &k.Operations[id]
+			native := capture.Rule{All: o.Native.In(trace)}
+			if o.Neutral.Domain == "" || o.Neutral.Domain == tracing.Marker {
+				// A marker's call and its range are two events.
+				v.Add(o.Native, native)
+				v.Add(o.Neutral, capture.Rule{All: o.Neutral.In(trace)})
+				continue
+			}
+			launches := !k.Buffered && planned.plan.Operations[k.ID][id]&wire.DoLaunch != 0
+			for _, t := range []capture.Topic{o.Neutral, o.Second} {
+				v.Add(t, capture.Rule{All: native.All || t.In(trace), Launches: launches})
+			}
+		}
+	}
+	return v
+}

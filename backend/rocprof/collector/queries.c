@@ -13,8 +13,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 enum { FIELDS_MAX = 1024, NAME_MAX_SIZE = 2048, COUNTER_INFO_VERSION_0 = 1 };
 
 struct answer {

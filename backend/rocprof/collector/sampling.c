@@ -7,8 +7,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 enum { RECORDS_MAX = 1 << 20 };
 
 static uint64_t context;

@@ -6,8 +6,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 static struct roc_failure create(const struct roc_counter_set *set, uint64_t *config) {
 	*config = 0; // the SDK would take any other value for a configuration to add to
 	if (c->rocprofiler_create_counter_config)

@@ -61,8 +61,10 @@ struct collector {
 };
 
 extern struct collector gpuprof_rocprof;
+// c is the name that every file uses for it.
+static struct collector *const c = &gpuprof_rocprof;
 
-static inline _Atomic int32_t *pending(uint16_t epoch) { return gpuprof_rocprof.pending[epoch % 16]; }
+static inline _Atomic int32_t *pending(uint16_t epoch) { return c->pending[epoch % 16]; }
 
 // A token is a value and an epoch in one word. The SDK carries it from the beginning of some work to
 // its end, which so learns whether it still belongs to the current recording.
@@ -74,14 +76,14 @@ static inline bool is_current(uint64_t t, uint32_t state) {
 	return phase_of(state) != IDLE && t == token(epoch_of(state), t);
 }
 
-#define PUT(...) SPOOL_PUT(&gpuprof_rocprof.spool, __VA_ARGS__)
+#define PUT(...) SPOOL_PUT(&c->spool, __VA_ARGS__)
 
 // The first loss since a tick also writes an empty record of a loss. That tells the decoder that
 // something is missing, should the process die before the next tick writes the count.
 static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
 	if (!count)
 		return;
-	uint64_t before = atomic_fetch_add(&gpuprof_rocprof.lost[source], count);
+	uint64_t before = atomic_fetch_add(&c->lost[source], count);
 	if (!before)
 		PUT(epoch, ROC_RECORD_LOSS, SPARE_CALL / 4, {&(struct roc_loss){.source = source}, sizeof(struct roc_loss)});
 }
@@ -89,8 +91,7 @@ static inline void lose_many(uint16_t epoch, uint64_t source, uint64_t count) {
 static inline void lose(uint16_t epoch, uint64_t source) { lose_many(epoch, source, 1); }
 
 static inline void fault(const char *text, uint64_t status) {
-	PUT(epoch_of(gpuprof_rocprof.state), ROC_RECORD_FAULT, SPARE_CALL / 4, {&status, sizeof status},
-	    {text, strlen(text)});
+	PUT(epoch_of(c->state), ROC_RECORD_FAULT, SPARE_CALL / 4, {&status, sizeof status}, {text, strlen(text)});
 }
 
 // The SDK passes a callback's record by value. It is too large for registers on
@@ -105,7 +106,7 @@ struct callback_header {
 };
 
 static inline struct callback_header header_of(const struct callback_record *r) {
-	const struct roc_layout *layout = &gpuprof_rocprof.layout;
+	const struct roc_layout *layout = &c->layout;
 	struct callback_header h;
 	memcpy(&h.kind, (const char *)r + layout->kind, sizeof h.kind);
 	memcpy(&h.operation, (const char *)r + layout->operation, sizeof h.operation);

@@ -8,8 +8,6 @@
 
 #include "state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
-
 _Static_assert(offsetof(struct roc_parameter, value) == OFFSET_rocprofiler_thread_trace_parameter_t_value,
                "the SDK's layout");
 

@@ -11,3 +11,6 @@ func (*Library) Proc(string) Proc { return 0 }
 
 // Call panics.
 func (Proc) Call(...uintptr) uintptr { panic("loader: this build cannot call C") }
+
+// String reads nothing.
+func String(uintptr) string { return "" }

@@ -1,4 +1,9 @@
+// Package loader finds the vendors' shared libraries at run time and calls
+// into them, so that building gpuprof needs no SDK. Without a backend's build
+// tag it loads nothing.
 package loader
+
+import "embed"
 
 // Library is a loaded shared library. It is never unloaded: the vendors'
 // libraries leave threads and callbacks behind.
@@ -20,3 +25,8 @@ type Process interface {
 	Load(name string, onlyIfLoaded bool) (*Library, error)
 	Getenv(name string) string
 }
+
+// Source is the C that the agent shares.
+//
+//go:embed loader.c loader.h
+var Source embed.FS

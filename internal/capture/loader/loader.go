@@ -7,11 +7,13 @@ package loader
 // #cgo noescape gpuprof_call
 // #include <stdlib.h>
 // #include "loader.h"
+// extern uint64_t gpuprof_ignored_at_start;
 import "C"
 
 import (
 	"errors"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -70,7 +72,7 @@ func (p Proc) Call(args ...uintptr) uintptr {
 	return uintptr(C.gpuprof_call(C.uintptr_t(p), (*C.uintptr_t)(unsafe.Pointer(&all[0]))))
 }
 
-// String copies the first kilobyte of a C string that a library returned.
+// String copies the first kilobyte of a C string that a library returned. A null pointer gives "".
 func String(address uintptr) string {
 	var text [1024]C.char
 	C.gpuprof_copy_string(C.uintptr_t(address), &text[0], C.size_t(len(text)))
@@ -87,3 +89,7 @@ func DefaultEnv(name, value string) string {
 	C.setenv(cname, cvalue, 0)
 	return C.GoString(C.getenv(cname))
 }
+
+// IgnoredAtStart reports whether the process inherited a signal as ignored. Package
+// signal can tell that only for SIGHUP and SIGINT.
+func IgnoredAtStart(s syscall.Signal) bool { return C.gpuprof_ignored_at_start>>s&1 != 0 }

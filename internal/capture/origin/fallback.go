@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"unsafe"
+
+	"github.com/gpuprof/gpuprof/internal/capture/region"
 )
 
 // The slow way, which knows no layout: runtime.Callers and pprof.ForLabels. Go has
@@ -19,21 +21,6 @@ import (
 //go:linkname currentLabels runtime/pprof.runtime_getProfLabel
 func currentLabels() unsafe.Pointer
 
-// labelContext hands a goroutine's labels back to package pprof, which alone can
-// read them.
-type labelContext struct {
-	context.Context
-	value any
-	asked func(key any)
-}
-
-func (c *labelContext) Value(key any) any {
-	if c.asked != nil {
-		c.asked(key)
-	}
-	return c.value
-}
-
 var (
 	labelsWork bool
 	labelsType reflect.Type // what currentLabels points to
@@ -41,7 +28,7 @@ var (
 
 func eachLabel(visit func(key, value string) bool) {
 	if labels := currentLabels(); labels != nil && labelsType != nil {
-		pprof.ForLabels(&labelContext{value: reflect.NewAt(labelsType, labels).Interface()}, visit)
+		pprof.ForLabels(region.Labelled(reflect.NewAt(labelsType, labels).Interface()), visit)
 	}
 }
 
@@ -49,8 +36,7 @@ func eachLabel(visit func(key, value string) bool) {
 func checkLabels() bool {
 	ctx := pprof.WithLabels(context.Background(), pprof.Labels("key", "value"))
 	pprof.SetGoroutineLabels(ctx)
-	var value reflect.Value
-	pprof.Label(&labelContext{asked: func(key any) { value = reflect.ValueOf(ctx.Value(key)) }}, "key")
+	value := reflect.ValueOf(region.LabelsOf(ctx))
 	if value.Kind() != reflect.Pointer || value.UnsafePointer() != currentLabels() {
 		return false
 	}

@@ -13,9 +13,11 @@ type snapshot struct {
 	labels any
 }
 
-func snapshotOf(ctx context.Context) snapshot {
-	return snapshot{context.Background(), ctx.Value(labelsKey)}
-}
+// LabelsOf returns the value in which package pprof keeps a context's labels.
+func LabelsOf(ctx context.Context) any { return ctx.Value(labelsKey) }
+
+// Labelled hands such a value back to package pprof, which alone can read it.
+func Labelled(labels any) context.Context { return &snapshot{context.Background(), labels} }
 
 func (s *snapshot) Value(key any) any {
 	if key == labelsKey {

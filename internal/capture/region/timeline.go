@@ -89,7 +89,7 @@ func Do(outer context.Context, name string, f func(context.Context)) {
 }
 
 func newOpen(outer context.Context, name string) *open {
-	o := &open{outer: snapshotOf(outer)}
+	o := &open{outer: snapshot{context.Background(), LabelsOf(outer)}}
 	o.Name, o.Outer = name, &o.outer
 	return o
 }

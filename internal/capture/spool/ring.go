@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"embed"
 	"sync/atomic"
 	"unsafe"
 )
@@ -105,3 +106,8 @@ func (r *Ring) Discard() {
 		r.Release(len(records))
 	}
 }
+
+// Source is the C that the agent shares.
+//
+//go:embed *.c *.h
+var Source embed.FS

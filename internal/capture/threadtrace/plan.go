@@ -4,7 +4,9 @@
 package threadtrace
 
 import (
+	"cmp"
 	"math/bits"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -56,22 +58,10 @@ func cached(choose func(symbol string) bool) func(string) bool {
 // and whatever chooses their dispatches. The order of a service's counters
 // matters, since the trace knows them only by position.
 func (p Plan) SameHardware(other Plan) bool {
-	if len(p.Services) != len(other.Services) {
-		return false
-	}
 	// The services of one plan differ at least in their Device.
-	for _, s := range p.Services {
-		if !slices.ContainsFunc(other.Services, s.equal) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s Service) equal(o Service) bool {
-	return s.Device == o.Device && s.ComputeUnit == o.ComputeUnit && s.SIMD == o.SIMD &&
-		s.CounterPeriod == o.CounterPeriod && s.ShaderEngines == o.ShaderEngines &&
-		s.BufferSize == o.BufferSize && s.SerializeAll == o.SerializeAll && slices.Equal(s.Counters, o.Counters)
+	byDevice := func(a, b Service) int { return cmp.Compare(a.Device, b.Device) }
+	sorted := func(plan Plan) []Service { return slices.SortedFunc(slices.Values(plan.Services), byDevice) }
+	return reflect.DeepEqual(sorted(p), sorted(other))
 }
 
 // Of 64 possible engines, aqlprofile sets a page of the buffer aside for each

@@ -4,6 +4,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -84,7 +85,8 @@ func (d *Decoder) enter(c *wire.Call, rawOrigin []byte, of *release.Callback, id
 	}
 	var origin *tracing.Origin
 	if c.Flags&wire.CallLaunch != 0 {
-		origin = d.launchOrigin(c, of, rawOrigin)
+		launch := decoding.Launch{Thread: c.Thread, Time: int64(c.Time), Work: of.Launches, Raw: rawOrigin}
+		origin = d.LaunchOrigin(launch, d.pushed.of)
 		d.Launched(uint64(id), int64(c.Time), origin, of.Launches == tracing.Graph)
 	}
 	t := d.threads.Get(c.Thread)

@@ -1,12 +1,12 @@
 package decoder
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -17,14 +17,6 @@ type Counting struct {
 	Period time.Duration
 	// begun says that the collector has tried to count a kernel, or has taken a sample.
 	begun bool
-}
-
-func readValues(p []byte) []float64 {
-	native := make([]float64, len(p)/8)
-	for i := range native {
-		native[i] = math.Float64frombits(le.Uint64(p[8*i:]))
-	}
-	return native
 }
 
 func (d *Decoder) loseCounters(n uint64) {
@@ -68,7 +60,7 @@ func (d *Decoder) reading(p []byte, b *tracing.Batch) {
 			"Kernels that were launched while a graph was being captured have no counters: "+
 				"replay would have broken the capture.")
 	case r.State == wire.ReadingWhole && isOfKernel:
-		d.addCounted(readValues(values), b)
+		d.addCounted(decoding.Floats(values), b)
 	case isOfKernel:
 		d.addCountedWithoutValues(b)
 	case r.State == wire.ReadingLost:
@@ -126,6 +118,6 @@ func (d *Decoder) sample(p []byte, b *tracing.Batch) {
 		}
 		d.sampled[device%uint32(len(d.sampled))] = end
 		e := d.Add(b, topic{Domain: tracing.Sample, Operation: tracing.ReadCounters}, start, end)
-		e.Device, e.Flags, e.Counters = device, tracing.HasDevice, d.counting.Values(readValues(values))
+		e.Device, e.Flags, e.Counters = device, tracing.HasDevice, d.counting.Values(decoding.Floats(values))
 	}
 }

@@ -1,4 +1,4 @@
-// package decoder turns the spool of the CUPTI collector into events. It is pure Go, and needs no library.
+// Package decoder turns the spool of the CUPTI collector into events. It is pure Go, and needs no library.
 package decoder
 
 import (

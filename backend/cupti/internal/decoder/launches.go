@@ -70,9 +70,3 @@ func (t *launchTable) hasOwnCall(id int64) bool {
 	l := &t.slots[uint32(id)%launchSlots]
 	return l.hasOwnCall && l.id == uint32(id)
 }
-
-// missing returns how many of some launched kernels have no record. It leaves out as many as
-// may be among the dropped records, so that none is counted twice.
-func (t *launchTable) missing(of, droppedKernels uint64) uint64 {
-	return of - min(of, t.reported+droppedKernels+t.vendorDropped)
-}

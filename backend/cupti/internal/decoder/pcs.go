@@ -128,12 +128,7 @@ func (d *Decoder) pc(p []byte, b *tracing.Batch) {
 			e.Correlation = uint64(d.ids.widen(pc.Correlation))
 			e.Origin = d.OriginOf(e.Correlation)
 		}
-		if place.NoLine != "" {
-			d.Attach(e, tracing.Field{Name: stalls.NoLineField, Text: place.NoLine})
-			return
-		}
-		d.Attach(e, tracing.Field{Name: stalls.FileField, Text: place.File})
-		d.Attach(e, tracing.Field{Name: stalls.LineField, Value: place.Line})
+		d.AttachPlace(e, place)
 	}
 	add(tracing.Sampled, sampled)
 	add(tracing.NotIssued, notIssued)

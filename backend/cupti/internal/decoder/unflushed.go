@@ -51,8 +51,11 @@ func (d *Decoder) checkGraphs() {
 	}
 }
 
+// missingKernels returns how many of some launched kernels have no record. It leaves out as many as
+// may be among the dropped records, so that none is counted twice.
 func (d *Decoder) missingKernels(of uint64) uint64 {
-	return d.launches.missing(of, d.Stats().Domains[tracing.Kernel].Dropped)
+	dropped := d.Stats().Domains[tracing.Kernel].Dropped + d.launches.vendorDropped
+	return of - min(of, d.launches.reported+dropped)
 }
 
 // flushed reports whether nothing is missing from a spool that has no end.

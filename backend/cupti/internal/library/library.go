@@ -1,10 +1,8 @@
-//go:build cupti && linux && cgo
-
+// Package library finds and loads NVIDIA's driver and CUPTI, once for the process.
 package library
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -24,6 +22,10 @@ const (
 	oldestMajor = 12
 )
 
+// ErrNotBuilt is what a program gets that was built without the backend.
+var ErrNotBuilt = capture.Errorf(backend.ErrNoBackend,
+	"cupti: not in this program: build it for Linux with cgo and -tags cupti")
+
 // A Library is a loaded CUPTI, with its driver.
 type Library struct {
 	// Driver is nil in a library that was loaded only for its catalogue.
@@ -39,53 +41,19 @@ type Library struct {
 // anything else that must not overlap with a recording.
 var Busy atomic.Bool
 
-var process struct {
-	sync.Mutex
-	library *Library
-}
-
-// Load returns the process's one CUPTI, which it loads at first use. A failure is not remembered.
-func Load() (l *Library, err error) {
-	process.Lock()
-	defer process.Unlock()
-	if process.library == nil {
-		process.library, err = load()
-	}
-	return process.library, err
-}
-
 // Unavailable makes an error that wraps backend.ErrUnavailable.
 func Unavailable(format string, args ...any) error {
 	return capture.Errorf(backend.ErrUnavailable, "cupti: "+format, args...)
 }
 
-// load starts with the driver, because libcupti 13.2 overflows its stack on any
-// call in a process that has none.
-func load() (l *Library, err error) {
-	l = new(Library)
-	if l.Driver, err = loader.Open(DriverName); err != nil {
-		return nil, Unavailable("load the NVIDIA driver from the dynamic loader's path: %v: "+
-			"install it, or give the container a GPU", err)
-	}
-	initialise, getVersion := l.Driver.Proc("cuInit"), l.Driver.Proc("cuDriverGetVersion")
-	if initialise == 0 || getVersion == 0 {
-		return nil, Unavailable("%s is not the NVIDIA driver: it lacks cuInit or cuDriverGetVersion", l.Driver.Path)
-	}
-	if code := uint32(initialise.Call(0)); code != 0 {
-		return nil, Unavailable("cuInit in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES",
-			l.Driver.Path, l.DriverError(code))
-	}
-	if code := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.DriverVersion)))); code != 0 {
-		return nil, Unavailable("cuDriverGetVersion in %s: %s", l.Driver.Path, l.DriverError(code))
-	}
+// Unsupported makes an error that wraps backend.ErrUnsupported.
+func Unsupported(format string, args ...any) error {
+	return capture.Errorf(backend.ErrUnsupported, "cupti: "+format, args...)
+}
 
-	if l.CUPTI, err = Search(int(l.DriverVersion / 1000)).Find(); err != nil {
-		return nil, NotFound(err)
-	}
-	if err := l.identify(); err != nil {
-		return nil, err
-	}
-	return l, nil
+// Invalid makes an error that wraps backend.ErrInvalidConfig.
+func Invalid(format string, args ...any) error {
+	return capture.Errorf(backend.ErrInvalidConfig, "cupti: "+format, args...)
 }
 
 // NotFound adds the remedy to the error of a search.
@@ -146,33 +114,9 @@ func (l *Library) DriverDevice(ordinal int) (device int32, err error) {
 	case 0:
 		return device, nil
 	case invalidDevice:
-		return 0, capture.Errorf(backend.ErrInvalidConfig,
-			"cupti: there is no device %d: see 'gpuprof list devices'", ordinal)
+		return 0, Invalid("there is no device %d: see 'gpuprof list devices'", ordinal)
 	}
 	return 0, Unavailable("cuDeviceGet for device %d: %s", ordinal, l.DriverError(code))
-}
-
-// identify asks CUPTI for its version.
-func (l *Library) identify() (err error) {
-	getVersion := l.CUPTI.Proc("cuptiGetVersion")
-	if getVersion == 0 {
-		return Unavailable("%s is not CUPTI: it has no cuptiGetVersion", l.CUPTI.Path)
-	}
-	if result := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.Version)))); result != 0 {
-		return Unavailable("cuptiGetVersion in %s: %s", l.CUPTI.Path, resultName(result))
-	}
-	l.View, err = ViewOf(l.CUPTI.Path, l.Version)
-	return err
-}
-
-// resultName stands in for cupti.Result's String, since that package imports this one.
-func resultName(result uint32) string {
-	for _, e := range tables.ABI.Latest().Enum("CUptiResult") {
-		if e.Value == int64(result) {
-			return e.Name
-		}
-	}
-	return fmt.Sprintf("CUptiResult(%d)", result)
 }
 
 // ViewOf returns the tables for the CUPTI at path, which has that version.
@@ -194,5 +138,5 @@ func (l *Library) CallbackName(domain, id uint32) string {
 	if get == 0 || uint32(get.Call(uintptr(domain), uintptr(id), uintptr(unsafe.Pointer(&name)))) != 0 {
 		return ""
 	}
-	return textAt(uint64(name))
+	return loader.String(name)
 }

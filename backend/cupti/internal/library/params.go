@@ -1,5 +1,3 @@
-//go:build cupti && linux && cgo
-
 package library
 
 import (
@@ -105,22 +103,15 @@ func (p *Params) Number(name string) uint64 {
 }
 
 // Text copies a string that the library owns.
-func (p *Params) Text(name string) string { return textAt(p.Number(name)) }
+func (p *Params) Text(name string) string { return loader.String(uintptr(p.Number(name))) }
 
 // Texts copies an array of strings that the library owns.
 func (p *Params) Texts(name, count string) (texts []string) {
 	at, _ := p.member(name)
-	if first := *(**uint64)(at); first != nil {
+	if first := *(**uintptr)(at); first != nil {
 		for _, address := range unsafe.Slice(first, p.Number(count)) {
-			texts = append(texts, textAt(address))
+			texts = append(texts, loader.String(address))
 		}
 	}
 	return texts
-}
-
-func textAt(address uint64) string {
-	if address == 0 {
-		return ""
-	}
-	return loader.String(uintptr(address))
 }

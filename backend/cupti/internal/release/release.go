@@ -1,4 +1,4 @@
-// package release describes a release of CUPTI in gpuprof's terms: its activity kinds,
+// Package release describes a release of CUPTI in gpuprof's terms: its activity kinds,
 // its callbacks and the domains that they serve.
 package release
 

@@ -1,4 +1,4 @@
-// The agent's AMD part, which is a tool of rocprofiler-sdk. guest.go calls its operations.
+// The agent's AMD part, which is a tool of rocprofiler-sdk. inject.go calls its operations.
 
 #define _GNU_SOURCE
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include "agent.h"
 #include "../state.h"
 
-static struct collector *const c = &gpuprof_rocprof;
 static struct gpuprof_agent agent;
 
 enum { POLL_US = 200, JOIN_POLLS = 15000 };

@@ -14,7 +14,7 @@ static void *watch(void *status) {
 	int32_t finalized = 0;
 	for (int polls = 0; polls < LONGEST_POLLS;) {
 		usleep(POLL_US);
-		uint32_t result = gpuprof_rocprof.rocprofiler_is_finalized(&finalized);
+		uint32_t result = c->rocprofiler_is_finalized(&finalized);
 		if (result != ROCPROFILER_STATUS_SUCCESS || finalized > 0)
 			return NULL;
 		if (finalized == FINALIZING)

@@ -1,10 +1,10 @@
 package decoder
 
 import (
-	"math"
 	"slices"
 	"time"
 
+	"github.com/gpuprof/gpuprof/backend/internal/decoding"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -44,14 +44,6 @@ func (t *counterTable) find(id uint64) *countedDispatch {
 	return t.counted[id%countedSlots]
 }
 
-func floats(p []byte) []float64 {
-	values := make([]float64, len(p)/8)
-	for i := range values {
-		values[i] = math.Float64frombits(le.Uint64(p[8*i:]))
-	}
-	return values
-}
-
 func (d *Decoder) counted(id uint64, b *tracing.Batch) {
 	t := &d.counters
 	if t.counted == nil {
@@ -77,7 +69,7 @@ func (d *Decoder) joinValues(p []byte, b *tracing.Batch) {
 	head := wire.Read[wire.Values](p)
 	set, known := d.setup.Counters[head.Agent]
 	if c := d.counters.find(head.Dispatch); c != nil && known {
-		c.values = set.Values(floats(p[wire.ValuesSize:]))
+		c.values = set.Values(decoding.Floats(p[wire.ValuesSize:]))
 		d.join(c, b)
 	}
 }
@@ -145,7 +137,7 @@ func (d *Decoder) sample(p []byte, b *tracing.Batch) {
 		d.misfit()
 		return
 	}
-	next := reading{head.Since, head.Until, floats(totals)}
+	next := reading{head.Since, head.Until, decoding.Floats(totals)}
 	last, continued := d.counters.readings[agent]
 	if d.counters.readings == nil {
 		d.counters.readings = map[uint64]reading{}

@@ -159,10 +159,5 @@ func (d *Decoder) addSamples(b *tracing.Batch, at *instruction, operation tracin
 	e := d.Add(b, topic{Domain: tracing.PCSample, Operation: operation}, at.fetched, at.fetched)
 	e.Name, e.Address, e.Counters = at.place.Function, at.place.Offset, values
 	e.Device, e.Flags, e.Correlation, e.Origin = at.device, tracing.HasDevice, at.dispatch.launch, at.dispatch.origin
-	if at.place.Line == 0 {
-		d.Attach(e, tracing.Field{Name: stalls.NoLineField, Text: at.noLine})
-		return
-	}
-	d.Attach(e, tracing.Field{Name: stalls.FileField, Text: at.place.File})
-	d.Attach(e, tracing.Field{Name: stalls.LineField, Value: int64(at.place.Line)})
+	d.AttachPlace(e, stalls.Place{File: at.place.File, Line: int64(at.place.Line), NoLine: at.noLine})
 }

@@ -26,9 +26,6 @@ func InvalidCounters(format string, args ...any) error {
 
 // SDKError explains why the collector's named call failed.
 func SDKError(function string, status rocprof.Status) error {
-	if err := pcSamplingError(function, status); err != nil {
-		return err
-	}
 	class, remedy := backend.ErrUnavailable, "check that the SDK suits the driver and the device"
 	switch status {
 	case rocprof.StatusErrorConfigurationLocked:
@@ -47,26 +44,20 @@ func SDKError(function string, status rocprof.Status) error {
 		rocprof.StatusErrorAgentArchNotSupported, rocprof.StatusErrorKindNotFound:
 		class, remedy = backend.ErrUnsupported, "this SDK or device lacks it: leave it out"
 	}
-	return capture.Errorf(class, "rocprof: %s: %v: %s", function, status, remedy)
-}
-
-// pcSamplingError is nil unless the status means something special in these calls.
-func pcSamplingError(function string, status rocprof.Status) error {
-	class, remedy := backend.ErrUnsupported, ""
-	switch {
-	case !strings.Contains(function, "pc_sampling"):
-		return nil
-	case status == rocprof.StatusErrorNotImplemented:
-		remedy = "unset " + BetaVariable + ", or set it to 1"
-	case status == rocprof.StatusErrorIncompatibleKernel:
-		remedy = "the amdgpu driver is too old for PC sampling on this device: update it"
-	case status == rocprof.StatusErrorServiceAlreadyConfigured,
-		status == rocprof.StatusErrorNotAvailable && strings.Contains(function, "configure_"):
-		class, remedy = backend.ErrBusy, "another profiler or a debugger has the device's PC sampling: stop it first"
-	case status == rocprof.StatusErrorNotAvailable:
-		remedy = "this device or runtime has no PC sampling, or a debugger is attached: leave it out"
-	default:
-		return nil
+	if strings.Contains(function, "pc_sampling") {
+		switch {
+		case status == rocprof.StatusErrorNotImplemented:
+			remedy = "unset " + BetaVariable + ", or set it to 1"
+		case status == rocprof.StatusErrorIncompatibleKernel:
+			class = backend.ErrUnsupported
+			remedy = "the amdgpu driver is too old for PC sampling on this device: update it"
+		case status == rocprof.StatusErrorServiceAlreadyConfigured,
+			status == rocprof.StatusErrorNotAvailable && strings.Contains(function, "configure_"):
+			class = backend.ErrBusy
+			remedy = "another profiler or a debugger has the device's PC sampling: stop it first"
+		case status == rocprof.StatusErrorNotAvailable:
+			remedy = "this device or runtime has no PC sampling, or a debugger is attached: leave it out"
+		}
 	}
 	return capture.Errorf(class, "rocprof: %s: %v: %s", function, status, remedy)
 }

@@ -43,7 +43,9 @@ type Kind struct {
 // Operation describes one of the SDK's operations in gpuprof's terms.
 type Operation struct {
 	Native, Neutral capture.Topic // Neutral is empty if there is no such name
-	Record          string
+	// Second is the other neutral name that a record can give the operation, or else the same as Neutral.
+	Second capture.Topic
+	Record string
 	// Launches is Kernel for a call that can dispatch kernels, and Copy for one
 	// that can also copy: HIP does some copies, and all memsets, with kernels.
 	Launches tracing.Domain
@@ -144,6 +146,8 @@ func (k *Kind) define(id int, name, record string) {
 	default:
 		o.Neutral = neutralTopics[name]
 	}
+	o.Second = o.Neutral
+	o.Second.Operation = cmp.Or(secondOperation[o.Neutral.Operation], o.Neutral.Operation)
 	k.Operations = append(k.Operations, make([]Operation, max(0, id+1-len(k.Operations)))...)
 	k.Operations[id] = o
 }
@@ -152,10 +156,7 @@ func (k *Kind) define(id int, name, record string) {
 func (k *Kind) IsAPI() bool { return strings.HasSuffix(k.Name, "_api") || k.Name == "ompt" }
 
 // NeutralIn reports whether s selects the operation under a neutral name.
-func (o *Operation) NeutralIn(s tracing.Selection) bool {
-	second, ok := secondOperation[o.Neutral.Operation]
-	return o.Neutral.In(s) || ok && s.Has(o.Neutral.Domain, second)
-}
+func (o *Operation) NeutralIn(s tracing.Selection) bool { return o.Neutral.In(s) || o.Second.In(s) }
 
 // Domains lists the native domains, and the neutral ones that they give.
 func (r *Release) Domains() []tracing.DomainInfo {
@@ -167,8 +168,7 @@ func (r *Release) Domains() []tracing.DomainInfo {
 			}
 			if o.Neutral.Domain != "" {
 				c.Add(o.Neutral, k.Native, true, true)
-				c.Add(capture.Topic{Domain: o.Neutral.Domain, Operation: secondOperation[o.Neutral.Operation]},
-					k.Native, true, true)
+				c.Add(o.Second, k.Native, true, true)
 			}
 		}
 	}

@@ -1,0 +1,8 @@
+//go:build !(cupti && linux && cgo)
+
+package library
+
+// Without the build tag nothing is loaded, and so nothing else in this package is reached.
+
+func Load() (*Library, error)                                { return nil, ErrNotBuilt }
+func LoadCatalogue(func(path string) bool) (*Library, error) { return nil, ErrNotBuilt }

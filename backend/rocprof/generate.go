@@ -1,3 +1,0 @@
-package rocprof
-
-//go:generate go run ../../gen emit rocprof

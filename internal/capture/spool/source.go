@@ -1,8 +1,0 @@
-package spool
-
-import "embed"
-
-// Source is the C that the agent shares.
-//
-//go:embed *.c *.h
-var Source embed.FS
