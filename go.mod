@@ -3,7 +3,6 @@ module github.com/gpuprof/gpuprof
 go 1.26.0
 
 require (
-	github.com/dave/jennifer v1.7.1
 	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
 	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724
 	github.com/klauspost/compress v1.21.0

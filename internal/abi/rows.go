@@ -41,12 +41,7 @@ type FieldRow struct {
 }
 
 // A KindRow is a kind of buffered record. See Kind, and DomainRow for its operations.
-type KindRow struct {
-	Name, Record             string
-	Enum, Prefix, Stem, None string
-	ID                       uint32
-	In                       Set
-}
+type KindRow DomainRow
 
 // A DomainRow is a callback domain. Its operations are the enumerators of Enum,
 // with Stem in place of Prefix, apart from the one in which None follows Prefix.

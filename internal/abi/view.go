@@ -136,7 +136,7 @@ func (v View) Kinds() []Kind {
 	var kinds []Kind
 	for _, r := range v.tables.Kinds {
 		if v.has(r.In) {
-			operations := v.operations(r.Enum, r.Prefix, r.Stem, r.None)
+			operations := v.operations(DomainRow(r))
 			kinds = append(kinds, Kind{Name: r.Name, ID: r.ID, Record: r.Record, Operations: operations})
 		}
 	}
@@ -151,9 +151,7 @@ func (v View) Domains() []CallbackDomain {
 		if !v.has(r.In) {
 			continue
 		}
-		d := CallbackDomain{
-			Name: r.Name, ID: r.ID, Record: r.Record, Operations: v.operations(r.Enum, r.Prefix, r.Stem, r.None),
-		}
+		d := CallbackDomain{Name: r.Name, ID: r.ID, Record: r.Record, Operations: v.operations(r)}
 		for _, p := range v.tables.Payloads {
 			if p.Domain != d.Name || !v.has(p.In) {
 				continue
@@ -168,11 +166,11 @@ func (v View) Domains() []CallbackDomain {
 	return domains
 }
 
-func (v View) operations(enum, prefix, stem, none string) []Value {
+func (v View) operations(r DomainRow) []Value {
 	var operations []Value
-	for _, e := range v.Enum(enum) {
-		if name := strings.TrimPrefix(e.Name, prefix); name != none {
-			operations = append(operations, Value{Name: stem + name, Value: e.Value})
+	for _, e := range v.Enum(r.Enum) {
+		if name := strings.TrimPrefix(e.Name, r.Prefix); name != r.None {
+			operations = append(operations, Value{Name: r.Stem + name, Value: e.Value})
 		}
 	}
 	return operations

@@ -4,6 +4,7 @@ package catalog
 import (
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -51,13 +52,13 @@ type Variant[T any] struct {
 	In   abi.Set
 }
 
-// Variants collects items from each release and merges the equal ones. They
-// come in order of first appearance.
-func Variants[T comparable](c *Catalog, of func(*model.Release) []T) []Variant[T] {
+// Variants collects the items that of adds for each release, and merges the equal
+// ones. They come in order of first appearance.
+func Variants[T comparable](c *Catalog, of func(r *model.Release, add func(T))) []Variant[T] {
 	var variants []Variant[T]
 	index := map[T]int{}
 	for i, r := range c.Releases {
-		for _, item := range of(r) {
+		of(r, func(item T) {
 			at, ok := index[item]
 			if !ok {
 				at = len(variants)
@@ -65,9 +66,14 @@ func Variants[T comparable](c *Catalog, of func(*model.Release) []T) []Variant[T
 				variants = append(variants, Variant[T]{Item: item})
 			}
 			variants[at].In |= 1 << i
-		}
+		})
 	}
 	return variants
+}
+
+// Oldest returns the first release of a set.
+func (c *Catalog) Oldest(s abi.Set) *model.Release {
+	return c.Releases[bits.TrailingZeros64(uint64(s))]
 }
 
 // All returns the set of every release.

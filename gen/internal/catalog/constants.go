@@ -80,14 +80,11 @@ func (c *Catalog) enum(name string, pins map[string]int64) Enum {
 }
 
 // Values returns each name and number that any release has in an enum.
-func (c *Catalog) Values(enum string) []Variant[abi.Value] {
-	return Variants(c, func(r *model.Release) (values []abi.Value) {
-		if e := r.Enums[enum]; e != nil {
-			for _, v := range e.Values {
-				values = append(values, abi.Value{Name: v.Name, Value: v.Number})
-			}
+func (c *Catalog) Values(enum string) []Variant[abi.ValueRow] {
+	return Variants(c, func(r *model.Release, add func(abi.ValueRow)) {
+		for _, v := range r.Values(enum) {
+			add(abi.ValueRow{Name: v.Name, Value: v.Number})
 		}
-		return values
 	})
 }
 

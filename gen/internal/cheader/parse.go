@@ -2,14 +2,18 @@ package cheader
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"sort"
 	"strings"
 	"sync"
+	"testing/fstest"
 
 	"modernc.org/cc/v4"
 )
@@ -21,15 +25,20 @@ var hostConfig = sync.OnceValues(func() (*cc.Config, error) {
 
 // parse reads some of the SDK's own headers, in order, as one translation unit.
 func (s *Source) parse(prelude string, headers []string) (*cc.AST, error) {
-	scratch, err := os.MkdirTemp("", "gpuprof-gen")
+	host, err := hostConfig()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading headers needs a C compiler: %w", err)
 	}
-	defer func() { _ = os.RemoveAll(scratch) }() // a leftover empty header is harmless
-	cfg, err := s.config(scratch)
-	if err != nil {
-		return nil, err
-	}
+	cfg := *host
+	// "" is the including file's folder.
+	cfg.IncludePaths = slices.Concat([]string{"", emptyDir}, s.dirs, host.IncludePaths)
+	cfg.SysIncludePaths = slices.Concat([]string{emptyDir}, s.dirs, host.SysIncludePaths)
+	cfg.FS = headerFS{s.profile.Headers.Empty}
+	cfg.ABILayout = true // or packing is ignored
+	cfg.EvalAllMacros = true
+	cfg.Header = true
+	cfg.UnsignedEnums = true
+
 	ast, err := translate(cfg, prelude, headers)
 	if err == nil {
 		return ast, nil
@@ -45,33 +54,6 @@ func (s *Source) parse(prelude string, headers []string) (*cc.AST, error) {
 		return shorter != nil
 	})
 	return nil, fmt.Errorf("parse the headers: %s", locate(err, s.own[headers[culprit]]))
-}
-
-// config returns the parser's settings. It writes the profile's empty headers to scratch.
-func (s *Source) config(scratch string) (cc.Config, error) {
-	host, err := hostConfig()
-	if err != nil {
-		return cc.Config{}, fmt.Errorf("reading headers needs a C compiler: %w", err)
-	}
-	for _, name := range s.profile.Headers.Empty {
-		file := filepath.Join(scratch, name)
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			return cc.Config{}, err
-		}
-		if err := os.WriteFile(file, []byte("\n"), 0o644); err != nil {
-			return cc.Config{}, err
-		}
-	}
-	cfg := *host
-	// "" is the including file's folder.
-	cfg.IncludePaths = slices.Concat([]string{"", scratch}, s.dirs, host.IncludePaths)
-	cfg.SysIncludePaths = slices.Concat([]string{scratch}, s.dirs, host.SysIncludePaths)
-	cfg.FS = guardedFS{}
-	cfg.ABILayout = true // or packing is ignored
-	cfg.EvalAllMacros = true
-	cfg.Header = true
-	cfg.UnsignedEnums = true
-	return cfg, nil
 }
 
 func translate(cfg cc.Config, prelude string, headers []string) (*cc.AST, error) {
@@ -98,4 +80,28 @@ func locate(err error, last string) string {
 	}
 	line := bytes.Count(bytes.TrimRight(text, "\n"), []byte("\n")) + 1
 	return fmt.Sprintf("%s:%d: %s: this header, or one that it includes, is cut short", last, line, cause)
+}
+
+var pragmaOnce = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b`)
+
+// emptyDir is the made-up folder in which headerFS has the profile's empty headers.
+const emptyDir = "/gpuprof-empty-headers/"
+
+// headerFS serves headers by their paths on this machine, with an include guard
+// in place of "#pragma once", which the parser ignores. Lines keep their numbers.
+type headerFS struct{ empty []string }
+
+func (h headerFS) Open(path string) (fs.File, error) {
+	text, err := os.ReadFile(path)
+	if name, ok := strings.CutPrefix(path, emptyDir); ok && slices.Contains(h.empty, name) {
+		text, err = []byte("\n"), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if at := pragmaOnce.FindIndex(text); at != nil {
+		guard := fmt.Sprintf("GPUPROF_ONCE_%x", sha256.Sum256([]byte(filepath.Clean(path))))
+		text = fmt.Appendf(nil, "%s#ifndef %s%s\n#define %[2]s\n#endif\n", text[:at[0]], guard, text[at[1]:])
+	}
+	return fstest.MapFS{"header": {Data: text}}.Open("header")
 }

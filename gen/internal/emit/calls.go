@@ -3,66 +3,58 @@ package emit
 import (
 	"fmt"
 	"math/bits"
+	"path"
 	"regexp"
-	"slices"
-
-	"github.com/dave/jennifer/jen"
+	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
+	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
-// A caller writes the table of symbols and a typed method for each.
+// A caller writes the typed methods that call a library's functions.
 type caller struct {
-	*catalog.Catalog
-	file *jen.File
+	file
 	// opaque holds, by C name, the handles and callback types that are used.
 	opaque map[string]model.Kind
 }
 
 // callsFile has the methods whose names are among the used ones. It returns nil if there are none.
-func callsFile(c *catalog.Catalog, used map[string]bool) *jen.File {
-	var methods []method
-	var names []string
+func callsFile(c *catalog.Catalog, used map[string]bool) *file {
+	w := &caller{file: file{Catalog: c}, opaque: map[string]model.Kind{}}
+	var fields, lookups string
 	for _, name := range catalog.Union(c, func(r *model.Release) map[string]*model.Function { return r.Functions }) {
-		wanted := slices.DeleteFunc(methodsOf(c, name), func(m method) bool { return !used[m.name] })
-		if len(wanted) > 0 {
-			methods, names = append(methods, wanted...), append(names, name)
+		if w.methods(name, used) {
+			fields += name + " loader.Proc\n"
+			lookups += fmt.Sprintf("%s: lib.Proc(%[1]q),\n", name)
 		}
 	}
-	if len(methods) == 0 {
+	if fields == "" {
 		return nil
 	}
-	w := caller{Catalog: c, file: newFile(c.Profile.Dir), opaque: map[string]model.Kind{}}
-	f := w.file
-	document(f, missingName(c)+
-		" is what a call returns if the library lacks the function. No release gives that number a meaning.")
-	f.Const().Id(missingName(c)).Op("=").Op("^").Id(c.Profile.Naming.Exported(c.Profile.Status)).Call(jen.Lit(0))
-
-	var fields, lookups []jen.Code
-	for _, name := range names {
-		fields = append(fields, jen.Id(name).Qual(loaderPkg, "Proc"))
-		lookups = append(lookups, jen.Id(name).Op(":").Id("lib").Dot("Proc").Call(jen.Lit(name)))
+	imports := []string{loaderPkg}
+	if strings.Contains(w.String(), "unsafe.Pointer") {
+		imports = append(imports, "unsafe")
 	}
-	document(f, fmt.Sprintf("calls holds the functions of one loaded %s library that this package uses. "+
-		"Any can be absent, even if its release declares it: the method then returns %s.",
-		c.Profile.Title, missingName(c)))
-	f.Type().Id("calls").Struct(fields...)
-	document(f, "loadCalls looks the functions up in lib.")
-	f.Func().Id("loadCalls").Params(jen.Id("lib").Op("*").Qual(loaderPkg, "Library")).Op("*").Id("calls").Block(
-		jen.Return(jen.Op("&").Id("calls").Add(lines(lookups...))),
-	)
 
-	for _, m := range methods {
-		w.method(m)
-	}
+	f, missing := newGoFile(c, "", path.Base(c.Profile.Dir), imports...), missingName(c)
+	f.document("%s is what a call returns if the library lacks the function. No release gives that number a meaning.",
+		missing)
+	f.printf("const %s = ^%s(0)\n", missing, c.Profile.Naming.Exported(c.Profile.Status))
+	f.document("calls holds the functions of one loaded %s library that this package uses. "+
+		"Any can be absent, even if its release declares it: the method then returns %s.", c.Profile.Title, missing)
+	f.printf("type calls struct {\n%s}\n", fields)
+	f.document("loadCalls looks the functions up in lib.")
+	f.printf("func loadCalls(lib *loader.Library) *calls {\n return &calls{\n%s}\n}\n", lookups)
+	f.Write(w.Bytes())
+
 	for _, name := range model.Names(w.opaque) {
 		goName, what := c.Profile.Naming.Unexported(name), "an opaque handle"
 		if w.opaque[name] == model.Callback {
 			what = "the address of a C function"
 		}
-		document(f, fmt.Sprintf("%s is %s, %s.", goName, name, what))
-		f.Type().Id(goName).Uintptr()
+		f.document("%s is %s, %s.", goName, name, what)
+		f.printf("type %s uintptr\n", goName)
 	}
 	return f
 }
@@ -74,11 +66,10 @@ var opaqueName = regexp.MustCompile(`(handle|func|struct):\w+`)
 // oldest first, each with its newest names for parameters and opaque types.
 func prototypes(c *catalog.Catalog, name string) []catalog.Variant[*model.Function] {
 	var list []catalog.Variant[*model.Function]
-	for _, v := range catalog.Variants(c, func(r *model.Release) []string {
+	for _, v := range catalog.Variants(c, func(r *model.Release, add func(string)) {
 		if f := r.Functions[name]; f != nil {
-			return []string{opaqueName.ReplaceAllString(f.Signature(), "$1")}
+			add(opaqueName.ReplaceAllString(f.Signature(), "$1"))
 		}
-		return nil
 	}) {
 		newest := c.Releases[bits.Len64(uint64(v.In))-1]
 		list = append(list, catalog.Variant[*model.Function]{Item: newest.Functions[name], In: v.In})
@@ -86,39 +77,24 @@ func prototypes(c *catalog.Catalog, name string) []catalog.Variant[*model.Functi
 	return list
 }
 
-// A method calls a function by one of its prototypes.
-type method struct {
-	name, cName string
-	catalog.Variant[*model.Function]
-}
-
-// methodsOf has a method for each prototype of a function. All but the oldest are named
-// after the release that brought them.
-func methodsOf(c *catalog.Catalog, cName string) (methods []method) {
-	for i, v := range prototypes(c, cName) {
-		name := c.Profile.Naming.Unexported(cName)
+// methods writes a method for each prototype of a function, if it is used, and reports whether any is.
+// All but the oldest are named after the release that brought them.
+func (w *caller) methods(cName string, used map[string]bool) (written bool) {
+	for i, v := range prototypes(w.Catalog, cName) {
+		name := w.Profile.Naming.Unexported(cName)
 		if i > 0 {
-			name += "Since" + identifier(c.Releases[bits.TrailingZeros64(uint64(v.In))].Name)
+			name += "Since" + identifier(w.Oldest(v.In).Name)
 		}
-		methods = append(methods, method{name, cName, v})
+		if used[name] {
+			w.method(name, cName, v.Item, v.In)
+			written = true
+		}
 	}
-	return methods
+	return written
 }
 
-func (w caller) isStatus(t model.Type) bool { return t.IsInteger() && t.Name == w.Profile.Status }
-
-func (w caller) method(m method) {
-	name, cName, fn := m.name, m.cName, m.Item
-	doc := name + " calls " + cName
-	if m.In != w.All() {
-		doc += ", as declared " + w.When(m.In)
-	}
-	if !w.isStatus(fn.Result) {
-		doc += ". It reports false if the library lacks the function"
-	}
-	document(w.file, doc+".")
-
-	var params, args []jen.Code
+func (w *caller) method(name, cName string, fn *model.Function, in abi.Set) {
+	var params, args []string
 	taken := map[string]bool{"": true, "c": true, "unsafe": true}
 	for i, p := range fn.Params {
 		id := w.Profile.Naming.Local(p.Name)
@@ -126,35 +102,35 @@ func (w caller) method(m method) {
 			id = fmt.Sprint("arg", i)
 		}
 		taken[id] = true
-		params = append(params, jen.Id(id).Add(w.goType(p.Type)))
+		params = append(params, id+" "+w.goType(p.Type))
 		// A pointer is converted inside the call, which keeps its target alive and in place.
 		if p.Type.Kind == model.Pointer && hasGoType(*p.Type.Elem) {
-			args = append(args, jen.Uintptr().Call(jen.Qual("unsafe", "Pointer").Call(jen.Id(id))))
-		} else {
-			args = append(args, jen.Uintptr().Call(jen.Id(id)))
+			id = "unsafe.Pointer(" + id + ")"
 		}
+		args = append(args, "uintptr("+id+")")
 	}
-	call := jen.Id("c").Dot(cName).Dot("Call").Call(args...)
+	call := fmt.Sprintf("c.%s.Call(%s)", cName, strings.Join(args, ", "))
 
-	var results, absent *jen.Statement
-	var body []jen.Code
-	switch t := fn.Result; {
-	case w.isStatus(t):
-		results, absent = w.goType(t), jen.Id(missingName(w.Catalog))
-		body = append(body, jen.Return(w.goType(t).Call(call)))
-	case t.Kind == model.Void:
-		results, absent = jen.Bool(), jen.False()
-		body = append(body, call, jen.Return(jen.True()))
-	case t.Kind == model.Pointer:
-		results, absent = jen.Params(jen.Uintptr(), jen.Bool()), jen.List(jen.Lit(0), jen.False())
-		body = append(body, jen.Return(call, jen.True()))
-	default:
-		results, absent = jen.Params(w.goType(t), jen.Bool()), jen.List(jen.Lit(0), jen.False())
-		body = append(body, jen.Return(w.goType(t).Call(call), jen.True()))
+	var declared, results, absent, body string
+	if in != w.All() {
+		declared = ", as declared " + w.When(in)
 	}
-	guard := jen.If(jen.Id("c").Dot(cName).Op("==").Lit(0)).Block(jen.Return(absent))
-	w.file.Func().Params(jen.Id("c").Op("*").Id("calls")).Id(name).Params(params...).Add(results).
-		Block(append([]jen.Code{guard}, body...)...)
+	reports := "It reports false if the library lacks the function."
+	switch t := fn.Result; {
+	case t.IsInteger() && t.Name == w.Profile.Status:
+		results, absent, reports = w.goType(t), missingName(w.Catalog), ""
+		body = fmt.Sprintf("return %s(%s)", results, call)
+	case t.Kind == model.Void:
+		results, absent, body = "bool", "false", call+"\n return true"
+	case t.Kind == model.Pointer:
+		results, absent, body = "uintptr, bool", "0, false", "return "+call+", true"
+	default:
+		results, absent = w.goType(t)+", bool", "0, false"
+		body = fmt.Sprintf("return %s(%s), true", w.goType(t), call)
+	}
+	w.document("%s calls %s%s. %s", name, cName, declared, reports)
+	w.printf("func (c *calls) %s(%s) (%s) {\n", name, strings.Join(params, ", "), results)
+	w.printf("if c.%s == 0 {\n return %s \n}\n %s \n}\n", cName, absent, body)
 }
 
 // hasGoType reports whether a pointer to t can be a typed Go pointer.
@@ -169,24 +145,24 @@ func hasGoType(t model.Type) bool {
 	}
 }
 
-func (w caller) goType(t model.Type) *jen.Statement {
+func (w *caller) goType(t model.Type) string {
 	switch t.Kind {
 	case model.Char:
-		return jen.Byte()
+		return "byte"
 	case model.Handle, model.Callback:
 		if t.Name == "" {
-			return jen.Uintptr()
+			return "uintptr"
 		}
 		w.opaque[t.Name] = t.Kind
-		return jen.Id(w.Profile.Naming.Unexported(t.Name))
+		return w.Profile.Naming.Unexported(t.Name)
 	case model.Pointer:
 		if !hasGoType(*t.Elem) {
-			return jen.Qual("unsafe", "Pointer")
+			return "unsafe.Pointer"
 		}
-		return jen.Op("*").Add(w.goType(*t.Elem))
+		return "*" + w.goType(*t.Elem)
 	}
 	if _, ok := w.Enum(t.Name); ok && w.Profile.Exports(t.Name) {
-		return jen.Id(w.Profile.Naming.Exported(t.Name))
+		return w.Profile.Naming.Exported(t.Name)
 	}
 	return numberType(t)
 }

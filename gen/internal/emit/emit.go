@@ -4,10 +4,10 @@ package emit
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 	"path"
+	"regexp"
 	"strings"
-
-	"github.com/dave/jennifer/jen"
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
 )
@@ -36,7 +36,6 @@ func Render(c *catalog.Catalog, used map[string]bool) (Files, error) {
 		return nil, fmt.Errorf("no release of %s is described: run \"go run ./gen add %s INCLUDE_DIR\"",
 			c.Profile.Title, c.Profile.Name)
 	}
-	dir := c.Profile.Dir
 	sources, err := enumFiles(c)
 	if err != nil {
 		return nil, err
@@ -50,55 +49,55 @@ func Render(c *catalog.Catalog, used map[string]bool) (Files, error) {
 
 	files := Files{path.Join("gen/abi", c.Profile.Name+"_skipped.txt"): skipList(c)}
 	for name, f := range sources {
-		var b bytes.Buffer
-		if err := f.Render(&b); err != nil {
-			// The rest of the message is the whole file.
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			return nil, fmt.Errorf("render %s_gen.go: %s", name, cause)
+		files[path.Join(c.Profile.Dir, name+"_gen.go")], err = format.Source(f.Bytes())
+		if err != nil {
+			return nil, fmt.Errorf("render %s_gen.go: %w", name, err)
 		}
-		files[path.Join(dir, name+"_gen.go")] = b.Bytes()
 	}
-	header, err := collectorHeader(c)
+	files[path.Join(c.Profile.Dir, "collector/abi_gen.h")], err = collectorHeader(c)
 	if err != nil {
 		return nil, fmt.Errorf("the collector's header: %w", err)
 	}
-	files[path.Join(dir, "collector/abi_gen.h")] = header
 	return files, nil
 }
 
-func newFile(dir string) *jen.File {
-	f := jen.NewFilePathName(path.Join(Module, dir), path.Base(dir))
-	f.HeaderComment(marker)
-	f.ImportName(abiPkg, "abi")
-	f.ImportName(loaderPkg, "loader")
+// A file is the text of one generated file, as it is being written.
+type file struct {
+	*catalog.Catalog
+	bytes.Buffer
+}
+
+func (f *file) printf(format string, args ...any) { fmt.Fprintf(&f.Buffer, format, args...) }
+
+// newGoFile begins a Go file. Its package's comment is empty or ends with a newline.
+func newGoFile(c *catalog.Catalog, comment, pkg string, imports ...string) *file {
+	f := &file{Catalog: c}
+	f.printf("// %s\n\n%spackage %s\n", marker, comment, pkg)
+	list := `"` + strings.Join(imports, `"; "`) + `"`
+	if len(imports) > 1 {
+		list = "(" + list + ")"
+	}
+	f.printf("import %s\n", list)
 	return f
 }
+
+var notIdentifier = regexp.MustCompile(`\W`)
+
+// identifier makes a release's name or a field's path fit into an identifier.
+func identifier(s string) string { return notIdentifier.ReplaceAllString(s, "_") }
 
 // commentWidth is the column at which comments wrap.
 const commentWidth = 80
 
-// document writes a doc comment of one or more paragraphs.
-func document(f *jen.File, paragraphs ...string) {
-	for i, text := range paragraphs {
-		if i > 0 {
-			f.Comment("//")
+// document writes a paragraph of a doc comment.
+func (f *file) document(format string, args ...any) {
+	line := "//"
+	for word := range strings.FieldsSeq(fmt.Sprintf(format, args...)) {
+		if len(line)+1+len(word) > commentWidth && line != "//" {
+			f.printf("%s\n", line)
+			line = "//"
 		}
-		line := "//"
-		for word := range strings.FieldsSeq(text) {
-			if len(line)+1+len(word) > commentWidth && line != "//" {
-				f.Comment(line)
-				line = "//"
-			}
-			line += " " + word
-		}
-		f.Comment(line)
+		line += " " + word
 	}
+	f.printf("%s\n", line)
 }
-
-// lines renders the elements of a composite literal, one to a line.
-func lines(items ...jen.Code) *jen.Statement {
-	return jen.Custom(jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}, items...)
-}
-
-// number renders an integer without the conversion that jen.Lit puts around it.
-func number[T ~int | ~int64 | ~uint32 | ~uint64](n T) *jen.Statement { return jen.Op(fmt.Sprint(n)) }

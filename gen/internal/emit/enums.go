@@ -3,10 +3,9 @@ package emit
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
-
-	"github.com/dave/jennifer/jen"
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
@@ -14,11 +13,11 @@ import (
 )
 
 // enumFiles returns the files of exported enums, by topic.
-func enumFiles(c *catalog.Catalog) (map[string]*jen.File, error) {
+func enumFiles(c *catalog.Catalog) (map[string]*file, error) {
 	if err := checkNames(c); err != nil {
 		return nil, err
 	}
-	files := map[string]*jen.File{}
+	files := map[string]*file{}
 	for _, e := range c.Exported() {
 		i := slices.IndexFunc(c.Profile.Topics, func(t profile.Topic) bool { return t.Enums.MatchString(e.Name) })
 		if i < 0 {
@@ -26,11 +25,10 @@ func enumFiles(c *catalog.Catalog) (map[string]*jen.File, error) {
 		}
 		topic := c.Profile.Topics[i].File
 		if files[topic] == nil {
-			files[topic] = newFile(c.Profile.Dir)
+			files[topic] = newGoFile(c, "", path.Base(c.Profile.Dir), abiPkg)
 		}
-		enumType(files[topic], c, e)
-		enumConstants(files[topic], c, e)
-		enumFunctions(files[topic], c, e)
+		files[topic].enumType(e)
+		files[topic].enumFunctions(e)
 	}
 	return files, nil
 }
@@ -55,84 +53,64 @@ func checkNames(c *catalog.Catalog) error {
 	return nil
 }
 
-func numberType(t model.Type) *jen.Statement { return jen.Id(fmt.Sprintf("%s%d", t.Kind, t.Bits)) }
+func numberType(t model.Type) string { return fmt.Sprintf("%s%d", t.Kind, t.Bits) }
 
-func enumType(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
-	name := c.Profile.Naming.Exported(e.Name)
-	origin := "Its C name is " + e.Name + "."
-	if e.In != c.All() {
-		origin += fmt.Sprintf(" %s has it %s.", c.Profile.Title, c.When(e.In))
+// enumType writes a type and its constants.
+func (f *file) enumType(e catalog.Enum) {
+	name, title := f.Profile.Naming.Exported(e.Name), f.Profile.Title
+	since := ""
+	if e.In != f.All() {
+		since = fmt.Sprintf("%s has it %s.", title, f.When(e.In))
 	}
-	document(f, name+" "+cmp.Or(c.Profile.Docs(e.Name), "is an enum of "+c.Profile.Title+"."), origin)
-	f.Type().Id(name).Add(numberType(e.Type))
-}
+	f.document("%s %s", name, cmp.Or(f.Profile.Docs(e.Name), "is an enum of "+title+"."))
+	f.printf("//\n")
+	f.document("Its C name is %s. %s", e.Name, since)
+	f.printf("type %s %s\n", name, numberType(e.Type))
 
-func enumConstants(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
-	naming := c.Profile.Naming
-	typ := naming.Exported(e.Name)
-	document(f, "The values of "+typ+".")
-	f.Const().DefsFunc(func(g *jen.Group) {
-		for _, k := range e.Constants {
-			def := g.Id(naming.Exported(k.Name)).Id(typ).Op("=").Add(enumValue(e, k.Value))
-			if note := constantNote(c, e, k); note != "" {
-				def.Comment(note)
-			}
+	f.document("The values of %s.", name)
+	f.printf("const (\n")
+	for _, k := range e.Constants {
+		var value any = k.Value
+		if e.Type.Kind == model.Uint {
+			value = uint64(k.Value)
 		}
-	})
-}
-
-func enumValue(e catalog.Enum, n int64) *jen.Statement {
-	if e.Type.Kind == model.Uint {
-		return number(uint64(n))
+		f.printf("%s %s = %d %s\n", f.Profile.Naming.Exported(k.Name), name, value, f.constantNote(e, k))
 	}
-	return number(n)
+	f.printf(")\n")
 }
 
 // constantNote says which releases have an enumerator, and how they number it,
 // where that is not the obvious.
-func constantNote(c *catalog.Catalog, e catalog.Enum, k catalog.Constant) string {
+func (f *file) constantNote(e catalog.Enum, k catalog.Constant) string {
 	if !k.Stable() {
 		var numbers []string
 		for _, n := range k.Numbers {
-			numbers = append(numbers, fmt.Sprintf("%d %s", n.Item, c.When(n.In)))
+			numbers = append(numbers, fmt.Sprintf("%d %s", n.Item, f.When(n.In)))
 		}
-		return "the library's number is " + strings.Join(numbers, ", ")
+		return "// the library's number is " + strings.Join(numbers, ", ")
 	}
 	if k.In != e.In {
-		return c.When(k.In)
+		return "// " + f.When(k.In)
 	}
 	return ""
 }
 
-func enumFunctions(f *jen.File, c *catalog.Catalog, e catalog.Enum) {
-	naming := c.Profile.Naming
-	typ, table := naming.Exported(e.Name), "namesOf"+naming.Exported(e.Name)
-
-	var names []jen.Code
-	shared := ""
+func (f *file) enumFunctions(e catalog.Enum) {
+	name := f.Profile.Naming.Exported(e.Name)
+	list, shared := "", ""
 	for i, k := range e.Constants {
-		names = append(names, jen.Values(jen.Id("Value").Op(":").Id(naming.Exported(k.Name)),
-			jen.Id("C").Op(":").Lit(k.Name)))
+		list += fmt.Sprintf("{Value: %s, C: %q},\n", f.Profile.Naming.Exported(k.Name), k.Name)
 		if i > 0 && e.Constants[i-1].Value == k.Value {
-			shared = " Of names that share a value, it gives the newest, then the first in alphabetical order."
+			shared = "Of names that share a value, it gives the newest, then the first in alphabetical order."
 		}
 	}
 
-	document(f, "String returns the C name of v."+shared)
-	f.Func().Params(jen.Id("v").Id(typ)).Id("String").Params().String().Block(
-		jen.Return(jen.Id(table).Dot("Format").Call(jen.Id("v"))),
-	)
-	document(f, "Parse"+typ+" returns the "+typ+" with the given C name.")
-	f.Func().Id("Parse"+typ).Params(jen.Id("name").String()).Params(jen.Id(typ), jen.Error()).Block(
-		jen.Return(jen.Id(table).Dot("Parse").Call(jen.Id("name"))),
-	)
-	document(f, typ+"Values returns each "+typ+" of any release, in ascending order.")
-	f.Func().Id(typ + "Values").Params().Index().Id(typ).Block(
-		jen.Return(jen.Id(table).Dot("Values").Call()),
-	)
-	f.Line()
-	f.Var().Id(table).Op("=").Qual(abiPkg, "Names").Types(jen.Id(typ)).Add(lines(
-		jen.Id("Enum").Op(":").Lit(e.Name),
-		jen.Id("List").Op(":").Index().Qual(abiPkg, "Name").Types(jen.Id(typ)).Add(lines(names...)),
-	))
+	f.document("String returns the C name of v. %s", shared)
+	f.printf("func (v %s) String() string {\n return namesOf%[1]s.Format(v) \n}\n", name)
+	f.document("Parse%s returns the %[1]s with the given C name.", name)
+	f.printf("func Parse%s(name string) (%[1]s, error) {\n return namesOf%[1]s.Parse(name) \n}\n", name)
+	f.document("%sValues returns each %[1]s of any release, in ascending order.", name)
+	f.printf("func %sValues() []%[1]s {\n return namesOf%[1]s.Values() \n}\n", name)
+	f.printf("var namesOf%s = abi.Names[%[1]s]{\n Enum: %q,\n", name, e.Name)
+	f.printf("List: []abi.Name[%s]{\n%s},\n}\n", name, list)
 }

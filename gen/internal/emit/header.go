@@ -1,7 +1,6 @@
 package emit
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -25,15 +24,10 @@ func OffsetMacro(structName, path string) string {
 func SizeMacro(structName string) string { return "SIZEOF_" + structName }
 
 // A header is the C header that stands in for the vendor's in the collector.
-type header struct {
-	*catalog.Catalog
-	bytes.Buffer
-}
-
-func (h *header) printf(format string, args ...any) { fmt.Fprintf(&h.Buffer, format, args...) }
+type header struct{ file }
 
 func collectorHeader(c *catalog.Catalog) ([]byte, error) {
-	h := &header{Catalog: c}
+	h := &header{file{Catalog: c}}
 	list, prefix := c.Profile.Collector, strings.ToUpper(c.Profile.Name)
 	h.printf("// %s\n\n", marker)
 	h.printf("// What the collector needs of %s. A number is here only if it is the same in\n", c.Profile.Title)
@@ -102,24 +96,22 @@ type slot struct {
 }
 
 func (h *header) offsets(s profile.CollectorStruct) error {
-	sizes := catalog.Variants(h.Catalog, func(r *model.Release) []int {
+	sizes := catalog.Variants(h.Catalog, func(r *model.Release, add func(int)) {
 		if found := r.Structs[s.Name]; found != nil {
-			return []int{found.Size}
+			add(found.Size)
 		}
-		return nil
 	})
 	if len(sizes) == 0 {
 		return fmt.Errorf("no release has the struct %s", s.Name)
 	}
-	slots := catalog.Variants(h.Catalog, func(r *model.Release) (list []slot) {
+	slots := catalog.Variants(h.Catalog, func(r *model.Release, add func(slot)) {
 		if found := r.Structs[s.Name]; found != nil {
 			for _, f := range found.Fields {
 				if f.Bits == 0 {
-					list = append(list, slot{f.Path, f.Offset, f.Size})
+					add(slot{f.Path, f.Offset, f.Size})
 				}
 			}
 		}
-		return list
 	})
 	byPath := map[string][]catalog.Variant[slot]{}
 	for _, v := range slots {

@@ -3,7 +3,6 @@ package emit
 import (
 	"cmp"
 	"fmt"
-	"math/bits"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
@@ -13,16 +12,14 @@ import (
 // parameterLists returns each way in which the releases have C spell a
 // function's parameters, oldest first. A type that is only renamed makes none.
 func (h *header) parameterLists(name string) ([]catalog.Variant[string], error) {
-	list := catalog.Variants(h.Catalog, func(r *model.Release) []string {
-		f := r.Functions[name]
-		if f == nil {
-			return nil
+	list := catalog.Variants(h.Catalog, func(r *model.Release, add func(string)) {
+		if f := r.Functions[name]; f != nil {
+			var params []string
+			for _, p := range f.Params {
+				params = append(params, cType(r, p.Type))
+			}
+			add(cmp.Or(strings.Join(params, ", "), "void"))
 		}
-		var params []string
-		for _, p := range f.Params {
-			params = append(params, cType(r, p.Type))
-		}
-		return []string{cmp.Or(strings.Join(params, ", "), "void")}
 	})
 	if len(list) == 0 {
 		return nil, fmt.Errorf("no release has a callable function %s", name)
@@ -35,10 +32,6 @@ func (h *header) parameterLists(name string) ([]catalog.Variant[string], error) 
 	return list, nil
 }
 
-func (h *header) first(v catalog.Variant[string]) *model.Release {
-	return h.Releases[bits.TrailingZeros64(uint64(v.In))]
-}
-
 // function writes one line of the X-macro.
 func (h *header) function(name string) error {
 	list, err := h.parameterLists(name)
@@ -46,7 +39,7 @@ func (h *header) function(name string) error {
 		return err
 	}
 	if len(list) > 1 {
-		from, to := h.first(list[0]).Functions[name], h.first(list[1]).Functions[name]
+		from, to := h.Oldest(list[0].In).Functions[name], h.Oldest(list[1].In).Functions[name]
 		return fmt.Errorf("%s changes from %s to %s %s", name, from.Signature(), to.Signature(), h.When(list[1].In))
 	}
 	h.printf(" \\\n\tX(%s, (%s))%s", name, list[0].Item, h.note(list[0].In))
@@ -61,7 +54,7 @@ func (h *header) changing(name string) error {
 	}
 	h.printf("\n// %s\n", name)
 	for _, v := range list {
-		h.printf("typedef uint32_t (*%s_%s)(%s);%s\n", name, identifier(h.first(v).Name), v.Item, h.note(v.In))
+		h.printf("typedef uint32_t (*%s_%s)(%s);%s\n", name, identifier(h.Oldest(v.In).Name), v.Item, h.note(v.In))
 	}
 	return nil
 }

@@ -3,108 +3,83 @@ package emit
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"reflect"
 	"slices"
-
-	"github.com/dave/jennifer/jen"
+	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
+	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
+	"github.com/gpuprof/gpuprof/gen/internal/profile"
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
-func newTablesFile(c *catalog.Catalog) *jen.File {
-	return newFile(path.Join(c.Profile.Dir, "internal/tables"))
-}
-
-func tablesFile(c *catalog.Catalog) *jen.File {
-	f := newTablesFile(c)
-	f.PackageComment(fmt.Sprintf("Package tables holds what is known of each release of %s.", c.Profile.Title))
-
-	var releases []jen.Code
+func tablesFile(c *catalog.Catalog) *file {
+	comment := fmt.Sprintf("// Package tables holds what is known of each release of %s.\n", c.Profile.Title)
+	f := newGoFile(c, comment, "tables", abiPkg)
+	f.document("ABI describes every supported release. It must not be modified.")
+	f.printf("var ABI = &abi.Tables{\n Releases: []abi.Release{\n")
 	for _, r := range c.Releases {
-		releases = append(releases, jen.Values(fieldsOf(r.Release)...))
+		f.printf("{%s},\n", fieldsOf(r.Release))
 	}
-	tables := []jen.Code{
-		jen.Id("Releases").Op(":").Index().Qual(abiPkg, "Release").Add(lines(releases...)),
-		jen.Id("Enums").Op(":").Id("enums"),
-		jen.Id("Structs").Op(":").Id("structs"),
-		jen.Id("Constants").Op(":").Add(rows(c, constantRows(c))),
-		jen.Id("Kinds").Op(":").Add(rows(c, kindRows(c))),
-		jen.Id("Domains").Op(":").Add(rows(c, domainRows(c))),
-		jen.Id("Attributes").Op(":").Add(rows(c, attributeRows(c))),
-	}
+	f.printf("},\n Enums: enums,\n Structs: structs,\n")
+	f.printf("Constants: %s,\n", rows(c, constantRows(c)))
+	f.printf("Kinds: %s,\n", rows(c, memberRows[abi.KindRow](c, c.Profile.Kinds, c.Profile.KindsHaveOperations)))
+	f.printf("Domains: %s,\n", rows(c, memberRows[abi.DomainRow](c, c.Profile.Domains, true)))
+	f.printf("Attributes: %s,\n", rows(c, attributeRows(c)))
 	if list := payloadRows(c); len(list) > 0 {
-		tables = append(tables, jen.Id("Payloads").Op(":").Add(rows(c, list)))
+		f.printf("Payloads: %s,\n", rows(c, list))
 	}
-	document(f, "ABI describes every supported release. It must not be modified.")
-	f.Var().Id("ABI").Op("=").Op("&").Qual(abiPkg, "Tables").Add(lines(tables...))
+	f.printf("}\n")
 
-	document(f, "Each of these holds a release and all later ones.")
-	f.Const().DefsFunc(func(g *jen.Group) {
-		for i := range c.Releases {
-			g.Id(sinceName(c, i)).Op("=").Op("^").Qual(abiPkg, "Set").Call(number(uint64(1)<<i - 1))
-		}
-	})
+	f.document("Each of these holds a release and all later ones.")
+	f.printf("const (\n")
+	for i := range c.Releases {
+		f.printf("%s = ^abi.Set(%d)\n", sinceName(c, i), uint64(1)<<i-1)
+	}
+	f.printf(")\n")
 	return f
 }
 
-func enumRowsFile(c *catalog.Catalog) *jen.File {
-	var enums []jen.Code
+func enumRowsFile(c *catalog.Catalog) *file {
+	f := newGoFile(c, "", "tables", abiPkg)
+	f.printf("var enums = []abi.EnumRow{\n")
 	for _, e := range c.Enums {
-		var values []catalog.Variant[abi.ValueRow]
-		for _, v := range c.Values(e.Name) {
-			values = append(values, catalog.Variant[abi.ValueRow]{
-				Item: abi.ValueRow{Name: v.Item.Name, Value: v.Item.Value}, In: v.In,
-			})
-		}
-		sortRows(values, func(a, b abi.ValueRow) int {
+		values := sortRows(c.Values(e.Name), func(a, b abi.ValueRow) int {
 			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Name, b.Name))
 		})
-		enums = append(enums, jen.Values(jen.Id("Name").Op(":").Lit(e.Name),
-			jen.Id("Values").Op(":").Add(rows(c, values))))
+		f.printf("{Name: %q, Values: %s},\n", e.Name, rows(c, values))
 	}
-	f := newTablesFile(c)
-	f.Var().Id("enums").Op("=").Index().Qual(abiPkg, "EnumRow").Add(lines(enums...))
+	f.printf("}\n")
 	return f
 }
 
-func structRowsFile(c *catalog.Catalog) *jen.File {
-	var structs []jen.Code
+func structRowsFile(c *catalog.Catalog) *file {
+	f := newGoFile(c, "", "tables", abiPkg)
+	f.printf("var structs = []abi.StructRow{\n")
 	for _, name := range catalog.Union(c, func(r *model.Release) map[string]*model.Struct { return r.Structs }) {
-		structs = append(structs, jen.Values(
-			jen.Id("Name").Op(":").Lit(name),
-			jen.Id("Sizes").Op(":").Add(rows(c, sizeRows(c, name))),
-			jen.Id("Fields").Op(":").Add(rows(c, fieldRows(c, name))),
-		))
+		sizes := catalog.Variants(c, func(r *model.Release, add func(abi.SizeRow)) {
+			if s := r.Structs[name]; s != nil {
+				add(abi.SizeRow{Size: uint32(s.Size), StructSize: uint32(s.StructSize)})
+			}
+		})
+		f.printf("{Name: %q, Sizes: %s, Fields: %s},\n", name, rows(c, sizes), rows(c, fieldRows(c, name)))
 	}
-	f := newTablesFile(c)
-	f.Var().Id("structs").Op("=").Index().Qual(abiPkg, "StructRow").Add(lines(structs...))
+	f.printf("}\n")
 	return f
-}
-
-func sizeRows(c *catalog.Catalog, name string) []catalog.Variant[abi.SizeRow] {
-	return catalog.Variants(c, func(r *model.Release) []abi.SizeRow {
-		if s := r.Structs[name]; s != nil {
-			return []abi.SizeRow{{Size: uint32(s.Size), StructSize: uint32(s.StructSize)}}
-		}
-		return nil
-	})
 }
 
 func fieldRows(c *catalog.Catalog, name string) []catalog.Variant[abi.FieldRow] {
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.FieldRow) {
+	list := catalog.Variants(c, func(r *model.Release, add func(abi.FieldRow)) {
 		if r.Structs[name] == nil {
-			return nil
+			return
 		}
 		for _, f := range r.Structs[name].Fields {
-			list = append(list, abi.FieldRow{
+			add(abi.FieldRow{
 				Name: f.Path, Enum: enumOf(f.Type), Offset: uint32(f.Offset), Size: uint32(f.Size),
 				Kind: fieldKind(f.Type), InUnion: f.InUnion, BitOffset: uint8(f.BitOffset), Bits: uint8(f.Bits),
 			})
 		}
-		return list
 	})
 	return sortRows(list, func(a, b abi.FieldRow) int {
 		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Name, b.Name))
@@ -142,74 +117,46 @@ func fieldKind(t model.Type) abi.FieldKind {
 }
 
 func constantRows(c *catalog.Catalog) []catalog.Variant[abi.ValueRow] {
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.ValueRow) {
+	list := catalog.Variants(c, func(r *model.Release, add func(abi.ValueRow)) {
 		for name, n := range r.Constants {
-			list = append(list, abi.ValueRow{Name: name, Value: n})
+			add(abi.ValueRow{Name: name, Value: n})
 		}
-		return list
 	})
 	return sortRows(list, func(a, b abi.ValueRow) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func valuesOf(r *model.Release, enum string) []model.Value {
-	if e := r.Enums[enum]; e != nil {
-		return e.Values
-	}
-	return nil
-}
-
-func kindRows(c *catalog.Catalog) []catalog.Variant[abi.KindRow] {
-	kinds := c.Profile.Kinds
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.KindRow) {
-		for _, v := range valuesOf(r, kinds.Enum) {
-			if name, ok := kinds.Member(v.Name); ok {
-				row := abi.KindRow{Name: name, ID: uint32(v.Number), Record: v.Record}
-				if ops := c.Profile.Operations[name]; c.Profile.KindsHaveOperations {
+// memberRows lists the kinds or the domains.
+func memberRows[T abi.KindRow | abi.DomainRow](c *catalog.Catalog, family profile.Family, withOperations bool,
+) []catalog.Variant[T] {
+	list := catalog.Variants(c, func(r *model.Release, add func(T)) {
+		for _, v := range r.Values(family.Enum) {
+			if name, ok := family.Member(v.Name); ok {
+				row := abi.DomainRow{Name: name, ID: uint32(v.Number), Record: v.Record}
+				if ops := c.Profile.Operations[name]; withOperations {
 					row.Enum, row.Prefix, row.Stem, row.None = ops.Enum, ops.Prefix, ops.Stem, ops.None
 				}
-				list = append(list, row)
+				add(T(row))
 			}
 		}
-		return list
 	})
-	return sortRows(list, func(a, b abi.KindRow) int { return cmp.Compare(a.ID, b.ID) })
-}
-
-func domainRows(c *catalog.Catalog) []catalog.Variant[abi.DomainRow] {
-	domains := c.Profile.Domains
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.DomainRow) {
-		for _, v := range valuesOf(r, domains.Enum) {
-			if name, ok := domains.Member(v.Name); ok {
-				ops := c.Profile.Operations[name]
-				list = append(list, abi.DomainRow{
-					Name: name, ID: uint32(v.Number), Record: v.Record,
-					Enum: ops.Enum, Prefix: ops.Prefix, Stem: ops.Stem, None: ops.None,
-				})
-			}
-		}
-		return list
-	})
-	return sortRows(list, func(a, b abi.DomainRow) int { return cmp.Compare(a.ID, b.ID) })
+	return sortRows(list, func(a, b T) int { return cmp.Compare(abi.DomainRow(a).ID, abi.DomainRow(b).ID) })
 }
 
 func payloadRows(c *catalog.Catalog) []catalog.Variant[abi.PayloadRow] {
-	return catalog.Variants(c, func(r *model.Release) (list []abi.PayloadRow) {
+	return catalog.Variants(c, func(r *model.Release, add func(abi.PayloadRow)) {
 		for _, domain := range model.Names(c.Profile.Operations) {
 			ops := c.Profile.Operations[domain]
-			for _, v := range valuesOf(r, ops.Enum) {
+			for _, v := range r.Values(ops.Enum) {
 				if v.Record != "" {
-					list = append(list, abi.PayloadRow{
-						Domain: domain, Operation: ops.Operation(v.Name), Record: v.Record,
-					})
+					add(abi.PayloadRow{Domain: domain, Operation: ops.Operation(v.Name), Record: v.Record})
 				}
 			}
 		}
-		return list
 	})
 }
 
 func attributeRows(c *catalog.Catalog) []catalog.Variant[abi.AttributeRow] {
-	list := catalog.Variants(c, func(r *model.Release) (list []abi.AttributeRow) {
+	list := catalog.Variants(c, func(r *model.Release, add func(abi.AttributeRow)) {
 		for enum, e := range r.Enums {
 			for _, v := range e.Values {
 				if v.Attribute == nil {
@@ -220,13 +167,12 @@ func attributeRows(c *catalog.Catalog) []catalog.Variant[abi.AttributeRow] {
 				if array {
 					t = *t.Elem
 				}
-				list = append(list, abi.AttributeRow{
+				add(abi.AttributeRow{
 					Of: enum, Name: v.Name, ID: uint32(v.Number),
 					Kind: fieldKind(t), Size: uint32(t.Size()), Enum: enumOf(t), Array: array,
 				})
 			}
 		}
-		return list
 	})
 	return sortRows(list, func(a, b abi.AttributeRow) int {
 		return cmp.Or(cmp.Compare(a.Of, b.Of), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Name, b.Name))
@@ -240,31 +186,45 @@ func sortRows[T any](list []catalog.Variant[T], compare func(a, b T) int) []cata
 }
 
 // rows renders a slice of one of package abi's row types.
-func rows[T any](c *catalog.Catalog, list []catalog.Variant[T]) *jen.Statement {
-	var items []jen.Code
+func rows[T any](c *catalog.Catalog, list []catalog.Variant[T]) string {
+	var b strings.Builder
 	for _, v := range list {
-		items = append(items, jen.Values(append(fieldsOf(v.Item), jen.Id("In").Op(":").Add(releaseSet(c, v.In)))...))
+		fmt.Fprintf(&b, "{%sIn: %s},\n", fieldsOf(v.Item), releaseSet(c, v.In))
 	}
-	return jen.Index().Qual(abiPkg, reflect.TypeFor[T]().Name()).Add(lines(items...))
+	return fmt.Sprintf("[]%s{\n%s}", reflect.TypeFor[T](), &b)
 }
 
-// fieldsOf renders the fields of a flat struct that are not zero.
-func fieldsOf(row any) []jen.Code {
-	var fields []jen.Code
+// fieldsOf renders the fields of a flat struct that are not zero, each with a comma after it.
+func fieldsOf(row any) (fields string) {
 	for field, value := range reflect.ValueOf(row).Fields() {
 		if value.IsZero() {
 			continue
 		}
-		key := jen.Id(field.Name).Op(":")
-		switch v := value.Interface().(type) {
+		format := "%s: %v, "
+		switch value.Interface().(type) {
 		case abi.FieldKind:
-			key.Qual(abiPkg, v.String())
+			format = "%s: abi.%v, "
 		case string:
-			key.Lit(v)
-		default:
-			key.Op(fmt.Sprint(v))
+			format = "%s: %q, "
 		}
-		fields = append(fields, key)
+		fields += fmt.Sprintf(format, field.Name, value)
 	}
 	return fields
+}
+
+// sinceName names the constant that holds release i and all later ones.
+func sinceName(c *catalog.Catalog, i int) string { return "since" + identifier(c.Releases[i].Name) }
+
+// releaseSet spells a set with the "since" constants. That can be read, and a
+// new release changes only the rows that it affects.
+func releaseSet(c *catalog.Catalog, s abi.Set) string {
+	var parts []string
+	for _, span := range description.Spans(s) {
+		part := sinceName(c, span.First)
+		if next := span.Last + 1; next < len(c.Releases) {
+			part += " &^ " + sinceName(c, next)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " | ")
 }

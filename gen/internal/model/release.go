@@ -38,6 +38,14 @@ func NewRelease(id abi.Release) *Release {
 	}
 }
 
+// Values returns the enumerators of an enum, or none if r lacks it.
+func (r *Release) Values(enum string) []Value {
+	if e := r.Enums[enum]; e != nil {
+		return e.Values
+	}
+	return nil
+}
+
 // An Enum is a C enum.
 type Enum struct {
 	// Type is the integer type that holds it.
@@ -55,11 +63,8 @@ type Value struct {
 	Attribute *Type
 }
 
-// Value returns the named enumerator, or nil. The enum may be nil.
+// Value returns the named enumerator, or nil.
 func (e *Enum) Value(name string) *Value {
-	if e == nil {
-		return nil
-	}
 	for i := range e.Values {
 		if e.Values[i].Name == name {
 			return &e.Values[i]

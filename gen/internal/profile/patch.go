@@ -49,11 +49,10 @@ func (p *Profile) Refine(raw *model.Release) (*model.Release, error) {
 // nameRecords applies the profile's Record and Payload.
 func (p *Profile) nameRecords(r *model.Release) {
 	name := func(enum string, rule func(enumerator string) string) {
-		if e := r.Enums[enum]; e != nil {
-			for i, v := range e.Values {
-				if record := rule(v.Name); v.Record == "" && r.Structs[record] != nil {
-					e.Values[i].Record = record
-				}
+		values := r.Values(enum)
+		for i, v := range values {
+			if record := rule(v.Name); v.Record == "" && r.Structs[record] != nil {
+				values[i].Record = record
 			}
 		}
 	}

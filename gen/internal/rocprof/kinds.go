@@ -9,66 +9,56 @@ import (
 
 // operations gives the operations of each buffer and callback kind, named as
 // rocprofiler_query_*_tracing_kind_operation_name names them.
-var operations = map[string]profile.Family{
-	"hip_compiler_api":      api("hip_compiler"),
-	"hip_compiler_api_ext":  api("hip_compiler"),
-	"hip_runtime_api":       api("hip_runtime"),
-	"hip_runtime_api_ext":   api("hip_runtime"),
-	"hsa_amd_ext_api":       api("hsa_amd_ext"),
-	"hsa_core_api":          api("hsa_core"),
-	"hsa_finalize_ext_api":  api("hsa_finalize_ext"),
-	"hsa_image_ext_api":     api("hsa_image_ext"),
-	"marker_control_api":    api("marker_control"),
-	"marker_core_api":       api("marker_core"),
-	"marker_core_range_api": api("marker_core_range"),
-	"marker_name_api":       api("marker_name"),
-	"rccl_api":              api("rccl"),
-	"rocdecode_api":         api("rocdecode"),
-	"rocdecode_api_ext":     api("rocdecode"),
-	"rocjpeg_api":           api("rocjpeg"),
-
-	"ompt": {Enum: "rocprofiler_ompt_operation_t", Prefix: "ROCPROFILER_OMPT_ID_", None: "NONE", Stem: "omp_"},
-
-	"code_object":            event("code_object"),
-	"hip_stream":             event("hip_stream"),
-	"kernel_dispatch":        event("kernel_dispatch"),
-	"memory_allocation":      event("memory_allocation"),
-	"memory_copy":            event("memory_copy"),
-	"page_migration":         event("page_migration"),
-	"runtime_initialization": event("runtime_initialization"),
-	"scratch_memory":         event("scratch_memory"),
-
-	"kfd_event_dropped_events": kfd("kfd_event_dropped_events"),
-	"kfd_event_page_fault":     kfd("kfd_event_page_fault"),
-	"kfd_event_page_migrate":   kfd("kfd_event_page_migrate"),
-	"kfd_event_queue":          kfd("kfd_event_queue"),
-	"kfd_event_unmap_from_gpu": kfd("kfd_event_unmap_from_gpu"),
-	"kfd_page_fault":           kfd("kfd_page_fault"),
-	"kfd_page_migrate":         kfd("kfd_page_migrate"),
-	"kfd_queue":                kfd("kfd_queue"),
-}
-
-// api is a table of functions, which go by their own names: hipMalloc.
-func api(table string) profile.Family {
-	return profile.Family{
-		Enum:   "rocprofiler_" + table + "_api_id_t",
-		Prefix: "ROCPROFILER_" + strings.ToUpper(table) + "_API_ID_",
-		None:   "NONE",
+var operations = func() map[string]profile.Family {
+	all := map[string]profile.Family{
+		"ompt": {Enum: "rocprofiler_ompt_operation_t", Prefix: "ROCPROFILER_OMPT_ID_", None: "NONE", Stem: "omp_"},
 	}
-}
-
-// event is a kind whose operations keep its name: MEMORY_COPY_HOST_TO_DEVICE.
-func event(kind string) profile.Family {
-	return profile.Family{
-		Enum: "rocprofiler_" + kind + "_operation_t", Prefix: "ROCPROFILER_", None: strings.ToUpper(kind) + "_NONE",
+	// The functions of a table go by their own names: hipMalloc.
+	for kind := range functionTables {
+		all[kind] = profile.Family{
+			Enum: "rocprofiler_" + kind + "_id_t", Prefix: "ROCPROFILER_" + strings.ToUpper(kind) + "_ID_",
+			None: "NONE",
+		}
 	}
+	for _, kind := range []string{"hip_compiler_api", "hip_runtime_api", "rocdecode_api"} {
+		all[kind+"_ext"] = all[kind]
+	}
+	// The operations of an event keep its name: MEMORY_COPY_HOST_TO_DEVICE. KFD's keep their whole enumerator.
+	for _, kind := range events {
+		f := profile.Family{
+			Enum: "rocprofiler_" + kind + "_operation_t", Prefix: "ROCPROFILER_", None: strings.ToUpper(kind) + "_NONE",
+		}
+		if strings.HasPrefix(kind, "kfd_") {
+			f.Stem = f.Prefix
+		}
+		all[kind] = f
+	}
+	return all
+}()
+
+// functionTables has the kinds that trace a table of functions, and what their Go names begin with.
+var functionTables = map[string]string{
+	"hip_compiler_api":      "HIPCompiler",
+	"hip_runtime_api":       "HIPRuntime",
+	"hsa_amd_ext_api":       "HSAAMDExt",
+	"hsa_core_api":          "HSACore",
+	"hsa_finalize_ext_api":  "HSAFinalizeExt",
+	"hsa_image_ext_api":     "HSAImageExt",
+	"marker_control_api":    "MarkerControl",
+	"marker_core_api":       "MarkerCore",
+	"marker_core_range_api": "MarkerCoreRange",
+	"marker_name_api":       "MarkerName",
+	"rccl_api":              "RCCL",
+	"rocdecode_api":         "ROCDecode",
+	"rocjpeg_api":           "ROCJPEG",
 }
 
-// kfd is a kind whose operations keep their whole enumerator.
-func kfd(kind string) profile.Family {
-	f := event(kind)
-	f.Stem = f.Prefix
-	return f
+// events are the other kinds that have operations.
+var events = []string{
+	"code_object", "hip_stream", "kernel_dispatch", "memory_allocation", "memory_copy", "page_migration",
+	"runtime_initialization", "scratch_memory",
+	"kfd_event_dropped_events", "kfd_event_page_fault", "kfd_event_page_migrate", "kfd_event_queue",
+	"kfd_event_unmap_from_gpu", "kfd_page_fault", "kfd_page_migrate", "kfd_queue",
 }
 
 // table matches the part of a kind's name that tells one of a library's tables

@@ -28,25 +28,13 @@ var naming = func() profile.Naming {
 		Exact: map[string]string{},
 	}
 	// ROCPROFILER_HIP_RUNTIME_API_ID_hipMalloc is HIPRuntimeHipMalloc, of type HIPRuntimeOperation.
-	for _, api := range []struct{ kind, name string }{
-		{"hip_compiler_api", "HIPCompiler"},
-		{"hip_runtime_api", "HIPRuntime"},
-		{"hsa_amd_ext_api", "HSAAMDExt"},
-		{"hsa_core_api", "HSACore"},
-		{"hsa_finalize_ext_api", "HSAFinalizeExt"},
-		{"hsa_image_ext_api", "HSAImageExt"},
-		{"marker_control_api", "MarkerControl"},
-		{"marker_core_api", "MarkerCore"},
-		{"marker_core_range_api", "MarkerCoreRange"},
-		{"marker_name_api", "MarkerName"},
-		{"ompt", "OMPT"},
-		{"rccl_api", "RCCL"},
-		{"rocdecode_api", "ROCDecode"},
-		{"rocjpeg_api", "ROCJPEG"},
-	} {
-		family := operations[api.kind]
-		n.Exact[family.Enum] = api.name + "Operation"
-		n.Stems = append(n.Stems, profile.Stem{C: family.Prefix, Go: api.name})
+	name := func(kind, stem string) {
+		n.Exact[operations[kind].Enum] = stem + "Operation"
+		n.Stems = append(n.Stems, profile.Stem{C: operations[kind].Prefix, Go: stem})
+	}
+	name("ompt", "OMPT")
+	for kind, stem := range functionTables { // No prefix begins another, so their order does not matter.
+		name(kind, stem)
 	}
 	return n
 }()
