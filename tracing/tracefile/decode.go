@@ -90,20 +90,11 @@ func (d *batchDecoder) decodeField(f *fields) {
 	case batchLost:
 		f.fail(lossSchema(&b.Lost).parse(f.bytes))
 	case batchProcess:
-		var process tracing.Process
-		f.fail(processSchema(&process).parse(f.bytes))
-		b.Processes = append(b.Processes, process)
-		f.within("processes", len(b.Processes), maxListLength)
+		b.Processes = parseElement(f, "processes", b.Processes, processSchema)
 	case batchDevice:
-		var device tracing.Device
-		f.fail(deviceSchema(&device).parse(f.bytes))
-		b.Devices = append(b.Devices, device)
-		f.within("devices", len(b.Devices), maxListLength)
+		b.Devices = parseElement(f, "devices", b.Devices, deviceSchema)
 	case batchInterval:
-		var interval tracing.Interval
-		f.fail(intervalSchema(&interval).parse(f.bytes))
-		b.Intervals = append(b.Intervals, interval)
-		f.within("intervals", len(b.Intervals), maxListLength)
+		b.Intervals = parseElement(f, "intervals", b.Intervals, intervalSchema)
 	case batchReset:
 		if f.value != 0 {
 			clear(d.strings)
@@ -138,6 +129,14 @@ func (d *batchDecoder) decodeField(f *fields) {
 			f.fail(d.defineCounterSet(f.bytes))
 		}
 	}
+}
+
+// parseElement adds the message in the current field to a list.
+func parseElement[T any](f *fields, what string, list []T, schemaOf func(*T) schema) []T {
+	list = append(list, *new(T))
+	f.fail(schemaOf(&list[len(list)-1]).parse(f.bytes))
+	f.within(what, len(list), maxListLength)
+	return list
 }
 
 // text returns the string with a number, which the caller has checked.
