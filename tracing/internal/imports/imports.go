@@ -75,8 +75,7 @@ func readJSON(f *source.File, t *ingest.Trace) error {
 	} else {
 		for key := range s.Object() {
 			switch {
-			case rocprof != nil:
-				s.Skip()
+			case rocprof != nil: // The rest is skipped.
 			case string(key) == rocprofv3.RootKey && t.Empty():
 				rocprof = rocprofv3.ReadJSON(s, t)
 			default:

@@ -33,9 +33,6 @@ var roleNames = map[role]*regexp.Regexp{
 
 // roleOf returns the role of a Runtime or Driver record.
 func (t *Trace) roleOf(call *Record) role {
-	if t.roles == nil {
-		t.roles = make([]role, len(t.texts)+1)
-	}
 	for int(call.Operation) >= len(t.roles) {
 		t.roles = append(t.roles, 0)
 	}

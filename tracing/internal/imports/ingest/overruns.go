@@ -114,7 +114,7 @@ func (o *overruns) followWaits(r *Record) {
 	case r.Kind.isWork():
 		w.severalDevices = w.severalDevices || w.hasDevice && w.device != r.Device
 		w.device, w.hasDevice = r.Device, true
-	case r.Kind != Runtime && r.Kind != Driver, r.Result != 0, r.Flags&tracing.Unfinished != 0:
+	case !r.Kind.IsCall(), r.Result != 0, r.Flags&tracing.Unfinished != 0:
 	case o.trace.roleOf(r) == waitForDevice:
 		w.last = max(w.last, r.Correlation)
 	}

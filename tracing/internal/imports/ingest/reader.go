@@ -106,7 +106,7 @@ func (r *Reader) addEvent(c *Record) {
 	if c.Flags&tracing.Unfinished != 0 {
 		c.End = max(c.Start, t.last)
 	}
-	if c.Kind == Runtime || c.Kind == Driver {
+	if c.Kind.IsCall() {
 		r.launches.follow(c)
 	}
 	r.batch.Events = append(r.batch.Events, tracing.Event{

@@ -59,6 +59,9 @@ var domains = [...]tracing.Domain{
 	Marker: tracing.Marker, Memory: tracing.Memory, Overhead: tracing.Overhead, Operator: tracing.Marker, Native: "",
 }
 
+// IsCall reports whether k is Runtime or Driver.
+func (k Kind) IsCall() bool { return k == Runtime || k == Driver }
+
 func (k Kind) isWork() bool { return k == Kernel || k == Copy || k == Memset || k == Counted }
 
 func (k Kind) isFlow() bool { return k == Forward || k == Backward }

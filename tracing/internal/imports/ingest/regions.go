@@ -90,7 +90,7 @@ func (g *regions) place(r *Record) {
 		return
 	}
 	r.regions = g.pathOf(open)
-	if r.Kind == Runtime || r.Kind == Driver {
+	if r.Kind.IsCall() {
 		g.placeCall(r, open)
 	}
 }

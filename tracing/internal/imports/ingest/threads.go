@@ -52,10 +52,10 @@ func (t *Trace) thread(key threadKey) *thread {
 
 // NameThread names a thread of one of Processes. A file may name a thread twice, by the
 // name that it inherited and by its own, so the name of an autograd thread is kept.
-func (t *Trace) NameThread(process, id uint32, name []byte) {
+func (t *Trace) NameThread(process, id uint32, name string) {
 	known := t.thread(threadKey{process, id})
 	if known != nil && !strings.HasPrefix(t.String(known.name), autogradPrefix) {
-		known.name = t.Bytes(name[:min(len(name), maxThreadName)])
+		known.name = t.Text(name[:min(len(name), maxThreadName)])
 	}
 }
 

@@ -58,7 +58,7 @@ func (z *zeroWork) note(r *Record) {
 		z.unsure = true
 	case r.Start == 0 && r.Kind.isWork():
 		z.lastWork = max(z.lastWork, r.Correlation)
-	case (r.Kind == Runtime || r.Kind == Driver) && r.Correlation != 0:
+	case r.Kind.IsCall() && r.Correlation != 0:
 		z.firstCall = min(cmp.Or(z.firstCall, r.Correlation), r.Correlation)
 	}
 }

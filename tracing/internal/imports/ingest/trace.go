@@ -112,6 +112,14 @@ func (t *Trace) Bytes(b []byte) Text {
 	return t.Text(string(b))
 }
 
+// Operation is Text for an operation. An empty one becomes tracing.Other.
+func (t *Trace) Operation(op tracing.Operation) Text {
+	return t.Text(string(cmp.Or(op, tracing.Other)))
+}
+
+// Keep returns b as a string, which counts against the trace's limit.
+func (t *Trace) Keep(b []byte) string { return t.String(t.Bytes(b)) }
+
 // String is the reverse of Text.
 func (t *Trace) String(n Text) string {
 	if n == 0 {

@@ -46,10 +46,12 @@ func New(r io.Reader) *Scanner { return &Scanner{r: r, buf: make([]byte, 0, 64<<
 // Err returns the first error. It wraps io.ErrUnexpectedEOF where the input was cut.
 func (s *Scanner) Err() error { return s.err }
 
+func (s *Scanner) position() int64 { return s.offset + int64(s.pos) }
+
 // Fail stops the Scanner with err and the current offset, unless it has stopped.
 func (s *Scanner) Fail(err error) {
 	if s.err == nil {
-		s.err = fmt.Errorf("at byte %d: %w", s.offset+int64(s.pos), err)
+		s.err = fmt.Errorf("at byte %d: %w", s.position(), err)
 		s.buf, s.pos = nil, 0
 	}
 }
@@ -191,20 +193,25 @@ func (s *Scanner) member() bool {
 	return true
 }
 
-// Object yields each key, valid until the next one at any depth. The loop's body must
-// consume the value, or break, which skips all the rest. What is no object has no keys.
+// Object yields each key, valid until the next one at any depth. A value that the loop's body
+// leaves alone is skipped, but one that it has peeked at it must consume. A break skips all the
+// rest. What is no object has no keys.
 func (s *Scanner) Object() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for more := s.enter('{', '}'); more && s.member(); more = s.next('}') {
+			value := s.position()
 			if !yield(s.key) {
 				s.leave()
 				return
+			}
+			if s.position() == value {
+				s.Skip()
 			}
 		}
 	}
 }
 
-// Array is Object for the indexes of an array.
+// Array yields each index. The loop's body must consume the element, or break, which skips all the rest.
 func (s *Scanner) Array() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, more := 0, s.enter('[', ']'); more; i, more = i+1, s.next(']') {
@@ -220,9 +227,7 @@ func (s *Scanner) Array() iter.Seq[int] {
 func (s *Scanner) Member(name string) func(func() bool) {
 	return func(yield func() bool) {
 		for key := range s.Object() {
-			if string(key) != name {
-				s.Skip()
-			} else if !yield() {
+			if string(key) == name && !yield() {
 				return
 			}
 		}

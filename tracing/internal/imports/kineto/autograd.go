@@ -24,25 +24,14 @@ const (
 
 var nodePrefix = []byte("autograd::engine::evaluate_function")
 
-// readOperatorArgs reads what an operator's arguments tell of autograd.
-func (p *Parser) readOperatorArgs() {
-	for key := range p.s.Object() {
-		switch string(key) {
-		case sequenceKey, forwardThreadKey:
-			p.readAutogradArg(key)
-		default:
-			p.s.Skip()
-		}
-	}
-}
-
+// readAutogradArg reads what an operator's argument tells of autograd, if anything.
 func (p *Parser) readAutogradArg(key []byte) {
-	if string(key) == sequenceKey {
+	switch string(key) {
+	case sequenceKey:
 		p.event.hasSequence = true
-		p.s.Skip()
-		return
+	case forwardThreadKey:
+		p.event.hasForward = p.number() != 0
 	}
-	p.event.hasForward = p.number() != 0
 }
 
 // autogradFlags tells the part that an operator has in training.

@@ -122,12 +122,12 @@ func (p *Parser) readEvent() {
 			e.Code = p.number()
 		case "args":
 			if e.Kind == ingest.Operator {
-				p.readOperatorArgs()
+				for key := range s.Object() {
+					p.readAutogradArg(key)
+				}
 				continue
 			}
 			p.readArgs(!categorised || e.Kind == ingest.Sample)
-		default:
-			s.Skip()
 		}
 	}
 	switch {
@@ -233,7 +233,6 @@ func (p *Parser) readArgs(withCounters bool) {
 		default:
 			// A metric's name is a unit of the chip, two underscores, and a quantity.
 			if !withCounters || !bytes.Contains(key, []byte("__")) || len(e.counters) > ingest.MaxCounters {
-				s.Skip()
 				continue
 			}
 			name := p.trace.Bytes(key)
@@ -262,7 +261,7 @@ func (p *Parser) add(e *event) {
 	if r.Kind == ingest.Operator && bytes.HasPrefix(e.name, stepPrefix) {
 		r.Kind = ingest.Range
 	}
-	p.hasCalls = p.hasCalls || r.Kind == ingest.Runtime || r.Kind == ingest.Driver
+	p.hasCalls = p.hasCalls || r.Kind.IsCall()
 	p.hasGPU = p.hasGPU || r.Kind >= ingest.Kernel && r.Kind <= ingest.Sample
 	p.place(e)
 	if !p.setTimes(e) {
@@ -275,9 +274,9 @@ func (p *Parser) add(e *event) {
 			p.process.Vendor = tracing.ROCm
 		}
 	case ingest.Copy:
-		r.Operation = t.Text(string(direction(e.name)))
+		r.Operation = t.Operation(direction(e.name))
 	case ingest.Sync:
-		r.Operation = t.Text(string(wait(e.name)))
+		r.Operation = t.Operation(waits[string(e.name)])
 		if !e.hasStream || r.Stream == math.MaxUint32 {
 			r.Stream = 0
 		}
@@ -395,16 +394,7 @@ func direction(name []byte) tracing.Operation {
 	return tracing.Other
 }
 
-func wait(name []byte) tracing.Operation {
-	switch string(name) {
-	case "Context Sync":
-		return tracing.WaitDevice
-	case "Stream Sync":
-		return tracing.WaitStream
-	case "Event Sync":
-		return tracing.WaitEvent
-	case "Stream Wait Event":
-		return tracing.StreamWaitEvent
-	}
-	return tracing.Other
+var waits = map[string]tracing.Operation{
+	"Context Sync": tracing.WaitDevice, "Stream Sync": tracing.WaitStream, "Event Sync": tracing.WaitEvent,
+	"Stream Wait Event": tracing.StreamWaitEvent,
 }

@@ -41,7 +41,7 @@ func NewParser(s *jsonscan.Scanner, t *ingest.Trace) *Parser {
 	return p
 }
 
-// Member consumes the value of a key.
+// Member reads the value of a key, if that is of interest.
 func (p *Parser) Member(key string) {
 	s := p.s
 	switch key {
@@ -69,12 +69,10 @@ func (p *Parser) Member(key string) {
 		}
 	case "schemaVersion":
 		p.versioned = true
-		s.Skip()
 	case "host_name":
 		p.trace.Host = string(s.Text())
 	case "roctracer_version", "rocprofiler-sdk_version", "hip_runtime_version":
 		p.process.Vendor = tracing.ROCm
-		s.Skip()
 	case "WARNING", "ERROR":
 		for range s.Array() {
 			if text := s.Text(); dropped.Match(text) {
@@ -86,8 +84,6 @@ func (p *Parser) Member(key string) {
 					"profile fewer steps, or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB.")
 			}
 		}
-	default:
-		s.Skip()
 	}
 }
 
@@ -99,7 +95,7 @@ func (p *Parser) readDevice(index int) {
 		case "id":
 			d.Ordinal = uint32(p.number())
 		case "name":
-			d.Name = p.trace.String(p.trace.Bytes(s.Text()))
+			d.Name = p.trace.Keep(s.Text())
 		case "totalGlobalMem":
 			d.Memory = p.number()
 		case "numSms":
@@ -108,8 +104,6 @@ func (p *Parser) readDevice(index int) {
 			major = p.number()
 		case "computeMinor", "minor":
 			minor = p.number()
-		default:
-			s.Skip()
 		}
 	}
 	if major > 0 {

@@ -162,7 +162,7 @@ func (p *processes) finish(common ingest.Process) {
 	for _, n := range p.threadNames {
 		index, known := p.indexes[n.pid]
 		if known || len(p.list) == 1 {
-			t.NameThread(index, n.id, []byte(t.String(n.name)))
+			t.NameThread(index, n.id, t.String(n.name))
 		}
 	}
 	if p.guessed {

@@ -102,20 +102,13 @@ func (p *parser) readWaits() {
 		return
 	}
 	for p.next(table) {
-		r := ingest.Record{Kind: ingest.Sync, Operation: p.operation(waits, kind.Int())}
+		r := ingest.Record{Kind: ingest.Sync, Operation: p.trace.Operation(waits[kind.Int()])}
 		p.setPlace(&r, &place)
 		if uint32(r.Stream) == noStream {
 			r.Stream = 0
 		}
 		p.add(&r, place.times)
 	}
-}
-
-func (p *parser) operation(known map[int64]tracing.Operation, value int64) ingest.Text {
-	if operation, ok := known[value]; ok {
-		return p.trace.Text(string(operation))
-	}
-	return p.trace.Text(string(tracing.Other))
 }
 
 func (p *parser) readOverhead() {
@@ -128,7 +121,7 @@ func (p *parser) readOverhead() {
 	for p.next(table) {
 		r := ingest.Record{Kind: ingest.Overhead, Operation: causes.of(name)}
 		if r.Operation == 0 {
-			r.Operation = p.trace.Text(string(tracing.Other))
+			r.Operation = p.trace.Operation(tracing.Other)
 		}
 		// It is in no total, and the tools are at work before the session too.
 		start, end, ok := times.read()

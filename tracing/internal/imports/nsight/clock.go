@@ -1,7 +1,6 @@
 package nsight
 
 import (
-	"math"
 	"time"
 
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
@@ -81,28 +80,21 @@ func (p *parser) setTimes(r *ingest.Record, start, end int64) bool {
 // add adds a record with the times of a row, or counts it as untimed.
 func (p *parser) add(r *ingest.Record, row times) {
 	start, end, ok := row.read()
-	isCall := r.Kind == ingest.Runtime || r.Kind == ingest.Driver
+	isCall := r.Kind.IsCall()
 	if !ok || p.clock.isMissing(start, end, isCall) || !p.setTimes(r, start, end) {
 		p.trace.Untimed(r)
 		return
 	}
-	if isCall {
-		p.clock.noteCall(start)
+	if isCall && (!p.clock.hasCalls || start < p.clock.firstCall) {
+		p.clock.firstCall, p.clock.hasCalls = start, true
 	}
 	p.trace.Add(r)
-}
-
-func (c *clock) noteCall(start int64) {
-	if !c.hasCalls {
-		c.firstCall, c.hasCalls = math.MaxInt64, true
-	}
-	c.firstCall = min(c.firstCall, start)
 }
 
 // isMissing reports whether a time of zero means that none was taken. Work cannot begin before the
 // first call.
 func (c *clock) isMissing(start, end int64, isCall bool) bool {
-	return start <= 0 && end == start || start == 0 && !isCall && c.hasCalls && c.firstCall > 0
+	return start <= 0 && end == start || start == 0 && !isCall && c.firstCall > 0
 }
 
 // firstRecorded is the time, as the export counts, from which the session saw what happened.

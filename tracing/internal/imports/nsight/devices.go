@@ -131,7 +131,8 @@ func (p *parser) describeDevices() {
 		id, process := p.ids[key.process], &p.trace.Processes[key.process]
 		row := seen[seenKey{id.pid(), key.ordinal}]
 		var d tracing.Device
-		if m := machineOf(machines, id); m != nil {
+		// Without the column vmId, all GPUs are of machine zero.
+		if m := cmp.Or(machines[id.machine()], machines[0]); m != nil {
 			d = p.findGPU(m, row, key.ordinal)
 		}
 		d.Ordinal, d.UUID, d.Processors = key.ordinal, cmp.Or(row.uuid, d.UUID), cmp.Or(row.processors, d.Processors)
@@ -140,12 +141,6 @@ func (p *parser) describeDevices() {
 		}
 		process.Devices[uint64(key.ordinal)] = d
 	}
-}
-
-// machineOf returns nil if no GPU of a process's machine is described.
-func machineOf(machines map[globalID]*machine, process globalID) *machine {
-	// Without the column vmId, all GPUs are of machine zero.
-	return cmp.Or(machines[process.machine()], machines[0])
 }
 
 func (p *parser) findGPU(m *machine, row seenDevice, ordinal uint32) tracing.Device {

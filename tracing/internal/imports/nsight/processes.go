@@ -90,7 +90,7 @@ func (p *parser) describeProcesses() {
 	table = p.db.Table("ThreadNames")
 	nameID, threadNames := table.Column("nameId"), newNames(p.strings, t.Bytes)
 	p.eachOfKnown(table, "globalTid", func(index uint32, id globalID) {
-		t.NameThread(index, id.thread(), []byte(t.String(threadNames.of(nameID))))
+		t.NameThread(index, id.thread(), t.String(threadNames.of(nameID)))
 	})
 
 	p.readHosts()
@@ -98,9 +98,7 @@ func (p *parser) describeProcesses() {
 }
 
 // keep returns a column's text, which counts against the trace's limit.
-func (p *parser) keep(column database.Column) string {
-	return p.trace.String(p.trace.Bytes(column.Text()))
-}
+func (p *parser) keep(column database.Column) string { return p.trace.Keep(column.Text()) }
 
 func (p *parser) readHosts() {
 	table := p.db.Table("TARGET_INFO_SYSTEM_ENV")

@@ -51,12 +51,12 @@ func (p *parser) readRanges() {
 		r := ingest.Record{Kind: ingest.Range}
 		switch eventType {
 		case markType, textMarkType:
-			r.Kind, r.Operation = ingest.Marker, p.trace.Text(string(tracing.Mark))
+			r.Kind, r.Operation = ingest.Marker, p.trace.Operation(tracing.Mark)
 			end, ended = start, true
 		case pushPopType, textPushPopType, startEndType, textStartEndType:
 			// A range that another thread ended is around no thread's calls.
 			if other := endThread.Int(); other != 0 && other != thread.Int() {
-				r.Kind, r.Operation = ingest.Marker, p.trace.Text(string(tracing.Range))
+				r.Kind, r.Operation = ingest.Marker, p.trace.Operation(tracing.Range)
 			}
 		default:
 			continue

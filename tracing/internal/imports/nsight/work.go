@@ -120,7 +120,7 @@ func (p *parser) readCopies() {
 	size, kind := table.Column("bytes"), table.Column("copyKind")
 	p.eachWork(table, ingest.Copy, func(r *ingest.Record) {
 		kind := kind.Int()
-		r.Operation, r.Value = p.operation(directions, kind), size.Uint64()
+		r.Operation, r.Value = p.trace.Operation(directions[kind]), size.Uint64()
 		if kind >= migrationToDevice && kind <= migrationToPeer {
 			// No call launches a migration, and it keeps to no stream's order.
 			r.Name, r.Correlation, r.Stream = p.trace.Text(tracing.UnifiedMemory), 0, 0

@@ -144,8 +144,6 @@ func (p *Parser) readProcess() {
 			for list := range s.Object() {
 				p.readRecords(string(list))
 			}
-		default:
-			s.Skip()
 		}
 	}
 	p.tables = append(p.tables, t)
@@ -160,17 +158,15 @@ func (p *Parser) readMetadata(process *tracing.Process) {
 			process.ID = uint32(s.Uint())
 		case "node":
 			for range s.Member("hostname") {
-				process.Host = p.trace.String(p.text())
+				process.Host = p.trace.Keep(p.s.Text())
 			}
 		case "command":
 			for i := range s.Array() {
 				if i > 0 {
 					break
 				}
-				process.Name = path.Base(p.trace.String(p.text()))
+				process.Name = path.Base(p.trace.Keep(p.s.Text()))
 			}
-		default:
-			s.Skip()
 		}
 	}
 }
@@ -187,9 +183,9 @@ func (p *Parser) readAgent(devices map[uint64]tracing.Device) {
 		case "logical_node_type_id":
 			d.Ordinal = uint32(s.Uint())
 		case "name":
-			d.Architecture = p.trace.String(p.text())
+			d.Architecture = p.trace.Keep(p.s.Text())
 		case "product_name":
-			d.Name = p.trace.String(p.text())
+			d.Name = p.trace.Keep(p.s.Text())
 		case "cu_count":
 			d.Processors = uint32(s.Uint())
 		case "domain":
@@ -202,8 +198,6 @@ func (p *Parser) readAgent(devices map[uint64]tracing.Device) {
 			for range s.Array() {
 				d.Memory += p.member("size_in_bytes")
 			}
-		default:
-			s.Skip()
 		}
 	}
 	if location != 0 {
@@ -222,8 +216,6 @@ func (p *Parser) readUUID() string {
 			if n := len(key); n == len("value0") && key[n-1]-'0' < 8 {
 				shift := 8 * (key[n-1] - '0')
 				uuid |= p.s.Uint() & 0xff << shift
-			} else {
-				p.s.Skip()
 			}
 		}
 	}
@@ -244,8 +236,6 @@ func (p *Parser) readNames(names map[uint64]ingest.Text, numberKey, nameKey stri
 				number = p.handle()
 			case nameKey:
 				name = p.text()
-			default:
-				p.s.Skip()
 			}
 		}
 		if p.reserve(0) {
@@ -281,8 +271,6 @@ func (p *Parser) readStrings(t *tables) {
 			}
 		case "pc_sample_comments":
 			t.comments = p.readList()
-		default:
-			s.Skip()
 		}
 	}
 }
@@ -294,8 +282,6 @@ func (p *Parser) readKind() (k kind) {
 			k.name = p.text()
 		case "operations":
 			k.operations = p.readList()
-		default:
-			p.s.Skip()
 		}
 	}
 	return k
@@ -312,8 +298,6 @@ func (p *Parser) readSymbol(t *tables) {
 			found.name = p.trace.Text(kernelName(string(p.s.Text())))
 		case "arch_vgpr_count":
 			found.registers = uint32(p.s.Uint())
-		default:
-			p.s.Skip()
 		}
 	}
 	if p.reserve(0) {
@@ -329,8 +313,6 @@ func (p *Parser) readCodeObject(t *tables) {
 			id = p.s.Uint()
 		case "agent_id", "rocp_agent":
 			agent = p.handle()
-		default:
-			p.s.Skip()
 		}
 	}
 	if p.reserve(0) {

@@ -58,9 +58,9 @@ func setMarker(t *ingest.Trace, r *ingest.Record, function string, text ingest.T
 	r.Kind, r.Name = ingest.Range, text
 	switch {
 	case function == "roctxMarkA", function == "" && r.Start == r.End:
-		r.Kind, r.Operation, r.End = ingest.Marker, t.Text(string(tracing.Mark)), min(r.Start, r.End)
+		r.Kind, r.Operation, r.End = ingest.Marker, t.Operation(tracing.Mark), min(r.Start, r.End)
 	case function == "roctxRangeStartA", function == "roctxProcessRangeA", r.Thread == 0:
-		r.Kind, r.Operation = ingest.Marker, t.Text(string(tracing.Range))
+		r.Kind, r.Operation = ingest.Marker, t.Operation(tracing.Range)
 	}
 }
 
@@ -81,7 +81,7 @@ func setCopy(t *ingest.Trace, r *ingest.Record, direction string, from, to uint6
 	case "HOST_TO_HOST":
 		operation, r.Device, r.Flags = tracing.HostToHost, 0, 0
 	}
-	r.Operation = t.Text(string(operation))
+	r.Operation = t.Operation(operation)
 }
 
 func setMemory(t *ingest.Trace, r *ingest.Record, name string) {
@@ -91,7 +91,7 @@ func setMemory(t *ingest.Trace, r *ingest.Record, name string) {
 	} else if strings.HasSuffix(name, "FREE") {
 		operation = tracing.Free
 	}
-	r.Kind, r.Operation = ingest.Memory, t.Text(string(operation))
+	r.Kind, r.Operation = ingest.Memory, t.Operation(operation)
 }
 
 func address(hex string) uint64 {

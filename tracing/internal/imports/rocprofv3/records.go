@@ -27,11 +27,11 @@ type entry struct {
 
 	grid, block   [3]uint64
 	issued, timed bool
-	// pipes counts those that a sample tells of, and busyPipes those that issued anything.
-	pipes, busyPipes int
-	reason           []byte
-	values           []counterValue
-	indexes          map[uint64]int // in values, by id
+	// hasPipes says that a sample tells of the pipes, and busy that one of them issued anything.
+	hasPipes, busy bool
+	reason         []byte
+	values         []counterValue
+	indexes        map[uint64]int // in values, by id
 }
 
 type counterValue struct {
@@ -129,13 +129,9 @@ func (p *Parser) readMembers(e *entry) {
 		case "records":
 			p.readValues(e)
 		default:
-			if !bytes.HasPrefix(key, []byte("arb_state_issue_")) {
-				s.Skip()
-				continue
-			}
-			e.pipes++
-			if p.bit() {
-				e.busyPipes++
+			if bytes.HasPrefix(key, []byte("arb_state_issue_")) {
+				issued := p.bit()
+				e.hasPipes, e.busy = true, e.busy || issued
 			}
 		}
 	}
@@ -153,8 +149,6 @@ func (p *Parser) readCorrelation(e *entry) {
 			e.Correlation = p.s.Uint()
 		case "external":
 			e.external = p.member("value")
-		default:
-			p.s.Skip()
 		}
 	}
 }
@@ -164,8 +158,6 @@ func (p *Parser) dimensions() (d [3]uint64) {
 		if len(key) == 1 && key[0]-'x' < 3 {
 			axis := key[0] - 'x'
 			d[axis] = p.s.Uint()
-		} else {
-			p.s.Skip()
 		}
 	}
 	return d
@@ -183,8 +175,6 @@ func (p *Parser) readValues(e *entry) {
 				if value, err := strconv.ParseFloat(string(p.s.Text()), 64); err == nil {
 					v.sum = value
 				}
-			default:
-				p.s.Skip()
 			}
 		}
 		if i, ok := e.indexes[v.id]; ok {
@@ -211,7 +201,7 @@ func (p *Parser) add(e *entry) {
 	}
 	if r.Kind != ingest.Counted {
 		kept := add(p.trace, r)
-		if kept && r.Kind == ingest.PCSample && !e.issued && e.pipes > 0 && e.busyPipes == 0 {
+		if kept && r.Kind == ingest.PCSample && !e.issued && e.hasPipes && !e.busy {
 			r.Flags |= ingest.NotIssued
 			p.trace.Add(r)
 		}

@@ -19,13 +19,16 @@ type OSFile interface {
 	Stat() (fs.FileInfo, error)
 }
 
+// absent stands for a file that is not there.
+var absent = io.NewSectionReader(bytes.NewReader(nil), 0, 0)
+
 func (f *File) openDatabase(r io.Reader) (err error) {
 	var main *io.SectionReader
-	log := io.NewSectionReader(bytes.NewReader(nil), 0, 0)
+	log := absent
 	if file, ok := r.(OSFile); ok {
 		main = inPlace(file, f.Head)
 		if main != nil {
-			log, err = f.openLog(file.Name(), log)
+			log, err = f.openLog(file.Name())
 		}
 	}
 	if main == nil {
@@ -51,13 +54,13 @@ func inPlace(file OSFile, head []byte) *io.SectionReader {
 	return io.NewSectionReader(file, 0, info.Size())
 }
 
-// openLog returns the write-ahead log beside a database, or none. The log has the latest
+// openLog returns the write-ahead log beside a database, or absent. The log has the latest
 // changes while a program has the database open, or after that was killed.
-func (f *File) openLog(path string, none *io.SectionReader) (*io.SectionReader, error) {
+func (f *File) openLog(path string) (*io.SectionReader, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	journal, err := f.openBeside(path+"-journal", none)
+	journal, err := f.openBeside(path + "-journal")
 	if err != nil {
 		return nil, err
 	}
@@ -67,14 +70,14 @@ func (f *File) openLog(path string, none *io.SectionReader) (*io.SectionReader, 
 		return nil, errors.New("it is an SQLite database with a change that is half written, " +
 			"as its -journal file shows: let its writer finish, or export it again")
 	}
-	return f.openBeside(path+"-wal", none)
+	return f.openBeside(path + "-wal")
 }
 
-// openBeside returns none where there is no regular file of that name.
-func (f *File) openBeside(path string, none *io.SectionReader) (*io.SectionReader, error) {
+// openBeside returns absent where there is no regular file of that name.
+func (f *File) openBeside(path string) (*io.SectionReader, error) {
 	info, statErr := os.Stat(path)
 	if present := statErr == nil && info.Mode().IsRegular() && info.Size() > 0; !present {
-		return none, nil
+		return absent, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
