@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"container/heap"
 	"errors"
 	"fmt"
 	"io"
@@ -51,14 +50,14 @@ func Merge(readers ...tracing.Reader) tracing.Reader {
 	}
 	m.header = alignClocks(m.inputs)
 	markSharedClocks(m.inputs)
-	m.open = slices.Clone(m.inputs) // in order, which is a heap
+	m.open = slices.Clone(m.inputs)
 	return m
 }
 
 type merger struct {
 	header tracing.Header
 	inputs []*mergeInput
-	open   byWatermark // the inputs that have not ended
+	open   []*mergeInput // those that have not ended, with the one furthest behind first
 	batch  tracing.Batch
 	err    error
 
@@ -119,7 +118,7 @@ func (m *merger) advance() error {
 		stats := in.Stats()
 		m.noteLoss(in, stats.Lost)
 		m.endIntervals(in, stats)
-		heap.Pop(&m.open)
+		m.open = m.open[1:]
 		if len(b.Intervals) > 0 {
 			b.Events = b.Events[:0]
 			return m.checkLimits()
@@ -166,7 +165,7 @@ func (m *merger) read(in *mergeInput) {
 	}
 }
 
-// pass completes the merged batch from that of the input at the top of the heap.
+// pass completes the merged batch from that of the first open input.
 func (m *merger) pass(in *mergeInput) error {
 	from, b := in.batch, &m.batch
 	m.describe(in, from)
@@ -199,7 +198,7 @@ func (m *merger) pass(in *mergeInput) error {
 
 	m.noteLoss(in, from.Lost)
 	in.watermark = max(in.watermark, min(from.Watermark, math.MaxInt64-in.shift)+in.shift)
-	heap.Fix(&m.open, 0)
+	m.requeue()
 	b.Watermark = m.open[0].watermark
 	return m.checkLimits()
 }
@@ -220,19 +219,12 @@ func (m *merger) noteLoss(in *mergeInput, lost tracing.Loss) {
 	in.lost = lost
 }
 
-// byWatermark is a heap of inputs, with the one furthest behind on top.
-type byWatermark []*mergeInput
-
-func (h byWatermark) Len() int      { return len(h) }
-func (h byWatermark) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *byWatermark) Push(in any)  { *h = append(*h, in.(*mergeInput)) }
-
-func (h byWatermark) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].watermark, h[j].watermark), cmp.Compare(h[i].number, h[j].number)) < 0
-}
-
-func (h *byWatermark) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+// requeue moves the first open input to its place by watermark, and then by number.
+func (m *merger) requeue() {
+	in, others := m.open[0], m.open[1:]
+	i, _ := slices.BinarySearchFunc(others, in, func(a, b *mergeInput) int {
+		return cmp.Or(cmp.Compare(a.watermark, b.watermark), cmp.Compare(a.number, b.number))
+	})
+	copy(m.open, others[:i])
+	m.open[i] = in
 }
