@@ -74,6 +74,35 @@ func TestUpgradeFromROCmPath(t *testing.T) {
 	assert.Equal(t, "rocprofiler-sdk 1.0-develop is already described.\n", c.mustEmit())
 }
 
+// HIP 7.1 takes a compiler that lacks __has_attribute for one of C++.
+func TestHIPHeadersThatNeedHasAttribute(t *testing.T) {
+	needCompiler(t)
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"hsa/hsa.h": "",
+		"rocprofiler-sdk/hsa/api_trace_version.h": "",
+		"rocprofiler-sdk/hsa/api_args.h":          "",
+		"rocprofiler-sdk/hsa/api_id.h":            "",
+		"rocprofiler-sdk/hip/api_id.h":            "",
+		"rocprofiler-sdk/version.h": "#define ROCPROFILER_VERSION_MAJOR 1\n#define ROCPROFILER_VERSION_MINOR 1\n" +
+			"#define ROCPROFILER_VERSION_PATCH 0\n",
+		"rocprofiler-sdk/hip/api_args.h": `#pragma once
+#if !defined(__has_attribute)
+template <typename T> struct pair { T x, y; };
+#elif !__has_attribute(ext_vector_type)
+typedef struct { int x, y; } pair;
+#endif
+typedef struct { pair size; } rocprofiler_extent_t;`,
+	} {
+		writeFile(t, filepath.Join(dir, name), text+"\n")
+	}
+	source, err := cheader.Open(rocprof.Profile, []string{dir})
+	require.NoError(t, err)
+	r, err := source.Read()
+	require.NoError(t, err)
+	assert.Equal(t, "1.1", r.Name)
+}
+
 func TestOldROCmIsIgnored(t *testing.T) {
 	needCompiler(t)
 	c, file := newCheckout(t, rocprof.Profile), descriptionOf(rocprof.Profile)

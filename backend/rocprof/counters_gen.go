@@ -363,13 +363,15 @@ type ThreadTraceParameterType uint32
 
 // The values of ThreadTraceParameterType.
 const (
-	ThreadTraceParameterTargetCU         ThreadTraceParameterType = 0
-	ThreadTraceParameterShaderEngineMask ThreadTraceParameterType = 1
-	ThreadTraceParameterBufferSize       ThreadTraceParameterType = 2
-	ThreadTraceParameterSIMDSelect       ThreadTraceParameterType = 3
-	ThreadTraceParameterPerfcountersCtrl ThreadTraceParameterType = 4
-	ThreadTraceParameterPerfcounter      ThreadTraceParameterType = 5
-	ThreadTraceParameterSerializeAll     ThreadTraceParameterType = 6
+	ThreadTraceParameterTargetCU               ThreadTraceParameterType = 0
+	ThreadTraceParameterShaderEngineMask       ThreadTraceParameterType = 1
+	ThreadTraceParameterBufferSize             ThreadTraceParameterType = 2
+	ThreadTraceParameterSIMDSelect             ThreadTraceParameterType = 3
+	ThreadTraceParameterPerfcountersCtrl       ThreadTraceParameterType = 4
+	ThreadTraceParameterPerfcounter            ThreadTraceParameterType = 5
+	ThreadTraceParameterSerializeAll           ThreadTraceParameterType = 6
+	ThreadTraceParameterPerfcounterExcludeMask ThreadTraceParameterType = 7 // since 1.1
+	ThreadTraceParameterNoDetail               ThreadTraceParameterType = 8 // since 1.1
 )
 
 // String returns the C name of v.
@@ -399,5 +401,7 @@ var namesOfThreadTraceParameterType = abi.Names[ThreadTraceParameterType]{
 		{Value: ThreadTraceParameterPerfcountersCtrl, C: "ROCPROFILER_THREAD_TRACE_PARAMETER_PERFCOUNTERS_CTRL"},
 		{Value: ThreadTraceParameterPerfcounter, C: "ROCPROFILER_THREAD_TRACE_PARAMETER_PERFCOUNTER"},
 		{Value: ThreadTraceParameterSerializeAll, C: "ROCPROFILER_THREAD_TRACE_PARAMETER_SERIALIZE_ALL"},
+		{Value: ThreadTraceParameterPerfcounterExcludeMask, C: "ROCPROFILER_THREAD_TRACE_PARAMETER_PERFCOUNTER_EXCLUDE_MASK"},
+		{Value: ThreadTraceParameterNoDetail, C: "ROCPROFILER_THREAD_TRACE_PARAMETER_NO_DETAIL"},
 	},
 }

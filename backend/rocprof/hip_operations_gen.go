@@ -543,6 +543,31 @@ const (
 	HIPRuntimeHipLaunchKernelExC                                          HIPRuntimeOperation = 474 // since 1.0
 	HIPRuntimeHipDrvLaunchKernelEx                                        HIPRuntimeOperation = 475 // since 1.0
 	HIPRuntimeHipMemGetHandleForAddressRange                              HIPRuntimeOperation = 476 // since 1.0
+	HIPRuntimeHipModuleGetFunctionCount                                   HIPRuntimeOperation = 477 // since 1.1
+	HIPRuntimeHipMemsetD2D8                                               HIPRuntimeOperation = 478 // since 1.1
+	HIPRuntimeHipMemsetD2D8Async                                          HIPRuntimeOperation = 479 // since 1.1
+	HIPRuntimeHipMemsetD2D16                                              HIPRuntimeOperation = 480 // since 1.1
+	HIPRuntimeHipMemsetD2D16Async                                         HIPRuntimeOperation = 481 // since 1.1
+	HIPRuntimeHipMemsetD2D32                                              HIPRuntimeOperation = 482 // since 1.1
+	HIPRuntimeHipMemsetD2D32Async                                         HIPRuntimeOperation = 483 // since 1.1
+	HIPRuntimeHipStreamGetAttribute                                       HIPRuntimeOperation = 484 // since 1.1
+	HIPRuntimeHipStreamSetAttribute                                       HIPRuntimeOperation = 485 // since 1.1
+	HIPRuntimeHipModuleLoadFatBinary                                      HIPRuntimeOperation = 486 // since 1.1
+	HIPRuntimeHipMemcpyBatchAsync                                         HIPRuntimeOperation = 487 // since 1.1
+	HIPRuntimeHipMemcpy3DBatchAsync                                       HIPRuntimeOperation = 488 // since 1.1
+	HIPRuntimeHipMemcpy3DPeer                                             HIPRuntimeOperation = 489 // since 1.1
+	HIPRuntimeHipMemcpy3DPeerAsync                                        HIPRuntimeOperation = 490 // since 1.1
+	HIPRuntimeHipGetDriverEntryPoint                                      HIPRuntimeOperation = 491 // since 1.1
+	HIPRuntimeHipGetDriverEntryPointSpt                                   HIPRuntimeOperation = 492 // since 1.1
+	HIPRuntimeHipMemPrefetchAsyncV2                                       HIPRuntimeOperation = 493 // since 1.1
+	HIPRuntimeHipMemAdviseV2                                              HIPRuntimeOperation = 494 // since 1.1
+	HIPRuntimeHipStreamGetId                                              HIPRuntimeOperation = 495 // since 1.1
+	HIPRuntimeHipLibraryLoadData                                          HIPRuntimeOperation = 496 // since 1.1
+	HIPRuntimeHipLibraryLoadFromFile                                      HIPRuntimeOperation = 497 // since 1.1
+	HIPRuntimeHipLibraryUnload                                            HIPRuntimeOperation = 498 // since 1.1
+	HIPRuntimeHipLibraryGetKernel                                         HIPRuntimeOperation = 499 // since 1.1
+	HIPRuntimeHipLibraryGetKernelCount                                    HIPRuntimeOperation = 500 // since 1.1
+	HIPRuntimeHipStreamCopyAttributes                                     HIPRuntimeOperation = 501 // since 1.1
 )
 
 // String returns the C name of v.
@@ -1043,6 +1068,31 @@ var namesOfHIPRuntimeOperation = abi.Names[HIPRuntimeOperation]{
 		{Value: HIPRuntimeHipLaunchKernelExC, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernelExC"},
 		{Value: HIPRuntimeHipDrvLaunchKernelEx, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvLaunchKernelEx"},
 		{Value: HIPRuntimeHipMemGetHandleForAddressRange, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetHandleForAddressRange"},
+		{Value: HIPRuntimeHipModuleGetFunctionCount, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleGetFunctionCount"},
+		{Value: HIPRuntimeHipMemsetD2D8, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D8"},
+		{Value: HIPRuntimeHipMemsetD2D8Async, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D8Async"},
+		{Value: HIPRuntimeHipMemsetD2D16, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D16"},
+		{Value: HIPRuntimeHipMemsetD2D16Async, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D16Async"},
+		{Value: HIPRuntimeHipMemsetD2D32, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D32"},
+		{Value: HIPRuntimeHipMemsetD2D32Async, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D32Async"},
+		{Value: HIPRuntimeHipStreamGetAttribute, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetAttribute"},
+		{Value: HIPRuntimeHipStreamSetAttribute, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamSetAttribute"},
+		{Value: HIPRuntimeHipModuleLoadFatBinary, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoadFatBinary"},
+		{Value: HIPRuntimeHipMemcpyBatchAsync, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyBatchAsync"},
+		{Value: HIPRuntimeHipMemcpy3DBatchAsync, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DBatchAsync"},
+		{Value: HIPRuntimeHipMemcpy3DPeer, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DPeer"},
+		{Value: HIPRuntimeHipMemcpy3DPeerAsync, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DPeerAsync"},
+		{Value: HIPRuntimeHipGetDriverEntryPoint, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDriverEntryPoint"},
+		{Value: HIPRuntimeHipGetDriverEntryPointSpt, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDriverEntryPoint_spt"},
+		{Value: HIPRuntimeHipMemPrefetchAsyncV2, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPrefetchAsync_v2"},
+		{Value: HIPRuntimeHipMemAdviseV2, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAdvise_v2"},
+		{Value: HIPRuntimeHipStreamGetId, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetId"},
+		{Value: HIPRuntimeHipLibraryLoadData, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryLoadData"},
+		{Value: HIPRuntimeHipLibraryLoadFromFile, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryLoadFromFile"},
+		{Value: HIPRuntimeHipLibraryUnload, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryUnload"},
+		{Value: HIPRuntimeHipLibraryGetKernel, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetKernel"},
+		{Value: HIPRuntimeHipLibraryGetKernelCount, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetKernelCount"},
+		{Value: HIPRuntimeHipStreamCopyAttributes, C: "ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamCopyAttributes"},
 	},
 }
 

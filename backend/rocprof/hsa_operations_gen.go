@@ -87,6 +87,8 @@ const (
 	HSAAMDExtHsaAmdSignalWaitAll                      HSAAMDExtOperation = 71
 	HSAAMDExtHsaAmdMemoryGetPreferredCopyEngine       HSAAMDExtOperation = 72 // since 1.0
 	HSAAMDExtHsaAmdPortableExportDmabufV2             HSAAMDExtOperation = 73 // since 1.0
+	HSAAMDExtHsaAmdAisFileWrite                       HSAAMDExtOperation = 74 // since 1.1
+	HSAAMDExtHsaAmdAisFileRead                        HSAAMDExtOperation = 75 // since 1.1
 )
 
 // String returns the C name of v.
@@ -183,6 +185,8 @@ var namesOfHSAAMDExtOperation = abi.Names[HSAAMDExtOperation]{
 		{Value: HSAAMDExtHsaAmdSignalWaitAll, C: "ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_wait_all"},
 		{Value: HSAAMDExtHsaAmdMemoryGetPreferredCopyEngine, C: "ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_get_preferred_copy_engine"},
 		{Value: HSAAMDExtHsaAmdPortableExportDmabufV2, C: "ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_portable_export_dmabuf_v2"},
+		{Value: HSAAMDExtHsaAmdAisFileWrite, C: "ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ais_file_write"},
+		{Value: HSAAMDExtHsaAmdAisFileRead, C: "ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ais_file_read"},
 	},
 }
 

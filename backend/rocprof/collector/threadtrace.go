@@ -3,6 +3,7 @@
 package collector
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
@@ -34,12 +35,13 @@ func (p *planner) services(traces threadtrace.Plan) (services []wire.Service, er
 			"rocprof: thread trace: its interface in SDK %s is unknown, and has changed between releases: "+
 				"update gpuprof, or regenerate its tables", p.Name())
 	}
+	takesSmallBuffers := slices.Contains([]string{"0.6", "1.0"}, p.Release.View.Release.Name)
 	for _, s := range traces.Services {
 		gpus := p.GPUs
 		switch {
 		case s.Device >= len(gpus):
 			return nil, invalidTrace("Device is %d: this process has %d, numbered from 0", s.Device, len(gpus))
-		case p.Release.View.Release.Name == "1.0-develop" && s.BufferSize < 1<<20:
+		case !takesSmallBuffers && s.BufferSize < 1<<20:
 			return nil, invalidTrace("BufferSize is %d: this SDK needs from 1 MiB to 2 GiB less 1", s.BufferSize)
 		case s.Device >= 0:
 			gpus = gpus[s.Device:][:1]

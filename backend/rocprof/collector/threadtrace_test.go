@@ -18,7 +18,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var described = []string{"0.6", "1.0", "1.0-develop"}
+var described = []string{"0.6", "1.0", "1.0-develop", "1.1"}
 
 func TestThreadTraceOfDispatches(t *testing.T) {
 	eachDouble(t, described, func(t *testing.T, double gputest.Double) {
@@ -99,7 +99,7 @@ func TestThreadTraceOfDevices(t *testing.T) {
 }
 
 func TestThreadTraceThatIsRefused(t *testing.T) {
-	eachDouble(t, []string{"1.0-develop"}, func(t *testing.T, _ gputest.Double) {
+	eachDouble(t, []string{"1.0-develop", "1.1"}, func(t *testing.T, _ gputest.Double) {
 		for text, settings := range map[string]tracing.ThreadTrace{
 			"Device is 2": {Device: new(2)},
 			"SQ_NONESUCH": {

@@ -48,7 +48,10 @@ var Profile = &profile.Profile{
 	KindsHaveOperations: true,
 	Record:              record,
 	Payload:             payload,
-	Omit:                map[string]string{"rocprofiler_configure": "a tool defines it, and the library calls it"},
+	Omit: map[string]string{
+		"rocprofiler_configure":        "a tool defines it, and the library calls it",
+		"rocprofiler_configure_attach": "a tool defines it, and the library calls it",
+	},
 
 	Counter: regexp.MustCompile(`_LAST$`),
 	Padding: regexp.MustCompile(`^(reserved(_padding|\d*)|no_args|empty)$`),
@@ -87,6 +90,9 @@ const prelude = `
 #define ROCPROFILER_SDK_USE_SYSTEM_RCCL 0
 #define ROCPROFILER_SDK_USE_SYSTEM_ROCDECODE 0
 #define ROCPROFILER_SDK_USE_SYSTEM_ROCJPEG 0
+
+// The parser lacks this operator, and without it HIP 7.1 declares its vector types in C++.
+#define __has_attribute(name) 0
 
 #define AMD_INTERNAL_BUILD
 #include <hsa/hsa.h>

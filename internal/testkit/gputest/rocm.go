@@ -21,9 +21,9 @@ const (
 	releaseVariable     = "DOUBLE_ROCPROFILER_RELEASE"
 )
 
-// ROCmReleases are those of rocprofiler-sdk that the double can be. The last
-// stands for one that the tables do not describe.
-var ROCmReleases = []string{"0.6", "1.0", "1.0-develop", "future"}
+// ROCmReleases are those of rocprofiler-sdk that the double can be. The tables do not describe
+// the last two, and "future" is 1.4 with every record grown and a new function to launch with.
+var ROCmReleases = []string{"0.6", "1.0", "1.0-develop", "1.1", "1.3", "future"}
 
 // rocmLibraries are the names under which the double is found.
 var rocmLibraries = []string{

@@ -58,6 +58,9 @@ const prelude = `#define __HIP_PLATFORM_AMD__ 1
 #include <rocprofiler-sdk/amd_detail/thread_trace.h>
 #else
 #include <rocprofiler-sdk/experimental/thread_trace.h>
+#endif
+#if __has_include(<rocprofiler-sdk/experimental/registration.h>)
+#include <rocprofiler-sdk/experimental/registration.h>
 #endif`
 
 // TestTablesAgreeWithGCC has gcc check every number in the tables against each

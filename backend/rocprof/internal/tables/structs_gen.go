@@ -1571,26 +1571,33 @@ var structs = []abi.StructRow{
 		{Name: "stall", Size: 4, Kind: abi.Uint, BitOffset: 8, Bits: 24, In: since1_0},
 		{Name: "duration", Offset: 4, Size: 4, Kind: abi.Int, In: since1_0},
 		{Name: "time", Offset: 8, Size: 8, Kind: abi.Int, In: since1_0},
-		{Name: "pc.addr", Offset: 16, Size: 8, Kind: abi.Uint, In: since1_0},
-		{Name: "pc.marker_id", Offset: 24, Size: 8, Kind: abi.Uint, In: since1_0},
+		{Name: "pc.addr", Offset: 16, Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
+		{Name: "pc.address", Offset: 16, Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "pc.code_object_id", Offset: 24, Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "pc.marker_id", Offset: 24, Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
 	}},
 	{Name: "rocprofiler_thread_trace_decoder_occupancy_t", Sizes: []abi.SizeRow{
 		{Size: 32, In: since1_0},
 	}, Fields: []abi.FieldRow{
-		{Name: "pc.addr", Size: 8, Kind: abi.Uint, In: since1_0},
-		{Name: "pc.marker_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_0},
+		{Name: "pc.addr", Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
+		{Name: "pc.address", Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "pc.code_object_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "pc.marker_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
 		{Name: "time", Offset: 16, Size: 8, Kind: abi.Uint, In: since1_0},
 		{Name: "cu", Offset: 25, Size: 1, Kind: abi.Uint, In: since1_0},
 		{Name: "simd", Offset: 26, Size: 1, Kind: abi.Uint, In: since1_0},
-		{Name: "slot", Offset: 27, Size: 1, Kind: abi.Uint, In: since1_0},
+		{Name: "slot", Offset: 27, Size: 1, Kind: abi.Uint, In: since1_0 &^ since1_1},
+		{Name: "wave_id", Offset: 27, Size: 1, Kind: abi.Uint, In: since1_1},
 		{Name: "_rsvd", Offset: 28, Size: 4, Kind: abi.Uint, BitOffset: 1, Bits: 31, In: since1_0},
 		{Name: "start", Offset: 28, Size: 1, Kind: abi.Uint, Bits: 1, In: since1_0},
 	}},
 	{Name: "rocprofiler_thread_trace_decoder_pc_t", Sizes: []abi.SizeRow{
 		{Size: 16, In: since1_0},
 	}, Fields: []abi.FieldRow{
-		{Name: "addr", Size: 8, Kind: abi.Uint, In: since1_0},
-		{Name: "marker_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_0},
+		{Name: "addr", Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
+		{Name: "address", Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "code_object_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "marker_id", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_0 &^ since1_1},
 	}},
 	{Name: "rocprofiler_thread_trace_decoder_perfevent_t", Sizes: []abi.SizeRow{
 		{Size: 24, In: since1_0},
@@ -1602,6 +1609,22 @@ var structs = []abi.StructRow{
 		{Name: "events3", Offset: 14, Size: 2, Kind: abi.Uint, In: since1_0},
 		{Name: "CU", Offset: 16, Size: 1, Kind: abi.Uint, In: since1_0},
 		{Name: "bank", Offset: 17, Size: 1, Kind: abi.Uint, In: since1_0},
+	}},
+	{Name: "rocprofiler_thread_trace_decoder_realtime_t", Sizes: []abi.SizeRow{
+		{Size: 24, In: since1_1},
+	}, Fields: []abi.FieldRow{
+		{Name: "shader_clock", Size: 8, Kind: abi.Int, In: since1_1},
+		{Name: "realtime_clock", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_1},
+	}},
+	{Name: "rocprofiler_thread_trace_decoder_shaderdata_t", Sizes: []abi.SizeRow{
+		{Size: 24, In: since1_1},
+	}, Fields: []abi.FieldRow{
+		{Name: "time", Size: 8, Kind: abi.Int, In: since1_1},
+		{Name: "value", Offset: 8, Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "cu", Offset: 16, Size: 1, Kind: abi.Uint, In: since1_1},
+		{Name: "simd", Offset: 17, Size: 1, Kind: abi.Uint, In: since1_1},
+		{Name: "wave_id", Offset: 18, Size: 1, Kind: abi.Uint, In: since1_1},
+		{Name: "flags", Offset: 19, Size: 1, Kind: abi.Uint, In: since1_1},
 	}},
 	{Name: "rocprofiler_thread_trace_decoder_wave_state_t", Sizes: []abi.SizeRow{
 		{Size: 8, In: since1_0},
@@ -1633,6 +1656,14 @@ var structs = []abi.StructRow{
 		{Name: "counter_id.handle", Offset: 8, Size: 8, Kind: abi.Uint, InUnion: true, In: since1_0},
 		{Name: "value", Offset: 8, Size: 8, Kind: abi.Uint, InUnion: true, In: since1_0},
 		{Name: "simd_mask", Offset: 16, Size: 1, Kind: abi.Uint, InUnion: true, Bits: 4, In: since1_0},
+	}},
+	{Name: "rocprofiler_tool_configure_attach_result_t", Sizes: []abi.SizeRow{
+		{Size: 32, In: since1_1},
+	}, Fields: []abi.FieldRow{
+		{Name: "size", Size: 8, Kind: abi.Uint, In: since1_1},
+		{Name: "tool_attach", Offset: 8, Size: 8, Kind: abi.Pointer, In: since1_1},
+		{Name: "tool_detach", Offset: 16, Size: 8, Kind: abi.Pointer, In: since1_1},
+		{Name: "tool_data", Offset: 24, Size: 8, Kind: abi.Pointer, In: since1_1},
 	}},
 	{Name: "rocprofiler_tool_configure_result_t", Sizes: []abi.SizeRow{
 		{Size: 32, In: since0_6},

@@ -11,6 +11,7 @@ var ABI = &abi.Tables{
 		{Name: "0.6", Version: 600, MinVersion: 600, MaxVersion: 699},
 		{Name: "1.0", Version: 10000, MinVersion: 10000, MaxVersion: 10099},
 		{Name: "1.0-develop", Version: 10000, MinVersion: 10000, MaxVersion: 10099},
+		{Name: "1.1", Version: 10100, MinVersion: 10100, MaxVersion: 10199},
 	},
 	Enums:   enums,
 	Structs: structs,
@@ -97,4 +98,5 @@ const (
 	since0_6         = ^abi.Set(0)
 	since1_0         = ^abi.Set(1)
 	since1_0_develop = ^abi.Set(3)
+	since1_1         = ^abi.Set(7)
 )

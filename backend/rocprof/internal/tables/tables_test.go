@@ -12,7 +12,7 @@ import (
 )
 
 func TestSelect(t *testing.T) {
-	described := ABI.Until("1.0-develop")
+	described := ABI.Until("1.1")
 	_, ok := described.Select(500)
 	assert.False(t, ok)
 	for _, tt := range []struct {
@@ -24,7 +24,8 @@ func TestSelect(t *testing.T) {
 		{600, 304, "0.6", false},
 		{10000, 304, "1.0", false},
 		{10000, 312, "1.0-develop", false},
-		{10400, 400, "1.0-develop", true},
+		{10100, 312, "1.1", false},
+		{10400, 400, "1.1", true},
 	} {
 		v, ok := described.Select(tt.version)
 		require.True(t, ok)

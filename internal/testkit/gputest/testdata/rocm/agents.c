@@ -7,7 +7,7 @@ static struct agent {
 } agents[1 + MAX_GPUS];
 static int gpu_count = MAX_GPUS;
 
-static uint64_t agent_size(void) { return (uint64_t[]){304, 304, 312, 328}[release()]; }
+static uint64_t agent_size(void) { return (uint64_t[]){304, 304, 312, 312, 312, 328}[release()]; }
 
 static void describe_gpu(struct agent *a, int gpu) {
 	enum { COMPUTE_UNITS = 104 };

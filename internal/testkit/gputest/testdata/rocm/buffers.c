@@ -176,7 +176,7 @@ uint32_t rocprofiler_configure_buffer_tracing_service(uint64_t id, uint32_t kind
 		return CONTEXT_NOT_FOUND;
 	if (!buffer)
 		return BUFFER_NOT_FOUND;
-	if (kind >= (uint32_t[]){20, 33, 33, 37}[release()])
+	if (kind >= (uint32_t[]){20, 33, 33, 33, 34, 37}[release()])
 		die("a kind of record is out of range");
 	if (kind == 0)
 		return KIND_NOT_FOUND;

@@ -40,7 +40,7 @@ static _Atomic uint64_t context_count;
 static struct service services[MAX_KINDS][MAX_LISTENERS];
 
 // callback_kinds is one more than the release's last kind.
-uint32_t callback_kinds(void) { return (uint32_t[]){19, 22, 22, 26}[release()]; }
+uint32_t callback_kinds(void) { return (uint32_t[]){19, 22, 22, 22, 23, 26}[release()]; }
 
 struct context *find_context(uint64_t id) {
 	return id - FIRST_CONTEXT < context_count ? &contexts[id - FIRST_CONTEXT] : NULL;

@@ -39,7 +39,7 @@ bool locked(void) { return initialization != UNDER_WAY; }
 bool finalized(void) { return finalization == DONE; }
 bool traced(enum runtime runtime) { return handed_over[runtime] && finalization == NOT_YET; }
 
-static uint32_t version(void) { return (uint32_t[]){600, 10000, 10000, 10400}[release()]; }
+static uint32_t version(void) { return (uint32_t[]){600, 10000, 10000, 10100, 10300, 10400}[release()]; }
 
 uint32_t rocprofiler_get_version(uint32_t *major, uint32_t *minor, uint32_t *patch) {
 	MAY_FAIL();
@@ -85,7 +85,7 @@ static void add_tool(configure_function *configure) {
 	if (!configure || priority == MAX_TOOLS || seen[priority])
 		return;
 	seen[priority] = configure;
-	const char *text = (const char *[]){"0.6.0", "1.0.0", "1.0.0", "1.4.0"}[release()];
+	const char *text = (const char *[]){"0.6.0", "1.0.0", "1.0.0", "1.1.0", "1.3.0", "1.4.0"}[release()];
 	const struct tool *answer =
 	    configure(version(), text, priority, release() == RELEASE_0_6 ? (void *)&old_client : &client);
 	if (answer)

@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum release { RELEASE_0_6, RELEASE_1_0, RELEASE_DEVELOP, RELEASE_FUTURE };
+enum release { RELEASE_0_6, RELEASE_1_0, RELEASE_DEVELOP, RELEASE_1_1, RELEASE_1_3, RELEASE_FUTURE };
 
 enum status {
 	SUCCESS = 0,

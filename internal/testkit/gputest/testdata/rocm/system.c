@@ -7,7 +7,7 @@
 static enum release chosen = RELEASE_1_0;
 
 static void choose_release(void) {
-	static const char *const names[] = {"0.6", "1.0", "1.0-develop", "future"};
+	static const char *const names[] = {"0.6", "1.0", "1.0-develop", "1.1", "1.3", "future"};
 	const char *name = getenv("DOUBLE_ROCPROFILER_RELEASE");
 	if (!name)
 		return;
