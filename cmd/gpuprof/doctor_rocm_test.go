@@ -19,6 +19,7 @@ func TestDoctorROCm(t *testing.T) {
 	assertPassed(t, findings["rocm/profiler.Start"], `^recorded kernels, .*callbacks, regions, stacks`)
 	assertFinding(t, findings["rocm/gpuprof record"], doctor.OK, `^recorded kernels`)
 	assertPassed(t, findings["rocm/thread trace"], `^data came`)
+	assertFinding(t, findings["rocm/power level"], doctor.OK, `^0: gfx90a counts at any level`)
 }
 
 func TestDoctorNewerROCm(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof/metrics"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/counters"
+	"github.com/gpuprof/gpuprof/internal/power"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -115,6 +116,9 @@ func (p *planner) planCounters(r *recording, k tracing.KernelCounters, s tracing
 		} else if err != nil {
 			return err
 		}
+		if err := checkPower(r, g.Device); err != nil {
+			return err
+		}
 		plan.gpus = append(plan.gpus, c)
 		if sampled && slices.Contains(c.forCollector.Averaged[:], true) {
 			plan.settings.Restarts = true
@@ -134,6 +138,25 @@ func (p *planner) planCounters(r *recording, k tracing.KernelCounters, s tracing
 			"so sampled counters may miss some of its work.")
 	}
 	return p.CheckAccess(sampled)
+}
+
+// checkPower refuses a GPU whose counters would read zero. If its power level cannot be read, it adds a notice.
+func checkPower(r *recording, d tracing.Device) error {
+	if !power.NeedsStable(d.Architecture) {
+		return nil
+	}
+	level, stable, err := power.Level(d)
+	switch {
+	case err != nil:
+		r.notice(tracing.NoticeDistorted, "Many counters of device %d (%s) read zero unless its power level is "+
+			"stable_std, and the level could not be read: %v.", d.Ordinal, d.Architecture, err)
+	case !stable:
+		return capture.Errorf(backend.ErrUnsupported,
+			"rocprof: counters: device %d (%s) is at the power level %q, at which many counters read zero: "+
+				"%s; or hide that device with HIP_VISIBLE_DEVICES",
+			d.Ordinal, d.Architecture, level, power.Remedy)
+	}
+	return nil
 }
 
 func mayMonitor() bool {

@@ -6,12 +6,14 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
+	"github.com/gpuprof/gpuprof/internal/power"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/profiler"
@@ -190,6 +192,55 @@ func TestSampledCounters(t *testing.T) {
 		assert.Empty(t, trace.In(tracing.Sample))
 		assert.NotZero(t, trace.Stats.Domains[tracing.Sample].Dropped)
 	})
+}
+
+// The SDK gives the record of an expression that begins with a constant another agent's id.
+func TestSamplingAnExpressionThatBeginsWithAConstant(t *testing.T) {
+	eachDouble(t, []string{"1.1", "1.3"}, func(t *testing.T, double gputest.Double) {
+		sampling := tracing.CounterSampling{Names: []string{"OccupancyPercent", "SQ_WAVES"}, Period: time.Millisecond}
+		trace := conformance.Record(t, listOnly(t), profiler.Config{SampleCounters: sampling}, func() {
+			startHIP(t).Launch(10, 64, 0)
+			awaitSample(double)
+		})
+		assert.Equal(t, tracing.Loss{}, trace.Stats.Lost)
+		require.NotEmpty(t, trace.In(tracing.Sample))
+		for _, e := range trace.In(tracing.Sample) {
+			assert.Len(t, e.Counters, 2)
+		}
+	})
+}
+
+func TestARadeonCountsOnlyAtAStablePowerLevel(t *testing.T) {
+	gputest.WithROCmDouble(t, "1.0", func(t *testing.T, _ gputest.Double) {
+		const file = "/power_dpm_force_performance_level"
+		second := &fstest.MapFile{Data: []byte("auto\n")}
+		power.PCIDevices = fstest.MapFS{
+			"0000:03:00.0" + file: {Data: []byte("profile_standard\n")}, "0001:c3:01.1" + file: second,
+		}
+		waves := []string{"SQ_WAVES"}
+		_, counting := reserve(waves, nil)
+		_, sampling := reserve(nil, waves)
+		for _, err := range []error{counting, sampling} {
+			assert.ErrorIs(t, err, profiler.ErrUnsupported)
+			assert.ErrorContains(t, err, `device 1 (gfx1100) is at the power level "auto"`)
+			assert.ErrorContains(t, err, "amd-smi set --perf-level stable_std")
+		}
+
+		second.Data = []byte("profile_peak\n")
+		p, err := reserve(waves, nil)
+		require.NoError(t, err)
+		c := profiler.Config{Counters: tracing.KernelCounters{Names: waves}}
+		notices := func() string { return strings.Join(conformance.Record(t, p, c, func() {}).Stats.Notices, "\n") }
+		assert.NotContains(t, notices(), "power level")
+
+		second.Data = []byte("high\n")
+		_, err = p.Start(profiler.Config{Output: io.Discard, Counters: c.Counters})
+		assert.ErrorContains(t, err, `power level "high"`, "each recording checks again")
+		record(t, p, "", func() {}) // tracing needs no level
+
+		power.PCIDevices = fstest.MapFS{}
+		assert.Contains(t, notices(), "the level could not be read")
+	}, "DOUBLE_CHIP=gfx1100")
 }
 
 func TestCatalogue(t *testing.T) {

@@ -85,7 +85,8 @@ func TestPCSamplesHaveLinesAndLaunches(t *testing.T) {
 			trace := conformance.Record(t, p, profiler.Config{Trace: open.Reserve, PCSampling: open.PCSampling}, work)
 			assert.Equal(t, sampled, samplesOf(trace, tracing.Sampled))
 			assert.Equal(t, notIssued, samplesOf(trace, tracing.NotIssued))
-			assert.Equal(t, tracing.Loss{Unknown: true}, trace.Stats.Lost)
+			assert.Equal(t, tracing.Loss{}, trace.Stats.Lost)
+			assert.Contains(t, strings.Join(trace.Stats.Notices, ""), "PC samples are lower bounds")
 			assert.NotContains(t, strings.Join(trace.Stats.Notices, ""), "ROCPROFILER_STATUS")
 			assert.Empty(t, trace.CodeObjects)
 			regions := map[uint64]string{}

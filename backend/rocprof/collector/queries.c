@@ -92,28 +92,50 @@ static void list_operations(struct answer *a, uint32_t kind) {
 // This asks through libc, as the SDK does.
 static bool has_topology(void) { return stat("/sys/class/kfd/kfd/topology/nodes", &(struct stat){0}) == 0; }
 
-// This looks where the SDK does: in the folder that the variable names, or else beside its own folder.
-static bool has_definitions(void) {
+static bool has_file(const char *folder, size_t length, const char *name) {
 	char path[PATH_MAX];
-	const char *folder = getenv("ROCPROFILER_METRICS_PATH");
-	if (folder) {
-		snprintf(path, sizeof path, "%s/counter_defs.yaml", *folder ? folder : ".");
-		return access(path, R_OK) == 0;
-	}
+	snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name);
+	return access(path, R_OK) == 0;
+}
+
+// is_installed looks for a file under the folder above the SDK's own.
+static bool is_installed(const char *name, bool follow_links) {
 	Dl_info sdk;
+	char resolved[PATH_MAX];
 	if (!dladdr((void *)c->rocprofiler_query_available_agents, &sdk))
 		return false;
-	const char *file = sdk.dli_fname, *last = strrchr(file, '/');
+	const char *file = follow_links ? realpath(sdk.dli_fname, resolved) : sdk.dli_fname;
+	const char *last = file ? strrchr(file, '/') : NULL;
 	const char *root_end = last ? memrchr(file, '/', last - file) : NULL;
-	if (!root_end)
-		return false;
-	snprintf(path, sizeof path, "%.*s/share/rocprofiler-sdk/counter_defs.yaml", (int)(root_end - file), file);
-	return access(path, R_OK) == 0;
+	return root_end && has_file(file, root_end - file, name);
+}
+
+// Before 1.3 the SDK looks only in the folder that the variable names, if it is set.
+static bool has_definitions(void) {
+	const char *folder = getenv("ROCPROFILER_METRICS_PATH");
+	if (!folder)
+		return is_installed("share/rocprofiler-sdk/counter_defs.yaml", false);
+	folder = *folder ? folder : ".";
+	return has_file(folder, strlen(folder), "counter_defs.yaml");
+}
+
+// From 1.3 on the variable is a list of folders, and the SDK's own comes after them.
+static bool has_config(void) {
+	const char *list = getenv("ROCPROFILER_METRICS_PATH") ?: "";
+	while (*list) {
+		size_t length = strcspn(list, ":");
+		if (length && has_file(list, length, "config.yaml"))
+			return true;
+		list += length + (list[length] == ':');
+	}
+	return is_installed("share/rocprofiler-sdk/config.yaml", true);
 }
 
 static bool has_obstacle(enum roc_obstacle obstacle) {
 	if (obstacle == ROC_OBSTACLE_NO_DEFINITIONS)
 		return !has_definitions();
+	if (obstacle == ROC_OBSTACLE_NO_CONFIG)
+		return !has_config();
 	return access("/dev/kfd", R_OK | W_OK) && (obstacle == ROC_OBSTACLE_NO_DRIVER || errno == EACCES || errno == EPERM);
 }
 

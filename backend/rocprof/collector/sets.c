@@ -45,6 +45,10 @@ const struct roc_counter_set *gpuprof_rocprof_set_of(uint64_t agent) {
 	return NULL;
 }
 
+// ROCm 7.2 puts an agent into the upper half of a counter's id. In the record of an expression that
+// begins with a constant, that is not the agent that counted.
+static bool same_counter(uint64_t a, uint64_t b) { return (uint32_t)a == (uint32_t)b; }
+
 // gpuprof_rocprof_total folds each counter's dimensions into one value, and reports
 // whether every counter had a record. The records may be of several agents.
 bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *records, size_t count, double *values) {
@@ -59,9 +63,9 @@ bool gpuprof_rocprof_total(const struct roc_counter_set *set, const void *record
 		if (status)
 			return false;
 		// One counter's records are together, so the search starts where it last ended.
-		for (uint32_t tried = 0; tried < set->count && set->ids[at] != id; tried++)
+		for (uint32_t tried = 0; tried < set->count && !same_counter(set->ids[at], id); tried++)
 			at = (at + 1) % set->count;
-		if (set->ids[at] == id) {
+		if (same_counter(set->ids[at], id)) {
 			values[at] += FIELD(double, record, record_counter_t_counter_value);
 			instances[at]++;
 		}

@@ -77,7 +77,8 @@ func (p *planner) service(s threadtrace.Service, g library.GPU) (wire.Service, e
 		add(rocprof.ThreadTraceParameterSerializeAll, 1, 0)
 	}
 	if len(s.Counters) == 0 {
-		return out, nil
+		// The SDK reads its definitions of counters even for a trace that has none.
+		return out, p.CheckDefinitions()
 	}
 	if !strings.HasPrefix(g.Architecture, "gfx9") {
 		return out, invalidTrace("Counters need a GFX9 chip, and device %d is %s", g.Ordinal, g.Architecture)

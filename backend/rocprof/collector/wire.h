@@ -92,7 +92,12 @@ enum roc_subject {
 	ROC_LIST_METHODS,    // of PC sampling, for the agent in the argument
 };
 
-enum roc_obstacle { ROC_OBSTACLE_NO_DEFINITIONS, ROC_OBSTACLE_DENIED, ROC_OBSTACLE_NO_DRIVER };
+enum roc_obstacle {
+	ROC_OBSTACLE_NO_DEFINITIONS, // an SDK before 1.3 would not find its counter_defs.yaml
+	ROC_OBSTACLE_DENIED,
+	ROC_OBSTACLE_NO_DRIVER,
+	ROC_OBSTACLE_NO_CONFIG, // a later one would not find its config.yaml
+};
 
 struct roc_query {
 	uint64_t argument;

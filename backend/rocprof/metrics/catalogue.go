@@ -19,7 +19,7 @@ type Definition struct {
 	ID uint64
 }
 
-// ReadFile returns the definitions in a counter_defs.yaml, by chip. It is nil
+// ReadFile returns the definitions in a counter_defs.yaml or a config.yaml, by chip. It is nil
 // unless the program imports package definitions, which profiler must not: that
 // would give every user a YAML library.
 var ReadFile func(path string) (map[string][]Definition, error)

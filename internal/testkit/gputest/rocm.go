@@ -60,8 +60,10 @@ func ROCmEnv(t testing.TB, release string, flags ...string) []string {
 	for _, name := range rocmLibraries {
 		require.NoError(t, os.Symlink(library, filepath.Join(folder, name)))
 	}
-	// The double only looks for it.
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "counter_defs.yaml"), nil, 0o600))
+	// The double only looks for the one of its release.
+	for _, name := range []string{"counter_defs.yaml", "config.yaml"} {
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+	}
 	return []string{
 		"ROCPROFILER_METRICS_PATH=" + folder,
 		"LD_LIBRARY_PATH=" + folder,

@@ -84,6 +84,29 @@ func TestCountersAreCheckedBeforeTheRun(t *testing.T) {
 	m.with("DOUBLE_KFD_DENIED=1").refuses(t, "--counters SQ_WAVES", "groups render and video", 1)
 }
 
+// definitionsFolder returns a new folder with one file.
+func definitionsFolder(t *testing.T, name, text string) string {
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+	return folder
+}
+
+// The SDK aborts a process that needs its definitions of counters, if it does not find the file of its release.
+func TestWithoutDefinitionsOfCounters(t *testing.T) {
+	t.Parallel()
+	const variable = "ROCPROFILER_METRICS_PATH="
+	earlier, later := definitionsFolder(t, "counter_defs.yaml", ""), definitionsFolder(t, "config.yaml", "")
+	old, recent := double(t, "1.0").with(variable+later), double(t, "1.3").with(variable+earlier)
+	for _, flags := range []string{"--counters SQ_WAVES", "--sample-counters SQ_WAVES"} {
+		old.refuses(t, flags, "the folder of its counter_defs.yaml", 1)
+		recent.refuses(t, flags, "the folder of its config.yaml", 1)
+	}
+	old.refuses(t, "--thread-trace default", "the folder of its counter_defs.yaml", 1)
+
+	o := recent.with(variable+earlier+"::"+later).record(t, "--counters SQ_WAVES", "launch=2").complete(t)
+	assert.Equal(t, 2.0, o.total(tracing.Kernel))
+}
+
 func TestCountersOfAChip(t *testing.T) {
 	t.Parallel()
 	require.NoError(t, build())
@@ -99,4 +122,8 @@ func TestCountersOfAChip(t *testing.T) {
 		[]byte("FETCH_SIZE: {architectures: {gfx942: {block: TCC}}}"), 0o600))
 	assert.Regexp(t, `dram_read_bytes.*\n *FETCH_SIZE`, list("gfx942"))
 	assert.Contains(t, list("gfx943"), "did you mean gfx942?")
+
+	folder = t.TempDir() + ":" + definitionsFolder(t, "config.yaml", "rocprofiler-sdk: {counters-schema-version: 1, "+
+		"counters: [{name: CHA_BUSY, definitions: [{architectures: [gfx1250], block: CHA, event: 0}]}]}")
+	assert.Contains(t, list("gfx1250"), "CHA_BUSY")
 }

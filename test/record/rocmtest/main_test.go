@@ -84,6 +84,7 @@ type outcome struct {
 	tracetest.Trace
 	status int
 	output string
+	file   string
 }
 
 // machine is the environment in which programs run.
@@ -117,7 +118,7 @@ func (m machine) recordCommand(t *testing.T, flags string, command ...string) *o
 	output, err := cmd.CombinedOutput()
 	t.Logf("%v\n%s", err, output)
 	require.NoError(t, ctx.Err())
-	o := &outcome{status: cmd.ProcessState.ExitCode(), output: string(output)}
+	o := &outcome{status: cmd.ProcessState.ExitCode(), output: string(output), file: file}
 	if data, err := os.ReadFile(file); err == nil {
 		o.Trace = tracetest.Read(t, bytes.NewReader(data))
 	}

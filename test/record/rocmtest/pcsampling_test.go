@@ -3,6 +3,7 @@
 package rocmtest
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,9 +29,8 @@ func TestPCSampling(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := double(t, c.release).record(t, c.flags, c.steps)
-			require.Zero(t, o.status)
-			assert.Equal(t, tracing.Loss{Unknown: true}, o.Stats.Lost)
+			o := double(t, c.release).record(t, c.flags, c.steps).complete(t)
+			assert.Contains(t, o.output, "PC samples are lower bounds")
 			assert.NotContains(t, o.output, "ROCPROFILER_STATUS")
 			lines := map[stalls.Place]float64{}
 			for _, e := range o.In(tracing.PCSample) {
@@ -47,6 +47,18 @@ func TestPCSampling(t *testing.T) {
 			}, lines)
 		})
 	}
+}
+
+func TestStrictFailsOnlyForPCSamplesThatWereLost(t *testing.T) {
+	t.Parallel()
+	m := double(t, "1.0")
+	strict := func(o *outcome) error { return run(filepath.Join(sharedDir, "gpuprof"), "report", "--strict", o.file) }
+	require.NoError(t, strict(m.record(t, "--pc-sampling", "launch=2")))
+
+	lossy := m.record(t, "--pc-sampling", "drop=7 launch=2")
+	assert.Equal(t, tracing.Loss{Dropped: 14}, lossy.Stats.Lost)
+	assert.Zero(t, lossy.Stats.Domains[tracing.Kernel].Dropped)
+	assert.ErrorContains(t, strict(lossy), "exit status 3")
 }
 
 func TestPCSamplingInAForkedChild(t *testing.T) {

@@ -146,7 +146,9 @@ func (d *Decoder) begin(p []byte, b *tracing.Batch) error {
 	d.setup, d.symbols = s, map[uint64]symbol{}
 	d.Begin(b, s.Process, s.Filter, selection, s.Notices)
 	if d.samplesPCs() {
-		d.Fault("the SDK does not tell how many PC samples the driver and the runtime drop")
+		// This is a doubt about a statistic, and no sign that an event is missing.
+		d.Notice(tracing.NoticeEstimated, "The counts of PC samples are lower bounds: "+
+			"the SDK reports the samples that it drops itself, but not those that the driver or the runtime drops.")
 	}
 	for _, g := range s.GPUs {
 		b.Devices = append(b.Devices, g.Device)

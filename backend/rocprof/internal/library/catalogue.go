@@ -5,7 +5,6 @@ package library
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,13 +17,6 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-const (
-	// DefinitionsVariable names the folder of the SDK's definitions of counters.
-	DefinitionsVariable = "ROCPROFILER_METRICS_PATH"
-	findDefinitions     = "install all of rocprofiler-sdk, or name the folder of its counter_defs.yaml in " +
-		DefinitionsVariable
-)
-
 // ChipCounters reads the SDK's file, as the SDK itself tells only of the GPUs that are present.
 func ChipCounters(chip string) ([]tracing.Counter, error) {
 	if metrics.ReadFile == nil {
@@ -32,17 +24,13 @@ func ChipCounters(chip string) ([]tracing.Counter, error) {
 			"rocprof: the SDK lists counters only for a GPU that is present: "+
 				"use Counters, or run 'gpuprof list counters --chip %s'", chip)
 	}
-	folder := os.Getenv(DefinitionsVariable)
-	if folder == "" {
-		sdk, err := find()
-		if err != nil {
-			return nil, err
-		}
-		folder = filepath.Join(filepath.Dir(sdk.Path), "../share/rocprofiler-sdk")
-	}
-	chips, err := metrics.ReadFile(filepath.Join(folder, "counter_defs.yaml"))
+	path, err := findDefinitions()
 	if err != nil {
-		return nil, Unavailable("%v: %s", err, findDefinitions)
+		return nil, err
+	}
+	chips, err := metrics.ReadFile(path)
+	if err != nil {
+		return nil, Unavailable("%v: %s", err, definitionsRemedy(filepath.Base(path)))
 	}
 	name := strings.ToLower(chip)
 	if chips[name] == nil {
@@ -55,13 +43,8 @@ func ChipCounters(chip string) ([]tracing.Counter, error) {
 
 // definitions leaves out the agent's properties, which the SDK lists as counters.
 func (l *Library) definitions(g GPU) (list []metrics.Definition, err error) {
-	// Without its file the SDK aborts the process. A newer SDK may keep its definitions elsewhere.
-	missing, err := l.hasObstacle(wire.ObstacleNoDefinitions)
-	if err != nil {
+	if err := l.CheckDefinitions(); err != nil {
 		return nil, err
-	}
-	if missing && !l.Release.View.Newer {
-		return nil, Unavailable("%s has no definitions of counters: %s", l.SDK.Path, findDefinitions)
 	}
 	layout, _ := l.Release.View.Struct("rocprofiler_counter_info_v0_t")
 	ask := func(first, second string) ([]entry, error) {
@@ -96,14 +79,15 @@ func (l *Library) Catalogue(g GPU) (*metrics.Catalogue, error) {
 	return metrics.New(g.Architecture, list), err
 }
 
-// HardwareCounters maps the names of an agent's counters to their ids. Derived
-// ones are left out.
+// HardwareCounters maps the names of an agent's counters to the ids by which thread trace knows them.
+// Derived ones are left out.
 func (l *Library) HardwareCounters(g GPU) (map[string]uint64, error) {
 	definitions, err := l.definitions(g)
 	counters := map[string]uint64{}
 	for _, d := range definitions {
 		if d.Expression == "" {
-			counters[d.Name] = d.ID
+			// ROCm 7.2 puts the agent into the upper half, and thread trace silently ignores such an id.
+			counters[d.Name] = uint64(uint32(d.ID))
 		}
 	}
 	return counters, err

@@ -148,6 +148,7 @@ const (
 	ObstacleNoDefinitions = 0
 	ObstacleDenied        = 1
 	ObstacleNoDriver      = 2
+	ObstacleNoConfig      = 3
 )
 
 // Query is struct roc_query.

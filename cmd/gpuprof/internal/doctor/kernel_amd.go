@@ -5,8 +5,13 @@ package doctor
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/power"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 func amdDriver(root fs.FS) Finding {
@@ -40,4 +45,30 @@ func amdPermission(device string) Finding {
 	}
 	_ = file.Close() // nothing was written
 	return found(OK, "this user can read and write %s", device)
+}
+
+// amdPower gives at worst a warning, since only counters depend on the power level.
+func amdPower(devices []tracing.Device) Finding {
+	f := Finding{Status: OK}
+	var lines []string
+	for _, d := range devices {
+		if !power.NeedsStable(d.Architecture) {
+			lines = append(lines, fmt.Sprintf("%d: %s counts at any level", d.Ordinal, d.Architecture))
+			continue
+		}
+		level, stable, err := power.Level(d)
+		switch {
+		case err != nil:
+			level = fmt.Sprintf("counters need stable_std, and the level cannot be read: %v", err)
+			if f.Status == OK {
+				f.Status = Unknown
+			}
+		case !stable:
+			level += ", at which many counters read zero, so gpuprof refuses to count"
+			f.Status, f.Remedy = Warning, "to count, "+power.Remedy
+		}
+		lines = append(lines, fmt.Sprintf("%d: %s", d.Ordinal, level))
+	}
+	f.Detail = strings.Join(lines, "\n")
+	return f
 }

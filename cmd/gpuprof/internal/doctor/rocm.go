@@ -30,6 +30,9 @@ func init() {
 		name: "thread trace", needs: "profiler.Start", doing: "tracing a kernel's waves", run: checkThreadTrace,
 		remedy: "record without a thread trace, or try another ROCm",
 	}, check{
+		name: "power level", needs: "devices", doing: "reading the GPUs' power levels", run: checkPower,
+		remedy: "check that /sys is mounted",
+	}, check{
 		name: "permissions", doing: "opening /dev/kfd", remedy: "check the kernel's log",
 		run: func() Finding { return amdPermission("/dev/kfd") },
 	})
@@ -46,6 +49,18 @@ func checkThreadTrace() Finding {
 		return found(Failed, "the settings were accepted, but no data came").withNotices(stats.Notices)
 	}
 	return found(OK, "data came in dispatch mode; it was not decoded").withNotices(stats.Notices)
+}
+
+func checkPower() Finding {
+	p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ListOnly: true})
+	if err != nil {
+		return failure(err)
+	}
+	devices, err := p.Devices()
+	if err != nil {
+		return failure(err)
+	}
+	return amdPower(devices)
 }
 
 func rocmWorkload() error {

@@ -113,6 +113,7 @@ static void step(const char *name, const char *text, long n) {
 	STEP("syncs") for (long i = 0; i < n; i++) MUST(hipStreamSynchronize, NULL);
 	STEP("reported") CALL(double_await_reports, 0);
 	STEP("sampled") CALL(double_await_sample, 0);
+	STEP("drop") CALL(double_lose_samples, 0, n);
 	STEP("lag") CALL(double_delay, n * 1000000);
 	STEP("refuse") CALL(double_fail, text, 40);
 	STEP("fail") CALL(double_fail_call, strchr(text, ':') + 1, 40, n);

@@ -1,4 +1,4 @@
-// The machine: one CPU, and $DOUBLE_GPUS GPUs (two by default).
+// The machine: one CPU, and $DOUBLE_GPUS GPUs (two by default), named $DOUBLE_CHIP (gfx90a by default).
 
 #include "rocm.h"
 
@@ -44,7 +44,7 @@ static void describe_agents(void) {
 		SET(*a, 0, uint64_t, agent_size());
 		SET(*a, 8, uint64_t, CPU_AGENT + node);
 		SET(*a, 16, uint32_t, node ? 2 : 1);
-		SET(*a, 248, const char *, node ? "gfx90a" : "Double CPU");
+		SET(*a, 248, const char *, node ? getenv("DOUBLE_CHIP") ?: "gfx90a" : "Double CPU");
 		SET(*a, 256, const char *, node ? "AMD" : "CPU");
 		SET(*a, 264, const char *, node ? "AMD Instinct Double" : "Double CPU");
 		SET(*a, 272, const char *, node ? "aldebaran" : "");

@@ -4,7 +4,9 @@
 
 #include "rocm.h"
 
-enum { CONSTANT = 1, DERIVED = 2, FIRST_COUNTER = 101, MAX_CONFIGS = 64, DIMENSION_BITS = 48 };
+#include <ctype.h>
+
+enum { CONSTANT = 1, DERIVED = 2, FIRST_COUNTER = 101, MAX_CONFIGS = 64, DIMENSION_BITS = 48, NODE_SHIFT = 18 };
 
 struct info {
 	uint64_t id;
@@ -63,12 +65,32 @@ static struct config {
 	uint64_t ids[COUNTERS];
 } configs[MAX_CONFIGS];
 
-void need_definitions(void) {
+static bool has_file(const char *folder, const char *name) {
 	char path[4096];
-	snprintf(path, sizeof path, "%s/counter_defs.yaml", getenv("ROCPROFILER_METRICS_PATH") ?: "");
-	if (access(path, F_OK))
-		die("counter_defs.yaml is missing");
+	snprintf(path, sizeof path, "%s/%s", folder, name);
+	return !access(path, F_OK);
 }
+
+// From 1.3 on the file has another name, and the variable is a list.
+void need_definitions(void) {
+	const char *variable = getenv("ROCPROFILER_METRICS_PATH") ?: "";
+	if (release() < RELEASE_1_3) {
+		if (!has_file(variable, "counter_defs.yaml"))
+			die("counter_defs.yaml is missing");
+		return;
+	}
+	char *list = strdup(variable), *rest, *folder = strtok_r(list, ":", &rest);
+	while (folder && !has_file(folder, "config.yaml"))
+		folder = strtok_r(NULL, ":", &rest);
+	if (!folder)
+		die("config.yaml is missing");
+	free(list);
+}
+
+// As in ROCm 7.2, the upper half of a counter's id is its agent's node plus one.
+static uint64_t with_agent(uint32_t id, uint64_t node) { return release() >= RELEASE_1_1 ? (node + 1) << 32 | id : id; }
+
+static uint32_t index_of(uint64_t id) { return (uint32_t)id - FIRST_COUNTER; }
 
 uint32_t rocprofiler_iterate_agent_supported_counters(uint64_t agent,
                                                       uint32_t (*callback)(uint64_t, uint64_t *, size_t, void *),
@@ -82,7 +104,7 @@ uint32_t rocprofiler_iterate_agent_supported_counters(uint64_t agent,
 		return ARCHITECTURE_NOT_SUPPORTED;
 	uint64_t ids[COUNTERS];
 	for (int i = 0; i < COUNTERS; i++)
-		ids[i] = FIRST_COUNTER + i;
+		ids[i] = with_agent(FIRST_COUNTER + i, agent - CPU_AGENT);
 	return callback(agent, ids, COUNTERS, data);
 }
 
@@ -92,9 +114,9 @@ uint32_t rocprofiler_query_counter_info(uint64_t id, uint32_t version, struct in
 	MAY_FAIL();
 	if (version != 1)
 		return INCOMPATIBLE_ABI;
-	if (id - FIRST_COUNTER >= COUNTERS)
+	if (index_of(id) >= COUNTERS)
 		return COUNTER_NOT_FOUND;
-	const struct counter *c = &counters[id - FIRST_COUNTER];
+	const struct counter *c = &counters[index_of(id)];
 	*info = (struct info){id,       c->name,       "One of the\ndouble's.",
 	                      c->block, c->expression, *c->expression ? DERIVED : *c->block ? 0 : CONSTANT};
 	return SUCCESS;
@@ -107,7 +129,7 @@ static int registers_needed(const char *block, const uint64_t *ids, size_t count
 		snprintf(word, sizeof word, " %s ", c->name);
 		bool used = false;
 		for (size_t i = 0; i < count; i++)
-			used |= &counters[ids[i] - FIRST_COUNTER] == c || strstr(counters[ids[i] - FIRST_COUNTER].needs, word);
+			used |= &counters[index_of(ids[i])] == c || strstr(counters[index_of(ids[i])].needs, word);
 		needed += used && !strcmp(c->block, block);
 	}
 	return needed;
@@ -121,7 +143,7 @@ static uint32_t create_config(uint64_t agent, const uint64_t *ids, size_t count,
 	if (*id || count > COUNTERS)
 		die("the double neither extends a configuration nor takes a counter twice");
 	for (size_t i = 0; i < count; i++)
-		if (ids[i] - FIRST_COUNTER >= COUNTERS)
+		if (index_of(ids[i]) >= COUNTERS)
 			return COUNTER_NOT_FOUND;
 	if (registers_needed("SQ", ids, count) > 8 || registers_needed("TCC", ids, count) > 4)
 		return EXCEEDS_HARDWARE;
@@ -166,18 +188,22 @@ const struct config *find_config(uint64_t id) {
 size_t read_counters(const struct config *config, struct activity a, struct counter_record *records) {
 	size_t count = 0;
 	for (size_t i = 0; i < config->count; i++) {
-		const struct counter *c = &counters[config->ids[i] - FIRST_COUNTER];
+		const struct counter *c = &counters[index_of(config->ids[i])];
 		int instances = !strcmp(c->block, "SQ") ? SHADER_ENGINES : !strcmp(c->block, "TCC") ? 32 : 1;
 		double waves = c->per_wave * a.waves, time = c->per_ns * a.ns;
 		double total = c->per_wave && time ? waves / time : waves + time;
+		// The record of an expression that begins with a constant has the constant's node, which is 0.
+		uint64_t node = isdigit(*c->expression) ? 0 : config->agent - CPU_AGENT;
+		uint64_t id = config->ids[i] << DIMENSION_BITS | node << NODE_SHIFT;
 		for (int n = 0; n < instances; n++)
-			records[count++] = (struct counter_record){
-			    .id = config->ids[i] << DIMENSION_BITS | n, .value = total / instances, .agent = config->agent};
+			records[count++] =
+			    (struct counter_record){.id = id | n, .value = total / instances, .agent = config->agent};
 	}
 	return count;
 }
 
 uint32_t rocprofiler_query_record_counter_id(uint64_t record, uint64_t *id) {
 	MAY_FAIL();
-	return *id = record >> DIMENSION_BITS, SUCCESS;
+	*id = with_agent(record >> DIMENSION_BITS, record >> NODE_SHIFT & 63);
+	return SUCCESS;
 }

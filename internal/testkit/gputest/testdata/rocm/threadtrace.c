@@ -69,6 +69,7 @@ uint64_t double_thread_trace_parameter(uint32_t n, uint32_t type) {
 // read_parameters cuts some values to a byte, and passes over any counter but
 // the four plain ones of the SQ block.
 static bool read_parameters(struct tracer *t, const struct parameter *parameters, size_t count) {
+	need_definitions(); // even if no parameter is a counter
 	uint64_t *s = t->settings;
 	s[TARGET_CU] = s[ENGINE_MASK] = 1;
 	s[BUFFER_SIZE] = 128 << 20;
