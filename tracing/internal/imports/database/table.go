@@ -123,21 +123,13 @@ func (t *Table) query(last string) string {
 	return "SELECT " + strings.Join(append(slices.Clip(t.selected), last), ", ") + " FROM " + quote(t.Name)
 }
 
-// IsKey reports whether a column is the whole of the table's primary key.
-func (t *Table) IsKey(c Column) bool {
+// isKey reports whether a column is the whole of the table's primary key.
+func (t *Table) isKey(c Column) bool {
 	return len(t.keys) == 1 && t.keys[0] == strings.ToLower(c.Name)
 }
 
-// Row returns the number of the current row, for FindRow.
-func (t *Table) Row() int64 { return t.row }
-
-// Find moves to the row that has a value in a column for which IsKey holds, and reports
-// whether there is one. A Table is for one of Next, Find and FindRow.
-func (t *Table) Find(key Column, value int64) bool { return t.find(quote(key.Name), value) }
-
-// FindRow is Find for a number that Row gave in another pass.
-func (t *Table) FindRow(row int64) bool { return t.find("_rowid_", row) }
-
+// find moves to the row that has a value in a key, and reports whether there is one. A Table is
+// for either Next or find.
 func (t *Table) find(key string, value int64) (found bool) {
 	const deepestTree = 12
 	t.db.files.readsLeft += deepestTree

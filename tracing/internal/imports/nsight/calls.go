@@ -46,7 +46,7 @@ func (p *parser) readCalls(tableName string) {
 		if class == backtraceClass {
 			continue
 		}
-		called := functions.of(name)
+		called := functions.Of(name)
 		r := ingest.Record{Kind: ingest.Runtime, Operation: called.name, Result: result.Int()}
 		if class == driverClass || called.driver || tableName == driverTable {
 			r.Kind = ingest.Driver
@@ -119,7 +119,7 @@ func (p *parser) readOverhead() {
 	}
 	causes := newNames(p.strings, p.trace.Bytes)
 	for p.next(table) {
-		r := ingest.Record{Kind: ingest.Overhead, Operation: causes.of(name)}
+		r := ingest.Record{Kind: ingest.Overhead, Operation: causes.Of(name)}
 		if r.Operation == 0 {
 			r.Operation = p.trace.Operation(tracing.Other)
 		}

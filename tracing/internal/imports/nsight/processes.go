@@ -90,7 +90,7 @@ func (p *parser) describeProcesses() {
 	table = p.db.Table("ThreadNames")
 	nameID, threadNames := table.Column("nameId"), newNames(p.strings, t.Bytes)
 	p.eachOfKnown(table, "globalTid", func(index uint32, id globalID) {
-		t.NameThread(index, id.thread(), t.String(threadNames.of(nameID)))
+		t.NameThread(index, id.thread(), t.String(threadNames.Of(nameID)))
 	})
 
 	p.readHosts()

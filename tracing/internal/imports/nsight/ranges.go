@@ -61,7 +61,7 @@ func (p *parser) readRanges() {
 		default:
 			continue
 		}
-		named := registered.of(textID)
+		named := registered.Of(textID)
 		if named.name == 0 {
 			named = p.labelOf(text.Text())
 		}

@@ -81,7 +81,7 @@ func (p *parser) readKernels() {
 	symbols := newNames(p.strings, p.trace.Bytes)
 	p.eachWork(table, ingest.Kernel, func(r *ingest.Record) {
 		for i := 0; r.Name == 0 && i < len(nameColumns); i++ {
-			r.Name = symbols.of(nameColumns[i])
+			r.Name = symbols.Of(nameColumns[i])
 		}
 		if r.Name == 0 {
 			r.Name = p.unnamed("(unknown kernel)")
