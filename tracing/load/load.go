@@ -21,8 +21,8 @@ var ErrUnknownFormat = ingest.ErrForeign
 
 // NewReader recognises the format of r by its content and returns a reader for it. The
 // formats are gpuprof's own, the SQLite exports of Nsight Systems, the JSON of PyTorch's
-// profiler, and rocprofv3's JSON and CSV, each plain or gzipped. For any other, the error
-// says what r looks like, and what to do with it.
+// profiler, and rocprofv3's databases, JSON and CSV, each plain or gzipped. For any other,
+// the error says what r looks like, and what to do with it.
 //
 // Another tool's events are in no order, so NewReader reads all of them before it
 // returns, and sorts those that exceed a few megabytes in an unlinked temporary file.

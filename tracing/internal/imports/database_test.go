@@ -157,9 +157,11 @@ func TestACutDatabaseIsRefused(t *testing.T) {
 	assert.NoError(t, err)
 }
 
-// FuzzNsight changes bytes of the sample, as whole files are too large to be its inputs.
-func FuzzNsight(f *testing.F) {
-	file := []byte(export(f, ""))
+func FuzzNsight(f *testing.F) { fuzzDatabase(f, export(f, "")) }
+
+// fuzzDatabase changes bytes of a sample, as whole files are too large to be its inputs.
+func fuzzDatabase(f *testing.F, sound string) {
+	file := []byte(sound)
 	var used []int // Most of a page is zeros.
 	for at, b := range file {
 		if b != 0 {

@@ -73,6 +73,8 @@ var likelyTexts = []pattern{
 	{regexp.MustCompile(`(Total Time|Duration) \(ns\)`), "a table of Nsight Systems' nsys stats: " + nsysExport},
 	{regexp.MustCompile(`Metric Name\W+Metric Unit|Warp Stall Sampling|\b(sm|gpu|dram|launch)__[a-z]+`),
 		"the output of Nsight Compute" + ncuStep},
+	{regexp.MustCompile(`rocpd_package_version`),
+		"the index of a package of rocpd's: give the .db files that it lists"},
 	{regexp.MustCompile(`^version https://git-lfs`), "a Git LFS pointer: run git lfs pull"},
 	{regexp.MustCompile(`^\s*<`), "HTML or XML: if it is a download, fetch the raw file"},
 }
@@ -140,14 +142,15 @@ func withFormats(err error) error {
 func databaseKind(db *database.DB) string {
 	switch {
 	case db.HasPrefix("rocpd_info_"):
-		return "an SQLite database of rocprofv3's (rocpd): run rocpd convert -i FILE.db --output-format csv, " +
-			"or rocprofv3 with --output-format json"
+		return "an SQLite database of rocprofv3's (rocpd) that has lost its tables of events: " +
+			"give the file as rocprofv3 or rocpd merge wrote it"
 	case db.HasPrefix("rocpd_"):
 		return "an SQLite database of AMD's rpd tracer: " + recordAnew + ", or with rocprofv3 --output-format json"
 	case db.Has("StringTable") && db.HasPrefix("CUPTI_ACTIVITY_KIND_"):
 		return "an SQLite database of nvprof's: " + recordAnew + ", or with Nsight Systems"
 	}
-	return "an SQLite database with none of Nsight Systems' tables: for one that has them, " + nsysExport
+	return "an SQLite database with none of Nsight Systems' tables or rocprofv3's: " +
+		"give rocprofv3's *_results.db, or " + nsysExport
 }
 
 // planeName begins the name of a plane, which is a host or a device.

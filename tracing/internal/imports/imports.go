@@ -32,6 +32,7 @@ type format struct {
 // take any JSON or any text come last.
 var formats = []format{
 	{"Nsight Systems' SQLite exports", nsight.Is, nsight.Read},
+	{"rocprofv3's databases (rocpd)", rocprofv3.IsDatabase, rocprofv3.ReadDatabase},
 	{"the JSON of PyTorch's profiler and of rocprofv3", isJSON, readJSON},
 	{"rocprofv3's CSV", isText, readCSV},
 }

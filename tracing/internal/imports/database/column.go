@@ -73,6 +73,26 @@ func (c Column) fromText(text []byte) (int64, bool) {
 	return n, true
 }
 
+// Float returns any number, or NaN for null.
+func (c Column) Float() float64 {
+	if c.index == absent || c.table.db.err != nil {
+		return math.NaN()
+	}
+	value := c.table.rows.ColumnValue(c.index)
+	if kind := value.Type(); kind == sqlite3.INTEGER || kind == sqlite3.FLOAT {
+		return value.Float()
+	}
+	text := c.Text()
+	if len(text) == 0 {
+		return math.NaN()
+	}
+	f, err := strconv.ParseFloat(string(text), 64)
+	if err != nil {
+		c.fail(fmt.Sprintf("%.40q, and not a number", text))
+	}
+	return f
+}
+
 // Uint32 returns a number that fits, or zero for null.
 func (c Column) Uint32() uint32 { return uint32(c.upTo(math.MaxUint32)) }
 

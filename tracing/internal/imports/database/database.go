@@ -23,9 +23,10 @@ const (
 	// MaxString is the most bytes in a value that is read.
 	MaxString = 1 << 20
 	maxMemory = 32 << 20
-	// maxSchemaTime stops a schema whose pages point to each other. A sound one takes a
-	// millisecond, and SQLite reads it before any other limit can count.
-	maxSchemaTime = 5 * time.Second
+	// A limit on time stops a schema whose pages point to each other, as SQLite reads it before
+	// any other limit can count. Most take a millisecond, but a file with the tables of hundreds
+	// of processes takes seconds. So the limit grows by a second for each MiB of the file.
+	minSchemaTime, maxSchemaTime = 5 * time.Second, time.Minute
 	// cachePages is small so that pages which are visited again and again count as reads.
 	cachePages = 64
 )
@@ -43,6 +44,7 @@ type DB struct {
 	kinds map[string]string
 	// rowsLeft and textLeft are how many more rows and bytes of text a sound file can give.
 	rowsLeft, textLeft int64
+	schemaTime         time.Duration
 	err                error
 }
 
@@ -50,6 +52,7 @@ type DB struct {
 func Open(main, log *io.SectionReader) (*DB, error) {
 	size := main.Size() + log.Size()
 	db := &DB{files: newFiles(main, log), kinds: map[string]string{}, rowsLeft: size, textLeft: 8*size + 16*MaxString}
+	db.schemaTime = min(minSchemaTime+time.Duration(size>>20)*time.Second, maxSchemaTime)
 	if log.Size() == 0 {
 		db.err = checkSize(main)
 	}
@@ -75,7 +78,7 @@ func (db *DB) connect() (err error) {
 }
 
 func (db *DB) readSchema() error {
-	ctx, cancel := context.WithTimeout(context.Background(), maxSchemaTime)
+	ctx, cancel := context.WithTimeout(context.Background(), db.schemaTime)
 	defer cancel()
 	defer db.conn.SetInterrupt(db.conn.SetInterrupt(ctx))
 
@@ -120,6 +123,17 @@ func (db *DB) HasPrefix(prefix string) bool {
 	return false
 }
 
+// Tables returns the names of all but the views, in lower case and in order.
+func (db *DB) Tables() (names []string) {
+	for name, kind := range db.kinds {
+		if kind != "view" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Err returns the first error.
 func (db *DB) Err() error { return db.err }
 
@@ -155,9 +169,19 @@ func (db *DB) explain(err error) error {
 	case errors.Is(err, sqlite3.NOMEM):
 		return errMemory
 	case errors.Is(err, sqlite3.INTERRUPT):
-		return fmt.Errorf("the database is damaged: its schema takes more than %v to read", maxSchemaTime)
+		return fmt.Errorf("the database is damaged: its schema takes more than %v to read", db.schemaTime)
 	}
 	return fmt.Errorf("the database is damaged (%.200v): copy or export it again", err)
+}
+
+// CloseTables lets go of the memory of every Table and Index so far, which are then of no use.
+func (db *DB) CloseTables() {
+	db.guard(func() error {
+		for _, statement := range slices.Collect(db.conn.Stmts()) {
+			_ = statement.Close() // It repeats the error of its last step.
+		}
+		return nil
+	})
 }
 
 // Close lets go of SQLite's memory. The files are the caller's.
@@ -168,12 +192,7 @@ func (db *DB) Close() {
 	}
 	// After a panic SQLite may be in any state, so its statements are closed under a guard.
 	db.err = nil
-	db.guard(func() error {
-		for _, statement := range slices.Collect(db.conn.Stmts()) {
-			_ = statement.Close() // It repeats the error of its last step.
-		}
-		return nil
-	})
+	db.CloseTables()
 	_ = db.conn.Close() // Nothing was written.
 	db.conn, db.err = nil, errors.New("the database is closed")
 }

@@ -43,6 +43,15 @@ type Scanner struct {
 // New returns a Scanner at the first value of r.
 func New(r io.Reader) *Scanner { return &Scanner{r: r, buf: make([]byte, 0, 64<<10)} }
 
+// Reset is New for one of many small inputs, and keeps the buffer.
+func (s *Scanner) Reset(r io.Reader) {
+	if cap(s.buf) == 0 {
+		*s = *New(r)
+		return
+	}
+	*s = Scanner{r: r, buf: s.buf[:0]}
+}
+
 // Err returns the first error. It wraps io.ErrUnexpectedEOF where the input was cut.
 func (s *Scanner) Err() error { return s.err }
 

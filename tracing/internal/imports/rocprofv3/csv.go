@@ -232,7 +232,7 @@ func (p *csvParser) call(r *ingest.Record) {
 	kind := p.word("domain")
 	// HIP, HSA, ROCTx and RCCL have a file each.
 	p.trace.Part.Kind, _, _ = strings.Cut(kind, "_")
-	if strings.HasPrefix(kind, "MARKER_CORE") && p.word("function") != "roctxGetThreadId" {
+	if strings.HasPrefix(kind, "MARKER_CORE") && p.word("function") != threadIDFunction {
 		setMarker(p.trace, r, "", p.trace.Text(p.Text("function")))
 	} else {
 		setCall(p.trace, r, kind, p.word("function"))

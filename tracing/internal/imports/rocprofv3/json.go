@@ -13,7 +13,11 @@ import (
 // RootKey is the member of the file's outermost object that lists the processes.
 const RootKey = "rocprofiler-sdk-tool"
 
-const gpuAgent = 2 // ROCPROFILER_AGENT_TYPE_GPU
+const (
+	gpuAgent = 2 // ROCPROFILER_AGENT_TYPE_GPU
+	// deviceBytes is what a device is taken to cost.
+	deviceBytes = 192
+)
 
 // Parser is the state of one JSON file.
 type Parser struct {
@@ -70,6 +74,12 @@ func (p *Parser) Finish() error {
 		t.Notice(tracing.NoticeNotRecorded,
 			"rocprofv3's JSON has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
 	}
+	finishProcesses(t)
+	return nil
+}
+
+// finishProcesses gives the trace the first host, and tells the processes apart.
+func finishProcesses(t *ingest.Trace) {
 	for i := range t.Processes {
 		process := &t.Processes[i]
 		t.Host = cmp.Or(t.Host, process.Host)
@@ -78,7 +88,6 @@ func (p *Parser) Finish() error {
 		}
 	}
 	t.SeparateProcesses()
-	return nil
 }
 
 // reserve counts an entry of a table, and stops the reading past the limit.
@@ -172,8 +181,17 @@ func (p *Parser) readMetadata(process *tracing.Process) {
 }
 
 func (p *Parser) readAgent(devices map[uint64]tracing.Device) {
-	s, d := p.s, tracing.Device{Ordinal: uint32(len(devices))}
-	var handle, kind, domain, location uint64
+	d := tracing.Device{Ordinal: uint32(len(devices))}
+	handle, kind := p.describeAgent(&d)
+	if kind == gpuAgent && p.reserve(deviceBytes) {
+		devices[handle] = d
+	}
+}
+
+// describeAgent reads an agent's object, which the database holds too.
+func (p *Parser) describeAgent(d *tracing.Device) (handle, kind uint64) {
+	s := p.s
+	var domain, location uint64
 	for key := range s.Object() {
 		switch string(key) {
 		case "id":
@@ -203,9 +221,7 @@ func (p *Parser) readAgent(devices map[uint64]tracing.Device) {
 	if location != 0 {
 		d.PCIAddress = fmt.Sprintf("%04x:%02x:%02x.%d", domain, location>>8&0xff, location>>3&0x1f, location&7)
 	}
-	if kind == gpuAgent && p.reserve(192) {
-		devices[handle] = d
-	}
+	return handle, kind
 }
 
 // readUUID takes the first eight of the members value0 to value15, the lowest first.

@@ -1,7 +1,8 @@
-// Package rocprofv3 reads the JSON and CSV files of AMD's rocprofv3.
+// Package rocprofv3 reads the databases (rocpd), the JSON and the CSV files of AMD's rocprofv3.
 package rocprofv3
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,6 +38,43 @@ func counterOf(kernel *ingest.Record) ingest.Record {
 		Kind: ingest.Counter, Flags: ingest.DescribesObjects, Process: kernel.Process, Correlation: kernel.Correlation,
 		Dispatch: kernel.Dispatch,
 	}
+}
+
+type counterValue struct {
+	id  uint64
+	sum float64 // over the chip's units
+}
+
+// sums adds up the values of one kernel's counters.
+type sums struct {
+	values  []counterValue
+	indexes map[uint64]int // in values, by id
+}
+
+func (s *sums) reset() {
+	s.values = s.values[:0]
+	clear(s.indexes)
+}
+
+func (s *sums) add(v counterValue) {
+	if s.indexes == nil {
+		s.indexes = map[uint64]int{}
+	}
+	if i, ok := s.indexes[v.id]; ok {
+		s.values[i].sum += v.sum
+	} else if len(s.values) <= ingest.MaxCounters { // One more makes for a notice.
+		s.indexes[v.id] = len(s.values)
+		s.values = append(s.values, v)
+	}
+}
+
+// named makes up a name where the file has none, as when it is cut before its tables.
+func named(t *ingest.Trace, name ingest.Text, what string, number uint64) ingest.Text {
+	if name != 0 {
+		return name
+	}
+	t.Notice(tracing.NoticeDetailLost, "The file lacks some names, and numbers stand for them.")
+	return t.Text(fmt.Sprintf("%s_%d", what, number))
 }
 
 // setCall goes by the SDK's name for a kind of record, as package rocprof does.

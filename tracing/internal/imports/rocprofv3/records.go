@@ -30,13 +30,7 @@ type entry struct {
 	// hasPipes says that a sample tells of the pipes, and busy that one of them issued anything.
 	hasPipes, busy bool
 	reason         []byte
-	values         []counterValue
-	indexes        map[uint64]int // in values, by id
-}
-
-type counterValue struct {
-	id  uint64
-	sum float64 // over the chip's units
+	counters       sums
 }
 
 var listKinds = map[string]ingest.Kind{
@@ -53,7 +47,8 @@ func (p *Parser) readRecords(list string) {
 	}
 	e := &p.entry
 	for range p.s.Array() {
-		*e = entry{reason: e.reason[:0], values: e.values[:0], indexes: e.indexes}
+		*e = entry{reason: e.reason[:0], counters: e.counters}
+		e.counters.reset()
 		e.Kind, e.Process = kind, uint32(len(p.tables))
 		p.readMembers(e)
 		if !p.ok() {
@@ -164,7 +159,7 @@ func (p *Parser) dimensions() (d [3]uint64) {
 }
 
 func (p *Parser) readValues(e *entry) {
-	e.values, e.indexes = e.values[:0], map[uint64]int{}
+	e.counters.reset()
 	for range p.s.Array() {
 		v := counterValue{sum: math.NaN()}
 		for key := range p.s.Object() {
@@ -177,12 +172,7 @@ func (p *Parser) readValues(e *entry) {
 				}
 			}
 		}
-		if i, ok := e.indexes[v.id]; ok {
-			e.values[i].sum += v.sum
-		} else if len(e.values) <= ingest.MaxCounters { // One more makes for a notice.
-			e.indexes[v.id] = len(e.values)
-			e.values = append(e.values, v)
-		}
+		e.counters.add(v)
 	}
 }
 
@@ -206,7 +196,7 @@ func (p *Parser) add(e *entry) {
 			p.trace.Add(r)
 		}
 	} else if addCounted(p.trace, r) {
-		for _, v := range e.values {
+		for _, v := range e.counters.values {
 			c := counterOf(r)
 			c.Code, c.Value = v.id, math.Float64bits(v.sum)
 			p.trace.Add(&c)
@@ -221,11 +211,11 @@ func (p *Parser) resolve(r *ingest.Record) {
 	switch r.Kind {
 	case ingest.Kernel, ingest.Counted:
 		s := names.symbols[r.Code]
-		r.Name = p.named(cmp.Or(names.renames[node], s.name), "kernel", r.Code)
+		r.Name = named(t, cmp.Or(names.renames[node], s.name), "kernel", r.Code)
 		r.Registers = s.registers
 		r.Flags |= tracing.HasDevice
 	case ingest.Counter:
-		r.Name = p.named(names.counters[r.Code], "counter", r.Code)
+		r.Name = named(t, names.counters[r.Code], "counter", r.Code)
 		r.Flags |= p.rates.of(t, r.Name)
 	case ingest.PCSample:
 		r.Device, r.Flags = names.codeObjects[node], r.Flags|tracing.HasDevice
@@ -236,8 +226,8 @@ func (p *Parser) resolve(r *ingest.Record) {
 		}
 	default:
 		k := at(names.kinds, r.Code>>32)
-		kind := t.String(p.named(k.name, "kind", r.Code>>32))
-		operation := t.String(p.named(at(k.operations, r.Code&math.MaxUint32), "operation", r.Code&math.MaxUint32))
+		kind := t.String(named(t, k.name, "kind", r.Code>>32))
+		operation := t.String(named(t, at(k.operations, r.Code&math.MaxUint32), "operation", r.Code&math.MaxUint32))
 		text, hasText := names.markers[r.Correlation]
 		switch {
 		case r.Kind == ingest.Copy:
@@ -253,15 +243,6 @@ func (p *Parser) resolve(r *ingest.Record) {
 			r.Flags |= tracing.HasDevice
 		}
 	}
-}
-
-// named makes up a name where the file has none, as when it is cut before its tables.
-func (p *Parser) named(name ingest.Text, what string, number uint64) ingest.Text {
-	if name != 0 {
-		return name
-	}
-	p.trace.Notice(tracing.NoticeDetailLost, "The file lacks some names, and numbers stand for them.")
-	return p.trace.Text(fmt.Sprintf("%s_%d", what, number))
 }
 
 // at returns the zero value for an index out of range.

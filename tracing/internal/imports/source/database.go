@@ -19,6 +19,8 @@ type OSFile interface {
 	Stat() (fs.FileInfo, error)
 }
 
+const journalHeaderBytes = 28
+
 // absent stands for a file that is not there.
 var absent = io.NewSectionReader(bytes.NewReader(nil), 0, 0)
 
@@ -64,9 +66,12 @@ func (f *File) openLog(path string) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A journal that is done with is empty, or begins with zeros.
-	var first [1]byte
-	if _, err := journal.ReadAt(first[:], 0); err == nil && first[0] != 0 {
+	// A journal that is done with is empty, or its header is all zeros. SQLite writes the first
+	// bytes of the header last, just before it touches the database.
+	var header [journalHeaderBytes]byte
+	_, _ = journal.ReadAt(header[:], 0) // What is not there stays zero.
+	f.Interrupted = header != [journalHeaderBytes]byte{}
+	if header[0] != 0 {
 		return nil, errors.New("it is an SQLite database with a change that is half written, " +
 			"as its -journal file shows: let its writer finish, or export it again")
 	}

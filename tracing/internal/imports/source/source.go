@@ -21,6 +21,8 @@ type File struct {
 	Stream *bufio.Reader
 	// Database is set for an SQLite file, whose Stream is of no use.
 	Database *database.DB
+	// Interrupted says that the Database is sound, but lacks a change that its writer has begun.
+	Interrupted bool
 
 	// cleanups let go of what Database reads.
 	cleanups []func()

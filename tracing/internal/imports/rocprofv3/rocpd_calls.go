@@ -1,0 +1,123 @@
+package rocprofv3
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+)
+
+const (
+	dispatchCategory = "KERNEL_DISPATCH"
+	// threadIDFunction is the one function among ROCTx's markers that makes none.
+	threadIDFunction = "roctxGetThreadId"
+)
+
+// readRegions reads the calls and ranges that took some time.
+func (p *eventParser) readRegions() {
+	table := p.table(regionsTable)
+	thread, name := table.Column("tid"), table.Column("name_id")
+	p.each(table, timesOf(table, regionsTable), []database.Column{thread, name}, func(r *ingest.Record, e event) bool {
+		if !p.hasCategory(e) {
+			return false
+		}
+		r.Thread = thread.Uint32()
+		function := p.trace.String(named(p.trace, p.strings.Of(name), "operation", uint64(name.Int())))
+		if isMarker(e) && function != threadIDFunction {
+			setMarker(p.trace, r, function, p.trace.Text(p.message()))
+		} else {
+			setCall(p.trace, r, e.category, function)
+		}
+		return true
+	})
+}
+
+// A track is where instants lie.
+type track struct {
+	thread uint32
+	// name is the category of its instants, or else their function.
+	name string
+}
+
+// readInstants reads the marks, and any call that took no time. The file does not name their functions.
+func (p *eventParser) readInstants() {
+	index := p.byID("track")
+	thread, name := index.Column("tid"), index.Column("name_id")
+	tracks := database.NewCache(func(id int64) track {
+		if !index.Seek(id) {
+			return track{}
+		}
+		return track{thread.Uint32(), p.trace.String(p.strings.Of(name))}
+	})
+
+	table := p.table(instantsTable)
+	trackID := table.Column("track_id")
+	p.each(table, timesOf(table, instantsTable), nil, func(r *ingest.Record, e event) bool {
+		if !p.hasCategory(e) || e.category == dispatchCategory { // The latter are the times of streamed counters.
+			return false
+		}
+		on := tracks.Of(trackID)
+		r.Thread = on.thread
+		switch {
+		case isMarker(e):
+			p.setMark(r, e)
+		case on.name == e.category, on.name == "":
+			setCall(p.trace, r, e.category, "(unknown call)")
+		default:
+			setCall(p.trace, r, e.category, on.name)
+		}
+		return true
+	})
+}
+
+func (p *eventParser) setMark(r *ingest.Record, e event) {
+	message := p.message()
+	if message == threadIDFunction {
+		setCall(p.trace, r, e.category, message)
+		return
+	}
+	setMarker(p.trace, r, "", p.trace.Text(message))
+}
+
+func isMarker(e event) bool { return strings.HasPrefix(e.category, "MARKER_CORE") }
+
+// hasCategory reports whether a call can be told from a range, and counts a loss if not.
+func (p *eventParser) hasCategory(e event) bool {
+	if e.category == "" {
+		p.trace.LostEvents = true
+		p.trace.Notice(tracing.NoticeNotRecorded,
+			"Some calls or markers are left out: the tables rocpd_event and rocpd_string do not give their kind.")
+	}
+	return e.category != ""
+}
+
+// message returns the text of the marker whose event was read last.
+func (p *eventParser) message() (text string) {
+	s := p.scan(p.details)
+	for range s.Member("message") {
+		text = string(s.Text())
+	}
+	p.endScan(p.set.name(eventsTable))
+	// Some releases double each apostrophe here, and none does in the table of strings.
+	if strings.Contains(text, "''") && !p.isQuotedString(text) {
+		return strings.ReplaceAll(text, "''", "'")
+	}
+	return text
+}
+
+// isQuotedString reports whether the table of strings has a text that holds two apostrophes.
+func (p *eventParser) isQuotedString(text string) bool {
+	if p.quoted == nil {
+		p.quoted = map[string]bool{}
+		table := p.table(stringsTable)
+		column := table.Column("string")
+		for p.next(table) {
+			if s := column.Text(); bytes.Contains(s, []byte("''")) {
+				p.quoted[p.trace.Keep(s)] = true
+			}
+		}
+	}
+	return p.quoted[text]
+}

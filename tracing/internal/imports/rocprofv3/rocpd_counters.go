@@ -1,0 +1,60 @@
+package rocprofv3
+
+import (
+	"math"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
+)
+
+// readCounters reads the values of kernels' counters, of which there is a row for each unit of the
+// chip. A kernel's rows are summed while they follow each other, and ingest sums any that do not.
+func (p *eventParser) readCounters() {
+	table := p.table(valuesTable)
+	var (
+		eventID, sample = table.Column("event_id"), table.Column("sample_id")
+		counter, value  = table.Column("pmc_id"), table.Column("value")
+		names           = p.namesOf("info_pmc", "name")
+
+		kernel   ingest.Record
+		isKernel bool
+		counters sums // by the Text of their names
+	)
+	for first := true; p.next(table); first = false {
+		if first {
+			p.require(table, eventID, counter, value)
+		}
+		if _, streamed := sample.NullInt(); streamed {
+			p.trace.Notice(tracing.NoticeNotRecorded, "rocprofv3's streamed counters (SPM) are left out.")
+			continue
+		}
+		id := eventID.Uint64()
+		if id == 0 {
+			p.trace.Notice(tracing.NoticeDetailLost, "Counter values that name no kernel are left out.")
+			continue
+		}
+		if id != kernel.Dispatch {
+			p.addCounters(&kernel, &counters)
+			kernel = ingest.Record{Process: p.index, Dispatch: id}
+			// The kernel driver's events have values in this table too.
+			category := p.readEvent(&kernel, eventID).category
+			isKernel = category == dispatchCategory || category == ""
+		}
+		if isKernel {
+			name := named(p.trace, names.Of(counter), "counter", uint64(counter.Int()))
+			counters.add(counterValue{uint64(name), value.Float()})
+		}
+	}
+	p.addCounters(&kernel, &counters)
+}
+
+// addCounters adds a kernel's sums to the trace, and resets them.
+func (p *eventParser) addCounters(kernel *ingest.Record, counters *sums) {
+	for _, v := range counters.values {
+		c := counterOf(kernel)
+		c.Name, c.Value = ingest.Text(v.id), math.Float64bits(v.sum)
+		c.Flags |= p.rates.of(p.trace, c.Name)
+		p.trace.Add(&c)
+	}
+	counters.reset()
+}
