@@ -4,7 +4,7 @@ package database
 const maxCached = 1 << 17
 
 // Index finds the rows of a table by the numbers with which other tables refer to them.
-// Ask for all its columns before the first Seek.
+// Ask for all its columns before the first Find.
 type Index struct {
 	table *Table
 	key   Column
@@ -29,11 +29,11 @@ func (db *DB) Index(name string, reserve func(bytes int) bool) *Index {
 	return x
 }
 
-// Column returns a column of the row that Seek has found.
+// Column returns a column of the row that Find has found.
 func (x *Index) Column(name string) Column { return x.table.Column(name) }
 
-// Seek moves to the row that has an id, and reports whether there is one.
-func (x *Index) Seek(id int64) bool {
+// Find moves to the row that has an id, and reports whether there is one.
+func (x *Index) Find(id int64) bool {
 	if x.rows == nil {
 		return x.table.find(quote(x.key.Name), id)
 	}

@@ -22,7 +22,7 @@ func newStringTable(db *database.DB, t *ingest.Trace) *stringTable {
 
 // find returns bytes that are valid until the next use of the database, or none.
 func (s *stringTable) find(id int64) []byte {
-	if !s.index.Seek(id) {
+	if !s.index.Find(id) {
 		return nil
 	}
 	return s.value.Text()

@@ -46,7 +46,7 @@ func (p *eventParser) readInstants() {
 	index := p.byID("track")
 	thread, name := index.Column("tid"), index.Column("name_id")
 	tracks := database.NewCache(func(id int64) track {
-		if !index.Seek(id) {
+		if !index.Find(id) {
 			return track{}
 		}
 		return track{thread.Uint32(), p.trace.String(p.strings.Of(name))}

@@ -52,7 +52,7 @@ func (p *processParser) namesOf(table, column string) *database.Cache[ingest.Tex
 	index := p.byID(table)
 	name := index.Column(column)
 	return database.NewCache(func(id int64) ingest.Text {
-		if !index.Seek(id) {
+		if !index.Find(id) {
 			return 0
 		}
 		return p.trace.Bytes(name.Text())
@@ -104,7 +104,7 @@ func (p *eventParser) checkProcess(table *database.Table, column database.Column
 // readEvent gives a record its correlation, and leaves the index of events at its row.
 func (p *eventParser) readEvent(r *ingest.Record, column database.Column) event {
 	id, ok := column.NullInt()
-	if !ok || !p.events.Seek(id) {
+	if !ok || !p.events.Find(id) {
 		p.trace.Notice(tracing.NoticeDetailLost,
 			"The table rocpd_event lacks some rows, so some work has no launch and no regions.")
 		return event{}
@@ -155,7 +155,7 @@ func (p *eventParser) symbols() *database.Cache[symbol] {
 	index := p.byID("info_kernel_symbol")
 	name, registers := index.Column("kernel_name"), index.Column("arch_vgpr_count")
 	return database.NewCache(func(id int64) symbol {
-		if !index.Seek(id) {
+		if !index.Find(id) {
 			return symbol{}
 		}
 		return symbol{p.trace.Text(kernelName(string(name.Text()))), registers.Uint32()}
