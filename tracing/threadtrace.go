@@ -67,7 +67,7 @@ type ThreadTraceData struct {
 	// Engine is the shader engine's number, as a bit of ThreadTrace.ShaderEngines.
 	Engine uint32
 	// MaybeTruncated says that the data filled its share of the buffer, or
-	// nearly. AMD's library does not tell whether more would have followed.
+	// nearly, or that AMD's library reported a full buffer.
 	MaybeTruncated bool
 	Data           []byte
 }

@@ -23,7 +23,7 @@ func TestDoctorROCm(t *testing.T) {
 }
 
 func TestDoctorNewerROCm(t *testing.T) {
-	findings, canRecord := examine(t, gputest.ROCmEnv(t, "future"))
+	findings, canRecord := examine(t, append(gputest.ROCmEnv(t, "future"), "DOUBLE_ROCPROFILER_VERSION=10500"))
 	assert.True(t, canRecord["rocm"])
 	assertFinding(t, findings["rocm/library"], doctor.Warning, `newer than this build's tables`)
 	assertFinding(t, findings["rocm/thread trace"], doctor.Failed, `regenerate`)

@@ -115,6 +115,13 @@ static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const v
 		notify(call, NULL);
 }
 
+// note_graph runs inside hipGraphLaunch. The payload has its size, and then the id of the executable graph.
+static void note_graph(uint32_t state, const uint64_t *payload) {
+	struct roc_graph graph = {self.launch, payload[1]};
+	if (self.launch && gpuprof_rocprof_records_work(state))
+		PUT(epoch_of(state), ROC_RECORD_GRAPH, SPARE_CALL, {&graph, sizeof graph});
+}
+
 static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, const char *text) {
 	uint16_t epoch = epoch_of(state);
 	uint64_t entry = 0;
@@ -188,6 +195,8 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	};
 	if (kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH || kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY)
 		return on_work(state, todo, &call, payload, user);
+	if (todo & ROC_DO_GRAPH && phase == ROCPROFILER_CALLBACK_PHASE_ENTER)
+		note_graph(state, payload);
 
 	bool code = kind == ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
 	const char *text = code                 ? gpuprof_rocprof_on_code(operation, phase, payload, user)

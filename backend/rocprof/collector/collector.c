@@ -44,7 +44,7 @@ struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_sp
 static int wanted(const struct roc_plan *plan, int kind, int32_t *operations) {
 	int count = 0;
 	for (int i = 0; i < ROC_MAX_OPERATIONS; i++)
-		if (plan->operations[kind][i] & (ROC_DO_RECORD | ROC_DO_NOTIFY | ROC_DO_AWAIT))
+		if (plan->operations[kind][i] & (ROC_DO_RECORD | ROC_DO_NOTIFY | ROC_DO_AWAIT | ROC_DO_GRAPH))
 			operations[count++] = i;
 	return count;
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpuprof/gpuprof/backend"
+	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
@@ -93,6 +94,12 @@ func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.
 			set(!k.IsAPI(), wire.DoPayload)
 			set(o.Native.Operation == "roctxRangeStop", wire.DoArgument)
 		}
+	}
+	// Graphs go with any callback of work, so that whatever reserves the one has reserved the other.
+	followsWork := slices.ContainsFunc(p.Operations[rocprof.CallbackTracingKernelDispatch][:], needsCallback) ||
+		slices.ContainsFunc(p.Operations[rocprof.CallbackTracingMemoryCopy][:], needsCallback)
+	if id, ok := r.GraphLaunch(); ok && followsWork {
+		p.Operations[release.GraphKind][id] |= wire.DoGraph
 	}
 	return p, nil
 }

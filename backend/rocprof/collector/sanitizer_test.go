@@ -39,7 +39,7 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 			p.Counters = len(planned.counters.gpus) > 0
 			p.PCSampling = len(planned.pcs.samplers) > 0
 			planned.plan = p
-			run(planned.reservation(r, false), "DOUBLE_ROCPROFILER_RELEASE=1.0-develop",
+			run(planned.reservation(r, false), "DOUBLE_ROCPROFILER_RELEASE=1.3",
 				library.DefinitionsVariable+"="+definitions, library.BetaVariable+"=1")
 		}
 		stress(recording{})

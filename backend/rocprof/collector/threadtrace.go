@@ -27,10 +27,16 @@ func checkTraces(settings []tracing.ThreadTrace) (threadtrace.Plan, error) {
 	return traces, nil
 }
 
+// knowsThreadTrace reports whether the functions that configure thread trace have known prototypes. Beyond
+// the tables, they are the same in the headers of 1.0 to 1.4. The collector finds the form of the callback itself.
+func (p *planner) knowsThreadTrace() bool {
+	return p.Release.View.Exact || p.Version >= 10000 && p.Version < 10500
+}
+
 // services checks what threadtrace.Check cannot, because the SDK ignores unknown
 // devices and counters silently.
 func (p *planner) services(traces threadtrace.Plan) (services []wire.Service, err error) {
-	if len(traces.Services) > 0 && !p.Release.View.Exact {
+	if len(traces.Services) > 0 && !p.knowsThreadTrace() {
 		return nil, capture.Errorf(backend.ErrUnsupported,
 			"rocprof: thread trace: its interface in SDK %s is unknown, and has changed between releases: "+
 				"update gpuprof, or regenerate its tables", p.Name())

@@ -18,10 +18,8 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var described = []string{"0.6", "1.0", "1.0-develop", "1.1"}
-
 func TestThreadTraceOfDispatches(t *testing.T) {
-	eachDouble(t, described, func(t *testing.T, double gputest.Double) {
+	eachDouble(t, gputest.ROCmReleases, func(t *testing.T, double gputest.Double) {
 		settings := tracing.ThreadTrace{
 			Kernel: "^spin$", ComputeUnit: new(0), ShaderEngines: 0b101, BufferSize: 32 << 20,
 			SIMD: new(3), SerializeAll: true,
@@ -80,7 +78,7 @@ func TestThreadTraceOfDispatches(t *testing.T) {
 }
 
 func TestThreadTraceOfDevices(t *testing.T) {
-	eachDouble(t, described, func(t *testing.T, _ gputest.Double) {
+	eachDouble(t, gputest.ROCmReleases, func(t *testing.T, _ gputest.Double) {
 		c := profiler.Config{
 			Output:      io.Discard,
 			ThreadTrace: []tracing.ThreadTrace{{Device: new(0)}, {Device: new(1), ShaderEngines: 2}},
@@ -116,11 +114,76 @@ func TestThreadTraceThatIsRefused(t *testing.T) {
 		}
 		open(t, "", tracing.ThreadTrace{Kernel: "."}) // none of that has locked the SDK
 	})
-	eachDouble(t, []string{"future"}, func(t *testing.T, _ gputest.Double) {
+}
+
+func TestThreadTraceOfAReleaseWhoseHeadersAreUnknown(t *testing.T) {
+	gputest.WithROCmDouble(t, "future", func(t *testing.T, _ gputest.Double) {
 		_, err := profiler.Open(profiler.Options{
 			Vendor: tracing.ROCm, ThreadTrace: []tracing.ThreadTrace{{Kernel: "."}},
 		})
 		require.ErrorIs(t, err, profiler.ErrUnsupported)
 		assert.ErrorContains(t, err, "regenerate")
+	}, "DOUBLE_ROCPROFILER_VERSION=10500")
+}
+
+// These are the arguments of double_thread_trace_form.
+const (
+	plainForm = iota + 1
+	flaggedForm
+	structForm
+	unknownForm
+)
+
+// eachTraceMode runs test in a process of its own for dispatches and for a device.
+func eachTraceMode(t *testing.T, test func(*testing.T, gputest.Double, *profiler.Profiler, profiler.Config)) {
+	for mode, settings := range map[string]tracing.ThreadTrace{
+		"dispatch": {Kernel: ".", ShaderEngines: 0b100},
+		"device":   {Device: new(0), ShaderEngines: 0b100},
+	} {
+		t.Run(mode, func(t *testing.T) {
+			gputest.WithROCmDouble(t, "1.1", func(t *testing.T, double gputest.Double) {
+				test(t, double, open(t, "", settings), profiler.Config{ThreadTrace: []tracing.ThreadTrace{settings}})
+			})
+		})
+	}
+}
+
+// The version stays the same here, as it does in AMD's builds between releases.
+func TestEveryFormOfTheThreadTraceCallback(t *testing.T) {
+	const gpuBufferFull, cpuBufferFull = 2, 4
+	eachTraceMode(t, func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
+		q := startHIP(t)
+		for _, form := range []uintptr{plainForm, flaggedForm, structForm} {
+			for _, flags := range []uintptr{0, gpuBufferFull, cpuBufferFull} {
+				double.Proc("double_thread_trace_form").Call(form)
+				double.Proc("double_thread_trace_flags").Call(flags)
+				trace := conformance.Record(t, p, c, func() { q.Launch(1, 1, 0) })
+				require.True(t, trace.Stats.Lost.Complete(), "form %d: %+v", form, trace.Stats)
+				require.Len(t, trace.ThreadTraces, 1, "form %d", form)
+				got := trace.ThreadTraces[0]
+				assert.Equal(t, fmt.Sprintf("gpu 0 engine 2 dispatch %d\n", got.Dispatch.ID), string(got.Data))
+				assert.EqualValues(t, 2, got.Engine)
+				assert.Equal(t, flags != 0 && form != plainForm, got.MaybeTruncated, "form %d, flags %d", form, flags)
+			}
+		}
+	})
+}
+
+func TestAnUnknownFormOfTheThreadTraceCallback(t *testing.T) {
+	eachTraceMode(t, func(t *testing.T, double gputest.Double, p *profiler.Profiler, c profiler.Config) {
+		q := startHIP(t)
+		double.Proc("double_thread_trace_form").Call(unknownForm)
+		c.StopTimeout = time.Hour // Stop must not wait for the data
+		trace := conformance.Record(t, p, c, func() { q.Launch(1, 1, 0) })
+		assert.Empty(t, trace.ThreadTraces)
+		assert.Len(t, trace.In(tracing.Kernel), 1)
+		assert.True(t, trace.Stats.Lost.Unknown)
+		assert.Contains(t, fmt.Sprint(trace.Stats.Notices), "in a form that gpuprof does not know")
+
+		c.Output = io.Discard
+		_, err := p.Start(c)
+		require.ErrorIs(t, err, profiler.ErrUnsupported)
+		assert.ErrorContains(t, err, "this SDK's form")
+		assert.Len(t, record(t, p, "", func() { q.Launch(1, 1, 0) }).In(tracing.Kernel), 1)
 	})
 }

@@ -17,6 +17,7 @@ enum {
 	ROC_DO_PAYLOAD = 1 << 4,  // copy the payload at its end
 	ROC_DO_ARGUMENT = 1 << 5, // its value is its first argument, not its result
 	ROC_DO_AWAIT = 1 << 6,    // at its end, give finished work the time to report
+	ROC_DO_GRAPH = 1 << 7,    // its payload names the graph that the launch around it replays
 };
 
 // roc_counting is how one recording uses the counters that were reserved.
@@ -138,6 +139,7 @@ enum roc_record_type {
 	ROC_RECORD_THREAD,    // struct named_thread, then an origin with its stack, before a thread's first launch
 	ROC_RECORD_SEED,      // the uint32_t id of a thread whose launch may be the seed of a backward pass
 	ROC_RECORD_PLAN,      // the setup text of a plan that replaces the last one
+	ROC_RECORD_GRAPH,     // struct roc_graph
 };
 
 // The recording's first moment, on its own clock and on the wall's.
@@ -150,6 +152,11 @@ struct roc_enqueued {
 	uint64_t kind; // of callback
 	uint64_t launch;
 	int64_t time; // zero if a call has the launch's id
+};
+
+// A launch replays a graph. This comes before the launch's work.
+struct roc_graph {
+	uint64_t launch, graph;
 };
 
 // A dispatch has been chosen for thread trace.
@@ -207,6 +214,7 @@ struct roc_blob {
 	uint64_t is_code, id, agent, size;
 	uint64_t engine;
 	uint64_t base, extent, delta;
+	bool buffer_full; // the SDK says that the trace was cut short
 };
 
 // A loss's source is a callback kind, a buffer kind, thread trace, counters or PC

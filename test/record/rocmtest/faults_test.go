@@ -55,7 +55,7 @@ func TestRefusedBeforeTheCommandStarts(t *testing.T) {
 		{"1.0", "", "--thread-trace cu=16", 2, "ComputeUnit is 16"},
 		{"1.0", "", "--thread-trace device=2", 2, "Device is 2"},
 		{"1.0", "", "--thread-trace counter=SQ_WAVES_sum,period=1", 2, "no hardware counter"},
-		{"future", "", "--thread-trace default", 1, "has changed between releases"},
+		{"future", "DOUBLE_ROCPROFILER_VERSION=10500", "--thread-trace default", 1, "has changed between releases"},
 		{"1.0", noSDK, "--thread-trace default", 1, "install ROCm's rocprofiler-sdk"},
 		{"1.0", "DOUBLE_GPUS=0", "--thread-trace default", 1, "finds no GPU"},
 	} {

@@ -13,7 +13,7 @@ import (
 
 func TestThreadTraceOfDispatches(t *testing.T) {
 	t.Parallel()
-	for _, release := range []string{"0.6", "1.0-develop"} {
+	for _, release := range []string{"0.6", "1.1", "1.3", "future"} {
 		t.Run(release, func(t *testing.T) {
 			o := double(t, release).record(t,
 				"--thread-trace cu=2,engines=3,buffer=2MiB,counter=SQ_WAVES:1,period=4 --kernel ^spin$",

@@ -136,7 +136,7 @@ func (d *Decoder) work(r *reader, launch uint64, p []byte, b *tracing.Batch) {
 	}
 	e := d.Add(b, t, start, end)
 	e.Correlation, e.Stream, e.Bytes = launch, r.queue.Read(p), r.bytes.Read(p)
-	e.Origin = d.OriginOf(launch)
+	e.Origin, e.Graph = d.OriginOf(launch), d.graphs.of(launch)
 	d.place(e, agent)
 	if t.Domain == tracing.Copy {
 		return

@@ -33,6 +33,7 @@ type Decoder struct {
 	threads            decoding.Threads[Call]
 	markers            markerTable
 	blobs              blobTable
+	graphs             graphTable
 	backlog            backlog
 	counters           counterTable
 	pcs                pcTable
@@ -79,6 +80,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		d.addPiece(p, b)
 	case wire.RecordEnqueued:
 		d.enqueued(wire.Read[wire.Enqueued](p))
+	case wire.RecordGraph:
+		d.graphs.add(wire.Read[wire.Graph](p))
 	case wire.RecordCounted:
 		d.Chose = true
 		d.counted(le.Uint64(p), b)

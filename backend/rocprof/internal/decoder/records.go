@@ -37,6 +37,7 @@ var leastPayload = [...]int{
 	wire.RecordUnloaded: wordSize,
 	wire.RecordThread:   decoding.ThreadSize,
 	wire.RecordSeed:     decoding.SeedSize,
+	wire.RecordGraph:    wire.GraphSize,
 }
 
 var le = binary.LittleEndian

@@ -78,9 +78,11 @@ func (d *Decoder) threadTrace(device uint32) tracing.ThreadTraceData {
 		}
 		trace.Dispatch.Kernel, trace.Correlation = d.symbols[c.Kernel].name, c.Launch
 	}
-	trace.MaybeTruncated = slices.ContainsFunc(d.setup.Services, func(s threadtrace.Service) bool {
+	// Even a release that has a flag for a full buffer does not always set it.
+	filled := slices.ContainsFunc(d.setup.Services, func(s threadtrace.Service) bool {
 		return (s.Device < 0 || s.Device == int(device)) && s.Filled(len(t.data))
 	})
+	trace.MaybeTruncated = t.head.BufferFull || filled
 	return trace
 }
 

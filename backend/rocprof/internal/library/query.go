@@ -140,8 +140,8 @@ func (l *Library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 	return view, err
 }
 
-// extraOperations asks the library for the functions that the tables lack. Its
-// lists depend on the HIP and HSA that it was built with.
+// extraOperations asks the library for the functions that the tables lack, and for the operations
+// of graphs. Its lists depend on the HIP and HSA that it was built with.
 func (l *Library) extraOperations(r *release.Release) (extra []release.ExtraOperation, err error) {
 	q, kinds := wire.Query{Subject: wire.ListOperations}, map[uint64]*release.Kind{}
 	for _, k := range r.Kinds {
@@ -150,11 +150,15 @@ func (l *Library) extraOperations(r *release.Release) (extra []release.ExtraOper
 			kinds[uint64(k.ID)] = k
 		}
 	}
+	if l.Version >= 10100 { // if it lacks the kind, it lists nothing
+		q.Argument |= 1 << release.GraphKind
+	}
 	entries, err := l.list(q)
 	for _, e := range entries {
-		k, id, name := kinds[e.id/wire.MaxOperations], int(e.id%wire.MaxOperations), e.texts[0]
-		if k != nil && (id >= len(k.Operations) || string(k.Operations[id].Native.Operation) != name) {
-			extra = append(extra, release.ExtraOperation{Kind: k.ID, ID: id, Name: name})
+		kind, id, name := e.id/wire.MaxOperations, int(e.id%wire.MaxOperations), e.texts[0]
+		k := kinds[kind]
+		if k == nil || id >= len(k.Operations) || string(k.Operations[id].Native.Operation) != name {
+			extra = append(extra, release.ExtraOperation{Kind: int(kind), ID: id, Name: name})
 		}
 	}
 	return extra, err

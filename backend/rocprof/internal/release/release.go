@@ -31,6 +31,20 @@ type ExtraOperation struct {
 	Name     string
 }
 
+// GraphKind is the callback kind of HIP's graphs, in the releases that have it.
+const GraphKind = 22
+
+// GraphLaunch returns the operation of GraphKind that tells which graph a launch replays. It goes by the loaded
+// library's own name for that, because not every library of version 1.3 is known to have it.
+func (r *Release) GraphLaunch() (id int, ok bool) {
+	for _, e := range r.Extra {
+		if e.Kind == GraphKind && e.Name == "HIP_GRAPH_OPERATION_EXEC_LAUNCH" {
+			return e.ID, true
+		}
+	}
+	return 0, false
+}
+
 // Kind is a native domain. Its events come from its callbacks if it has any.
 type Kind struct {
 	Name       string

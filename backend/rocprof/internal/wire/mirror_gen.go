@@ -17,6 +17,7 @@ const (
 	DoPayload  = 16
 	DoArgument = 32
 	DoAwait    = 64
+	DoGraph    = 128
 )
 
 // Counting is struct roc_counting.
@@ -201,6 +202,7 @@ const (
 	RecordThread   = 21
 	RecordSeed     = 22
 	RecordPlan     = 23
+	RecordGraph    = 24
 )
 
 // Open is struct roc_open.
@@ -221,6 +223,15 @@ type Enqueued struct {
 
 // EnqueuedSize is its size in bytes.
 const EnqueuedSize = 24
+
+// Graph is struct roc_graph.
+type Graph struct {
+	Launch uint64
+	Graph  uint64
+}
+
+// GraphSize is its size in bytes.
+const GraphSize = 16
 
 // Chosen is struct roc_chosen.
 type Chosen struct {
@@ -319,18 +330,20 @@ const SymbolSize = 16
 
 // Blob is struct roc_blob.
 type Blob struct {
-	IsCode uint64
-	ID     uint64
-	Agent  uint64
-	Size   uint64
-	Engine uint64
-	Base   uint64
-	Extent uint64
-	Delta  uint64
+	IsCode     uint64
+	ID         uint64
+	Agent      uint64
+	Size       uint64
+	Engine     uint64
+	Base       uint64
+	Extent     uint64
+	Delta      uint64
+	BufferFull bool
+	_          [7]byte
 }
 
 // BlobSize is its size in bytes.
-const BlobSize = 64
+const BlobSize = 72
 
 const (
 	LossBuffers    = 64

@@ -19,7 +19,7 @@ enum { THREADS = 3, CYCLES = 30, CAPACITY = 8 << 20, TAIL = 128, CAPACITY_AT = 2
 static void *library;
 static bool counting;
 static unsigned char *ring;
-static _Atomic int finished, seen[ROC_RECORD_PLAN + 1];
+static _Atomic int finished, seen[UINT8_MAX];
 static _Atomic long notified;
 
 #define CALL(name, ...) ((int (*)())dlsym(library, name))(__VA_ARGS__)

@@ -80,6 +80,7 @@ static const struct operation {
     {KIND_RUNTIME, RUNTIME_HIP, "RUNTIME_INITIALIZATION_HIP"},
     {KIND_RUNTIME, RUNTIME_MARKER, "RUNTIME_INITIALIZATION_MARKER"},
     {KIND_RUNTIME, RUNTIME_RCCL, "RUNTIME_INITIALIZATION_RCCL"},
+    {KIND_GRAPH, GRAPH_LAUNCH, "HIP_GRAPH_OPERATION_EXEC_LAUNCH"},
 };
 
 uint32_t rocprofiler_query_callback_tracing_kind_operation_name(uint32_t kind, int32_t number, const char **name,

@@ -1,4 +1,4 @@
-// The thread that reports the end of dispatches and copies. A program that
+// The threads that report the end of dispatches and copies. A program that
 // waits for its work may run on before that report.
 
 #include "rocm.h"
@@ -7,7 +7,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct completion **heap; // the earliest first
 static size_t count, capacity;
-static _Atomic pid_t reporter; // the process that has the thread
+static _Atomic pid_t reporter; // the process that has the threads
 static _Atomic size_t unreported;
 
 static struct completion *take_earliest(void) {
@@ -42,6 +42,8 @@ static struct completion *next(void) {
 			pthread_cond_wait(&changed, &lock);
 	}
 	struct completion *c = take_earliest();
+	if (count)
+		pthread_cond_signal(&changed); // another thread takes the next
 	pthread_mutex_unlock(&lock);
 	return c;
 }
@@ -79,6 +81,12 @@ void double_await_reports(void) {
 		usleep(100);
 }
 
+// From 1.3 on a pool of threads reports, unless a service needs the SDK's older way of intercepting queues.
+static int reporting_threads(void) {
+	bool older_way = thread_trace_reserved() || dispatch_counting_reserved() || pc_sampling_reserved();
+	return release() >= RELEASE_1_3 && !older_way ? 4 : 1;
+}
+
 // complete_at takes over a completion from malloc, and its correlation.
 void complete_at(uint64_t end, struct completion *c) {
 	unreported++;
@@ -86,7 +94,8 @@ void complete_at(uint64_t end, struct completion *c) {
 	pthread_mutex_lock(&lock);
 	if (!heap) {
 		reporter = getpid();
-		spawn(report, NULL);
+		for (int i = 0; i < reporting_threads(); i++)
+			spawn(report, NULL);
 	}
 	if (count == capacity) {
 		capacity = 2 * capacity + 64;

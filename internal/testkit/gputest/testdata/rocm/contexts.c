@@ -138,6 +138,7 @@ static bool audible(enum kind kind) {
 	case KIND_RUNTIME:
 		return true;
 	case KIND_HIP:
+	case KIND_GRAPH:
 		return traced(RUNTIME_HIP);
 	case KIND_MARKER:
 	case KIND_MARKER_CONTROL:

@@ -45,6 +45,8 @@ uint32_t rocprofiler_configure_callback_dispatch_counting_service(uint64_t id, c
 	return SUCCESS;
 }
 
+bool dispatch_counting_reserved(void) { return dispatches.context; }
+
 bool counting_dispatches(void) { return dispatches.context && dispatches.context->active; }
 
 // From its first start on, the service takes every kernel through the serializer.

@@ -1,5 +1,5 @@
 // The controls with which a test makes things go wrong, or makes rare things
-// happen. double_thread_trace_parameter is in threadtrace.c, double_busy in
+// happen. Those of thread trace are in threadtrace.c, double_busy in
 // serializer.c, and those of PC sampling are in pcsampling.c. The functions that wait for something
 // are in completions.c and counting.c.
 

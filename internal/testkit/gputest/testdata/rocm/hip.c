@@ -7,6 +7,7 @@
 struct graph {
 	size_t count;
 	struct launch *nodes;
+	uint64_t id; // the SDK's, for an executable graph
 };
 
 static struct device {
@@ -215,8 +216,9 @@ uint32_t hipGraphInstantiateWithFlags(struct graph **executable, const struct gr
 	ENTER_HIP(hipGraphInstantiateWithFlags, WORD(executable), WORD(g), flags);
 	if (!g)
 		return leave(&call, HIP_INVALID_VALUE);
+	static _Atomic uint64_t last_id;
 	struct graph *e = *executable = malloc(sizeof *e);
-	*e = (struct graph){g->count, calloc(g->count, sizeof *g->nodes)};
+	*e = (struct graph){g->count, calloc(g->count, sizeof *g->nodes), ++last_id};
 	for (size_t i = 0; i < g->count; i++)
 		e->nodes[i] = g->nodes[i];
 	return leave(&call, 0);
@@ -231,9 +233,26 @@ uint32_t hipGraphDestroy(struct graph *g) {
 	return leave(&call, 0);
 }
 
+// The SDK's callbacks for the graph come inside those of the call, and have the call's correlation id.
+static void replay(const struct graph *g, struct stream *s) {
+	struct event event;
+	struct payload p;
+	begin_event(&event, KIND_GRAPH, GRAPH_LAUNCH);
+	event.correlation = event.count ? join_correlation() : NULL;
+	begin_payload(&p, 24);
+	SET(p, 8, uint64_t, g->id);
+	SET(p, 16, const void *, g);
+	call_back(&event, GRAPH_LAUNCH, PHASE_ENTER, &p);
+	for (size_t i = 0; i < g->count; i++)
+		run(&g->nodes[i], s);
+	call_back(&event, GRAPH_LAUNCH, PHASE_EXIT, &p);
+	if (event.correlation)
+		release_correlation(event.correlation);
+}
+
 uint32_t hipGraphLaunch(const struct graph *g, struct stream *s) {
 	ENTER_HIP(hipGraphLaunch, WORD(g), WORD(s));
-	for (size_t i = 0; g && i < g->count; i++)
-		run(&g->nodes[i], or_null_stream(s));
+	if (g)
+		replay(g, or_null_stream(s));
 	return leave(&call, g ? 0 : HIP_INVALID_VALUE);
 }

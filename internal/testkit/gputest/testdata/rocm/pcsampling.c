@@ -35,6 +35,8 @@ void double_spread_samples(uint32_t instructions) { spread = instructions; }
 
 uint64_t double_sampling_interval(int gpu) { return sessions[gpu].configuration.least; }
 
+bool pc_sampling_reserved(void) { return sessions[0].context || sessions[1].context; }
+
 static uint32_t check(uint64_t gpu) {
 	const char *beta = getenv("ROCPROFILER_PC_SAMPLING_BETA_ENABLED"), *sampled = getenv("DOUBLE_SAMPLED_GPUS");
 	if (!beta || (!atoi(beta) && strcasecmp(beta, "on")))

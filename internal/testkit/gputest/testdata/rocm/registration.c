@@ -39,7 +39,11 @@ bool locked(void) { return initialization != UNDER_WAY; }
 bool finalized(void) { return finalization == DONE; }
 bool traced(enum runtime runtime) { return handed_over[runtime] && finalization == NOT_YET; }
 
-static uint32_t version(void) { return (uint32_t[]){600, 10000, 10000, 10100, 10300, 10400}[release()]; }
+// $DOUBLE_ROCPROFILER_VERSION changes the number that a release reports, and nothing else.
+static uint32_t version(void) {
+	const char *claimed = getenv("DOUBLE_ROCPROFILER_VERSION");
+	return claimed ? (uint32_t)atoi(claimed) : (uint32_t[]){600, 10000, 10000, 10100, 10300, 10400}[release()];
+}
 
 uint32_t rocprofiler_get_version(uint32_t *major, uint32_t *minor, uint32_t *patch) {
 	MAY_FAIL();

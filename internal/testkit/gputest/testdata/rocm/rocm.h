@@ -59,7 +59,9 @@ enum kind {
 	KIND_RCCL = 14,
 	KIND_ALLOCATION = 16,
 	KIND_RUNTIME = 17,
+	KIND_GRAPH = 22, // from 1.3 on
 };
+enum { GRAPH_LAUNCH = 3 };
 enum phase { PHASE_NONE, PHASE_ENTER, PHASE_EXIT };
 enum runtime { RUNTIME_HSA = 1, RUNTIME_HIP, RUNTIME_MARKER, RUNTIME_RCCL, RUNTIMES };
 enum direction { HOST_TO_HOST = 1, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE };
@@ -301,6 +303,7 @@ const struct config *find_config(uint64_t id);
 size_t read_counters(const struct config *config, struct activity activity, struct counter_record *records);
 
 // counting.c
+bool dispatch_counting_reserved(void);
 bool counting_dispatches(void);
 bool has_counted_dispatches(void);
 struct count begin_count(const struct payload *dispatch, struct activity activity);
@@ -317,6 +320,7 @@ void enable_serializer(void);
 void abandon_serializer(bool serializing_all);
 
 // pcsampling.c
+bool pc_sampling_reserved(void);
 void sample_dispatch(int gpu, const struct kernel *kernel, uint64_t dispatch, uint64_t correlation);
 
 // completions.c

@@ -21,20 +21,50 @@ struct async_correlation {
 typedef uint32_t choice_callback(uint64_t agent, uint64_t queue, struct async_correlation, uint64_t kernel,
                                  uint64_t dispatch, void *data, uint64_t *user_data);
 
-struct future_data {
+// The last members are 1.4's times.
+struct shader_data {
 	uint64_t size;
 	void *data;
 	uint64_t data_size;
 	int64_t engine;
 	uint64_t chunk, read_offset, agent;
 	uint32_t flags;
+	uint64_t times[4];
 };
 
+// The indexed form is known only from tests in AMD's source, and stands for one that gpuprof does not know.
 union data_callback {
-	void (*current)(uint64_t agent, int64_t engine, void *data, size_t size, uint64_t user_data);
-	void (*future)(struct future_data, uint64_t user_data);
+	void (*plain)(uint64_t agent, int64_t engine, void *data, size_t size, uint64_t user_data);
+	void (*flagged)(uint64_t agent, int64_t engine, void *data, size_t size, uint32_t flags, uint64_t user_data);
+	void (*bundled)(struct shader_data, uint64_t user_data);
+	void (*indexed)(uint64_t agent, int64_t engine, uint64_t chunk, void *data, size_t size, uint32_t flags,
+	                uint64_t user_data);
 	uintptr_t word;
 };
+
+static _Atomic enum form { OF_THE_RELEASE, PLAIN, FLAGGED, BUNDLED, INDEXED } chosen_form;
+static _Atomic uint32_t extra_flags;
+
+// double_thread_trace_form gives the data callback a form, whatever the release, as a build from between
+// two releases has.
+void double_thread_trace_form(uint32_t form) { chosen_form = form; }
+
+// double_thread_trace_flags adds flags to those of all data.
+void double_thread_trace_flags(uint32_t flags) { extra_flags = flags; }
+
+static void hand_over(union data_callback callback, struct shader_data d, uint64_t user_data) {
+	enum form form = chosen_form;
+	if (form == OF_THE_RELEASE)
+		form = release() == RELEASE_FUTURE ? BUNDLED : release() == RELEASE_1_3 ? FLAGGED : PLAIN;
+	if (form == PLAIN)
+		callback.plain(d.agent, d.engine, d.data, d.data_size, user_data);
+	else if (form == FLAGGED)
+		callback.flagged(d.agent, d.engine, d.data, d.data_size, d.flags, user_data);
+	else if (form == BUNDLED)
+		callback.bundled(d, user_data);
+	else
+		callback.indexed(d.agent, d.engine, d.chunk, d.data, d.data_size, d.flags, user_data);
+}
 
 // A tracer is one accepted configuration, in the order of the calls.
 static struct tracer {
@@ -180,8 +210,10 @@ static size_t full_size(const struct tracer *t, uint64_t enabled) {
 	return (t->settings[BUFFER_SIZE] - (64 - enabled) * PAGE) / enabled / PAGE * PAGE + HEADER;
 }
 
+// With one buffer, the SDK sets no flag when that is full.
 static void deliver(const struct tracer *t, uint64_t agent, uint64_t dispatch, uint64_t user_data) {
-	enum { LAST_CHUNK = 1, BUFFER_FULL = 2 };
+	enum { LAST_CHUNK = 1 };
+	uint64_t chunk = 0;
 	uint32_t mask = t->settings[ENGINE_MASK] & ((1 << SHADER_ENGINES) - 1);
 	for (int engine = 0; engine < SHADER_ENGINES; engine++) {
 		if (!(mask >> engine & 1))
@@ -193,12 +225,14 @@ static void deliver(const struct tracer *t, uint64_t agent, uint64_t dispatch, u
 		size_t size = full ? full_size(t, __builtin_popcount(mask)) : length;
 		char *data = memset(malloc(size), '.', size);
 		memcpy(data, line, length);
-		uint32_t flags = LAST_CHUNK | (full ? BUFFER_FULL : 0);
-		if (release() == RELEASE_FUTURE)
-			t->deliver.future((struct future_data){sizeof(struct future_data), data, size, engine, 0, 0, agent, flags},
-			                  user_data);
-		else
-			t->deliver.current(agent, engine, data, size, user_data);
+		struct shader_data d = {.size = sizeof d,
+		                        .data = data,
+		                        .data_size = size,
+		                        .engine = engine,
+		                        .chunk = chunk++,
+		                        .agent = agent,
+		                        .flags = LAST_CHUNK | extra_flags};
+		hand_over(t->deliver, d, user_data);
 		free(data);
 	}
 }
