@@ -86,7 +86,7 @@ func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double),
 }
 
 // EachROCm runs test in a child process: with an AMD GPU once, on the machine's
-// own ROCm, and without one for each release of the double.
+// own ROCm, and without one for each distinct release of the double.
 func EachROCm(t *testing.T, test func(*testing.T)) {
 	t.Helper()
 	if HasAMDGPU() {
@@ -97,7 +97,8 @@ func EachROCm(t *testing.T, test func(*testing.T)) {
 		})
 		return
 	}
-	for _, release := range unlessShort(ROCmReleases, "1.0") {
+	// In the double, 1.1 has the records of 1.0-develop, and "future" has all that 1.3 adds.
+	for _, release := range unlessShort([]string{"0.6", "1.0", "1.1", "future"}, "1.0") {
 		t.Run("double-"+release, func(t *testing.T) {
 			WithROCmDouble(t, release, func(t *testing.T, _ Double) { test(t) })
 		})
