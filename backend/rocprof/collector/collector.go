@@ -4,6 +4,8 @@ package collector
 
 // #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
 // #cgo LDFLAGS: -ldl -lpthread
+// #include <stdlib.h>
+// #include <unistd.h>
 // #include "collector.h"
 // extern void gpuprofRocprofListen(struct roc_call *, char *);
 // extern bool gpuprofRocprofChoose(char *, uint64_t, uint64_t);
@@ -84,3 +86,10 @@ func updateCollector(p *wire.Plan, setup []byte) error {
 }
 
 func stopCollector(wait time.Duration) { C.gpuprof_rocprof_stop(C.uint64_t(wait)) }
+
+// exists asks through libc, as ROCm's libraries do.
+func exists(path string) bool {
+	text := C.CString(path)
+	defer C.free(unsafe.Pointer(text))
+	return C.access(text, C.F_OK) == 0
+}

@@ -3,12 +3,9 @@
 package collector
 
 import (
-	"cmp"
 	"embed"
 	"encoding/binary"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,12 +13,12 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/library"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/release"
+	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
-
-const toolsVariable = "ROCP_TOOL_LIBRARIES"
 
 //go:embed *.c *.h agent/*.c
 var source embed.FS
@@ -33,17 +30,14 @@ func (*rocprofBackend) Injector() capture.Injector { return injector{} }
 
 func (injector) Source() fs.FS { return source }
 
-// Prepare loads the SDK into gpuprof, but does not configure it. Finding the file would not be
-// enough: the runtimes abort a program that names a tool if the SDK fails to load.
+// Prepare tries the request on the machine's SDK, which it loads into gpuprof but does not configure.
+// Finding the file would not be enough: the runtimes abort a program that names an SDK that fails to load.
 func (injector) Prepare(request capture.Request, agent string) (in capture.Injection, err error) {
 	if _, err := checkTraces(request.ThreadTrace); err != nil {
 		return in, err
 	}
 	if absent := theBackend.Open(backend.Reservation{}); absent != nil {
-		if len(request.ThreadTrace) > 0 {
-			return in, absent
-		}
-		return noGPUs(absent), nil
+		return prepareWithoutSDK(request, agent, absent)
 	}
 	theBackend.Lock()
 	defer theBackend.Unlock()
@@ -62,19 +56,24 @@ func (injector) Prepare(request capture.Request, agent string) (in capture.Injec
 	if err != nil {
 		return in, err
 	}
-	if strings.Contains(agent, ":") {
-		return in, library.Unavailable("%s cannot name %s: move it to a path without a colon", toolsVariable, agent)
+	in.Env, err = environment(request, agent, loaded.SDK.Path)
+	return in, err
+}
+
+// prepareWithoutSDK is for a machine that has no SDK, where a program may still bring its own. The request
+// is then checked as each process joins.
+func prepareWithoutSDK(request capture.Request, agent string, absent error) (in capture.Injection, err error) {
+	// Beside an NVIDIA GPU and with no ROCm installed, AMD's driver is most likely there for a processor's graphics.
+	if !letProcessesChoose(agent) || exists("/dev/nvidiactl") {
+		if len(request.ThreadTrace) > 0 {
+			return in, absent
+		}
+		return noGPUs(absent), nil
 	}
-	sdk, err := filepath.Abs(loaded.SDK.Path)
-	if os.Getenv(library.OverrideVariable) == "" {
-		sdk = cmp.Or(os.Getenv(library.RegisterVariable), sdk)
+	if _, err := release.Describe(tables.ABI.Latest(), nil).Resolve(request.Trace); err != nil {
+		return in, err
 	}
-	// The SDK drops whatever follows the last colon.
-	tools := append(strings.FieldsFunc(os.Getenv(toolsVariable), func(r rune) bool { return r == ':' }), agent, "")
-	in.Env = []string{toolsVariable + "=" + strings.Join(tools, ":"), library.RegisterVariable + "=" + sdk}
-	if request.PCSampling != nil {
-		in.Env = append(in.Env, library.BetaVariable+"="+library.AllowPCSampling())
-	}
+	in.Env, err = environment(request, agent, "")
 	return in, err
 }
 
@@ -115,19 +114,25 @@ func (injector) Serve(process capture.Guest, request capture.Request) (capture.S
 // Load loads nothing: the only SDK of use is the one that has called the agent.
 func (g *guest) Load(name string, _ bool) (*loader.Library, error) { return g.Guest.Load(name, true) }
 
-func (g *guest) findSDK() (err error) {
-	l, names := g.planner.Library, library.SDKNames
-	if named := g.Getenv(library.RegisterVariable); named != "" {
-		names = slices.Concat([]string{named}, names)
+func (g *guest) findSDK() error {
+	reply, err := g.Call("version")
+	if err != nil {
+		return err
+	}
+	// The text is the path of the SDK that has called the agent, or with no version why there is none.
+	l, text := g.planner.Library, string(reply[min(len(reply), 4):])
+	l.Version = binary.LittleEndian.Uint32(append(reply, 0, 0, 0, 0)) // a short reply reads as zeros
+	if l.Version == 0 {
+		return library.Unavailable("no rocprofiler-sdk could be loaded: %s: install the one of the program's ROCm, "+
+			"or name it in %s", text, library.OverrideVariable)
+	}
+	names := library.SDKNames
+	if text != "" {
+		names = slices.Concat([]string{text}, names)
 	}
 	if l.SDK, err = (loader.Search{Names: names}).FindIn(g); err != nil {
 		return library.Unavailable("%v: name the program's rocprofiler-sdk in %s", err, library.OverrideVariable)
 	}
-	version, err := g.Call("version")
-	if err != nil {
-		return err
-	}
-	l.Version = binary.LittleEndian.Uint32(append(version, 0, 0, 0, 0)) // a short reply reads as zeros
 	if err := l.Survey(g.ID, g.attach); err != nil {
 		return err
 	}

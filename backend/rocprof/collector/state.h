@@ -170,6 +170,17 @@ void gpuprof_rocprof_stop_trace(bool leave_on);
 // agent/exit.c
 void gpuprof_rocprof_watch_exit(int status);
 
+// agent/libraries.c
+void *gpuprof_rocprof_loaded(const char *prefix, unsigned skip);
+bool gpuprof_rocprof_find_beside(const char *library, const char *const *names, char *path, size_t size);
+
+// agent/roctx.c
+void gpuprof_rocprof_load_older_roctx(const char *sdk);
+void gpuprof_rocprof_hear_older_roctx(void);
+
+// agent/agent.c
+void gpuprof_rocprof_report_no_sdk(const char *reason);
+
 #pragma GCC visibility pop
 
 #endif

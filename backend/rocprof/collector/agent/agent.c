@@ -1,6 +1,8 @@
 // The agent's AMD part, which is a tool of rocprofiler-sdk. inject.go calls its operations.
 
 #define _GNU_SOURCE
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,8 +13,11 @@ static struct gpuprof_agent agent;
 
 enum { POLL_US = 200, JOIN_POLLS = 15000 };
 
+// These are the version and the path of the SDK that has called the agent, or else 0 and why there is none.
 static uint32_t version;
-static _Atomic bool hsa_running, hsa_inherited;
+static const char *sdk_text = "";
+
+static _Atomic bool reserved, hsa_running, hsa_inherited;
 
 // A device's thread trace cannot start before HSA does. Counters must not, since the SDK runs a
 // thread for them, and a forked child would wait for that thread for ever. If either was reserved,
@@ -103,6 +108,8 @@ static void on_control(struct callback_record record, uint64_t *user, void *unus
 			gpuprof_agent_want(&agent, h.operation == ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume);
 		return;
 	}
+	if (reserved)
+		gpuprof_rocprof_hear_older_roctx(); // another copy may have been loaded since the process joined
 	if (h.operation != ROCPROFILER_RUNTIME_INITIALIZATION_HSA)
 		return;
 	bool first = !atomic_exchange(&hsa_running, true);
@@ -129,7 +136,9 @@ static struct roc_failure watch(bool on_request) {
 
 static uint32_t tell_version(char *message, uint32_t size) {
 	memcpy(message, &version, sizeof version);
-	return sizeof version;
+	size_t length = strnlen(sdk_text, PATH_MAX);
+	memcpy(message + sizeof version, sdk_text, length);
+	return sizeof version + length;
 }
 
 static bool choose(char *symbol, uint64_t gpu, uint64_t dispatch) {
@@ -170,6 +179,7 @@ static uint32_t configure(char *message, uint32_t size) {
 		failure = gpuprof_rocprof_reserve(r);
 		if (!failure.call)
 			failure = watch(r->on_request);
+		reserved = !failure.call;
 		configured = true;
 	}
 	return reply(message, failure);
@@ -190,7 +200,18 @@ static struct gpuprof_agent agent = {
 
 static int on_initialize(void *finalize, void *unused) {
 	gpuprof_agent_join(&agent);
+	if (reserved) {
+		gpuprof_rocprof_load_older_roctx(sdk_text);
+		gpuprof_rocprof_hear_older_roctx();
+	}
 	return 0;
+}
+
+// gpuprof_rocprof_report_no_sdk joins only so that gpuprof can tell why this process is not recorded.
+void gpuprof_rocprof_report_no_sdk(const char *reason) {
+	sdk_text = reason;
+	gpuprof_agent_join(&agent);
+	sdk_text = "";
 }
 
 static void on_finalize(void *unused) { gpuprof_agent_finish(&agent); }
@@ -201,5 +222,8 @@ GPUPROF_EXPORT struct tool *rocprofiler_configure(uint32_t sdk_version, const ch
                                                   void *client) {
 	static struct tool tool = {sizeof tool, on_initialize, on_finalize, NULL};
 	version = sdk_version;
+	Dl_info caller;
+	if (dladdr(__builtin_return_address(0), &caller))
+		sdk_text = caller.dli_fname;
 	return &tool;
 }

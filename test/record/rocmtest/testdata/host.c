@@ -21,8 +21,10 @@ static void require(bool holds, const char *what) {
 
 typedef int function(uintptr_t, ...);
 
+static void *roctx; // the library for markers, if a step has named one
+
 static function *find(const char *name) {
-	void *found = dlsym(RTLD_DEFAULT, name);
+	void *found = dlsym(roctx && !strncmp(name, "roctx", 5) ? roctx : RTLD_DEFAULT, name);
 	if (!found && !strncmp(name, "roctx", 5))
 		found = dlsym(dlopen("librocprofiler-sdk-roctx.so", RTLD_NOW), name);
 	require(found, name);
@@ -93,6 +95,22 @@ static void print_calls(void) {
 	printf("%.*s", CALL(double_calls, text, sizeof text), text);
 }
 
+static void *open_library(const char *path, int scope) {
+	void *library = dlopen(path, RTLD_NOW | scope);
+	require(library, path);
+	return library;
+}
+
+static void print_sdks(void) {
+	char line[4096];
+	FILE *maps = fopen("/proc/self/maps", "r");
+	require(maps, "fopen");
+	while (fgets(line, sizeof line, maps))
+		if (strstr(line, " r-xp ") && strstr(line, "/librocprofiler-sdk.so"))
+			printf("has the SDK %s", strchr(line, '/'));
+	fclose(maps);
+}
+
 static void await_line(void) {
 	puts("paused");
 	fflush(stdout);
@@ -124,6 +142,11 @@ static void step(const char *name, const char *text, long n) {
 	STEP("marks") for (long i = 0; i < n; i++) CALL(roctxMarkA, "one of many");
 	STEP("push") CALL(roctxRangePushA, text);
 	STEP("pop") CALL(roctxRangePop, 0);
+	STEP("start") CALL(roctxRangeStartA, text);
+	STEP("stop") CALL(roctxRangeStop, n);
+	STEP("import") open_library(text, RTLD_GLOBAL);
+	STEP("roctx") roctx = open_library(text, RTLD_LOCAL);
+	STEP("sdks") print_sdks();
 	STEP("pause") MUST(roctxProfilerPause, 0);
 	STEP("resume") MUST(roctxProfilerResume, 0);
 	STEP("print") puts(text);

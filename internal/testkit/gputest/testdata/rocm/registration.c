@@ -133,6 +133,12 @@ uint32_t rocprofiler_force_configure(configure_function *configure) {
 	return initialize(configure) ? SUCCESS : CONFIGURATION_LOCKED;
 }
 
+// A rocprofiler-register that is not the double's own enters here.
+int32_t rocprofiler_set_api_table(void) {
+	initialize(NULL);
+	return 0;
+}
+
 // Unless it is told a file, rocprofiler-register wants the SDK's name without a version.
 void look_for_tools(void) {
 	const char *sdk = variable("ROCPROFILER_REGISTER_LIBRARY");
