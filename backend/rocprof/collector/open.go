@@ -66,18 +66,25 @@ func (b *rocprofBackend) prepare(request capture.Request) (*recording, error) {
 		return r, err
 	case configureErr != nil:
 		return nil, configureErr
-	case library.HSAHasStarted():
-		// The SDK would accept, and never see the queues that exist.
-		return nil, capture.Errorf(backend.ErrLocked,
-			"rocprof: HIP or HSA has started already, and its work cannot be traced: %s", library.OpenEarly)
+	}
+	late := library.HSAHasStarted()
+	if late {
+		if err := loaded.checkLate(r.plan); err != nil {
+			return nil, err
+		}
 	}
 	loader.DefaultEnv(library.RegisterVariable, loaded.SDK.Path)
 	configureErr = configureCollector(r.reservation(loaded.Release, false))
 	if configureErr != nil {
 		return nil, configureErr
 	}
+	connected := library.ConnectEarlyLibraries()
+	if late && !connected {
+		configureErr = tooLate("rocprofiler-register could not hand it to the SDK")
+		return nil, configureErr
+	}
 	loaded.reserved = r
-	if !library.ConnectEarlyLibraries() {
+	if !connected {
 		text := "This ROCm cannot connect a library that was used before Open: if ROCTx was, its markers are missing."
 		notice := tracing.Notice{Code: tracing.NoticeNotRecorded, Text: text}
 		loaded.notices, r.setup.Notices = append(loaded.notices, notice), append(r.setup.Notices, notice)

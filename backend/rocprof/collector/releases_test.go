@@ -5,6 +5,7 @@ package collector_test
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -94,4 +95,60 @@ func TestCompletionsFromSeveralThreads(t *testing.T) {
 			require.Equal(t, []string{strconv.Itoa(int(k.Grid[0]))}, k.Origin.Regions)
 		}
 	})
+}
+
+func openLate(t *testing.T, reserve string) error {
+	_, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, Reserve: conformance.Filter(t, reserve)})
+	return err
+}
+
+func TestALateOpenTracesCallsAndMarkers(t *testing.T) {
+	gputest.WithROCmDouble(t, "1.3", func(t *testing.T, _ gputest.Double) {
+		q := startHIP(t)
+		q.Mark("early")
+		for _, more := range []string{"kernel", "copy", "memory", "rocm.correlation_id_retirement"} {
+			err := openLate(t, "runtime,"+more)
+			require.ErrorIs(t, err, profiler.ErrLocked, more)
+			assert.ErrorContains(t, err, "only calls and markers")
+		}
+		p := open(t, "runtime,marker")
+		trace := record(t, p, "runtime:hipModuleLaunchKernel,marker", func() {
+			q.Mark("late")
+			q.Launch(1, 1, 0)
+		})
+		assert.Equal(t, map[string]int{"runtime:hipModuleLaunchKernel": 1, "marker:mark": 1},
+			conformance.Operations(trace.Events))
+		_, err := p.Start(profiler.Config{Output: io.Discard, Trace: conformance.Filter(t, "kernel")})
+		assert.ErrorIs(t, err, profiler.ErrLocked)
+	})
+}
+
+func TestALateOpenThatCannotTraceCalls(t *testing.T) {
+	for name, c := range map[string]struct {
+		release string
+		prepare func(gputest.Double)
+		says    string
+	}{
+		"an older SDK": {"1.1", func(gputest.Double) {}, "its work cannot be traced"},
+		"another tool came first": {
+			"1.3", func(d gputest.Double) { d.Proc("rocprofiler_force_configure").Call(0) },
+			"its work cannot be traced",
+		},
+		"the tables are not handed over": {
+			"1.3", func(d gputest.Double) { d.Fail("rocprofiler_register_invoke_nonpropagated_registrations", 1) },
+			"could not hand it to the SDK",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gputest.WithROCmDouble(t, c.release, func(t *testing.T, double gputest.Double) {
+				c.prepare(double)
+				startHIP(t)
+				for range 2 {
+					err := openLate(t, "runtime")
+					require.ErrorIs(t, err, profiler.ErrLocked)
+					assert.ErrorContains(t, err, c.says)
+				}
+			})
+		})
+	}
 }
