@@ -141,3 +141,27 @@ func BenchmarkKineto(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRocpd reads databases in which each kernel has a launch and a counter.
+func BenchmarkRocpd(b *testing.B) {
+	const launches = `CREATE TEMP TABLE numbers AS
+		WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 2 FROM n LIMIT %d) SELECT i FROM n;
+		INSERT INTO rocpd_event~ SELECT i, 1, i, 0, '{}' FROM numbers;
+		INSERT INTO rocpd_event~ SELECT i + 1, 5, i, 0, '{}' FROM numbers;
+		INSERT INTO rocpd_region~ SELECT 70, 70, 100 * i, 100 * i + 10, 11, i FROM numbers;
+		INSERT INTO rocpd_pmc_event~ SELECT i + 1, 7, 1 FROM numbers;
+		INSERT INTO rocpd_kernel_dispatch~ (agent_id, kernel_id, start, end, event_id)
+		SELECT 6, 3, 100 * i + 20, 100 * i + 90, i + 1 FROM numbers`
+	for _, kernels := range []int{50_000, 500_000} {
+		b.Run(strconv.Itoa(kernels), func(b *testing.B) {
+			path := filepath.Join(b.TempDir(), "results.db")
+			require.NoError(b, os.WriteFile(path, []byte(rocpd(b, fmt.Sprintf(launches, kernels))), 0o600))
+			var ours cost
+			for b.Loop() {
+				ours.measure(b, importing(path))
+			}
+			b.ReportMetric(ours.seconds*1e9, "ns/op")
+			b.ReportMetric(ours.mebibytes, "MiB")
+		})
+	}
+}

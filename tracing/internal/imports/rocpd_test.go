@@ -128,7 +128,9 @@ func TestWhatRocpdLacksIsTold(t *testing.T) {
 		assert.EqualValues(t, 70, trace.Processes[0].ID, change)
 	}
 	tables, _, _ := strings.Cut(rocpdScript(t, 1, ""), "INSERT")
-	assert.Contains(t, notices(read(t, sqlite(t, tables))), "has no records")
+	assert.ErrorContains(t, drain(t, open(t, sqlite(t, tables))).Incomplete, "rocprofv3 did not finish it")
+	idle := tables + ofProcess(1, "INSERT INTO rocpd_info_process~ (pid) VALUES (70)")
+	assert.Contains(t, notices(read(t, sqlite(t, idle))), "has no records")
 }
 
 func TestRocpdThatIsRefused(t *testing.T) {

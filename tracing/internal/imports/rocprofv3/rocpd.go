@@ -78,6 +78,8 @@ type databaseParser struct {
 	db    *database.DB
 	trace *ingest.Trace
 	rates rates
+	// unfinished is the sign, if there is one, that the writer stopped early.
+	unfinished string
 	// json reads the JSON that some columns hold, from text.
 	json Parser
 	text bytes.Reader
@@ -102,13 +104,16 @@ func ReadDatabase(f *source.File, t *ingest.Trace) error {
 	if err := p.err(); err != nil {
 		return err
 	}
-	if t.Empty() {
+	if f.Interrupted {
+		p.unfinished = "its -journal file shows that its writer has not finished"
+	}
+	if t.Empty() && p.unfinished == "" {
 		t.Notice(tracing.NoticeNotRecorded,
 			"rocprofv3's database has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
 	}
 	finishProcesses(t)
-	if f.Interrupted {
-		return t.Finish(fmt.Errorf("its -journal file shows that its writer has not finished: %w", io.ErrUnexpectedEOF))
+	if p.unfinished != "" {
+		return t.Finish(fmt.Errorf("%s: %w", p.unfinished, io.ErrUnexpectedEOF))
 	}
 	return t.Finish(nil)
 }

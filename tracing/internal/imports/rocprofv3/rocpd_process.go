@@ -94,6 +94,10 @@ func (p *processParser) readProcess() {
 	table := p.table(processTable)
 	pid, command, settings := table.Column("pid"), table.Column("command"), table.Column("extdata")
 	if !p.next(table) {
+		// rocprofv3 writes this row before any event.
+		if p.set.has(processTable) {
+			p.unfinished = "its table of processes is empty, so rocprofv3 did not finish it"
+		}
 		return
 	}
 	p.process().ID = pid.Uint32()
