@@ -25,7 +25,8 @@ CACHE := $(or $(GPUPROF_SDK_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpupro
 LINT_FLAGS ?= -trimpath=false
 VET = go vet $(LINT_FLAGS)
 # Cached findings name their files in full too, so each checkout has its own.
-LINT = GOGC=300 GOFLAGS="$$GOFLAGS $(LINT_FLAGS)" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" $(GOLANGCI_LINT) run
+LINT = GOGC=300 GOFLAGS="$$GOFLAGS $(LINT_FLAGS)" GOLANGCI_LINT_CACHE="$(CACHE)/findings$(CURDIR)" \
+	$(GOLANGCI_LINT) run --allow-serial-runners
 # The newest Go release, which the go command fetches, and the packages that depend on Go's runtime.
 NEWEST_GO ?= go1.27.3
 RUNTIME_BOUND := ./internal/capture/origin/... ./internal/capture/region
