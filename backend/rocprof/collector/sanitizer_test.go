@@ -31,7 +31,7 @@ func TestCollectorUnderSanitizers(t *testing.T) {
 		require.NoError(t, err)
 		const firstGPU, waves = 0x5101, 101
 		definitions := t.TempDir()
-		require.NoError(t, os.WriteFile(filepath.Join(definitions, "counter_defs.yaml"), nil, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(definitions, "config.yaml"), nil, 0o600))
 		pcs := newSampler(r, firstGPU,
 			library.Offer{Method: rocprof.PCSamplingMethodStochastic, Unit: rocprof.PCSamplingUnitCycles}, 1024)
 		stress := func(planned recording) {
