@@ -76,8 +76,9 @@ type Profiler struct {
 
 // Open initialises the GPU driver and loads the vendor's tracing library. A
 // server calls it early in main, so that it can record at any later time. On AMD
-// it must come before HIP starts, or it gives ErrLocked. On NVIDIA the first call
-// waits for the kernels that are running, and holds all launches meanwhile.
+// it must come before HIP starts if kernels are to be recorded, or it gives ErrLocked.
+// On NVIDIA the first call looks for a moment when the GPU's queued work is short,
+// because CUPTI then holds all launches until that work has ended.
 func Open(o Options) (*Profiler, error) {
 	if o.Vendor != "" && o.Vendor != tracing.CUDA && o.Vendor != tracing.ROCm {
 		return nil, invalid("Vendor is %q: use %q or %q", o.Vendor, tracing.CUDA, tracing.ROCm)

@@ -41,8 +41,8 @@ func openToStart() (*Profiler, error) { return Open(Options{ListOnly: true}) }
 // comes second gives ErrBusy. So does one that would change how another's kernels
 // are timed, as cuda.graph_trace and cuda.kernel do.
 //
-// On NVIDIA, the first Start in a process waits for the kernels that are
-// running. On either vendor, Start waits for a Stop that is ending the last recording.
+// On NVIDIA, the first Start gives ErrBusy if Open came late, and the GPU's work stays long. On either vendor, Start
+// waits for a Stop that is ending the last recording.
 func (p *Profiler) Start(c Config) (*Recording, error) {
 	o, err := c.check()
 	if err != nil {

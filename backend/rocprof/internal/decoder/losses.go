@@ -3,6 +3,7 @@ package decoder
 import (
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/wire"
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -96,4 +97,13 @@ func (d *Decoder) domainOf(source uint64) (domain tracing.Domain) {
 		}
 	}
 	return domain
+}
+
+// Settled is part of capture.Decoder. Work reports on one of the runtime's threads, a moment
+// after the program can have seen it finish. So it trails while any has yet to report.
+func (d *Decoder) Settled() int64 {
+	if d.backlog.kernels+d.backlog.copies > 0 {
+		return min(d.Common.Settled(), d.Now-capture.Slack)
+	}
+	return d.Common.Settled()
 }
