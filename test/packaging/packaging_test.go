@@ -33,7 +33,7 @@ func testArchive(t *testing.T, repository shell) {
 	repository.run(t, "make", "dist")
 	repository.run(t, "tar", "-xzf", "dist/"+name+".tar.gz", "-C", unpacked)
 	root := filepath.Join(unpacked, name)
-	for _, file := range []string{"lib/libgpuprof-agent.so", "LICENSE",
+	for _, file := range []string{"lib/libgpuprof-agent.so", "lib/libgpuprof-preload.so", "LICENSE",
 		"licenses/github.com/spf13/cobra/LICENSE.txt", "README.md", "docs/guides/install.md"} {
 		assert.FileExists(t, filepath.Join(root, file))
 	}

@@ -18,11 +18,14 @@ const (
 	fallbackVariable = "GPUPROF_ROCPROFILER_FALLBACK"
 )
 
-// letProcessesChoose reports whether the agent is to be preloaded, so that each process uses its own SDK.
-// That takes AMD's driver, a path that LD_PRELOAD can hold, and a user who has not named an SDK.
+// preloadOf returns the path of the library that is built from preload/preload.c.
+func preloadOf(agent string) string { return filepath.Join(filepath.Dir(agent), "libgpuprof-preload.so") }
+
+// letProcessesChoose reports whether each process is to use its own SDK. That takes AMD's driver, the library
+// to preload at a path that LD_PRELOAD can hold, and a user who has not named an SDK.
 func letProcessesChoose(agent string) bool {
 	named := os.Getenv(library.OverrideVariable) != "" || os.Getenv(library.RegisterVariable) != ""
-	return !named && !strings.Contains(agent, " ") && exists("/dev/kfd")
+	return !named && !strings.Contains(agent, " ") && exists(preloadOf(agent)) && exists("/dev/kfd")
 }
 
 // environment returns the variables that bring the agent into a command. The machine's SDK may be "" only
@@ -44,7 +47,7 @@ func environment(request capture.Request, agent, sdk string) (env []string, err 
 	if letProcessesChoose(agent) {
 		// RegisterVariable stays unset, since a later SDK aborts a process in which it names another copy.
 		// The address sanitizer would end a program in which any library is loaded ahead of its own.
-		return append(env, appended("LD_PRELOAD", agent), fallbackVariable+"="+sdk,
+		return append(env, appended("LD_PRELOAD", preloadOf(agent)), fallbackVariable+"="+sdk,
 			appended("ASAN_OPTIONS", "verify_asan_link_order=0")), nil
 	}
 	if os.Getenv(library.OverrideVariable) == "" {

@@ -20,7 +20,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
-//go:embed *.c *.h agent/*.c
+//go:embed *.c *.h agent/*.c preload/*.c
 var source embed.FS
 
 // injector drives agent/agent.c.

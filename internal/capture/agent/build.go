@@ -26,6 +26,9 @@ import (
 // fileName is what the agent is called, wherever it is.
 const fileName = "libgpuprof-agent.so"
 
+// preloadName is a small library beside the agent, built from the C in a backend's folder "preload", if any has one.
+const preloadName = "libgpuprof-preload.so"
+
 //go:embed *.c *.h
 var own embed.FS
 
@@ -34,6 +37,13 @@ var own embed.FS
 var flags = []string{
 	"-std=gnu11", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-shared", "-fPIC", "-pthread",
 	"-fvisibility=hidden", "-Wl,-z,nodelete,-z,defs,-z,now", "-Iagent", "-Ispool", "-Iloader",
+}
+
+// The preloaded library is loaded into programs with any libc, so it is linked to none, and binds a function
+// only when it calls it. These flags come after the user's.
+var preloadFlags = []string{
+	"-std=gnu11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector",
+	"-fno-sanitize=all", "-fplt", "-U_FORTIFY_SOURCE", "-Wl,-z,lazy,-z,undefs",
 }
 
 // Source is the C of an agent, by path.
@@ -63,7 +73,7 @@ func NewSource(backends map[string]fs.FS) (Source, error) {
 // gpuprof serves only an agent with its own id.
 func (s Source) id() string {
 	digest := sha256.New()
-	_, _ = fmt.Fprint(digest, runtime.GOARCH, flags) // a hash takes everything
+	_, _ = fmt.Fprint(digest, runtime.GOARCH, flags, preloadFlags) // a hash takes everything
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		_, _ = fmt.Fprintf(digest, "%s %d %s", name, len(s[name]), s[name])
 	}
@@ -71,7 +81,7 @@ func (s Source) id() string {
 }
 
 // Build compiles the agent with $CC, $CFLAGS and $LDFLAGS. The file appears whole
-// or not at all.
+// or not at all, and after the library to preload, if the source has one.
 func (s Source) Build(output string) (err error) {
 	if output, err = filepath.Abs(output); err != nil {
 		return err
@@ -81,24 +91,55 @@ func (s Source) Build(output string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "gcc"))
-	args := slices.Concat(compiler[1:], flags, strings.Fields(os.Getenv("CFLAGS")),
-		[]string{`-DGPUPROF_AGENT_ID="` + s.id() + `"`, "-o", fileName})
+	files, preloadFiles, err := s.write(dir)
+	if err != nil {
+		return err
+	}
+	cflags, ldflags := strings.Fields(os.Getenv("CFLAGS")), strings.Fields(os.Getenv("LDFLAGS"))
+	id := `-DGPUPROF_AGENT_ID="` + s.id() + `"`
+	if err := compile(dir, flags, cflags, []string{id, "-o", fileName}, files, ldflags, []string{"-ldl"}); err != nil {
+		return err
+	}
+	if len(preloadFiles) > 0 {
+		if err := compile(dir, cflags, ldflags, preloadFlags, []string{"-o", preloadName}, preloadFiles); err != nil {
+			return err
+		}
+		beside := filepath.Join(filepath.Dir(output), preloadName)
+		if err := os.Rename(filepath.Join(dir, preloadName), beside); err != nil {
+			return err
+		}
+	}
+	return os.Rename(filepath.Join(dir, fileName), output)
+}
+
+// write puts the source into a folder. It returns the C files of the agent, and those of the library to preload.
+func (s Source) write(dir string) (files, preloadFiles []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		file := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, s[name], 0o600)); err != nil {
-			return err
+			return nil, nil, err
 		}
-		if path.Ext(name) == ".c" {
-			args = append(args, name)
+		if path.Ext(name) != ".c" {
+			continue
+		}
+		if path.Base(path.Dir(name)) == "preload" {
+			preloadFiles = append(preloadFiles, name)
+		} else {
+			files = append(files, name)
 		}
 	}
-	cmd := exec.Command(compiler[0], slices.Concat(args, strings.Fields(os.Getenv("LDFLAGS")), []string{"-ldl"})...)
+	return files, preloadFiles, nil
+}
+
+// compile runs $CC in a folder.
+func compile(dir string, args ...[]string) error {
+	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "gcc"))
+	cmd := exec.Command(compiler[0], slices.Concat(compiler[1:], slices.Concat(args...))...)
 	cmd.Dir = dir
 	if messages, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", compiler[0], err, messages)
 	}
-	return os.Rename(filepath.Join(dir, fileName), output)
+	return nil
 }
 
 // Find returns the path of this source's agent: the one that came with the program,

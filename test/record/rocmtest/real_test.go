@@ -4,6 +4,7 @@ package rocmtest
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,11 +14,33 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// eachSDK runs test for each real library that is installed, with its headers.
+// eachSDK runs test for each real library that is installed, with its headers. It does so once with the SDK named
+// to the program, and once with the program left to choose, as on a machine with AMD's driver.
 func eachSDK(t *testing.T, test func(*testing.T, sdktest.SDK, machine)) {
 	sdktest.EachROCm(t, true, func(t *testing.T, sdk sdktest.SDK) {
-		test(t, sdk, sdktest.ROCmEnv(sdk))
+		m := machine(sdktest.ROCmEnv(sdk))
+		t.Run("named", func(t *testing.T) {
+			library, err := filepath.Glob(filepath.Join(sdk.Lib, "librocprofiler-sdk.so*"))
+			require.NoError(t, err)
+			test(t, sdk, m.with("GPUPROF_ROCPROFILER_LIBRARY="+library[0]))
+		})
+		t.Run("preloaded", func(t *testing.T) {
+			driver := filepath.Join(t.TempDir(), "driver.so")
+			require.NoError(t, compile("testdata/driver.c", driver, "-shared", "-fPIC"))
+			test(t, sdk, m.preloading(driver))
+		})
 	})
+}
+
+// preloading adds a library to the machine's LD_PRELOAD.
+func (m machine) preloading(library string) machine {
+	setting := "LD_PRELOAD=" + library
+	for _, variable := range m {
+		if strings.HasPrefix(variable, "LD_PRELOAD=") {
+			setting = variable + ":" + library
+		}
+	}
+	return m.with(setting)
 }
 
 // Here the real ROCTx and rocprofiler-register load the SDK, and that the agent.
@@ -46,7 +69,7 @@ func TestRealDispatches(t *testing.T) {
 		const source = "../../../backend/rocprof/collector/testdata/hsa/"
 		require.NoError(t, compile(source+"hsa.c", standIn, source+"pmc.c", "-shared", "-fPIC",
 			"-D__HIP_PLATFORM_AMD__", "-I"+sdk.Include))
-		m = m.with("LD_PRELOAD="+standIn, "HOST_STANDIN=1")
+		m = m.preloading(standIn).with("HOST_STANDIN=1")
 		for _, c := range []struct {
 			flags, steps string
 			kernels      []int

@@ -3,7 +3,9 @@
 package rocmtest
 
 import (
+	"debug/elf"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -159,11 +161,55 @@ func TestAProgramUsesItsOwnROCm(t *testing.T) {
 		assert.Equal(t, []string{w.theRock.sdk}, o.sdks())
 	})
 
-	t.Run("HIP starts before the agent's constructors", func(t *testing.T) {
+	t.Run("HIP starts before main", func(t *testing.T) {
 		linked := filepath.Join(t.TempDir(), "host")
 		require.NoError(t, compile("testdata/host.c", linked, "-ldl", "-Wl,--no-as-needed", w.theRock.register))
 		o := w.withSystem.recordCommand(t, "", linked, "launch=2").complete(t)
 		assert.Len(t, o.In(tracing.Kernel), 2)
+	})
+
+	// AMD's SDK reads the whole file of every loaded library if it finds that symbol.
+	t.Run("no tool is among the global symbols", func(t *testing.T) {
+		o := w.withSystem.record(t, "", "import="+w.theRock.register+" launch=1 lacks=rocprofiler_configure")
+		assert.Len(t, o.complete(t).In(tracing.Kernel), 1)
+	})
+
+	t.Run("a program that starts no ROCm does not load the agent", func(t *testing.T) {
+		o := w.withSystem.recordCommand(t, "", "cat", "/proc/self/maps")
+		assert.Contains(t, o.output, "libgpuprof-preload.so")
+		assert.NotContains(t, o.output, "libgpuprof-agent.so")
+	})
+
+	t.Run("a program whose libc is too old for the agent", func(t *testing.T) {
+		require.NoError(t, build())
+		preload, err := elf.Open(filepath.Join(sharedDir, "libgpuprof-preload.so"))
+		require.NoError(t, err)
+		defer preload.Close()
+		needed, err := preload.ImportedLibraries()
+		require.NoError(t, err)
+		assert.Empty(t, needed)
+		assert.Nil(t, preload.SectionByType(elf.SHT_GNU_VERNEED))
+
+		// A copy with no agent beside it stands for an agent that fails to load.
+		alone := filepath.Join(t.TempDir(), "libgpuprof-preload.so")
+		require.NoError(t, run("cp", filepath.Join(sharedDir, "libgpuprof-preload.so"), alone))
+		o := w.withSystem.recordCommand(t, "", "env", "LD_PRELOAD="+alone, filepath.Join(sharedDir, "host"),
+			"import="+w.theRock.register, "exit=7")
+		assert.Equal(t, 7, o.status)
+		assert.Contains(t, o.output, "is not recorded: "+filepath.Dir(alone))
+	})
+
+	t.Run("an agent that was copied alone uses the machine's SDK", func(t *testing.T) {
+		require.NoError(t, build())
+		folder := t.TempDir()
+		require.NoError(t, run("cp", filepath.Join(sharedDir, "gpuprof"),
+			filepath.Join(sharedDir, "libgpuprof-agent.so"), folder))
+		cmd := exec.Command(filepath.Join(folder, "gpuprof"), "record", "-o", filepath.Join(folder, "run.gpuprof"),
+			"--", "printenv", "ROCPROFILER_REGISTER_LIBRARY")
+		cmd.Env = append(os.Environ(), w.withSystem...)
+		output, err := cmd.Output()
+		require.NoError(t, err)
+		assert.Equal(t, w.system.sdk+"\n", string(output))
 	})
 
 	t.Run("no SDK anywhere", func(t *testing.T) {

@@ -1,8 +1,8 @@
 // Finds the libraries of the process's own ROCm.
 //
 // A program may bring its own ROCm, as PyTorch's wheels do, and a second copy of the SDK would hang or
-// abort it. Only the process can tell which copy is its own, so gpuprof preloads the agent.
-// rocprofiler-register then takes the agent for the SDK, and the agent passes its calls on.
+// abort it. Only the process can tell which copy is its own, so rocprofiler-register's calls
+// come here through preload/preload.c, and are passed on to that copy.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -76,14 +76,6 @@ static void *load_sdk(const void *caller, char *reason, size_t size) {
 	return sdk;
 }
 
-// A preloaded library's constructors run after those of the program's libraries, which may start HIP.
-// Opening the agent runs them now.
-static void construct_agent(void) {
-	Dl_info agent;
-	if (dladdr((void *)construct_agent, &agent))
-		dlopen(agent.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-}
-
 typedef int set_api_table(const char *name, uint64_t version, uint64_t instance, void **tables, uint64_t count);
 
 static set_api_table *_Atomic sdk_entry;
@@ -92,7 +84,6 @@ static _Atomic bool failed;
 // This takes no lock, as its caller may hold the dynamic loader's. Threads that race find the same SDK.
 static void find_entry(const void *caller) {
 	char reason[1024] = "the library of that name has no rocprofiler_set_api_table";
-	construct_agent();
 	void *sdk = load_sdk(caller, reason, sizeof reason);
 	set_api_table *entry = sdk ? dlsym(sdk, "rocprofiler_set_api_table") : NULL;
 	if (entry) {
@@ -104,11 +95,11 @@ static void find_entry(const void *caller) {
 		gpuprof_rocprof_report_no_sdk(reason);
 }
 
-// rocprofiler-register calls this as each runtime starts. Without an SDK the runtime goes on untraced.
-GPUPROF_EXPORT int rocprofiler_set_api_table(const char *name, uint64_t version, uint64_t instance, void **tables,
-                                             uint64_t count) {
+// This is called as each runtime starts. Without an SDK the runtime goes on untraced.
+GPUPROF_EXPORT int gpuprof_rocprof_set_api_table(const void *caller, const char *name, uint64_t version,
+                                                 uint64_t instance, void **tables, uint64_t count) {
 	if (!sdk_entry && !failed)
-		find_entry(__builtin_return_address(0));
+		find_entry(caller);
 	set_api_table *entry = sdk_entry;
 	return entry ? entry(name, version, instance, tables, count) : 0;
 }

@@ -42,6 +42,7 @@ static void start_gpu(void) {
 	if (module)
 		return;
 	if (stand_in) {
+		// With no SDK named, this is the global scope, where rocprofiler-register looks too.
 		module = dlopen(getenv("ROCPROFILER_REGISTER_LIBRARY") ?: "", RTLD_NOW);
 		require(module, "dlopen");
 		MUST(standin_hip, module);
@@ -147,6 +148,7 @@ static void step(const char *name, const char *text, long n) {
 	STEP("import") open_library(text, RTLD_GLOBAL);
 	STEP("roctx") roctx = open_library(text, RTLD_LOCAL);
 	STEP("sdks") print_sdks();
+	STEP("lacks") require(!dlsym(RTLD_DEFAULT, text), name);
 	STEP("pause") MUST(roctxProfilerPause, 0);
 	STEP("resume") MUST(roctxProfilerResume, 0);
 	STEP("print") puts(text);
