@@ -19,7 +19,9 @@ const (
 )
 
 // preloadOf returns the path of the library that is built from preload/preload.c.
-func preloadOf(agent string) string { return filepath.Join(filepath.Dir(agent), "libgpuprof-preload.so") }
+func preloadOf(agent string) string {
+	return filepath.Join(filepath.Dir(agent), "libgpuprof-preload.so")
+}
 
 // letProcessesChoose reports whether each process is to use its own SDK. That takes AMD's driver, the library
 // to preload at a path that LD_PRELOAD can hold, and a user who has not named an SDK.

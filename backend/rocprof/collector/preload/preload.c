@@ -20,7 +20,8 @@ static pass_on *find_agent(void) {
 	if (!dladdr((void *)find_agent, &self))
 		return NULL;
 	char path[4096];
-	int folder = basename(self.dli_fname) - self.dli_fname;
+	const char *slash = strrchr(self.dli_fname, '/');
+	int folder = slash ? slash + 1 - self.dli_fname : 0;
 	snprintf(path, sizeof path, "%.*slibgpuprof-agent.so", folder, self.dli_fname);
 	void *agent = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 	return agent ? dlsym(agent, "gpuprof_rocprof_set_api_table") : NULL;

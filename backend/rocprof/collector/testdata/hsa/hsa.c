@@ -127,6 +127,10 @@ FILE *fopen64(const char *path, const char *mode) {
 	return fdopen(fd, "r");
 }
 
+// Conda's libstdc++, which is built for an old glibc, calls these instead.
+int __xstat(int version, const char *path, struct stat *status) { return stat(path, status); }
+FILE *fopen(const char *path, const char *mode) { return fopen64(path, mode); }
+
 // The SDK names an agent, and so finds its counters, only if libdrm opens it.
 int drmOpenRender(int minor) { return memfd_create("render", MFD_CLOEXEC); }
 int drmClose(int fd) { return close(fd); }
