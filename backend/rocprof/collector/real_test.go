@@ -205,6 +205,33 @@ func TestRealDispatches(t *testing.T) {
 	})
 }
 
+// The inner recordings change the plan while the outer one runs.
+func TestRealOverlappingRecordings(t *testing.T) {
+	eachSDK(t, true, func(t *testing.T, _ sdktest.SDK) {
+		p := open(t, "kernel,copy")
+		call := startStandIn(t, p)
+		work := func() {
+			for range 10 {
+				call("launch", 1, 64, 0, 1000, 0)
+			}
+			call("copy", 1, 4096)
+			call("wait")
+		}
+		counts := func(trace *tracetest.Trace) []int {
+			return []int{len(trace.In(tracing.Kernel)), len(trace.In(tracing.Copy))}
+		}
+		outer := record(t, p, "kernel", func() {
+			for range 5 {
+				work()
+				assert.Equal(t, []int{0, 1}, counts(record(t, p, "copy", work)))
+				assert.Equal(t, []int{10, 1}, counts(record(t, p, "kernel,copy", work)))
+			}
+			work()
+		})
+		assert.Equal(t, []int{160, 0}, counts(outer))
+	})
+}
+
 func TestRealNativeDomains(t *testing.T) {
 	eachSDK(t, true, func(t *testing.T, sdk sdktest.SDK) {
 		p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ListOnly: true})

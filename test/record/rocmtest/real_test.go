@@ -83,6 +83,9 @@ func TestRealDispatches(t *testing.T) {
 			assert.Equal(t, c.kernels, o.perProcess(tracing.Kernel), c.steps)
 			assert.Equal(t, map[string]int{"increment": len(o.In(tracing.Kernel))}, o.names(tracing.Kernel))
 		}
+		inRange := m.record(t, "", "push=step launch=1 pop").complete(t).In(tracing.Kernel)
+		require.Len(t, inRange, 1)
+		assert.Equal(t, []string{"step"}, inRange[0].Origin.Regions)
 		childExits(t, m)
 		assert.Len(t, m.record(t, "--thread-trace device=0", "launch=2").complete(t).ThreadTraces, 1)
 		assert.Equal(t, tracing.Loss{Untimed: 3, Unknown: true},
