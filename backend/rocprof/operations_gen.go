@@ -889,6 +889,10 @@ const (
 	RCCLMscclUnloadAlgo          RCCLOperation = 34
 	RCCLNcclCommRegister         RCCLOperation = 35
 	RCCLNcclCommDeregister       RCCLOperation = 36
+	RCCLNcclAllReduceWithBias    RCCLOperation = 37 // since 1.1
+	RCCLNcclCommShrink           RCCLOperation = 38 // since 1.1
+	RCCLNcclCommWindowRegister   RCCLOperation = 39 // since 1.1
+	RCCLNcclCommWindowDeregister RCCLOperation = 40 // since 1.1
 )
 
 // String returns the C name of v.
@@ -948,6 +952,10 @@ var namesOfRCCLOperation = abi.Names[RCCLOperation]{
 		{Value: RCCLMscclUnloadAlgo, C: "ROCPROFILER_RCCL_API_ID_mscclUnloadAlgo"},
 		{Value: RCCLNcclCommRegister, C: "ROCPROFILER_RCCL_API_ID_ncclCommRegister"},
 		{Value: RCCLNcclCommDeregister, C: "ROCPROFILER_RCCL_API_ID_ncclCommDeregister"},
+		{Value: RCCLNcclAllReduceWithBias, C: "ROCPROFILER_RCCL_API_ID_ncclAllReduceWithBias"},
+		{Value: RCCLNcclCommShrink, C: "ROCPROFILER_RCCL_API_ID_ncclCommShrink"},
+		{Value: RCCLNcclCommWindowRegister, C: "ROCPROFILER_RCCL_API_ID_ncclCommWindowRegister"},
+		{Value: RCCLNcclCommWindowDeregister, C: "ROCPROFILER_RCCL_API_ID_ncclCommWindowDeregister"},
 	},
 }
 

@@ -82,7 +82,7 @@ var Profile = &profile.Profile{
 const tracedLibraries = "hip|hipfile|hsa|ompt|rccl|rocdecode|rocjpeg|rocshmem"
 
 // prelude makes the description independent of what is installed beside the SDK.
-// The SDK lists only the operations that the HIP and HSA at hand have. Their
+// The SDK lists only the operations that the HIP, HSA and RCCL at hand have. Their
 // numbers never change. So the prelude first declares the arguments, which needs the
 // true versions, and then claims versions that have every operation.
 const prelude = `
@@ -99,13 +99,17 @@ const prelude = `
 #include <rocprofiler-sdk/hsa/api_trace_version.h>
 #include <rocprofiler-sdk/hsa/api_args.h>
 #include <rocprofiler-sdk/hip/api_args.h>
+#include <rocprofiler-sdk/rccl/api_args.h>
 
 #undef HIP_RUNTIME_API_TABLE_STEP_VERSION
 #define HIP_RUNTIME_API_TABLE_STEP_VERSION 1000
 #undef HSA_AMD_EXT_API_TABLE_STEP_VERSION
 #define HSA_AMD_EXT_API_TABLE_STEP_VERSION 1000
+#undef RCCL_API_TRACE_VERSION_PATCH
+#define RCCL_API_TRACE_VERSION_PATCH 1000
 #include <rocprofiler-sdk/hip/api_id.h>
 #include <rocprofiler-sdk/hsa/api_id.h>
+#include <rocprofiler-sdk/rccl/api_id.h>
 
 // 0.6 tests rocDecode's version without including the header that has it.
 #include <rocprofiler-sdk/version.h>

@@ -1213,6 +1213,10 @@ var enums = []abi.EnumRow{
 		{Name: "ROCPROFILER_RCCL_API_ID_mscclUnloadAlgo", Value: 34, In: since0_6},
 		{Name: "ROCPROFILER_RCCL_API_ID_ncclCommRegister", Value: 35, In: since0_6},
 		{Name: "ROCPROFILER_RCCL_API_ID_ncclCommDeregister", Value: 36, In: since0_6},
+		{Name: "ROCPROFILER_RCCL_API_ID_ncclAllReduceWithBias", Value: 37, In: since1_1},
+		{Name: "ROCPROFILER_RCCL_API_ID_ncclCommShrink", Value: 38, In: since1_1},
+		{Name: "ROCPROFILER_RCCL_API_ID_ncclCommWindowRegister", Value: 39, In: since1_1},
+		{Name: "ROCPROFILER_RCCL_API_ID_ncclCommWindowDeregister", Value: 40, In: since1_1},
 	}},
 	{Name: "rocprofiler_rccl_table_id_t", Values: []abi.ValueRow{
 		{Name: "ROCPROFILER_RCCL_TABLE_ID_NONE", Value: -1, In: since0_6},

@@ -44,10 +44,13 @@ const prelude = `#define __HIP_PLATFORM_AMD__ 1
 #include <rocprofiler-sdk/hsa/api_trace_version.h>
 #include <rocprofiler-sdk/hsa/api_args.h>
 #include <rocprofiler-sdk/hip/api_args.h>
+#include <rocprofiler-sdk/rccl/api_args.h>
 #undef HIP_RUNTIME_API_TABLE_STEP_VERSION
 #undef HSA_AMD_EXT_API_TABLE_STEP_VERSION
 #define HIP_RUNTIME_API_TABLE_STEP_VERSION 1000
 #define HSA_AMD_EXT_API_TABLE_STEP_VERSION 1000
+#undef RCCL_API_TRACE_VERSION_PATCH
+#define RCCL_API_TRACE_VERSION_PATCH 1000
 #include <rocprofiler-sdk/version.h>
 #if ROCPROFILER_VERSION_MAJOR == 0
 #define ROCDECODE_RUNTIME_API_TABLE_STEP_VERSION 1

@@ -75,7 +75,7 @@ func compareListings(t *testing.T, v abi.View, library listing) {
 		if v.Newer {
 			got = got[:min(len(got), len(want))]
 		}
-		if strings.HasPrefix(k.name, "hip_runtime_api") || k.name == "hsa_amd_ext_api" {
+		if strings.HasPrefix(k.name, "hip_runtime_api") || k.name == "hsa_amd_ext_api" || k.name == "rccl_api" {
 			assert.Greater(t, len(got), len(want)*9/10, "%+v", k)
 			want = want[:min(len(got), len(want))]
 		}
@@ -86,6 +86,18 @@ func compareListings(t *testing.T, v abi.View, library listing) {
 func TestTablesAgreeWithRecordedAnswers(t *testing.T) {
 	text := sdktest.ReadShared(t, "notes/rocprofiler-operations.tsv")
 	compareListings(t, ABI.Until("1.0").Latest(), parseListing(t, string(text)))
+}
+
+// The headers list these only once RCCL's version is defined, which none of them does.
+func TestTablesHaveRCCLsLaterOperations(t *testing.T) {
+	var operations []abi.Value
+	for _, k := range ABI.Until("1.1").Latest().Kinds() {
+		if k.Name == "rccl_api" {
+			operations = k.Operations
+		}
+	}
+	assert.Contains(t, operations, abi.Value{Name: "ncclAllReduceWithBias", Value: 37})
+	assert.Contains(t, operations, abi.Value{Name: "ncclCommWindowDeregister", Value: 40})
 }
 
 func TestTablesAgreeWithLibrary(t *testing.T) {
