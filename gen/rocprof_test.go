@@ -84,6 +84,8 @@ func TestHIPHeadersThatNeedHasAttribute(t *testing.T) {
 		"rocprofiler-sdk/hsa/api_args.h":          "",
 		"rocprofiler-sdk/hsa/api_id.h":            "",
 		"rocprofiler-sdk/hip/api_id.h":            "",
+		"rocprofiler-sdk/rccl/api_args.h":         "",
+		"rocprofiler-sdk/rccl/api_id.h":           "",
 		"rocprofiler-sdk/version.h": "#define ROCPROFILER_VERSION_MAJOR 1\n#define ROCPROFILER_VERSION_MINOR 1\n" +
 			"#define ROCPROFILER_VERSION_PATCH 0\n",
 		"rocprofiler-sdk/hip/api_args.h": `#pragma once

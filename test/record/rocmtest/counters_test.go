@@ -109,11 +109,12 @@ func TestWithoutDefinitionsOfCounters(t *testing.T) {
 
 func TestCountersOfAChip(t *testing.T) {
 	t.Parallel()
+	needBareMachine(t)
 	require.NoError(t, build())
 	folder := t.TempDir()
 	list := func(chip string) string {
 		cmd := exec.Command(filepath.Join(sharedDir, "gpuprof"), "list", "counters", "--chip", chip)
-		cmd.Env = append(os.Environ(), "ROCPROFILER_METRICS_PATH="+folder)
+		cmd.Env = append(os.Environ(), "ROCPROFILER_METRICS_PATH="+folder, "ROCM_PATH=", "LD_LIBRARY_PATH=")
 		output, _ := cmd.CombinedOutput() // a failure shows in the text
 		return string(output)
 	}
