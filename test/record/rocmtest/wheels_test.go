@@ -184,7 +184,7 @@ func TestAProgramUsesItsOwnROCm(t *testing.T) {
 		require.NoError(t, build())
 		preload, err := elf.Open(filepath.Join(sharedDir, "libgpuprof-preload.so"))
 		require.NoError(t, err)
-		defer preload.Close()
+		defer preload.Close() //nolint:errcheck // it is only read
 		needed, err := preload.ImportedLibraries()
 		require.NoError(t, err)
 		assert.Empty(t, needed)
