@@ -116,12 +116,17 @@ func TestDescendantsShareOneTrace(t *testing.T) {
 	}
 }
 
+// nvtxEnvironment tells the host where NVTX's functions are. The double has them in its driver.
+func nvtxEnvironment(t *testing.T) []string {
+	if !gputest.HasGPU() {
+		return nil
+	}
+	return []string{"HOST_NVTX=" + gputest.Companion(t, "libnvtx3interop.so.1", "libnvToolsExt.so.1").Path}
+}
+
 func TestNVTX(t *testing.T) {
 	t.Parallel()
-	var env []string
-	if gputest.HasGPU() {
-		env = append(env, "HOST_NVTX="+gputest.Companion(t, "libnvtx3interop.so.1", "libnvToolsExt.so.1").Path)
-	}
+	env := nvtxEnvironment(t)
 	for name, c := range map[string]struct {
 		steps            string
 		markers, regions counts

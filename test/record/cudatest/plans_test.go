@@ -27,7 +27,7 @@ func onDemand(t *testing.T, reserve, steps string) *agenttest.Process {
 		agent = filepath.Join(t.TempDir(), "libgpuprof-agent.so")
 		require.NoError(t, agenttest.Source(t, collector.Backend()).Build(agent))
 	}
-	command := slices.Concat([]string{"env"}, environment(t), host(t, steps))
+	command := slices.Concat([]string{"env"}, environment(t), nvtxEnvironment(t), host(t, steps))
 	return agenttest.Start(t, collector.Backend(), agent, agenttest.Request(t, reserve), command)
 }
 
