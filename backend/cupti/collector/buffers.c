@@ -21,6 +21,12 @@ enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFER
 enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
+static _Atomic bool may_die;
+
+// With small buffers, a change of kinds while graphs run can make every later flush take 0.1 s.
+// So beside graphs they are worth it only where records could die with the process.
+static bool small_is_safe(void) { return may_die || !(c->has_nodes || c->has_replayed); }
+
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
 static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : LARGE_SIZE; }
@@ -60,7 +66,8 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t lately = returned[0] + returned[1];
-	bool slow = lately < 2 * BUFFER_SIZE, fast = lately >= LARGE_SIZE / 2;
+	bool slow = lately < 2 * BUFFER_SIZE && small_is_safe();
+	bool fast = lately >= LARGE_SIZE / 2;
 	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
 		if (!claim(i))
@@ -207,6 +214,7 @@ void gpuprof_cupti_open_pool(const struct plan *plan) {
 	pthread_mutex_lock(&copier.lock);
 	copier.state = c->state;
 	copier.stalled = false;
+	may_die = plan->may_die;
 	returned[0] = returned[1] = 0;
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);

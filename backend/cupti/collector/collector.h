@@ -126,6 +126,7 @@ struct plan {
 	bool checks_overlap; // see overlap.c
 	bool stacks;
 	bool regions; // launches have their threads' pushed ranges
+	bool may_die; // the process can end without a stop
 	bool short_records;
 	bool has_unified_memory; // from before the recording
 	struct plan_metrics metrics;

@@ -161,6 +161,15 @@ func TestBuffersFollowThePaceOfWork(t *testing.T) {
 			launchUntil(2<<10, 1)
 			launchUntil(512<<10, 1000)
 			launchUntil(2<<10, 1)
+			q.Capture(2)()
+			launched += 2
+			launchUntil(64<<10, 1)
+			for range 30 { // which outlasts the pace of any earlier work
+				q.Launch(1, 1, 0)
+				launched++
+				time.Sleep(10 * time.Millisecond)
+				require.EqualValues(t, 64<<10, uint32(double.Proc("double_buffer_size").Call()), "beside graphs")
+			}
 		})
 		assert.Len(t, trace.In(tracing.Kernel), launched)
 	})

@@ -101,6 +101,7 @@ struct collector {
 	_Atomic bool names_may_be_stale; // a module has been unloaded, or may have been
 	_Atomic bool sees_all_modules;   // the callbacks were on before the first module was loaded
 	_Atomic bool has_nodes;          // a graph's node has been made
+	_Atomic bool has_replayed;       // a graph has been launched during a recording
 	_Atomic bool graph_unreported;   // no record has come since the last graph was launched
 	_Atomic bool flush_was_forced;   // a forced flush took the records of work that may still be running
 	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations

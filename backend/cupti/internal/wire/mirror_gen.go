@@ -135,9 +135,10 @@ type Plan struct {
 	ChecksOverlap    bool
 	Stacks           bool
 	Regions          bool
+	MayDie           bool
 	ShortRecords     bool
 	HasUnifiedMemory bool
-	_                [2]byte
+	_                [1]byte
 	Metrics          PlanMetrics
 	PCs              PlanPCs
 }
