@@ -243,8 +243,8 @@ type Sync struct {
 	// Rows has the outermost waits by name, longest first.
 	Rows []Row `json:"waits"`
 
-	// Filtered says that a filter is why the waits are not Known.
-	Filtered bool `json:"-"`
+	// Missing is the domain that would give the waits, if a filter is why they are not Known.
+	Missing tracing.Domain `json:"-"`
 }
 
 // String describes the window to a person.

@@ -225,3 +225,11 @@ func TestAWindowCountsWhatStartsInItAndClipsBusyTime(t *testing.T) {
 		r.Devices[0].Busy, r.Devices[0].Span, r.Totals.Duration,
 	})
 }
+
+func TestTheAdviceOnWaitsNamesADomainOfTheVendor(t *testing.T) {
+	for vendor, want := range map[tracing.Vendor]string{tracing.CUDA: "add sync", tracing.ROCm: "add runtime"} {
+		b := analysis.New(tracing.Header{Filter: "kernel"}, analysis.Options{})
+		add(t, b, tracing.Batch{Processes: []tracing.Process{{ID: 1, Vendor: vendor}}}, tracing.Stats{})
+		assert.Contains(t, table(t, b.Report()), want)
+	}
+}

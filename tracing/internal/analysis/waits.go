@@ -137,7 +137,13 @@ func selectsWaits(filter string) bool {
 
 func (b *Builder) sync() Sync {
 	filter := b.header.Filter
-	s := Sync{Known: b.sawWaits(), Rows: b.sweep.waits.sorted(), Filtered: filter != "" && !selectsWaits(filter)}
+	s := Sync{Known: b.sawWaits(), Rows: b.sweep.waits.sorted()}
+	if filter != "" && !selectsWaits(filter) {
+		s.Missing = tracing.Sync
+		if slices.Contains(b.vendors, tracing.ROCm) { // which has no such domain
+			s.Missing = tracing.Runtime
+		}
+	}
 	for i := range s.Rows {
 		s.Count += s.Rows[i].Count
 		s.Time += s.Rows[i].Total

@@ -97,8 +97,8 @@ func blockedTime(s analysis.Sync) string {
 		if s.Known {
 			return "no time in synchronisation"
 		}
-		if s.Filtered {
-			return "unknown: waits were not recorded (add sync to the filter)"
+		if s.Missing != "" {
+			return fmt.Sprintf("unknown: waits were not recorded (add %s to the filter)", s.Missing)
 		}
 		return "unknown: waits were not recorded"
 	}
