@@ -112,9 +112,11 @@ func testInstall(t *testing.T, s shell) {
 	assert.Contains(t, stderr, "building the agent")
 	_, stderr = record(t, machine, gpuprof, program) // with no compiler again
 	assert.NotContains(t, stderr, "building the agent")
-	agents, err := filepath.Glob(filepath.Join(machine.getenv("HOME"), ".cache/gpuprof/*/*"))
+	cached, err := filepath.Glob(filepath.Join(machine.getenv("HOME"), ".cache/gpuprof/*/*"))
 	require.NoError(t, err)
-	assert.Len(t, agents, 1)
+	require.Len(t, cached, 2)
+	assert.Equal(t, "libgpuprof-agent.so", filepath.Base(cached[0]))
+	assert.Equal(t, filepath.Join(filepath.Dir(cached[0]), "libgpuprof-preload.so"), cached[1])
 }
 
 func testImport(t *testing.T, s shell) {
