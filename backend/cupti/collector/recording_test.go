@@ -245,7 +245,9 @@ func TestEveryNativeKindIsHarmless(t *testing.T) {
 			require.NoError(t, err)
 			trace.Check(t, stats)
 			// CUPTI cannot time a graph's kernels one at a time, nor an older graph as a whole.
-			mayLose := d.Domain == "cuda.kernel" || strings.HasSuffix(string(d.Domain), "graph_trace")
+			// cuda.device_graph_trace turns on cuda.graph_trace, and so has its limit.
+			mayLose := d.Domain == "cuda.kernel" || d.Domain == "cuda.graph_trace" ||
+				d.Domain == "cuda.device_graph_trace"
 			assert.True(t, stats.Lost.Complete() || mayLose, "%s: %+v", d.Domain, stats)
 			recorded = append(recorded, fmt.Sprintf("%s=%d", d.Domain, stats.Events))
 			require.Equal(t, 2*replays, q.Count(), d.Domain)
