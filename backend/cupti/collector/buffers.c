@@ -21,11 +21,14 @@ enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFER
 enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
-static _Atomic bool may_die;
+static _Atomic bool may_end_abruptly; // from the plan
 
-// With small buffers, a change of kinds while graphs run can make every later flush take 0.1 s.
-// So beside graphs they are worth it only where records could die with the process.
-static bool small_is_safe(void) { return may_die || !(c->has_nodes || c->has_replayed); }
+// With small buffers, a change of activity kinds while graphs run can make every later flush take 0.1 s.
+// A process that uses graphs takes that risk only if it may end with records still in a buffer.
+static bool allows_small_buffers(void) {
+	bool uses_graphs = c->has_nodes || c->has_replayed;
+	return may_end_abruptly || !uses_graphs;
+}
 
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
@@ -66,7 +69,7 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t lately = returned[0] + returned[1];
-	bool slow = lately < 2 * BUFFER_SIZE && small_is_safe();
+	bool slow = lately < 2 * BUFFER_SIZE && allows_small_buffers();
 	bool fast = lately >= LARGE_SIZE / 2;
 	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
@@ -214,7 +217,7 @@ void gpuprof_cupti_open_pool(const struct plan *plan) {
 	pthread_mutex_lock(&copier.lock);
 	copier.state = c->state;
 	copier.stalled = false;
-	may_die = plan->may_die;
+	may_end_abruptly = plan->may_end_abruptly;
 	returned[0] = returned[1] = 0;
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);

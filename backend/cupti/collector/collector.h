@@ -125,8 +125,8 @@ struct plan {
 	bool guarded;        // launches are held while kinds are enabled and disabled
 	bool checks_overlap; // see overlap.c
 	bool stacks;
-	bool regions; // launches have their threads' pushed ranges
-	bool may_die; // the process can end without a stop
+	bool regions;          // launches have their threads' pushed ranges
+	bool may_end_abruptly; // the process can end without stopping its recording
 	bool short_records;
 	bool has_unified_memory; // from before the recording
 	struct plan_metrics metrics;

@@ -164,7 +164,7 @@ var waitingCall = regexp.MustCompile(`^cu((Ctx|Stream|Event)Synchronize|Memcpy(|
 
 // addAgent adds what is needed in a process that can end at any moment.
 func (b builder) addAgent() {
-	b.plan.MayDie = true
+	b.plan.MayEndAbruptly = true
 	b.onResource(wire.DoReady, cupti.ResourceCallbackCuInitFinished)
 	for c, actions := range b.driverCalls() {
 		*actions |= when(waitingCall.MatchString(string(c.Native.Operation)), wire.DoFlush)

@@ -135,7 +135,7 @@ type Plan struct {
 	ChecksOverlap    bool
 	Stacks           bool
 	Regions          bool
-	MayDie           bool
+	MayEndAbruptly   bool
 	ShortRecords     bool
 	HasUnifiedMemory bool
 	_                [1]byte
