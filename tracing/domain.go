@@ -38,6 +38,11 @@ const (
 // Sample is the domain of what CounterSampling asks for. No filter selects it.
 const Sample Domain = "sample"
 
+// HostSample is the domain of the Python stacks that "gpuprof record" reads from launching threads
+// while they launch nothing. Such an event has a Thread and an Origin. The stack was read at its
+// End, and stands for the time since its Start. No filter selects it.
+const HostSample Domain = "host_sample"
+
 // Operation is what happened within a domain. In Runtime and Driver it is the
 // function's name, without a version suffix. Overhead and the native domains
 // use the vendor's names. The other domains use the constants below.
@@ -77,6 +82,7 @@ const (
 	Destroy     Operation = "destroy"     // Graph
 
 	ReadCounters Operation = "read_counters" // Sample
+	ReadStack    Operation = "read_stack"    // HostSample
 
 	// Other stands, in any domain, for a value that gpuprof has no name for.
 	Other Operation = "other"

@@ -52,7 +52,8 @@ func (a *activity) read() (guests int, lastUse, lastSeen int64) {
 
 // isPeriodic reports whether a domain's events keep coming while the program is idle.
 func isPeriodic(d tracing.Domain) bool {
-	return d == tracing.Sample || d == tracing.PCSample || d == tracing.Overhead || d == "cuda.environment"
+	return d == tracing.Sample || d == tracing.PCSample || d == tracing.HostSample ||
+		d == tracing.Overhead || d == "cuda.environment"
 }
 
 // lastUseIn returns when the last of the events that the program caused ended, or zero.
