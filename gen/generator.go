@@ -98,7 +98,7 @@ func (g *generator) emit() error {
 	if err != nil {
 		return err
 	}
-	used, err := usage.Selectors(filepath.Join(g.root, g.profile.Dir))
+	used, err := usage.Selectors(g.root, g.profile.Dir)
 	if err != nil {
 		return err
 	}

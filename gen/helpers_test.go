@@ -21,7 +21,7 @@ import (
 // toyProfile describes the SDK in testdata/toy, which shares no name with a real one.
 func toyProfile() *profile.Profile {
 	return &profile.Profile{
-		Name: "toy", Title: "Toy", Dir: "backend/toy", Tag: "cupti", // a tag that turns the loader on
+		Name: "toy", Title: "Toy", Dir: "backend/toy",
 		Headers: profile.Headers{
 			Env: "TOY_HOME", Dirs: []string{"include", "targets/*/include"},
 			Version: "toy_version.h",

@@ -67,10 +67,10 @@ func (g *generator) report(raw *model.Release) error {
 }
 
 func (g *generator) reportUses(q usage.Query) {
-	if q.Empty() {
+	if len(q.Text) == 0 {
 		return
 	}
-	switch uses, err := usage.Find(g.root, g.profile, q); {
+	switch uses, err := usage.Find(g.root, g.profile.Dir, q); {
 	case err != nil:
 		g.printf("\nThe hand-written code could not be searched: %v\n", err)
 	case len(uses) == 0:

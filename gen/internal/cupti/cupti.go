@@ -16,7 +16,6 @@ var Profile = &profile.Profile{
 	Name:  "cupti",
 	Title: "CUPTI",
 	Dir:   "backend/cupti",
-	Tag:   "cupti",
 
 	Headers: profile.Headers{
 		Env:      "CUDA_HOME",

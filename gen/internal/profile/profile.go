@@ -25,8 +25,6 @@ type Profile struct {
 	Title string
 	// Dir is the backend's package, relative to the module's root.
 	Dir string
-	// Tag is the build tag that turns the backend's C on.
-	Tag string
 
 	Headers Headers
 

@@ -15,7 +15,6 @@ var Profile = &profile.Profile{
 	Name:  "rocprof",
 	Title: "rocprofiler-sdk",
 	Dir:   "backend/rocprof",
-	Tag:   "rocm",
 
 	Headers: profile.Headers{
 		Env:      "ROCM_PATH",

@@ -1,24 +1,33 @@
 package usage
 
 import (
+	"strconv"
+
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/emit"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
 	"github.com/gpuprof/gpuprof/gen/internal/profile"
 )
 
+// A Query maps each way in which code can mention something to that thing's name.
+type Query struct {
+	// Go holds identifiers that the backend's generated files declare.
+	Go map[string]string
+	// Text holds words of the backend's C, and the quoted strings by which its Go looks things up.
+	Text map[string]string
+}
+
 // Affected returns a query for the code that changes from the release old can
 // break. What is only added breaks nothing, but a struct that grows does count.
 func Affected(p *profile.Profile, old *model.Release, changes []description.Change) Query {
-	q := Query{Go: map[string]string{}, Strings: map[string]string{}, C: map[string]string{}}
+	q := Query{Go: map[string]string{}, Text: map[string]string{}}
 	for _, c := range changes {
 		if c.Old == "" {
 			continue
 		}
 		switch c.Kind {
 		case description.Enum:
-			q.Go[p.Naming.Exported(c.Name)] = c.Name
-			q.Strings[c.Name] = c.Name
+			q.add(c.Name, p.Naming.Exported(c.Name))
 			for _, v := range old.Enums[c.Name].Values {
 				q.enumerator(p, c.Name, v.Name)
 			}
@@ -26,43 +35,47 @@ func Affected(p *profile.Profile, old *model.Release, changes []description.Chan
 			q.enumerator(p, c.Name, c.Member)
 		case description.Record:
 			q.enumerator(p, c.Name, c.Member)
-			q.Strings[c.Old] = c.Old
+			q.add(c.Old, "")
 		case description.Struct, description.StructSize, description.Field:
 			q.layout(p, old, c)
 		case description.Function:
-			q.Go[p.Naming.Unexported(c.Name)] = c.Name
-			q.Go[c.Name], q.Strings[c.Name], q.C[c.Name] = c.Name, c.Name, c.Name
+			q.add(c.Name, p.Naming.Unexported(c.Name))
 		case description.Constant, description.Prototype:
-			q.Strings[c.Name] = c.Name
+			q.add(c.Name, "")
 		}
 	}
 	return q
 }
 
-// Empty reports whether nothing can match.
-func (q Query) Empty() bool { return len(q.Go)+len(q.Strings)+len(q.C) == 0 }
+// add looks for a C name, and for its name in Go if it has one.
+func (q Query) add(name, goName string) {
+	q.Text[name], q.Text[strconv.Quote(name)] = name, name
+	if goName != "" {
+		q.Go[goName] = name
+	}
+}
 
 func (q Query) enumerator(p *profile.Profile, enum, name string) {
-	q.Go[p.Naming.Exported(name)], q.Strings[name], q.C[name] = name, name, name
+	q.add(name, p.Naming.Exported(name))
 	for _, family := range []profile.Family{p.Kinds, p.Domains} {
 		if listed, ok := family.Member(name); ok && enum == family.Enum {
-			q.Strings[listed] = name
+			q.Text[strconv.Quote(listed)] = name
 		}
 	}
 	for _, family := range p.Operations {
 		if enum == family.Enum {
-			q.Strings[family.Operation(name)] = name
+			q.Text[strconv.Quote(family.Operation(name))] = name
 		}
 	}
 }
 
 func (q Query) layout(p *profile.Profile, old *model.Release, c description.Change) {
-	q.Strings[c.Name] = c.Name
+	q.add(c.Name, "")
 	switch c.Kind {
 	case description.Field:
-		q.C[emit.OffsetMacro(c.Name, c.Member)] = c.Name + "." + c.Member
+		q.Text[emit.OffsetMacro(c.Name, c.Member)] = c.Name + "." + c.Member
 	case description.Struct:
-		q.C[emit.SizeMacro(c.Name)] = c.Name
+		q.Text[emit.SizeMacro(c.Name)] = c.Name
 	}
 	// A decoder reaches a record's layout through its kind, domain or operation.
 	for name, e := range old.Enums {
