@@ -15,7 +15,6 @@ import (
 	"github.com/gpuprof/gpuprof/gen/internal/cupti"
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
-	"github.com/gpuprof/gpuprof/gen/internal/profile"
 	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
@@ -87,8 +86,9 @@ func TestUpgrade(t *testing.T) {
 
 	// Before the upgrade, the collector could not ask for what it brings.
 	p, last := *cupti.Profile, d.Releases[len(d.Releases)-1]
-	p.Collector.Structs = slices.DeleteFunc(slices.Clone(p.Collector.Structs), func(s profile.CollectorStruct) bool {
-		return last.Structs[s.Name] == nil
+	p.Collector.Structs = slices.DeleteFunc(slices.Clone(p.Collector.Structs), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, ":")
+		return last.Structs[name] == nil
 	})
 	p.Collector.Functions = slices.DeleteFunc(slices.Clone(p.Collector.Functions), func(name string) bool {
 		return last.Functions[name] == nil

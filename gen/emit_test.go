@@ -45,7 +45,7 @@ int ok(struct table *t, int64_t *sum) { return t->toy_add(1, 0, -1, sum) == TOY_
 func TestFailedEmitChangesNothing(t *testing.T) {
 	needs := func(name, path string) func(*profile.Profile) {
 		return func(p *profile.Profile) {
-			p.Collector.Structs = []profile.CollectorStruct{{Name: name, Needs: []string{path}}}
+			p.Collector.Structs = []string{name + ": " + path}
 		}
 	}
 	calls := func(name string) func(*profile.Profile) {
@@ -146,7 +146,7 @@ func TestEmitAddsTheInstalledSDK(t *testing.T) {
 	}
 
 	t.Setenv("TOY_HOME", filepath.Dir(toyHeaders(t, 3)))
-	c.profile.Collector.Structs = []profile.CollectorStruct{{Name: "toy_copy_t", Needs: []string{"last"}}}
+	c.profile.Collector.Structs = []string{"toy_copy_t: last"}
 	_, err := c.emit()
 	assert.ErrorContains(t, err, "is gone since 3.0")
 	assert.Equal(t, before, c.snapshot(), "a release that cannot be emitted is not described either")

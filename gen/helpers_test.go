@@ -61,7 +61,7 @@ func toyProfile() *profile.Profile {
 		Docs:   func(string) string { return "" },
 		Collector: profile.Collector{
 			Enums:     []string{"toy_status_t", "toy_kind_t"},
-			Structs:   []profile.CollectorStruct{{Name: "toy_kernel_t", Needs: []string{"start", "thread.tid"}}},
+			Structs:   []string{"toy_kernel_t: start thread.tid"},
 			Functions: []string{"toy_add", "toy_open"},
 		},
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/gen/internal/catalog"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
-	"github.com/gpuprof/gpuprof/gen/internal/profile"
 	"github.com/gpuprof/gpuprof/internal/abi"
 )
 
@@ -95,17 +94,18 @@ type slot struct {
 	offset, size int
 }
 
-func (h *header) offsets(s profile.CollectorStruct) error {
+func (h *header) offsets(entry string) error {
+	name, needs, _ := strings.Cut(entry, ":")
 	sizes := catalog.Variants(h.Catalog, func(r *model.Release, add func(int)) {
-		if found := r.Structs[s.Name]; found != nil {
+		if found := r.Structs[name]; found != nil {
 			add(found.Size)
 		}
 	})
 	if len(sizes) == 0 {
-		return fmt.Errorf("no release has the struct %s", s.Name)
+		return fmt.Errorf("no release has the struct %s", name)
 	}
 	slots := catalog.Variants(h.Catalog, func(r *model.Release, add func(slot)) {
-		if found := r.Structs[s.Name]; found != nil {
+		if found := r.Structs[name]; found != nil {
 			for _, f := range found.Fields {
 				if f.Bits == 0 {
 					add(slot{f.Path, f.Offset, f.Size})
@@ -121,19 +121,19 @@ func (h *header) offsets(s profile.CollectorStruct) error {
 	for _, v := range sizes {
 		present |= v.In
 	}
-	for _, path := range s.Needs {
+	for path := range strings.FieldsSeq(needs) {
 		if err := h.checkNeeded(byPath[path], present); err != nil {
-			return fmt.Errorf("%s.%s %w", s.Name, path, err)
+			return fmt.Errorf("%s.%s %w", name, path, err)
 		}
 	}
 
-	h.printf("\n// %s\n", s.Name)
+	h.printf("\n// %s\n", name)
 	if len(sizes) == 1 {
-		h.printf("#define %s %d%s\n", SizeMacro(s.Name), sizes[0].Item, h.note(present))
+		h.printf("#define %s %d%s\n", SizeMacro(name), sizes[0].Item, h.note(present))
 	}
 	slots = slices.DeleteFunc(slots, func(v catalog.Variant[slot]) bool { return len(byPath[v.Item.path]) > 1 })
 	for _, v := range sortRows(slots, func(a, b slot) int { return cmp.Compare(a.offset, b.offset) }) {
-		h.printf("#define %s %d%s\n", OffsetMacro(s.Name, v.Item.path), v.Item.offset, h.note(v.In))
+		h.printf("#define %s %d%s\n", OffsetMacro(name, v.Item.path), v.Item.offset, h.note(v.In))
 	}
 	return nil
 }

@@ -147,19 +147,13 @@ type Topic struct {
 type Collector struct {
 	// Enums get a macro for each enumerator that has one number in all releases.
 	Enums []string
-	// Structs get a macro for the offset of each field that never moves.
-	Structs []CollectorStruct
+	// Structs get a macro for the offset of each field that never moves. Each entry is "NAME: PATH...",
+	// with the fields that the collector cannot do without. Generation fails if one of those moves,
+	// changes size or disappears.
+	Structs []string
 	// Functions are listed, with their parameters, in one X-macro.
 	Functions []string
 	// Changing lists functions whose parameters differ between releases. Each
 	// prototype gets a pointer type, named after the release that brought it.
 	Changing []string
-}
-
-// A CollectorStruct is a struct that the collector reads.
-type CollectorStruct struct {
-	Name string
-	// Needs lists the paths of fields that the collector cannot do without.
-	// Generation fails if one of them moves, changes size or disappears.
-	Needs []string
 }

@@ -20,35 +20,21 @@ var collector = profile.Collector{
 		"rocprofiler_agent_version_t",
 		"rocprofiler_thread_trace_control_flags_t",
 	},
-	Structs: []profile.CollectorStruct{
-		{Name: "rocprofiler_tool_configure_result_t", Needs: []string{"size", "initialize", "finalize", "tool_data"}},
-		{Name: "rocprofiler_record_header_t", Needs: []string{"category", "kind", "payload"}},
-		{Name: "rocprofiler_callback_tracing_record_t", Needs: []string{"thread_id", "correlation_id.internal"}},
-		{Name: "rocprofiler_callback_tracing_marker_api_data_t", Needs: []string{
-			"args.roctxMarkA.message", "args.roctxRangePushA.message", "args.roctxRangeStartA.message",
-			"args.roctxRangeStop.id", "retval.roctx_range_id_t_retval",
-		}},
-		{Name: "rocprofiler_callback_tracing_code_object_load_data_t", Needs: []string{
-			"code_object_id", "uri", "storage_type", "memory_base", "memory_size",
-			"rocp_agent.handle", "load_base", "load_size", "load_delta",
-		}},
-		{
-			Name: "rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t", Needs: []string{
-				"kernel_id", "kernel_name", "arch_vgpr_count", "accum_vgpr_count",
-			},
-		},
-		{
-			Name: "rocprofiler_callback_tracing_kernel_dispatch_data_t", Needs: []string{
-				"dispatch_info.kernel_id", "dispatch_info.dispatch_id",
-			},
-		},
-		{
-			Name: "rocprofiler_dispatch_counting_service_data_t", Needs: []string{
-				"dispatch_info.agent_id.handle", "dispatch_info.kernel_id", "dispatch_info.dispatch_id",
-			},
-		},
-		{Name: "rocprofiler_record_counter_t", Needs: []string{"id", "counter_value", "agent_id.handle"}},
-		{Name: "rocprofiler_thread_trace_parameter_t", Needs: []string{"type", "value"}},
+	Structs: []string{
+		"rocprofiler_tool_configure_result_t: size initialize finalize tool_data",
+		"rocprofiler_record_header_t: category kind payload",
+		"rocprofiler_callback_tracing_record_t: thread_id correlation_id.internal",
+		`rocprofiler_callback_tracing_marker_api_data_t: args.roctxMarkA.message args.roctxRangePushA.message
+			args.roctxRangeStartA.message args.roctxRangeStop.id retval.roctx_range_id_t_retval`,
+		`rocprofiler_callback_tracing_code_object_load_data_t: code_object_id uri storage_type memory_base
+			memory_size rocp_agent.handle load_base load_size load_delta`,
+		`rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t: kernel_id kernel_name
+			arch_vgpr_count accum_vgpr_count`,
+		"rocprofiler_callback_tracing_kernel_dispatch_data_t: dispatch_info.kernel_id dispatch_info.dispatch_id",
+		`rocprofiler_dispatch_counting_service_data_t: dispatch_info.agent_id.handle dispatch_info.kernel_id
+			dispatch_info.dispatch_id`,
+		"rocprofiler_record_counter_t: id counter_value agent_id.handle",
+		"rocprofiler_thread_trace_parameter_t: type value",
 	},
 	Functions: []string{
 		"rocprofiler_is_finalized",
