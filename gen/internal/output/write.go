@@ -21,7 +21,7 @@ func Replace(root string, files emit.Files) error {
 	if err != nil {
 		return err
 	}
-	if err := check(root, old, files); err != nil {
+	if err := check(old, files); err != nil {
 		return err
 	}
 	for _, name := range model.Names(files) {
