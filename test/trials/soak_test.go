@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
@@ -88,7 +89,8 @@ func BenchmarkSoakGraphs(b *testing.B) {
 		underLibrary(file, "", func() {
 			for range stages {
 				g.replay(graph, replays)
-				host, device = append(host, residentMiB(b)), append(device, float64(g.MemoryInUse())/(1<<20))
+				host, device = append(host, residentMiB(b)), append(device,
+					float64(gputest.MemoryInUse(g.Device))/(1<<20))
 			}
 		})
 		require.NoError(b, file.Close())

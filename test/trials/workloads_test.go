@@ -10,13 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/internal/workload/cuda"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 )
 
 // gpu runs the workloads of the Go programs, on the goroutine that opened it.
 type gpu struct {
-	*cuda.Device
-	stream      *cuda.Stream
-	empty, spin cuda.Kernel
+	*driver.Device
+	stream      *driver.Stream
+	empty, spin driver.Kernel
 }
 
 func openGPU() (*gpu, error) {
@@ -46,7 +47,7 @@ func pin(nth int) (unpin func()) {
 	return func() { must(unix.SchedSetaffinity(0, &all)) }
 }
 
-func (g *gpu) launch(s *cuda.Stream, kernels int) {
+func (g *gpu) launch(s *driver.Stream, kernels int) {
 	for range kernels {
 		s.Launch(g.empty, 1, 1)
 	}
@@ -83,11 +84,11 @@ func (g *gpu) timeLaunches(threads, launches int) float64 {
 	return float64(time.Since(began)) / float64(launches)
 }
 
-func (g *gpu) capture(nodes int) cuda.Graph {
+func (g *gpu) capture(nodes int) driver.Graph {
 	return g.stream.Capture(func() { g.launch(g.stream, nodes) })
 }
 
-func (g *gpu) replay(graph cuda.Graph, times int) {
+func (g *gpu) replay(graph driver.Graph, times int) {
 	for range times {
 		g.stream.Replay(graph)
 	}

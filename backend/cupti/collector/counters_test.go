@@ -18,7 +18,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
-	"github.com/gpuprof/gpuprof/internal/workload/cuda"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -52,15 +52,15 @@ func saxpy(q *queue) (n int, launch func(), result func() []float32) {
 		n = 1 << 26
 	}
 	kernel, x, y, host := q.LoadModule().Kernel("saxpy"), q.Alloc(4*n), q.Alloc(4*n), slices.Repeat([]float32{1}, n)
-	cuda.Upload(q.Device, x, host)
-	cuda.Upload(q.Device, y, host)
+	driver.Upload(q.Device, x, host)
+	driver.Upload(q.Device, y, host)
 	q.Device.Synchronize()
 	return n, func() {
 			q.stream.Launch(kernel, n/256, 256, uint64(n), uint64(math.Float32bits(2)),
 				x, y)
 		}, func() []float32 {
 			q.Synchronize()
-			cuda.Download(q.Device, host, y)
+			driver.Download(q.Device, host, y)
 			return host
 		}
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
-	"github.com/gpuprof/gpuprof/internal/workload/cuda"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -32,15 +32,15 @@ import (
 
 // stallKernels launches those of gputest.Cubin.
 type stallKernels struct {
-	device *cuda.Device
-	stream *cuda.Stream
-	module *cuda.Module
+	device *driver.Device
+	stream *driver.Stream
+	module *driver.Module
 	memory uint64
 }
 
 const stallBlocks = 132
 
-func loadStalls(d *cuda.Device, s *cuda.Stream, image []byte) stallKernels {
+func loadStalls(d *driver.Device, s *driver.Stream, image []byte) stallKernels {
 	k := stallKernels{d, s, d.LoadImage(image), d.Alloc(8)}
 	s.Zero(k.memory, 8)
 	return k
@@ -222,7 +222,7 @@ func samplesContexts(t *testing.T, p *profiler.Profiler, q *queue) {
 		image := renamed(t, name)
 		var other sync.WaitGroup
 		other.Go(func() {
-			assert.NoError(t, q.InNewContext(func(d *cuda.Device) {
+			assert.NoError(t, gputest.InNewContext(q.Device, func(d *driver.Device) {
 				stream := d.NewStream()
 				defer stream.Close()
 				loadStalls(d, stream, image).planted(2000)

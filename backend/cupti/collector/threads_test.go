@@ -31,7 +31,7 @@ func TestThreads(t *testing.T) {
 		pinner.Pin(host)
 		defer pinner.Unpin()
 		conformance.RunThreads(t, p, conformance.Library{
-			Device: q.Device.Device, Bind: cuda.Proc("cuCtxSetCurrent"), Launch: cuda.Proc("cuLaunchKernel"),
+			Device: q.Device, Bind: cuda.Proc("cuCtxSetCurrent"), Launch: cuda.Proc("cuLaunchKernel"),
 			Push: q.nvtx().Proc("nvtxRangePushA"), Pop: q.nvtx().Proc("nvtxRangePop"),
 			Copy:          cuda.Proc("cuMemcpyHtoD_v2"),
 			CopyArguments: []uintptr{uintptr(q.Alloc(len(host))), uintptr(unsafe.Pointer(host)), uintptr(len(host))},

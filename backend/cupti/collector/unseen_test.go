@@ -16,7 +16,6 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
-	"github.com/gpuprof/gpuprof/internal/workload/cuda"
 	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
@@ -27,7 +26,7 @@ func TestKernelsKeepTheirNamesWhenModulesAreUnloaded(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		p, q := setUp(t)
 		var want, got []string
-		load := func() (cuda.Kernel, *cuda.Module) {
+		load := func() (driver.Kernel, *driver.Module) {
 			name := fmt.Sprint("k", len(want))
 			want = append(want, name)
 			module := q.LoadImage(fmt.Appendf(nil,
@@ -39,10 +38,10 @@ func TestKernelsKeepTheirNamesWhenModulesAreUnloaded(t *testing.T) {
 				got = append(got, k.Name)
 			}
 		}
-		for _, run := range []func(cuda.Kernel){
-			func(k cuda.Kernel) { q.stream.Launch(k, 1, 1) },
-			func(k cuda.Kernel) { q.stream.Replay(q.stream.Capture(func() { q.stream.Launch(k, 1, 1) })) },
-			func(k cuda.Kernel) {
+		for _, run := range []func(driver.Kernel){
+			func(k driver.Kernel) { q.stream.Launch(k, 1, 1) },
+			func(k driver.Kernel) { q.stream.Replay(q.stream.Capture(func() { q.stream.Launch(k, 1, 1) })) },
+			func(k driver.Kernel) {
 				graph, _ := templateOf(t, k)
 				q.stream.Replay(instantiate(t, graph))
 			},
@@ -66,13 +65,13 @@ func TestKernelsKeepTheirNamesWhenModulesAreUnloaded(t *testing.T) {
 	})
 }
 
-func nodeParameters(kernel cuda.Kernel) *[9]uintptr {
+func nodeParameters(kernel driver.Kernel) *[9]uintptr {
 	const ones = 1<<32 | 1
 	return &[9]uintptr{uintptr(kernel), ones, ones, ones} // then the grid and the block
 }
 
 // templateOf builds a graph of one node without a capture, as XLA does.
-func templateOf(t *testing.T, kernel cuda.Kernel) (graph, node uintptr) {
+func templateOf(t *testing.T, kernel driver.Kernel) (graph, node uintptr) {
 	library, parameters := loader.Loaded("libcuda.so.1"), nodeParameters(kernel)
 	succeeds(t, library, "cuGraphCreate", uintptr(unsafe.Pointer(&graph)), 0)
 	succeeds(t, library, "cuGraphAddKernelNode_v2",

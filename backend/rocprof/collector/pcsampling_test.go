@@ -77,7 +77,7 @@ func TestPCSamplesHaveLinesAndLaunches(t *testing.T) {
 		}
 		work := func() {
 			for _, region := range []string{"first", "second"} {
-				profiler.Do(t.Context(), region, func(context.Context) { q.stream.Launch(gather, 1, 1) })
+				profiler.Do(t.Context(), region, func(context.Context) { q.Stream.Launch(gather, 1, 1) })
 			}
 		}
 		for range 2 {
@@ -111,7 +111,7 @@ func TestPCSamplesOfUnloadedAndBareCode(t *testing.T) {
 			profiler.Config{PCSampling: &tracing.PCSampling{StallReasons: []string{"issued"}}}, func() {
 				for i := range 200 {
 					gather, unload := loadGather(t, double, []string{"lines", "bare"}[i%2])
-					q.stream.Launch(gather, 1, 1)
+					q.Stream.Launch(gather, 1, 1)
 					q.Synchronize()
 					unload()
 				}

@@ -29,7 +29,6 @@ import (
 	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/internal/workload/driver"
-	"github.com/gpuprof/gpuprof/internal/workload/hip"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -60,8 +59,7 @@ func eachSDK(t *testing.T, standIn bool, test func(*testing.T, sdktest.SDK)) {
 
 func TestRealMarkers(t *testing.T) {
 	eachSDK(t, false, func(t *testing.T, _ sdktest.SDK) {
-		markers, err := hip.OpenMarkers()
-		require.NoError(t, err)
+		markers := gputest.OpenROCTx(t)
 		markers.Mark("before Open")
 		p := open(t, "marker,rocm.correlation_id_retirement")
 		t.Logf("%+v", p.Info())
@@ -250,8 +248,7 @@ func TestRealNativeDomains(t *testing.T) {
 		trace := conformance.Record(t, p, profiler.Config{Trace: buffered, Calls: calls,
 			OnCall: func(c tracing.Call) { seen.Store(c.Domain, true) }}, func() {
 			call := startStandIn(t, p)
-			markers, err := hip.OpenMarkers()
-			require.NoError(t, err)
+			markers := gputest.OpenROCTx(t)
 			markers.Push("range")
 			call("launch", 1, 64, 0, 1000, 0)
 			call("copy", 1, 4096)

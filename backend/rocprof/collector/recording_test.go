@@ -14,7 +14,6 @@ import (
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
-	"github.com/gpuprof/gpuprof/internal/workload/hip"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -101,8 +100,7 @@ func TestOnlyWhatWasReserved(t *testing.T) {
 
 func TestMarkersUsedBeforeOpen(t *testing.T) {
 	gputest.EachROCm(t, func(t *testing.T) {
-		markers, err := hip.OpenMarkers()
-		require.NoError(t, err)
+		markers := gputest.OpenROCTx(t)
 		markers.Mark("early")
 		assert.Len(t, record(t, open(t, "marker"), "marker", func() { markers.Mark("late") }).Events, 1)
 	})

@@ -28,11 +28,11 @@ func TestThreads(t *testing.T) {
 		image := []byte("\177ELF of the double\n__global__ void " + conformance.FillKernel + "()\x00")
 		const deviceToDevice = 3
 		conformance.RunThreads(t, p, conformance.Library{
-			Device: g.Device.Device, Bind: hip.Proc("hipSetDevice"), Launch: hip.Proc("hipModuleLaunchKernel"),
+			Device: g.Device, Bind: hip.Proc("hipSetDevice"), Launch: hip.Proc("hipModuleLaunchKernel"),
 			Push: roctx.Proc("roctxRangePushA"), Pop: roctx.Proc("roctxRangePop"),
 			Copy:          hip.Proc("hipMemcpy"),
 			CopyArguments: []uintptr{uintptr(g.Alloc(64)), uintptr(g.Alloc(64)), 64, deviceToDevice},
-			Empty:         g.empty, Fill: g.LoadImage(image).Kernel(conformance.FillKernel),
+			Empty:         g.kernels.EmptyKernel, Fill: g.LoadImage(image).Kernel(conformance.FillKernel),
 		})
 	})
 }

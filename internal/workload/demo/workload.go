@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpuprof/gpuprof/internal/workload/cuda"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 )
 
 // Workload gives the first GPU a few milliseconds of work and checks the result:
@@ -29,7 +30,7 @@ func Workload() error {
 	x, y := gpu.Alloc(4*n), gpu.Alloc(4*n)
 	defer gpu.Free(x)
 	defer gpu.Free(y)
-	cuda.Upload(gpu, x, values)
+	driver.Upload(gpu, x, values)
 	stream.Zero(y, 4*n)
 
 	// y = (y + 2x) / 2 converges on 2x. The graph does so for the first elements only.
@@ -50,7 +51,7 @@ func Workload() error {
 	}
 	stream.Synchronize()
 
-	cuda.Download(gpu, values, y)
+	driver.Download(gpu, values, y)
 	if err := gpu.Err(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package driver
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"unsafe"
@@ -17,17 +18,21 @@ type Library struct {
 	Vendor string
 	// NotFound is the vendor's code for a function that is missing, if it has one.
 	NotFound uintptr
+	// Names has the vendor's own name for each of CUDA's functions, if it differs.
+	Names map[string]string
 
 	procs sync.Map
 }
 
-// Call calls a function by its name, with arguments as for [loader.Proc.Call].
+func (l *Library) own(name string) string { return cmp.Or(l.Names[name], name) }
+
+// Call calls a function by its name or by CUDA's, with arguments as for [loader.Proc.Call].
 //
 //go:uintptrescapes
 func (l *Library) Call(name string, args ...uintptr) error {
 	proc, ok := l.procs.Load(name)
 	if !ok {
-		proc, _ = l.procs.LoadOrStore(name, l.Proc(name))
+		proc, _ = l.procs.LoadOrStore(name, l.Proc(l.own(name)))
 	}
 	switch {
 	case proc != loader.Proc(0):
@@ -35,12 +40,12 @@ func (l *Library) Call(name string, args ...uintptr) error {
 	case l.NotFound != 0:
 		return l.failure(name, l.NotFound)
 	}
-	return fmt.Errorf("%s: %s has no %s", l.Vendor, l.Path, name)
+	return fmt.Errorf("%s: %s has no %s", l.Vendor, l.Path, l.own(name))
 }
 
 func (l *Library) failure(name string, result uintptr) error {
 	if uint32(result) != 0 {
-		return fmt.Errorf("%s: %s: error %d", l.Vendor, name, uint32(result))
+		return fmt.Errorf("%s: %s: error %d", l.Vendor, l.own(name), uint32(result))
 	}
 	return nil
 }

@@ -36,14 +36,14 @@ func (d *Device) NewStream() *Stream {
 		s.arguments.pointers[i] = uintptr(unsafe.Pointer(&s.arguments.values[i]))
 	}
 	var handle uintptr
-	d.Call(d.names.NewStream, uintptr(unsafe.Pointer(&handle)), nonBlocking)
+	d.Call("cuStreamCreate", uintptr(unsafe.Pointer(&handle)), nonBlocking)
 	s.handle = handle
 	return s
 }
 
 // Close destroys the stream. Its work still runs.
 func (s *Stream) Close() {
-	s.device.Call(s.device.names.CloseStream, s.handle)
+	s.device.Call("cuStreamDestroy_v2", s.handle)
 	s.pinner.Unpin()
 }
 
@@ -53,16 +53,16 @@ func (s *Stream) Launch(k Kernel, blocks, threads int, args ...uint64) {
 	d := s.device
 	result := d.launch.Call(uintptr(k), uintptr(blocks), 1, 1, uintptr(threads), 1, 1,
 		uintptr(s.SharedMemory), s.handle, uintptr(unsafe.Pointer(&s.arguments.pointers)), 0)
-	d.keep(d.library.failure(d.names.Launch, result))
+	d.keep(d.Library.failure("cuLaunchKernel", result))
 }
 
 // Zero queues the clearing of memory, which HIP does with a kernel of its own.
 func (s *Stream) Zero(address uint64, bytes int) {
-	s.device.Call(s.device.names.Zero, uintptr(address), 0, uintptr(bytes), s.handle)
+	s.device.Call("cuMemsetD8Async", uintptr(address), 0, uintptr(bytes), s.handle)
 }
 
 // Synchronize waits for the stream's work.
-func (s *Stream) Synchronize() { s.device.Call(s.device.names.SynchronizeStream, s.handle) }
+func (s *Stream) Synchronize() { s.device.Call("cuStreamSynchronize", s.handle) }
 
 // Graph is work that is ready to be replayed. It lasts as long as the process.
 type Graph uintptr
@@ -70,8 +70,8 @@ type Graph uintptr
 // Capture turns what queue puts on the stream into a graph, without running it.
 func (s *Stream) Capture(queue func()) (g Graph) {
 	template := s.capture(queue)
-	s.device.Call(s.device.names.InstantiateGraph, uintptr(unsafe.Pointer(&g)), template, 0)
-	s.device.Call(s.device.names.DestroyTemplate, template)
+	s.device.Call("cuGraphInstantiateWithFlags", uintptr(unsafe.Pointer(&g)), template, 0)
+	s.device.Call("cuGraphDestroy", template)
 	return g
 }
 
@@ -80,7 +80,7 @@ func (s *Stream) Update(g Graph, queue func()) {
 	template := s.capture(queue)
 	var result [3]uintptr
 	s.device.Call("cuGraphExecUpdate_v2", uintptr(g), template, uintptr(unsafe.Pointer(&result)))
-	s.device.Call(s.device.names.DestroyTemplate, template)
+	s.device.Call("cuGraphDestroy", template)
 }
 
 func (s *Stream) capture(queue func()) (template uintptr) {
@@ -88,11 +88,11 @@ func (s *Stream) capture(queue func()) (template uintptr) {
 	if s.CaptureGlobally {
 		mode = 0
 	}
-	s.device.Call(s.device.names.BeginCapture, s.handle, mode)
+	s.device.Call("cuStreamBeginCapture_v2", s.handle, mode)
 	queue()
-	s.device.Call(s.device.names.EndCapture, s.handle, uintptr(unsafe.Pointer(&template)))
+	s.device.Call("cuStreamEndCapture", s.handle, uintptr(unsafe.Pointer(&template)))
 	return template
 }
 
 // Replay queues a graph.
-func (s *Stream) Replay(g Graph) { s.device.Call(s.device.names.LaunchGraph, uintptr(g), s.handle) }
+func (s *Stream) Replay(g Graph) { s.device.Call("cuGraphLaunch", uintptr(g), s.handle) }

@@ -20,7 +20,7 @@ func compile() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var program, size uintptr
+	var program uintptr
 	err = rtc.Call("hiprtcCreateProgram", uintptr(unsafe.Pointer(&program)), uintptr(driver.CString(kernels)),
 		uintptr(driver.CString("kernels.hip")), 0, 0, 0)
 	if err != nil {
@@ -29,23 +29,18 @@ func compile() ([]byte, error) {
 	defer func() { _ = rtc.Call("hiprtcDestroyProgram", uintptr(unsafe.Pointer(&program))) }()
 
 	if err := rtc.Call("hiprtcCompileProgram", program, 0, 0); err != nil {
-		return nil, fmt.Errorf("%w: %s", err, compilerLog(rtc, program))
+		log, _ := fetch(rtc, "hiprtcGetProgramLog", program) // the error is enough without it
+		return nil, fmt.Errorf("%w: %s", err, bytes.TrimRight(log, "\x00"))
 	}
-	if err := rtc.Call("hiprtcGetCodeSize", program, uintptr(unsafe.Pointer(&size))); err != nil {
-		return nil, err
-	}
-	code := make([]byte, size)
-	return code, rtc.Call("hiprtcGetCode", program, uintptr(unsafe.Pointer(unsafe.SliceData(code))))
+	return fetch(rtc, "hiprtcGetCode", program)
 }
 
-func compilerLog(rtc *driver.Library, program uintptr) []byte {
+// fetch calls a function that copies out a part of a program, after the one that tells that part's size.
+func fetch(rtc *driver.Library, function string, program uintptr) ([]byte, error) {
 	var size uintptr
-	if rtc.Call("hiprtcGetProgramLogSize", program, uintptr(unsafe.Pointer(&size))) != nil {
-		return nil
+	if err := rtc.Call(function+"Size", program, uintptr(unsafe.Pointer(&size))); err != nil {
+		return nil, err
 	}
-	log := make([]byte, size+1)
-	if rtc.Call("hiprtcGetProgramLog", program, uintptr(unsafe.Pointer(&log[0]))) != nil {
-		return nil
-	}
-	return bytes.TrimRight(log, "\x00")
+	data := make([]byte, size+1) // the log's NUL may follow
+	return data[:size], rtc.Call(function, program, uintptr(unsafe.Pointer(&data[0])))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/workload/driver"
 	"github.com/gpuprof/gpuprof/internal/workload/hip"
 )
 
@@ -18,8 +19,7 @@ func TestWorkRuns(t *testing.T) {
 		device, err := hip.Open()
 		require.NoError(t, err)
 		defer device.Bind()()
-		markers, err := hip.OpenMarkers()
-		require.NoError(t, err)
+		markers := gputest.OpenROCTx(t)
 		markers.Push("work")
 		defer markers.Pop()
 		module, stream, counter := device.LoadModule(), device.NewStream(), device.Alloc(4)
@@ -32,12 +32,12 @@ func TestWorkRuns(t *testing.T) {
 		stream.Replay(graph)
 		stream.Replay(graph)
 		began := time.Now()
-		stream.Launch(module.Kernel("spin"), 1, 1, device.Ticks(5*time.Millisecond))
+		stream.Launch(module.Kernel("spin"), 1, 1, gputest.HIPTicks(device)(5*time.Millisecond))
 		stream.Synchronize()
 		assert.Greater(t, time.Since(began), 4*time.Millisecond)
 
 		var count [1]uint32
-		hip.Download(device, count[:], counter)
+		driver.Download(device, count[:], counter)
 		device.Free(counter)
 		require.NoError(t, device.Err())
 		assert.EqualValues(t, 8, count[0])

@@ -15,7 +15,7 @@ import (
 func init() {
 	const otherCUPTI = "name another CUPTI, of the driver's major version, in GPUPROF_CUPTI_LIBRARY"
 	s := cudaSection
-	s.workload = cudaWorkload
+	s.workload = func() error { return workload(cuda.Open) }
 	s.checks = []check{{
 		name: "driver", doing: "starting the NVIDIA driver", run: checkNVIDIADriver,
 		remedy: "check nvidia-smi and the kernel's log, and reinstall the driver if that fails too",
@@ -73,12 +73,4 @@ func initFailure(driver *loader.Library, code uint32) Finding {
 		noDevice:       "check nvidia-smi and CUDA_VISIBLE_DEVICES",
 		driverMismatch: "use the libcuda of the kernel module's release; after an upgrade, reboot",
 	}[code])
-}
-
-func cudaWorkload() error {
-	gpu, err := cuda.Open()
-	if err != nil {
-		return err
-	}
-	return workload(gpu.Device, func(to uint64, data []byte) { cuda.Upload(gpu, to, data) })
 }

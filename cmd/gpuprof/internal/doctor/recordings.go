@@ -25,7 +25,11 @@ const (
 	launches   = 10
 )
 
-func workload(gpu *driver.Device, upload func(to uint64, data []byte)) error {
+func workload(open func() (*driver.Device, error)) error {
+	gpu, err := open()
+	if err != nil {
+		return err
+	}
 	defer gpu.Bind()()
 	kernel, stream := gpu.LoadModule().Kernel(kernelName), gpu.NewStream()
 	defer stream.Close()
@@ -34,7 +38,7 @@ func workload(gpu *driver.Device, upload func(to uint64, data []byte)) error {
 	if err := gpu.Err(); err != nil {
 		return err
 	}
-	upload(memory, data)
+	driver.Upload(gpu, memory, data)
 	for range launches {
 		stream.Launch(kernel, 1, 1)
 	}

@@ -13,7 +13,7 @@ import (
 func init() {
 	const otherSDK = "name the rocprofiler-sdk of the ROCm that HIP comes from in GPUPROF_ROCPROFILER_LIBRARY"
 	s := rocmSection
-	s.workload = rocmWorkload
+	s.workload = func() error { return workload(hip.Open) }
 	s.checks = []check{{
 		name: "driver", doing: "looking for amdgpu", remedy: "check that /sys and /dev are mounted",
 		run: func() Finding { return amdDriver(os.DirFS("/")) },
@@ -61,12 +61,4 @@ func checkPower() Finding {
 		return failure(err)
 	}
 	return amdPower(devices)
-}
-
-func rocmWorkload() error {
-	gpu, err := hip.Open()
-	if err != nil {
-		return err
-	}
-	return workload(gpu.Device, func(to uint64, data []byte) { hip.Upload(gpu, to, data) })
 }

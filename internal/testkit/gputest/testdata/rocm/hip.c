@@ -90,14 +90,29 @@ uint32_t hipFree(void *address) {
 	return leave(&call, 0);
 }
 
+// The SDK numbers the directions from one.
+static uint32_t copy_and_wait(void *to, const void *from, size_t bytes, uint32_t direction) {
+	if (direction > DEVICE_TO_DEVICE)
+		return HIP_INVALID_VALUE;
+	struct stream *s = or_null_stream(NULL);
+	copy(to, from, bytes, direction, s);
+	wait_until(s->busy_until);
+	return 0;
+}
+
 uint32_t hipMemcpy(void *to, const void *from, size_t bytes, uint32_t kind) {
 	ENTER_HIP(hipMemcpy, WORD(to), WORD(from), bytes, kind);
-	if (kind + 1 > DEVICE_TO_DEVICE)
-		return leave(&call, HIP_INVALID_VALUE);
-	struct stream *s = or_null_stream(NULL);
-	copy(to, from, bytes, kind + 1, s); // the SDK numbers the directions from one
-	wait_until(s->busy_until);
-	return leave(&call, 0);
+	return leave(&call, copy_and_wait(to, from, bytes, kind + 1));
+}
+
+uint32_t hipMemcpyHtoD(void *to, const void *from, size_t bytes) {
+	ENTER_HIP(hipMemcpyHtoD, WORD(to), WORD(from), bytes);
+	return leave(&call, copy_and_wait(to, from, bytes, HOST_TO_DEVICE));
+}
+
+uint32_t hipMemcpyDtoH(void *to, const void *from, size_t bytes) {
+	ENTER_HIP(hipMemcpyDtoH, WORD(to), WORD(from), bytes);
+	return leave(&call, copy_and_wait(to, from, bytes, DEVICE_TO_HOST));
 }
 
 uint32_t hipMemsetAsync(void *to, int32_t value, size_t bytes, struct stream *s) {

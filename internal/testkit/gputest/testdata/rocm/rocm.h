@@ -85,6 +85,8 @@ enum direction { HOST_TO_HOST = 1, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEV
 	X(KIND_HIP, 202, hipInit)                         \
 	X(KIND_HIP, 215, hipMalloc)                       \
 	X(KIND_HIP, 259, hipMemcpy)                       \
+	X(KIND_HIP, 272, hipMemcpyDtoH)                   \
+	X(KIND_HIP, 278, hipMemcpyHtoD)                   \
 	X(KIND_HIP, 293, hipMemsetAsync)                  \
 	X(KIND_HIP, 303, hipModuleGetFunction)            \
 	X(KIND_HIP, 308, hipModuleLaunchKernel)           \
