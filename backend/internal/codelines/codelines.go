@@ -3,7 +3,10 @@
 package codelines
 
 import (
+	"cmp"
+	"debug/elf"
 	"errors"
+	"slices"
 	"sort"
 	"strings"
 	"unsafe"
@@ -49,14 +52,20 @@ type Place struct {
 // missing or bad still names its functions.
 func Read(image []byte) (o *Object, err error) {
 	defer recoverAs(&err)
-	f, err := openELF(image)
+	f, err := openELF(image, elf.EM_AMDGPU, "an AMDGPU code object")
 	if err != nil {
 		return nil, err
 	}
-	o = new(Object)
-	if o.functions, o.names, err = readFunctions(f); err != nil {
-		return nil, err
+	if len(f.symbols) == 0 {
+		return nil, errors.New("it has no symbol table")
 	}
+	o = &Object{names: f.symbolNames}
+	for _, s := range f.symbols {
+		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Size > 0 && int64(s.Name) < int64(len(o.names)) {
+			o.functions = append(o.functions, function{s.Value, s.Size, s.Name})
+		}
+	}
+	slices.SortStableFunc(o.functions, func(a, b function) int { return cmp.Compare(a.address, b.address) })
 	o.rows, o.files, o.LinesErr = readLines(f)
 	return o, nil
 }

@@ -39,7 +39,7 @@ var places = map[uint64]codelines.Place{
 }
 
 func TestLines(t *testing.T) {
-	for _, name := range []string{"lines", "dwarf4", "compressed"} {
+	for _, name := range []string{"lines", "dwarf4", "compressed", "zstd"} {
 		image := object(t, name)
 		o, err := codelines.Read(image)
 		require.NoError(t, err)
@@ -123,7 +123,7 @@ func TestEveryByteDamaged(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, name := range []string{"lines", "dwarf4", "compressed", "bare"} {
+	for _, name := range []string{"lines", "dwarf4", "compressed", "zstd", "bare"} {
 		f.Add(object(f, name))
 	}
 	f.Fuzz(check)

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"debug/dwarf"
 	"debug/elf"
-	"encoding/binary"
-	"errors"
-	"slices"
 	"strings"
 )
 
@@ -17,19 +14,11 @@ type Cubin struct {
 	functions map[string]uint64
 }
 
-// cubinFile stands in for elf.File, which would copy the name of every section. A cubin has sections
-// for each of its kernels, and may have thousands of those.
-type cubinFile struct {
-	image    []byte
-	sections []elf.Section64
-	names    []byte
-	symbols  []elf.Sym64
-}
-
 // ReadCubin returns ErrNoLines for one that was compiled without line information.
 func ReadCubin(image []byte) (c *Cubin, err error) {
 	defer recoverAs(&err)
-	f, err := openCubin(image)
+	const machineCUDA = 190
+	f, err := openELF(image, machineCUDA, "a cubin")
 	if err != nil {
 		return nil, err
 	}
@@ -41,48 +30,14 @@ func ReadCubin(image []byte) (c *Cubin, err error) {
 	return c, err
 }
 
-func openCubin(image []byte) (*cubinFile, error) {
-	const machineCUDA = 190
-	header, ok := readHeader(image)
-	if !ok || header.Machine != machineCUDA {
-		return nil, errors.New("it is not a cubin")
-	}
-	f := &cubinFile{image: slices.Clip(image), sections: make([]elf.Section64, header.Shnum)}
-	_, err := binary.Decode(image[min(header.Shoff, uint64(len(image))):], le, f.sections)
-	if err != nil || header.Shstrndx >= header.Shnum {
-		return nil, errors.New("its table of sections is malformed")
-	}
-	f.names = f.data(&f.sections[header.Shstrndx])
-	return f, nil
-}
-
-func (f *cubinFile) section(name string) *elf.Section64 {
-	terminated := append([]byte(name), 0)
-	for i := range f.sections {
-		if at := int64(f.sections[i].Name); at < int64(len(f.names)) && bytes.HasPrefix(f.names[at:], terminated) {
-			return &f.sections[i]
-		}
-	}
-	return &elf.Section64{}
-}
-
-// data panics for a section that is not within the image.
-func (f *cubinFile) data(s *elf.Section64) []byte { return f.image[s.Off:][:s.Size] }
-
 func addressOf(s elf.Sym64) uint64 { return uint64(s.Shndx)<<32 + s.Value }
 
-func (c *Cubin) readSymbols(f *cubinFile) error {
-	section := f.section(".symtab")
-	table := f.data(section)
-	f.symbols = make([]elf.Sym64, len(table)/elf.Sym64Size)
-	if _, err := binary.Decode(table, le, f.symbols); err != nil {
-		return err
-	}
-	c.tables.names = string(f.data(&f.sections[section.Link]))
+func (c *Cubin) readSymbols(f *elfFile) error {
+	c.tables.names = f.symbolNames
 	left := len(f.image) // names can share their bytes, so this bounds their total length
 	for _, s := range f.symbols {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Shndx != 0 {
-			name, _, _ := strings.Cut(c.tables.names[s.Name:], "\x00")
+			name, _, _ := strings.Cut(f.symbolNames[s.Name:], "\x00")
 			left -= len(name)
 			if left < 0 {
 				return errTooLarge
@@ -94,7 +49,7 @@ func (c *Cubin) readSymbols(f *cubinFile) error {
 }
 
 // relocated returns a copy of a section, with the addresses of its functions filled in.
-func (f *cubinFile) relocated(name string) []byte {
+func (f *elfFile) relocated(name string) []byte {
 	const address64, rel, rela = 2, 16, 24
 	data := bytes.Clone(f.data(f.section(name)))
 	for size, prefix := range map[int]string{rel: ".rel", rela: ".rela"} {

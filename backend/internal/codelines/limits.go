@@ -2,18 +2,16 @@ package codelines
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 )
 
-// debug/elf and debug/dwarf allocate what a file's counts ask for, and running out
+// debug/dwarf allocates what a file's counts ask for, and running out
 // of memory cannot be recovered from. So those counts are checked first.
 const (
-	maxSections      = 1024
 	maxSection       = 64 << 20 // bytes, uncompressed
-	maxName          = 64 << 10 // of a function, and of all sections together
+	maxName          = 64 << 10 // of a function
 	maxUnits         = 4096
 	maxAbbreviations = 1 << 20 // bytes
 	maxRootEntry     = 4096    // bytes
@@ -32,28 +30,6 @@ func recoverAs(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("it is malformed: %v", cause)
 	}
-}
-
-// readHeader reports false unless the image is a 64-bit, little-endian ELF file.
-func readHeader(image []byte) (header elf.Header64, ok bool) {
-	_, err := binary.Decode(image, le, &header)
-	return header, err == nil && bytes.HasPrefix(image, []byte(elf.ELFMAG+"\x02\x01"))
-}
-
-func checkSections(image []byte) error {
-	header, ok := readHeader(image)
-	if !ok || elf.Machine(header.Machine) != elf.EM_AMDGPU {
-		return errors.New("it is not an AMDGPU code object")
-	}
-	var names elf.Section64
-	at := min(header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), uint64(len(image)))
-	_, err := binary.Decode(image[at:], le, &names)
-	tooLarge := header.Shnum > maxSections || names.Size > maxName
-	compressed := elf.SectionFlag(names.Flags)&elf.SHF_COMPRESSED != 0
-	if err != nil || header.Shstrndx >= header.Shnum || tooLarge || compressed {
-		return errors.New("its table of sections is malformed, or too large")
-	}
-	return nil
 }
 
 // cutLongStrings ends each string of a section after maxPath bytes, which leaves every real path whole.

@@ -3,7 +3,6 @@ package codelines
 import (
 	"cmp"
 	"debug/dwarf"
-	"debug/elf"
 	"errors"
 	"io"
 	"math"
@@ -28,11 +27,11 @@ func newLineTables() *lineTables {
 	}
 }
 
-func readLines(f *elf.File) (rows []row, files []string, err error) {
+func readLines(f *elfFile) (rows []row, files []string, err error) {
 	defer recoverAs(&err)
 	t := newLineTables()
 	for _, name := range []string{"info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "rnglists"} {
-		if t.sections[name], err = contents(f.Section(".debug_" + name)); err != nil {
+		if t.sections[name], err = f.contents(".debug_" + name); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -13,3 +13,4 @@ build lines.hsaco -g
 build dwarf4.hsaco -gline-tables-only -gdwarf-4
 build compressed.hsaco -g -Xoffload-linker --compress-debug-sections=zlib
 build bare.hsaco
+llvm-objcopy --compress-debug-sections=zstd lines.hsaco zstd.hsaco
