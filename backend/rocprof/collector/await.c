@@ -55,5 +55,5 @@ struct roc_failure gpuprof_rocprof_await_idle(void) {
 	}
 	if (epoch_of(c->state) > 1) // the SDK takes a kernel off its count just after reporting it
 		usleep(SETTLE_US);
-	return (struct roc_failure){0};
+	return SUCCESS;
 }

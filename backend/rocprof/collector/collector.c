@@ -37,7 +37,7 @@ struct roc_failure gpuprof_rocprof_attach(uintptr_t sdk, const struct gpuprof_sp
 	c->spool = *spool;
 	c->listener = listener;
 	c->chooser = chooser;
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 // wanted lists the operations of a kind for which the plan needs callbacks, and returns their number.
@@ -86,7 +86,7 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_reservation *r) {
 		return gpuprof_rocprof_configure_pcs(samplers, r->samplers);
 	if (r->services)
 		return gpuprof_rocprof_configure_trace(services, r->services);
-	return r->sets ? gpuprof_rocprof_configure_counters(sets, r->sets) : (struct roc_failure){0};
+	return r->sets ? gpuprof_rocprof_configure_counters(sets, r->sets) : SUCCESS;
 }
 
 // These pass through the SDK, which calls on_initialize from within gpuprof_rocprof_configure.
@@ -142,7 +142,7 @@ static struct roc_failure start_tracing(const struct roc_plan *plan) {
 			started[i] = true;
 		}
 	}
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 static void set_operations(const struct roc_plan *plan) {
@@ -155,18 +155,13 @@ static void set_operations(const struct roc_plan *plan) {
 // The services that serialise kernels start before kernels are traced: see gpuprof_rocprof_await_idle.
 static struct roc_failure start_contexts(const struct roc_plan *plan) {
 	gpuprof_rocprof_plan_counters(&plan->counting);
-	struct roc_failure failure = {0};
 	if (plan->counters)
-		failure = gpuprof_rocprof_start_counters();
+		REQUIRE(gpuprof_rocprof_start_counters());
 	else if (plan->thread_trace)
-		failure = gpuprof_rocprof_start_trace();
-	if (failure.call)
-		return failure;
-	failure = start_tracing(plan);
-	if (!failure.call && plan->pc_sampling)
-		failure = gpuprof_rocprof_start_pcs();
-	if (failure.call)
-		return failure;
+		REQUIRE(gpuprof_rocprof_start_trace());
+	REQUIRE(start_tracing(plan));
+	if (plan->pc_sampling)
+		REQUIRE(gpuprof_rocprof_start_pcs());
 	ticker = c->spool.start_ticker(tick, FLUSH_NS);
 	return (struct roc_failure){ticker ? NULL : "pthread_create", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
 }

@@ -101,15 +101,13 @@ static struct roc_counting settings;
 static bool started, ever_started, stop_failed;
 
 struct roc_failure gpuprof_rocprof_configure_counters(const struct roc_counter_set *sets, uint32_t count) {
-	struct roc_failure failure = gpuprof_rocprof_configure_sets(sets, count);
-	if (failure.call)
-		return failure;
+	REQUIRE(gpuprof_rocprof_configure_sets(sets, count));
 	TRY(rocprofiler_create_context, &context);
 	if (c->sets->sampled)
 		return gpuprof_rocprof_configure_sampling(context);
 	TRY(rocprofiler_configure_callback_dispatch_counting_service, context, (void *)on_dispatch, NULL, (void *)on_values,
 	    NULL);
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 void gpuprof_rocprof_plan_counters(const struct roc_counting *counting) {
@@ -121,20 +119,19 @@ void gpuprof_rocprof_plan_counters(const struct roc_counting *counting) {
 
 static struct roc_failure start_for_dispatches(void) {
 	// From the first start on, the SDK's serialiser sees every kernel, so only that start has to wait.
-	struct roc_failure failure = ever_started ? (struct roc_failure){0} : gpuprof_rocprof_await_idle();
-	if (!failure.call)
-		TRY(rocprofiler_start_context, context);
-	return failure;
+	if (!ever_started)
+		REQUIRE(gpuprof_rocprof_await_idle());
+	TRY(rocprofiler_start_context, context);
+	return SUCCESS;
 }
 
 struct roc_failure gpuprof_rocprof_start_counters(void) {
 	if (stop_failed) // sampled counters begin at zero only if the context is off
 		c->rocprofiler_stop_context(context);
 	stop_failed = false;
-	struct roc_failure failure = c->sets->sampled ? gpuprof_rocprof_start_sampling(&settings) : start_for_dispatches();
-	started = !failure.call;
-	ever_started |= started;
-	return failure;
+	REQUIRE(c->sets->sampled ? gpuprof_rocprof_start_sampling(&settings) : start_for_dispatches());
+	started = ever_started = true;
+	return SUCCESS;
 }
 
 void gpuprof_rocprof_stop_counters(bool exiting) {

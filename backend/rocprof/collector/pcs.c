@@ -108,7 +108,7 @@ struct roc_failure gpuprof_rocprof_configure_pcs(const struct roc_sampler *sampl
 		TRY(rocprofiler_configure_pc_sampling_service, context, s->sampler.agent, s->sampler.method, s->sampler.unit,
 		    s->sampler.interval, s->buffer, 0);
 	}
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 // A context that starts before HSA is started again with it, by the SDK.
@@ -118,7 +118,7 @@ struct roc_failure gpuprof_rocprof_start_pcs(void) {
 	c->sampling_pcs = true;
 	uint32_t status = c->rocprofiler_start_context(context);
 	c->sampling_pcs = !status;
-	return (struct roc_failure){status ? "rocprofiler_start_context" : NULL, status};
+	return failure_of("rocprofiler_start_context", status);
 }
 
 // A flush also drains the runtime's and the driver's buffers, which come with HSA.

@@ -26,7 +26,7 @@ struct roc_failure gpuprof_rocprof_configure_sampling(uint64_t created) {
 	context = created;
 	for (uint32_t i = 0; i < c->set_count; i++)
 		TRY(rocprofiler_configure_device_counting_service, context, 0, c->sets[i].agent, (void *)on_start, &c->sets[i]);
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 // The SDK says how many records it has if they do not fit.

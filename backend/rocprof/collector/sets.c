@@ -14,16 +14,16 @@ static struct roc_failure create(const struct roc_counter_set *set, uint64_t *co
 		TRY(rocprofiler_create_profile_config, set->agent, (void *)set->ids, set->count, config);
 	else
 		return (struct roc_failure){"rocprofiler_create_counter_config", ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED};
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 struct roc_failure gpuprof_rocprof_try_counters(const struct roc_counter_set *set) {
 	uint64_t config;
-	struct roc_failure failure = create(set, &config);
+	REQUIRE(create(set, &config));
 	uint32_t (*destroy)(uint64_t) = c->rocprofiler_destroy_counter_config ?: c->rocprofiler_destroy_profile_config;
-	if (!failure.call && destroy)
+	if (destroy)
 		destroy(config);
-	return failure;
+	return SUCCESS;
 }
 
 struct roc_failure gpuprof_rocprof_configure_sets(const struct roc_counter_set *sets, uint32_t count) {
@@ -32,10 +32,9 @@ struct roc_failure gpuprof_rocprof_configure_sets(const struct roc_counter_set *
 		return (struct roc_failure){"malloc", ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES};
 	memcpy(c->sets, sets, count * sizeof *sets);
 	c->set_count = count;
-	struct roc_failure failure = {0};
-	for (uint32_t i = 0; i < c->set_count && !failure.call; i++)
-		failure = create(&c->sets[i], &c->sets[i].config);
-	return failure;
+	for (uint32_t i = 0; i < count; i++)
+		REQUIRE(create(&c->sets[i], &c->sets[i].config));
+	return SUCCESS;
 }
 
 const struct roc_counter_set *gpuprof_rocprof_set_of(uint64_t agent) {

@@ -12,13 +12,22 @@
 // FIELD reads a member of one of the SDK's structs.
 #define FIELD(type, base, offset) (*(type const *)((const char *)(base) + OFFSET_rocprofiler_##offset))
 
-// TRY calls the SDK through c, and returns if that fails.
-#define TRY(name, ...)                                  \
-	do {                                                \
-		uint32_t status = c->name(__VA_ARGS__);         \
-		if (status != ROCPROFILER_STATUS_SUCCESS)       \
-			return (struct roc_failure){#name, status}; \
+#define SUCCESS ((struct roc_failure){0})
+
+// REQUIRE returns the result of one of the collector's own steps, if that is a failure.
+#define REQUIRE(step)                      \
+	do {                                   \
+		struct roc_failure failure = step; \
+		if (failure.call)                  \
+			return failure;                \
 	} while (0)
+
+static inline struct roc_failure failure_of(const char *call, uint32_t status) {
+	return (struct roc_failure){status ? call : NULL, status};
+}
+
+// TRY calls the SDK through c, and returns if that fails.
+#define TRY(name, ...) REQUIRE(failure_of(#name, c->name(__VA_ARGS__)))
 
 // What a tool's configure function returns.
 struct tool {

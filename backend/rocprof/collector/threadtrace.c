@@ -169,24 +169,20 @@ struct roc_failure gpuprof_rocprof_configure_trace(const struct roc_service *ser
 	device_mode = services->device_mode;
 	stays_on = services->stays_on;
 	TRY(rocprofiler_create_context, &context);
-	for (int i = 0; i < count; i++) {
-		uint32_t status = configure(&services[i]);
-		if (status)
-			return (struct roc_failure){
-			    device_mode ? "rocprofiler_configure_device_thread_trace_service" : DISPATCH_SERVICE, status};
-	}
-	return (struct roc_failure){0};
+	const char *call = device_mode ? "rocprofiler_configure_device_thread_trace_service" : DISPATCH_SERVICE;
+	for (int i = 0; i < count; i++)
+		REQUIRE(failure_of(call, configure(&services[i])));
+	return SUCCESS;
 }
 
 struct roc_failure gpuprof_rocprof_start_trace(void) {
 	if (unknown_form)
 		return (struct roc_failure){"read thread trace in this SDK's form", ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED};
-	struct roc_failure failure = on || device_mode ? (struct roc_failure){0} : gpuprof_rocprof_await_idle();
-	if (failure.call)
-		return failure;
+	if (!on && !device_mode)
+		REQUIRE(gpuprof_rocprof_await_idle());
 	TRY(rocprofiler_start_context, context);
 	c->tracing_threads = on = true;
-	return failure;
+	return SUCCESS;
 }
 
 // In device mode the SDK holds the data until its context is stopped.

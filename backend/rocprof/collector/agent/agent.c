@@ -131,7 +131,7 @@ static struct roc_failure watch(bool on_request) {
 		TRY(rocprofiler_configure_callback_tracing_service, context, ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API,
 		    controls, 2, (void *)on_control, NULL);
 	TRY(rocprofiler_start_context, context);
-	return (struct roc_failure){0};
+	return SUCCESS;
 }
 
 static uint32_t tell_version(char *message, uint32_t size) {
