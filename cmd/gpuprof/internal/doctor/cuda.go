@@ -9,12 +9,12 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/workload/cuda"
-	"github.com/gpuprof/gpuprof/tracing"
 )
 
 func init() {
 	const otherCUPTI = "name another CUPTI, of the driver's major version, in GPUPROF_CUPTI_LIBRARY"
 	s := cudaSection
+	s.sdk.BuiltIn = true
 	s.workload = func() error { return workload(cuda.Open) }
 	s.checks = []check{{
 		name: "driver", doing: "starting the NVIDIA driver", run: checkNVIDIADriver,
@@ -22,11 +22,11 @@ func init() {
 	}, {
 		// CUPTI 13.2 overflows its stack in a process that has no driver.
 		name: "library", needs: "driver", doing: "loading CUPTI", remedy: otherCUPTI,
-		run: func() Finding { return checkLibrary(cudaSDK()) },
+		run: s.withProfiler(s.checkLibrary),
 	}, {
 		name: "devices", needs: "library", doing: "listing the GPUs",
 		remedy: "check nvidia-smi and CUDA_VISIBLE_DEVICES",
-		run:    func() Finding { return checkDevices(tracing.CUDA) },
+		run:    s.withDevices(checkDevices),
 	}}
 	s.checks = append(s.checks, recordingChecks(s, otherCUPTI)...)
 	s.checks = append(s.checks, check{

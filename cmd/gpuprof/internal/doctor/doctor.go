@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // Doctor is how to run the checks.
@@ -25,6 +27,7 @@ type section struct {
 	name string
 	// tag is the build tag that brings its checks in.
 	tag    string
+	sdk    SDK
 	checks []check
 	// workload launches a few kernels on the first GPU.
 	workload func() error
@@ -46,9 +49,11 @@ type check struct {
 // The files with build tags fill these in.
 var (
 	agentSection = &section{name: "agent", tag: "cupti,rocm"}
-	cudaSection  = &section{name: "cuda", tag: "cupti"}
-	rocmSection  = &section{name: "rocm", tag: "rocm"}
-	sections     = []*section{agentSection, cudaSection, rocmSection}
+	cudaSection  = &section{name: "cuda", tag: "cupti", sdk: SDK{tracing.CUDA, "CUPTI", false, releasesIn("cupti.abi")}}
+	rocmSection  = &section{
+		name: "rocm", tag: "rocm", sdk: SDK{tracing.ROCm, "rocprofiler-sdk", false, releasesIn("rocprof.abi")},
+	}
+	sections = []*section{agentSection, cudaSection, rocmSection}
 )
 
 // Examine runs every check. It fails only if ctx ends.

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -52,12 +53,12 @@ const region = "doctor"
 func recordingChecks(s *section, remedy string) []check {
 	return []check{{
 		name: "profiler.Start", needs: "devices", records: true, doing: "recording a few kernels", remedy: remedy,
-		run: func() Finding { return checkStart(s) },
+		run: s.withProfiler(s.checkStart),
 	}, {
 		name: "gpuprof record", needs: "devices", records: true, doing: "recording another process",
 		remedy: "fix the agent or profiler.Start if they failed too, " +
 			"and otherwise look for another profiler's variables in the environment",
-		run: func() Finding { return checkRecord(s) },
+		run: s.checkRecord,
 	}}
 }
 
@@ -92,12 +93,8 @@ func (t *eventCounts) evaluate(lost tracing.Loss, features ...string) Finding {
 	return found(OK, "recorded %s", strings.Join(append(seen, features...), ", "))
 }
 
-// recordWorkload reports a failure, or else an empty Finding.
-func recordWorkload(s *section, c profiler.Config) (t eventCounts, stats tracing.Stats, failed Finding) {
-	p, err := profiler.Open(profiler.Options{Vendor: tracing.Vendor(s.name), ListOnly: true})
-	if err != nil {
-		return t, stats, failure(err)
-	}
+// record records the workload. It reports a failure, or else an empty Finding.
+func (s *section) record(p *profiler.Profiler, c profiler.Config) (t eventCounts, stats tracing.Stats, failed Finding) {
 	c.OnBatch = t.add
 	rec, err := p.Start(c)
 	if err != nil {
@@ -116,9 +113,9 @@ func recordWorkload(s *section, c profiler.Config) (t eventCounts, stats tracing
 	return t, stats, failed
 }
 
-func checkStart(s *section) Finding {
+func (s *section) checkStart(p *profiler.Profiler) Finding {
 	var calls atomic.Int64
-	t, stats, failed := recordWorkload(s, profiler.Config{Stacks: true, OnCall: func(tracing.Call) { calls.Add(1) }})
+	t, stats, failed := s.record(p, profiler.Config{Stacks: true, OnCall: func(tracing.Call) { calls.Add(1) }})
 	switch {
 	case failed.Status != "":
 		return failed
@@ -130,7 +127,7 @@ func checkStart(s *section) Finding {
 	return t.evaluate(stats.Lost, "callbacks", "regions", "stacks").withNotices(stats.Notices)
 }
 
-func checkRecord(s *section) Finding {
+func (s *section) checkRecord() Finding {
 	program, err := os.Executable()
 	if err != nil {
 		return failure(err)
@@ -160,12 +157,11 @@ func checkRecord(s *section) Finding {
 }
 
 func readTrace(path string) (t eventCounts, stats tracing.Stats, err error) {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return t, stats, err
 	}
-	defer func() { _ = file.Close() }() // it is only read
-	reader, err := tracefile.NewReader(file)
+	reader, err := tracefile.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return t, stats, err
 	}

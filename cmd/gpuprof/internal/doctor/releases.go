@@ -24,15 +24,7 @@ type SDK struct {
 }
 
 // SDKs describes every vendor's.
-func SDKs() []SDK { return []SDK{cudaSDK(), rocmSDK()} }
-
-func cudaSDK() SDK {
-	return SDK{tracing.CUDA, "CUPTI", len(cudaSection.checks) > 0, releasesIn("cupti.abi")}
-}
-
-func rocmSDK() SDK {
-	return SDK{tracing.ROCm, "rocprofiler-sdk", len(rocmSection.checks) > 0, releasesIn("rocprof.abi")}
-}
+func SDKs() []SDK { return []SDK{cudaSection.sdk, rocmSection.sdk} }
 
 func releasesIn(description string) (names []string) {
 	for line := range strings.Lines(releases) {

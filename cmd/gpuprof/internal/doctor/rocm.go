@@ -13,35 +13,36 @@ import (
 func init() {
 	const otherSDK = "name the rocprofiler-sdk of the ROCm that HIP comes from in GPUPROF_ROCPROFILER_LIBRARY"
 	s := rocmSection
+	s.sdk.BuiltIn = true
 	s.workload = func() error { return workload(hip.Open) }
 	s.checks = []check{{
 		name: "driver", doing: "looking for amdgpu", remedy: "check that /sys and /dev are mounted",
 		run: func() Finding { return amdDriver(os.DirFS("/")) },
 	}, {
 		name: "library", doing: "loading rocprofiler-sdk", remedy: otherSDK,
-		run: func() Finding { return checkLibrary(rocmSDK()) },
+		run: s.withProfiler(s.checkLibrary),
 	}, {
 		name: "devices", needs: "library", doing: "listing the GPUs",
 		remedy: "check rocminfo, access to /dev/kfd, and ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES",
-		run:    func() Finding { return checkDevices(tracing.ROCm) },
+		run:    s.withDevices(checkDevices),
 	}}
 	s.checks = append(s.checks, recordingChecks(s, otherSDK)...)
 	s.checks = append(s.checks, check{
-		name: "thread trace", needs: "profiler.Start", doing: "tracing a kernel's waves", run: checkThreadTrace,
-		remedy: "record without a thread trace, or try another ROCm",
+		name: "thread trace", needs: "profiler.Start", doing: "tracing a kernel's waves",
+		remedy: "record without a thread trace, or try another ROCm", run: s.withProfiler(checkThreadTrace),
 	}, check{
-		name: "power level", needs: "devices", doing: "reading the GPUs' power levels", run: checkPower,
-		remedy: "check that /sys is mounted",
+		name: "power level", needs: "devices", doing: "reading the GPUs' power levels",
+		remedy: "check that /sys is mounted", run: s.withDevices(amdPower),
 	}, check{
 		name: "permissions", doing: "opening /dev/kfd", remedy: "check the kernel's log",
 		run: func() Finding { return amdPermission("/dev/kfd") },
 	})
 }
 
-func checkThreadTrace() Finding {
+func checkThreadTrace(p *profiler.Profiler) Finding {
 	const bufferSize = 4 << 20
 	settings := []tracing.ThreadTrace{{Kernel: "^" + kernelName, BufferSize: bufferSize}}
-	t, stats, failed := recordWorkload(rocmSection, profiler.Config{ThreadTrace: settings})
+	t, stats, failed := rocmSection.record(p, profiler.Config{ThreadTrace: settings})
 	switch {
 	case failed.Status != "":
 		return failed
@@ -49,16 +50,4 @@ func checkThreadTrace() Finding {
 		return found(Failed, "the settings were accepted, but no data came").withNotices(stats.Notices)
 	}
 	return found(OK, "data came in dispatch mode; it was not decoded").withNotices(stats.Notices)
-}
-
-func checkPower() Finding {
-	p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm, ListOnly: true})
-	if err != nil {
-		return failure(err)
-	}
-	devices, err := p.Devices()
-	if err != nil {
-		return failure(err)
-	}
-	return amdPower(devices)
 }

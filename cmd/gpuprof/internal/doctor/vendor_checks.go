@@ -10,27 +10,36 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// checkLibrary loads the library that a recording would.
-func checkLibrary(sdk SDK) Finding {
-	p, err := profiler.Open(profiler.Options{Vendor: sdk.Vendor, ListOnly: true})
-	if err != nil {
-		return failure(err)
+// withProfiler returns a check that first opens the section's backend, as a recording would.
+func (s *section) withProfiler(check func(*profiler.Profiler) Finding) func() Finding {
+	return func() Finding {
+		p, err := profiler.Open(profiler.Options{Vendor: s.sdk.Vendor, ListOnly: true})
+		if err != nil {
+			return failure(err)
+		}
+		return check(p)
 	}
+}
+
+// withDevices returns a check of the GPUs that the section's backend lists.
+func (s *section) withDevices(check func([]tracing.Device) Finding) func() Finding {
+	return s.withProfiler(func(p *profiler.Profiler) Finding {
+		devices, err := p.Devices()
+		if err != nil {
+			return failure(err)
+		}
+		return check(devices)
+	})
+}
+
+func (s *section) checkLibrary(p *profiler.Profiler) Finding {
 	info := p.Info()
-	releases := strings.Join(sdk.Releases, ", ")
-	f := found(OK, "%s %s in %s\nthe tables describe %s", sdk.Name, info.Version, info.Library, releases)
+	releases := strings.Join(s.sdk.Releases, ", ")
+	f := found(OK, "%s %s in %s\nthe tables describe %s", s.sdk.Name, info.Version, info.Library, releases)
 	return f.withNotices(info.Notices)
 }
 
-func checkDevices(vendor tracing.Vendor) Finding {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
-	if err != nil {
-		return failure(err)
-	}
-	devices, err := p.Devices()
-	if err != nil {
-		return failure(err)
-	}
+func checkDevices(devices []tracing.Device) Finding {
 	if len(devices) == 0 {
 		return found(Failed, "no GPU is visible")
 	}
