@@ -5,6 +5,8 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/linetable"
 )
 
 // Cubin holds the line tables of an NVIDIA cubin, and keeps no reference to the image. Each of its
@@ -79,7 +81,7 @@ func readBareTables(section []byte) ([]row, []string, error) {
 		unit := le.AppendUint32([]byte{0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 8, 1}, uint32(len(section)-len(rest)))
 		err := t.addUnit(unit)
 		if err == nil {
-			_, rest, err = splitUnit(rest)
+			_, rest, err = linetable.SplitUnit(rest)
 		}
 		if err != nil {
 			return nil, nil, err

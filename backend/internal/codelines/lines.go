@@ -8,6 +8,8 @@ import (
 	"math"
 	"path"
 	"slices"
+
+	"github.com/gpuprof/gpuprof/internal/linetable"
 )
 
 // lineTables gathers the rows of all compilation units.
@@ -39,7 +41,7 @@ func readLines(f *elfFile) (rows []row, files []string, err error) {
 	cutLongStrings(t.sections["line_str"])
 	for info, units := t.sections["info"], 0; len(info) > 0; units++ {
 		var unit []byte
-		if unit, info, err = splitUnit(info); err != nil {
+		if unit, info, err = linetable.SplitUnit(info); err != nil {
 			return nil, nil, err
 		}
 		if units == maxUnits || len(t.sections["abbrev"]) > maxAbbreviations {
@@ -86,7 +88,7 @@ func (t *lineTables) addUnit(unit []byte) error {
 		return nil
 	}
 	t.seen[offset] = true
-	table, _, err := splitUnit(t.sections["line"][min(uint64(offset), uint64(len(t.sections["line"]))):])
+	table, _, err := linetable.SplitUnit(t.sections["line"][min(uint64(offset), uint64(len(t.sections["line"]))):])
 	if err != nil {
 		return err
 	}
@@ -95,7 +97,7 @@ func (t *lineTables) addUnit(unit []byte) error {
 	if t.left < 0 || len(folder) > maxPath {
 		return errTooLarge
 	}
-	if err := checkLineTable(table); err != nil {
+	if err := linetable.Check(table); err != nil {
 		return err
 	}
 	reader, err := data.LineReader(root)
