@@ -40,7 +40,8 @@ var formats = []format{
 // NewReader reads all of r, which is not compressed. A database is read where it lies if
 // r is a source.OSFile.
 func NewReader(r io.Reader) (tracing.Reader, error) {
-	file, err := source.Open(r)
+	t := new(ingest.Trace)
+	file, err := source.Open(r, t)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,6 @@ func NewReader(r io.Reader) (tracing.Reader, error) {
 	if i < 0 {
 		return nil, withFormats(refuse(file))
 	}
-	t := new(ingest.Trace)
 	if err := formats[i].read(file, t); err != nil {
 		t.Discard()
 		return nil, withFormats(err)

@@ -6,6 +6,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,10 +37,19 @@ var (
 	errMemory = fmt.Errorf("the database is damaged, or needs more than the limit of %d MiB", maxMemory>>20)
 )
 
+// A Budget bounds what a database's reader keeps in memory.
+type Budget interface {
+	// Reserve counts one entry of so many bytes, and reports whether it fits.
+	Reserve(bytes int) bool
+	// Err is set once the budget is spent, which ends all reading.
+	Err() error
+}
+
 // DB is an open database. Its first error stays, and ends all reading.
 type DB struct {
-	conn  *sqlite3.Conn
-	files *files
+	conn   *sqlite3.Conn
+	files  *files
+	budget Budget
 	// kinds has "table", "view" or "virtual table" for each name, in lower case.
 	kinds map[string]string
 	// rowsLeft and textLeft are how many more rows and bytes of text a sound file can give.
@@ -49,9 +59,12 @@ type DB struct {
 }
 
 // Open opens a database. Log is its write-ahead log, which is empty if it has none.
-func Open(main, log *io.SectionReader) (*DB, error) {
+func Open(main, log *io.SectionReader, budget Budget) (*DB, error) {
 	size := main.Size() + log.Size()
-	db := &DB{files: newFiles(main, log), kinds: map[string]string{}, rowsLeft: size, textLeft: 8*size + 16*MaxString}
+	db := &DB{
+		files: newFiles(main, log), budget: budget, kinds: map[string]string{}, rowsLeft: size,
+		textLeft: 8*size + 16*MaxString,
+	}
 	db.schemaTime = min(minSchemaTime+time.Duration(size>>20)*time.Second, maxSchemaTime)
 	if log.Size() == 0 {
 		db.err = checkSize(main)
@@ -135,7 +148,7 @@ func (db *DB) Tables() (names []string) {
 }
 
 // Err returns the first error.
-func (db *DB) Err() error { return db.err }
+func (db *DB) Err() error { return cmp.Or(db.err, db.budget.Err()) }
 
 // Fail ends the reading with an error, unless that is nil or there is one already.
 func (db *DB) Fail(err error) {

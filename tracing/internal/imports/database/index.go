@@ -1,71 +1,67 @@
 package database
 
-// maxCached bounds the values that a Cache remembers.
+import "slices"
+
+// maxCached bounds the values that a Cached function remembers.
 const maxCached = 1 << 17
 
 // Index finds the rows of a table by the numbers with which other tables refer to them.
-// Ask for all its columns before the first Find.
 type Index struct {
-	table *Table
-	key   Column
-	// rows has the row of each number where a script has rewritten the table without its key.
-	rows map[int64]int64
+	*Table
+	// rowids has the row of each number where a script has rewritten the table without its key.
+	rowids map[int64]int64
 }
 
 // Index returns an index of a table's column id. If that is not the table's key, the index is
-// kept in memory, and reserve must allow each of its entries.
-func (db *DB) Index(name string, reserve func(bytes int) bool) *Index {
-	x := &Index{table: db.Table(name)}
-	x.key = x.table.Column("id")
-	if x.table.isKey(x.key) {
+// kept in memory.
+func (db *DB) Index(name string) *Index {
+	x := &Index{Table: db.Table(name)}
+	if slices.Equal(x.keys, []string{"id"}) {
+		x.clause = "WHERE id = ?"
 		return x
 	}
-	x.rows = map[int64]int64{}
-	all := db.Table(name)
-	id := all.Column("id")
-	for id.Exists() && all.Next() && reserve(0) {
-		x.rows[id.Int()] = all.row
+	x.clause, x.rowids = "WHERE _rowid_ = ?", map[int64]int64{}
+	for all := db.Table(name); all.Has("id") && all.Next() && db.budget.Reserve(0); {
+		x.rowids[all.Int("id")] = all.row
 	}
 	return x
 }
 
-// Column returns a column of the row that Find has found.
-func (x *Index) Column(name string) Column { return x.table.Column(name) }
-
 // Find moves to the row that has an id, and reports whether there is one.
 func (x *Index) Find(id int64) bool {
-	if x.rows == nil {
-		return x.table.find(quote(x.key.Name), id)
+	if x.rowids != nil {
+		row, ok := x.rowids[id]
+		if !ok {
+			return false
+		}
+		id = row
 	}
-	row, ok := x.rows[id]
-	return ok && x.table.find("_rowid_", row)
+	x.db.files.readsLeft += deepestTree
+	x.row, x.at = id, id
+	return x.seek()
 }
 
-// Cache remembers what a function makes of each id.
-type Cache[T any] struct {
-	read   func(id int64) T
-	values map[int64]T
-}
+// A Lookup gives the value for an id, as NullInt returns it. That is zero for null, and for an id that no row has.
+type Lookup[T any] func(id int64, ok bool) T
 
-// NewCache returns a Cache that is empty.
-func NewCache[T any](read func(id int64) T) *Cache[T] {
-	return &Cache[T]{read: read, values: map[int64]T{}}
-}
-
-// Of returns the value for the id that a column holds, or the zero value for null.
-func (c *Cache[T]) Of(column Column) (value T) {
-	id, ok := column.NullInt()
-	if !ok {
+// Cached returns a Lookup that remembers what read makes of each row of an index.
+func Cached[T any](x *Index, read func() T) Lookup[T] {
+	values := map[int64]T{}
+	return func(id int64, ok bool) (value T) {
+		if !ok {
+			return value
+		}
+		value, ok = values[id]
+		if ok {
+			return value
+		}
+		if x.Find(id) {
+			value = read()
+		}
+		if len(values) == maxCached {
+			clear(values)
+		}
+		values[id] = value
 		return value
 	}
-	value, ok = c.values[id]
-	if ok {
-		return value
-	}
-	if len(c.values) == maxCached {
-		clear(c.values)
-	}
-	value = c.read(id)
-	c.values[id] = value
-	return value
 }

@@ -3,13 +3,20 @@ package database
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 )
 
-// Table is one pass over a table's rows. Ask for all its columns before the first Next.
+const (
+	// allRows is the clause for a pass over all rows.
+	allRows = "NOT INDEXED LIMIT -1 OFFSET ?"
+	// deepestTree is how many pages are read to find one row.
+	deepestTree = 12
+)
+
+// Table is one pass over a table's rows. Its methods Int, Text and the like give the current row's
+// values by their columns' names. A column that does not exist is null in every row.
 type Table struct {
 	// Name is as the caller spelt it.
 	Name string
@@ -20,21 +27,25 @@ type Table struct {
 	computed map[string]bool
 	// keys are the columns of the primary key, in lower case.
 	keys []string
-	// selected are the quoted names of the columns that were asked for.
-	selected []string
 
-	rows *sqlite3.Stmt
-	done bool
-	// numbered says that a row's last value is its rowid.
+	// rows is the query. It selects the rowid, and then only the columns that have been read,
+	// whose places are in indexes.
+	rows     *sqlite3.Stmt
+	selected string
+	indexes  map[string]int
+	// clause ends the query. Its parameter, with the value at, leads to the current row.
+	clause string
+	at     int64
+	// numbered is false if the table has no rowids.
 	numbered bool
 	// row is the current rowid, or else counts from 1.
-	row     int64
-	started bool
+	row  int64
+	done bool
 }
 
 // Table begins a pass. A table that does not exist has no columns and no rows.
 func (db *DB) Table(name string) *Table {
-	t := &Table{Name: name, db: db, computed: map[string]bool{}}
+	t := &Table{Name: name, db: db, computed: map[string]bool{}, indexes: map[string]int{}, clause: allRows}
 	switch kind := db.kinds[strings.ToLower(name)]; kind {
 	case "":
 	case "table":
@@ -58,22 +69,35 @@ func (t *Table) readColumns() error {
 
 func quote(name string) string { return sqlite3.QuoteIdentifier(name) }
 
-// Column returns a column. One that does not exist is null in every row.
-func (t *Table) Column(name string) Column {
-	computed, exists := t.computed[strings.ToLower(name)]
-	if !exists {
-		return Column{Name: name, table: t, index: absent}
-	}
-	if computed {
-		const format = "%s.%s is a generated column, and gpuprof runs no code that a file holds: store its values"
-		t.db.Fail(fmt.Errorf(format, t.Name, name))
-	}
-	t.selected = append(t.selected, quote(name))
-	return Column{Name: name, table: t, index: len(t.selected) - 1}
+// Has reports whether the table has a column.
+func (t *Table) Has(column string) bool {
+	_, exists := t.computed[strings.ToLower(column)]
+	return exists
 }
+
+// Missing returns the first of some columns that the table lacks, or "".
+func (t *Table) Missing(columns ...string) string {
+	for _, column := range columns {
+		if !t.Has(column) {
+			return column
+		}
+	}
+	return ""
+}
+
+// Require fails the database, with some advice, if the table lacks one of the columns.
+func (t *Table) Require(advice string, columns ...string) {
+	if column := t.Missing(columns...); column != "" {
+		t.db.Fail(fmt.Errorf("its table %s lacks the column %s: %s", t.Name, column, advice))
+	}
+}
+
+// First reports whether Next is at the first row.
+func (t *Table) First() bool { return t.at == 0 }
 
 // Next moves to the next row. It returns false after the last, and after any error.
 func (t *Table) Next() bool {
+	t.db.Fail(t.db.budget.Err())
 	if t.done || len(t.computed) == 0 {
 		return false
 	}
@@ -82,15 +106,16 @@ func (t *Table) Next() bool {
 	return !t.done
 }
 
-func (t *Table) step() error {
+func (t *Table) step() (err error) {
 	if t.rows == nil {
-		if err := t.prepare(); err != nil {
-			return err
-		}
+		t.done = !t.seek()
+	} else {
+		t.at++
+		t.done = !t.rows.Step()
+		err = t.rows.Err()
 	}
-	if !t.rows.Step() {
-		t.done = true
-		return t.rows.Err()
+	if t.done {
+		return err
 	}
 	t.db.rowsLeft--
 	if t.db.rowsLeft < 0 {
@@ -99,53 +124,70 @@ func (t *Table) step() error {
 	last := t.row
 	t.row++
 	if t.numbered {
-		t.row = t.rows.ColumnInt64(len(t.selected))
+		t.row = t.rows.ColumnInt64(0)
 	}
 	// SQLite follows a damaged page to wherever it points, and so can give a row twice.
-	if t.started && t.row <= last {
+	if !t.First() && t.row <= last {
 		return fmt.Errorf("the rows of %s are out of order", t.Name)
 	}
-	t.started = true
 	return nil
 }
 
-func (t *Table) prepare() (err error) {
-	t.rows, _, err = t.db.conn.Prepare(t.query("_rowid_") + " NOT INDEXED")
-	t.numbered = err == nil
-	if err != nil { // as for a table WITHOUT ROWID
-		t.rows, _, err = t.db.conn.Prepare(t.query("NULL") + " NOT INDEXED")
-	}
-	return err
-}
-
-// query selects the columns that were asked for, and one more value.
-func (t *Table) query(last string) string {
-	return "SELECT " + strings.Join(append(slices.Clip(t.selected), last), ", ") + " FROM " + quote(t.Name)
-}
-
-// isKey reports whether a column is the whole of the table's primary key.
-func (t *Table) isKey(c Column) bool {
-	return len(t.keys) == 1 && t.keys[0] == strings.ToLower(c.Name)
-}
-
-// find moves to the row that has a value in a key, and reports whether there is one. A Table is
-// for either Next or find.
-func (t *Table) find(key string, value int64) (found bool) {
-	const deepestTree = 12
-	t.db.files.readsLeft += deepestTree
-	t.row = value
+// seek runs the query from its start, and reports whether it gives a row.
+func (t *Table) seek() (found bool) {
 	t.db.guard(func() (err error) {
 		if t.rows == nil {
-			t.rows, _, err = t.db.conn.Prepare(t.query("NULL") + " WHERE " + key + " = ?")
-			if err != nil {
-				return err
+			rest := t.selected + " FROM " + quote(t.Name) + " " + t.clause
+			t.rows, _, err = t.db.conn.Prepare("SELECT _rowid_" + rest)
+			t.numbered = err == nil
+			if err != nil { // as for a table WITHOUT ROWID
+				t.rows, _, err = t.db.conn.Prepare("SELECT NULL" + rest)
 			}
 		}
-		if err := errors.Join(t.rows.Reset(), t.rows.BindInt64(1, value)); err != nil {
+		if err == nil {
+			err = errors.Join(t.rows.Reset(), t.rows.BindInt64(1, t.at))
+		}
+		if err != nil {
 			return err
 		}
 		found = t.rows.Step()
 		return t.rows.Err()
 	})
 	return found
+}
+
+// index returns a column's place in the query's rows. It is zero for one that does not exist, and
+// after any error.
+func (t *Table) index(column string) int {
+	i, known := t.indexes[column]
+	if !known {
+		i = t.add(column)
+		t.indexes[column] = i
+	}
+	if t.db.err != nil {
+		return 0
+	}
+	return i
+}
+
+// add selects one more column, and comes back to the current row.
+func (t *Table) add(column string) (index int) {
+	if !t.Has(column) {
+		return 0
+	}
+	if t.computed[strings.ToLower(column)] {
+		const format = "%s.%s is a generated column, and gpuprof runs no code that a file holds: store its values"
+		t.db.Fail(fmt.Errorf(format, t.Name, column))
+	}
+	t.db.guard(func() error {
+		index = t.rows.ColumnCount()
+		return t.rows.Close()
+	})
+	t.rows, t.selected = nil, t.selected+", "+quote(column)
+	t.db.files.readsLeft += deepestTree
+	if t.clause == allRows {
+		t.db.files.readsLeft += t.at // The earlier rows are passed over again.
+	}
+	t.seek()
+	return index
 }

@@ -25,15 +25,7 @@ type function struct {
 // readCalls reads a table of calls. Those of the runtime and of the driver usually share one.
 func (p *parser) readCalls(tableName string) {
 	table := p.db.Table(tableName)
-	var (
-		times       = timesOf(table)
-		class       = table.Column("eventClass")
-		thread      = table.Column("globalTid")
-		correlation = table.Column("correlationId")
-		name        = table.Column("nameId")
-		result      = table.Column("returnValue")
-	)
-	if !p.usable(table, times.start, times.end, thread) {
+	if !p.usable(table, "globalTid") {
 		return
 	}
 	functions := newNames(p.strings, func(name []byte) function {
@@ -41,13 +33,13 @@ func (p *parser) readCalls(tableName string) {
 		driver := bytes.HasPrefix(name, []byte("cu")) && !bytes.HasPrefix(name, []byte("cuda"))
 		return function{p.trace.Bytes(versionSuffix.ReplaceAll(name, nil)), driver}
 	})
-	for p.next(table) {
-		class := class.Int()
+	for table.Next() {
+		class := table.Int("eventClass")
 		if class == backtraceClass {
 			continue
 		}
-		called := functions.Of(name)
-		r := ingest.Record{Kind: ingest.Runtime, Operation: called.name, Result: result.Int()}
+		called := functions(table.NullInt("nameId"))
+		r := ingest.Record{Kind: ingest.Runtime, Operation: called.name, Result: table.Int("returnValue")}
 		if class == driverClass || called.driver || tableName == driverTable {
 			r.Kind = ingest.Driver
 		}
@@ -55,10 +47,10 @@ func (p *parser) readCalls(tableName string) {
 			r.Operation = p.unnamed("(unknown call)")
 		}
 		if !p.lacksCorrelation {
-			r.Correlation = uint64(correlation.Int())
+			r.Correlation = uint64(table.Int("correlationId"))
 		}
-		p.setThread(&r, thread)
-		p.add(&r, times)
+		p.setThread(&r, table)
+		p.add(&r, table)
 		p.hasCUDA = true
 	}
 }
@@ -81,7 +73,7 @@ func (p *parser) checkTableFor(function []byte) {
 func (p *parser) checkCorrelations() {
 	for _, name := range []string{kernelsTable, graphsTable} {
 		table := p.db.Table(name)
-		if !table.Column("correlationId").Exists() && p.next(table) {
+		if !table.Has("correlationId") && table.Next() {
 			p.lacksCorrelation = true
 			p.trace.Notice(tracing.NoticeDetailLost,
 				"The table "+name+" lacks the column correlationId, so work has no launches or regions.")
@@ -97,36 +89,34 @@ var waits = map[int64]tracing.Operation{
 func (p *parser) readWaits() {
 	const noStream = 1<<32 - 1
 	table := p.db.Table(waitsTable)
-	place, kind := placeOf(table), table.Column("syncType")
-	if !p.usable(table, place.start, place.end, place.process) {
+	if !p.usable(table, "globalPid") {
 		return
 	}
-	for p.next(table) {
-		r := ingest.Record{Kind: ingest.Sync, Operation: p.trace.Operation(waits[kind.Int()])}
-		p.setPlace(&r, &place)
+	for table.Next() {
+		r := ingest.Record{Kind: ingest.Sync, Operation: p.trace.Operation(waits[table.Int("syncType")])}
+		p.setPlace(&r, table)
 		if uint32(r.Stream) == noStream {
 			r.Stream = 0
 		}
-		p.add(&r, place.times)
+		p.add(&r, table)
 	}
 }
 
 func (p *parser) readOverhead() {
 	table := p.db.Table(overheadTable)
-	times, thread, name := timesOf(table), table.Column("globalTid"), table.Column("nameId")
-	if !p.usable(table, times.start, times.end, thread) {
+	if !p.usable(table, "globalTid") {
 		return
 	}
 	causes := newNames(p.strings, p.trace.Bytes)
-	for p.next(table) {
-		r := ingest.Record{Kind: ingest.Overhead, Operation: causes.Of(name)}
+	for table.Next() {
+		r := ingest.Record{Kind: ingest.Overhead, Operation: causes(table.NullInt("nameId"))}
 		if r.Operation == 0 {
 			r.Operation = p.trace.Operation(tracing.Other)
 		}
 		// It is in no total, and the tools are at work before the session too.
-		start, end, ok := times.read()
+		start, end, ok := timesOf(table)
 		if ok && start >= p.clock.firstRecorded(start) && p.setTimes(&r, start, end) {
-			p.setThread(&r, thread)
+			p.setThread(&r, table)
 			p.trace.Add(&r)
 		}
 	}

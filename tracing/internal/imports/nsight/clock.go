@@ -31,35 +31,28 @@ type clock struct {
 
 func (p *parser) readClock() {
 	table := p.db.Table("META_DATA_EXPORT")
-	name, value := table.Column("name"), table.Column("value")
 	var shift int64
-	for p.next(table) {
-		if string(name.Text()) == "EXPORT_PARAM_TIME_SHIFT" {
-			shift = max(min(value.Int(), 0), -unixSince)
+	for table.Next() {
+		if string(table.Text("name")) == "EXPORT_PARAM_TIME_SHIFT" {
+			shift = max(min(table.Int("value"), 0), -unixSince)
 		}
 	}
 	p.clock.earliest = shift - maxEarly
 	p.clock.origin = 1 - p.clock.earliest
 
 	table = p.db.Table(sessionTable)
-	epoch := table.Column("utcEpochNs")
-	if !p.next(table) {
+	if !table.Next() {
 		return
 	}
-	if start := epoch.Int(); start >= p.clock.origin && start <= ingest.MaxTime {
+	if start := table.Int("utcEpochNs"); start >= p.clock.origin && start <= ingest.MaxTime {
 		p.clock.origin, p.trace.Unix = start, true
 	}
 }
 
-// times are the columns of an event's start and end.
-type times struct{ start, end database.Column }
-
-func timesOf(table *database.Table) times { return times{table.Column("start"), table.Column("end")} }
-
-// read returns a row's times as the export counts. Ok is false if one is null.
-func (t times) read() (start, end int64, ok bool) {
-	start, hasStart := t.start.NullInt()
-	end, hasEnd := t.end.NullInt()
+// timesOf returns a row's times as the export counts. Ok is false if one is null.
+func timesOf(row *database.Table) (start, end int64, ok bool) {
+	start, hasStart := row.NullInt("start")
+	end, hasEnd := row.NullInt("end")
 	return start, end, hasStart && hasEnd
 }
 
@@ -78,8 +71,8 @@ func (p *parser) setTimes(r *ingest.Record, start, end int64) bool {
 }
 
 // add adds a record with the times of a row, or counts it as untimed.
-func (p *parser) add(r *ingest.Record, row times) {
-	start, end, ok := row.read()
+func (p *parser) add(r *ingest.Record, row *database.Table) {
+	start, end, ok := timesOf(row)
 	isCall := r.Kind.IsCall()
 	if !ok || p.clock.isMissing(start, end, isCall) || !p.setTimes(r, start, end) {
 		p.trace.Untimed(r)

@@ -38,39 +38,27 @@ type gpu struct {
 
 func (p *parser) readGPUs() map[gpuKey]gpu {
 	table := p.db.Table("TARGET_INFO_GPU")
-	var (
-		machine    = table.Column("vmId")
-		id         = table.Column("id")
-		ordinal    = table.Column("cuDevice")
-		name       = table.Column("name")
-		uuid       = table.Column("uuid")
-		address    = table.Column("busLocation")
-		processors = table.Column("smCount")
-		memory     = table.Column("totalMemory")
-		major      = table.Column("computeMajor")
-		minor      = table.Column("computeMinor")
-	)
 	gpus := map[gpuKey]gpu{}
-	for p.next(table) && p.trace.Reserve(deviceBytes) {
-		g := gpu{ordinal: id.Int(), Device: tracing.Device{
-			Name: p.keep(name), UUID: p.uuid(uuid), PCIAddress: strings.ToLower(p.keep(address)),
-			Processors: processors.Uint32(), Memory: memory.Uint64(),
+	for table.Next() && p.trace.Reserve(deviceBytes) {
+		g := gpu{ordinal: table.Int("id"), Device: tracing.Device{
+			Name: p.keep(table, "name"), UUID: p.uuid(table), PCIAddress: strings.ToLower(p.keep(table, "busLocation")),
+			Processors: table.Uint32("smCount"), Memory: table.Uint64("totalMemory"),
 		}}
-		if major.Int() > 0 {
-			g.Architecture = fmt.Sprintf("sm_%d%d", major.Int(), minor.Int())
+		if table.Int("computeMajor") > 0 {
+			g.Architecture = fmt.Sprintf("sm_%d%d", table.Int("computeMajor"), table.Int("computeMinor"))
 		}
-		if n, ok := ordinal.NullInt(); ok {
+		if n, ok := table.NullInt("cuDevice"); ok {
 			g.ordinal = n
 		}
-		gpus[gpuKey{globalID(machine.Int()).machine(), id.Int()}] = g
+		gpus[gpuKey{globalID(table.Int("vmId")).machine(), table.Int("id")}] = g
 	}
 	return gpus
 }
 
 // uuid spells a UUID as gpuprof's own recordings do.
-func (p *parser) uuid(column database.Column) string {
+func (p *parser) uuid(row *database.Table) string {
 	const prefix = "GPU-"
-	uuid := p.keep(column)
+	uuid := p.keep(row, "uuid")
 	if uuid == "" || strings.HasPrefix(uuid, prefix) || strings.HasPrefix(uuid, "MIG-") {
 		return uuid
 	}
@@ -90,13 +78,11 @@ type seenKey struct{ pid, ordinal uint32 }
 
 func (p *parser) readSeenDevices() map[seenKey]seenDevice {
 	table := p.db.Table("TARGET_INFO_CUDA_DEVICE")
-	pid, ordinal, id := table.Column("pid"), table.Column("cudaId"), table.Column("gpuId")
-	uuid, processors := table.Column("uuid"), table.Column("numMultiprocessors")
 	seen := map[seenKey]seenDevice{}
-	for pid.Exists() && ordinal.Exists() && p.next(table) && p.trace.Reserve(0) {
-		d := seenDevice{uuid: p.uuid(uuid), processors: processors.Uint32()}
-		d.gpu, d.hasGPU = id.NullInt()
-		seen[seenKey{uint32(pid.Int()), uint32(ordinal.Int())}] = d
+	for table.Has("pid") && table.Has("cudaId") && table.Next() && p.trace.Reserve(0) {
+		d := seenDevice{uuid: p.uuid(table), processors: table.Uint32("numMultiprocessors")}
+		d.gpu, d.hasGPU = table.NullInt("gpuId")
+		seen[seenKey{uint32(table.Int("pid")), uint32(table.Int("cudaId"))}] = d
 	}
 	return seen
 }

@@ -17,16 +17,15 @@ var (
 // readDiagnostics passes on what Nsight Systems says of its losses.
 func (p *parser) readDiagnostics() {
 	table := p.db.Table("DIAGNOSTIC_EVENT")
-	text, process := table.Column("text"), table.Column("globalPid")
 	usesGPU := map[globalID]bool{}
 	for key := range p.used {
 		usesGPU[p.ids[key.process]] = true
 	}
-	for p.next(table) {
-		id, named := process.NullInt()
+	for table.Next() {
+		id, named := table.NullInt("globalPid")
 		// It warns of every helper process too.
 		matters := !named || len(usesGPU) == 0 || usesGPU[globalID(id).process()]
-		message := text.Text()
+		message := table.Text("text")
 		switch {
 		case lostRecords.Match(message) && !p.trace.LostEvents:
 			p.trace.LostEvents = true

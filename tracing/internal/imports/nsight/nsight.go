@@ -6,7 +6,6 @@
 package nsight
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,7 +43,7 @@ func Is(f *source.File) bool {
 type parser struct {
 	db      *database.DB
 	trace   *ingest.Trace
-	strings *stringTable
+	strings *database.Index
 	clock   clock
 
 	// processes has the indexes of the trace's Processes, and ids is the reverse.
@@ -61,7 +60,7 @@ type parser struct {
 // Read adds the events of a file for which Is holds to t, and finishes t.
 func Read(f *source.File, t *ingest.Trace) error {
 	p := &parser{db: f.Database, trace: t, processes: map[globalID]uint32{}, used: map[deviceKey]bool{}}
-	p.strings = newStringTable(p.db, t)
+	p.strings = p.db.Index(stringsTable)
 	p.readClock()
 	p.checkCorrelations()
 
@@ -74,14 +73,14 @@ func Read(f *source.File, t *ingest.Trace) error {
 	p.readWaits()
 	p.readOverhead()
 	p.readRanges()
-	if err := p.err(); err != nil {
+	if err := p.db.Err(); err != nil {
 		return err
 	}
 
 	p.describeProcesses()
 	p.describeDevices()
 	p.readDiagnostics()
-	if err := p.err(); err != nil {
+	if err := p.db.Err(); err != nil {
 		return err
 	}
 	if !p.hasCUDA {
@@ -92,36 +91,13 @@ func Read(f *source.File, t *ingest.Trace) error {
 	return t.Finish(nil)
 }
 
-func (p *parser) err() error { return cmp.Or(p.db.Err(), p.trace.Err()) }
-
-// next moves to a table's next row, unless a limit of the trace has been passed.
-func (p *parser) next(table *database.Table) bool {
-	p.db.Fail(p.trace.Err())
-	return table.Next()
-}
-
-// require fails the reading if a table lacks a column without which its work makes no sense.
-func (p *parser) require(table *database.Table, columns ...database.Column) {
-	if name := firstMissing(columns); name != "" {
-		p.db.Fail(fmt.Errorf("its table %s lacks the column %s: export it again with nsys export", table.Name, name))
-	}
-}
-
-// usable reports whether a table that holds no work has these columns, and tells the user if not.
-func (p *parser) usable(table *database.Table, columns ...database.Column) bool {
-	name := firstMissing(columns)
-	if name != "" && p.next(table) {
+// usable reports whether a table that holds no work has its times and the column that says whose
+// they are, and tells the user if not.
+func (p *parser) usable(table *database.Table, owner string) bool {
+	name := table.Missing("start", "end", owner)
+	if name != "" && table.Next() {
 		p.trace.Notice(tracing.NoticeNotRecorded,
 			fmt.Sprintf("The table %s is left out: it lacks the column %s.", table.Name, name))
 	}
 	return name == ""
-}
-
-func firstMissing(columns []database.Column) string {
-	for _, c := range columns {
-		if !c.Exists() {
-			return c.Name
-		}
-	}
-	return ""
 }

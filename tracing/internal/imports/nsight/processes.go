@@ -40,14 +40,14 @@ func (p *parser) index(id globalID) uint32 {
 	return index
 }
 
-func (p *parser) setThread(r *ingest.Record, column database.Column) {
-	id := globalID(column.Int())
+func (p *parser) setThread(r *ingest.Record, row *database.Table) {
+	id := globalID(row.Int("globalTid"))
 	r.Process, r.Thread = p.index(id), id.thread()
 }
 
 // processOfWork gives work that names no process to the only one that has made calls.
-func (p *parser) processOfWork(column database.Column) uint32 {
-	id, named := column.NullInt()
+func (p *parser) processOfWork(row *database.Table) uint32 {
+	id, named := row.NullInt("globalPid")
 	if !named && len(p.ids) == 1 {
 		return 0
 	}
@@ -57,9 +57,8 @@ func (p *parser) processOfWork(column database.Column) uint32 {
 // eachOfKnown visits the rows that are about a process that has events. The tables
 // describe every process of the machine.
 func (p *parser) eachOfKnown(table *database.Table, idColumn string, visit func(index uint32, id globalID)) {
-	column := table.Column(idColumn)
-	for column.Exists() && p.next(table) {
-		id := globalID(column.Int())
+	for table.Has(idColumn) && table.Next() {
+		id := globalID(table.Int(idColumn))
 		if index, known := p.processes[id.process()]; known {
 			visit(index, id)
 		}
@@ -74,23 +73,21 @@ func (p *parser) describeProcesses() {
 	}
 
 	table := p.db.Table("PROCESSES")
-	name := table.Column("name")
 	p.eachOfKnown(table, "globalPid", func(index uint32, _ globalID) {
-		if program := p.keep(name); program != "" {
+		if program := p.keep(table, "name"); program != "" {
 			t.Processes[index].Name = path.Base(program)
 		}
 	})
 
 	table = p.db.Table("MPI_RANKS")
-	rank := table.Column("rank")
 	p.eachOfKnown(table, "globalTid", func(index uint32, _ globalID) {
-		t.Processes[index].Rank, t.Processes[index].HasRank = rank.Uint32(), rank.Exists()
+		t.Processes[index].Rank, t.Processes[index].HasRank = table.Uint32("rank"), table.Has("rank")
 	})
 
 	table = p.db.Table("ThreadNames")
-	nameID, threadNames := table.Column("nameId"), newNames(p.strings, t.Bytes)
+	threadNames := newNames(p.strings, t.Bytes)
 	p.eachOfKnown(table, "globalTid", func(index uint32, id globalID) {
-		t.NameThread(index, id.thread(), t.String(threadNames.Of(nameID)))
+		t.NameThread(index, id.thread(), t.String(threadNames(table.NullInt("nameId"))))
 	})
 
 	p.readHosts()
@@ -98,16 +95,17 @@ func (p *parser) describeProcesses() {
 }
 
 // keep returns a column's text, which counts against the trace's limit.
-func (p *parser) keep(column database.Column) string { return p.trace.Keep(column.Text()) }
+func (p *parser) keep(row *database.Table, column string) string {
+	return p.trace.Keep(row.Text(column))
+}
 
 func (p *parser) readHosts() {
 	table := p.db.Table("TARGET_INFO_SYSTEM_ENV")
-	machine, name, value := table.Column("globalVid"), table.Column("name"), table.Column("value")
 	hosts := map[globalID]string{}
-	for p.next(table) {
-		if string(name.Text()) == "Hostname" {
-			p.trace.Host = p.keep(value)
-			hosts[globalID(machine.Int()).machine()] = p.trace.Host
+	for table.Next() {
+		if string(table.Text("name")) == "Hostname" {
+			p.trace.Host = p.keep(table, "value")
+			hosts[globalID(table.Int("globalVid")).machine()] = p.trace.Host
 		}
 	}
 	if len(hosts) < 2 {

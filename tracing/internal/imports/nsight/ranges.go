@@ -27,21 +27,13 @@ type label struct {
 
 func (p *parser) readRanges() {
 	table := p.db.Table(rangesTable)
-	var (
-		times     = timesOf(table)
-		kind      = table.Column("eventType")
-		thread    = table.Column("globalTid")
-		endThread = table.Column("endGlobalTid")
-		text      = table.Column("text")
-		textID    = table.Column("textId")
-	)
-	if !p.usable(table, times.start, times.end, thread) {
+	if !p.usable(table, "globalTid") {
 		return
 	}
 	registered := newNames(p.strings, p.labelOf)
-	for p.next(table) {
-		start, end, ended := times.read()
-		eventType, known := kind.NullInt()
+	for table.Next() {
+		start, end, ended := timesOf(table)
+		eventType, known := table.NullInt("eventType")
 		if !known {
 			eventType = markType
 			if ended {
@@ -55,19 +47,19 @@ func (p *parser) readRanges() {
 			end, ended = start, true
 		case pushPopType, textPushPopType, startEndType, textStartEndType:
 			// A range that another thread ended is around no thread's calls.
-			if other := endThread.Int(); other != 0 && other != thread.Int() {
+			if other := table.Int("endGlobalTid"); other != 0 && other != table.Int("globalTid") {
 				r.Kind, r.Operation = ingest.Marker, p.trace.Operation(tracing.Range)
 			}
 		default:
 			continue
 		}
-		named := registered.Of(textID)
+		named := registered(table.NullInt("textId"))
 		if named.name == 0 {
-			named = p.labelOf(text.Text())
+			named = p.labelOf(table.Text("text"))
 		}
 		r.Name, r.Flags = cmp.Or(named.name, p.trace.Text("(unnamed)")), named.flags
-		p.setThread(&r, thread)
-		if _, started := times.start.NullInt(); !started {
+		p.setThread(&r, table)
+		if _, started := table.NullInt("start"); !started {
 			p.trace.Untimed(&r)
 			continue
 		}

@@ -8,29 +8,10 @@ import (
 
 const stringsTable = "StringIds"
 
-// stringTable looks up the names that other tables give as numbers. It reads only those
-// that are asked for, as the table also holds all that the program printed.
-type stringTable struct {
-	index *database.Index
-	value database.Column
-}
-
-func newStringTable(db *database.DB, t *ingest.Trace) *stringTable {
-	index := db.Index(stringsTable, t.Reserve)
-	return &stringTable{index: index, value: index.Column("value")}
-}
-
-// find returns bytes that are valid until the next use of the database, or none.
-func (s *stringTable) find(id int64) []byte {
-	if !s.index.Find(id) {
-		return nil
-	}
-	return s.value.Text()
-}
-
-// newNames gives what a function makes of each string, and calls that once for each.
-func newNames[T any](s *stringTable, convert func([]byte) T) *database.Cache[T] {
-	return database.NewCache(func(id int64) T { return convert(s.find(id)) })
+// newNames gives what a function makes of each name that other tables give as a number. It reads only
+// those that are asked for, as the table of strings also holds all that the program printed.
+func newNames[T any](strings *database.Index, convert func([]byte) T) database.Lookup[T] {
+	return database.Cached(strings, func() T { return convert(strings.Text("value")) })
 }
 
 // unnamed returns the name for an event whose own is not in the file.

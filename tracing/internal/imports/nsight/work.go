@@ -10,94 +10,69 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
 
-// place has the columns that all tables of work and waits share.
-type place struct {
-	times
-	process, device, context, stream, correlation, graph, node database.Column
-}
-
-func placeOf(table *database.Table) place {
-	return place{
-		times: timesOf(table), process: table.Column("globalPid"), device: table.Column("deviceId"),
-		context: table.Column("contextId"), stream: table.Column("streamId"),
-		correlation: table.Column("correlationId"), graph: table.Column("graphId"), node: table.Column("graphNodeId"),
-	}
-}
-
-func (p *parser) setPlace(r *ingest.Record, row *place) {
-	r.Process = p.processOfWork(row.process)
-	r.Context, r.Stream = uint64(row.context.Int()), uint64(row.stream.Int())
-	r.Correlation = uint64(row.correlation.Int())
+// setPlace reads the columns that all tables of work and waits share.
+func (p *parser) setPlace(r *ingest.Record, row *database.Table) {
+	r.Process = p.processOfWork(row)
+	r.Context, r.Stream = uint64(row.Int("contextId")), uint64(row.Int("streamId"))
+	r.Correlation = uint64(row.Int("correlationId"))
 	// The upper half of a node's id is its graph's, which older releases have no column for.
-	r.Node = uint64(row.node.Int())
-	r.Graph = cmp.Or(uint64(row.graph.Int()), r.Node>>32)
+	r.Node = uint64(row.Int("graphNodeId"))
+	r.Graph = cmp.Or(uint64(row.Int("graphId")), r.Node>>32)
 	// CUPTI gives the largest number for a graph that begins on the host.
-	if device, ok := row.device.NullInt(); ok && device >= 0 && device < math.MaxInt32 {
+	if device, ok := row.NullInt("deviceId"); ok && device >= 0 && device < math.MaxInt32 {
 		p.setDevice(r, uint32(device))
 	}
 }
 
 // eachWork calls complete for each row of a table of work, and adds the record.
 func (p *parser) eachWork(table *database.Table, kind ingest.Kind, complete func(*ingest.Record)) {
-	row := placeOf(table)
 	var r ingest.Record
-	for first := true; p.next(table); first = false {
-		if first {
-			p.checkColumns(table, &row)
+	hasDevice := table.Has("deviceId")
+	for table.Next() {
+		if table.First() {
+			p.checkColumns(table)
 		}
 		r = ingest.Record{Kind: kind}
-		p.setPlace(&r, &row)
-		if !row.device.Exists() {
+		p.setPlace(&r, table)
+		if !hasDevice {
 			p.setDevice(&r, 0)
 		}
 		complete(&r)
-		p.add(&r, row.times)
+		p.add(&r, table)
 		p.hasCUDA = true
 	}
 }
 
 // checkColumns refuses work that has no times, or that would merge processes or GPUs.
-func (p *parser) checkColumns(table *database.Table, row *place) {
-	p.require(table, row.start, row.end)
+func (p *parser) checkColumns(table *database.Table) {
+	const advice = "export it again with nsys export"
+	table.Require(advice, "start", "end")
 	if len(p.ids) > 1 {
-		p.require(table, row.process)
+		table.Require(advice, "globalPid")
 	}
-	if !row.device.Exists() && len(p.readGPUs()) != 1 {
-		p.require(table, row.device)
+	if !table.Has("deviceId") && len(p.readGPUs()) != 1 {
+		table.Require(advice, "deviceId")
 	}
 }
 
 func (p *parser) readKernels() {
 	table := p.db.Table(kernelsTable)
-	var (
-		// Older releases have no mangled names.
-		nameColumns = columnsOf(table, "mangledName", "demangledName", "shortName")
-		grid        = columnsOf(table, "gridX", "gridY", "gridZ")
-		block       = columnsOf(table, "blockX", "blockY", "blockZ")
-		registers   = table.Column("registersPerThread")
-		static      = table.Column("staticSharedMemory")
-		dynamic     = table.Column("dynamicSharedMemory")
-	)
 	symbols := newNames(p.strings, p.trace.Bytes)
 	p.eachWork(table, ingest.Kernel, func(r *ingest.Record) {
-		for i := 0; r.Name == 0 && i < len(nameColumns); i++ {
-			r.Name = symbols.Of(nameColumns[i])
+		// Older releases have no mangled names.
+		for _, column := range [...]string{"mangledName", "demangledName", "shortName"} {
+			if r.Name == 0 {
+				r.Name = symbols(table.NullInt(column))
+			}
 		}
 		if r.Name == 0 {
 			r.Name = p.unnamed("(unknown kernel)")
 		}
-		for i := range r.Grid {
-			r.Grid[i], r.Block[i] = grid[i].Uint32(), block[i].Uint32()
-		}
-		r.Registers, r.SharedMemory = registers.Uint32(), static.Uint32()+dynamic.Uint32()
+		r.Grid = [3]uint32{table.Uint32("gridX"), table.Uint32("gridY"), table.Uint32("gridZ")}
+		r.Block = [3]uint32{table.Uint32("blockX"), table.Uint32("blockY"), table.Uint32("blockZ")}
+		r.Registers = table.Uint32("registersPerThread")
+		r.SharedMemory = table.Uint32("staticSharedMemory") + table.Uint32("dynamicSharedMemory")
 	})
-}
-
-func columnsOf(table *database.Table, names ...string) (columns []database.Column) {
-	for _, name := range names {
-		columns = append(columns, table.Column(name))
-	}
-	return columns
 }
 
 // The values of copyKind for unified memory's migrations.
@@ -117,10 +92,9 @@ var directions = map[int64]tracing.Operation{
 
 func (p *parser) readCopies() {
 	table := p.db.Table(copiesTable)
-	size, kind := table.Column("bytes"), table.Column("copyKind")
 	p.eachWork(table, ingest.Copy, func(r *ingest.Record) {
-		kind := kind.Int()
-		r.Operation, r.Value = p.trace.Operation(directions[kind]), size.Uint64()
+		kind := table.Int("copyKind")
+		r.Operation, r.Value = p.trace.Operation(directions[kind]), table.Uint64("bytes")
 		if kind >= migrationToDevice && kind <= migrationToPeer {
 			// No call launches a migration, and it keeps to no stream's order.
 			r.Name, r.Correlation, r.Stream = p.trace.Text(tracing.UnifiedMemory), 0, 0
@@ -130,18 +104,16 @@ func (p *parser) readCopies() {
 
 func (p *parser) readMemsets() {
 	table := p.db.Table(memsetsTable)
-	size := table.Column("bytes")
-	p.eachWork(table, ingest.Memset, func(r *ingest.Record) { r.Value = size.Uint64() })
+	p.eachWork(table, ingest.Memset, func(r *ingest.Record) { r.Value = table.Uint64("bytes") })
 }
 
 // readGraphs reads the replays that were timed as a whole. Each is one kernel, as in
 // gpuprof's own recordings.
 func (p *parser) readGraphs() {
 	table := p.db.Table(graphsTable)
-	executable := table.Column("graphExecId")
 	found := false
 	p.eachWork(table, ingest.Kernel, func(r *ingest.Record) {
-		r.Graph = cmp.Or(r.Graph, uint64(executable.Int()))
+		r.Graph = cmp.Or(r.Graph, uint64(table.Int("graphExecId")))
 		r.Name = p.trace.Text(fmt.Sprint("graph ", r.Graph))
 		found = true
 	})

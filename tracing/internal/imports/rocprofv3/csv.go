@@ -169,8 +169,7 @@ func (p *csvParser) describeKernel(r *ingest.Record, kind ingest.Kind) {
 
 func (p *csvParser) kernel(r *ingest.Record) {
 	p.describeKernel(r, ingest.Kernel)
-	setShape(r, [3]uint64{p.Uint("grid_size_x"), p.Uint("grid_size_y"), p.Uint("grid_size_z")},
-		[3]uint64{p.Uint("workgroup_size_x"), p.Uint("workgroup_size_y"), p.Uint("workgroup_size_z")})
+	readShape(r, p.Uint)
 	p.add(r)
 }
 

@@ -147,6 +147,12 @@ func setShape(r *ingest.Record, grid, block [3]uint64) {
 	}
 }
 
+// readShape reads the columns that a CSV file and a database both have for a kernel's shape.
+func readShape(r *ingest.Record, column func(name string) uint64) {
+	setShape(r, [3]uint64{column("grid_size_x"), column("grid_size_y"), column("grid_size_z")},
+		[3]uint64{column("workgroup_size_x"), column("workgroup_size_y"), column("workgroup_size_z")})
+}
+
 // kernelName is the kernel's symbol, given that of its descriptor.
 func kernelName(symbol string) string { return strings.TrimSuffix(symbol, ".kd") }
 

@@ -90,7 +90,7 @@ func ReadDatabase(f *source.File, t *ingest.Trace) error {
 	p := &databaseParser{db: f.Database, trace: t, rates: rates{}, json: Parser{s: new(jsonscan.Scanner), trace: t}}
 	var processes []*processParser
 	for _, set := range tableSets(p.db) {
-		if p.err() != nil || !t.ReserveProcess() {
+		if p.db.Err() != nil || !t.ReserveProcess() {
 			break
 		}
 		processes = append(processes, p.describe(set))
@@ -101,7 +101,7 @@ func ReadDatabase(f *source.File, t *ingest.Trace) error {
 		process.readEvents()
 		p.db.CloseTables()
 	}
-	if err := p.err(); err != nil {
+	if err := p.db.Err(); err != nil {
 		return err
 	}
 	if f.Interrupted {
@@ -118,17 +118,9 @@ func ReadDatabase(f *source.File, t *ingest.Trace) error {
 	return t.Finish(nil)
 }
 
-func (p *databaseParser) err() error { return cmp.Or(p.db.Err(), p.trace.Err()) }
-
-// next moves to a table's next row, unless a limit of the trace has been passed.
-func (p *databaseParser) next(table *database.Table) bool {
-	p.db.Fail(p.trace.Err())
-	return table.Next()
-}
-
-// scan returns a Scanner at the JSON object in a column. Null reads as an empty object.
-func (p *databaseParser) scan(column database.Column) *jsonscan.Scanner {
-	text := column.Text()
+// scan returns a Scanner at the JSON object in a row's column extdata. Null reads as an empty object.
+func (p *databaseParser) scan(row *database.Table) *jsonscan.Scanner {
+	text := row.Text("extdata")
 	if len(text) == 0 {
 		text = []byte("{}")
 	}
@@ -138,9 +130,9 @@ func (p *databaseParser) scan(column database.Column) *jsonscan.Scanner {
 }
 
 // endScan fails the reading if what scan gave was not sound.
-func (p *databaseParser) endScan(table string) {
+func (p *databaseParser) endScan(row *database.Table) {
 	if err := p.json.s.Err(); err != nil {
-		p.db.Fail(fmt.Errorf("the JSON in the column extdata of %s is damaged: %v", table, err))
+		p.db.Fail(fmt.Errorf("the JSON in the column extdata of %s is damaged: %v", row.Name, err))
 	}
 }
 
@@ -172,12 +164,11 @@ func earlier(a, b uint64) uint64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 // checkVersion refuses the schemas that keep times and places in other tables.
 func (p *processParser) checkVersion() {
 	table := p.table("metadata")
-	tag, value := table.Column("tag"), table.Column("value")
-	for p.next(table) {
-		if string(tag.Text()) != "schema_version" {
+	for table.Next() {
+		if string(table.Text("tag")) != "schema_version" {
 			continue
 		}
-		version := string(value.Text())
+		version := string(table.Text("value"))
 		if major, _, _ := strings.Cut(version, "."); major != "3" {
 			p.db.Fail(ingest.Foreign(fmt.Sprintf("a rocpd database of schema %.20q, and gpuprof reads schema 3: "+
 				"run rocprofv3 with --output-format json, or rocpd convert -i FILE.db --output-format csv", version)))

@@ -17,14 +17,13 @@ const (
 
 // readRegions reads the calls and ranges that took some time.
 func (p *eventParser) readRegions() {
-	table := p.table(regionsTable)
-	thread, name := table.Column("tid"), table.Column("name_id")
-	p.each(table, timesOf(table, regionsTable), []database.Column{thread, name}, func(r *ingest.Record, e event) bool {
+	p.each(regionsTable, []string{"tid", "name_id"}, func(table *database.Table, r *ingest.Record, e event) bool {
 		if !p.hasCategory(e) {
 			return false
 		}
-		r.Thread = thread.Uint32()
-		function := p.trace.String(named(p.trace, p.strings.Of(name), "operation", uint64(name.Int())))
+		r.Thread = table.Uint32("tid")
+		id, ok := table.NullInt("name_id")
+		function := p.trace.String(named(p.trace, p.strings(id, ok), "operation", uint64(id)))
 		if isMarker(e) && function != threadIDFunction {
 			setMarker(p.trace, r, function, p.trace.Text(p.message()))
 		} else {
@@ -44,21 +43,14 @@ type track struct {
 // readInstants reads the marks, and any call that took no time. The file does not name their functions.
 func (p *eventParser) readInstants() {
 	index := p.byID("track")
-	thread, name := index.Column("tid"), index.Column("name_id")
-	tracks := database.NewCache(func(id int64) track {
-		if !index.Find(id) {
-			return track{}
-		}
-		return track{thread.Uint32(), p.trace.String(p.strings.Of(name))}
+	tracks := database.Cached(index, func() track {
+		return track{index.Uint32("tid"), p.trace.String(p.strings(index.NullInt("name_id")))}
 	})
-
-	table := p.table(instantsTable)
-	trackID := table.Column("track_id")
-	p.each(table, timesOf(table, instantsTable), nil, func(r *ingest.Record, e event) bool {
+	p.each(instantsTable, nil, func(table *database.Table, r *ingest.Record, e event) bool {
 		if !p.hasCategory(e) || e.category == dispatchCategory { // The latter are the times of streamed counters.
 			return false
 		}
-		on := tracks.Of(trackID)
+		on := tracks(table.NullInt("track_id"))
 		r.Thread = on.thread
 		switch {
 		case isMarker(e):
@@ -95,11 +87,11 @@ func (p *eventParser) hasCategory(e event) bool {
 
 // message returns the text of the marker whose event was read last.
 func (p *eventParser) message() (text string) {
-	s := p.scan(p.details)
+	s := p.scan(p.events.Table)
 	for range s.Member("message") {
 		text = string(s.Text())
 	}
-	p.endScan(p.set.name(eventsTable))
+	p.endScan(p.events.Table)
 	// Some releases double each apostrophe here, and none does in the table of strings.
 	if strings.Contains(text, "''") && !p.isQuotedString(text) {
 		return strings.ReplaceAll(text, "''", "'")
@@ -112,9 +104,8 @@ func (p *eventParser) isQuotedString(text string) bool {
 	if p.quoted == nil {
 		p.quoted = map[string]bool{}
 		table := p.table(stringsTable)
-		column := table.Column("string")
-		for p.next(table) {
-			if s := column.Text(); bytes.Contains(s, []byte("''")) {
+		for table.Next() {
+			if s := table.Text("string"); bytes.Contains(s, []byte("''")) {
 				p.quoted[p.trace.Keep(s)] = true
 			}
 		}

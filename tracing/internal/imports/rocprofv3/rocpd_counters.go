@@ -11,24 +11,21 @@ import (
 // chip. A kernel's rows are summed while they follow each other, and ingest sums any that do not.
 func (p *eventParser) readCounters() {
 	table := p.table(valuesTable)
+	names := p.namesOf("info_pmc", "name")
 	var (
-		eventID, sample = table.Column("event_id"), table.Column("sample_id")
-		counter, value  = table.Column("pmc_id"), table.Column("value")
-		names           = p.namesOf("info_pmc", "name")
-
 		kernel   ingest.Record
 		isKernel bool
 		counters sums // by the Text of their names
 	)
-	for first := true; p.next(table); first = false {
-		if first {
-			p.require(table, eventID, counter, value)
+	for table.Next() {
+		if table.First() {
+			table.Require(asWritten, "event_id", "pmc_id", "value")
 		}
-		if _, streamed := sample.NullInt(); streamed {
+		if _, streamed := table.NullInt("sample_id"); streamed {
 			p.trace.Notice(tracing.NoticeNotRecorded, "rocprofv3's streamed counters (SPM) are left out.")
 			continue
 		}
-		id := eventID.Uint64()
+		id := table.Uint64("event_id")
 		if id == 0 {
 			p.trace.Notice(tracing.NoticeDetailLost, "Counter values that name no kernel are left out.")
 			continue
@@ -37,12 +34,12 @@ func (p *eventParser) readCounters() {
 			p.addCounters(&kernel, &counters)
 			kernel = ingest.Record{Process: p.index, Dispatch: id}
 			// The kernel driver's events have values in this table too.
-			category := p.readEvent(&kernel, eventID).category
+			category := p.readEvent(&kernel, table).category
 			isKernel = category == dispatchCategory || category == ""
 		}
 		if isKernel {
-			name := named(p.trace, names.Of(counter), "counter", uint64(counter.Int()))
-			counters.add(counterValue{uint64(name), value.Float()})
+			name := named(p.trace, names(table.NullInt("pmc_id")), "counter", uint64(table.Int("pmc_id")))
+			counters.add(counterValue{uint64(name), table.Float("value")})
 		}
 	}
 	p.addCounters(&kernel, &counters)

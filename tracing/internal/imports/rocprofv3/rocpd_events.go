@@ -2,7 +2,6 @@ package rocprofv3
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/tracing"
@@ -10,14 +9,16 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
 
+// asWritten is the advice for a table that lacks a column.
+const asWritten = "give the file as rocprofv3 wrote it"
+
 // eventParser reads the events of one process.
 type eventParser struct {
 	*processParser
-	strings *database.Cache[ingest.Text]
+	strings database.Lookup[ingest.Text]
 	// events has a row for each row of the tables of events, with what all kinds have. Its column
 	// stack_id is the SDK's correlation, and its correlation_id is the external one.
-	events                                   *database.Index
-	category, correlation, external, details database.Column
+	events *database.Index
 	// quoted has the strings with an apostrophe, once a marker needs them.
 	quoted map[string]bool
 }
@@ -31,12 +32,10 @@ type event struct {
 }
 
 func (p *processParser) readEvents() {
-	if p.err() != nil {
+	if p.db.Err() != nil {
 		return
 	}
 	e := &eventParser{processParser: p, events: p.byID(eventsTable)}
-	e.category, e.correlation = e.events.Column("category_id"), e.events.Column("stack_id")
-	e.external, e.details = e.events.Column("correlation_id"), e.events.Column("extdata")
 	e.strings = p.namesOf(stringsTable, "string")
 
 	e.readRegions()
@@ -48,53 +47,36 @@ func (p *processParser) readEvents() {
 }
 
 // namesOf gives the text in one column of a table, by the id of its row.
-func (p *processParser) namesOf(table, column string) *database.Cache[ingest.Text] {
+func (p *processParser) namesOf(table, column string) database.Lookup[ingest.Text] {
 	index := p.byID(table)
-	name := index.Column(column)
-	return database.NewCache(func(id int64) ingest.Text {
-		if !index.Find(id) {
-			return 0
-		}
-		return p.trace.Bytes(name.Text())
-	})
+	return database.Cached(index, func() ingest.Text { return p.trace.Bytes(index.Text(column)) })
 }
 
 // each reads the rows of a table of events, which must have the needed columns. The function
 // complete reports whether to add the record.
-func (p *eventParser) each(
-	table *database.Table, times timeColumns, needed []database.Column, complete func(*ingest.Record, event) bool,
-) {
-	pid, eventID := table.Column("pid"), table.Column("event_id")
+func (p *eventParser) each(name string, needed []string, complete func(*database.Table, *ingest.Record, event) bool) {
 	var r ingest.Record
-	for first := true; p.next(table); first = false {
-		if first {
-			p.require(table, append(needed, times.start, times.end, eventID)...)
+	for table := p.table(name); table.Next(); {
+		if table.First() {
+			start, end := timeColumns(name)
+			table.Require(asWritten, append(needed, start, end, "event_id")...)
 		}
-		p.checkProcess(table, pid)
+		p.checkProcess(table)
 		r = ingest.Record{Process: p.index}
-		r.Start, r.End = times.read()
+		r.Start, r.End = timesOf(table, name)
 		if r.Start != 0 && r.Start <= r.End && r.End <= ingest.MaxTime {
 			r.Start, r.End = r.Start+p.shift, r.End+p.shift
 		}
-		e := p.readEvent(&r, eventID)
-		if complete(&r, e) {
+		e := p.readEvent(&r, table)
+		if complete(table, &r, e) {
 			add(p.trace, &r)
 		}
 	}
 }
 
-func (p *eventParser) require(table *database.Table, columns ...database.Column) {
-	for _, c := range columns {
-		if !c.Exists() {
-			p.db.Fail(fmt.Errorf("its table %s lacks the column %s: give the file as rocprofv3 wrote it",
-				table.Name, c.Name))
-		}
-	}
-}
-
 // checkProcess takes the process's id from its events where the file has lost processTable.
-func (p *eventParser) checkProcess(table *database.Table, column database.Column) {
-	process, pid := p.process(), column.Uint32()
+func (p *eventParser) checkProcess(table *database.Table) {
+	process, pid := p.process(), table.Uint32("pid")
 	process.ID = cmp.Or(process.ID, pid)
 	if pid != 0 && pid != process.ID {
 		p.refuseMixed(table)
@@ -102,15 +84,16 @@ func (p *eventParser) checkProcess(table *database.Table, column database.Column
 }
 
 // readEvent gives a record its correlation, and leaves the index of events at its row.
-func (p *eventParser) readEvent(r *ingest.Record, column database.Column) event {
-	id, ok := column.NullInt()
+func (p *eventParser) readEvent(r *ingest.Record, row *database.Table) event {
+	id, ok := row.NullInt("event_id")
 	if !ok || !p.events.Find(id) {
 		p.trace.Notice(tracing.NoticeDetailLost,
 			"The table rocpd_event lacks some rows, so some work has no launch and no regions.")
 		return event{}
 	}
-	r.Correlation = uint64(p.correlation.Int())
-	e := event{category: p.trace.String(p.strings.Of(p.category)), renamed: p.external.Int() != 0}
+	r.Correlation = uint64(p.events.Int("stack_id"))
+	e := event{category: p.trace.String(p.strings(p.events.NullInt("category_id")))}
+	e.renamed = p.events.Int("correlation_id") != 0
 	// That profiler has other names for all kinds, and other meanings for threads and counters.
 	if strings.HasPrefix(e.category, "rocm_") {
 		p.db.Fail(ingest.Foreign("a rocpd database of ROCm Systems Profiler (rocprof-sys): " +
@@ -120,83 +103,53 @@ func (p *eventParser) readEvent(r *ingest.Record, column database.Column) event 
 }
 
 func (p *eventParser) readKernels() {
-	table := p.table(kernelsTable)
-	var (
-		agent, queue, kernel = table.Column("agent_id"), table.Column("queue_id"), table.Column("kernel_id")
-		shared, region       = table.Column("group_segment_size"), table.Column("region_name_id")
-		graph, node          = table.Column("graph_exec_id"), table.Column("graph_node_id")
-		eventID              = table.Column("event_id")
-		grid, block          [3]database.Column
-	)
-	for i, axis := range []string{"x", "y", "z"} {
-		grid[i], block[i] = table.Column("grid_size_"+axis), table.Column("workgroup_size_"+axis)
-	}
-	symbols := p.symbols()
-	p.each(table, timesOf(table, kernelsTable), []database.Column{agent, kernel}, func(r *ingest.Record, e event) bool {
-		s := symbols.Of(kernel)
+	index := p.byID("info_kernel_symbol")
+	symbols := database.Cached(index, func() symbol {
+		return symbol{p.trace.Text(kernelName(string(index.Text("kernel_name")))), index.Uint32("arch_vgpr_count")}
+	})
+	needed := []string{"agent_id", "kernel_id"}
+	p.each(kernelsTable, needed, func(table *database.Table, r *ingest.Record, e event) bool {
+		s := symbols(table.NullInt("kernel_id"))
 		if p.renames && e.renamed {
-			s.name = cmp.Or(p.strings.Of(region), s.name)
+			s.name = cmp.Or(p.strings(table.NullInt("region_name_id")), s.name)
 		}
-		r.Kind, r.Name, r.Registers = ingest.Kernel, named(p.trace, s.name, "kernel", kernel.Uint64()), s.registers
-		r.Device, r.Flags, r.Stream = agent.Uint64(), tracing.HasDevice, uint64(queue.Int())
-		r.Graph, r.Node, r.SharedMemory = uint64(graph.Int()), uint64(node.Int()), shared.Uint32()
+		r.Kind, r.Name = ingest.Kernel, named(p.trace, s.name, "kernel", table.Uint64("kernel_id"))
+		r.Device, r.Flags, r.Stream = table.Uint64("agent_id"), tracing.HasDevice, uint64(table.Int("queue_id"))
+		r.Graph, r.Node = uint64(table.Int("graph_exec_id")), uint64(table.Int("graph_node_id"))
+		r.Registers, r.SharedMemory = s.registers, table.Uint32("group_segment_size")
 		// Counters name their kernel by its event, so that number stands for the dispatch.
-		r.Dispatch = eventID.Uint64()
-		setShape(r, sizes(grid), sizes(block))
+		r.Dispatch = table.Uint64("event_id")
+		readShape(r, table.Uint64)
 		return true
 	})
 }
 
-func sizes(columns [3]database.Column) [3]uint64 {
-	return [3]uint64{columns[0].Uint64(), columns[1].Uint64(), columns[2].Uint64()}
-}
-
-func (p *eventParser) symbols() *database.Cache[symbol] {
-	index := p.byID("info_kernel_symbol")
-	name, registers := index.Column("kernel_name"), index.Column("arch_vgpr_count")
-	return database.NewCache(func(id int64) symbol {
-		if !index.Find(id) {
-			return symbol{}
-		}
-		return symbol{p.trace.Text(kernelName(string(name.Text()))), registers.Uint32()}
-	})
-}
-
 func (p *eventParser) readCopies() {
-	table := p.table(copiesTable)
-	var (
-		direction, size = table.Column("name_id"), table.Column("size")
-		from, to        = table.Column("src_agent_id"), table.Column("dst_agent_id")
-		graph, node     = table.Column("graph_exec_id"), table.Column("graph_node_id")
-	)
-	needed := []database.Column{direction, size, from, to}
-	p.each(table, timesOf(table, copiesTable), needed, func(r *ingest.Record, _ event) bool {
-		setCopy(p.trace, r, p.trace.String(p.strings.Of(direction)), from.Uint64(), to.Uint64())
-		r.Value, r.Graph, r.Node = size.Uint64(), uint64(graph.Int()), uint64(node.Int())
+	needed := []string{"name_id", "size", "src_agent_id", "dst_agent_id"}
+	p.each(copiesTable, needed, func(table *database.Table, r *ingest.Record, _ event) bool {
+		direction := p.trace.String(p.strings(table.NullInt("name_id")))
+		setCopy(p.trace, r, direction, table.Uint64("src_agent_id"), table.Uint64("dst_agent_id"))
+		r.Graph, r.Node = uint64(table.Int("graph_exec_id")), uint64(table.Int("graph_node_id"))
+		r.Value = table.Uint64("size")
 		return true
 	})
 }
 
 func (p *eventParser) readMemory() {
-	table := p.table(memoryTable)
-	var (
-		kind, level, thread  = table.Column("type"), table.Column("level"), table.Column("tid")
-		agent, address, size = table.Column("agent_id"), table.Column("address"), table.Column("size")
-	)
-	needed := []database.Column{kind, level, address, size}
-	p.each(table, timesOf(table, memoryTable), needed, func(r *ingest.Record, _ event) bool {
-		operation := string(kind.Text())
+	needed := []string{"type", "level", "address", "size"}
+	p.each(memoryTable, needed, func(table *database.Table, r *ingest.Record, _ event) bool {
+		operation := string(table.Text("type"))
 		switch {
-		case string(level.Text()) == "SCRATCH":
+		case string(table.Text("level")) == "SCRATCH":
 			setCall(p.trace, r, "SCRATCH_MEMORY", "SCRATCH_MEMORY_"+operation)
 		case operation == "ALLOC":
 			setMemory(p.trace, r, "ALLOCATE")
 		default:
 			setMemory(p.trace, r, operation)
 		}
-		r.Thread, r.Address, r.Value = thread.Uint32(), uint64(address.Int()), size.Uint64()
+		r.Thread, r.Address, r.Value = table.Uint32("tid"), uint64(table.Int("address")), table.Uint64("size")
 		// For a free, rocprofv3 gives the agent that first had the address, which may since have changed.
-		id, hasAgent := agent.NullInt()
+		id, hasAgent := table.NullInt("agent_id")
 		if _, isGPU := p.process().Devices[uint64(id)]; hasAgent && isGPU && operation != "FREE" {
 			r.Device, r.Flags = uint64(id), tracing.HasDevice
 		}

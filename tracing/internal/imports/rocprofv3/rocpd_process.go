@@ -26,7 +26,7 @@ type processParser struct {
 func (p *processParser) table(name string) *database.Table { return p.db.Table(p.set.name(name)) }
 
 func (p *processParser) byID(name string) *database.Index {
-	return p.db.Index(p.set.name(name), p.trace.Reserve)
+	return p.db.Index(p.set.name(name))
 }
 
 func (p *processParser) process() *ingest.Process { return &p.trace.Processes[p.index] }
@@ -82,8 +82,8 @@ func (p *processParser) checkTables() {
 			continue
 		}
 		table := p.table(name)
-		timed := table.Column("start").Exists() || table.Column("timestamp").Exists()
-		if timed && p.next(table) {
+		timed := table.Has("start") || table.Has("timestamp")
+		if timed && table.Next() {
 			p.trace.Notice(tracing.NoticeNotRecorded,
 				fmt.Sprintf("rocprofv3's table %s%.40s is left out.", tablePrefix, name))
 		}
@@ -92,23 +92,22 @@ func (p *processParser) checkTables() {
 
 func (p *processParser) readProcess() {
 	table := p.table(processTable)
-	pid, command, settings := table.Column("pid"), table.Column("command"), table.Column("extdata")
-	if !p.next(table) {
+	if !table.Next() {
 		// rocprofv3 writes this row before any event.
 		if p.set.has(processTable) {
 			p.unfinished = "its table of processes is empty, so rocprofv3 did not finish it"
 		}
 		return
 	}
-	p.process().ID = pid.Uint32()
-	if program, _, _ := strings.Cut(string(command.Text()), " "); program != "" {
+	p.process().ID = table.Uint32("pid")
+	if program, _, _ := strings.Cut(string(table.Text("command")), " "); program != "" {
 		p.process().Name = p.trace.Keep([]byte(path.Base(program)))
 	}
-	for range p.scan(settings).Member("kernel_rename") {
+	for range p.scan(table).Member("kernel_rename") {
 		p.renames = p.json.bit()
 	}
-	p.endScan(table.Name)
-	if p.next(table) {
+	p.endScan(table)
+	if table.Next() {
 		p.refuseMixed(table)
 	}
 }
@@ -121,33 +120,27 @@ func (p *processParser) refuseMixed(table *database.Table) {
 
 func (p *processParser) readHost() {
 	table := p.table("info_node")
-	name := table.Column("hostname")
-	if p.next(table) {
-		p.process().Host = p.trace.Keep(name.Text())
+	if table.Next() {
+		p.process().Host = p.trace.Keep(table.Text("hostname"))
 	}
 }
 
 func (p *processParser) readAgents() {
 	table := p.table("info_agent")
-	var (
-		id, kind, ordinal     = table.Column("id"), table.Column("type"), table.Column("type_index")
-		architecture, product = table.Column("name"), table.Column("product_name")
-		details               = table.Column("extdata")
-	)
 	devices := p.process().Devices
-	for p.next(table) {
-		if string(kind.Text()) != "GPU" || !p.trace.Reserve(deviceBytes) {
+	for table.Next() {
+		if string(table.Text("type")) != "GPU" || !p.trace.Reserve(deviceBytes) {
 			continue
 		}
 		d := tracing.Device{Ordinal: uint32(len(devices))}
-		if ordinal.Exists() {
-			d.Ordinal = ordinal.Uint32()
+		if table.Has("type_index") {
+			d.Ordinal = table.Uint32("type_index")
 		}
-		d.Architecture, d.Name = p.trace.Keep(architecture.Text()), p.trace.Keep(product.Text())
-		p.scan(details)
+		d.Architecture, d.Name = p.trace.Keep(table.Text("name")), p.trace.Keep(table.Text("product_name"))
+		p.scan(table)
 		p.json.describeAgent(&d)
-		p.endScan(table.Name)
-		devices[id.Uint64()] = d
+		p.endScan(table)
+		devices[table.Uint64("id")] = d
 	}
 }
 
@@ -155,9 +148,8 @@ func (p *processParser) readAgents() {
 func (p *processParser) firstTime() (first uint64) {
 	for _, name := range timedTables {
 		table := p.table(name)
-		times := timesOf(table, name)
-		for p.next(table) {
-			if start, end := times.read(); start <= end && end <= ingest.MaxTime {
+		for table.Next() {
+			if start, end := timesOf(table, name); start <= end && end <= ingest.MaxTime {
 				first = earlier(first, start)
 			}
 		}
@@ -165,16 +157,16 @@ func (p *processParser) firstTime() (first uint64) {
 	return first
 }
 
-// timeColumns are a table's start and end, which are one column for instants.
-type timeColumns struct{ start, end database.Column }
-
-func timesOf(table *database.Table, name string) timeColumns {
-	if name == instantsTable {
-		instant := table.Column("timestamp")
-		return timeColumns{instant, instant}
+// timeColumns returns those of a table's start and end, which are one for instants.
+func timeColumns(table string) (start, end string) {
+	if table == instantsTable {
+		return "timestamp", "timestamp"
 	}
-	return timeColumns{table.Column("start"), table.Column("end")}
+	return "start", "end"
 }
 
-// read gives a time past ingest.MaxTime for a negative one.
-func (c timeColumns) read() (start, end uint64) { return uint64(c.start.Int()), uint64(c.end.Int()) }
+// timesOf gives a time past ingest.MaxTime for a negative one.
+func timesOf(row *database.Table, table string) (start, end uint64) {
+	startColumn, endColumn := timeColumns(table)
+	return uint64(row.Int(startColumn)), uint64(row.Int(endColumn))
+}

@@ -24,7 +24,7 @@ const journalHeaderBytes = 28
 // absent stands for a file that is not there.
 var absent = io.NewSectionReader(bytes.NewReader(nil), 0, 0)
 
-func (f *File) openDatabase(r io.Reader) (err error) {
+func (f *File) openDatabase(r io.Reader, budget database.Budget) (err error) {
 	var main *io.SectionReader
 	log := absent
 	if file, ok := r.(OSFile); ok {
@@ -39,7 +39,7 @@ func (f *File) openDatabase(r io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	f.Database, err = database.Open(main, log)
+	f.Database, err = database.Open(main, log, budget)
 	return err
 }
 

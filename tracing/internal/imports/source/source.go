@@ -29,7 +29,7 @@ type File struct {
 }
 
 // Open looks at the beginning of r. The caller must close the File, which leaves r open.
-func Open(r io.Reader) (*File, error) {
+func Open(r io.Reader, budget database.Budget) (*File, error) {
 	f := &File{Stream: bufio.NewReaderSize(r, headBytes)}
 	if mark, _ := f.Stream.Peek(3); string(mark) == "\ufeff" {
 		_, _ = f.Stream.Discard(3) // They are buffered.
@@ -41,7 +41,7 @@ func Open(r io.Reader) (*File, error) {
 	}
 	if err == nil || err == io.EOF || err == io.ErrUnexpectedEOF {
 		f.Head = bytes.Clone(head)
-		err = f.openDatabase(r)
+		err = f.openDatabase(r, budget)
 	}
 	if err != nil {
 		f.Close()
