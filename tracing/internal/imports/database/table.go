@@ -3,6 +3,7 @@ package database
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
@@ -28,11 +29,12 @@ type Table struct {
 	// keys are the columns of the primary key, in lower case.
 	keys []string
 
-	// rows is the query. It selects the rowid, and then only the columns that have been read,
-	// whose places are in indexes.
+	// rows is the query. It selects the rowid, and then only the columns that have been asked
+	// for. Their places in its rows are in indexes.
 	rows     *sqlite3.Stmt
 	selected string
-	indexes  map[string]int
+	asked    []string
+	indexes  []int
 	// clause ends the query. Its parameter, with the value at, leads to the current row.
 	clause string
 	at     int64
@@ -45,7 +47,7 @@ type Table struct {
 
 // Table begins a pass. A table that does not exist has no columns and no rows.
 func (db *DB) Table(name string) *Table {
-	t := &Table{Name: name, db: db, computed: map[string]bool{}, indexes: map[string]int{}, clause: allRows}
+	t := &Table{Name: name, db: db, computed: map[string]bool{}, clause: allRows}
 	switch kind := db.kinds[strings.ToLower(name)]; kind {
 	case "":
 	case "table":
@@ -159,15 +161,15 @@ func (t *Table) seek() (found bool) {
 // index returns a column's place in the query's rows. It is zero for one that does not exist, and
 // after any error.
 func (t *Table) index(column string) int {
-	i, known := t.indexes[column]
-	if !known {
-		i = t.add(column)
-		t.indexes[column] = i
+	i := slices.Index(t.asked, column)
+	if i < 0 {
+		i = len(t.asked)
+		t.asked, t.indexes = append(t.asked, column), append(t.indexes, t.add(column))
 	}
 	if t.db.err != nil {
 		return 0
 	}
-	return i
+	return t.indexes[i]
 }
 
 // add selects one more column, and comes back to the current row.

@@ -3,6 +3,7 @@ package ingest
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -127,47 +128,29 @@ const (
 		untimed | explained
 )
 
-// numbers is a Record as it is stored: a mask of those that are not zero, then those.
-type numbers [30]uint64
+// words is the memory of a Record.
+type words [unsafe.Sizeof(Record{}) / 4]uint32
 
+// append stores a record: a mask of its words that are not zero, and then those. Only this
+// process reads it back.
 func (r *Record) append(b []byte) []byte {
-	all := numbers{
-		uint64(r.Kind), r.Start, r.End - r.Start,
-		uint64(r.Operation), uint64(r.Name), uint64(r.Detail),
-		uint64(r.Process), uint64(r.Thread), r.Device, uint64(r.Flags),
-		r.Correlation, r.Dispatch, r.Context, r.Stream, r.Graph, r.Node,
-		uint64(r.Grid[0]), uint64(r.Grid[1]), uint64(r.Grid[2]),
-		uint64(r.Block[0]), uint64(r.Block[1]), uint64(r.Block[2]),
-		uint64(r.Registers), uint64(r.SharedMemory), r.Value, r.Address,
-		r.Code, uint64(r.regions), uint64(r.unknown), uint64(r.Result),
-	}
-	var mask uint32
-	b = append(b[:0], 0, 0, 0, 0)
-	for i, n := range &all {
-		if n != 0 {
-			mask = mask | 1<<i
-			b = binary.AppendUvarint(b, n)
+	var mask uint64
+	b = binary.LittleEndian.AppendUint64(b[:0], 0)
+	for i, word := range (*words)(unsafe.Pointer(r)) {
+		if word != 0 {
+			mask |= 1 << i
+			b = binary.AppendUvarint(b, uint64(word))
 		}
 	}
-	binary.LittleEndian.PutUint32(b, mask)
+	binary.LittleEndian.PutUint64(b, mask)
 	return b
 }
 
 func (r *Record) parse(b []byte) {
-	var n numbers
-	for mask, at := binary.LittleEndian.Uint32(b), 4; mask != 0; mask &= mask - 1 {
-		value, size := binary.Uvarint(b[at:])
-		n[bits.TrailingZeros32(mask)] = value
+	*r = Record{}
+	for mask, at := binary.LittleEndian.Uint64(b), 8; mask != 0; mask &= mask - 1 {
+		word, size := binary.Uvarint(b[at:])
+		(*words)(unsafe.Pointer(r))[bits.TrailingZeros64(mask)] = uint32(word)
 		at += size
-	}
-	*r = Record{
-		Kind: Kind(n[0]), Start: n[1], End: n[1] + n[2],
-		Operation: Text(n[3]), Name: Text(n[4]), Detail: Text(n[5]),
-		Process: uint32(n[6]), Thread: uint32(n[7]), Device: n[8], Flags: tracing.Flags(n[9]),
-		Correlation: n[10], Dispatch: n[11], Context: n[12], Stream: n[13], Graph: n[14], Node: n[15],
-		Grid:      [3]uint32{uint32(n[16]), uint32(n[17]), uint32(n[18])},
-		Block:     [3]uint32{uint32(n[19]), uint32(n[20]), uint32(n[21])},
-		Registers: uint32(n[22]), SharedMemory: uint32(n[23]), Value: n[24], Address: n[25],
-		Code: n[26], regions: path(n[27]), unknown: uint32(n[28]), Result: int64(n[29]),
 	}
 }

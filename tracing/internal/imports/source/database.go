@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/database"
+	"github.com/gpuprof/gpuprof/tracing/internal/imports/spill"
 )
 
 // OSFile is the part of *os.File with which a database is read where it lies.
@@ -95,18 +96,11 @@ func (f *File) openBeside(path string) (*io.SectionReader, error) {
 // copyDatabase copies a stream to a temporary file, as a database is not read in order.
 func (f *File) copyDatabase() (*io.SectionReader, error) {
 	const failure = "copy the database to a temporary file (TMPDIR chooses its folder): %w"
-	file, err := os.CreateTemp("", "gpuprof-database-")
+	file, err := spill.NewFile()
 	if err != nil {
 		return nil, fmt.Errorf(failure, err)
 	}
-	named := os.Remove(file.Name()) != nil // as on Windows, while it is open
-	f.cleanups = append(f.cleanups, func() {
-		_ = file.Close() // Nothing in it is needed.
-		if named {
-			_ = os.Remove(file.Name())
-		}
-	})
-
+	f.cleanups = append(f.cleanups, file.Discard)
 	var stream io.Reader = f.Stream
 	if stated := database.StatedSize(f.Head); stated > 0 {
 		stream = io.LimitReader(stream, stated+1) // With one more byte, gzip checks its sum.

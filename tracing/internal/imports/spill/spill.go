@@ -7,8 +7,9 @@ import (
 	"container/heap"
 	"encoding/binary"
 	"fmt"
-	"os"
+	"io"
 	"slices"
+	"sync"
 )
 
 // Key orders records. Those with equal keys keep the order in which they were added.
@@ -33,6 +34,8 @@ const (
 	maxLarge, largeBytes = 16, 32 << 10
 )
 
+var largeBuffers = sync.Pool{New: func() any { return new(make([]byte, largeBytes)) }}
+
 type entry struct {
 	key        Key
 	start, end uint32 // in batch.data
@@ -48,18 +51,16 @@ type batch struct {
 // them it writes sorted runs to a temporary file. The zero value is ready.
 type Sorter struct {
 	batch
-	// writing is the batch before. It is being written until written, if set, has given a result.
+	// writing is the batch before. Another goroutine is writing it until written, if set, has
+	// given the result. Meanwhile out and ends are that goroutine's.
 	writing batch
-	written chan result
+	written chan error
 
-	file *os.File
-	// named is set where an open file can't be unlinked, as on Windows.
-	named bool
+	file  *File
 	out   *bufio.Writer
 	ends  []int64 // of the runs in file
 	runs  runs
-	spare [][]byte // large buffers of runs that have ended
-	large int      // runs that have been given a large buffer
+	large int // runs that have a large buffer
 	// taken says that Next has returned the first run's record.
 	taken bool
 	err   error
@@ -91,62 +92,44 @@ func (b *batch) sort() {
 	})
 }
 
-// A result is the size of a run that has been written.
-type result struct {
-	size int64
-	err  error
-}
-
 // write writes a batch as a sorted run. Of each key it writes the bits that differ from the last.
-func (b *batch) write(out *bufio.Writer) (r result) {
+func (s *Sorter) write(b batch) error {
 	b.sort()
 	var last Key
 	for _, e := range b.entries {
-		bytes := out.AvailableBuffer()
+		bytes := s.out.AvailableBuffer()
 		for i, part := range e.key {
 			bytes = binary.AppendUvarint(bytes, part^last[i])
 		}
 		bytes = append(append(bytes, byte(e.end-e.start)), b.data[e.start:e.end]...)
-		_, _ = out.Write(bytes) // Flush reports the error.
-		r.size += int64(len(bytes))
+		_, _ = s.out.Write(bytes) // Flush reports the error.
 		last = e.key
 	}
-	r.err = out.Flush()
-	return r
+	err := s.out.Flush()
+	end, seekErr := s.file.Seek(0, io.SeekCurrent)
+	s.ends = append(s.ends, end)
+	return cmp.Or(err, seekErr)
 }
 
 // flush has another goroutine write the records so far, while more are added.
 func (s *Sorter) flush() {
 	s.wait()
 	if s.file == nil && s.err == nil {
-		s.file, s.err = os.CreateTemp("", "gpuprof-sort-")
-		if s.err == nil {
-			s.named = os.Remove(s.file.Name()) != nil
-			s.out = bufio.NewWriterSize(s.file, 64<<10)
-		}
+		s.file, s.err = NewFile()
+		s.out = bufio.NewWriterSize(s.file, 64<<10)
 	}
-	full := s.batch
-	s.batch, s.writing = batch{s.writing.entries[:0], s.writing.data[:0]}, full
-	if s.err != nil {
-		return
+	s.batch, s.writing = batch{s.writing.entries[:0], s.writing.data[:0]}, s.batch
+	if s.err == nil {
+		s.written = make(chan error, 1)
+		go func() { s.written <- s.write(s.writing) }()
 	}
-	out, written := s.out, make(chan result, 1)
-	s.written = written
-	go func() { written <- full.write(out) }()
 }
 
 // wait returns when no run is being written.
 func (s *Sorter) wait() {
-	if s.written == nil {
-		return
+	if s.written != nil {
+		s.err, s.written = <-s.written, nil
 	}
-	r := <-s.written
-	if len(s.ends) > 0 {
-		r.size += s.ends[len(s.ends)-1]
-	}
-	s.ends = append(s.ends, r.size)
-	s.err = r.err
-	s.written = nil
 }
 
 // Sort ends the adding.
@@ -205,7 +188,7 @@ func (s *Sorter) advance(r *run) bool {
 	if len(b) == 0 {
 		if r.large {
 			s.large--
-			s.spare = append(s.spare, r.buffer)
+			largeBuffers.Put(&r.buffer)
 		}
 		return false
 	}
@@ -222,7 +205,8 @@ func (s *Sorter) advance(r *run) bool {
 // any time. Those get large buffers, which keeps the number of reads in proportion to the file.
 func (s *Sorter) refill(r *run) bool {
 	if r.record != nil && len(r.buffer) < largeBytes && s.large < maxLarge {
-		r.buffer, r.large = s.largeBuffer(), true
+		r.buffer, r.large = *largeBuffers.Get().(*[]byte), true
+		s.large++
 	}
 	kept := copy(r.buffer, r.unread)
 	size := int(min(int64(len(r.buffer)-kept), r.end-r.next))
@@ -231,24 +215,11 @@ func (s *Sorter) refill(r *run) bool {
 	return s.err == nil
 }
 
-func (s *Sorter) largeBuffer() []byte {
-	s.large++
-	if len(s.spare) == 0 {
-		return make([]byte, largeBytes)
-	}
-	buffer := s.spare[len(s.spare)-1]
-	s.spare = s.spare[:len(s.spare)-1]
-	return buffer
-}
-
 // Close drops all records.
 func (s *Sorter) Close() {
 	s.wait()
 	if s.file != nil {
-		_ = s.file.Close() // Nothing in it is needed.
-		if s.named {
-			_ = os.Remove(s.file.Name())
-		}
+		s.file.Discard()
 	}
 	*s = Sorter{err: s.err}
 }
