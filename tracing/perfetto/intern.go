@@ -4,6 +4,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // maxTableBytes bounds the strings that each table keeps alive.
@@ -85,6 +86,11 @@ func (t *interner) number(m message, name string, kind protowire.Number, value u
 		return m
 	}
 	return m.argument(t.id(internedArgName, name), kind, value)
+}
+
+// flag adds an argument that is true to a TrackEvent, if the flag is set.
+func (t *interner) flag(m message, name string, set tracing.Flags) message {
+	return t.number(m, name, annotationBool, min(uint64(set), 1))
 }
 
 // text adds an argument to a TrackEvent, unless its value is empty.

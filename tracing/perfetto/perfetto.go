@@ -68,7 +68,6 @@ func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 
 func newWriter(dst io.Writer, h tracing.Header, l limits) (*Writer, error) {
 	w := &Writer{limits: l, out: output{w: dst}}
-	w.shapes.byKey = map[shapeKey]*shape{}
 	w.tracks = trackSet{
 		out: &w.out, byKey: map[trackKey]*track{}, described: map[uint64]bool{}, lastUUID: summaryUUID,
 		start: max(h.Start, 0), host: h.Host,

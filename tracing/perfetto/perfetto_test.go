@@ -228,7 +228,7 @@ func TestStateStaysWithinItsLimits(t *testing.T) {
 		require.NoError(t, w.Write(&tracing.Batch{Events: []tracing.Event{e}}))
 		require.Less(t, w.queue.bytes, tight.maxQueue+2048)
 		require.LessOrEqual(t, len(w.launches.newer)+len(w.launches.older), 2*tight.launches)
-		require.LessOrEqual(t, max(len(w.strings.ids), len(w.shapes.byKey), len(w.tracks.byKey),
+		require.LessOrEqual(t, max(len(w.strings.ids), len(w.shapes.Shapes), len(w.tracks.byKey),
 			len(w.tracks.described)), 2*tight.entries)
 	}
 	require.NoError(t, w.Close(tracing.Stats{}))

@@ -7,30 +7,17 @@ import (
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/shapes"
 )
-
-// shapeKey is what many events have in common.
-type shapeKey struct {
-	domain                  tracing.Domain
-	operation               tracing.Operation
-	name                    string
-	context, stream, graph  uint64
-	address                 uint64
-	result                  int64
-	process, thread, device uint32
-	flags                   tracing.Flags
-	grid, block             [3]uint32
-	registers, sharedMemory uint32
-	early                   bool // see endEarly
-}
 
 // shape lets events share their memory while they wait, and most of their
 // encoding.
 type shape struct {
-	shapeKey
-	fields   []tracing.Field
-	counters []tracing.CounterValue
-	track    *track
+	shapes.Key      // whose Extra is the address
+	early      bool // see endEarly
+	fields     []tracing.Field
+	counters   []tracing.CounterValue
+	track      *track
 	usage
 
 	// encoded is the fixed part of the TrackEvent, in a generation of strings.
@@ -39,50 +26,32 @@ type shape struct {
 }
 
 type shapeCache struct {
-	byKey map[shapeKey]*shape
-	// hints guesses an event's shape, several times faster than byKey.
-	hints [1 << hintBits]*shape
+	shapes.Table[*shape]
 	bytes int
 }
 
-const hintBits = 13
-
-// hint takes the addresses of strings for their contents: a wrong guess only costs
-// time. The factors are arbitrary odd numbers with about half their bits set.
-func (c *shapeCache) hint(e *tracing.Event) **shape {
-	address := func(s string) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.StringData(s)))) }
-	hash := address(e.Name)*0x9e3779b97f4a7c15 + address(string(e.Operation))*0xc3a5c85c97cb3127 +
-		(uint64(e.Process)<<32|uint64(e.Thread))*0xb492b66fbe98f273 + (e.Stream^e.Graph<<24)*0xd6e8feb86659fd93 +
-		(uint64(e.Grid[0])<<32|uint64(e.Grid[1]))*0xa0761d6478bd642f
-	return &c.hints[hash>>(64-hintBits)]
-}
-
-func (s *shape) hasValuesOf(e *tracing.Event) bool {
-	return slices.Equal(s.fields, e.Fields) && slices.Equal(s.counters, e.Counters)
-}
-
 func (c *shapeCache) reset() {
-	clear(c.byKey)
-	clear(c.hints[:])
+	c.Reset()
 	c.bytes = 0
 }
 
 func (w *Writer) shapeOf(e *tracing.Event) *shape {
-	key := shapeKey{
-		e.Domain, e.Operation, e.Name, e.Context, e.Stream, e.Graph, e.Address, e.Result,
-		e.Process, e.Thread, e.Device, e.Flags, e.Grid, e.Block, e.Registers, e.SharedMemory,
-		isRegion(e) && e.Start == w.tracks.start && e.End > e.Start,
-	}
 	c := &w.shapes
-	hint := c.hint(e)
-	if s := *hint; s != nil && s.shapeKey == key && s.hasValuesOf(e) {
+	if len(c.Shapes) >= w.limits.entries || c.bytes >= maxTableBytes {
+		c.reset()
+	}
+	hint, right := c.Guess(e, e.Address)
+	if !right {
+		*hint, _ = c.ID(shapes.Of(e, e.Address))
+	}
+	known, early := &c.Shapes[*hint], isRegion(e) && e.Start == w.tracks.start && e.End > e.Start
+	s := known.Value
+	if s != nil && s.early == early && slices.Equal(s.fields, e.Fields) && slices.Equal(s.counters, e.Counters) {
 		return s
 	}
-	if s := c.byKey[key]; s != nil && s.hasValuesOf(e) {
-		*hint = s
-		return s
+	s = &shape{
+		Key: known.Key, early: early, fields: slices.Clone(e.Fields), counters: e.Counters, track: w.tracks.trackOf(e),
 	}
-	s := &shape{shapeKey: key, fields: slices.Clone(e.Fields), counters: e.Counters, track: w.tracks.trackOf(e)}
 	const encodedSize = 128
 	s.size = int(unsafe.Sizeof(*s)) + encodedSize + len(e.Domain) + len(e.Operation) + len(e.Name)
 	for _, f := range e.Fields {
@@ -91,10 +60,7 @@ func (w *Writer) shapeOf(e *tracing.Event) *shape {
 	for _, v := range e.Counters {
 		s.size += 2*int(unsafe.Sizeof(v)) + len(v.Name) // twice, for its encoding
 	}
-	if len(c.byKey) >= w.limits.entries || c.bytes >= maxTableBytes {
-		c.reset()
-	}
-	c.byKey[key], *hint = s, s
+	known.Value = s
 	c.bytes += s.size
 	return s
 }
@@ -105,33 +71,27 @@ func (s *shape) encode(t *interner) message {
 		return s.encoded
 	}
 	m := s.encodeName(t)
-	if s.grid != [3]uint32{} {
-		m = t.text(m, "grid", dimensions(s.grid))
+	if s.Grid != [3]uint32{} {
+		m = t.text(m, "grid", dimensions(s.Grid))
 	}
-	if s.block != [3]uint32{} {
-		m = t.text(m, "block", dimensions(s.block))
+	if s.Block != [3]uint32{} {
+		m = t.text(m, "block", dimensions(s.Block))
 	}
-	m = t.number(m, "registers", annotationUint, uint64(s.registers))
-	m = t.number(m, "shared_memory", annotationUint, uint64(s.sharedMemory))
-	m = t.number(m, "graph", annotationUint, s.graph)
-	m = t.number(m, "context", annotationUint, s.context)
-	m = t.number(m, "address", annotationPointer, s.address)
-	m = t.number(m, "result", annotationInt, uint64(s.result))
+	m = t.number(m, "registers", annotationUint, uint64(s.Registers))
+	m = t.number(m, "shared_memory", annotationUint, uint64(s.SharedMemory))
+	m = t.number(m, "graph", annotationUint, s.Graph)
+	m = t.number(m, "context", annotationUint, s.Context)
+	m = t.number(m, "address", annotationPointer, s.Extra)
+	m = t.number(m, "result", annotationInt, uint64(s.Result))
 	if s.track.kind != streamTrack && s.track.kind != regionTrack {
-		m = t.number(m, "stream", annotationUint, s.stream)
+		m = t.number(m, "stream", annotationUint, s.Stream)
 	}
-	if s.track.kind == threadTrack && s.flags&tracing.HasDevice != 0 {
-		m = m.argument(t.id(internedArgName, "device"), annotationUint, uint64(s.device))
+	if s.track.kind == threadTrack && s.Flags&tracing.HasDevice != 0 {
+		m = m.argument(t.id(internedArgName, "device"), annotationUint, uint64(s.Device))
 	}
-	if s.flags&tracing.Captured != 0 {
-		m = t.number(m, "captured", annotationBool, 1)
-	}
-	if s.flags&tracing.Unfinished != 0 {
-		m = t.number(m, "unfinished", annotationBool, 1)
-	}
-	if s.flags&tracing.Distorted != 0 {
-		m = t.number(m, "distorted", annotationBool, 1)
-	}
+	m = t.flag(m, "captured", s.Flags&tracing.Captured)
+	m = t.flag(m, "unfinished", s.Flags&tracing.Unfinished)
+	m = t.flag(m, "distorted", s.Flags&tracing.Distorted)
 	m = t.counters(m, s.counters)
 	for _, f := range s.fields {
 		if name := cmp.Or(f.Name, "field"); f.Text != "" {
@@ -145,21 +105,21 @@ func (s *shape) encode(t *interner) message {
 }
 
 func (s *shape) encodeName(t *interner) message {
-	m, category := s.encoded[:0], string(s.domain)
+	m, category := s.encoded[:0], string(s.Domain)
 	switch {
-	case s.name != "" && s.domain == tracing.Kernel:
-		return t.text(t.label(m, category, s.name, true), "symbol", s.name)
-	case s.name != "" && (s.domain == tracing.Marker || s.operation == ""):
-		return t.label(m, category, s.name, false)
+	case s.Name != "" && s.Domain == tracing.Kernel:
+		return t.text(t.label(m, category, s.Name, true), "symbol", s.Name)
+	case s.Name != "" && (s.Domain == tracing.Marker || s.Operation == ""):
+		return t.label(m, category, s.Name, false)
 	}
-	return t.text(t.label(m, category, cmp.Or(string(s.operation), category), false), "name", s.name)
+	return t.text(t.label(m, category, cmp.Or(string(s.Operation), category), false), "name", s.Name)
 }
 
 func dimensions(d [3]uint32) string { return fmt.Sprintf("%d, %d, %d", d[0], d[1], d[2]) }
 
 // depth orders events that start and end together, outermost first.
 func (s *shape) depth() int {
-	switch s.domain {
+	switch s.Domain {
 	case tracing.Marker:
 		return 0
 	case tracing.Runtime:

@@ -29,7 +29,7 @@ func (w *Writer) writeSlice(it *item) {
 	m := w.encodeItem(it, lane)
 	w.summary.end = max(w.summary.end, it.end)
 
-	key, work := launchKey{s.process, it.args[argCorrelation]}, s.track.kind == streamTrack
+	key, work := launchKey{s.Process, it.args[argCorrelation]}, s.track.kind == streamTrack
 	var from launch
 	var linked bool
 	switch {
@@ -41,7 +41,7 @@ func (w *Writer) writeSlice(it *item) {
 		} else if from.flow != 0 {
 			m = m.fixed(eventFlowEnd, from.flow)
 		}
-	case s.flags&tracing.Launch != 0:
+	case s.Flags&tracing.Launch != 0:
 		flow := launchFlows | w.launches.newFlow()
 		w.launches.add(key, launch{lane, it.start, flow, it.start == it.end})
 		m = m.fixed(eventFlow, flow)

@@ -183,3 +183,12 @@ func TestHostileChunks(t *testing.T) {
 
 // itemSize is the field, in the description of either kind of item, for the size of the data.
 const itemSize = 1
+
+// Some of the field numbers of a shape.
+const (
+	shapeLane   = 1
+	shapeHas    = 2
+	shapeDomain = 3
+	shapeName   = 5
+	shapeFlags  = 9
+)

@@ -20,6 +20,9 @@ type batchDecoder struct {
 	stringBytes int
 	shapes      []readShape
 	lanes       []lane
+	// schema describes stored, which is reused for each shape.
+	schema schema
+	stored storedShape
 
 	stacks        [][]tracing.Frame // from number 1, as are origins
 	origins       []*tracing.Origin
@@ -39,12 +42,13 @@ type batchDecoder struct {
 }
 
 type readShape struct {
-	event             tracing.Event
-	duration          int64 // of its last event
-	lane, has, domain uint32
+	event tracing.Event
+	shapeState
+	has, domain uint32
 }
 
 func (d *batchDecoder) init() {
+	d.schema = shapeSchema(&d.stored)
 	d.domains, d.counts = map[tracing.Domain]uint32{}, make([]uint64, 1)
 }
 
@@ -100,11 +104,8 @@ func (d *batchDecoder) decodeField(f *fields) {
 			clear(d.strings)
 			clear(d.shapes)
 			d.strings, d.stringBytes, d.shapes, d.lanes = d.strings[:0], 0, d.shapes[:0], d.lanes[:0]
-			clear(d.stacks)
-			clear(d.origins)
-			d.stacks, d.origins, d.originEntries = d.stacks[:0], d.origins[:0], 0
-			clear(d.counterSets)
-			d.counterSets, d.counterEntries = d.counterSets[:0], 0
+			d.stacks, d.origins, d.originEntries = nil, nil, 0
+			d.counterSets, d.counterEntries = nil, 0
 		}
 	case batchString:
 		d.stringBytes += len(f.bytes)
@@ -148,43 +149,21 @@ func (d *batchDecoder) text(id uint64) string {
 }
 
 func (d *batchDecoder) defineShape(message []byte) error {
-	var r shapeRecord
-	f := fields{rest: message}
-	for f.next() {
-		if f.number < shapeFieldLimit {
-			r[f.number] = f.value
-		}
-	}
-	switch {
-	case f.err != nil:
-		return f.err
-	case max(r[shapeDomain], r[shapeOperation], r[shapeName]) > uint64(len(d.strings)):
+	s, e := &d.stored, &d.stored.event
+	*s = storedShape{}
+	switch err := d.schema.parse(message); {
+	case err != nil:
+		return err
+	case max(s.domain, s.operation, s.name) > uint64(len(d.strings)):
 		return errors.New("a shape uses an undefined string")
-	case r[shapeLane] > uint64(len(d.lanes)):
+	case s.lane > uint64(len(d.lanes)):
 		return errors.New("a shape skips a lane")
-	case r[shapeLane] == uint64(len(d.lanes)):
+	case s.lane == uint64(len(d.lanes)):
 		d.lanes = append(d.lanes, lane{})
 	}
-	e := tracing.Event{
-		Domain:       tracing.Domain(d.text(r[shapeDomain])),
-		Operation:    tracing.Operation(d.text(r[shapeOperation])),
-		Name:         d.text(r[shapeName]),
-		Process:      uint32(r[shapeProcess]),
-		Thread:       uint32(r[shapeThread]),
-		Device:       uint32(r[shapeDevice]),
-		Flags:        tracing.Flags(r[shapeFlags]),
-		Context:      r[shapeContext],
-		Stream:       r[shapeStream],
-		Graph:        r[shapeGraph],
-		Grid:         [3]uint32{uint32(r[shapeGridX]), uint32(r[shapeGridY]), uint32(r[shapeGridZ])},
-		Block:        [3]uint32{uint32(r[shapeBlockX]), uint32(r[shapeBlockY]), uint32(r[shapeBlockZ])},
-		Registers:    uint32(r[shapeRegisters]),
-		SharedMemory: uint32(r[shapeSharedMemory]),
-		Result:       int64(r[shapeResult]),
-	}
-	d.shapes = append(d.shapes, readShape{
-		event: e, lane: uint32(r[shapeLane]), has: uint32(r[shapeHas]), domain: d.domainID(e.Domain),
-	})
+	e.Domain, e.Operation = tracing.Domain(d.text(s.domain)), tracing.Operation(d.text(s.operation))
+	e.Name = d.text(s.name)
+	d.shapes = append(d.shapes, readShape{*e, shapeState{lane: s.lane}, uint32(s.has), d.domainID(e.Domain)})
 	return nil
 }
 

@@ -61,7 +61,7 @@ type eventEncoder struct {
 }
 
 func (c *eventEncoder) init() {
-	c.table.ids = map[shapeKey]uint16{}
+	c.table.schema = shapeSchema(&c.table.stored)
 	c.table.laneIDs = map[laneKey]uint32{}
 	c.table.strings.ids = map[string]uint32{}
 	c.origins.origins, c.origins.stacks = map[string]uint32{}, map[string]uint32{}
@@ -105,7 +105,7 @@ func (c *eventEncoder) tablesFull() bool {
 func (c *eventEncoder) findShapes(block []tracing.Event) int {
 	for i := range block {
 		e := &block[i]
-		hint, right := c.table.guess(e)
+		hint, right := c.table.Guess(e, optionalColumns(e))
 		if !right {
 			*hint = c.table.id(e)
 		}
@@ -153,10 +153,10 @@ func (c *eventEncoder) encodeFields(fields []tracing.Field) {
 
 // encodeBlock adds to the columns the events whose shapes were just found.
 func (c *eventEncoder) encodeBlock(block []tracing.Event) {
-	v, shapes, lanes := &c.values, c.table.shapes, c.table.lanes
+	v, shapes, lanes := &c.values, c.table.Shapes, c.table.lanes
 	var correlations, nodes, sizes, addresses int
 	for i := range block {
-		e, shape := &block[i], &shapes[v[columnShape][i]]
+		e, shape := &block[i], &shapes[v[columnShape][i]].Value
 		lane := &lanes[shape.lane]
 		duration := e.End - e.Start
 		v[columnStart][i] = protowire.EncodeZigZag(e.Start - lane.end)
@@ -194,7 +194,7 @@ func (c *eventEncoder) encodeOrigins(n int) {
 		values, needed := c.originIDs[k][:n], false
 		for i, id := range values {
 			if id != 0 {
-				lane := &c.table.lanes[c.table.shapes[c.values[columnShape][i]].lane]
+				lane := &c.table.lanes[c.table.Shapes[c.values[columnShape][i]].Value.lane]
 				values[i], needed = 1+advance(&lane.origins[k], id), true
 			}
 		}

@@ -10,6 +10,8 @@ package tracefile
 import (
 	"errors"
 	"fmt"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // ErrIncomplete is wrapped by the error for a trace that is cut short or
@@ -123,35 +125,18 @@ const (
 	originThreadName
 )
 
-// A shapeRecord is a shape as it is stored: all that many events have in
-// common, as numbers, indexed by field number.
-type shapeRecord [shapeFieldLimit]uint64
+// A storedShape is an event of a shape, and the shape's numbers that are no field of that: its lane,
+// its optional columns and its strings.
+type storedShape struct {
+	lane, has, domain, operation, name uint64
+	event                              tracing.Event
+}
 
-// The field numbers of a shape.
-const (
-	shapeLane = 1 + iota
-	shapeHas
-	shapeDomain
-	shapeOperation
-	shapeName
-	shapeProcess
-	shapeThread
-	shapeDevice
-	shapeFlags
-	shapeContext
-	shapeStream
-	shapeGraph
-	shapeGridX
-	shapeGridY
-	shapeGridZ
-	shapeBlockX
-	shapeBlockY
-	shapeBlockZ
-	shapeRegisters
-	shapeSharedMemory
-	shapeResult
-	shapeFieldLimit
-)
+// shapeState is what the events of a shape are stored against.
+type shapeState struct {
+	lane     uint64
+	duration int64 // of its last event
+}
 
 // A lane is a run of events that follow one another closely, such as the calls
 // of one thread. It holds the last values seen, from which the next are stored

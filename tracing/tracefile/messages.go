@@ -41,6 +41,15 @@ func deviceSchema(d *tracing.Device) schema {
 	}
 }
 
+func shapeSchema(s *storedShape) schema {
+	e := &s.event
+	return schema{
+		&s.lane, &s.has, &s.domain, &s.operation, &s.name, &e.Process, &e.Thread, &e.Device, (*uint32)(&e.Flags),
+		&e.Context, &e.Stream, &e.Graph, &e.Grid[0], &e.Grid[1], &e.Grid[2], &e.Block[0], &e.Block[1], &e.Block[2],
+		&e.Registers, &e.SharedMemory, &e.Result,
+	}
+}
+
 func intervalSchema(in *tracing.Interval) schema {
 	return schema{&in.Process, &in.Start, &in.End, &in.Initial}
 }

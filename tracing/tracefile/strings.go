@@ -2,9 +2,9 @@ package tracefile
 
 import (
 	"encoding/binary"
-	"unsafe"
 
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing/internal/shapes"
 )
 
 const stringHintBits = 10
@@ -21,15 +21,6 @@ type stringTable struct {
 	added []byte
 	// shortened says that some string was too long to store whole.
 	shortened bool
-}
-
-// address returns where a string lies. The number is only hashed and compared, and never used as a
-// pointer.
-func address(s string) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.StringData(s)))) }
-
-// same is ==, without a call for a string that is interned.
-func same(a, b string) bool {
-	return len(a) == len(b) && (unsafe.StringData(a) == unsafe.StringData(b) || a == b)
 }
 
 func (t *stringTable) text(id uint32) string {
@@ -50,8 +41,8 @@ func (t *stringTable) idWithin(s string, limit int) uint32 {
 	if len(s) > limit {
 		s, t.shortened = names.Cut(s, limit), true
 	}
-	hint := &t.hints[address(s)*0x9e3779b97f4a7c15>>(64-stringHintBits)]
-	if same(t.text(*hint), s) {
+	hint := &t.hints[shapes.Address(s)*0x9e3779b97f4a7c15>>(64-stringHintBits)]
+	if shapes.Same(t.text(*hint), s) {
 		return *hint
 	}
 	id, ok := t.ids[s]

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -81,21 +83,10 @@ func (w *Writer) onlyItems(b *tracing.Batch) bool {
 // writeChunk writes as much of b as fits a chunk and removes it from b. It
 // reports whether that was all.
 func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
-	p := w.payload[:0]
-	for n := 0; len(b.Processes) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
-		w.message = processSchema(&b.Processes[0]).append(w.message[:0])
-		p = appendElement(p, batchProcess, w.message)
-		b.Processes = b.Processes[1:]
-	}
-	for n := 0; len(b.Processes) == 0 && len(b.Devices) > 0 && n < maxWrittenList && len(p) < splitBytes; n++ {
-		w.message = deviceSchema(&b.Devices[0]).append(w.message[:0])
-		p = appendElement(p, batchDevice, w.message)
-		b.Devices = b.Devices[1:]
-	}
-	for n := 0; len(b.Processes) == 0 && len(b.Intervals) > 0 && n < maxWrittenList; n++ {
-		w.message = intervalSchema(&b.Intervals[0]).append(w.message[:0])
-		p = appendElement(p, batchInterval, w.message)
-		b.Intervals = b.Intervals[1:]
+	p := appendList(w.payload[:0], batchProcess, &b.Processes, processSchema)
+	if len(b.Processes) == 0 {
+		p = appendList(p, batchDevice, &b.Devices, deviceSchema)
+		p = appendList(p, batchInterval, &b.Intervals, intervalSchema)
 	}
 	if len(b.Processes)+len(b.Devices)+len(b.Intervals) == 0 {
 		b.Events = w.events.encode(b.Events)
@@ -112,6 +103,17 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 	w.payload, w.splits = w.events.flush(p, w.splits[:0])
 	w.emit(w.chunk[:0], chunkBatch, w.payload, w.splits)
 	return done
+}
+
+// appendList moves to a chunk's payload as many of a list's elements as it has room for.
+func appendList[T any](payload []byte, field protowire.Number, list *[]T, schemaOf func(*T) schema) []byte {
+	var message []byte
+	for n := 0; len(*list) > 0 && n < maxWrittenList && len(payload) < splitBytes; n++ {
+		message = schemaOf(&(*list)[0]).append(message[:0])
+		payload = appendElement(payload, field, message)
+		*list = (*list)[1:]
+	}
+	return payload
 }
 
 // Close ends the trace with a mark that holds stats. It does not close the
