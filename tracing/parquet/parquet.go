@@ -7,15 +7,13 @@
 package parquet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/gpuprof/gpuprof/tracing"
-	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
-	"github.com/gpuprof/gpuprof/tracing/internal/quota"
+	"github.com/gpuprof/gpuprof/tracing/internal/export"
 )
 
 const (
@@ -28,24 +26,19 @@ const (
 	stepRows = 256
 )
 
-var errClosed = errors.New("parquet: write after Close")
-
 // Writer converts a recording as it comes, and holds one row group in memory. It
 // starts no goroutine, and is not safe for concurrent use.
 //
 // The output can be read only after Close. Its first error is also the result of
 // every later call.
 type Writer struct {
-	table     *pq.GenericWriter[row]
-	maker     rowMaker
-	pending   []row
-	intervals coverage.Set
-	quota     quota.Counter
+	table   *pq.GenericWriter[row]
+	maker   rowMaker
+	pending []row
+	state   export.State
 	// groupStart is the size of the file before the open row group.
 	groupStart  int64
 	rowsInGroup int
-	closed      bool
-	err         error
 }
 
 // NewWriter begins a Parquet file in w.
@@ -63,32 +56,24 @@ func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{table: pq.NewGenericWriter[row](w, config), maker: newRowMaker(h)}, nil
+	return &Writer{table: pq.NewGenericWriter[row](w, config), maker: newRowMaker(h),
+		state: export.State{Format: "parquet"}}, nil
 }
 
 // Write adds a batch. The Writer keeps strings and origins of b, and nothing else.
 func (w *Writer) Write(b *tracing.Batch) error {
-	if w.err == nil && w.closed {
-		return errClosed
-	}
-	if err := w.quota.Add(b); err != nil && w.err == nil {
-		w.err = fmt.Errorf("parquet: %w", err)
-	}
-	if w.err != nil {
-		return w.err
-	}
-	for _, in := range b.Intervals {
-		w.intervals.Add(in)
+	if err := w.state.Admit(b); err != nil {
+		return err
 	}
 	w.maker.describe(b)
-	for i := 0; i < len(b.Events) && w.err == nil; i++ {
+	for i := 0; i < len(b.Events) && w.state.Err == nil; i++ {
 		w.pending = append(w.pending, row{})
 		w.maker.fill(&w.pending[len(w.pending)-1], &b.Events[i])
 		if len(w.pending) == stepRows {
-			w.err = w.encode()
+			w.state.Err = w.encode()
 		}
 	}
-	return w.err
+	return w.state.Err
 }
 
 func (w *Writer) encode() error {
@@ -105,17 +90,17 @@ func (w *Writer) encode() error {
 // Close writes the row that has the losses and notices of stats, and the file's
 // footer. It does not close the underlying writer. Further calls write nothing.
 func (w *Writer) Close(stats tracing.Stats) error {
-	if !w.closed && w.err == nil {
-		summary := w.maker.summary(stats)
-		if pauses := w.intervals.All().Pauses(coverage.Whole(w.maker.header, stats)); len(pauses) > 0 {
-			summary.Fields = map[string]string{"unrecorded_ns": fmt.Sprint(int64(pauses.Length()))}
-		}
-		w.pending = append(w.pending, summary)
-		w.err = w.encode()
-		if w.err == nil {
-			w.err = w.table.Close()
-		}
+	if !w.state.Close() {
+		return w.state.Err
 	}
-	w.closed = true
-	return w.err
+	summary := w.maker.summary(stats)
+	if pauses := w.state.Pauses(w.maker.header, stats); len(pauses) > 0 {
+		summary.Fields = map[string]string{"unrecorded_ns": fmt.Sprint(int64(pauses.Length()))}
+	}
+	w.pending = append(w.pending, summary)
+	w.state.Err = w.encode()
+	if w.state.Err == nil {
+		w.state.Err = w.table.Close()
+	}
+	return w.state.Err
 }

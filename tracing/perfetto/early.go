@@ -23,7 +23,7 @@ func (w *Writer) endEarly(it *item) bool {
 	it.each(func(u *usage) { w.tracks.size += u.size / 1024 })
 	w.tracks.size++
 	w.summary.end = max(w.summary.end, it.end)
-	w.out.event(it.end, w.out.body[:0].uint(eventType, typeEnd).uint(eventTrack, l.uuid))
+	w.out.mark(it.end, w.out.body[:0], typeEnd, l.uuid)
 	return true
 }
 

@@ -16,15 +16,11 @@
 package perfetto
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/gpuprof/gpuprof/tracing"
-	"github.com/gpuprof/gpuprof/tracing/internal/quota"
+	"github.com/gpuprof/gpuprof/tracing/internal/export"
 )
-
-var errClosed = errors.New("perfetto: write after Close")
 
 // limits bounds a Writer's memory.
 type limits struct {
@@ -49,7 +45,6 @@ var defaultLimits = limits{minQueue: 2 << 20, maxQueue: 32 << 20, step: 1 << 14,
 type Writer struct {
 	limits   limits
 	out      output
-	closed   bool
 	strings  interner
 	shapes   shapeCache
 	origins  originCache
@@ -58,7 +53,6 @@ type Writer struct {
 	queue    queue
 	launches launchSet
 	summary  summary
-	quota    quota.Counter
 }
 
 // NewWriter begins a Perfetto trace in w.
@@ -67,7 +61,7 @@ func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 }
 
 func newWriter(dst io.Writer, h tracing.Header, l limits) (*Writer, error) {
-	w := &Writer{limits: l, out: output{w: dst}}
+	w := &Writer{limits: l, out: output{w: dst, State: export.State{Format: "perfetto"}}}
 	w.tracks = trackSet{
 		out: &w.out, byKey: map[trackKey]*track{}, described: map[uint64]bool{}, lastUUID: summaryUUID,
 		start: max(h.Start, 0), host: h.Host,
@@ -87,18 +81,8 @@ func newWriter(dst io.Writer, h tracing.Header, l limits) (*Writer, error) {
 // Write adds a batch. The Writer keeps strings, origins and Counters of b, and
 // nothing else.
 func (w *Writer) Write(b *tracing.Batch) error {
-	if w.out.err != nil {
-		return w.out.err
-	}
-	if w.closed {
-		return errClosed
-	}
-	if err := w.quota.Add(b); err != nil {
-		w.out.err = fmt.Errorf("perfetto: %w", err)
-		return w.out.err
-	}
-	for _, in := range b.Intervals {
-		w.summary.intervals.Add(in)
+	if err := w.out.Admit(b); err != nil {
+		return err
 	}
 	if len(w.tracks.described) > w.limits.entries {
 		clear(w.tracks.described)
@@ -121,17 +105,16 @@ func (w *Writer) Write(b *tracing.Batch) error {
 	}
 	w.queue.watermark = max(w.queue.watermark, b.Watermark)
 	w.noteLoss(b.Lost)
-	return w.out.err
+	return w.out.Err
 }
 
 // Close writes what was held back, and the losses and notices of stats. It does
 // not close the underlying writer. Further calls write nothing.
 func (w *Writer) Close(stats tracing.Stats) error {
-	if !w.closed && w.out.err == nil {
+	if w.out.Close() {
 		w.finishTracks()
 		w.finishGraphs()
 		w.endSummary(stats)
 	}
-	w.closed = true
 	return w.out.flush()
 }

@@ -262,5 +262,5 @@ func TestErrorsStick(t *testing.T) {
 	w, err = NewWriter(io.Discard, tracing.Header{})
 	require.NoError(t, err)
 	require.NoError(t, w.Close(tracing.Stats{}))
-	assert.ErrorIs(t, w.Write(&tracing.Batch{}), errClosed)
+	assert.EqualError(t, w.Write(&tracing.Batch{}), "perfetto: write after Close")
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gpuprof/gpuprof/tracing/internal/export"
 )
 
 // Field numbers and values of Perfetto's messages.
@@ -111,8 +113,8 @@ const outputBuffer = 256 << 10
 //
 // Perfetto sorts packets by time, so their order matters only where times tie.
 type output struct {
+	export.State
 	w      io.Writer
-	err    error
 	buffer message
 	// scratch is room for a packet, and body for the caller's TrackEvent.
 	scratch, body message
@@ -132,6 +134,11 @@ func (o *output) event(time int64, body message) {
 	o.keep(append(append(m, body...), packetSequenceID<<3, 1))
 }
 
+// mark completes a TrackEvent with its type and its track, and writes it.
+func (o *output) mark(time int64, body message, kind, track uint64) {
+	o.event(time, body.uint(eventType, kind).uint(eventTrack, track))
+}
+
 func (o *output) write(packet message) {
 	o.scratch = packet.uint(packetSequenceID, 1)
 	o.keep(o.buffer.nested(tracePacket, o.scratch))
@@ -140,20 +147,20 @@ func (o *output) write(packet message) {
 func (o *output) keep(buffer message) {
 	o.buffer = buffer
 	if len(buffer) >= outputBuffer {
-		o.err = o.flush()
+		o.Err = o.flush()
 	}
 }
 
 func (o *output) flush() error {
-	if o.err == nil && len(o.buffer) > 0 {
+	if o.Err == nil && len(o.buffer) > 0 {
 		n, err := o.w.Write(o.buffer)
 		if err == nil && n < len(o.buffer) {
 			err = io.ErrShortWrite
 		}
 		if err != nil {
-			o.err = fmt.Errorf("perfetto: write: %w", err)
+			o.Err = fmt.Errorf("perfetto: write: %w", err)
 		}
 	}
 	o.buffer = o.buffer[:0]
-	return o.err
+	return o.Err
 }

@@ -59,7 +59,7 @@ func (w *Writer) writeSlice(it *item) {
 		w.writeFlowEvent('s', flow, from.lane, from.start)
 		w.writeFlowEvent('f', flow, lane, it.start)
 	}
-	w.out.event(it.end, w.out.body[:0].uint(eventType, typeEnd).uint(eventTrack, lane))
+	w.out.mark(it.end, w.out.body[:0], typeEnd, lane)
 }
 
 // encodeItem starts the TrackEvent that begins an item.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
-	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
 const (
@@ -23,7 +22,6 @@ type summary struct {
 	// unlinked counts work that has a correlation and got no arrow.
 	unlinked  uint64
 	pcSamples uint64
-	intervals coverage.Set
 }
 
 func (s *summary) countPCSamples(e *tracing.Event) {
@@ -71,13 +69,13 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 	m = t.number(m, "untimed", annotationUint, stats.Lost.Untimed)
 	m = t.number(m, "late", annotationUint, stats.Lost.Late)
 	m = t.number(m, "work_without_arrow", annotationUint, s.unlinked)
-	w.out.event(s.header.Start, m.uint(eventType, typeBegin).uint(eventTrack, summaryUUID))
-	for _, pause := range s.intervals.All().Pauses(coverage.Whole(s.header, stats)) {
+	w.out.mark(s.header.Start, m, typeBegin, summaryUUID)
+	for _, pause := range w.out.Pauses(s.header, stats) {
 		begin := t.label(nil, summaryName, "not recorded", false)
-		w.out.event(pause.Start, begin.uint(eventType, typeBegin).uint(eventTrack, summaryUUID))
-		w.out.event(pause.End, message(nil).uint(eventType, typeEnd).uint(eventTrack, summaryUUID))
+		w.out.mark(pause.Start, begin, typeBegin, summaryUUID)
+		w.out.mark(pause.End, nil, typeEnd, summaryUUID)
 	}
-	w.out.event(end, message(nil).uint(eventType, typeEnd).uint(eventTrack, summaryUUID))
+	w.out.mark(end, nil, typeEnd, summaryUUID)
 	if s.pcSamples > 0 {
 		w.writeInstant(s.header.Start,
 			fmt.Sprintf("PC samples have no place on a timeline: 'gpuprof report --by line' shows the %d "+
@@ -91,7 +89,7 @@ func (w *Writer) endSummary(stats tracing.Stats) {
 func (w *Writer) writeInstant(time int64, name string) {
 	w.strings.makeRoom(w.limits.entries)
 	m := w.strings.label(nil, summaryName, name, false)
-	w.out.event(time, m.uint(eventType, typeInstant).uint(eventTrack, summaryUUID))
+	w.out.mark(time, m, typeInstant, summaryUUID)
 }
 
 func describeLoss(l tracing.Loss) string {

@@ -18,17 +18,12 @@
 package pprof
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/tracing"
-	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
-	"github.com/gpuprof/gpuprof/tracing/internal/quota"
+	"github.com/gpuprof/gpuprof/tracing/internal/export"
 )
-
-var errClosed = errors.New("pprof: write after Close")
 
 // Writer adds up a recording in bounded memory. When that is full it drops a label
 // that has too many values, such as a request id, or else gives up ranks, new stacks
@@ -38,29 +33,20 @@ type Writer struct {
 	w      io.Writer
 	header tracing.Header
 	sum    *stacks.Sum // nil once closed
-	err    error
-
-	intervals *coverage.Set
-	quota     quota.Counter
+	state  export.State
 }
 
 // NewWriter begins a profile. Nothing reaches w before Close.
 func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	sum := stacks.New()
 	sum.SetHost(h.Host)
-	return &Writer{w: w, header: h, sum: sum, intervals: new(coverage.Set)}, nil
+	return &Writer{w: w, header: h, sum: sum, state: export.State{Format: "pprof"}}, nil
 }
 
 // Write adds a batch. The Writer keeps strings and origins of b, and nothing else.
 func (w *Writer) Write(b *tracing.Batch) error {
-	if w.sum == nil {
-		return errClosed
-	}
-	if err := w.quota.Add(b); err != nil {
-		return fmt.Errorf("pprof: %w", err)
-	}
-	for _, in := range b.Intervals {
-		w.intervals.Add(in)
+	if err := w.state.Admit(b); err != nil {
+		return err
 	}
 	w.sum.Add(b)
 	return nil
@@ -71,11 +57,11 @@ func (w *Writer) Write(b *tracing.Batch) error {
 // does not close the underlying writer. Further calls write nothing, and return
 // the same.
 func (w *Writer) Close(stats tracing.Stats) error {
-	if w.sum != nil {
+	if w.state.Close() {
 		// pprof shows the samples as a share of the duration.
-		stats.Duration -= w.intervals.All().Pauses(coverage.Whole(w.header, stats)).Length()
-		w.err = w.sum.Encode(w.w, w.header, stats)
+		stats.Duration -= w.state.Pauses(w.header, stats).Length()
+		w.state.Err = w.sum.Encode(w.w, w.header, stats)
 		w.sum = nil
 	}
-	return w.err
+	return w.state.Err
 }
