@@ -35,6 +35,9 @@ const (
 	Overhead Domain = "overhead" // time that the vendor's tools spent
 )
 
+// IsWork reports whether events of the domain occupy a GPU: kernels, copies and memsets.
+func (d Domain) IsWork() bool { return d == Kernel || d == Copy || d == Memset }
+
 // Sample is the domain of what CounterSampling asks for. No filter selects it.
 const Sample Domain = "sample"
 

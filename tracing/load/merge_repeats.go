@@ -100,13 +100,9 @@ func markSharedClocks(inputs []*mergeInput) {
 	}
 }
 
-func isWork(d tracing.Domain) bool {
-	return d == tracing.Kernel || d == tracing.Copy || d == tracing.Memset
-}
-
 // isConclusive reports whether two inputs that both hold e must be repeats. That holds for GPU work
 // with a correlation.
-func isConclusive(e *tracing.Event) bool { return isWork(e.Domain) && e.Correlation != 0 }
+func isConclusive(e *tracing.Event) bool { return e.Domain.IsWork() && e.Correlation != 0 }
 
 func keyOf(e *tracing.Event, offset int64) eventKey {
 	return eventKey{e.Domain, e.Name, e.Start + offset, e.End + offset, e.Correlation}
@@ -202,7 +198,7 @@ func (r *repeats) checkCandidates() error {
 func (s candidate) repeats() bool {
 	first, second := s.first.Stats(), s.second.Stats()
 	switch {
-	case isWork(s.domain):
+	case s.domain.IsWork():
 		cut := s.first.err != io.EOF || s.second.err != io.EOF
 		return cut || first.Domains[s.domain] == second.Domains[s.domain]
 	case s.domain == tracing.Runtime, s.domain == tracing.Driver:

@@ -111,7 +111,7 @@ func (m *rowMaker) fill(r *row, e *tracing.Event) {
 	}
 
 	r.Correlation, r.Context, r.Graph, r.Node = int64(e.Correlation), int64(e.Context), int64(e.Graph), int64(e.Node)
-	if e.Stream != 0 || e.Domain == tracing.Kernel || e.Domain == tracing.Copy || e.Domain == tracing.Memset {
+	if e.Stream != 0 || e.Domain.IsWork() {
 		r.Stream = new(int64(e.Stream))
 	}
 	r.GridX, r.GridY, r.GridZ = int64(e.Grid[0]), int64(e.Grid[1]), int64(e.Grid[2])

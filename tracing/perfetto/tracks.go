@@ -73,7 +73,7 @@ func isRegion(e *tracing.Event) bool {
 func (s *trackSet) trackOf(e *tracing.Event) *track {
 	key := trackKey{process: e.Process}
 	switch {
-	case e.Domain == tracing.Kernel || e.Domain == tracing.Copy || e.Domain == tracing.Memset:
+	case e.Domain.IsWork():
 		key.kind, key.id = streamTrack, e.Stream
 	case e.Thread != 0:
 		key.kind, key.id = threadTrack, uint64(e.Thread)

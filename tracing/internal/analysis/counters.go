@@ -88,24 +88,20 @@ func countedTime(e *tracing.Event) float64 {
 	return float64(elapsed(e))
 }
 
-// finished returns a copy of r that shares nothing with it, with Counters and
-// PerSecond filled in.
-func (r *Row) finished() Row {
-	row := Row{Name: r.Name, Place: r.Place}
-	row.merge(r)
-	if len(row.sums) == 0 {
-		return row
+// deriveCounters fills in Counters and PerSecond.
+func (r *Row) deriveCounters() {
+	if len(r.sums) == 0 {
+		return
 	}
-	row.Counters, row.PerSecond = map[string]float64{}, map[string]float64{}
-	for name, s := range row.sums {
-		row.Counters[name] = s.value
+	r.Counters, r.PerSecond = map[string]float64{}, map[string]float64{}
+	for name, s := range r.sums {
+		r.Counters[name] = s.value
 	}
 	for _, name := range achieved {
-		if s := row.sums[name]; s != nil && !s.rate && s.time > 0 {
-			row.PerSecond[name] = s.perSecond()
+		if s := r.sums[name]; s != nil && !s.rate && s.time > 0 {
+			r.PerSecond[name] = s.perSecond()
 		}
 	}
-	return row
 }
 
 // IsRate reports whether one of the row's Counters is a mean, and not a total.

@@ -133,15 +133,15 @@ func (b *Builder) side() Side {
 func changes(before, after *rowSet, group func(string) string) []Change {
 	sums := map[string]*Change{}
 	addAll := func(rows *rowSet, add func(*Change, *Row)) {
-		for name, row := range rows.all() {
+		for _, row := range rows.all() {
 			if row.Count == 0 {
 				continue
 			}
-			name = group(name)
+			name := group(row.Name)
 			if sums[name] == nil {
 				sums[name] = &Change{Name: name}
 			}
-			add(sums[name], row)
+			add(sums[name], &row)
 		}
 	}
 	addAll(before, (*Change).addOld)

@@ -83,6 +83,14 @@ func (b *Builder) describeProcess(p tracing.Process) {
 	b.addVendor(p.Vendor)
 }
 
+// Process returns what is known of a process, with its PID and Host filled in.
+func (b *Builder) Process(id uint32) tracing.Process { return b.processOf(id).Process }
+
+// Model returns the name of one of a process's devices, or "".
+func (b *Builder) Model(process, device uint32) string {
+	return b.described[ordinal{process, device, true}].Name
+}
+
 func (b *Builder) rowOf(p *process) *Row {
 	if p.row == nil {
 		place := Place{Host: p.Host, PID: p.PID}

@@ -108,7 +108,7 @@ func (b *Builder) noteOutsideWindow(e *tracing.Event) {
 	case e.Start >= b.from:
 	case e.Flags&tracing.Launch != 0:
 		b.processOf(e.Process).noteLaunch(e)
-	case e.Domain == tracing.Kernel, e.Domain == tracing.Copy, e.Domain == tracing.Memset:
+	case e.Domain.IsWork():
 		b.deviceOf(e).noteWork(e)
 	}
 }

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,8 +56,6 @@ func (r *Row) addKernel(e *tracing.Event) {
 	}
 }
 
-func (r *Row) empty() bool { return r.Count == 0 && r.Counted == 0 }
-
 func (r *Row) merge(o *Row) {
 	if o.Count > 0 && (r.Count == 0 || o.Min < r.Min) {
 		r.Min = o.Min
@@ -71,6 +68,13 @@ func (r *Row) merge(o *Row) {
 	r.Distorted = r.Distorted || o.Distorted
 	r.sums.merge(o.sums)
 	r.durations.merge(&o.durations)
+}
+
+// clone returns a copy that shares nothing with r.
+func (r *Row) clone() Row {
+	row := Row{Name: r.Name, Place: r.Place}
+	row.merge(r)
+	return row
 }
 
 // derive fills in what follows from the row's sums. All is the total of all rows.
@@ -132,33 +136,25 @@ func (s *rowSet) keyed(key, name string) *Row {
 	return row
 }
 
-// all yields the rows that have events, each with its name.
-func (s *rowSet) all() iter.Seq2[string, *Row] {
-	return func(yield func(string, *Row) bool) {
-		for _, row := range s.rows {
-			if !row.empty() && !yield(row.Name, row) {
-				return
-			}
-		}
-		if !s.others.empty() {
-			yield(otherNames, &s.others)
-		}
+// all returns copies of the rows that have events.
+func (s *rowSet) all() []Row {
+	s.others.Name, s.others.Place = otherNames, Place{}
+	rows := append(make([]Row, 0, len(s.rows)+1), s.others.clone())
+	for _, row := range s.rows {
+		rows = append(rows, row.clone())
 	}
+	return slices.DeleteFunc(rows, func(r Row) bool { return r.Count == 0 && r.Counted == 0 })
 }
 
-// sorted returns copies of the rows that have events, longest first.
+// sorted returns the rows that have events, complete and longest first.
 func (s *rowSet) sorted() []Row {
-	rows, all := make([]Row, 0, len(s.rows)+1), s.hidden.Total
-	for name, row := range s.all() {
-		copied := row.finished()
-		if row == &s.others {
-			copied.Name, copied.Place = name, Place{}
-		}
-		rows = append(rows, copied)
-		all += row.Total
+	rows, all := s.all(), s.hidden.Total
+	for i := range rows {
+		all += rows[i].Total
 	}
 	for i := range rows {
 		rows[i].derive(all)
+		rows[i].deriveCounters()
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Counted, a.Counted), strings.Compare(a.Name, b.Name),

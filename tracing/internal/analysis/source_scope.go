@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gpuprof/gpuprof/internal/realpath"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
@@ -19,7 +20,7 @@ type Sources struct {
 
 // SourcesIn allows the files within a directory.
 func SourcesIn(dir string) (Sources, error) {
-	resolved, err := realPath(dir)
+	resolved, err := realpath.Of(dir)
 	if err != nil {
 		return Sources{}, err
 	}
@@ -31,18 +32,6 @@ func SourcesIn(dir string) (Sources, error) {
 
 // SourcesFor allows any file if w is a terminal, and otherwise none.
 func SourcesFor(w io.Writer) Sources { return Sources{anywhere: display.IsTerminal(w)} }
-
-// realPath returns an absolute path without links.
-func realPath(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		current, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = current + string(filepath.Separator) + path // Join would take .. before it follows links
-	}
-	return filepath.EvalSymlinks(path)
-}
 
 // open returns nil for a file that may not be quoted, or is no regular file.
 func (s Sources) open(path string) *os.File {
@@ -78,7 +67,7 @@ func (s Sources) open(path string) *os.File {
 
 // find returns where a regular file lies within the directory, once all links are followed.
 func (s Sources) find(path string) (within string, found bool) {
-	resolved, err := realPath(path)
+	resolved, err := realpath.Of(path)
 	if err != nil {
 		return "", false
 	}

@@ -160,7 +160,6 @@ func (t *Timeline) data(sums *analysis.Builder) timelineData {
 		Start: g.first() << g.shift, Width: g.width(), Bins: g.last() - g.first() + 1,
 		Names: t.names, Omitted: t.omitted,
 	}
-	host := func(k groupKey) string { return cmp.Or(t.processes[k.process].Host, t.header.Host) }
 	position := func(k groupKey) int64 {
 		if k.gpu {
 			return int64(k.device)
@@ -168,12 +167,11 @@ func (t *Timeline) data(sums *analysis.Builder) timelineData {
 		return math.MaxInt64
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(t.groups), func(a, b groupKey) int {
-		return cmp.Or(strings.Compare(host(a), host(b)),
-			cmp.Compare(t.processes[a.process].Rank, t.processes[b.process].Rank),
-			cmp.Compare(a.process, b.process), cmp.Compare(position(a), position(b)),
-			strings.Compare(t.title(a), t.title(b)))
+		p, q := sums.Process(a.process), sums.Process(b.process)
+		return cmp.Or(strings.Compare(p.Host, q.Host), cmp.Compare(p.Rank, q.Rank), cmp.Compare(p.ID, q.ID),
+			cmp.Compare(position(a), position(b)), strings.Compare(a.title(sums), b.title(sums)))
 	}) {
-		group := groupData{Title: t.title(key), Place: t.place(key.process, host(key))}
+		group := groupData{Title: key.title(sums), Place: place(sums.Process(key.process))}
 		group.Unrecorded = t.binsOf(key.unrecorded(sums))
 		for _, l := range slices.SortedFunc(maps.Values(t.groups[key].lanes), func(a, b *lane) int {
 			return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.stream, b.stream),
@@ -186,25 +184,24 @@ func (t *Timeline) data(sums *analysis.Builder) timelineData {
 	return d
 }
 
-func (t *Timeline) title(k groupKey) string {
+func (k groupKey) title(sums *analysis.Builder) string {
 	switch {
 	case !k.gpu:
-		return label(cmp.Or(t.processes[k.process].Name, "Process"))
+		return label(cmp.Or(sums.Process(k.process).Name, "Process"))
 	case !k.hasDevice:
 		return "Unknown GPU"
 	}
-	model := label(t.devices[[2]uint32{k.process, k.device}].Name)
+	model := label(sums.Model(k.process, k.device))
 	return strings.TrimSuffix(fmt.Sprintf("GPU %d · %s", k.device, model), " · ")
 }
 
-func (t *Timeline) place(process uint32, host string) string {
-	p := t.processes[process]
-	place := fmt.Sprint("pid ", cmp.Or(p.PID, process))
+func place(p tracing.Process) string {
+	place := fmt.Sprint("pid ", p.PID)
 	if p.HasRank {
 		place = fmt.Sprintf("rank %d, %s", p.Rank, place)
 	}
-	if host != "" {
-		place += " on " + label(host)
+	if p.Host != "" {
+		place += " on " + label(p.Host)
 	}
 	return place
 }

@@ -24,10 +24,8 @@ const (
 // Timeline sorts the events of one recording into bins, as they come and in any
 // order. The bins widen as the recording grows, so its memory does not.
 type Timeline struct {
-	header    tracing.Header
-	window    analysis.Window
-	processes map[uint32]tracing.Process
-	devices   map[[2]uint32]tracing.Device
+	header tracing.Header
+	window analysis.Window
 
 	grid   grid
 	lanes  []*lane
@@ -49,7 +47,7 @@ type eventName struct {
 // NewTimeline returns an empty Timeline of a window of a recording.
 func NewTimeline(h tracing.Header, w analysis.Window) *Timeline {
 	return &Timeline{
-		header: h, window: w, processes: map[uint32]tracing.Process{}, devices: map[[2]uint32]tracing.Device{},
+		header: h, window: w,
 		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{},
 		nameIDs: map[eventName]int32{},
 	}
@@ -57,12 +55,6 @@ func NewTimeline(h tracing.Header, w analysis.Window) *Timeline {
 
 // Add adds a batch.
 func (t *Timeline) Add(b *tracing.Batch) {
-	for _, p := range b.Processes {
-		t.processes[p.ID] = p
-	}
-	for _, d := range b.Devices {
-		t.devices[[2]uint32{d.Process, d.Ordinal}] = d
-	}
 	for i := range b.Events {
 		e := &b.Events[i]
 		addToHost := func(kind laneKind) { t.addEvent(route{process: e.Process, kind: kind}, e, 0) }

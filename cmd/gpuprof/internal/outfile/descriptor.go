@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+
+	"github.com/gpuprof/gpuprof/internal/realpath"
 )
 
 // A descriptor is a file that a process has open, named as in /dev/fd/1.
@@ -24,7 +26,7 @@ var descriptorPath = regexp.MustCompile(`^(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/
 func descriptorOf(path string) (descriptor, bool) {
 	for range maxLinks {
 		dir, name := filepath.Split(path)
-		dir, err := realDirectory(dir)
+		dir, err := realpath.Of(dir)
 		if err != nil {
 			break
 		}
@@ -43,18 +45,6 @@ func descriptorOf(path string) (descriptor, bool) {
 		}
 	}
 	return descriptor{}, false
-}
-
-// realDirectory returns an absolute path without links.
-func realDirectory(dir string) (string, error) {
-	if !filepath.IsAbs(dir) {
-		current, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		dir = current + string(filepath.Separator) + dir
-	}
-	return filepath.EvalSymlinks(dir)
 }
 
 // open returns a file that writes where the descriptor does, and so keeps what was written there.
