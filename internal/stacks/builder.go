@@ -46,22 +46,18 @@ func newBuilder(p *profile.Profile, t *tables) *builder {
 	p.Mapping = []*profile.Mapping{
 		{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true},
 	}
-	return &builder{
-		tables: t, profile: p, functions: map[function]*profile.Function{},
-		locations: map[profile.Line]*profile.Location{},
-		frameAt:   map[uint32]*profile.Location{}, kernelAt: map[uint32]*profile.Location{},
-		placeAt:   map[uint32]*profile.Location{},
-		regionsAt: map[uint32][]*profile.Location{}, labelsAt: map[uint32]map[string][]string{},
-		hostsAt: map[uint32]map[string][]string{},
-	}
+	return &builder{tables: t, profile: p}
 }
 
-// once returns m[id], which build makes if need be.
-func once[V any](m map[uint32]V, id uint32, build func() V) V {
-	v, ok := m[id]
+// once returns the value of a key, which build makes if need be.
+func once[K comparable, V any](m *map[K]V, key K, build func() V) V {
+	v, ok := (*m)[key]
 	if !ok {
 		v = build()
-		m[id] = v
+		if *m == nil {
+			*m = map[K]V{}
+		}
+		(*m)[key] = v
 	}
 	return v
 }
@@ -92,7 +88,7 @@ func (b *builder) leaf(k key) *profile.Location {
 	case k.kind == copies:
 		return b.named(cmp.Or(b.leaves.get(k.leaf).data, "copy"), "")
 	}
-	return once(b.kernelAt, k.leaf, func() *profile.Location {
+	return once(&b.kernelAt, k.leaf, func() *profile.Location {
 		symbol := b.leaves.get(k.leaf).data
 		name := symbol
 		if b.demangled < maxDemangledBytes {
@@ -108,22 +104,20 @@ func (b *builder) leaf(k key) *profile.Location {
 
 // placed returns the location of a line, or else of an offset, in a function.
 func (b *builder) placed(id uint32) *profile.Location {
-	return once(b.placeAt, id, func() *profile.Location {
-		at, p := b.place(id), b.profile
+	return once(&b.placeAt, id, func() *profile.Location {
+		at := b.place(id)
 		whole := b.leaf(key{kind: kernels, leaf: at.function})
 		if f := whole.Line[0].Function; at.file != "" {
 			return b.location(function{f.Name, f.SystemName, at.file}, int64(at.line))
 		}
-		l := &profile.Location{
-			ID: uint64(len(p.Location) + 1), Mapping: whole.Mapping, Address: at.offset, Line: whole.Line,
-		}
-		p.Location = append(p.Location, l)
+		l := addLocation(b.profile, whole.Line[0])
+		l.Address = at.offset
 		return l
 	})
 }
 
 func (b *builder) appendOrigin(path []*profile.Location, o origin) []*profile.Location {
-	path = append(path, once(b.regionsAt, o.regions, func() []*profile.Location {
+	path = append(path, once(&b.regionsAt, o.regions, func() []*profile.Location {
 		e := b.regions.get(o.regions)
 		regions, r := make([]*profile.Location, e.parts), reader(e.data)
 		for i := range regions {
@@ -133,7 +127,7 @@ func (b *builder) appendOrigin(path []*profile.Location, o origin) []*profile.Lo
 	})...)
 	for stack := reader(b.stacks.get(o.stack).data); len(stack) > 0; {
 		id := uint32(stack.number())
-		path = append(path, once(b.frameAt, id, func() *profile.Location {
+		path = append(path, once(&b.frameAt, id, func() *profile.Location {
 			r := reader(b.frames.get(id).data)
 			name, file, line := r.text(), r.text(), r.number()
 			return b.location(function{name, name, file}, int64(line))
@@ -147,22 +141,23 @@ func (b *builder) named(name, symbol string) *profile.Location {
 }
 
 func (b *builder) location(f function, line int64) *profile.Location {
-	p := b.profile
-	at := profile.Line{Function: b.functions[f], Line: line}
-	if at.Function == nil {
-		at.Function = &profile.Function{
-			ID: uint64(len(p.Function) + 1), Name: names.Escape(cmp.Or(f.name, unnamed)),
-			SystemName: names.Escape(f.symbol), Filename: names.Escape(f.file),
-		}
-		b.functions[f] = at.Function
-		p.Function = append(p.Function, at.Function)
+	at := profile.Line{Line: line}
+	at.Function = once(&b.functions, f, func() *profile.Function { return addFunction(b.profile, f) })
+	return once(&b.locations, at, func() *profile.Location { return addLocation(b.profile, at) })
+}
+
+func addFunction(p *profile.Profile, f function) *profile.Function {
+	added := &profile.Function{
+		ID: uint64(len(p.Function) + 1), Name: names.Escape(cmp.Or(f.name, unnamed)),
+		SystemName: names.Escape(f.symbol), Filename: names.Escape(f.file),
 	}
-	l := b.locations[at]
-	if l == nil {
-		l = &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: p.Mapping[0], Line: []profile.Line{at}}
-		b.locations[at] = l
-		p.Location = append(p.Location, l)
-	}
+	p.Function = append(p.Function, added)
+	return added
+}
+
+func addLocation(p *profile.Profile, at profile.Line) *profile.Location {
+	l := &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: p.Mapping[0], Line: []profile.Line{at}}
+	p.Location = append(p.Location, l)
 	return l
 }
 
@@ -172,7 +167,7 @@ func (b *builder) tags(k key) map[string][]string {
 	if k.capture.labels|k.process == 0 {
 		return b.tagsOf(k.origin.labels)
 	}
-	host := once(b.hostsAt, k.process, func() map[string][]string { return tagsIn(b.hosts.get(k.process)) })
+	host := once(&b.hostsAt, k.process, func() map[string][]string { return tagsIn(b.hosts.get(k.process)) })
 	if !k.hasLabels() {
 		return host
 	}
@@ -183,7 +178,7 @@ func (b *builder) tags(k key) map[string][]string {
 }
 
 func (b *builder) tagsOf(id uint32) map[string][]string {
-	return once(b.labelsAt, id, func() map[string][]string { return tagsIn(b.labels.get(id)) })
+	return once(&b.labelsAt, id, func() map[string][]string { return tagsIn(b.labels.get(id)) })
 }
 
 func tagsIn(e entry) map[string][]string {

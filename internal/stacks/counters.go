@@ -66,14 +66,6 @@ func (c *counterSums) of(r *row) *[maxCounters]float64 {
 	return &c.totals[r.counters-1]
 }
 
-// merge adds another row's totals to those of r.
-func (c *counterSums) merge(r *row, other *[maxCounters]float64) {
-	totals := c.of(r)
-	for i, value := range other {
-		totals[i] += value
-	}
-}
-
 func (c *counterSums) appendTypes(types []*profile.ValueType) []*profile.ValueType {
 	for _, name := range c.names {
 		t := &profile.ValueType{Type: names.Escape(cmp.Or(name, unnamed)), Unit: "count"}

@@ -126,16 +126,9 @@ func (f *fitter) shrink() bool {
 
 // size is that of the uncompressed profile, with room for the notices.
 func (f *fitter) size() int {
-	size := byteCounter(len(strings.Join(f.notices(), "........")) + 16)
-	_ = f.p.WriteUncompressed(&size) // only the writer could fail
-	return int(size)
-}
-
-type byteCounter int
-
-func (c *byteCounter) Write(data []byte) (int, error) {
-	*c += byteCounter(len(data))
-	return len(data), nil
+	var encoded bytes.Buffer
+	_ = f.p.WriteUncompressed(&encoded) // only the writer could fail
+	return encoded.Len() + len(strings.Join(f.notices(), "........")) + 16
 }
 
 // labels returns the values of each key, and the number of different sets.
@@ -161,10 +154,8 @@ func labelText(sample *profile.Sample) string {
 
 func (f *fitter) dropKeys(keys ...string) {
 	f.dropped = append(f.dropped, keys...)
-	for _, sample := range f.p.Sample {
-		for _, key := range keys {
-			delete(sample.Label, key)
-		}
+	for _, key := range keys {
+		f.p.RemoveLabel(key)
 	}
 }
 

@@ -103,11 +103,7 @@ func nameOf(l *profile.Location) string { return l.Line[0].Function.Name }
 
 // addFrame adds a location that stands for no function.
 func addFrame(p *profile.Profile, name string) *profile.Location {
-	f := &profile.Function{ID: uint64(len(p.Function) + 1), Name: name}
-	l := &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: p.Mapping[0], Line: []profile.Line{{Function: f}}}
-	p.Function = append(p.Function, f)
-	p.Location = append(p.Location, l)
-	return l
+	return addLocation(p, profile.Line{Function: addFunction(p, function{name: name})})
 }
 
 // shareOf returns the part of the GPU's time that has a frame of the given name.

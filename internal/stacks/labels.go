@@ -128,18 +128,18 @@ func (s *Sum) labelledRow(k *key) *row {
 		return nil
 	}
 	room := s.roomOfWhole(k)
-	if r := s.find(k, room); r != nil {
+	if r := s.findWhole(k, room); r != nil {
 		return r
 	}
 	if *room <= 0 && s.dropCrowdingKeys() {
 		return nil
 	}
 	k.origin, k.capture = origin{stack: noRoom, labels: k.origin.labels}, origin{labels: k.capture.labels}
-	if r := s.findFolded(k); r != nil {
+	if r := s.find(k, s.roomOf(k)); r != nil {
 		return r
 	}
 	k.leaf = noRoom
-	if r := s.findFolded(k); r != nil {
+	if r := s.find(k, s.roomOf(k)); r != nil {
 		return r
 	}
 	s.dropWidestKey()
@@ -163,19 +163,6 @@ func (s *Sum) roomOf(k *key) *int {
 		return &s.room.stackless
 	}
 	return &s.room.nameless
-}
-
-// findFolded is find for a labelled key that has given up its stack.
-func (s *Sum) findFolded(k *key) *row {
-	if i, ok := s.index[*k]; ok {
-		return &s.rows[i]
-	}
-	room := s.roomOf(k)
-	if *room <= 0 {
-		return nil
-	}
-	*room -= s.rowWeight(k)
-	return s.newRow(k)
 }
 
 // keyValues has every key that is kept, even one that is in no row yet.

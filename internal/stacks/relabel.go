@@ -71,10 +71,10 @@ func (s *Sum) apply(change *relabelling) {
 		to.add(from.amounts)
 		to.earlier.add(from.earlier)
 		if from.counters != 0 {
-			s.counters.merge(to, &counters[from.counters-1])
+			addEach(s.counters.of(to)[:], counters[from.counters-1][:])
 		}
 		if from.samples != 0 {
-			s.samples.of(to).merge(&counts[from.samples-1])
+			addEach(s.samples.of(to)[:], counts[from.samples-1][:])
 		}
 	}
 	// The rows without labels are already counted against their limit, so they go first.
@@ -87,6 +87,12 @@ func (s *Sum) apply(change *relabelling) {
 		if r := &rows[i]; r.hasLabels() {
 			move(r, s.relabelledRow(change.of(r.key), r.count))
 		}
+	}
+}
+
+func addEach[T int64 | float64](to, from []T) {
+	for i, value := range from {
+		to[i] += value
 	}
 }
 

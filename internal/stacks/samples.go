@@ -16,13 +16,11 @@ var stallGroups = [...]tracing.StallGroup{
 	tracing.StallBusy, tracing.StallIssued, tracing.StallUnexplained,
 }
 
-// sampleCounts is the PC samples of a row.
-type sampleCounts struct {
-	all    int64
-	groups [len(stallGroups)]int64
-	// notIssued are among all.
-	notIssued int64
-}
+// sampleCounts is the PC samples of a row, in the order of their sample types: all of them, those of
+// each of stallGroups, and those that were not issued.
+type sampleCounts [notIssued + 1]int64
+
+const allSamples, notIssued = 0, len(stallGroups) + 1
 
 // sampleSums holds the totals of PC samples.
 type sampleSums struct {
@@ -61,13 +59,13 @@ func (s *Sum) addSample(e *tracing.Event) {
 		return
 	}
 	if e.Operation == tracing.NotIssued {
-		s.countsFor(e, 0).notIssued += int64(n)
+		s.countsFor(e, 0)[notIssued] += int64(n)
 		return
 	}
 	c := s.countsFor(e, n)
-	c.all += int64(n)
+	c[allSamples] += int64(n)
 	for _, v := range e.Counters {
-		c.groups[slices.Index(stallGroups[:], stalls.Group(v.Name))] += int64(stalls.Count(v))
+		c[1+slices.Index(stallGroups[:], stalls.Group(v.Name))] += int64(stalls.Count(v))
 	}
 }
 
@@ -94,7 +92,7 @@ func (s *Sum) countsFor(e *tracing.Event, n uint64) *sampleCounts {
 		s.samples.withoutOrigin += n
 	}
 	if r == nil {
-		r = s.find(&k, &s.room.sampled)
+		r = s.findWhole(&k, &s.room.sampled)
 	}
 	if r == nil {
 		if k.dropOrigins() || k.process != 0 {
@@ -113,14 +111,6 @@ func (s *sampleSums) of(r *row) *sampleCounts {
 		r.samples = len(s.counts)
 	}
 	return &s.counts[r.samples-1]
-}
-
-func (c *sampleCounts) merge(other *sampleCounts) {
-	c.all += other.all
-	c.notIssued += other.notIssued
-	for i, n := range other.groups {
-		c.groups[i] += n
-	}
 }
 
 func (s *sampleSums) appendTypes(types []*profile.ValueType) []*profile.ValueType {
@@ -142,7 +132,7 @@ func (s *sampleSums) appendValues(values []int64, r *row) []int64 {
 	if r.samples != 0 {
 		c = s.counts[r.samples-1]
 	}
-	return append(append(append(values, c.all), c.groups[:]...), c.notIssued)
+	return append(values, c[:]...)
 }
 
 func (s *sampleSums) comments() (comments []string) {

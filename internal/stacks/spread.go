@@ -40,7 +40,7 @@ func (s *Sum) newSpread() spread {
 		if r.samples == 0 || r.leaf == noRoom {
 			continue
 		}
-		at, n := s.place(r.leaf), s.samples.counts[r.samples-1].all
+		at, n := s.place(r.leaf), s.samples.counts[r.samples-1][allSamples]
 		if n <= 0 || at.function == noRoom {
 			continue
 		}

@@ -185,13 +185,13 @@ func (s *Sum) placeLabelled(k *key, e *tracing.Event) *row {
 // unlabelledRow returns the row for some events of k, or of as much of k as there is room for.
 func (s *Sum) unlabelledRow(k *key, events int64) *row {
 	if k.process != 0 {
-		if r := s.find(k, &s.room.tagged); r != nil {
+		if r := s.findWhole(k, &s.room.tagged); r != nil {
 			return r
 		}
 		s.untagged += events
 		k.process = 0
 	}
-	if r := s.find(k, &s.room.unlabelled); r != nil {
+	if r := s.findWhole(k, &s.room.unlabelled); r != nil {
 		return r
 	}
 	k.dropOrigins()
@@ -208,18 +208,18 @@ func (k *key) dropOrigins() bool {
 }
 
 // unboundedRow is for a key without origins. The tables of leaves and places bound these.
-func (s *Sum) unboundedRow(k *key) *row {
-	if i, ok := s.index[*k]; ok {
-		return &s.rows[i]
+func (s *Sum) unboundedRow(k *key) *row { return s.find(k, new(1)) }
+
+// findWhole is find for a key that needs all of its origins, so that it fails if a table was full.
+func (s *Sum) findWhole(k *key, room *int) *row {
+	if k.origin.partial() || k.capture.partial() {
+		return nil
 	}
-	return s.newRow(k)
+	return s.find(k, room)
 }
 
 // find returns the row of k, or nil if that is new and does not fit.
 func (s *Sum) find(k *key, room *int) *row {
-	if k.origin.partial() || k.capture.partial() {
-		return nil
-	}
 	hint := &s.hints[k.hash()]
 	if int(*hint) < len(s.rows) && s.rows[*hint].is(k) {
 		return &s.rows[*hint]
