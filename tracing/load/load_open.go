@@ -60,8 +60,10 @@ func (f *Files) Add(name string, r io.Reader) error {
 }
 
 func (f *Files) merged() tracing.Reader {
-	if f.merger == nil {
-		f.merger = Merge(f.readers...)
+	if f.merger == nil && len(f.readers) == 1 {
+		f.merger = f.readers[0]
+	} else if f.merger == nil {
+		f.merger = merge(f.readers, f.names)
 	}
 	return f.merger
 }
@@ -78,29 +80,11 @@ func (f *Files) Next() (*tracing.Batch, error) {
 		return nil, f.err
 	}
 	batch, err := f.merged().Next()
-	if err != nil {
-		f.err = f.named(err)
+	if err != nil && err != io.EOF && len(f.names) == 1 { // A merge names its inputs itself.
+		err = fmt.Errorf("%s: %w", f.names[0], err)
 	}
-	return batch, f.err
-}
-
-// named adds the files' names to the error that ended the reading. It finds the readers
-// that failed by asking again, since a reader that has ended repeats its error.
-func (f *Files) named(end error) error {
-	if end == io.EOF {
-		return end
-	}
-	if repeat, ok := errors.AsType[*RepeatError](end); ok {
-		repeat.Names = [2]string{f.names[repeat.First], f.names[repeat.Second]}
-		return repeat
-	}
-	var errs []error
-	for i, r := range f.readers {
-		if _, err := r.Next(); err != nil && err != io.EOF && errors.Is(end, err) {
-			errs = append(errs, fmt.Errorf("%s: %w", f.names[i], err))
-		}
-	}
-	return cmp.Or(errors.Join(errs...), end)
+	f.err = err
+	return batch, err
 }
 
 // Close closes the files that Open opened, and ends the reading. A second call does nothing.

@@ -37,6 +37,15 @@ func Merge(readers ...tracing.Reader) tracing.Reader {
 	if len(readers) == 1 {
 		return readers[0]
 	}
+	var names []string
+	for i := range readers {
+		names = append(names, fmt.Sprint("input ", i+1))
+	}
+	return merge(readers, names)
+}
+
+// merge is Merge for several readers. Its errors call them by their names.
+func merge(readers []tracing.Reader, names []string) *merger {
 	ingest.Join(readers)
 	m := &merger{
 		taken: map[uint32]bool{}, lastID: firstSpareID - 1, devices: map[[2]uint32]bool{},
@@ -44,7 +53,7 @@ func Merge(readers ...tracing.Reader) tracing.Reader {
 	}
 	for i, r := range readers {
 		m.inputs = append(m.inputs, &mergeInput{
-			Reader: r, number: i + 1, header: r.Header(), duration: r.Stats().Duration,
+			Reader: r, index: i, name: names[i], header: r.Header(), duration: r.Stats().Duration,
 			processes: map[uint32]*inputProcess{}, ongoing: map[intervalKey]tracing.Interval{},
 		})
 	}
@@ -73,7 +82,8 @@ type merger struct {
 
 type mergeInput struct {
 	tracing.Reader
-	number int // from 1
+	index  int
+	name   string
 	header tracing.Header
 	shift  int64 // from its clock to the merged one, and never negative
 	// duration is what it gave before it was read. A trace file knows its own only at the end.
@@ -136,7 +146,7 @@ func (m *merger) advance() error {
 	return cmp.Or(errors.Join(cuts...), io.EOF)
 }
 
-func (in *mergeInput) failure() error { return fmt.Errorf("input %d: %w", in.number, in.err) }
+func (in *mergeInput) failure() error { return fmt.Errorf("%s: %w", in.name, in.err) }
 
 // canShareEvents reports whether the input can decode into a slice that it is given, which saves
 // memory.
@@ -219,11 +229,11 @@ func (m *merger) noteLoss(in *mergeInput, lost tracing.Loss) {
 	in.lost = lost
 }
 
-// requeue moves the first open input to its place by watermark, and then by number.
+// requeue moves the first open input to its place by watermark, and then by index.
 func (m *merger) requeue() {
 	in, others := m.open[0], m.open[1:]
 	i, _ := slices.BinarySearchFunc(others, in, func(a, b *mergeInput) int {
-		return cmp.Or(cmp.Compare(a.watermark, b.watermark), cmp.Compare(a.number, b.number))
+		return cmp.Or(cmp.Compare(a.watermark, b.watermark), cmp.Compare(a.index, b.index))
 	})
 	copy(m.open, others[:i])
 	m.open[i] = in

@@ -212,9 +212,8 @@ func hasWork(s tracing.Stats) bool {
 }
 
 func newRepeatError(a, b *mergeInput) error {
-	if a.number > b.number {
+	if a.index > b.index {
 		a, b = b, a
 	}
-	names := [2]string{fmt.Sprint("input ", a.number), fmt.Sprint("input ", b.number)}
-	return &RepeatError{First: a.number - 1, Second: b.number - 1, Names: names}
+	return &RepeatError{First: a.index, Second: b.index, Names: [2]string{a.name, b.name}}
 }

@@ -1,6 +1,7 @@
 package tracefile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,10 +34,9 @@ type batchDecoder struct {
 	counterValues  int                      // of the batch's events
 	unused         []tracing.CounterValue   // allocated, and given to no event yet
 
-	// domains numbers the domains seen, up to maxListLength of them, from 1.
-	// counts holds the events of the last batch by that number.
-	domains map[tracing.Domain]uint32
-	counts  []uint64
+	// domains counts the events of the domains seen, up to maxListLength of them.
+	domains      map[tracing.Domain]*domainCount
+	otherDomains domainCount
 	// end is the latest End in the last batch.
 	end int64
 }
@@ -44,12 +44,16 @@ type batchDecoder struct {
 type readShape struct {
 	event tracing.Event
 	shapeState
-	has, domain uint32
+	has    uint64
+	domain *domainCount
 }
+
+// domainCount has the events that were decoded, and those of them that are in sound batches.
+type domainCount struct{ decoded, sound uint64 }
 
 func (d *batchDecoder) init() {
 	d.schema = shapeSchema(&d.stored)
-	d.domains, d.counts = map[tracing.Domain]uint32{}, make([]uint64, 1)
+	d.domains = map[tracing.Domain]*domainCount{}
 }
 
 // begin empties the batch and returns it.
@@ -163,23 +167,19 @@ func (d *batchDecoder) defineShape(message []byte) error {
 	}
 	e.Domain, e.Operation = tracing.Domain(d.text(s.domain)), tracing.Operation(d.text(s.operation))
 	e.Name = d.text(s.name)
-	d.shapes = append(d.shapes, readShape{*e, shapeState{lane: s.lane}, uint32(s.has), d.domainID(e.Domain)})
+	d.shapes = append(d.shapes, readShape{*e, shapeState{lane: s.lane}, s.has, d.countOf(e.Domain)})
 	return nil
 }
 
-// domainID returns 0 for a domain beyond the limits on what is counted apart.
-func (d *batchDecoder) domainID(domain tracing.Domain) uint32 {
-	id, ok := d.domains[domain]
-	if !ok && len(d.domains) < maxListLength && len(domain) <= maxTextBytes {
-		id = uint32(len(d.counts))
-		d.domains[domain] = id
-		d.counts = append(d.counts, 0)
+// countOf returns a count that nothing reads for a domain beyond the limits on what is counted apart.
+func (d *batchDecoder) countOf(domain tracing.Domain) *domainCount {
+	if d.domains[domain] == nil && len(d.domains) < maxListLength && len(domain) <= maxTextBytes {
+		d.domains[domain] = new(domainCount)
 	}
-	return id
+	return cmp.Or(d.domains[domain], &d.otherDomains)
 }
 
 func (d *batchDecoder) decodeEvents(columns *[columnCount]column) error {
-	clear(d.counts)
 	clear(d.fields)
 	d.fields, d.end, d.counterValues = d.fields[:0], 0, 0
 	for i := range d.batch.Events {
@@ -196,7 +196,7 @@ func (d *batchDecoder) decodeEvents(columns *[columnCount]column) error {
 		shape.duration += protowire.DecodeZigZag(columns[columnDuration].next())
 		e.End = e.Start + shape.duration
 		lane.end, d.end = e.End, max(d.end, e.End)
-		d.counts[shape.domain]++
+		shape.domain.decoded++
 		if shape.has&hasCorrelation != 0 {
 			e.Correlation = follow(&lane.correlation, columns[columnCorrelation].next())
 		}

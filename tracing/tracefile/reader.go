@@ -19,10 +19,8 @@ type Reader struct {
 	quota   quota.Counter
 	err     error // io.EOF after the end mark
 
-	// stats is the end mark's. Until then it is what has been counted, with
-	// the events of each domain in counts, by batchDecoder's numbers.
+	// stats is the end mark's. Until then it is what has been counted, but for the domains.
 	stats     tracing.Stats
-	counts    []uint64
 	watermark int64 // of the last batch
 }
 
@@ -121,9 +119,8 @@ func (r *Reader) count() {
 	if end := max(d.end, d.batch.Watermark); end > r.header.Start {
 		r.stats.Duration = max(r.stats.Duration, time.Duration(end-r.header.Start))
 	}
-	r.counts = append(r.counts, make([]uint64, len(d.counts)-len(r.counts))...)
-	for i, n := range d.counts {
-		r.counts[i] += n
+	for _, count := range d.domains {
+		count.sound = count.decoded
 	}
 }
 
@@ -137,9 +134,9 @@ func (r *Reader) Stats() tracing.Stats {
 	}
 	s.Lost.Unknown = true
 	s.Domains = map[tracing.Domain]tracing.DomainStats{}
-	for domain, id := range r.batches.domains {
-		if int(id) < len(r.counts) && r.counts[id] > 0 {
-			s.Domains[domain] = tracing.DomainStats{Events: r.counts[id]}
+	for domain, count := range r.batches.domains {
+		if count.sound > 0 {
+			s.Domains[domain] = tracing.DomainStats{Events: count.sound}
 		}
 	}
 	return s
