@@ -43,14 +43,21 @@ func newExportCommand() *cobra.Command {
 				return usageErrorf("name the directory to write with -o")
 			case output.Path == "":
 				return usageErrorf("name the file to write with -o")
-			case format == "att":
-				return exportATT(cmd.ErrOrStderr(), files, output.Path)
-			case format == "parquet":
-				return exportFile(cmd.ErrOrStderr(), files, output, parquet.NewWriter)
-			case format == "pprof":
-				return exportFile(cmd.ErrOrStderr(), files, output, pprof.NewWriter)
 			}
-			return exportFile(cmd.ErrOrStderr(), files, output, perfetto.NewWriter)
+			in, err := openInputs(cmd.ErrOrStderr(), files...)
+			if err != nil {
+				return err
+			}
+			defer in.close()
+			switch format {
+			case "att":
+				return exportATT(in, files, output.Path)
+			case "parquet":
+				return exportFile(in, files, output, parquet.NewWriter)
+			case "pprof":
+				return exportFile(in, files, output, pprof.NewWriter)
+			}
+			return exportFile(in, files, output, perfetto.NewWriter)
 		},
 	}
 	enumFlag(cmd, &format, "format",
@@ -62,17 +69,12 @@ func newExportCommand() *cobra.Command {
 
 // exportFile converts the traces at paths into a new file at output.
 func exportFile[S sink](
-	stderr io.Writer, paths []string, output outfile.Destination, newSink func(io.Writer, tracing.Header) (S, error),
+	in *inputs, paths []string, output outfile.Destination, newSink func(io.Writer, tracing.Header) (S, error),
 ) error {
-	in, err := openInputs(stderr, paths...)
-	if err != nil {
-		return err
-	}
-	defer in.close()
 	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output.Path) }) {
 		return usageErrorf("%s is the trace being read: name another file to write", output.Path)
 	}
-	err = outfile.Write(output, func(w io.Writer) error {
+	err := outfile.Write(output, func(w io.Writer) error {
 		s, err := newSink(w, in.Header())
 		if err != nil {
 			return err
@@ -82,24 +84,19 @@ func exportFile[S sink](
 	if err != nil {
 		return err
 	}
-	notifyLosses(stderr, in.Stats())
+	in.notifyLosses()
 	return nil
 }
 
 // exportATT writes the thread traces and code objects of the traces at paths into a directory.
-func exportATT(stderr io.Writer, paths []string, output string) error {
-	in, err := openInputs(stderr, paths...)
-	if err != nil {
-		return err
-	}
-	defer in.close()
+func exportATT(in *inputs, paths []string, output string) error {
 	var w *att.Writer
-	err = outfile.WriteDirectory(output, func(dir *outfile.Directory) error {
+	err := outfile.WriteDirectory(output, func(dir *outfile.Directory) error {
 		w = att.NewWriter(dir.Add)
 		if err := in.copyTo(w); err != nil {
 			return err
 		}
-		notifyLosses(stderr, in.Stats())
+		in.notifyLosses()
 		if w.Empty() {
 			return fmt.Errorf("%s holds no thread trace: on an AMD GPU, record with --thread-trace, "+
 				"or with ThreadTrace in profiler.Config", strings.Join(paths, " + "))
@@ -107,17 +104,18 @@ func exportATT(stderr io.Writer, paths []string, output string) error {
 		return nil
 	})
 	if err == nil {
-		w.Warn(func(format string, args ...any) { notify(stderr, format, args...) })
+		w.Warn(func(format string, args ...any) { notify(in.stderr, format, args...) })
 	}
 	return err
 }
 
-func notifyLosses(stderr io.Writer, stats tracing.Stats) {
+func (in *inputs) notifyLosses() {
+	stats := in.Stats()
 	for _, notice := range stats.Notices {
-		notify(stderr, "%s", names.Escape(notice))
+		notify(in.stderr, "%s", names.Escape(notice))
 	}
 	if !stats.Lost.Complete() {
-		notify(stderr, "the trace is %s", names.Loss(stats.Lost))
+		notify(in.stderr, "the trace is %s", names.Loss(stats.Lost))
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 
@@ -63,9 +62,8 @@ type processKey struct {
 
 type csvParser struct {
 	*sheet.Sheet
-	trace     *ingest.Trace
+	trace     *records
 	processes map[processKey]uint32 // indexes
-	rates     rates
 	// counted is the kernel of the last row of counters, and kept says that it is timed.
 	counted ingest.Record
 	kept    bool
@@ -83,7 +81,7 @@ func ReadCSV(s *sheet.Sheet, t *ingest.Trace) error {
 				l.name, column))
 		}
 	}
-	p := csvParser{Sheet: s, trace: t, processes: map[processKey]uint32{}, rates: rates{}}
+	p := csvParser{Sheet: s, trace: newRecords(t), processes: map[processKey]uint32{}}
 	t.Part = &ingest.Part{Kind: l.name, Threads: map[uint32]bool{}}
 	for t.Err() == nil && s.Next() {
 		r := ingest.Record{
@@ -118,7 +116,7 @@ func ReadCSV(s *sheet.Sheet, t *ingest.Trace) error {
 
 func (p *csvParser) add(r *ingest.Record) {
 	if p.Err() == nil {
-		add(p.trace, r)
+		p.trace.add(r)
 	}
 }
 
@@ -183,13 +181,10 @@ func (p *csvParser) counter(r *ingest.Record) {
 	}
 	if *r != p.counted {
 		p.counted = *r
-		p.kept = addCounted(p.trace, r)
+		p.kept = p.trace.addCounted(r)
 	}
 	if p.kept {
-		c := counterOf(&p.counted)
-		c.Name, c.Value = name, math.Float64bits(value)
-		c.Flags |= p.rates.of(p.trace, name)
-		p.trace.Add(&c)
+		p.trace.addCounter(&p.counted, name, 0, value)
 	}
 }
 
@@ -202,12 +197,12 @@ func (p *csvParser) sample(r *ingest.Record) {
 			"rocprofv3's CSV does not say when no wave was issued, so no sample counts as not issued: "+
 				"its JSON does.")
 	}
-	setPlace(p.trace, r, p.word("instruction_comment"))
+	p.trace.setPlace(r, p.word("instruction_comment"))
 	p.add(r)
 }
 
 func (p *csvParser) copy(r *ingest.Record) {
-	setCopy(p.trace, r, p.word("direction"), p.agent("source_agent_id"), p.agent("destination_agent_id"))
+	p.trace.setCopy(r, p.word("direction"), p.agent("source_agent_id"), p.agent("destination_agent_id"))
 	p.trace.Notice(tracing.NoticeDetailLost,
 		"rocprofv3's CSV does not have the sizes of copies, so bytes and bandwidth are unknown: "+
 			"its JSON has them.")
@@ -215,14 +210,14 @@ func (p *csvParser) copy(r *ingest.Record) {
 }
 
 func (p *csvParser) scratch(r *ingest.Record) {
-	setCall(p.trace, r, "SCRATCH_MEMORY", p.word("operation"))
+	p.trace.setCall(r, "SCRATCH_MEMORY", p.word("operation"))
 	r.Device, r.Flags, r.Value = p.agent("agent_id"), tracing.HasDevice, p.Uint("allocation_size")
 	p.add(r)
 }
 
 // memory gives no device, as the file does not say which agents are CPUs.
 func (p *csvParser) memory(r *ingest.Record) {
-	setMemory(p.trace, r, p.word("operation"))
+	p.trace.setMemory(r, p.word("operation"))
 	r.Value, r.Address = p.Uint("allocation_size"), address(p.word("address"))
 	p.add(r)
 }
@@ -232,9 +227,9 @@ func (p *csvParser) call(r *ingest.Record) {
 	// HIP, HSA, ROCTx and RCCL have a file each.
 	p.trace.Part.Kind, _, _ = strings.Cut(kind, "_")
 	if strings.HasPrefix(kind, "MARKER_CORE") && p.word("function") != threadIDFunction {
-		setMarker(p.trace, r, "", p.trace.Text(p.Text("function")))
+		p.trace.setMarker(r, "", p.trace.Text(p.Text("function")))
 	} else {
-		setCall(p.trace, r, kind, p.word("function"))
+		p.trace.setCall(r, kind, p.word("function"))
 	}
 	p.add(r)
 }

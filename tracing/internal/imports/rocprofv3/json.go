@@ -22,9 +22,8 @@ const (
 // Parser is the state of one JSON file.
 type Parser struct {
 	s      *jsonscan.Scanner
-	trace  *ingest.Trace
+	trace  *records
 	tables []*tables // by process
-	rates  rates
 	entry  entry
 }
 
@@ -52,7 +51,7 @@ type symbol struct {
 
 // ReadJSON adds the value of RootKey to t.
 func ReadJSON(s *jsonscan.Scanner, t *ingest.Trace) *Parser {
-	p := &Parser{s: s, trace: t, rates: rates{}}
+	p := &Parser{s: s, trace: newRecords(t)}
 	t.Resolve = p.resolve
 	if s.Peek() == '{' {
 		p.readProcess()
@@ -74,12 +73,12 @@ func (p *Parser) Finish() error {
 		t.Notice(tracing.NoticeNotRecorded,
 			"rocprofv3's JSON has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
 	}
-	finishProcesses(t)
+	t.finishProcesses()
 	return nil
 }
 
 // finishProcesses gives the trace the first host, and tells the processes apart.
-func finishProcesses(t *ingest.Trace) {
+func (t *records) finishProcesses() {
 	for i := range t.Processes {
 		process := &t.Processes[i]
 		t.Host = cmp.Or(t.Host, process.Host)

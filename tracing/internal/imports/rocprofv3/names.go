@@ -3,6 +3,7 @@ package rocprofv3
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,8 +13,17 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
 
+// records adds to a trace what all three formats hold.
+type records struct {
+	*ingest.Trace
+	// flags remembers those of each counter.
+	flags map[ingest.Text]tracing.Flags
+}
+
+func newRecords(t *ingest.Trace) *records { return &records{t, map[ingest.Text]tracing.Flags{}} }
+
 // add counts a record whose times make no sense, and reports whether it kept it.
-func add(t *ingest.Trace, r *ingest.Record) bool {
+func (t *records) add(r *ingest.Record) bool {
 	if r.Flags&ingest.DescribesObjects == 0 && (r.Start == 0 || r.End < r.Start || r.End > ingest.MaxTime) {
 		t.Untimed(r)
 		return false
@@ -23,21 +33,13 @@ func add(t *ingest.Trace, r *ingest.Record) bool {
 }
 
 // addCounted is add for a kernel that has counters, which older releases do not time.
-func addCounted(t *ingest.Trace, r *ingest.Record) bool {
+func (t *records) addCounted(r *ingest.Record) bool {
 	if r.Start == 0 && r.End == 0 {
 		r.Flags |= ingest.DescribesObjects
 		t.Notice(tracing.NoticeDetailLost,
 			"The counters come without times, so a kernel has a duration only if it was traced as well.")
 	}
-	return add(t, r)
-}
-
-// counterOf returns a Counter of a kernel, yet without a name and a value.
-func counterOf(kernel *ingest.Record) ingest.Record {
-	return ingest.Record{
-		Kind: ingest.Counter, Flags: ingest.DescribesObjects, Process: kernel.Process, Correlation: kernel.Correlation,
-		Dispatch: kernel.Dispatch,
-	}
+	return t.add(r)
 }
 
 type counterValue struct {
@@ -69,7 +71,7 @@ func (s *sums) add(v counterValue) {
 }
 
 // named makes up a name where the file has none, as when it is cut before its tables.
-func named(t *ingest.Trace, name ingest.Text, what string, number uint64) ingest.Text {
+func (t *records) named(name ingest.Text, what string, number uint64) ingest.Text {
 	if name != 0 {
 		return name
 	}
@@ -78,7 +80,7 @@ func named(t *ingest.Trace, name ingest.Text, what string, number uint64) ingest
 }
 
 // setCall goes by the SDK's name for a kind of record, as package rocprof does.
-func setCall(t *ingest.Trace, r *ingest.Record, kind, operation string) {
+func (t *records) setCall(r *ingest.Record, kind, operation string) {
 	r.Operation = t.Text(operation)
 	switch {
 	case strings.HasPrefix(kind, "HIP_RUNTIME_API"):
@@ -92,7 +94,7 @@ func setCall(t *ingest.Trace, r *ingest.Record, kind, operation string) {
 
 // setMarker takes ROCTx's function, where the file has it. A range that any thread can
 // end is no region.
-func setMarker(t *ingest.Trace, r *ingest.Record, function string, text ingest.Text) {
+func (t *records) setMarker(r *ingest.Record, function string, text ingest.Text) {
 	r.Kind, r.Name = ingest.Range, text
 	switch {
 	case function == "roctxMarkA", function == "" && r.Start == r.End:
@@ -103,7 +105,7 @@ func setMarker(t *ingest.Trace, r *ingest.Record, function string, text ingest.T
 }
 
 // setCopy puts a copy on its source, unless that is the host.
-func setCopy(t *ingest.Trace, r *ingest.Record, direction string, from, to uint64) {
+func (t *records) setCopy(r *ingest.Record, direction string, from, to uint64) {
 	operation := tracing.Other
 	r.Kind, r.Device, r.Flags = ingest.Copy, from, tracing.HasDevice
 	switch strings.TrimPrefix(direction, "MEMORY_COPY_") {
@@ -122,7 +124,7 @@ func setCopy(t *ingest.Trace, r *ingest.Record, direction string, from, to uint6
 	r.Operation = t.Operation(operation)
 }
 
-func setMemory(t *ingest.Trace, r *ingest.Record, name string) {
+func (t *records) setMemory(r *ingest.Record, name string) {
 	operation := tracing.Other
 	if strings.HasSuffix(name, "ALLOCATE") {
 		operation = tracing.Allocate
@@ -163,16 +165,22 @@ var (
 	totalName = regexp.MustCompile(`^(FetchSize|WriteSize|Wavefronts|MemWrites32B|MfmaFlops.*)$`)
 )
 
-// rates remembers the flags of each counter.
-type rates map[ingest.Text]tracing.Flags
+// addCounter adds one value of a kernel's counter. Code stands for its name if that is zero.
+func (t *records) addCounter(kernel *ingest.Record, name ingest.Text, code uint64, value float64) {
+	t.Add(&ingest.Record{
+		Kind: ingest.Counter, Flags: ingest.DescribesObjects | t.counterFlags(name), Process: kernel.Process,
+		Correlation: kernel.Correlation, Dispatch: kernel.Dispatch, Name: name, Code: code,
+		Value: math.Float64bits(value),
+	})
+}
 
-func (known rates) of(t *ingest.Trace, counter ingest.Text) tracing.Flags {
-	flags, ok := known[counter]
+func (t *records) counterFlags(counter ingest.Text) tracing.Flags {
+	flags, ok := t.flags[counter]
 	if !ok {
 		if name := t.String(counter); rateName.MatchString(name) && !totalName.MatchString(name) {
 			flags = ingest.Rate
 		}
-		known[counter] = flags
+		t.flags[counter] = flags
 	}
 	return flags
 }
@@ -191,7 +199,7 @@ func stallReason(issued bool, name string) string {
 
 // setPlace reads an instruction's comment: "file:line", and after arrows the calls that
 // it was inlined into.
-func setPlace(t *ingest.Trace, r *ingest.Record, comment string) {
+func (t *records) setPlace(r *ingest.Record, comment string) {
 	comment, _, _ = strings.Cut(comment, " -> ")
 	colon := strings.LastIndexByte(comment, ':')
 	line, err := strconv.ParseUint(comment[colon+1:], 10, 31)

@@ -190,16 +190,14 @@ func (p *Parser) add(e *entry) {
 		r.Operation = p.trace.Text(stallReason(e.issued, string(e.reason)))
 	}
 	if r.Kind != ingest.Counted {
-		kept := add(p.trace, r)
+		kept := p.trace.add(r)
 		if kept && r.Kind == ingest.PCSample && !e.issued && e.hasPipes && !e.busy {
 			r.Flags |= ingest.NotIssued
 			p.trace.Add(r)
 		}
-	} else if addCounted(p.trace, r) {
+	} else if p.trace.addCounted(r) {
 		for _, v := range e.counters.values {
-			c := counterOf(r)
-			c.Code, c.Value = v.id, math.Float64bits(v.sum)
-			p.trace.Add(&c)
+			p.trace.addCounter(r, 0, v.id, v.sum)
 		}
 	}
 }
@@ -211,33 +209,33 @@ func (p *Parser) resolve(r *ingest.Record) {
 	switch r.Kind {
 	case ingest.Kernel, ingest.Counted:
 		s := names.symbols[r.Code]
-		r.Name = named(t, cmp.Or(names.renames[node], s.name), "kernel", r.Code)
+		r.Name = t.named(cmp.Or(names.renames[node], s.name), "kernel", r.Code)
 		r.Registers = s.registers
 		r.Flags |= tracing.HasDevice
 	case ingest.Counter:
-		r.Name = named(t, names.counters[r.Code], "counter", r.Code)
-		r.Flags |= p.rates.of(t, r.Name)
+		r.Name = t.named(names.counters[r.Code], "counter", r.Code)
+		r.Flags |= t.counterFlags(r.Name)
 	case ingest.PCSample:
 		r.Device, r.Flags = names.codeObjects[node], r.Flags|tracing.HasDevice
 		if r.Code == 0 {
 			r.Detail = t.Text(unknownCode)
 		} else {
-			setPlace(t, r, t.String(at(names.comments, r.Code-1)))
+			t.setPlace(r, t.String(at(names.comments, r.Code-1)))
 		}
 	default:
 		k := at(names.kinds, r.Code>>32)
-		kind := t.String(named(t, k.name, "kind", r.Code>>32))
-		operation := t.String(named(t, at(k.operations, r.Code&math.MaxUint32), "operation", r.Code&math.MaxUint32))
+		kind := t.String(t.named(k.name, "kind", r.Code>>32))
+		operation := t.String(t.named(at(k.operations, r.Code&math.MaxUint32), "operation", r.Code&math.MaxUint32))
 		text, hasText := names.markers[r.Correlation]
 		switch {
 		case r.Kind == ingest.Copy:
-			setCopy(t, r, operation, node, r.Device)
+			t.setCopy(r, operation, node, r.Device)
 		case r.Kind == ingest.Memory:
-			setMemory(t, r, operation)
+			t.setMemory(r, operation)
 		case r.Kind == ingest.Range && hasText:
-			setMarker(t, r, operation, text)
+			t.setMarker(r, operation, text)
 		default:
-			setCall(t, r, kind, operation)
+			t.setCall(r, kind, operation)
 		}
 		if _, isGPU := t.Processes[r.Process].Devices[r.Device]; isGPU {
 			r.Flags |= tracing.HasDevice

@@ -75,19 +75,17 @@ func IsDatabase(f *source.File) bool { return f.Database != nil && len(tableSets
 
 // databaseParser is what the processes of one database share.
 type databaseParser struct {
-	db    *database.DB
-	trace *ingest.Trace
-	rates rates
+	db *database.DB
 	// unfinished is the sign, if there is one, that the writer stopped early.
 	unfinished string
-	// json reads the JSON that some columns hold, from text.
-	json Parser
-	text bytes.Reader
+	// Parser has the trace, and reads the JSON that some columns hold, from json.
+	Parser
+	json bytes.Reader
 }
 
 // ReadDatabase adds the events of a file for which IsDatabase holds to t, and finishes t.
 func ReadDatabase(f *source.File, t *ingest.Trace) error {
-	p := &databaseParser{db: f.Database, trace: t, rates: rates{}, json: Parser{s: new(jsonscan.Scanner), trace: t}}
+	p := &databaseParser{db: f.Database, Parser: Parser{s: new(jsonscan.Scanner), trace: newRecords(t)}}
 	var processes []*processParser
 	for _, set := range tableSets(p.db) {
 		if p.db.Err() != nil || !t.ReserveProcess() {
@@ -111,7 +109,7 @@ func ReadDatabase(f *source.File, t *ingest.Trace) error {
 		t.Notice(tracing.NoticeNotRecorded,
 			"rocprofv3's database has no records: if its process did use a GPU, run rocprofv3 with --runtime-trace.")
 	}
-	finishProcesses(t)
+	p.trace.finishProcesses()
 	if p.unfinished != "" {
 		return t.Finish(fmt.Errorf("%s: %w", p.unfinished, io.ErrUnexpectedEOF))
 	}
@@ -124,14 +122,14 @@ func (p *databaseParser) scan(row *database.Table) *jsonscan.Scanner {
 	if len(text) == 0 {
 		text = []byte("{}")
 	}
-	p.text.Reset(text)
-	p.json.s.Reset(&p.text)
-	return p.json.s
+	p.json.Reset(text)
+	p.s.Reset(&p.json)
+	return p.s
 }
 
 // endScan fails the reading if what scan gave was not sound.
 func (p *databaseParser) endScan(row *database.Table) {
-	if err := p.json.s.Err(); err != nil {
+	if err := p.s.Err(); err != nil {
 		p.db.Fail(fmt.Errorf("the JSON in the column extdata of %s is damaged: %v", row.Name, err))
 	}
 }

@@ -23,11 +23,11 @@ func (p *eventParser) readRegions() {
 		}
 		r.Thread = table.Uint32("tid")
 		id, ok := table.NullInt("name_id")
-		function := p.trace.String(named(p.trace, p.strings(id, ok), "operation", uint64(id)))
+		function := p.trace.String(p.trace.named(p.strings(id, ok), "operation", uint64(id)))
 		if isMarker(e) && function != threadIDFunction {
-			setMarker(p.trace, r, function, p.trace.Text(p.message()))
+			p.trace.setMarker(r, function, p.trace.Text(p.message()))
 		} else {
-			setCall(p.trace, r, e.category, function)
+			p.trace.setCall(r, e.category, function)
 		}
 		return true
 	})
@@ -56,9 +56,9 @@ func (p *eventParser) readInstants() {
 		case isMarker(e):
 			p.setMark(r, e)
 		case on.name == e.category, on.name == "":
-			setCall(p.trace, r, e.category, "(unknown call)")
+			p.trace.setCall(r, e.category, "(unknown call)")
 		default:
-			setCall(p.trace, r, e.category, on.name)
+			p.trace.setCall(r, e.category, on.name)
 		}
 		return true
 	})
@@ -67,10 +67,10 @@ func (p *eventParser) readInstants() {
 func (p *eventParser) setMark(r *ingest.Record, e event) {
 	message := p.message()
 	if message == threadIDFunction {
-		setCall(p.trace, r, e.category, message)
+		p.trace.setCall(r, e.category, message)
 		return
 	}
-	setMarker(p.trace, r, "", p.trace.Text(message))
+	p.trace.setMarker(r, "", p.trace.Text(message))
 }
 
 func isMarker(e event) bool { return strings.HasPrefix(e.category, "MARKER_CORE") }

@@ -1,8 +1,6 @@
 package rocprofv3
 
 import (
-	"math"
-
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
@@ -38,7 +36,7 @@ func (p *eventParser) readCounters() {
 			isKernel = category == dispatchCategory || category == ""
 		}
 		if isKernel {
-			name := named(p.trace, names(table.NullInt("pmc_id")), "counter", uint64(table.Int("pmc_id")))
+			name := p.trace.named(names(table.NullInt("pmc_id")), "counter", uint64(table.Int("pmc_id")))
 			counters.add(counterValue{uint64(name), table.Float("value")})
 		}
 	}
@@ -48,10 +46,7 @@ func (p *eventParser) readCounters() {
 // addCounters adds a kernel's sums to the trace, and resets them.
 func (p *eventParser) addCounters(kernel *ingest.Record, counters *sums) {
 	for _, v := range counters.values {
-		c := counterOf(kernel)
-		c.Name, c.Value = ingest.Text(v.id), math.Float64bits(v.sum)
-		c.Flags |= p.rates.of(p.trace, c.Name)
-		p.trace.Add(&c)
+		p.trace.addCounter(kernel, ingest.Text(v.id), 0, v.sum)
 	}
 	counters.reset()
 }

@@ -69,7 +69,7 @@ func (p *eventParser) each(name string, needed []string, complete func(*database
 		}
 		e := p.readEvent(&r, table)
 		if complete(table, &r, e) {
-			add(p.trace, &r)
+			p.trace.add(&r)
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (p *eventParser) readKernels() {
 		if p.renames && e.renamed {
 			s.name = cmp.Or(p.strings(table.NullInt("region_name_id")), s.name)
 		}
-		r.Kind, r.Name = ingest.Kernel, named(p.trace, s.name, "kernel", table.Uint64("kernel_id"))
+		r.Kind, r.Name = ingest.Kernel, p.trace.named(s.name, "kernel", table.Uint64("kernel_id"))
 		r.Device, r.Flags, r.Stream = table.Uint64("agent_id"), tracing.HasDevice, uint64(table.Int("queue_id"))
 		r.Graph, r.Node = uint64(table.Int("graph_exec_id")), uint64(table.Int("graph_node_id"))
 		r.Registers, r.SharedMemory = s.registers, table.Uint32("group_segment_size")
@@ -128,7 +128,7 @@ func (p *eventParser) readCopies() {
 	needed := []string{"name_id", "size", "src_agent_id", "dst_agent_id"}
 	p.each(copiesTable, needed, func(table *database.Table, r *ingest.Record, _ event) bool {
 		direction := p.trace.String(p.strings(table.NullInt("name_id")))
-		setCopy(p.trace, r, direction, table.Uint64("src_agent_id"), table.Uint64("dst_agent_id"))
+		p.trace.setCopy(r, direction, table.Uint64("src_agent_id"), table.Uint64("dst_agent_id"))
 		r.Graph, r.Node = uint64(table.Int("graph_exec_id")), uint64(table.Int("graph_node_id"))
 		r.Value = table.Uint64("size")
 		return true
@@ -141,11 +141,11 @@ func (p *eventParser) readMemory() {
 		operation := string(table.Text("type"))
 		switch {
 		case string(table.Text("level")) == "SCRATCH":
-			setCall(p.trace, r, "SCRATCH_MEMORY", "SCRATCH_MEMORY_"+operation)
+			p.trace.setCall(r, "SCRATCH_MEMORY", "SCRATCH_MEMORY_"+operation)
 		case operation == "ALLOC":
-			setMemory(p.trace, r, "ALLOCATE")
+			p.trace.setMemory(r, "ALLOCATE")
 		default:
-			setMemory(p.trace, r, operation)
+			p.trace.setMemory(r, operation)
 		}
 		r.Thread, r.Address, r.Value = table.Uint32("tid"), uint64(table.Int("address")), table.Uint64("size")
 		// For a free, rocprofv3 gives the agent that first had the address, which may since have changed.

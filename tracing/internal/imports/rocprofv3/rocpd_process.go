@@ -104,7 +104,7 @@ func (p *processParser) readProcess() {
 		p.process().Name = p.trace.Keep([]byte(path.Base(program)))
 	}
 	for range p.scan(table).Member("kernel_rename") {
-		p.renames = p.json.bit()
+		p.renames = p.bit()
 	}
 	p.endScan(table)
 	if table.Next() {
@@ -138,7 +138,7 @@ func (p *processParser) readAgents() {
 		}
 		d.Architecture, d.Name = p.trace.Keep(table.Text("name")), p.trace.Keep(table.Text("product_name"))
 		p.scan(table)
-		p.json.describeAgent(&d)
+		p.describeAgent(&d)
 		p.endScan(table)
 		devices[table.Uint64("id")] = d
 	}
