@@ -13,12 +13,8 @@ import (
 // counterTable numbers the counter sets of a trace being written, from 0. A set
 // is the names of an event's Counters, and which of them are rates.
 type counterTable struct {
-	ids     map[string]uint32 // by definition
-	entries int               // of all sets together
-	// added holds the definitions that no chunk has carried yet.
-	added []byte
-	// shortened says that some event had too many Counters to store.
-	shortened bool
+	ids map[string]uint32 // by definition, from 1
+	definitions
 
 	definition []byte // kept only for its capacity
 }
@@ -38,14 +34,7 @@ func (t *counterTable) id(counters []tracing.CounterValue, strings *stringTable)
 		t.definition = binary.AppendUvarint(t.definition, name<<1|protowire.EncodeBool(c.Rate))
 		kept++
 	}
-	id, ok := t.ids[string(t.definition)]
-	if !ok {
-		id = uint32(len(t.ids))
-		t.ids[string(t.definition)] = id
-		t.entries += kept
-		t.added = appendElement(t.added, batchCounterSet, t.definition)
-	}
-	return id, kept
+	return t.define(t.ids, batchCounterSet, t.definition, kept) - 1, kept
 }
 
 func (t *counterTable) full() bool {

@@ -10,17 +10,22 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
+// definitions accounts for the lists that a table defines: stacks and origins, or sets of counters.
+type definitions struct {
+	entries int // of all lists together
+	// added holds the definitions that no chunk has carried yet.
+	added []byte
+	// shortened says that some list was too long to store whole.
+	shortened bool
+}
+
 // originTable numbers the origins and stacks of a trace being written, from 1.
 type originTable struct {
 	// origins and stacks are keyed by their definitions.
 	origins, stacks map[string]uint32
 	knownOrigins    memo.Cache[tracing.Origin, uint32]
 	knownStacks     memo.Cache[tracing.Frame, uint32]
-	entries         int // frames, regions and labels
-	// added holds the definitions that no chunk has carried yet.
-	added []byte
-	// shortened says that some list was too long to store whole.
-	shortened bool
+	definitions
 
 	message, list []byte // kept only for their capacity
 }
@@ -84,7 +89,7 @@ func fitting[T any](t *originTable, list []T, texts func(T) (string, string)) []
 	return list
 }
 
-func (t *originTable) define(ids map[string]uint32, field protowire.Number, definition []byte, entries int) uint32 {
+func (t *definitions) define(ids map[string]uint32, field protowire.Number, definition []byte, entries int) uint32 {
 	id, ok := ids[string(definition)]
 	if !ok {
 		id = uint32(len(ids) + 1)

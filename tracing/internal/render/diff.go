@@ -127,7 +127,7 @@ func changeTable(counted, heading string, changes []analysis.Change, name func(s
 	return g
 }
 
-func changeCells(c analysis.Change) []string {
+func changeCells(c analysis.Change) []any {
 	before, after, count := display.Time(c.Old), display.Time(c.New), fmt.Sprintf("%d → %d", c.OldCount, c.NewCount)
 	switch {
 	case c.Status == analysis.Appeared:
@@ -137,10 +137,10 @@ func changeCells(c analysis.Change) []string {
 	case c.OldCount == c.NewCount:
 		count = fmt.Sprint(c.NewCount)
 	}
-	return []string{before, after, difference(c), relative(c), count}
+	return []any{before, after, difference(c), relative(c), count}
 }
 
-func cellsWithPerLaunch(c analysis.Change) []string {
+func cellsWithPerLaunch(c analysis.Change) []any {
 	if c.PerLaunch == nil {
 		return append(changeCells(c), "")
 	}

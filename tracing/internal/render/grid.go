@@ -20,14 +20,25 @@ type grid struct {
 }
 
 func newGrid(heading ...string) *grid {
-	g := &grid{}
-	g.add(plain(heading[len(heading)-1]), heading[:len(heading)-1]...)
-	return g
+	last := len(heading) - 1
+	return &grid{cells: [][]string{heading[:last]}, names: []func(int) string{plain(heading[last])}}
 }
 
-// add adds a line. With no cells, the name stands alone, and moves left if its column is narrow.
-func (g *grid) add(name func(width int) string, cells ...string) {
-	g.cells = append(g.cells, cells)
+// add adds a line. A cell that is a float64 is a share. With no cells, the name stands alone, and
+// moves left if its column is narrow.
+func (g *grid) add(name func(width int) string, cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		switch v := cell.(type) {
+		case time.Duration:
+			texts[i] = display.Time(v)
+		case float64:
+			texts[i] = formatShare(v)
+		default:
+			texts[i] = fmt.Sprint(v)
+		}
+	}
+	g.cells = append(g.cells, texts)
 	g.names = append(g.names, name)
 }
 

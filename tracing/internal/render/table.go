@@ -137,7 +137,7 @@ func rowTable(r *analysis.Report, width int) string {
 		if row.Count == 0 {
 			g.add(name(row.Name), "-", "-", "-", "-", "-", "-")
 		} else {
-			g.add(name(row.Name), marked(row.Total), formatShare(row.Share), fmt.Sprint(row.Count),
+			g.add(name(row.Name), marked(row.Total), row.Share, row.Count,
 				marked(time.Duration(math.Round(row.Mean))), marked(row.Median), marked(row.P99))
 		}
 		if len(row.Counters) > 0 {
@@ -159,7 +159,7 @@ func copyTable(r *analysis.Report) *grid {
 		if row.Bandwidth > 0 {
 			rate = display.Scale(row.Bandwidth, 1000, "B/s", "kB/s", "MB/s", "GB/s", "TB/s")
 		}
-		g.add(prose(row.Name), display.Time(row.Total), fmt.Sprint(row.Count), size, rate)
+		g.add(prose(row.Name), row.Total, row.Count, size, rate)
 	}
 	return g
 }
@@ -179,7 +179,7 @@ func noOriginTable(r *analysis.Report) *grid {
 	}
 	g := newGrid("TOTAL", "KERNELS", "COPIES", "MEMSETS", "NO ORIGIN: LAUNCHED BY")
 	for _, w := range shown {
-		g.add(prose(w.Name), display.Time(w.Total), fmt.Sprint(w.Kernels), fmt.Sprint(w.Copies), fmt.Sprint(w.Memsets))
+		g.add(prose(w.Name), w.Total, w.Kernels, w.Copies, w.Memsets)
 	}
 	return g
 }

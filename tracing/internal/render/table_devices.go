@@ -20,8 +20,8 @@ func deviceTable(r *analysis.Report) *grid {
 			number := fmt.Sprintf("#%d ", i+1)
 			name = func(width int) string { return number + pathName(d.Name)(width-len(number)) }
 		}
-		g.add(name, markedTime(d.Busy, d.Approximate), display.Time(d.Span), formatShare(d.Share),
-			formatShare(d.TraceShare))
+		g.add(name, markedTime(d.Busy, d.Approximate), d.Span, d.Share,
+			d.TraceShare)
 	}
 	if more := len(r.Devices) - len(shown); more > 0 {
 		g.add(prose(leftOut(more)))
@@ -60,7 +60,7 @@ func gapTable(r *analysis.Report) *grid {
 		g = newGrid("IDLE", "AT", "GPU", "THE HOST MEANWHILE")
 	}
 	for _, gap := range r.Gaps[:min(len(r.Gaps), maxTableGaps)] {
-		cells := []string{display.Time(gap.Duration), display.Time(gap.Start)}
+		cells := []any{gap.Duration, gap.Start}
 		if several {
 			i := slices.IndexFunc(r.Devices, func(d analysis.Device) bool { return d.Name == gap.Device })
 			cells = append(cells, fmt.Sprintf("#%d", i+1))

@@ -20,7 +20,7 @@ func lineTable(r *analysis.Report, width int) string {
 	}
 	g := newGrid("SAMPLES", "SHARE", "NOT ISSUED", "LINE")
 	add := func(samples, notIssued uint64, name func(int) string) {
-		g.add(name, fmt.Sprint(samples), percent(samples, r.Totals.PCSamples.Samples), fmt.Sprint(notIssued))
+		g.add(name, samples, percent(samples, r.Totals.PCSamples.Samples), notIssued)
 	}
 	shown := r.Lines
 	if len(shown) > maxTableRows {
