@@ -1,9 +1,7 @@
 package codelines
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/gpuprof/gpuprof/internal/linetable"
