@@ -4,9 +4,11 @@ package collector
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -31,12 +33,17 @@ var errLongWork = capture.Errorf(backend.ErrBusy,
 	"cupti: setting CUPTI up would hold every launch until the GPU's long work has ended: "+
 		"call profiler.Open before the program launches such work, or try again when it is done")
 
+var errUnknownWork = capture.Errorf(backend.ErrBusy,
+	"cupti: setting CUPTI up holds every launch until the GPU's work has ended, and this driver cannot tell "+
+		"how long that takes: call profiler.Open before the program makes a graph or a context of its own, "+
+		"or use driver 570 or later")
+
 // initialization is the state of setUp.
 type initialization struct {
 	mu   sync.Mutex
 	done bool
 	// probed is where a probe that is still going on will send its result, or nil.
-	probed chan bool
+	probed chan error
 	// graphs counts those that mayCapture has made. Only the goroutine that probes uses it.
 	graphs int
 }
@@ -50,15 +57,18 @@ func (l *local) setUp() error {
 	for timeout := time.After(setUpTimeout); !s.done; {
 		isNew := s.probed == nil
 		if isNew {
-			s.probed = make(chan bool, 1)
-			go func(result chan<- bool) { result <- l.workIsShort() }(s.probed)
+			s.probed = make(chan error, 1)
+			go func(result chan<- error) { result <- l.checkWork() }(s.probed)
 		}
 		select {
 		case <-timeout:
 			return errLongWork
-		case isShort := <-s.probed:
+		case err := <-s.probed:
 			s.probed = nil
-			if isNew && isShort {
+			if errors.Is(err, errUnknownWork) {
+				return err
+			}
+			if isNew && err == nil {
 				initializeCUPTI()
 				s.done = true
 			}
@@ -67,20 +77,51 @@ func (l *local) setUp() error {
 	return nil
 }
 
-// workIsShort reports whether the work that is now queued ends within shortWork. With an
-// older driver it may be unable to tell, and then reports true.
-func (l *local) workIsShort() bool {
+// checkWork returns nil if the work that is now queued ends within shortWork, and otherwise
+// errLongWork or errUnknownWork.
+func (l *local) checkWork() error {
 	runtime.LockOSThread() // never unlocked, so that the thread ends here, and with it its current context
-	if isShort, known := l.lockBriefly(); known {
-		return isShort
+	if isShort, known := l.lockBriefly(); isShort {
+		return nil
+	} else if known {
+		return errLongWork
 	}
+	contexts := countContexts()
+	devices := l.activeDevices()
+	if contexts > len(devices) {
+		return errUnknownWork // only primary contexts can be found
+	}
+	for _, device := range devices {
+		if err := l.waitFor(device); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countContexts goes by the thread that the driver starts for each.
+func countContexts() (contexts int) {
+	files, _ := filepath.Glob("/proc/self/task/*/comm")
+	for _, file := range files {
+		if name, _ := os.ReadFile(file); string(name) == "cuda-EvtHandlr\n" {
+			contexts++
+		}
+	}
+	return contexts
+}
+
+// activeDevices returns those whose primary context the program uses.
+func (l *local) activeDevices() (devices []uintptr) {
 	for ordinal := 0; ; ordinal++ {
 		device, err := l.DriverDevice(ordinal)
 		if err != nil {
-			return true
+			return devices
 		}
-		if l.waitFor(uintptr(device)) > shortWork {
-			return false
+		var flags, active uint32
+		known := l.succeeds("cuDevicePrimaryCtxGetState", uintptr(device),
+			uintptr(unsafe.Pointer(&flags)), uintptr(unsafe.Pointer(&active)))
+		if known && active != 0 {
+			devices = append(devices, uintptr(device))
 		}
 	}
 }
@@ -108,26 +149,23 @@ func (l *local) lockBriefly() (isShort, known bool) {
 	return false, false
 }
 
-// waitFor times a wait for a device's primary context, if the program uses that. Of an older driver's
-// ways to wait for all streams, only this one does not hold up launches. But it breaks any capture.
-func (l *local) waitFor(device uintptr) time.Duration {
-	var flags, active uint32
-	known := l.succeeds("cuDevicePrimaryCtxGetState", device,
-		uintptr(unsafe.Pointer(&flags)), uintptr(unsafe.Pointer(&active)))
-	if !known || active == 0 {
-		return 0
-	}
+// waitFor times a wait for a device's primary context. Of an older driver's ways to wait for all
+// streams, only this one does not hold up launches. But it breaks any capture.
+func (l *local) waitFor(device uintptr) error {
 	var context uintptr
 	if !l.succeeds("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&context)), device) {
-		return 0
+		return errUnknownWork
 	}
 	defer l.succeeds("cuDevicePrimaryCtxRelease_v2", device)
 	if !l.succeeds("cuCtxSetCurrent", context) || l.mayCapture() {
-		return 0
+		return errUnknownWork
 	}
 	began := time.Now()
 	l.succeeds("cuCtxSynchronize")
-	return time.Since(began)
+	if time.Since(began) > shortWork {
+		return errLongWork
+	}
+	return nil
 }
 
 // mayCapture reports false only if the program has never made a graph. The driver numbers a

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,24 +75,47 @@ func TestALateStartIsRefusedWhateverTheProgramHasDone(t *testing.T) {
 	}
 }
 
-func TestAnOldDriverSparesACapture(t *testing.T) {
-	gputest.WithDouble(t, gputest.CUPTI128, func(t *testing.T, _ gputest.Double) { sparesACapture(t) },
-		"DOUBLE_NO_CHECKPOINTS=1")
+func TestAnOldDriverRefusesALateStartThatItCannotBound(t *testing.T) {
+	open := func(t *testing.T) *profiler.Profiler {
+		p, err := profiler.Open(profiler.Options{})
+		require.NoError(t, err)
+		return p
+	}
+	for name, openLate := range map[string]func(*testing.T, *queue, gputest.Double) *profiler.Profiler{
+		"amid a capture": func(t *testing.T, q *queue, _ gputest.Double) (p *profiler.Profiler) {
+			q.CaptureAround(2, func() { p = open(t) })
+			return p
+		},
+		"with a context of its own": func(t *testing.T, _ *queue, double gputest.Double) *profiler.Profiler {
+			var context uintptr
+			double.Proc("cuCtxCreate_v2").Call(uintptr(unsafe.Pointer(&context)), 0, 0)
+			return open(t)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gputest.WithDouble(t, gputest.CUPTI128, func(t *testing.T, double gputest.Double) {
+				q := openGPU(t).newQueue()
+				defer q.Close()
+				_, err := openLate(t, q, double).Start(profiler.Config{Output: io.Discard})
+				require.ErrorIs(t, err, profiler.ErrBusy)
+				assert.ErrorContains(t, err, "or use driver 570")
+				require.NoError(t, q.Err())
+			}, "DOUBLE_NO_CHECKPOINTS=1")
+		})
+	}
 }
 
 func TestALateOpenSparesACapture(t *testing.T) {
-	gputest.EachCUPTI(t, sparesACapture)
-}
-
-func sparesACapture(t *testing.T) {
-	q := openGPU(t).newQueue()
-	defer q.Close()
-	var p *profiler.Profiler
-	var err error
-	replay := q.CaptureAround(2, func() { p, err = profiler.Open(profiler.Options{}) })
-	require.NoError(t, err)
-	require.NoError(t, q.Err())
-	assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		q := openGPU(t).newQueue()
+		defer q.Close()
+		var p *profiler.Profiler
+		var err error
+		replay := q.CaptureAround(2, func() { p, err = profiler.Open(profiler.Options{}) })
+		require.NoError(t, err)
+		require.NoError(t, q.Err())
+		assert.Len(t, record(t, p, "", replay).In(tracing.Kernel), 2)
+	})
 }
 
 // BenchmarkLateOpen reports the longest launch while a process first opens a profiler beside a long kernel.

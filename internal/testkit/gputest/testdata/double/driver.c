@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -111,7 +112,27 @@ uint32_t cuDeviceGetPCIBusId(char *id, int size, int device) {
 	return UNLESS_FAULT(snprintf(id, size, "0000:3B:00.0"), device);
 }
 uint32_t cuDeviceTotalMem_v2(size_t *bytes, int device) { return UNLESS_FAULT(*bytes = 1 << 30, device); }
+
+static void *handle_events(void *unused) {
+	for (;;)
+		pause();
+	return unused;
+}
+
+// The driver has such a thread for each context. Only a profiler under an old driver looks for it.
+static void start_event_handler(void) {
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_t thread;
+	if (getenv("DOUBLE_NO_CHECKPOINTS") && pthread_create(&thread, NULL, handle_events, NULL) == 0)
+		pthread_setname_np(thread, "cuda-EvtHandlr");
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 uint32_t cuDevicePrimaryCtxRetain(void **c, int device) {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, start_event_handler);
 	return UNLESS_FAULT(atomic_fetch_add(&retains, 1), *c = &context, device);
 }
 
@@ -133,6 +154,7 @@ uint32_t cuThreadExchangeStreamCaptureMode(uint32_t *mode) {
 
 uint32_t cuCtxCreate_v2(uint32_t **c, uint32_t flags, int device) {
 	static _Atomic uint32_t last = 1;
+	start_event_handler();
 	*(current_context = *c = malloc(sizeof **c)) = ++last;
 	return flags || device;
 }
