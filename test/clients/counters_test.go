@@ -89,6 +89,14 @@ func TestBytesWrittenAgreeWithNsightCompute(t *testing.T) {
 	require.Len(t, theirs, steps+1, p.output())
 	require.Len(t, ours, steps+1)
 	assert.InEpsilon(t, sum(theirs), sum(ours), 0.1)
+
+	r = record(t, "replayed", command, "--counters", "dram_read_bytes,dram_write_bytes,flops", "--kernel", "^matmul$")
+	r.checkComplete(t)
+	ours = r.kernels().values(tracing.DRAMWriteBytes)
+	t.Logf("in a list of several passes: %.0f, and flops %.0f", ours, r.kernels().values(tracing.FLOPs))
+	require.Len(t, ours, 1)
+	assert.InEpsilon(t, theirs[1], ours[0], 0.1)
+	assert.Len(t, r.kernels().values(tracing.FLOPs), steps)
 }
 
 // CUPTI crashes this program if a counted kernel has a serial record. The collector describes the kernel itself.

@@ -103,6 +103,7 @@ struct plan_kind {
 struct plan_metrics {
 	uint64_t period; // of sampling, in nanoseconds
 	uint32_t count;
+	uint32_t apart;         // so many of the last names are counted on other launches, with the name before them
 	uint32_t launches;      // the most to count of each kernel, or zero
 	bool choose;            // ask which kernels to count
 	bool empty_cache;       // before each counted kernel

@@ -42,10 +42,7 @@ static struct failure ask_about(struct counted_kernel *k, uint32_t actions, cons
 
 void gpuprof_cupti_put_counted_kernel(uint32_t state, const struct reading *reading, uint32_t actions,
                                       const void *data) {
-	// The grid, the block and the shared memory follow the kernel, or begin a CUlaunchConfig.
-	const uintptr_t *parameters = FIELD(uintptr_t *, data, CUpti_CallbackData_functionParams);
-	bool has_config = (actions & STREAM_MASK) == STREAM_IN_CONFIG;
-	const uint32_t *shape = has_config ? (const uint32_t *)parameters[0] : (const uint32_t *)&parameters[1];
+	const uint32_t *shape = gpuprof_cupti_shape_of(actions, data);
 	struct counted_kernel k = {
 	    .start = reading->start,
 	    .end = c->spool.now(),

@@ -3,6 +3,7 @@
 package collector_test
 
 import (
+	"cmp"
 	"io"
 	"math"
 	"runtime/debug"
@@ -77,7 +78,7 @@ func TestCounters(t *testing.T) {
 			"OwnWrites": countsOnlyItsOwnWrites, "Saxpy": countsSaxpy, "EachKernelItsOwn": countsEachKernel,
 			"Chosen": countsChosenKernels, "Graphs": countsAroundGraphs,
 			"Sampled": samplesCounters, "Refusals": refusesCounters, "Nothing": saysWhyNothingWasCounted,
-			"BoundedMemory": countsInBoundedMemory,
+			"BoundedMemory": countsInBoundedMemory, "WritesWithoutReplay": countsWritesWithoutReplay,
 		}
 		if info := p.Info(); info.Version < "13" && info.Driver > "13" ||
 			info.Version == "13.2" && info.Driver < "13.2" {
@@ -131,12 +132,48 @@ func countsSaxpy(t *testing.T, p *profiler.Profiler, q *queue) {
 	assert.EqualValues(t, n, values[fusedOps])
 	assert.EqualValues(t, 2*n, values[tracing.FLOPs])
 	assert.InEpsilon(t, 8*n, values[tracing.DRAMReadBytes], 0.02)
-	assert.InEpsilon(t, 4*n, values[tracing.DRAMWriteBytes], 0.15, "less what stays in the cache")
+	assert.NotContains(t, values, tracing.DRAMWriteBytes, "that takes a second launch")
 	assert.InDelta(t, 50, values[tracing.L2HitRate], 49)
 	assert.InDelta(t, 65, values[tracing.Occupancy], 35)
 	assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "passes")
 	assert.Contains(t, strings.Join(trace.Stats.Notices, "\n"), "DRAM writes")
 	assert.Equal(t, -1, slices.IndexFunc(result(), func(y float32) bool { return y != 3 }), "replay changed memory")
+}
+
+func countsWritesWithoutReplay(t *testing.T, p *profiler.Profiler, q *queue) {
+	n, launch, _ := saxpy(q)
+	c := counting(tracing.DRAMWriteBytes, tracing.FLOPs, tracing.Occupancy)
+	c.Counters.Launches = 4
+	trace := conformance.Record(t, p, c, func() {
+		for _, blocks := range []int{1, 2, 1, 1, 2, 1, 3} {
+			q.Launch(blocks, 1, 0)
+		}
+		for range 6 {
+			launch()
+		}
+	})
+	require.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
+	kernels := eventsIn(trace, tracing.Kernel)
+	slices.SortFunc(kernels, func(a, b tracing.Event) int { return cmp.Compare(a.Correlation, b.Correlation) })
+	var lists string
+	for _, k := range kernels {
+		values := valuesOf(k)
+		written, hasWrites := values[tracing.DRAMWriteBytes]
+		switch _, hasRest := values[tracing.FLOPs]; {
+		case hasWrites && !hasRest:
+			lists += "w"
+			assert.Positive(t, values["duration_ns"])
+			if k.Grid[0] > 3 {
+				assert.InDelta(t, 0.93*4*float64(n), written, 0.08*4*float64(n), "less what stays in the cache")
+			}
+		case hasRest && !hasWrites:
+			lists += "r"
+		default:
+			lists += "-"
+			assert.Empty(t, values)
+		}
+	}
+	assert.Equal(t, "rrwrwr-"+"rwrrr-", lists, "w has the writes, and r the rest")
 }
 
 func countsOnlyItsOwnWrites(t *testing.T, p *profiler.Profiler, q *queue) {

@@ -3,6 +3,9 @@
 // The counters of single kernels. The range profiler is on for one launch at a time,
 // with all others held at the gate. CUPTI replays the kernel within its launch
 // call, once for each pass, and restores the GPU's memory in between.
+//
+// Counters that this would distort are a list apart. That is collected once for each kernel
+// and shape, on the launch after the first that was counted.
 
 #include <stdlib.h>
 
@@ -13,19 +16,23 @@
 #include "hardware.h"
 #include "metrics.h"
 
-enum { CONTEXTS = 64, KERNELS = 1 << 14, PROBES = 64, RANGES = 2 };
+enum { CONTEXTS = 64, KERNELS = 1 << 16, PROBES = 64, RANGES = 2 };
 // A running kernel may be waiting for a launch that is held, so no launch is held for longer than this.
 static const uint64_t longest_wait = 10000000000;
 
+enum list { MAIN_LIST, LIST_APART, LISTS };
+
 static struct profiler {
 	void *context, *object;
-	struct evaluator evaluator;
+	struct evaluator evaluators[LISTS];
+	struct evaluator *configured; // the one whose settings CUPTI has, or NULL
 	struct cache_reader cache_reader;
-	bool configured, broken;
+	bool broken;
 } profilers[CONTEXTS];
 
 enum { UNASKED, CHOSEN, SKIPPED };
 
+// An entry is for a kernel, or with a list apart also for a kernel with one shape.
 static struct kernel {
 	_Atomic uint64_t hash;
 	_Atomic uint32_t choice, launches;
@@ -49,46 +56,74 @@ void gpuprof_cupti_reset_counting(void) {
 
 static bool chosen(const char *symbol) { return !m->plan.choose || c->choose((char *)symbol); }
 
-// wanted returns the kernel's entry if this launch is to be counted.
-static struct kernel *wanted(const char *symbol) {
-	uint64_t hash = gpuprof_cupti_hash(symbol, strlen(symbol));
+// entry_of returns NULL if the table is full.
+static struct kernel *entry_of(uint64_t hash) {
 	for (int i = 0; i < PROBES; i++) {
 		struct kernel *k = &kernels[(hash + i) % KERNELS];
 		uint64_t held = k->hash;
 		if (!held && atomic_compare_exchange_strong(&k->hash, &held, hash))
 			held = hash;
-		if (held != hash)
-			continue;
-		if (k->choice == UNASKED)
-			k->choice = chosen(symbol) ? CHOSEN : SKIPPED;
-		return k->choice == CHOSEN && (!m->plan.launches || k->launches < m->plan.launches) ? k : NULL;
+		if (held == hash)
+			return k;
 	}
 	gpuprof_cupti_fault("the process has too many different kernels for all to get counters", CUPTI_SUCCESS);
 	return NULL;
 }
 
-static bool enable(struct profiler *p) {
-	struct evaluator *e = &p->evaluator;
-	uint32_t device;
+// A launch's entries. It has one for its shape only if there is a list apart.
+struct entries {
+	struct kernel *kernel, *shape;
+};
+
+static bool is_capped(const struct kernel *k) { return m->plan.launches && k->launches >= m->plan.launches; }
+static enum list list_for(struct entries e) { return e.shape && e.shape->launches == 1 ? LIST_APART : MAIN_LIST; }
+static bool is_wanted(struct entries e) { return e.kernel && (list_for(e) == LIST_APART || !is_capped(e.kernel)); }
+
+// look_up returns no entries for a kernel that was not chosen.
+static struct entries look_up(const char *symbol, const uint32_t *shape) {
+	uint64_t hash = gpuprof_cupti_hash(symbol, strlen(symbol));
+	struct kernel *k = entry_of(hash);
+	if (k && k->choice == UNASKED)
+		k->choice = chosen(symbol) ? CHOSEN : SKIPPED;
+	if (!k || k->choice != CHOSEN)
+		return (struct entries){0};
+	if (!m->plan.apart || !shape)
+		return (struct entries){k, NULL};
+	return (struct entries){k, entry_of(hash ^ gpuprof_cupti_hash((const char *)shape, SHAPE_SIZE))};
+}
+
+static void note_counted(struct entries e) {
+	if (list_for(e) == MAIN_LIST)
+		e.kernel->launches++;
+	if (e.shape)
+		e.shape->launches++;
+}
+
+static bool prepare(struct profiler *p, enum list list) {
+	struct evaluator *e = &p->evaluators[list];
+	uint32_t main_count = m->plan.count - m->plan.apart, device;
+	e->first = list == MAIN_LIST ? 0 : main_count - 1;
+	e->count = list == MAIN_LIST ? main_count : m->plan.apart + 1;
 	if (!gpuprof_cupti_device_of(p->context, &device) ||
 	    !gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
 		return false;
 	PARAMS(on, CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject, void *context; void *pRangeProfilerObject;
-	       , p->context, NULL);
-	PROFILE(cuptiRangeProfilerEnable, on);
+	       , p->context, p->object);
+	if (!p->object)
+		PROFILE(cuptiRangeProfilerEnable, on);
 	p->object = on.pRangeProfilerObject;
 	PARAMS(measure, CUpti_RangeProfiler_GetCounterDataSize_Params, counterDataSize, void *object; const char **names;
 	       size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;
-	       , p->object, m->names, m->plan.count, RANGES, RANGES, 0);
+	       , p->object, m->names + e->first, e->count, RANGES, RANGES, 0);
 	PROFILE(cuptiRangeProfilerGetCounterDataSize, measure);
 	e->image_size = measure.counterDataSize;
 	e->image = gpuprof_cupti_allocate(e->image_size);
 	return e->image;
 }
 
-static bool start(struct profiler *p) {
-	struct evaluator *e = &p->evaluator;
-	if (!p->object && !enable(p))
+static bool start(struct profiler *p, enum list list) {
+	struct evaluator *e = &p->evaluators[list];
+	if (!e->image && !prepare(p, list))
 		return false;
 	PARAMS(empty, CUpti_RangeProfiler_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size;
 	       uint8_t *pCounterData;, p->object, e->image_size, e->image);
@@ -98,9 +133,9 @@ static bool start(struct profiler *p) {
 	       uint16_t levels; uint16_t first_level; size_t pass; uint16_t targetNestingLevel;
 	       , p->object, e->config_size, e->config, e->image_size, e->image, CUPTI_AutoRange, CUPTI_KernelReplay, RANGES,
 	       1, 1, 0, 1);
-	if (!p->configured)
+	if (p->configured != e)
 		PROFILE(cuptiRangeProfilerSetConfig, set);
-	p->configured = true;
+	p->configured = e;
 	PARAMS(go, CUpti_RangeProfiler_Start_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
 	return gpuprof_cupti_profile("cuptiRangeProfilerStart", &go);
 }
@@ -112,7 +147,7 @@ static bool stop(struct profiler *p) {
 	PARAMS(decode, CUpti_RangeProfiler_DecodeData_Params, numOfRangeDropped, void *object; size_t numOfRangeDropped;
 	       , p->object, 0);
 	PARAMS(info, CUpti_RangeProfiler_GetCounterDataInfo_Params, numTotalRanges, uint8_t *image; size_t image_size;
-	       size_t numTotalRanges;, p->evaluator.image, p->evaluator.image_size, 0);
+	       size_t numTotalRanges;, p->configured->image, p->configured->image_size, 0);
 	p->broken = true;
 	PROFILE(cuptiRangeProfilerStop, off);
 	p->broken = false;
@@ -137,13 +172,15 @@ static void disable(struct profiler *p) {
 		bool pushed = c->cuCtxPushCurrent_v2(p->context) == 0;
 		uint32_t mode = exchange_capture_mode(RELAXED);
 		if (p->object && !gpuprof_cupti_profile("cuptiRangeProfilerDisable", &off))
-			p->evaluator.config = p->evaluator.image = NULL; // CUPTI still has them
+			for (struct evaluator *e = p->evaluators; e < p->evaluators + LISTS; e++)
+				e->config = e->image = NULL; // CUPTI still has them
 		gpuprof_cupti_free_cache_reader(&p->cache_reader);
 		exchange_capture_mode(mode);
 		if (pushed)
 			c->cuCtxPopCurrent_v2(&(void *){NULL});
 	}
-	gpuprof_cupti_close_evaluator(&p->evaluator);
+	for (struct evaluator *e = p->evaluators; e < p->evaluators + LISTS; e++)
+		gpuprof_cupti_close_evaluator(e);
 	*p = (struct profiler){0};
 }
 
@@ -181,7 +218,7 @@ void gpuprof_cupti_note_capture(uint32_t actions, bool succeeded) {
 }
 
 // begin needs the hardware lock and the locked gate. It returns the state of the launch's reading.
-static enum reading_state begin(void *context) {
+static enum reading_state begin(void *context, enum list list) {
 	struct profiler *p = find(context) ?: find(NULL);
 	if (captures)
 		return READING_AMID_CAPTURE;
@@ -192,7 +229,7 @@ static enum reading_state begin(void *context) {
 	bool is_untraced = gpuprof_cupti_swap_kinds(m->plan.kernel_kind, 0);
 	if (is_untraced && m->plan.empty_cache)
 		gpuprof_cupti_empty_cache(&p->cache_reader);
-	p->broken = !is_untraced || !start(p);
+	p->broken = !is_untraced || !start(p, list);
 	if (p->broken)
 		gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = p->broken ? NULL : p;
@@ -202,8 +239,10 @@ static enum reading_state begin(void *context) {
 void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *data) {
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
 	void *context = FIELD(void *, data, CUpti_CallbackData_context);
-	struct kernel *k = symbol && context && !self.profiler ? wanted(symbol) : NULL;
-	if (!k || gpuprof_cupti_is_captured(actions, data))
+	if (!symbol || !context || self.profiler)
+		return;
+	struct entries entries = look_up(symbol, gpuprof_cupti_shape_of(actions, data));
+	if (!is_wanted(entries) || gpuprof_cupti_is_captured(actions, data))
 		return;
 	self.reading =
 	    (struct reading){.id = FIELD(uint32_t, data, CUpti_CallbackData_correlationId), .state = READING_LOST};
@@ -211,14 +250,15 @@ void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *dat
 	self.actions = actions;
 	// Each thread holds the lock briefly, but many may be waiting for it.
 	if (gpuprof_cupti_lock_hardware(c->spool.now() + 6 * longest_wait)) {
-		if (c->state != state || (m->plan.launches && k->launches >= m->plan.launches)) {
+		if (c->state != state || !is_wanted(entries)) {
 			gpuprof_cupti_unlock_hardware();
 			return;
 		}
 		gpuprof_cupti_lock_gate();
 		if (gpuprof_cupti_await_launches(c->spool.now() + longest_wait))
-			self.reading.state = begin(context);
-		k->launches += self.reading.state != READING_AMID_CAPTURE;
+			self.reading.state = begin(context, list_for(entries));
+		if (self.reading.state != READING_AMID_CAPTURE)
+			note_counted(entries);
 		if (!self.profiler) {
 			gpuprof_cupti_unlock_gate();
 			gpuprof_cupti_unlock_hardware();
@@ -239,7 +279,7 @@ void gpuprof_cupti_count_exit(const void *data) {
 	if (launched)
 		gpuprof_cupti_put_counted_kernel(self.state, &self.reading, self.actions, data);
 	if (launched &&
-	    !(has_values && gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, &p->evaluator, 0))) {
+	    !(has_values && gpuprof_cupti_put_reading(self.state, RECORD_COUNTERS, self.reading, p->configured, 0))) {
 		self.reading.state = READING_LOST;
 		PUT(self.state, RECORD_COUNTERS, SPARE_NONE, {&self.reading, sizeof self.reading});
 	}

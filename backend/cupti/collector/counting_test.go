@@ -83,7 +83,7 @@ func TestThePlannersNoticesKeepTheirCodes(t *testing.T) {
 		assert.Contains(t, notices[0].Text, "passes")
 		assert.Equal(t, tracing.NoticeSetup, notices[0].Code)
 		assert.Contains(t, notices[1].Text, "DRAM writes")
-		assert.Equal(t, tracing.NoticeDistorted, notices[1].Code)
+		assert.Equal(t, tracing.NoticeSetup, notices[1].Code)
 	})
 }
 

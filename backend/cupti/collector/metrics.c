@@ -5,6 +5,7 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -64,7 +65,7 @@ bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t
 	PROFILE(cuptiProfilerHostInitialize, host);
 	e->host = host.pHostObject;
 	PARAMS(add, CUpti_Profiler_Host_ConfigAddMetrics_Params, numMetrics, void *host; const char **names;
-	       size_t numMetrics;, e->host, m->names, m->plan.count);
+	       size_t numMetrics;, e->host, m->names + e->first, e->count);
 	PROFILE(cuptiProfilerHostConfigAddMetrics, add);
 	PARAMS(measure, CUpti_Profiler_Host_GetConfigImageSize_Params, configImageSize, void *host; size_t configImageSize;
 	       , e->host, 0);
@@ -90,9 +91,11 @@ void gpuprof_cupti_close_evaluator(struct evaluator *e) {
 bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
                                size_t index) {
 	double values[MAX_METRICS];
+	for (uint32_t i = 0; i < m->plan.count; i++)
+		values[i] = NAN;
 	PARAMS(p, CUpti_Profiler_Host_EvaluateToGpuValues_Params, pMetricValues, void *host; uint8_t *image;
 	       size_t image_size; size_t index; const char **names; size_t count; double *pMetricValues;
-	       , e->host, e->image, e->image_size, index, m->names, m->plan.count, values);
+	       , e->host, e->image, e->image_size, index, m->names + e->first, e->count, values + e->first);
 	PROFILE(cuptiProfilerHostEvaluateToGpuValues, p);
 	return PUT(state, type, SPARE_CALL, {&reading, sizeof reading}, {values, m->plan.count * sizeof *values});
 }

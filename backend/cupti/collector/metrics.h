@@ -29,18 +29,21 @@ extern struct metrics {
 } gpuprof_cupti_metrics;
 static struct metrics *const m = &gpuprof_cupti_metrics;
 
-// An evaluator turns one device's raw data into the values of those counters.
+// An evaluator turns one device's raw data into the values of some of those counters.
 struct evaluator {
+	uint32_t first, count; // of the names
 	void *host;
 	uint8_t *config, *image; // the hardware's settings, and what it has counted
 	size_t config_size, image_size;
 };
 
 bool gpuprof_cupti_profile(const char *function, void *params);
+// gpuprof_cupti_open_evaluator needs the evaluator's first and count.
 bool gpuprof_cupti_open_evaluator(struct evaluator *e, uint32_t device, uint32_t profiler);
 void gpuprof_cupti_close_evaluator(struct evaluator *e);
 void *gpuprof_cupti_allocate(size_t size);
-// gpuprof_cupti_put_reading adds the values of one range or sample of the image.
+// gpuprof_cupti_put_reading adds the values of one range or sample of the image. Those that the
+// evaluator lacks are NaN.
 bool gpuprof_cupti_put_reading(uint32_t state, enum record_type type, struct reading reading, struct evaluator *e,
                                size_t index);
 

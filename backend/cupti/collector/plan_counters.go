@@ -5,7 +5,6 @@ package collector
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,8 +19,6 @@ import (
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/tracing"
 )
-
-var dramWrites = regexp.MustCompile(`^dram.*write`)
 
 // checkCounters finds out all that can be known of a request's counters before a recording.
 func checkCounters(request capture.Hardware) (*hardware, error) {
@@ -42,22 +39,22 @@ func checkCounters(request capture.Hardware) (*hardware, error) {
 	}
 	h := &hardware{counting: c}
 	if c.Period == 0 {
-		h.notices = replayNotices(c.Native, passes)
+		h.notices = replayNotices(set, passes)
 	}
 	return h, metrics.CheckPermission()
 }
 
 // replayNotices tells the user what counting single kernels does to a recording.
-func replayNotices(names []string, passes int) []tracing.Notice {
+func replayNotices(set counters.Set, passes int) []tracing.Notice {
 	runs := fmt.Sprintf("%d passes, so each chosen kernel runs %[1]d times", passes)
 	if passes == 1 {
 		runs = "1 pass"
 	}
 	notices := []tracing.Notice{{Code: tracing.NoticeSetup, Text: "These counters need " + runs + "."}}
-	if passes > 1 && slices.ContainsFunc(names, dramWrites.MatchString) {
-		text := "Between passes CUPTI restores memory through the L2 cache, which adds up to that cache's size " +
-			"to each kernel's DRAM writes. For a kernel's own, count them in a list that takes 1 pass."
-		notices = append(notices, tracing.Notice{Code: tracing.NoticeDistorted, Text: text})
+	if set.Apart > 0 {
+		text := "Replay would inflate DRAM writes. So they are counted alone, on the second launch of each kernel " +
+			"with one grid and block. A kernel that has no such launch lacks them."
+		notices = append(notices, tracing.Notice{Code: tracing.NoticeSetup, Text: text})
 	}
 	return notices
 }
@@ -82,10 +79,11 @@ func (b builder) addCounters(c *decoder.Counting, k tracing.KernelCounters) erro
 	if !b.tracesKernels() {
 		return library.Invalid("counters need the domain kernel among the traced events")
 	}
-	countsDRAM := slices.ContainsFunc(c.Native, func(name string) bool { return strings.HasPrefix(name, "dram") })
+	countsDRAM := slices.ContainsFunc(c.Native, func(name string) bool { return strings.Contains(name, "dram") })
 	b.plan.Metrics = wire.PlanMetrics{
 		Period:     uint64(c.Period),
 		Count:      uint32(len(c.Native)),
+		Apart:      uint32(c.Apart),
 		Launches:   uint32(min(k.Launches, math.MaxUint32)),
 		Choose:     k.Kernel != "",
 		EmptyCache: countsDRAM,

@@ -34,6 +34,7 @@ static void exit_before(enum first_use use) {
 
 static bool start(struct sampler *s, uint32_t device) {
 	struct evaluator *e = &s->evaluator;
+	e->count = m->plan.count;
 	if (!gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_PM_SAMPLING))
 		return false;
 	PARAMS(on, CUpti_PmSampling_Enable_Params, pPmSamplingObject, size_t device; void *pPmSamplingObject;

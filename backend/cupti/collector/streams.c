@@ -32,6 +32,12 @@ void *gpuprof_cupti_kernel_of(uint32_t actions, const void *data) {
 	return arguments[(actions & STREAM_MASK) == STREAM_IN_CONFIG];
 }
 
+// The shape follows the kernel, or begins a CUlaunchConfig.
+const uint32_t *gpuprof_cupti_shape_of(uint32_t actions, const void *data) {
+	const void *const *arguments = FIELD(void *, data, CUpti_CallbackData_functionParams);
+	return (actions & STREAM_MASK) == STREAM_IN_CONFIG ? arguments[0] : &arguments[1];
+}
+
 // This also sees a capture that is older than the recording.
 bool gpuprof_cupti_is_captured(uint32_t actions, const void *data) {
 	uint32_t status = 0;

@@ -3,12 +3,14 @@ package metrics
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/counters"
 )
@@ -58,6 +60,8 @@ func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (coun
 		passes, err = c.passes(set.Native)
 		if sampling && passes > 1 {
 			err = capture.Errorf(backend.ErrInvalidConfig, "they need %d passes, and sampling has one", passes)
+		} else if passes > 1 && slices.ContainsFunc(set.Native, countsDRAMWrites) {
+			return c.setWritesApart(set)
 		}
 		return set, passes, err
 	}
@@ -76,6 +80,35 @@ func (h hostAPI) resolveOnChip(name string, names []string, sampling bool) (coun
 			}))
 	}
 	return counters.Set{}, 0, err
+}
+
+func countsDRAMWrites(name string) bool {
+	return strings.Contains(name, "dram") && !strings.Contains(name, "read")
+}
+
+// setWritesApart is for a list of several passes. CUPTI saves and restores memory through the L2 cache before
+// each of them, and what the kernel then displaces would count as its own DRAM writes. So those counters go to
+// the end of the list, to be collected in one pass. The duration, which both parts need, goes between them.
+func (c hostChip) setWritesApart(set counters.Set) (_ counters.Set, passes int, err error) {
+	var others []string
+	writes := []string{release.PassDuration}
+	for _, name := range set.Native {
+		if countsDRAMWrites(name) {
+			writes = append(writes, name)
+		} else if name != release.PassDuration {
+			others = append(others, name)
+		}
+	}
+	set.Native, set.Apart = slices.Concat(others, writes), len(writes)-1
+	if passes, err = c.passes(writes); err != nil {
+		return set, 0, err
+	}
+	if passes > 1 {
+		return set, 0, capture.Errorf(backend.ErrInvalidConfig,
+			"those of DRAM writes need %d passes, and are right only in one", passes)
+	}
+	passes, err = c.passes(set.Native[:len(others)+1])
+	return set, passes, err
 }
 
 // loadFor loads CUPTI, and fails if its host API does not serve the device.

@@ -20,12 +20,14 @@ type counterSum struct {
 	// value is the total, or of a rate the mean.
 	value float64
 	// peak is the most that one event had: per second, unless it is a rate.
-	peak float64
-	time float64 // nanoseconds
+	peak   float64
+	time   float64 // nanoseconds
+	events uint64
 }
 
 func (s *counterSum) merge(o counterSum) {
 	s.time += o.time
+	s.events += o.events
 	s.peak = max(s.peak, o.peak)
 	if s.rate {
 		s.value += (o.value - s.value) * (o.time / max(s.time, 1))
@@ -68,7 +70,7 @@ func (c *counterSums) add(values []tracing.CounterValue, ns float64) {
 		if math.IsNaN(v.Value) || math.Abs(v.Value) > maxValue {
 			continue
 		}
-		s := counterSum{rate: v.Rate, value: v.Value, peak: v.Value, time: ns}
+		s := counterSum{rate: v.Rate, value: v.Value, peak: v.Value, time: ns, events: 1}
 		if v.Rate {
 			s.time = max(ns, 1) // so that instants have a mean too
 		} else {
@@ -93,9 +95,12 @@ func (r *Row) deriveCounters() {
 	if len(r.sums) == 0 {
 		return
 	}
-	r.Counters, r.PerSecond = map[string]float64{}, map[string]float64{}
+	r.Counters, r.PerSecond, r.CountedFewer = map[string]float64{}, map[string]float64{}, map[string]uint64{}
 	for name, s := range r.sums {
 		r.Counters[name] = s.value
+		if !s.rate && s.events < r.Counted {
+			r.CountedFewer[name] = s.events
+		}
 	}
 	for _, name := range achieved {
 		if s := r.sums[name]; s != nil && !s.rate && s.time > 0 {

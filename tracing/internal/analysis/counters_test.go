@@ -67,6 +67,8 @@ func TestCountersOfEveryKindOfRow(t *testing.T) {
 		assert.Equal(t, []uint64{3, 2, 14_300}, []uint64{row.Count, row.Counted, uint64(row.Total)}, by)
 		assert.True(t, row.Distorted, by)
 		assert.Contains(t, table(t, r), "counters of 2 of 3 kernels: 20.00 GB/s DRAM read, 2.00 GFLOP/s\n", by)
+		assert.Equal(t, map[string]uint64{counters.Duration: 1, tracing.FLOPs: 1}, row.CountedFewer, by)
+		assert.Contains(t, table(t, r), " 600  of 1 kernel\n", by)
 	}
 	r := build(t, analysis.ByAPI, events...)
 	assert.Equal(t, analysis.Totals{Kernels: 3, KernelTime: 14_300, Events: 4, CountedKernels: 2, DistortedKernels: 2},

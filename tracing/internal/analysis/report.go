@@ -171,6 +171,8 @@ type Row struct {
 	// means weighted by time. Kernels that have no time are Counted, and not in Count.
 	Counters map[string]float64 `json:"counters,omitempty"`
 	Counted  uint64             `json:"counted,omitempty"`
+	// CountedFewer has the number of kernels in each total that covers fewer than Counted.
+	CountedFewer map[string]uint64 `json:"counted_fewer,omitempty"`
 	// PerSecond has the achieved rates of the portable bytes and operations.
 	PerSecond map[string]float64 `json:"per_second,omitempty"`
 	// Distorted says that collecting counters changed some kernel's time.

@@ -186,11 +186,20 @@ func counterTable(rows []analysis.Row) *table {
 	for _, name := range counters {
 		t.Columns = append(t.Columns, column{label(name), counterUnit(name)})
 	}
+	fewer := render.KeysOf(rows, func(r *analysis.Row) map[string]uint64 { return r.CountedFewer })
+	for _, name := range fewer {
+		t.Columns = append(t.Columns, column{"Kernels in " + label(name), "count"})
+	}
 	return fill(t, rows, func(r *analysis.Row) row {
 		cells := append(make([]any, 0, len(t.Columns)), shortName(r.Name), r.Counted)[:len(t.Columns)]
 		for i, name := range counters {
 			if v, ok := r.Counters[name]; ok {
 				cells[2+i] = v
+			}
+		}
+		for i, name := range fewer {
+			if kernels, ok := r.CountedFewer[name]; ok {
+				cells[2+len(counters)+i] = kernels
 			}
 		}
 		return row{Cells: cells, Whole: whole(r.Name)}

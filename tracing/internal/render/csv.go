@@ -38,8 +38,10 @@ func writeRows(out sheet, r *analysis.Report) {
 		heading = append(heading, "host", "ranks", "pid")
 	}
 	counters := KeysOf(r.Rows, func(row *analysis.Row) map[string]float64 { return row.Counters })
+	fewer := KeysOf(r.Rows, func(row *analysis.Row) map[string]uint64 { return row.CountedFewer })
 	if len(counters) > 0 {
-		heading = slices.Concat(heading, []string{"distorted", "counted"}, prefixed("counters.", counters))
+		heading = slices.Concat(heading, []string{"distorted", "counted"}, prefixed("counters.", counters),
+			prefixed("counted_fewer.", fewer))
 	}
 	devices := map[[2]string]analysis.Device{}
 	for _, d := range r.Devices {
@@ -60,6 +62,7 @@ func writeRows(out sheet, r *analysis.Report) {
 		}
 		if len(counters) > 0 {
 			cells = appendValues(append(cells, row.Distorted, row.Counted), counters, row.Counters)
+			cells = appendValues(cells, fewer, row.CountedFewer)
 		}
 		out.row(cells)
 	}

@@ -41,6 +41,8 @@ func counterLines(row analysis.Row) []string {
 		line := fmt.Sprintf("    %s  %*s", short, nameWidth-display.Width(short)+valueWidth, values[i])
 		if row.IsRate(name) {
 			line += "  mean"
+		} else if kernels, ok := row.CountedFewer[name]; ok {
+			line += "  of " + plural(kernels, "kernel")
 		}
 		lines = append(lines, line)
 	}

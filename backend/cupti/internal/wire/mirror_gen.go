@@ -101,16 +101,18 @@ const PlanKindSize = 116
 type PlanMetrics struct {
 	Period     uint64
 	Count      uint32
+	Apart      uint32
 	Launches   uint32
 	Choose     bool
 	EmptyCache bool
 	_          [2]byte
 	KernelKind uint32
 	Names      [32768]byte
+	_          [4]byte
 }
 
 // PlanMetricsSize is its size in bytes.
-const PlanMetricsSize = 32792
+const PlanMetricsSize = 32800
 
 // PlanPCs is struct plan_pcs.
 type PlanPCs struct {
@@ -144,7 +146,7 @@ type Plan struct {
 }
 
 // PlanSize is its size in bytes.
-const PlanSize = 121408
+const PlanSize = 121416
 
 // The values of enum record_type.
 const (

@@ -17,7 +17,7 @@ struct image {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-	bool enabled, on;
+	bool enabled, on, replays;
 	struct image *image;
 	uint64_t period, next;
 	struct reading unsampled;
@@ -36,6 +36,8 @@ bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements) {
 	uint32_t displaced = 32ull * blocks * threads >= L2_SIZE ? dirty : 0;
 	dirty = elements ? L2_SIZE / 2 : dirty - displaced;
 	bool replayed = ranges.on;
+	if (replayed && ranges.replays) // saving memory leaves the cache full of what was written
+		displaced = L2_SIZE;
 	if (replayed && ranges.image->count < ranges.image->room)
 		ranges.image->readings[ranges.image->count++] = (struct reading){0, 640, blocks, elements, displaced};
 	sampler.unsampled.blocks += blocks;
@@ -72,6 +74,7 @@ FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false)
 FUNCTION(cuptiRangeProfilerGetCounterDataSize, p[5] = size_for(p[3]))
 FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
 FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = image_at(p[4]);
+         ranges.replays = count_passes((char *)p[2], p[1]) > 1;
          result = p[5] != (1 | 2ull << 32)) // automatic ranges, kernel replay
 FUNCTION(cuptiRangeProfilerStart, result = (ranges.on = ranges.enabled) ? 0 : INVALID_OPERATION)
 FUNCTION(cuptiRangeProfilerStop, ranges.on = false; *(uint8_t *)&p[3] = true)

@@ -83,6 +83,7 @@ bool is_initialized(void);
 void break_captures(bool all);
 bool tracing_kernels(void), tracing_graphs(void);
 bool is_profiling_ranges(void);
+size_t count_passes(const char *image, size_t size);
 bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements);
 uint32_t *this_context(void);
 uint64_t sample_module(const void *image, size_t size, bool loaded);

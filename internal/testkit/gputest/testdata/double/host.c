@@ -221,17 +221,22 @@ uint32_t cuptiProfilerHostGetConfigImage(struct config_image *p) {
 	return 0;
 }
 
+// count_passes returns zero for an image that has an unknown name.
+size_t count_passes(const char *image, size_t size) {
+	uint32_t passes = 0;
+	for (const char *name = image; name < image + size; name += strlen(name) + 1) {
+		const struct metric *m = find(BOTH, name, false);
+		if (!m)
+			return 0;
+		passes |= m->passes;
+	}
+	return __builtin_popcount(passes) ?: 1;
+}
+
 PARAMS(pass_count, size_t image_size; const char *image; size_t passes;);
 uint32_t cuptiProfilerHostGetNumOfPasses(struct pass_count *p) {
 	FAULT_POINT;
 	CHECK_SIZE(p);
-	uint32_t passes = 0;
-	for (const char *name = p->image; name < p->image + p->image_size; name += strlen(name) + 1) {
-		const struct metric *m = find(BOTH, name, false);
-		if (!m)
-			return INVALID_PARAMETER;
-		passes |= m->passes;
-	}
-	p->passes = __builtin_popcount(passes) ?: 1;
-	return 0;
+	p->passes = count_passes(p->image, p->image_size);
+	return p->passes ? 0 : INVALID_PARAMETER;
 }
