@@ -51,6 +51,8 @@ struct gpuprof_agent {
 	// Start and stop alternate. The first start may be on the thread that joins.
 	struct gpuprof_failure (*start)(struct gpuprof_plan plan);
 	void (*stop)(uint64_t wait_ns, enum gpuprof_stop why);
+	// flush gets the records that the vendor holds. Only a vendor that calls gpuprof_agent_flush needs it.
+	void (*flush)(void);
 	// forked runs in the child of a fork. The child's spool refuses every record until it joins again.
 	void (*forked)(void);
 
@@ -61,7 +63,7 @@ struct gpuprof_agent {
 	struct gpuprof_control *control;
 	size_t size;
 	_Atomic uint32_t requests, served; // counts of the program's requests to the agent's thread
-	_Atomic bool listed, running, wanted, exiting;
+	_Atomic bool listed, running, wanted, exiting, must_flush;
 	bool recording;
 	struct gpuprof_plan plan;
 	// These are numbers of plans: the one above, and the last one that was started or failed to start.
@@ -77,6 +79,8 @@ bool gpuprof_agent_join(struct gpuprof_agent *agent);
 void gpuprof_agent_want(struct gpuprof_agent *agent, bool recording);
 // gpuprof_agent_finish ends the recording for good, as the process's exit does.
 void gpuprof_agent_finish(struct gpuprof_agent *agent);
+// gpuprof_agent_flush has the agent's thread flush, and waits for a bounded time. It is safe in a signal handler.
+void gpuprof_agent_flush(struct gpuprof_agent *agent);
 // gpuprof_agent_chooses reports whether --kernel selects a kernel's symbol. It
 // asks once per name, and says no if there is no answer in time.
 bool gpuprof_agent_chooses(const char *symbol);

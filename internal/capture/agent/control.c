@@ -74,6 +74,9 @@ static bool step(struct gpuprof_agent *a, uint64_t now, bool orphaned) {
 	bool over = exiting || orphaned || now >= a->control->until || (a->failed && !a->control->on_demand);
 	if (!over)
 		take_plan(a); // after a failure, the next step tries again
+	bool must_flush = atomic_exchange(&a->must_flush, false);
+	if (must_flush && a->recording)
+		a->flush();
 	bool replaced = a->tried_number != a->plan_number;
 	if (a->recording && (over || replaced || !should_record(a, now))) {
 		a->stop(gpu_wait, exiting ? GPUPROF_STOP_EXIT : over ? GPUPROF_STOP_LAST : GPUPROF_STOP_PAUSE);
@@ -147,6 +150,13 @@ void gpuprof_agent_finish(struct gpuprof_agent *a) {
 	bool already = atomic_exchange(&a->exiting, true);
 	if (!already)
 		request_step(a);
+}
+
+void gpuprof_agent_flush(struct gpuprof_agent *a) {
+	if (!a->running)
+		return;
+	a->must_flush = true;
+	request_step(a);
 }
 
 void gpuprof_agent_note_unanswered(void) {
