@@ -128,25 +128,36 @@ func namesThread(frame string) bool {
 	return !strings.HasPrefix(frame, "[region] ") && strings.Contains(strings.ToLower(frame), "thread")
 }
 
-// BenchmarkGoMLXThroughput gives the share of its requests that a server keeps with the
-// README's snippet, while nothing records. The target is a ratio of at least 0.90.
+// BenchmarkGoMLXThroughput gives the share of its requests that a server keeps with the README's snippet,
+// while nothing records and while it is scraped. The target for both is at least 0.90.
 func BenchmarkGoMLXThroughput(b *testing.B) {
 	server := needGoMLX(b)
-	rates := map[string][]float64{}
-	const bare, watching = "-open=false", "-watch"
-	order := []string{bare, watching}
-	for b.Loop() {
-		for _, flag := range order {
-			p := server.run(b, fmt.Sprint(len(rates[flag]), flag), flag, "-measure=2s", "-scrapes=0")
-			rate, err := strconv.ParseFloat(p.printed("rate"), 64)
-			require.NoError(b, err, p.output())
-			rates[flag] = append(rates[flag], rate)
-		}
-		slices.Reverse(order) // so that a drift in the machine's speed favours neither
+	var bare, idle, scraped []float64
+	rate := func(p process, key string) float64 {
+		rate, err := strconv.ParseFloat(p.printed(key), 64)
+		require.NoError(b, err, p.output())
+		return rate
 	}
-	b.Logf("requests a second: %.0f without gpuprof, and %.0f with it", rates[bare], rates[watching])
+	turns := []func(){
+		func() {
+			p := server.run(b, fmt.Sprint("bare", len(bare)), "-open=false", "-measure=2s", "-scrapes=0")
+			bare = append(bare, rate(p, "rate"))
+		},
+		func() {
+			p := server.run(b, fmt.Sprint("gpuprof", len(idle)), "-watch", "-measure=2s", "-seconds=2")
+			require.Equal(b, "200", p.printed("scrape"), p.output())
+			idle, scraped = append(idle, rate(p, "rate")), append(scraped, rate(p, "meanwhile"))
+		},
+	}
+	for b.Loop() {
+		for _, turn := range turns {
+			turn()
+		}
+		slices.Reverse(turns) // so that a drift in the machine's speed favours neither
+	}
+	b.Logf("requests a second: %.0f without gpuprof, %.0f with it, and %.0f while scraped", bare, idle, scraped)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(sum(rates[bare])/float64(b.N), "bare-requests/s")
-	b.ReportMetric(sum(rates[watching])/float64(b.N), "gpuprof-requests/s")
-	b.ReportMetric(sum(rates[watching])/sum(rates[bare]), "ratio")
+	b.ReportMetric(sum(bare)/float64(b.N), "bare-requests/s")
+	b.ReportMetric(sum(idle)/sum(bare), "idle-ratio")
+	b.ReportMetric(sum(scraped)/sum(bare), "scraped-ratio")
 }

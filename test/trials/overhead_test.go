@@ -3,7 +3,7 @@
 package trials
 
 import (
-	_ "embed"
+	"embed"
 	"flag"
 	"fmt"
 	"io"
@@ -26,8 +26,26 @@ import (
 // The default is 7 because Nsight Compute 2025.3's nsys crashes the Go worker in a graph launch of the eighth round.
 var roundsFlag = flag.Int("rounds", 7, "rounds for each iteration, which starts the programs afresh")
 
-//go:embed testdata/worker.py
-var pythonWorker []byte
+// others are the further set-ups that the flag -also gives, such as another build of gpuprof.
+var others = map[string][]string{}
+
+func init() {
+	flag.Func("also", "`NAME=COMMAND` of another profiler, to put before the workers' commands", func(s string) error {
+		name, command, _ := strings.Cut(s, "=")
+		others[name] = strings.Fields(command)
+		return nil
+	})
+}
+
+//go:embed testdata/worker.py testdata/worker.cu
+var workerSources embed.FS
+
+// workerFile returns the path of a copy of a worker's source.
+func workerFile(t testing.TB, name string) string {
+	folder := t.TempDir()
+	require.NoError(t, os.CopyFS(folder, workerSources))
+	return filepath.Join(folder, "testdata", name)
+}
 
 func self(t testing.TB) []string {
 	path, err := os.Executable()
@@ -43,7 +61,11 @@ func singleSetup(command []string, setup, mode string, env ...string) program {
 // externalProfilers are the set-ups that need no change to the program, and the one with no profiler.
 func externalProfilers(t testing.TB, command []string) []program {
 	recorded := slices.Concat(recorder(t, "run.gpuprof"), command)
-	return append(nsight(t, command), singleSetup(command, alone, ""), singleSetup(recorded, "gpuprof record", ""))
+	programs := append(nsight(t, command), singleSetup(command, alone, ""), singleSetup(recorded, "gpuprof record", ""))
+	for name, profiler := range others {
+		programs = append(programs, singleSetup(slices.Concat(profiler, command), name, ""))
+	}
+	return programs
 }
 
 // nsight returns the set-up of Nsight Systems, or none if that is not installed.
@@ -83,12 +105,21 @@ func BenchmarkGo(b *testing.B) {
 	compare(b, append(externalProfilers(b, self(b)), inProcessProfilers(b))...)
 }
 
+// BenchmarkCUDA compares those that a C++ program can have.
+func BenchmarkCUDA(b *testing.B) {
+	gputest.NeedGPU(b)
+	worker := []string{filepath.Join(b.TempDir(), "worker")}
+	nvcc := exec.Command("nvcc", "-O2", "-std=c++20", "-arch=native", "-o", worker[0], workerFile(b, "worker.cu"))
+	output, err := nvcc.CombinedOutput()
+	require.NoError(b, err, "%s", output)
+	cupti := "TRIALS_CUPTI=" + openProfiler().Info().Library
+	compare(b, append(externalProfilers(b, worker), singleSetup(worker, floor, "floor", cupti))...)
+}
+
 // BenchmarkPyTorch compares those that a Python program can have.
 func BenchmarkPyTorch(b *testing.B) {
 	gputest.NeedGPU(b)
-	script := filepath.Join(b.TempDir(), "worker.py")
-	require.NoError(b, os.WriteFile(script, pythonWorker, 0o600))
-	python := []string{"python3", script}
+	python := []string{"python3", workerFile(b, "worker.py")}
 	programs := append(externalProfilers(b, python),
 		singleSetup(python, floor, "floor"),
 		singleSetup(python, "torch.profiler", "torch"),
@@ -163,11 +194,11 @@ func TestEverySetUpGetsItsTurns(t *testing.T) {
 
 func TestTimesAreComparedWithinARound(t *testing.T) {
 	table := tabulate([]round{
-		{alone: {"work": 100}, floor: {"work": 200}, "ours": {"work": 220}},
-		{alone: {"work": 1000}, floor: {"work": 1000}, "ours": {"work": 1200}},
-		{alone: {"work": 10}, floor: {"work": 20}, "ours": {"work": 60}},
+		{alone: {"work": 100}, floor: {"work": 200}, "ours": {"work": 220}, "Proton": {"work": 340}},
+		{alone: {"work": 1000}, floor: {"work": 1000}, "ours": {"work": 1200}, "Proton": {"work": 1900}},
+		{alone: {"work": 10}, floor: {"work": 20}, "ours": {"work": 60}, "Proton": {"work": 20}},
 		{alone: {"work": 10}, floor: {"work": 20}, "ours": nil},
 	})
-	const row = "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) |"
+	const row = "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) | 0.50 |"
 	assert.Contains(t, table, row)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -39,6 +40,9 @@ const (
 	alone = "No profiler"
 	floor = "The floor"
 )
+
+// peers are the other profilers.
+var peers = []string{"Nsight Systems", "torch.profiler", "Proton"}
 
 // timeLimit bounds every wait for a worker, and only a hang uses it up.
 const timeLimit = 45 * time.Second
@@ -182,15 +186,23 @@ func tabulate(rounds []round) string {
 		slices.SortFunc(rows, func(a, b row) int {
 			return cmp.Compare(quantile(a.overAlone, 0.5), quantile(b.overAlone, 0.5))
 		})
+		bestPeer := math.NaN()
+		for _, r := range rows {
+			if added := quantile(r.added, 0.5); slices.Contains(peers, r.setup) && !(bestPeer < added) {
+				bestPeer = added
+			}
+		}
 		spread := func(format string, values []float64) string {
 			return fmt.Sprintf(format+" ("+format+" to "+format+")", quantile(values, 0.5),
 				quantile(values, 0.25), quantile(values, 0.75))
 		}
-		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor |\n", workload)
-		fmt.Fprintln(w, "|---|---|---|---|---|---|")
+		fmt.Fprintf(w, "\n| %s | Rounds | Time, ns | Added, ns | Times no profiler | Times the floor |", workload)
+		fmt.Fprintln(w, " Added, over the best peer's |")
+		fmt.Fprintln(w, "|---|---|---|---|---|---|---|")
 		for _, r := range rows {
-			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s |\n", r.setup, len(r.time), quantile(r.time, 0.5),
-				spread("%.0f", r.added), spread("%.3f", r.overAlone), spread("%.3f", r.overFloor))
+			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s | %.2f |\n", r.setup, len(r.time), quantile(r.time, 0.5),
+				spread("%.0f", r.added), spread("%.3f", r.overAlone), spread("%.3f", r.overFloor),
+				quantile(r.added, 0.5)/bestPeer)
 		}
 	}
 	return w.String()

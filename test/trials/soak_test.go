@@ -76,12 +76,20 @@ func residentMiB(t testing.TB) float64 {
 	return resident * float64(os.Getpagesize()) / (1 << 20)
 }
 
-// BenchmarkSoakGraphs records 30 million kernels at once, and logs the memory on
-// the way. The GPU's is that of all processes, so nothing else may use it.
+// BenchmarkSoakGraphs records 30 million kernels at once, with copies and memsets among them, and logs the
+// memory on the way. The GPU's is that of all processes, so nothing else may use it.
 func BenchmarkSoakGraphs(b *testing.B) {
 	const nodes, replays, stages = 1000, 3000, 10
 	g := mustOpenGPU(b)
-	graph := g.capture(nodes)
+	const half, transfers = 4096, 5
+	memory := g.Alloc(2 * half)
+	graph := g.stream.Capture(func() {
+		for range transfers {
+			g.launch(g.stream, nodes/transfers)
+			g.stream.Zero(memory, half)
+			g.Call("cuMemcpyDtoDAsync_v2", uintptr(memory+half), uintptr(memory), half, g.stream.Handle())
+		}
+	})
 	for b.Loop() {
 		file, err := os.Create(filepath.Join(b.TempDir(), "soak.gpuprof"))
 		require.NoError(b, err)
@@ -98,6 +106,8 @@ func BenchmarkSoakGraphs(b *testing.B) {
 		s, err := summariseKernels(file.Name())
 		require.NoError(b, err)
 		assert.Equal(b, nodes*replays*stages, s.kernels)
+		assert.EqualValues(b, transfers*replays*stages, s.Domains[tracing.Copy].Events)
+		assert.EqualValues(b, transfers*replays*stages, s.Domains[tracing.Memset].Events)
 		assert.Zero(b, s.untimed)
 		assert.True(b, s.Lost.Complete(), "%+v", s.Stats)
 		b.ReportMetric(host[stages-1]/host[0], "host-last/first")

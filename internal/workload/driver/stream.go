@@ -61,6 +61,9 @@ func (s *Stream) Zero(address uint64, bytes int) {
 	s.device.Call("cuMemsetD8Async", uintptr(address), 0, uintptr(bytes), s.handle)
 }
 
+// Handle is the stream as the driver's functions take it.
+func (s *Stream) Handle() uintptr { return s.handle }
+
 // Synchronize waits for the stream's work.
 func (s *Stream) Synchronize() { s.device.Call("cuStreamSynchronize", s.handle) }
 

@@ -1,5 +1,5 @@
 // Gomlx is an inference server with two routes and two tenants. It loads itself from four clients,
-// prints its requests a second, and then scrapes its own GPU profile.
+// prints its requests a second, and then scrapes its own GPU profile and prints them for that time.
 //
 // It is a module of its own, so that gpuprof does not depend on GoMLX.
 package main
@@ -24,6 +24,7 @@ import (
 	_ "github.com/gomlx/go-xla/compute/xla"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
+
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/profiler/gpuhttp"
 )
@@ -162,15 +163,20 @@ func main() {
 		}
 	}
 	warmUp.Wait()
+	printRate := func(key string, wait func()) {
+		before, began := served.Load(), time.Now()
+		wait()
+		fmt.Printf("%s %.0f\n", key, float64(served.Load()-before)/time.Since(began).Seconds())
+	}
 	if *measure > 0 {
-		before := served.Load()
-		time.Sleep(*measure)
-		fmt.Printf("rate %.0f\n", float64(served.Load()-before)/measure.Seconds())
+		printRate("rate", func() { time.Sleep(*measure) })
 	}
 	for range *scrapes {
 		scrapers.Go(func() { scrape(server.URL) })
 	}
-	scrapers.Wait()
+	if *scrapes > 0 {
+		printRate("meanwhile", scrapers.Wait)
+	}
 	stop.Store(true)
 	clients.Wait()
 }

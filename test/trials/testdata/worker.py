@@ -9,14 +9,17 @@ import functools
 import json
 import os
 import socket
+import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
 
 import torch
+from transformers import LlamaConfig, LlamaForCausalLM
 
 LAUNCHES = 3000
 NODES = 100
+REPLAYS = 15
 
 
 def nanoseconds(work: Callable[[], object], times: int) -> float:
@@ -42,8 +45,23 @@ class Workloads:
             2048, 16, 8192, batch_first=True, device="cuda", dtype=torch.bfloat16
         )
         self.batch = torch.randn(16, 2048, 2048, device="cuda", dtype=torch.bfloat16)
+        config = LlamaConfig(
+            vocab_size=2000,
+            hidden_size=256,
+            intermediate_size=512,
+            num_hidden_layers=4,
+            num_attention_heads=4,
+        )
+        self.llama = LlamaForCausalLM(config).to("cuda", torch.bfloat16)
+        self.tokens = torch.randint(0, 2000, (2, 64), device="cuda")
         self.small.sin_()
         self.step()
+        self.llama_step()
+
+    def llama_step(self) -> None:
+        loss = self.llama(self.tokens, labels=self.tokens).loss
+        loss.backward()
+        loss.item()
 
     def step(self) -> None:
         self.layer(self.batch).sum().backward()
@@ -57,10 +75,28 @@ class Workloads:
                 self.small.sin_()
         return graph
 
+    def replay_and_wait(self) -> None:
+        for _ in range(REPLAYS):
+            self.graph.replay()
+        torch.cuda.synchronize()
+
+    def time_item(self) -> int:
+        """Times one read of a value, after 600 launches have finished."""
+        value = self.small[0]
+        for _ in range(600):
+            self.small.sin_()
+        time.sleep(0.03)
+        began = time.perf_counter_ns()
+        value.item()
+        return time.perf_counter_ns() - began
+
     def times(self) -> dict[str, float]:
         return {
             "PyTorch launch": nanoseconds(self.small.sin_, LAUNCHES),
-            "PyTorch graph node": nanoseconds(self.graph.replay, 50) / NODES,
+            "PyTorch graph node": nanoseconds(self.replay_and_wait, 10)
+            / (REPLAYS * NODES),
+            "Llama step": nanoseconds(self.llama_step, 6),
+            "One item()": statistics.median(self.time_item() for _ in range(3)),
             "Transformer step": nanoseconds(self.step, 3),
         }
 
