@@ -22,16 +22,25 @@ static const char *symbol(uint32_t actions, const void *data) {
 	return actions & HAS_SYMBOL ? FIELD(char *, data, CUpti_CallbackData_symbolName) : NULL;
 }
 
+static uint32_t correlation_of(const void *data) { return FIELD(uint32_t, data, CUpti_CallbackData_correlationId); }
+
+// count_launch changes the number of the recording's launch calls that the thread is in.
+static inline void count_launch(struct caller *me, uint32_t state, int change, memory_order order) {
+	_Atomic uint32_t *mark = &presence_of(me)->launches;
+	uint16_t launches = launches_in(atomic_load_explicit(mark, memory_order_relaxed), state) + change;
+	atomic_store_explicit(mark, state_of(epoch_of(state), IDLE) | launches, order);
+}
+
 // report_entry records a call's entry and notifies the listener, as the actions ask. It returns ENTRY_ flags.
-static uint64_t report_entry(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data) {
-	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
-	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && gpuprof_cupti_caller.in_runtime_launch &&
-	    gpuprof_cupti_caller.runtime_launch == correlation)
+static uint64_t report_entry(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                             const void *data) {
+	uint32_t correlation = correlation_of(data);
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && me->in_runtime_launch && me->runtime_call == correlation)
 		actions &= ~(DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH);
 	if (!(actions & (DO_RECORD | DO_NOTIFY | DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)))
 		return 0;
 
-	struct call call = new_call(domain, id);
+	struct call call = new_call(me, domain, id);
 	call.correlation = correlation;
 	call.value = FIELD(uint32_t, data, CUpti_CallbackData_contextUid);
 	uint64_t entry = 0;
@@ -42,9 +51,10 @@ static uint64_t report_entry(uint32_t state, uint32_t domain, uint32_t id, uint3
 		call.flags = 0;
 		call.time = c->spool.now();
 	}
-	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && actions & (DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)) {
-		gpuprof_cupti_caller.in_runtime_launch = true;
-		gpuprof_cupti_caller.runtime_launch = correlation;
+	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+		me->runtime_call = correlation;
+		me->in_runtime_call = true;
+		me->in_runtime_launch = actions & (DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH);
 	}
 
 	char origin[GPUPROF_ORIGIN_MAX];
@@ -52,19 +62,20 @@ static uint64_t report_entry(uint32_t state, uint32_t domain, uint32_t id, uint3
 	if (actions & DO_RECORD_LAUNCH) {
 		// Stop changes the state and then reads the count; this does the reverse,
 		// so one of the two sees the other.
-		atomic_fetch_add(launching(state), 1);
+		count_launch(me, state, 1, memory_order_seq_cst);
 		uint32_t latest = atomic_load(&c->state);
 		if (latest != state || phase_of(state) != RECORDING) {
-			atomic_fetch_sub(launching(state), 1);
+			count_launch(me, state, -1, memory_order_release);
 			call.flags = CALL_LAUNCH | CALL_OUTSIDE;
 			PUT(latest, RECORD_CALL, SPARE_CALL, {&call, sizeof call});
 			return entry;
 		}
 		call.flags = CALL_LAUNCH;
 		entry |= ENTRY_LAUNCH;
-		gpuprof_cupti_caller.made_node = false;
-		gpuprof_cupti_send_ranges(state);
-		name_thread(&c->spool, state, RECORD_THREAD, call.thread, &gpuprof_cupti_caller.named, origin);
+		me->made_node = false;
+		if (me->ranges)
+			gpuprof_cupti_send_ranges(state);
+		name_thread(&c->spool, state, RECORD_THREAD, call.thread, &me->named, origin);
 		if (c->spool.origin)
 			origin_size = c->spool.origin(origin, atomic_load_explicit(&c->stacks, memory_order_relaxed));
 	} else if (!(actions & DO_RECORD) || phase_of(state) != RECORDING) {
@@ -76,24 +87,24 @@ static uint64_t report_entry(uint32_t state, uint32_t domain, uint32_t id, uint3
 	return entry;
 }
 
-static void report_exit(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, uint64_t entry,
-                        const void *data) {
+static void report_exit(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                        uint64_t entry, const void *data) {
 	const uint32_t *result = FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue);
-	struct call call = new_call(domain, id);
-	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	struct call call = new_call(me, domain, id);
+	call.correlation = correlation_of(data);
 	call.value = result ? *result : 0;
-	call.flags = CALL_EXIT | (entry & ENTRY_LAUNCH && gpuprof_cupti_caller.made_node ? CALL_CAPTURED : 0);
+	call.flags = CALL_EXIT | (entry & ENTRY_LAUNCH && me->made_node ? CALL_CAPTURED : 0);
 	if (entry & ENTRY_RECORDED)
 		PUT(state, RECORD_CALL, SPARE_NONE, {&call, sizeof call}); // else the call stays unfinished
 	if (entry & ENTRY_LAUNCH)
-		atomic_fetch_sub(launching(state), 1);
+		count_launch(me, state, -1, memory_order_release);
 	if (entry & ENTRY_NOTIFIED_AS_LAUNCH)
 		call.flags |= CALL_LAUNCH;
 	if (entry & ENTRY_NOTIFIED)
 		notify(&call, symbol(actions, data));
 }
 
-static void act_on_entry(uint32_t state, uint32_t actions, const void *data) {
+static void act_on_entry(struct caller *me, uint32_t state, uint32_t actions, const void *data) {
 	bool recording = phase_of(state) == RECORDING;
 	if (actions & HAS_SYMBOL && actions & DO_RECORD_LAUNCH && recording)
 		gpuprof_cupti_note_seed(state, data);
@@ -117,11 +128,11 @@ static void act_on_entry(uint32_t state, uint32_t actions, const void *data) {
 	if (actions & DO_COUNT && recording)
 		gpuprof_cupti_count_entry(state, actions, data);
 	// A counted launch has locked the gate itself.
-	if (actions & DO_GUARD && !gpuprof_cupti_is_counting())
-		gpuprof_cupti_guard_entry(data);
+	if (actions & DO_GUARD && !me->is_counting)
+		gpuprof_cupti_guard_entry(me, correlation_of(data));
 }
 
-static void act_on_exit(uint32_t actions, const void *data) {
+static void act_on_exit(struct caller *me, uint32_t actions, const void *data) {
 	if (actions & DO_NAME && atomic_load_explicit(&c->names_may_be_stale, memory_order_relaxed))
 		gpuprof_cupti_expect_no_node();
 	if (actions & DO_INSPECT)
@@ -129,8 +140,9 @@ static void act_on_exit(uint32_t actions, const void *data) {
 	if (actions & (BEGINS_CAPTURE | ENDS_CAPTURE))
 		gpuprof_cupti_note_capture(actions, *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0);
 	if (actions & DO_GUARD) {
-		gpuprof_cupti_count_exit(data); // even without DO_COUNT, as the plan may have changed since the entry
-		gpuprof_cupti_guard_exit(data);
+		if (me->is_counting) // even without DO_COUNT, as the plan may have changed since the entry
+			gpuprof_cupti_count_exit(data);
+		gpuprof_cupti_guard_exit(me, correlation_of(data));
 		if (atomic_load_explicit(&c->migrations_due, memory_order_relaxed)) // the launch has loaded a module
 			gpuprof_cupti_trace_migrations();
 	}
@@ -138,34 +150,43 @@ static void act_on_exit(uint32_t actions, const void *data) {
 		gpuprof_cupti_overlap_exit(actions, data);
 }
 
-static void on_api(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data) {
-	uint32_t correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
-	if (gpuprof_cupti_caller.fence) {
-		*gpuprof_cupti_caller.fence = correlation;
+// follow_wait puts a flush off until the runtime's call has returned, so that it is no part of that call's time.
+static void follow_wait(struct caller *me, uint32_t state, uint32_t correlation) {
+	me->must_flush = me->in_runtime_call && me->runtime_call == correlation;
+	if (!me->must_flush && phase_of(state) == RECORDING)
+		gpuprof_cupti_flush_after_wait(state);
+}
+
+static void on_api(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                   const void *data) {
+	uint32_t correlation = correlation_of(data);
+	if (me->fence) {
+		*me->fence = correlation;
 		return;
 	}
 	// The tag tells an exit whether its entry was seen, and by this recording.
 	uint64_t tag = (uint64_t)correlation << 32 | state_of(epoch_of(state), IDLE);
 	uint64_t *kept = FIELD(uint64_t *, data, CUpti_CallbackData_correlationData);
 	if (FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) == CUPTI_API_ENTER) {
-		*kept = tag | (phase_of(state) == IDLE ? 0 : report_entry(state, domain, id, actions, data));
-		act_on_entry(state, actions, data);
+		*kept = tag | (phase_of(state) == IDLE ? 0 : report_entry(me, state, domain, id, actions, data));
+		act_on_entry(me, state, actions, data);
 		return;
 	}
-	act_on_exit(actions, data);
-	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && gpuprof_cupti_caller.runtime_launch == correlation)
-		gpuprof_cupti_caller.in_runtime_launch = false;
+	act_on_exit(me, actions, data);
+	if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && me->runtime_call == correlation)
+		me->in_runtime_call = me->in_runtime_launch = false;
 	if (*kept != tag && (*kept & ~0xffffull) == tag)
-		report_exit(state, domain, id, actions, *kept, data);
+		report_exit(me, state, domain, id, actions, *kept, data);
 	if (actions & DO_DRAIN_PCS && phase_of(state) == RECORDING)
 		gpuprof_cupti_drain_pcs(FIELD(void *, data, CUpti_CallbackData_context), DRAIN_WAIT_NS);
-	if (actions & DO_FLUSH && phase_of(state) == RECORDING)
-		gpuprof_cupti_flush_after_wait(state);
+	if (actions & DO_FLUSH || me->must_flush)
+		follow_wait(me, state, correlation);
 	if (actions & (DO_RESUME | DO_PAUSE))
 		c->want(actions & DO_RESUME);
 }
 
-static void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data) {
+static __attribute__((noinline)) void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                                                 const void *data) {
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
 		gpuprof_cupti_caller.made_node = true;
 	if (actions & DO_NODE)
@@ -197,8 +218,8 @@ static void on_own_call(uint32_t state, uint32_t domain, uint32_t id, const void
 	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || phase_of(state) == IDLE ||
 	    FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) != CUPTI_API_ENTER)
 		return;
-	struct call call = new_call(domain, id);
-	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	struct call call = new_call(this_caller(), domain, id);
+	call.correlation = correlation_of(data);
 	call.flags = CALL_OUTSIDE;
 	PUT(state, RECORD_CALL, SPARE_CALL, {&call, sizeof call});
 }
@@ -208,10 +229,11 @@ void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const v
 	if (domain >= PLAN_DOMAINS || id >= PLAN_CALLBACKS)
 		return;
 	uint32_t actions = atomic_load_explicit(&c->callbacks[domain][id], memory_order_relaxed);
-	if (gpuprof_cupti_caller.muted)
+	struct caller *me = this_caller();
+	if (me->muted)
 		on_own_call(state, domain, id, data);
 	else if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
-		on_api(state, domain, id, actions, data);
+		on_api(me, state, domain, id, actions, data);
 	else
 		on_instant(state, domain, id, actions, data);
 }

@@ -7,29 +7,65 @@
 
 #pragma GCC visibility push(hidden)
 
+// presence.c
+// Only the thread that has taken an entry writes its marks.
+struct presence {
+	// The epoch of a recording, above the number of its launch calls that the thread is in.
+	_Alignas(128) _Atomic uint32_t launches;
+	_Atomic uint32_t gate; // see guard.c
+	_Atomic bool is_taken;
+	struct presence *next;
+};
+
+static inline uint16_t launches_in(uint32_t mark, uint32_t state) {
+	return epoch_of(mark) == epoch_of(state) ? mark : 0;
+}
+
+struct presence *gpuprof_cupti_find_presence(void);
+// gpuprof_cupti_is_launching reports whether a launch call of the recording that has a state has not returned.
+bool gpuprof_cupti_is_launching(uint32_t state);
+bool gpuprof_cupti_is_past_gate(uint32_t generation);
+
 // threads.c
+// A caller has all that a launch needs to know of its thread, in one cache line.
 extern __thread struct caller {
-	uint32_t id;
-	uint32_t runtime_launch; // correlation id of the launching runtime call in progress
-	bool in_runtime_launch;
-	bool made_node; // the launch in progress went into a graph
-	bool notifying; // the listener's own CUDA calls do not notify it again
+	_Alignas(64) uint32_t id;
+	uint32_t runtime_call; // correlation id of the reported runtime call in progress
+	uint32_t guarded_call; // correlation id of the call that is past the gate
+	bool in_runtime_call;
+	bool in_runtime_launch; // that call is reported as a launch
+	bool must_flush;        // when that call returns
+	bool made_node;         // the launch in progress went into a graph
+	bool is_counting;       // it gets counters
+	bool notifying;         // the listener's own CUDA calls do not notify it again
 	bool muted;
 	uint32_t *fence; // where the next callback is to put its correlation id, or NULL
 	uint64_t named;  // for name_thread
+	struct presence *presence;
+	struct stack *ranges; // see markers.c
 } gpuprof_cupti_caller;
+
+// this_caller looks the variable up, which in the agent takes a call. The compiler would repeat that for each use.
+static inline struct caller *this_caller(void) {
+	struct caller *me = &gpuprof_cupti_caller;
+	__asm__("" : "+r"(me));
+	return me;
+}
+
+static inline struct presence *presence_of(struct caller *me) { return me->presence ?: gpuprof_cupti_find_presence(); }
 
 uint32_t gpuprof_cupti_find_thread(void);
 bool gpuprof_cupti_fence(uint32_t *fence);
 void gpuprof_cupti_note_seed(uint32_t state, const void *data);
 
-static inline uint32_t thread_id(void) { return gpuprof_cupti_caller.id ?: gpuprof_cupti_find_thread(); }
+static inline uint32_t id_of_caller(const struct caller *me) { return me->id ?: gpuprof_cupti_find_thread(); }
+static inline uint32_t thread_id(void) { return id_of_caller(&gpuprof_cupti_caller); }
 
 // While a thread is muted its calls are ours, and their callbacks record only that they are.
 static inline void mute(bool muted) { gpuprof_cupti_caller.muted = muted; }
 
-static inline struct call new_call(uint32_t domain, uint32_t id) {
-	return (struct call){.time = c->spool.now(), .thread = thread_id(), .id = id, .domain = domain};
+static inline struct call new_call(const struct caller *me, uint32_t domain, uint32_t id) {
+	return (struct call){.time = c->spool.now(), .thread = id_of_caller(me), .id = id, .domain = domain};
 }
 
 // notify passes a call to the listener, and reports false if the call is the listener's own.

@@ -313,7 +313,6 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 		gpuprof_cupti_ask_for_device_graphs();
 	c->faults = 0;
 	c->state = state_of(epoch_of(c->state) + 1, IDLE);
-	*launching(c->state) = 0;
 	c->short_records = plan->short_records;
 	gpuprof_cupti_open_pool(plan);
 	checks_overlap = checks_overlap || plan->checks_overlap;
@@ -386,9 +385,9 @@ static void end(uint64_t wait_ns, bool exiting) {
 	// Once the recorded launches have returned, all their work has a record in a
 	// buffer that CUPTI holds.
 	uint64_t deadline = moment.time + wait_ns;
-	while (*launching(c->state) && c->spool.now() < deadline + GRACE_NS)
+	while (gpuprof_cupti_is_launching(c->state) && c->spool.now() < deadline + GRACE_NS)
 		usleep(POLL_US);
-	if (*launching(c->state))
+	if (gpuprof_cupti_is_launching(c->state))
 		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
 	bool amid_work = samples_pcs && !gpuprof_cupti_drain(c->spool.now(), deadline);
 	if (exiting) {

@@ -233,6 +233,7 @@ static enum reading_state begin(void *context, enum list list) {
 	if (p->broken)
 		gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = p->broken ? NULL : p;
+	gpuprof_cupti_caller.is_counting = self.profiler;
 	return p->broken ? READING_LOST : READING_BEGUN;
 }
 
@@ -291,8 +292,7 @@ void gpuprof_cupti_count_exit(const void *data) {
 	}
 	gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = NULL;
+	gpuprof_cupti_caller.is_counting = false;
 	gpuprof_cupti_unlock_gate();
 	gpuprof_cupti_unlock_hardware();
 }
-
-bool gpuprof_cupti_is_counting(void) { return self.profiler; }

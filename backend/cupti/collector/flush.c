@@ -60,15 +60,20 @@ void gpuprof_cupti_flush_and_tick(uint32_t state, struct moment moment) {
 		PUT(state, RECORD_TICK, SPARE_CALL, {&moment, sizeof moment});
 }
 
-// gpuprof_cupti_flush_after_wait flushes on the program's thread after a wait for the GPU, because the process may end
-// next. Such flushes may take a hundredth of the time since the collector was attached, plus an allowance
-// that covers a short program.
+// time_for_flushes is how long the program's threads may have flushed by now. A small allowance covers a short
+// program however that ends. Only a process whose ending the agent cannot hear goes on paying.
+static uint64_t time_for_flushes(void) {
+	enum { ALLOWANCE_NS = 2000000, UNHEARD_ALLOWANCE_NS = 5000000, SHARE = 100 };
+	return c->hears_endings ? ALLOWANCE_NS : UNHEARD_ALLOWANCE_NS + (c->spool.now() - c->since) / SHARE;
+}
+
+// gpuprof_cupti_flush_after_wait follows the program's wait for the GPU, because the process may end next.
 void gpuprof_cupti_flush_after_wait(uint32_t state) {
-	enum { SHARE = 100, ALLOWANCE_NS = 5000000 };
 	static _Atomic uint64_t spent;
-	uint64_t now = c->spool.now();
-	if (spent > ALLOWANCE_NS + (now - c->since) / SHARE)
+	c->waits++;
+	if (spent > time_for_flushes())
 		return;
+	uint64_t now = c->spool.now();
 	gpuprof_cupti_flush_and_tick(state, (struct moment){.time = now});
 	spent += c->spool.now() - now;
 }

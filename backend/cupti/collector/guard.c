@@ -13,109 +13,77 @@
 
 enum { LONGEST_CLOSED_NS = 40000000, POLL_US = 50 };
 
-static _Atomic uint32_t guarding;     // the number of this period of guarding, or zero
-static _Atomic uint64_t closed_until; // or zero
-static _Atomic int locks;
+static struct gate *const gate = &gpuprof_cupti.gate;
 
-// The calls that are past the gate, counted apart so that threads do not contend. The upper
-// half of a count says how often it was reset.
-enum { SHARDS = 64 };
-static struct {
-	_Alignas(128) _Atomic uint64_t inside;
-} shards[SHARDS];
-
-static __thread struct {
-	_Atomic uint64_t *shard;
-	uint32_t resets; // of the shard, when the call entered
-	bool inside;
-	uint32_t correlation;
-} self;
+// A thread's presence has this number while its call is past the gate.
+static uint32_t generation(void) { return gate->forgotten + 1; }
 
 // Guarding begins only once every exit will have its callback.
 void gpuprof_cupti_guard(bool on) {
 	static _Atomic uint32_t periods;
 	if (!on)
-		guarding = 0;
-	else
-		guarding = guarding ? guarding : ++periods;
+		gate->guarding = 0;
+	else if (!gate->guarding)
+		gate->guarding = ++periods;
 }
 
 static bool is_closed(void) {
-	if (locks)
+	if (gate->locks)
 		return true;
-	uint64_t until = closed_until;
+	uint64_t until = gate->closed_until;
 	return until && c->spool.now() < until;
 }
 
-static void enter(void) {
-	self.inside = true;
-	self.resets = ++*self.shard >> 32;
-}
+static void leave(struct presence *p) { atomic_store_explicit(&p->gate, 0, memory_order_release); }
 
-static void leave(void) {
-	self.inside = false;
-	uint64_t count = *self.shard;
-	while (count >> 32 == self.resets && !atomic_compare_exchange_weak(self.shard, &count, count - 1)) {
-	}
-}
+void gpuprof_cupti_forget_launches(void) { gate->forgotten++; }
 
-void gpuprof_cupti_forget_launches(void) {
-	for (int shard = 0; shard < SHARDS; shard++)
-		shards[shard].inside = ((shards[shard].inside >> 32) + 1) << 32;
-}
-
-void gpuprof_cupti_guard_entry(const void *data) {
-	if (self.inside)
-		leave(); // the last call's exit had no callback, or this one is nested in it
-	uint32_t period = guarding;
+void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
+	struct presence *p = presence_of(me);
+	leave(p); // the last call's exit may have had no callback, or this one may be nested in it
+	uint32_t period = gate->guarding;
 	if (!period)
 		return;
-	static _Atomic uint32_t threads;
-	if (!self.shard)
-		self.shard = &shards[threads++ % SHARDS].inside;
-	// Closing sets its flag and then reads the counts; this does the reverse.
-	enter();
+	// Closing sets its flag and then reads the marks; this does the reverse.
+	p->gate = generation();
 	while (is_closed()) {
-		leave();
+		leave(p);
 		while (is_closed())
 			usleep(POLL_US);
-		enter();
+		p->gate = generation();
 	}
-	if (period != guarding) {
-		leave(); // this call's exit may have no callback
-		return;
-	}
-	self.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
+	if (period != gate->guarding)
+		leave(p); // this call's exit may have no callback
+	me->guarded_call = correlation;
 }
 
-void gpuprof_cupti_guard_exit(const void *data) {
-	if (self.inside && self.correlation == FIELD(uint32_t, data, CUpti_CallbackData_correlationId))
-		leave();
+void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation) {
+	if (me->presence && me->guarded_call == correlation)
+		leave(me->presence);
 }
 
 bool gpuprof_cupti_await_launches(uint64_t deadline) {
-	for (int shard = 0; shard < SHARDS; shard++) {
-		while ((uint32_t)shards[shard].inside) {
-			if (c->spool.now() >= deadline)
-				return false;
-			usleep(POLL_US);
-		}
-	}
+	for (; gpuprof_cupti_is_past_gate(generation()); usleep(POLL_US))
+		if (c->spool.now() >= deadline)
+			return false;
 	return true;
 }
 
 uint64_t gpuprof_cupti_close_gate(void) {
 	uint64_t until = c->spool.now() + LONGEST_CLOSED_NS;
-	closed_until = until;
+	gate->closed_until = until;
 	return until;
 }
 
-void gpuprof_cupti_open_gate(uint64_t until) { atomic_compare_exchange_strong(&closed_until, &until, 0); }
+void gpuprof_cupti_open_gate(uint64_t until) { atomic_compare_exchange_strong(&gate->closed_until, &until, 0); }
 
-bool gpuprof_cupti_gate_stayed_closed(uint64_t until) { return closed_until == until && c->spool.now() < until; }
+bool gpuprof_cupti_gate_stayed_closed(uint64_t until) { return gate->closed_until == until && c->spool.now() < until; }
 
-void gpuprof_cupti_lock_gate(void) { locks++; }
+void gpuprof_cupti_lock_gate(void) { gate->locks++; }
 
-void gpuprof_cupti_unlock_gate(void) { locks--; }
+void gpuprof_cupti_unlock_gate(void) { gate->locks--; }
 
-void gpuprof_cupti_reset_gate(void) { closed_until = locks = guarding = 0; }
+void gpuprof_cupti_reset_gate(void) {
+	gate->closed_until = gate->locks = gate->guarding = 0;
+	gpuprof_cupti_forget_launches();
+}

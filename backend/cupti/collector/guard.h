@@ -3,13 +3,13 @@
 #ifndef GPUPROF_CUPTI_GUARD_H
 #define GPUPROF_CUPTI_GUARD_H
 
-#include "state.h"
+#include "calls.h"
 
 #pragma GCC visibility push(hidden)
 
 void gpuprof_cupti_guard(bool on);
-void gpuprof_cupti_guard_entry(const void *data);
-void gpuprof_cupti_guard_exit(const void *data);
+void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation);
+void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation);
 // gpuprof_cupti_close_gate returns the time at which the gate opens by itself, which the next two functions take.
 uint64_t gpuprof_cupti_close_gate(void);
 void gpuprof_cupti_open_gate(uint64_t until);

@@ -10,7 +10,6 @@
 // counting.c
 void gpuprof_cupti_count_entry(uint32_t state, uint32_t actions, const void *data);
 void gpuprof_cupti_count_exit(const void *data);
-bool gpuprof_cupti_is_counting(void);
 void gpuprof_cupti_note_capture(uint32_t actions, bool succeeded);
 void gpuprof_cupti_forget_context(void *context);
 

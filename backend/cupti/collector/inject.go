@@ -23,7 +23,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 )
 
-//go:embed *.c *.h agent/*.c
+//go:embed *.c *.h agent/*.c agent/*.h
 var source embed.FS
 
 // injector drives agent.c.

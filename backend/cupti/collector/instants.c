@@ -33,7 +33,7 @@ static void describe_resource(uint32_t state, struct instant *instant, const voi
 
 void gpuprof_cupti_report_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data,
                                   const char *text) {
-	struct instant instant = {.call = new_call(domain, id)};
+	struct instant instant = {.call = new_call(this_caller(), domain, id)};
 	if (actions & DO_RECORD) {
 		if (domain == CUPTI_CB_DOMAIN_RESOURCE)
 			describe_resource(state, &instant, data);

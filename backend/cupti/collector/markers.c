@@ -38,7 +38,6 @@ struct stack {
 	char names[REGION_BYTES]; // in the order of the ranges
 };
 
-static __thread struct stack *mine;
 static pthread_key_t stack_key; // for its destructor
 static bool has_key;
 
@@ -66,7 +65,7 @@ static bool send_stack(struct stack *s, uint32_t state, uint32_t spare) {
 }
 
 void gpuprof_cupti_send_ranges(uint32_t state) {
-	struct stack *s = mine;
+	struct stack *s = gpuprof_cupti_caller.ranges;
 	if (!s || decoder_knows(s, state))
 		return;
 	// Ranges that the decoder has had must not go stale, even if the plan no longer wants any.
@@ -153,14 +152,14 @@ static void follow_change(struct stack *s, struct event e, enum outcome outcome)
 }
 
 static struct stack *my_stack(void) {
-	if (mine)
-		return mine;
+	if (gpuprof_cupti_caller.ranges)
+		return gpuprof_cupti_caller.ranges;
 	struct stack *s = calloc(1, sizeof *s);
 	if (s && pthread_setspecific(stack_key, s) == 0)
-		mine = s;
+		gpuprof_cupti_caller.ranges = s;
 	else
 		free(s);
-	return mine;
+	return gpuprof_cupti_caller.ranges;
 }
 
 static bool make_room(struct stack *s) {
@@ -229,7 +228,7 @@ static void take_out(struct stack *s, struct pushed *r) {
 
 int gpuprof_nvtx_pop(uint32_t callback, const char *domain) {
 	struct event e = begin_event(callback, NULL);
-	struct stack *s = mine;
+	struct stack *s = gpuprof_cupti_caller.ranges;
 	if (s && s->beyond) {
 		s->beyond--;
 		return NOT_TRACKED;
@@ -256,7 +255,7 @@ static void on_thread_exit(void *stack) {
 	empty(s);
 	if (decoder_has_some && (phase_of(state) != IDLE || c->watching))
 		gpuprof_cupti_send_ranges(state);
-	mine = NULL;
+	gpuprof_cupti_caller.ranges = NULL;
 	free(s->ranges);
 	free(s);
 }
@@ -264,8 +263,8 @@ static void on_thread_exit(void *stack) {
 // A forked child's markers are its own, and its thread has a new id.
 static void on_fork(void) {
 	gpuprof_cupti_caller.id = 0;
-	if (mine)
-		empty(mine);
+	if (gpuprof_cupti_caller.ranges)
+		empty(gpuprof_cupti_caller.ranges);
 }
 
 static void prepare(void) {

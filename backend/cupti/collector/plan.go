@@ -120,6 +120,21 @@ func (b builder) addTrace(trace tracing.Selection) (err error) {
 	return nil
 }
 
+// leaveOutRuntimeLaunches comes after all that selects calls. Hearing a kernel's launch twice costs much more than
+// hearing it once, so the driver's call stands for the runtime's unless some call of the runtime is asked for.
+func (b builder) leaveOutRuntimeLaunches() {
+	for _, actions := range b.callbacksOf(cupti.CallbackDomainRuntimeAPI) {
+		if *actions&(wire.DoRecord|wire.DoNotify|wire.DoNotifyLaunch) != 0 {
+			return
+		}
+	}
+	for c, actions := range b.callbacksOf(cupti.CallbackDomainRuntimeAPI) {
+		if c.Launches == tracing.Kernel {
+			*actions = 0
+		}
+	}
+}
+
 // inspections has what inspect.c reads of a function, by its name with its version.
 var inspections = map[string]uint32{
 	"cuMemAllocManaged":                 wire.InspectUnifiedMemory,

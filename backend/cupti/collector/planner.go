@@ -85,6 +85,7 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 			return nil, err
 		}
 	}
+	b.leaveOutRuntimeLaunches()
 	if err := p.addHardware(b, r, request); err != nil {
 		return nil, err
 	}

@@ -183,6 +183,11 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 		assert.Equal(t, []string{"cudaMemcpy enter", "cudaMemcpy exit", "cudaLaunchKernel enter",
 			"cudaLaunchKernel exit"}, notified)
 
+		trace = record(t, p, "", work)
+		assert.Equal(t, map[string]int{"runtime:cudaMemcpy": 1}, conformance.Operations(trace.In(tracing.Runtime)))
+		assert.Equal(t, tracing.Driver, conformance.Launches(trace)[trace.In(tracing.Kernel)[0].Correlation].Domain,
+			"by default only the driver's launch is heard")
+
 		trace = record(t, p, "kernel,cuda.driver_api:cuLaunch*,runtime:*Malloc*", work)
 		require.True(t, trace.Stats.Lost.Complete())
 		assert.Equal(t, map[string]int{"runtime:cudaMalloc": 1, "runtime:cudaLaunchKernel": 1},

@@ -78,45 +78,55 @@ struct marker_with_domain {
 // This function takes the markers from before there is a spool, and reports whether it had room for one.
 typedef bool gpuprof_cupti_early_store(const struct marker_with_domain *head, const char *name);
 
+// See guard.c.
+struct gate {
+	_Atomic uint32_t guarding;     // the number of this period of guarding, or zero
+	_Atomic uint32_t forgotten;    // how often the calls that were past the gate have been forgotten
+	_Atomic uint64_t closed_until; // or zero
+	_Atomic int locks;
+};
+
 struct collector {
+	// What every launch reads comes first, to share few cache lines.
+	_Alignas(128) struct gpuprof_spool spool;
+	// During EDGE, launches are noted only so that the decoder can leave their work out.
+	_Atomic uint32_t state;
+	_Atomic bool stacks, regions, watching;
+	_Atomic bool names_may_be_stale; // a module has been unloaded, or may have been
+	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations
+	struct gate gate;
+
+	// Callbacks of the last recording may still be reading these at a start.
+	_Alignas(128) _Atomic uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
+
 #define X(name, parameters) uint32_t(*name) parameters;
 	CUPTI_FUNCTIONS(X)
 	DRIVER_FUNCTIONS(X)
 	OPTIONAL_DRIVER_FUNCTIONS(X)
 #undef X
 	void *driver, *library, *subscriber;
-	struct gpuprof_spool spool;
 	gpuprof_cupti_listener *listener;
 	gpuprof_cupti_chooser *choose;
 	void (*want)(bool recording); // for DO_RESUME and DO_PAUSE
 	gpuprof_cupti_early_store *_Atomic keep_early;
-	uint64_t since; // when it was attached
+	uint64_t since;     // when it was attached
+	bool hears_endings; // the agent can flush as the process ends without its exit handlers
 
-	// During EDGE, launches are noted only so that the decoder can leave their work out.
-	_Atomic uint32_t state;
-	// Callbacks of the last recording may still be reading these at a start.
-	_Atomic uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
-	_Atomic bool stacks, regions, watching;
 	_Atomic bool short_records;
-	_Atomic bool names_may_be_stale; // a module has been unloaded, or may have been
-	_Atomic bool sees_all_modules;   // the callbacks were on before the first module was loaded
-	_Atomic bool has_nodes;          // a graph's node has been made
-	_Atomic bool has_replayed;       // a graph has been launched during a recording
-	_Atomic bool graph_unreported;   // no record has come since the last graph was launched
-	_Atomic bool flush_was_forced;   // a forced flush took the records of work that may still be running
-	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations
-	_Atomic bool initializing;       // the first cuInit has not finished, and the driver does not call back
-	_Atomic uint32_t faults;         // in this recording
+	_Atomic bool sees_all_modules; // the callbacks were on before the first module was loaded
+	_Atomic bool has_nodes;        // a graph's node has been made
+	_Atomic bool has_replayed;     // a graph has been launched during a recording
+	_Atomic bool graph_unreported; // no record has come since the last graph was launched
+	_Atomic bool flush_was_forced; // a forced flush took the records of work that may still be running
+	_Atomic bool initializing;     // the first cuInit has not finished, and the driver does not call back
+	_Atomic uint32_t waits;        // of the program for the GPU, under the agent
+	_Atomic uint32_t faults;       // in this recording
 	_Atomic uint64_t lost[LOSS_SOURCES];
-	_Alignas(128) _Atomic uint32_t launching[16];
 };
 
 extern struct collector gpuprof_cupti;
 // c is the name that every file uses for it.
 static struct collector *const c = &gpuprof_cupti;
-
-// launching counts one recording's launch calls that have not returned.
-static inline _Atomic uint32_t *launching(uint32_t state) { return &c->launching[epoch_of(state) % 16]; }
 
 // PUT appends a record of some parts to the recording that has a state, and reports whether there was room.
 #define PUT(state, type, spare, ...) SPOOL_PUT(&c->spool, epoch_of(state), type, spare, __VA_ARGS__)

@@ -29,6 +29,41 @@ func TestEndingsThatLoseNothing(t *testing.T) {
 	}
 }
 
+// After so many waits, the agent no longer flushes in them.
+const manyWaits = "init syncs=100000 "
+
+func TestLateEndingsLoseNothing(t *testing.T) {
+	t.Parallel()
+	const work = manyWaits + "spin=20 empty=100 sync "
+	for name, c := range map[string]struct {
+		command []string
+		status  string
+	}{
+		"_exit":  {host(t, work+"_exit=4"), "exit status 4"},
+		"raise":  {host(t, work+"raise=9"), killedBy(syscall.SIGKILL)},
+		"kill":   {host(t, work+"sigwait=9"), killedBy(syscall.SIGKILL)},
+		"abort":  {host(t, work+"abort"), killedBy(syscall.SIGABRT)},
+		"exec":   {host(t, work+"exec exit=5"), "exit status 5"},
+		"worker": {host(t, "fork "+work+"_exit=0 end wait"), success},
+		"python": {python(t, "driver.py", "_exit"), success},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := start(t, recorded(t, c.command))
+			assert.Equal(t, c.status, p.wait())
+			assert.Equal(t, 100, p.completeTrace().kernels()["empty"])
+		})
+	}
+}
+
+func TestWaitsStopFlushing(t *testing.T) {
+	needDouble(t)
+	t.Parallel()
+	p := start(t, recorded(t, host(t, manyWaits+"flushes=first sleep=300 syncs=10000 flushes=later"))).finish()
+	assert.Positive(t, p.number("first"))
+	assert.Zero(t, p.number("later")-p.number("first"))
+}
+
 func TestEndingsWithWorkQueued(t *testing.T) {
 	t.Parallel()
 	for ending, status := range map[string]string{

@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 #include "agent.h"
+#include "endings.h"
+#include "../activity.h"
 #include "../guard.h"
 #include "../hardware.h"
 #include "../nvtx.h"
@@ -43,11 +45,26 @@ static void want(bool recording) { gpuprof_agent_want(&agent, recording); }
 
 static bool choose(char *symbol) { return gpuprof_agent_chooses(symbol); }
 
+static _Atomic uint32_t flushed_waits;
+
+static void flush(void) {
+	uint32_t waits = c->waits;
+	gpuprof_cupti_flush_and_tick(c->state, (struct moment){.time = c->spool.now()});
+	flushed_waits = waits;
+}
+
+// Only work that the program has waited for is sure to be complete.
+static void before_ending(void) {
+	if (c->waits != flushed_waits)
+		gpuprof_agent_flush(&agent);
+}
+
 static uint32_t attach(char *message, uint32_t size) {
 	uintptr_t *handles = (uintptr_t *)message;
 	c->want = want;
 	c->initializing = true;
 	struct failure failure = gpuprof_cupti_attach(handles[0], handles[1], &agent.spool, NULL, choose);
+	c->hears_endings = gpuprof_hear_endings(before_ending);
 	c->sees_all_modules = true;
 	c->names_may_be_stale = false;
 	return gpuprof_agent_reply(message, convert(failure));
@@ -82,6 +99,7 @@ static struct gpuprof_agent agent = {
         (struct gpuprof_operation[]){{"query", query}, {"names", names}, {"attach", attach}, {"watch", watch}, {0}},
     .start = start,
     .stop = stop,
+    .flush = flush,
     .forked = forked,
 };
 

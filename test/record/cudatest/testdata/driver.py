@@ -36,11 +36,17 @@ def take_profiling_signals(count: int) -> None:
 
 def main() -> None:
     kernel = load_kernel()
+    if "_exit" in sys.argv:
+        synchronize = driver.cuCtxSynchronize
+        for _ in range(100_000):
+            synchronize()
     for _ in range(100):
         call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
     if "sigprof" in sys.argv:
         take_profiling_signals(20)
     call("cuCtxSynchronize")
+    if "_exit" in sys.argv:
+        os._exit(0)
     print("done")
 
 

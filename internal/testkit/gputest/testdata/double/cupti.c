@@ -366,8 +366,13 @@ uint32_t cuptiActivityEnableDeviceGraph(uint8_t on) {
 	return 0;
 }
 
+static __thread uint32_t own_flushes;
+
+uint32_t double_own_flushes(void) { return own_flushes; }
+
 uint32_t cuptiActivityFlushAll(uint32_t forced) {
 	FAULT_POINT;
+	own_flushes++;
 	if (forced)
 		injected("forced flush"); // for a test to hold
 	deliver(forced ? ALL : FINISHED_ONES);

@@ -81,6 +81,9 @@ static void many_syncs(void) {
 		synchronize();
 }
 
+// Only the double can tell how often this thread has flushed.
+static void print_flushes(void) { printf("%s %d\n", text, try("double_own_flushes", (uintptr_t[3]){0})); }
+
 static void many_windows(void) {
 	for (long i = 0; i < number; i++) {
 		profiler_start();
@@ -160,6 +163,7 @@ const struct step cuda_steps[] = {
     {"idle", idle},
     {"sync", synchronize},
     {"syncs", many_syncs},
+    {"flushes", print_flushes},
     {"windows", many_windows},
     {"zero", zero},
     {"count", count},

@@ -54,6 +54,11 @@ static void crash(void) {
 	*nowhere = 1;
 }
 
+static void abort_without_dump(void) {
+	prctl(PR_SET_DUMPABLE, 0);
+	abort();
+}
+
 const struct step signal_steps[] = {
     {"print-on", print_on},
     {"exit-on", exit_on},
@@ -63,5 +68,6 @@ const struct step signal_steps[] = {
     {"block", block},
     {"sigwait", kill_and_wait},
     {"crash", crash},
+    {"abort", abort_without_dump},
     {0},
 };
