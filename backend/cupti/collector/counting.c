@@ -99,31 +99,42 @@ static void note_counted(struct entries e) {
 		e.shape->launches++;
 }
 
-static bool prepare(struct profiler *p, enum list list) {
+static bool enable(struct profiler *p, enum list list) {
 	struct evaluator *e = &p->evaluators[list];
 	uint32_t main_count = m->plan.count - m->plan.apart, device;
 	e->first = list == MAIN_LIST ? 0 : main_count - 1;
 	e->count = list == MAIN_LIST ? main_count : m->plan.apart + 1;
-	if (!gpuprof_cupti_device_of(p->context, &device) ||
-	    !gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
+	if (!e->host && !(gpuprof_cupti_device_of(p->context, &device) &&
+	                  gpuprof_cupti_open_evaluator(e, device, CUPTI_PROFILER_TYPE_RANGE_PROFILER)))
 		return false;
 	PARAMS(on, CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject, void *context; void *pRangeProfilerObject;
-	       , p->context, p->object);
-	if (!p->object)
-		PROFILE(cuptiRangeProfilerEnable, on);
+	       , p->context, NULL);
+	PROFILE(cuptiRangeProfilerEnable, on);
 	p->object = on.pRangeProfilerObject;
 	PARAMS(measure, CUpti_RangeProfiler_GetCounterDataSize_Params, counterDataSize, void *object; const char **names;
 	       size_t count; size_t ranges; uint32_t nodes; size_t counterDataSize;
 	       , p->object, m->names + e->first, e->count, RANGES, RANGES, 0);
 	PROFILE(cuptiRangeProfilerGetCounterDataSize, measure);
 	e->image_size = measure.counterDataSize;
+	free(e->image);
 	e->image = gpuprof_cupti_allocate(e->image_size);
 	return e->image;
 }
 
+static bool switch_off(struct profiler *p) {
+	PARAMS(off, CUpti_RangeProfiler_Disable_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
+	PROFILE(cuptiRangeProfilerDisable, off);
+	p->object = NULL;
+	p->configured = NULL;
+	return true;
+}
+
 static bool start(struct profiler *p, enum list list) {
 	struct evaluator *e = &p->evaluators[list];
-	if (!e->image && !prepare(p, list))
+	// CUPTI takes a second list for the same object, but then gives wrong values.
+	if (p->configured && p->configured != e && !switch_off(p))
+		return false;
+	if (!p->object && !enable(p, list))
 		return false;
 	PARAMS(empty, CUpti_RangeProfiler_CounterDataImage_Initialize_Params, pCounterData, void *object; size_t image_size;
 	       uint8_t *pCounterData;, p->object, e->image_size, e->image);
@@ -133,7 +144,7 @@ static bool start(struct profiler *p, enum list list) {
 	       uint16_t levels; uint16_t first_level; size_t pass; uint16_t targetNestingLevel;
 	       , p->object, e->config_size, e->config, e->image_size, e->image, CUPTI_AutoRange, CUPTI_KernelReplay, RANGES,
 	       1, 1, 0, 1);
-	if (p->configured != e)
+	if (!p->configured)
 		PROFILE(cuptiRangeProfilerSetConfig, set);
 	p->configured = e;
 	PARAMS(go, CUpti_RangeProfiler_Start_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
@@ -167,11 +178,10 @@ static uint32_t exchange_capture_mode(uint32_t mode) {
 
 static void disable(struct profiler *p) {
 	enum { RELAXED = 2 }; // from cuda.h
-	PARAMS(off, CUpti_RangeProfiler_Disable_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
 	if (p->object || p->cache_reader.memory) {
 		bool pushed = c->cuCtxPushCurrent_v2(p->context) == 0;
 		uint32_t mode = exchange_capture_mode(RELAXED);
-		if (p->object && !gpuprof_cupti_profile("cuptiRangeProfilerDisable", &off))
+		if (p->object && !switch_off(p))
 			for (struct evaluator *e = p->evaluators; e < p->evaluators + LISTS; e++)
 				e->config = e->image = NULL; // CUPTI still has them
 		gpuprof_cupti_free_cache_reader(&p->cache_reader);

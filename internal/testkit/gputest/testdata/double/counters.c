@@ -24,7 +24,10 @@ static struct {
 } ranges, sampler;
 
 uint32_t counting_objects(void) { return ranges.enabled + sampler.enabled; }
-void reclaim_counters(void) { ranges.enabled = ranges.on = sampler.enabled = sampler.on = false; }
+void reclaim_counters(void) {
+	ranges.enabled = ranges.on = sampler.enabled = sampler.on = false;
+	ranges.image = NULL;
+}
 
 bool is_profiling_ranges(void) { return ranges.on; }
 
@@ -70,10 +73,11 @@ static uint32_t take(bool *enabled, uint64_t *object) {
 }
 
 FUNCTION(cuptiRangeProfilerEnable, result = take(&ranges.enabled, &p[1]))
-FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false)
+FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false; ranges.image = NULL)
 FUNCTION(cuptiRangeProfilerGetCounterDataSize, p[5] = size_for(p[3]))
 FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
-FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = image_at(p[4]);
+// An object keeps its first list.
+FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = ranges.image ?: image_at(p[4]);
          ranges.replays = count_passes((char *)p[2], p[1]) > 1;
          result = p[5] != (1 | 2ull << 32)) // automatic ranges, kernel replay
 FUNCTION(cuptiRangeProfilerStart, result = (ranges.on = ranges.enabled) ? 0 : INVALID_OPERATION)
