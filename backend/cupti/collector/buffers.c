@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "activity.h"
@@ -15,20 +16,12 @@
 // while work finishes fast, the large ones at the end of the pool are lent first.
 enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 16 };
 
-// A full buffer of 10 ms kernels would be held for three seconds. It would die with the process,
-// and would delay whoever waits for its first records. So while work finishes slowly, the first
-// buffers are lent in part. Together those hold a full queue of launches.
-enum { SMALL_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
+// A full buffer of 10 ms kernels is held for three seconds. Where the plan says that this matters, the first
+// buffers are lent in part, with room for as much work as has lately finished in a tick. Together those hold
+// a full queue of launches.
+enum { SMALLEST_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
+static _Atomic bool lends_small_buffers;
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
-
-static _Atomic bool may_end_abruptly; // from the plan
-
-// With small buffers, a change of activity kinds while graphs run can make every later flush take 0.1 s.
-// A process that uses graphs takes that risk only if it may end with records still in a buffer.
-static bool allows_small_buffers(void) {
-	bool uses_graphs = c->has_nodes || c->has_replayed;
-	return may_end_abruptly || !uses_graphs;
-}
 
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
@@ -69,7 +62,7 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t lately = returned[0] + returned[1];
-	bool slow = lately < 2 * BUFFER_SIZE && allows_small_buffers();
+	size_t paced = MAX(lately / 2 / SMALLEST_SIZE, 1) * SMALLEST_SIZE;
 	bool fast = lately >= LARGE_SIZE / 2;
 	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
@@ -79,7 +72,7 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 			pool[i].memory = malloc(capacity(i));
 		*buffer = pool[i].memory;
 		if (*buffer)
-			*size = slow && i < SMALL_BUFFERS ? SMALL_SIZE : capacity(i);
+			*size = lends_small_buffers && i < SMALL_BUFFERS ? MIN(paced, capacity(i)) : capacity(i);
 		pool[i].lent = *buffer ? c->spool.now() : FREE;
 		return;
 	}
@@ -217,7 +210,7 @@ void gpuprof_cupti_open_pool(const struct plan *plan) {
 	pthread_mutex_lock(&copier.lock);
 	copier.state = c->state;
 	copier.stalled = false;
-	may_end_abruptly = plan->may_end_abruptly;
+	lends_small_buffers = plan->small_buffers;
 	returned[0] = returned[1] = 0;
 	memcpy(copier.kinds, plan->kinds, sizeof copier.kinds);
 	memset(copier.strings, 0, sizeof copier.strings);

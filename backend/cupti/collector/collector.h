@@ -126,8 +126,8 @@ struct plan {
 	bool guarded;        // launches are held while kinds are enabled and disabled
 	bool checks_overlap; // see overlap.c
 	bool stacks;
-	bool regions;          // launches have their threads' pushed ranges
-	bool may_end_abruptly; // the process can end without stopping its recording
+	bool regions;       // launches have their threads' pushed ranges
+	bool small_buffers; // see buffers.c
 	bool short_records;
 	bool has_unified_memory; // from before the recording
 	struct plan_metrics metrics;

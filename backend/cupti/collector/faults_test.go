@@ -3,6 +3,7 @@
 package collector_test
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -143,36 +144,31 @@ func TestMoreWorkQueuedThanTheBuffersHold(t *testing.T) {
 }
 
 func TestBuffersFollowThePaceOfWork(t *testing.T) {
-	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, double gputest.Double) {
-		p, q := setUp(t)
-		launched := 0
-		launchUntil := func(size uint32, atOnce int) {
-			deadline := time.Now().Add(time.Minute)
-			for uint32(double.Proc("double_buffer_size").Call()) != size {
-				require.True(t, time.Now().Before(deadline), "no buffer of %d bytes was lent", size)
-				for range atOnce {
-					q.Launch(1, 1, 0)
+	for version, smallest := range map[int]uint32{gputest.CUPTI128: 2 << 10, gputest.CUPTI132: 64 << 10} {
+		t.Run(fmt.Sprint(version), func(t *testing.T) {
+			gputest.WithDouble(t, version, func(t *testing.T, double gputest.Double) {
+				p, q := setUp(t)
+				launched := 0
+				launchUntil := func(size uint32, atOnce int) {
+					deadline := time.Now().Add(time.Minute)
+					for uint32(double.Proc("double_buffer_size").Call()) != size {
+						require.True(t, time.Now().Before(deadline), "no buffer of %d bytes was lent", size)
+						for range atOnce {
+							q.Launch(1, 1, 0)
+						}
+						launched += atOnce
+						time.Sleep(20 * time.Millisecond) // this sets the pace
+					}
 				}
-				launched += atOnce
-				time.Sleep(5 * time.Millisecond) // this sets the pace
-			}
-		}
-		trace := record(t, p, "", func() {
-			launchUntil(2<<10, 1)
-			launchUntil(512<<10, 1000)
-			launchUntil(2<<10, 1)
-			q.Capture(2)()
-			launched += 2
-			launchUntil(64<<10, 1)
-			for range 30 { // which outlasts the pace of any earlier work
-				q.Launch(1, 1, 0)
-				launched++
-				time.Sleep(10 * time.Millisecond)
-				require.EqualValues(t, 64<<10, uint32(double.Proc("double_buffer_size").Call()), "beside graphs")
-			}
+				trace := record(t, p, "", func() {
+					launchUntil(smallest, 1)
+					launchUntil(512<<10, 4000)
+					launchUntil(smallest, 1)
+				})
+				assert.Len(t, trace.In(tracing.Kernel), launched)
+			})
 		})
-		assert.Len(t, trace.In(tracing.Kernel), launched)
-	})
+	}
 }
 
 func TestWorkNeverPrecedesItsLaunch(t *testing.T) {

@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
@@ -80,5 +83,43 @@ func TestWholeGraphs(t *testing.T) {
 		})
 		assert.EqualValues(t, 1, inner.Stats.Lost.Untimed, "%+v", inner.Stats)
 		assert.EqualValues(t, 2, outer.Stats.Lost.Untimed, "%+v", outer.Stats)
+	})
+}
+
+// The kernels are so slow that a buffer of them would outlast StopTimeout, and the GPU is never idle.
+func TestStoppingBesideAnotherRecordingWaitsOnlyForItsOwnWork(t *testing.T) {
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		p, q := setUp(t)
+		other, err := p.Start(profiler.Config{Output: io.Discard})
+		require.NoError(t, err)
+		q.Capture(2)()
+		q.Synchronize()
+
+		var done atomic.Bool
+		var launcher sync.WaitGroup
+		launched := make(chan struct{})
+		launcher.Go(func() {
+			q := q.gpu.newQueue()
+			defer q.Close()
+			for ; !done.Load(); time.Sleep(28 * time.Millisecond) { // this sets the pace
+				q.Spin(30 * time.Millisecond)
+				select {
+				case launched <- struct{}{}:
+				default:
+				}
+			}
+			q.Synchronize()
+		})
+		trace := record(t, p, "", func() {
+			for range 5 {
+				<-launched
+			}
+		})
+		done.Store(true)
+		launcher.Wait()
+		assert.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
+		assert.GreaterOrEqual(t, len(trace.In(tracing.Kernel)), 4)
+		_, err = other.Stop()
+		require.NoError(t, err)
 	})
 }

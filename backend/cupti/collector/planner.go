@@ -10,6 +10,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend/cupti"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/decoder"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/release"
+	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/wire"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -102,6 +103,10 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 		b.addDeferred(p.onRequest)
 	}
 	r.plan.Stacks = request.Stacks
+	// Records wait for the slowest in their buffer, and die with a process that ends abruptly. Before 13.0 they
+	// also wait for their buffer to fill, as a flush does not close it. Otherwise small buffers are not worth
+	// their risk: under 13.0, a change of kinds beside graphs can then make every later flush take 0.1 s.
+	r.plan.SmallBuffers = p.agent || p.release.Version < tables.Version13
 	if p.hasUnifiedMemory != nil && r.plan.Kinds[cupti.ActivityKindUnifiedMemoryCounter].On {
 		r.plan.HasUnifiedMemory = p.hasUnifiedMemory()
 	}
@@ -165,7 +170,6 @@ var waitingCall = regexp.MustCompile(`^cu((Ctx|Stream|Event)Synchronize|Memcpy(|
 
 // addAgent adds what is needed in a process that can end at any moment.
 func (b builder) addAgent() {
-	b.plan.MayEndAbruptly = true
 	b.onResource(wire.DoReady, cupti.ResourceCallbackCuInitFinished)
 	for c, actions := range b.driverCalls() {
 		*actions |= when(waitingCall.MatchString(string(c.Native.Operation)), wire.DoFlush)

@@ -115,7 +115,6 @@ struct collector {
 	_Atomic bool short_records;
 	_Atomic bool sees_all_modules; // the callbacks were on before the first module was loaded
 	_Atomic bool has_nodes;        // a graph's node has been made
-	_Atomic bool has_replayed;     // a graph has been launched during a recording
 	_Atomic bool graph_unreported; // no record has come since the last graph was launched
 	_Atomic bool flush_was_forced; // a forced flush took the records of work that may still be running
 	_Atomic bool initializing;     // the first cuInit has not finished, and the driver does not call back

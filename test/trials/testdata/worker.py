@@ -82,9 +82,9 @@ class Workloads:
 
     def time_item(self) -> int:
         """Times one read of a value, after 600 launches have finished."""
-        value = self.small[0]
+        value = torch.ones(1, device="cuda")
         for _ in range(600):
-            self.small.sin_()
+            value + 1
         time.sleep(0.03)
         began = time.perf_counter_ns()
         value.item()

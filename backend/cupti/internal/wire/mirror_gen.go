@@ -137,7 +137,7 @@ type Plan struct {
 	ChecksOverlap    bool
 	Stacks           bool
 	Regions          bool
-	MayEndAbruptly   bool
+	SmallBuffers     bool
 	ShortRecords     bool
 	HasUnifiedMemory bool
 	_                [1]byte

@@ -31,6 +31,7 @@ struct buffer {
 	struct buffer *next;
 	uint8_t *memory;
 	size_t size, used, count;
+	bool is_closed;
 	uint64_t finished; // when its last work ends
 	struct {
 		uint8_t *start, *end;
@@ -132,7 +133,7 @@ void emit(uint32_t kind, struct record *record) {
 		shorten(kind, record = &shortened);
 	pthread_mutex_lock(&lock);
 	struct buffer *b = buffers;
-	if (!b || b->used + size > b->size) {
+	if (!b || b->is_closed || b->used + size > b->size) {
 		uint8_t *memory = NULL;
 		size_t room = 0, max_records;
 		atomic_load (&request)(&memory, &room, &max_records);
@@ -162,6 +163,8 @@ static void deliver(enum reach reach) {
 	pthread_mutex_lock(&delivering);
 	pthread_mutex_lock(&lock);
 	uint64_t time = now();
+	if (buffers && reach == FINISHED_ONES && version() >= 130000) // a flush also ends the buffer in use
+		buffers->is_closed = true;
 	// Buffers come back in order, so none that is newer than an unfinished one does.
 	struct buffer *oldest_unfinished = NULL;
 	for (struct buffer *b = buffers; b; b = b->next)
