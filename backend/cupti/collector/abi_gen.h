@@ -705,6 +705,7 @@
 	X(cuptiActivityEnableAndDump, (uint32_t)) \
 	X(cuptiActivityDisable, (uint32_t)) \
 	X(cuptiActivityConfigureUnifiedMemoryCounter, (void *, uint32_t)) \
+	X(cuptiActivitySetAttribute, (uint32_t, uint64_t *, void *)) \
 	X(cuptiActivitySetAttribute_v2, (void *, uint32_t, uint64_t *, void *)) /* since 13.2 */ \
 	X(cuptiActivityRegisterCallbacks_v2, (void *, void *, void *)) /* since 13.2 */ \
 	X(cuptiActivityEnable_v2, (void *, uint32_t, void *)) /* since 13.2 */ \

@@ -21,6 +21,8 @@ void gpuprof_cupti_open_pool(const struct plan *plan);
 void gpuprof_cupti_copy_kinds_of(const struct plan *plan);
 void gpuprof_cupti_abandon_buffers(uint64_t before);
 void gpuprof_cupti_pace_buffers(void);
+// gpuprof_cupti_resume_zeroing is due soon after skips_zeroing has been set.
+void gpuprof_cupti_resume_zeroing(void);
 void gpuprof_cupti_shrink_pool(void);
 uint64_t gpuprof_cupti_oldest_buffer(void);
 int gpuprof_cupti_lent_buffers(void);

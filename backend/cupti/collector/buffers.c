@@ -11,17 +11,16 @@
 
 #include "activity.h"
 
-// CUPTI returns a buffer only when all its records are finished, so small ones
-// come back sooner. But each costs the launching thread a wake-up of CUPTI's, so
-// while work finishes fast, the large ones at the end of the pool are lent first.
-enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 512 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 16 };
+// CUPTI returns a buffer only when all its records are finished, so small ones come back sooner. But each
+// costs the launching thread a wake-up of CUPTI's. So a buffer gets room for twice the records that have
+// lately come back, and the large ones at the end of the pool are lent first if that takes one.
+enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 1 << 20, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 12 };
+static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 // A full buffer of 10 ms kernels is held for three seconds. Where the plan says that this matters, the first
-// buffers are lent in part, with room for as much work as has lately finished in a tick. Together those hold
-// a full queue of launches.
+// buffers can be lent in part too. Together those hold a full queue of launches.
 enum { SMALLEST_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
 static _Atomic bool lends_small_buffers;
-static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
@@ -30,11 +29,11 @@ static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : LARGE_SIZ
 // The member lent of a buffer is one of these, or else the time at which CUPTI got the buffer.
 enum { FREE, CLAIMED };
 
-// The memory comes from malloc on first use: another client that takes CUPTI
+// The memory comes from calloc on first use: another client that takes CUPTI
 // over may be handed a buffer of ours, and will free it.
 static struct {
 	_Atomic uint64_t lent;
-	uint8_t *_Atomic memory;
+	uint8_t *_Atomic memory; // all zero while it is free
 } pool[BUFFERS];
 
 enum { STALL_NS = 100000000 };
@@ -56,23 +55,43 @@ static bool claim(int i) {
 	       atomic_compare_exchange_strong(&pool[i].lent, &free_mark, CLAIMED);
 }
 
+static bool tell_buffers_are_zeroed(uint8_t zeroed) {
+	uint64_t size = sizeof zeroed;
+	return c->cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &zeroed) ==
+	       CUPTI_SUCCESS;
+}
+
+void gpuprof_cupti_resume_zeroing(void) {
+	if (atomic_exchange(&c->skips_zeroing, false) && !tell_buffers_are_zeroed(false))
+		c->skips_zeroing = true; // to try again
+}
+
+// CUPTI would spend 40 ns a record of the launching thread's time on zeroing a buffer, so ours are zeroed
+// as they come back. CUPTI is told so only until the launch returns, because the setting would also apply
+// to the buffers of a profiler that takes it over.
+static void skip_zeroing(void) {
+	if (phase_of(c->state) == RECORDING && !c->short_records && tell_buffers_are_zeroed(true))
+		c->skips_zeroing = true;
+}
+
 // If no buffer is left, CUPTI drops records and counts them. That also makes its
 // later flushes slow, so buffers are lent even when nothing is being recorded.
 static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
-	size_t lately = returned[0] + returned[1];
-	size_t paced = MAX(lately / 2 / SMALLEST_SIZE, 1) * SMALLEST_SIZE;
-	bool fast = lately >= LARGE_SIZE / 2;
-	for (int nth = fast ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
+	size_t least = lends_small_buffers ? SMALLEST_SIZE : BUFFER_SIZE;
+	size_t wanted = MAX(2 * (returned[0] + returned[1]) / least, 1) * least;
+	for (int nth = wanted > BUFFER_SIZE ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
 		int i = (nth + BUFFERS) % BUFFERS;
 		if (!claim(i))
 			continue;
 		if (!pool[i].memory)
-			pool[i].memory = malloc(capacity(i));
+			pool[i].memory = calloc(1, capacity(i));
 		*buffer = pool[i].memory;
 		if (*buffer)
-			*size = lends_small_buffers && i < SMALL_BUFFERS ? MIN(paced, capacity(i)) : capacity(i);
+			*size = nth < SMALL_BUFFERS ? MIN(wanted, capacity(i)) : capacity(i);
+		if (*size >= BUFFER_SIZE)
+			skip_zeroing();
 		pool[i].lent = *buffer ? c->spool.now() : FREE;
 		return;
 	}
@@ -164,7 +183,7 @@ static void copy_buffer(uint8_t *buffer, size_t valid, const void *info) {
 }
 
 // take_back is given CUPTI's layouts for a buffer of short records, and otherwise NULL.
-static void take_back(uint8_t *buffer, size_t valid, const void *info) {
+static void take_back(uint8_t *buffer, size_t size, size_t valid, const void *info) {
 	int i = 0;
 	while (i < BUFFERS && (pool[i].lent <= CLAIMED || pool[i].memory != buffer))
 		i++;
@@ -179,12 +198,14 @@ static void take_back(uint8_t *buffer, size_t valid, const void *info) {
 		gpuprof_cupti_fault("CUPTI gave back an earlier profiler's buffer, in which short records cannot be told apart",
 		                    CUPTI_SUCCESS);
 	uint64_t lent = ours ? pool[i].lent : FREE;
-	if (lent > CLAIMED && pool[i].memory == buffer) // it may have been abandoned meanwhile
-		atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);
+	if (lent <= CLAIMED || pool[i].memory != buffer) // it may have been abandoned meanwhile
+		return;
+	memset(buffer, 0, MIN(size, capacity(i)));
+	atomic_compare_exchange_strong(&pool[i].lent, &lent, FREE);
 }
 
 static void on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
-	take_back(buffer, valid, NULL);
+	take_back(buffer, size, valid, NULL);
 }
 
 static void on_short_request(uint8_t **buffer, size_t *size, size_t *max_records, const void *info) {
@@ -192,7 +213,7 @@ static void on_short_request(uint8_t **buffer, size_t *size, size_t *max_records
 }
 
 static void on_short_complete(uint8_t *buffer, size_t size, size_t valid, const void *info) {
-	take_back(buffer, valid, info);
+	take_back(buffer, size, valid, info);
 }
 
 struct failure gpuprof_cupti_claim_buffers(void) {

@@ -175,6 +175,8 @@ static void on_api(struct caller *me, uint32_t state, uint32_t domain, uint32_t 
 		me->in_runtime_call = me->in_runtime_launch = false;
 	if (*kept != tag && (*kept & ~0xffffull) == tag)
 		report_exit(me, state, domain, id, actions, *kept, data);
+	if (atomic_load_explicit(&c->skips_zeroing, memory_order_relaxed))
+		gpuprof_cupti_resume_zeroing();
 	if (actions & DO_DRAIN_PCS && phase_of(state) == RECORDING)
 		gpuprof_cupti_drain_pcs(FIELD(void *, data, CUpti_CallbackData_context), DRAIN_WAIT_NS);
 	if (actions & DO_FLUSH || me->must_flush)
@@ -198,8 +200,10 @@ static __attribute__((noinline)) void on_instant(uint32_t state, uint32_t domain
 		gpuprof_cupti_forget_context(FIELD(void *, data, CUpti_ResourceData_context));
 	if (actions & DO_PCS)
 		gpuprof_cupti_release_pcs(FIELD(void *, data, CUpti_ResourceData_context));
-	if (actions & DO_UNLOAD)
+	if (actions & DO_UNLOAD) {
 		c->names_may_be_stale = true;
+		gpuprof_cupti_forget_seeds();
+	}
 	if (actions & DO_INSPECT)
 		gpuprof_cupti_inspect_module(data);
 	if (actions & DO_CUBIN)

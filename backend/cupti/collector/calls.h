@@ -57,6 +57,7 @@ static inline struct presence *presence_of(struct caller *me) { return me->prese
 uint32_t gpuprof_cupti_find_thread(void);
 bool gpuprof_cupti_fence(uint32_t *fence);
 void gpuprof_cupti_note_seed(uint32_t state, const void *data);
+void gpuprof_cupti_forget_seeds(void);
 
 static inline uint32_t id_of_caller(const struct caller *me) { return me->id ?: gpuprof_cupti_find_thread(); }
 static inline uint32_t thread_id(void) { return id_of_caller(&gpuprof_cupti_caller); }

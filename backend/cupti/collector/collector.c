@@ -166,6 +166,7 @@ static void let_launches_go(uint64_t until) {
 
 static void tick(void) {
 	gpuprof_cupti_pace_buffers();
+	gpuprof_cupti_resume_zeroing();
 	gpuprof_cupti_drain_pcs(NULL, 0);
 	gpuprof_cupti_flush_and_tick(c->state, gpuprof_cupti_moment());
 }
@@ -318,6 +319,7 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	checks_overlap = checks_overlap || plan->checks_overlap;
 	c->graph_unreported = false;
 	gpuprof_cupti_forget_symbols();
+	gpuprof_cupti_forget_seeds();
 	samples_pcs = plan->pcs.period;
 	failure = describe_process(setup, setup_size);
 	if (!failure.call) {
@@ -397,6 +399,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 		gpuprof_cupti_end_metrics(deadline + GRACE_NS, END_ALL);
 		release(deadline);
 	}
+	gpuprof_cupti_resume_zeroing();
 	gpuprof_cupti_end_origins();
 	gpuprof_cupti_put_losses(SPARE_NONE);
 	PUT(c->state, RECORD_END, SPARE_NONE, {NULL, 0});

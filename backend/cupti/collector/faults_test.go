@@ -157,12 +157,14 @@ func TestBuffersFollowThePaceOfWork(t *testing.T) {
 							q.Launch(1, 1, 0)
 						}
 						launched += atOnce
+						require.Zero(t, uint32(double.Proc("double_skips_zeroing").Call()),
+							"another profiler's buffers would not be zeroed")
 						time.Sleep(20 * time.Millisecond) // this sets the pace
 					}
 				}
 				trace := record(t, p, "", func() {
 					launchUntil(smallest, 1)
-					launchUntil(512<<10, 4000)
+					launchUntil(1<<20, 4000)
 					launchUntil(smallest, 1)
 				})
 				assert.Len(t, trace.In(tracing.Kernel), launched)

@@ -94,6 +94,7 @@ struct collector {
 	_Atomic bool stacks, regions, watching;
 	_Atomic bool names_may_be_stale; // a module has been unloaded, or may have been
 	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations
+	_Atomic bool skips_zeroing;      // see buffers.c
 	struct gate gate;
 
 	// Callbacks of the last recording may still be reading these at a start.

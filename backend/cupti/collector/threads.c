@@ -29,6 +29,16 @@ bool gpuprof_cupti_fence(uint32_t *fence) {
 	return *fence;
 }
 
+// The addresses of symbols that are not a seed's. They spare most launches the search through a long name.
+enum { NO_SEEDS = 1 << 10 };
+static const char *_Atomic no_seeds[NO_SEEDS];
+
+// Once a module has been unloaded, its addresses can be other symbols'.
+void gpuprof_cupti_forget_seeds(void) {
+	for (int i = 0; i < NO_SEEDS; i++)
+		atomic_store_explicit(&no_seeds[i], NULL, memory_order_relaxed);
+}
+
 // gpuprof_cupti_note_seed follows a call's entry, and looks for the kernel with which
 // PyTorch begins a backward pass: a fill of one block. A runtime call may lack the
 // symbol, so the driver call within it is looked at too.
@@ -38,8 +48,13 @@ void gpuprof_cupti_note_seed(uint32_t state, const void *data) {
 	if (!parameters || parameters[sizeof(void *) / sizeof *parameters] > 1)
 		return;
 	const char *symbol = FIELD(char *, data, CUpti_CallbackData_symbolName);
-	if (!is_seed_kernel(symbol))
+	const char *_Atomic *slot = &no_seeds[(uintptr_t)symbol / 16 % NO_SEEDS];
+	if (atomic_load_explicit(slot, memory_order_relaxed) == symbol)
 		return;
+	if (!is_seed_kernel(symbol)) {
+		atomic_store_explicit(slot, symbol, memory_order_relaxed);
+		return;
+	}
 	uint32_t thread = thread_id();
 	PUT(state, RECORD_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
 }

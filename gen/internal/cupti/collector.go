@@ -85,6 +85,7 @@ var collector = profile.Collector{
 		"cuptiActivityEnableAndDump",
 		"cuptiActivityDisable",
 		"cuptiActivityConfigureUnifiedMemoryCounter",
+		"cuptiActivitySetAttribute",
 		"cuptiActivitySetAttribute_v2",
 		"cuptiActivityRegisterCallbacks_v2",
 		"cuptiActivityEnable_v2",

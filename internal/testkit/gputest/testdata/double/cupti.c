@@ -24,7 +24,7 @@ static uint64_t (*_Atomic clock_callback)(void);
 static request_function *_Atomic request;
 static complete_function *_Atomic complete;
 static void (*_Atomic complete_v2)(uint8_t *, size_t, size_t, const void *); // once set, it gets every client's buffers
-static _Atomic bool short_records;
+static _Atomic bool short_records, skips_zeroing;
 static _Atomic size_t dropped;
 
 struct buffer {
@@ -138,6 +138,9 @@ void emit(uint32_t kind, struct record *record) {
 		size_t room = 0, max_records;
 		atomic_load (&request)(&memory, &room, &max_records);
 		last_room = room;
+		// CUPTI would misread a buffer that is said to be zeroed and is not.
+		if (memory && skips_zeroing && (memory[0] || memcmp(memory, memory + 1, room - 1)))
+			abort();
 		b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL;
 		if (b) {
 			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
@@ -300,6 +303,16 @@ uint32_t cuptiActivityRegisterCallbacks_v2(void *handle, request_function *on_re
 	complete_v2 = on_complete;
 	return handle ? 0 : INVALID_PARAMETER;
 }
+
+uint32_t cuptiActivitySetAttribute(uint32_t attribute, size_t *size, uint8_t *value) {
+	FAULT_POINT;
+	if (attribute != 5 || *size != 1)
+		return INVALID_PARAMETER;
+	skips_zeroing = *value;
+	return 0;
+}
+
+uint32_t double_skips_zeroing(void) { return skips_zeroing; }
 
 uint32_t cuptiActivitySetAttribute_v2(void *handle, uint32_t attribute, size_t *size, uint8_t *value) {
 	FAULT_POINT;
