@@ -1,0 +1,166 @@
+//go:build ignore
+
+// Takes the stack of a launch, on the program's thread. One that is known costs no lock and no system call.
+
+#define _GNU_SOURCE
+#include <errno.h>
+
+#include "state.h"
+#include "unwind.h"
+
+// A position is what a launch knows of its stack without unwinding it.
+struct position {
+	const char *python_state; // NULL on a thread that Python does not know
+	bool has_python_frames;
+	// The native frames that count lie from start to end. End is zero if they are not on the thread's own stack.
+	uintptr_t start, end;
+	uint64_t key;
+};
+
+// Once Python begins to finalize, it frees the frames of its daemon threads.
+INLINE const char *python_state(const struct gpuprof_stacks *s) {
+	return s->python.is_finalizing() ? NULL : s->python.this_thread();
+}
+
+// locate reports false if Python's frames have to be checked first.
+UNSANITIZED INLINE bool locate(const struct gpuprof_stacks *s, const struct thread *t, uintptr_t start,
+                               struct position *p) {
+	enum python_status status = atomic_load_explicit(&s->python_status, memory_order_acquire);
+	*p = (struct position){.python_state = status >= PYTHON_UNCHECKED ? python_state(s) : NULL, .start = start};
+	if (p->python_state && status != PYTHON_READY)
+		return false;
+	const char *entry = NULL;
+	if (p->python_state)
+		p->key = python_hash_frames(&s->python.layout, p->python_state, &entry);
+	p->has_python_frames = p->key != 0;
+	if (!atomic_load_explicit(&s->native, memory_order_relaxed)) {
+		p->end = start;
+	} else if (start >= t->low && start < t->high) {
+		bool entered = p->has_python_frames && (uintptr_t)entry > start && (uintptr_t)entry < t->high;
+		p->end = entered ? (uintptr_t)entry : t->high;
+	}
+	p->key = mix(p->key, p->end - start);
+	return true;
+}
+
+UNSANITIZED INLINE uint32_t find(const struct gpuprof_stacks *s, struct position *p) {
+	return p->end ? known_find(s->known, &p->key, (const void *)p->start, (const void *)p->end) : 0;
+}
+
+// A walk collects the slots of a stack.
+struct walk {
+	uintptr_t last_slot;
+	uint32_t slot_count;
+	uint64_t words;
+};
+
+// add_slot reports false if there is no room.
+UNSANITIZED static bool add_slot(struct gpuprof_stacks *s, struct walk *w, uintptr_t address) {
+	uint64_t distance = (address - w->last_slot) / 8, word = *(const uint64_t *)address;
+	if (w->slot_count + distance / FAR >= MAX_SLOTS)
+		return false;
+	for (; distance >= FAR; distance -= FAR)
+		s->slots[w->slot_count++] = (struct slot){.distance = FAR};
+	s->slots[w->slot_count++] = (struct slot){distance, word};
+	w->words = add_word(w->words, word);
+	w->last_slot = address;
+	return true;
+}
+
+// add_native_frames reports false if a module could not be sent.
+static __attribute__((noinline)) bool add_native_frames(struct gpuprof_stacks *s, const struct thread *t,
+                                                        const struct position *p, struct walk *w) {
+	struct stack_head *head = &s->definition.head;
+	struct unwinder u;
+	unwind_from_here(&u, p->end ? t->high : 0);
+	struct module *agent = gpuprof_stacks_module(s, u.pc), *m = agent;
+	while (m) {
+		enum unwound result = gpuprof_unwind_step(&u, m);
+		// Past the end lies the function that called the interpreter.
+		if (result == UNWOUND_ALL || (result == UNWOUND_FRAME && p->end && u.slot >= p->end))
+			return true;
+		if (result == UNWOUND_FAILED || head->native_frames == MAX_NATIVE_FRAMES)
+			break;
+		if (u.slot > p->start && !add_slot(s, w, u.slot))
+			break;
+		m = gpuprof_stacks_module(s, u.pc - 1);
+		if (m && u.pc - m->bias > UINT32_MAX)
+			break;
+		if (m && m != agent && !gpuprof_stacks_add_native(s, m, u.pc))
+			return false;
+	}
+	head->flags |= NATIVE_CUT;
+	return true;
+}
+
+static bool add_python_frames(struct gpuprof_stacks *s, const char *state) {
+	struct python_stack *stack = &s->python_stack;
+	// This path is long enough for Python to begin to finalize meanwhile, so it does not trust the frames to stay.
+	bool is_main = gpuprof_stacks_thread_id() == (uint32_t)getpid();
+	copier copy = s->can_copy && !is_main ? copy_through_kernel : copy_directly;
+	if (!gpuprof_python_walk(&s->python, copy, state, pthread_self(), stack))
+		return false;
+	s->definition.head.flags |= stack->cut ? PYTHON_CUT : 0;
+	for (uint32_t i = 0; i < stack->count; i++)
+		if (!gpuprof_stacks_add_python(s, copy, &stack->places[i]))
+			return false;
+	return true;
+}
+
+static uint32_t learn_locked(struct gpuprof_stacks *s, const struct thread *t, uintptr_t start, struct position *p) {
+	gpuprof_stacks_refresh(s);
+	if (!locate(s, t, start, p)) {
+		gpuprof_stacks_check_python(s, p->python_state);
+		locate(s, t, start, p);
+	}
+	gpuprof_stacks_begin(s);
+	uint32_t number = find(s, p);
+	if (number)
+		return number;
+	struct walk w = {.last_slot = start};
+	if ((p->has_python_frames && !add_python_frames(s, p->python_state)) ||
+	    (s->native && !add_native_frames(s, t, p, &w)))
+		return 0;
+	number = gpuprof_stacks_define(s);
+	if (number && p->end)
+		gpuprof_known_add(s->known, p->key, number, s->slots, w.slot_count, w.words);
+	return number;
+}
+
+// learn returns the number of a stack that was not found, or zero if it cannot be sent.
+static __attribute__((noinline, cold)) uint32_t learn(struct gpuprof_stacks *s, uintptr_t start) {
+	int error = errno, cancellation;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+	uint32_t number = 0;
+	if (gpuprof_stacks_lock(s)) {
+		struct thread *t = pthread_getspecific(s->thread_key) ?: gpuprof_stacks_add_thread(s);
+		if (t) {
+			struct position p;
+			number = learn_locked(s, t, start, &p);
+			t->python_state = p.python_state;
+			t->launched = true;
+		}
+		pthread_mutex_unlock(&s->lock);
+	}
+	pthread_setcancelstate(cancellation, NULL);
+	errno = error;
+	return number;
+}
+
+UNSANITIZED __attribute__((noinline)) uint32_t gpuprof_stacks_take(struct gpuprof_stacks *s, void *buffer) {
+	uintptr_t start = (uintptr_t)__builtin_frame_address(0);
+	struct thread *t = pthread_getspecific(s->thread_key);
+	struct position p;
+	uint32_t number = 0;
+	if (t &&
+	    *atomic_load_explicit(&s->load_counter, memory_order_relaxed) ==
+	        atomic_load_explicit(&s->loads, memory_order_acquire) &&
+	    locate(s, t, start, &p)) {
+		number = find(s, &p);
+		atomic_store_explicit(&t->python_state, p.python_state, memory_order_relaxed);
+		atomic_store_explicit(&t->launched, true, memory_order_relaxed);
+	}
+	struct reference reference = {.flags = REFERENCE_FLAG, .stack = number ?: learn(s, start)};
+	memcpy(buffer, &reference, sizeof reference);
+	return sizeof reference;
+}
