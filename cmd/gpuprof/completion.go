@@ -34,6 +34,8 @@ func completeArguments(cmd *cobra.Command) {
 	}
 	// Registering fails where there is no such flag, or that has its own.
 	_ = cmd.RegisterFlagCompletionFunc("trace", completeFilter)
+	_ = cmd.RegisterFlagCompletionFunc("stacks",
+		cobra.FixedCompletions([]string{"all", "python", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	for _, name := range []string{
 		"thread-trace", "kernel", "counters", "launches", "sample-counters", "sample-period", "delay", "duration",
 		"timeout", "from", "to", "name", "fail-above", "device", "chip",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/run"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/counters"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -54,6 +55,8 @@ func newRecordCommand() *cobra.Command {
 	flags.StringArrayVar(&f.filters, "trace", []string{"kernel,copy,memset,marker"},
 		"the `filter` that selects the events")
 	flags.Lookup("trace").DefValue = f.filters[0] // as it is typed
+	f.options.Stacks = hoststack.All
+	flags.Var(&f.options.Stacks, "stacks", "the frames that each launch gets: all, python or none")
 	flags.StringArrayVar(&f.threadTraces, "thread-trace", nil,
 		"add AMD's thread trace, with `settings` such as cu=1,buffer=64MiB, or default")
 	flags.StringArrayVar(&f.pcSampling, "pc-sampling", nil,

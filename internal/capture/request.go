@@ -11,7 +11,7 @@ import (
 type Request struct {
 	// Trace selects the buffered events.
 	Trace tracing.Filter
-	// Stacks adds Go's stack to the origin of each launch.
+	// Stacks adds a stack to the origin of each launch: the goroutine's, or the one that an agent takes.
 	Stacks    bool
 	Listeners []Listener
 	Watch     Watch

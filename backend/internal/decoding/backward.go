@@ -27,7 +27,7 @@ type trainer struct {
 	filled, computes bool
 	// waiting says that its last kernel was a seed.
 	waiting bool
-	// caller is the Go code that launched that seed, if any.
+	// caller is the code that launched that seed, if that is known.
 	caller *tracing.Origin
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/stalls"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -53,6 +54,8 @@ type Common struct {
 	backward  waiterFinder
 	rawOrigin []byte
 	fields    []tracing.Field // the memory behind the current batch's Fields
+	// samplePeriod is how far back the next host sample is likely to reach.
+	samplePeriod int64
 }
 
 // Begin takes the first record of a run.
@@ -106,6 +109,8 @@ func (d *Common) Feed(records []byte, b *tracing.Batch, least []int,
 			_, _, err = spool.Next(records[used:])
 		case int(r.Type) < len(least) && len(r.Payload) < least[r.Type]:
 			err = fmt.Errorf("a record of type %d has only %d bytes", r.Type, len(r.Payload))
+		case hoststack.IsRecord(r.Type):
+			err = d.stackRecord(r.Type, r.Payload, b)
 		case r.Type == recordBegin && d.epoch == 0:
 			d.epoch = int(r.Epoch) + 1
 			err = decode(r.Type, r.Payload, b)
@@ -119,6 +124,7 @@ func (d *Common) Feed(records []byte, b *tracing.Batch, least []int,
 		used += size
 	}
 	d.addClosedRegions(b)
+	d.noteStacks()
 	return used, nil
 }
 
@@ -132,6 +138,7 @@ func (d *Common) Tick(b *tracing.Batch, now int64, pending func(hold func(start 
 	}
 	pending(hold)
 	d.holdRegions(hold)
+	hold(now - d.samplePeriod)
 	d.Now, d.watermark = max(d.Now, now), max(d.watermark, oldest-capture.Slack)
 	b.Watermark = d.watermark
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -53,6 +54,7 @@ type launcher struct {
 	time   int64
 	work   tracing.Domain
 	origin *tracing.Origin
+	stack  *hoststack.Stack // nil unless an agent sent it
 	ranges Ranges
 
 	trainer
@@ -110,6 +112,9 @@ func (d *Common) NameThread(p []byte) {
 }
 
 func (d *Common) hasGoFrames(raw []byte) bool {
+	if hoststack.IsReference(raw) {
+		return false
+	}
 	flags, stack, _ := origin.Split(raw)
 	if !d.Origins.Local || flags&origin.Refused != 0 {
 		return len(raw) > 0
@@ -122,7 +127,11 @@ func (d *Common) hasGoFrames(raw []byte) bool {
 // It has at least SeedSize bytes.
 func (d *Common) Seed(p []byte) {
 	l := d.launchers.get(le.Uint32(p))
-	if l.work == tracing.Kernel && !l.autograd {
+	switch {
+	case l.work != tracing.Kernel || l.autograd:
+	case l.stack != nil:
+		d.backward.seeded(l, l.stack.CallOfBackward())
+	default:
 		d.backward.seeded(l, goPart(l.origin, l.ranges))
 	}
 }
@@ -146,7 +155,12 @@ func goPart(o *tracing.Origin, ranges Ranges) *tracing.Origin {
 func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges) *tracing.Origin {
 	l := d.launchers.get(launch.Thread)
 	l.time, l.work, l.ranges = launch.Time, launch.Work, rangesOf(l.id)
-	l.origin = d.Origin(launch.Raw, l.ranges)
+	l.stack = d.Origins.sentStack(launch.Raw)
+	if l.stack != nil {
+		l.origin = d.Origins.ofStack(l.stack, l.ranges)
+	} else {
+		l.origin = d.Origin(launch.Raw, l.ranges)
+	}
 	if l.autograd {
 		l.origin = d.backwardOrigin(l, rangesOf)
 		return l.origin
@@ -157,7 +171,7 @@ func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges
 	switch {
 	case !l.described, l.runsGo:
 		return l.origin
-	case l.origin == nil:
+	case l.origin == nil, l.stack != nil && l.stack.OutsidePython:
 		return d.withThread(l)
 	case d.Origins.Local && len(l.origin.Stack)+len(l.origin.Labels) == 0:
 		// In a Go program, a library's ranges do not tell which goroutine the work is for.
@@ -173,7 +187,7 @@ func (d *Common) backwardOrigin(l *launcher, rangesOf func(thread uint32) Ranges
 		return d.withThread(l)
 	}
 	outer := d.Origins.nest(waiter.caller, d.Origins.Of(nil, rangesOf(waiter.id)))
-	if outer == nil && l.origin == nil {
+	if outer == nil && (l.origin == nil || l.stack != nil && l.ranges == "") {
 		return d.withThread(l)
 	}
 	return d.Origins.nest(outer, l.origin)

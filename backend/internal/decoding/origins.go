@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -28,11 +29,13 @@ func (t *Texts) Push(r Ranges, name []byte) Ranges {
 
 // Origins makes origins, and keeps the latest so that events share them.
 type Origins struct {
-	// Local says that the stacks are this process's. No others can be named.
+	// Local says that the stacks of goroutines are this process's. No others can be named.
 	Local bool
 	// Flags has those of every raw origin so far.
 	Flags uint16
 
+	// sent has the stacks of an agent, and is otherwise nil.
+	sent    *hoststack.Table
 	origins memo[*tracing.Origin]
 	stacks  memo[[]tracing.Frame]
 	labels  memo[tracing.Origin]
@@ -49,6 +52,9 @@ func (o *Origins) Of(raw []byte, ranges Ranges) *tracing.Origin {
 }
 
 func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
+	if s := o.sentStack(raw); s != nil {
+		return o.ofStack(s, ranges)
+	}
 	o.key = le.AppendUint32(append(append(o.key[:0], raw...), ranges...), uint32(len(ranges)))
 	if known, ok := o.origins.known[string(o.key)]; ok {
 		return known
@@ -95,6 +101,9 @@ func labelled(labels []tracing.Label, ranges Ranges) (o tracing.Origin) {
 
 // Code is Of without the labels, which belong to a request and not to the code.
 func (o *Origins) Code(raw []byte, ranges Ranges) *tracing.Origin {
+	if hoststack.IsReference(raw) {
+		return o.Of(raw, ranges)
+	}
 	return o.Of(origin.Only(raw, region.Key), ranges)
 }
 
@@ -120,7 +129,7 @@ func (d *Common) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 }
 
 // maxDerived bounds the origins that Origins keeps of those made from others.
-const maxDerived = 1 << 11
+const maxDerived = 1 << 13
 
 // derivation is what an origin is made from. Either origin may be nil.
 type derivation struct {
@@ -128,8 +137,8 @@ type derivation struct {
 	thread       tracing.Thread
 }
 
-// nest returns an origin with the regions of inner within those of outer. It has
-// inner's stack and labels, or else outer's.
+// nest returns an origin with the regions of inner within those of outer. It has inner's stack
+// and labels, or else outer's. An agent's stacks are joined, as inner's goes on from outer's.
 func (o *Origins) nest(outer, inner *tracing.Origin) *tracing.Origin {
 	if outer == nil || inner == nil {
 		return cmp.Or(outer, inner)
@@ -147,7 +156,9 @@ func (o *Origins) derive(from derivation) *tracing.Origin {
 			continue
 		}
 		made.Regions = append(made.Regions, part.Regions...)
-		if len(part.Stack) > 0 {
+		if len(part.Stack) > 0 && len(made.Stack) > 0 && o.sent != nil {
+			made.Stack = slices.Concat(part.Stack, made.Stack)
+		} else if len(part.Stack) > 0 {
 			made.Stack = part.Stack
 		}
 		if len(part.Labels) > 0 {

@@ -62,6 +62,7 @@ struct gpuprof_agent {
 	// The rest is the agent's own.
 	struct gpuprof_control *control;
 	size_t size;
+	struct gpuprof_stacks *stacks;     // NULL if none are taken
 	_Atomic uint32_t requests, served; // counts of the program's requests to the agent's thread
 	_Atomic bool listed, running, wanted, exiting, must_flush;
 	bool recording;

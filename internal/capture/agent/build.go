@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
@@ -36,7 +37,7 @@ var own embed.FS
 // handler stay.
 var flags = []string{
 	"-std=gnu11", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-shared", "-fPIC", "-pthread",
-	"-fvisibility=hidden", "-Wl,-z,nodelete,-z,defs,-z,now", "-Iagent", "-Ispool", "-Iloader",
+	"-fvisibility=hidden", "-Wl,-z,nodelete,-z,defs,-z,now", "-Iagent", "-Ispool", "-Iloader", "-Ihoststack",
 }
 
 // The preloaded library is loaded into programs with any libc, so it is linked to none, and binds a function
@@ -51,7 +52,9 @@ type Source map[string][]byte
 
 // NewSource joins the backends' C, by vendor, with what they share.
 func NewSource(backends map[string]fs.FS) (Source, error) {
-	folders := map[string]fs.FS{"agent": own, "spool": spool.Source, "loader": loader.Source}
+	folders := map[string]fs.FS{
+		"agent": own, "spool": spool.Source, "loader": loader.Source, "hoststack": hoststack.Source,
+	}
 	maps.Copy(folders, backends)
 	s := Source{}
 	for folder, files := range folders {

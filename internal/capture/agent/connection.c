@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "agent.h"
+#include "hoststack.h"
 #include "loader.h"
 #include "writer.h"
 
@@ -126,6 +127,10 @@ static uint32_t perform(struct gpuprof_agent *agent, int file, const char *name,
 		return sprintf(message, "%.*s", PATH_MAX, getenv(message) ?: "");
 	if (!strcmp(name, "map"))
 		return reply_errno(message, gpuprof_agent_map(agent, file));
+	if (!strcmp(name, "stacks")) {
+		agent->stacks = gpuprof_stacks_attach(&agent->spool, *(uint32_t *)message);
+		return reply_errno(message, agent->stacks ? 0 : errno);
+	}
 	if (!strcmp(name, "run"))
 		return reply_errno(message, gpuprof_agent_run(agent));
 	for (const struct gpuprof_operation *o = agent->operations; o->name; o++)

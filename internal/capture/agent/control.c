@@ -17,6 +17,7 @@
 
 #include "agent.h"
 #include "control.h"
+#include "hoststack.h"
 #include "writer.h"
 
 enum { VENDORS = 2, POLL_US = 100 };
@@ -88,10 +89,11 @@ static bool step(struct gpuprof_agent *a, uint64_t now, bool orphaned) {
 	return over;
 }
 
-// await_request sleeps until the program makes another request or the schedule says something else,
-// and for a period at most.
-static void await_request(struct gpuprof_agent *a, uint32_t last_request, uint64_t now) {
+// await_request sleeps until the program makes another request, the schedule says something else or the
+// next sample is due, and for a period at most.
+static void await_request(struct gpuprof_agent *a, uint32_t last_request, uint64_t now, uint64_t next_sample) {
 	uint64_t next = now < a->control->from ? a->control->from : a->control->until;
+	next = next < next_sample ? next : next_sample;
 	struct timespec timeout = {.tv_nsec = next - now < period ? next - now : period};
 	syscall(SYS_futex, &a->requests, FUTEX_WAIT_PRIVATE, last_request, &timeout, NULL, 0);
 }
@@ -119,7 +121,8 @@ static void *run(void *argument) {
 		if (over)
 			break;
 		a->served = request;
-		await_request(a, request, now);
+		bool samples = a->stacks && a->recording;
+		await_request(a, request, now, samples ? gpuprof_stacks_sample(a->stacks, gpuprof_now()) : UINT64_MAX);
 	}
 	control->done = true;
 	pthread_mutex_unlock(&control->alive);
@@ -202,6 +205,7 @@ int gpuprof_agent_map(struct gpuprof_agent *a, int file) {
 	a->plan = (struct gpuprof_plan){0};
 	a->plan_number = a->tried_number = 0;
 	a->failed = false;
+	a->stacks = NULL;
 	gpuprof_spool_attach(&a->spool, memory + GPUPROF_CONTROL_SIZE);
 	a->spool.exit_first = exit_first;
 

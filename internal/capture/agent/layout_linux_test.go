@@ -13,7 +13,7 @@ import (
 
 func TestGoAndCAgree(t *testing.T) {
 	ctest.Agree(t, "connection.c", map[string]uintptr{"NAME_SIZE": nameSize, "GPUPROF_MESSAGE_MAX": messageMax},
-		"-I../spool", "-I../loader", `-DGPUPROF_AGENT_ID=""`)
+		"-I../spool", "-I../loader", "-I../hoststack", `-DGPUPROF_AGENT_ID=""`)
 
 	values := map[string]uintptr{"GPUPROF_CONTROL_SIZE": controlSize, "GPUPROF_PLAN_ROOM": planRoom}
 	capital := regexp.MustCompile(`[A-Z]`)

@@ -10,14 +10,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 )
 
 const (
 	controlSize = 4096
 	planRoom    = 1 << 20
-	// ringSize is as for a recording within a process.
-	ringSize = 8 << 20
+	// RingSize is the capacity of the spool, as for a recording within a process.
+	RingSize = 8 << 20
 	// The kernel sets this bit in a robust mutex whose thread has died.
 	ownerDied = 1 << 30
 )
@@ -85,7 +86,7 @@ func (c *Conn) Share(schedule Schedule) (*Shared, error) {
 // A mapped file that shrinks or runs out of room raises SIGBUS, so this one is
 // allocated whole and sealed.
 func newShared(file int) (*Shared, error) {
-	size := controlSize + spool.Size(ringSize) + planRoom
+	size := controlSize + spool.Size(RingSize) + planRoom
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Fallocate(file, 0, 0, int64(size))
@@ -138,12 +139,18 @@ func (s *Shared) setPlan(plan []byte) {
 // has its last record in the spool, and the new one, if the schedule allows it, has begun or has its Failure.
 func (s *Shared) Applied() bool { return s.control.applied.Load() == s.planNumber }
 
+// TakeStacks has the agent give each launch a stack, in the recordings whose requests ask for stacks. It
+// comes after Share, and before a backend serves the agent.
+func (c *Conn) TakeStacks(mode hoststack.Mode) error {
+	return c.do("stacks", "make room for its stacks", le.AppendUint32(nil, uint32(mode)))
+}
+
 // Run ends a Join. From then on the agent follows its schedule and its plan.
 func (c *Conn) Run() error { return c.do("run", "start a thread in it") }
 
 // do runs an operation whose reply is an errno.
-func (c *Conn) do(operation, what string) error {
-	reply, err := c.Call(operation)
+func (c *Conn) do(operation, what string, parts ...[]byte) error {
+	reply, err := c.Call(operation, parts...)
 	if err == nil && len(reply) == 4 && le.Uint32(reply) != 0 {
 		err = fmt.Errorf("%s: %w: raise the process's limits", what, syscall.Errno(le.Uint32(reply)))
 	}

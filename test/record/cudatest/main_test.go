@@ -27,7 +27,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/workload/cuda"
 )
 
-//go:embed testdata/host testdata/*.py testdata/*.cu
+//go:embed testdata/host testdata/stacks testdata/*.py testdata/*.cu
 var sources embed.FS
 
 // sharedDir is the folder of what the tests share.

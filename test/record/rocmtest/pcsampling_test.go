@@ -34,7 +34,7 @@ func TestPCSampling(t *testing.T) {
 			assert.NotContains(t, o.output, "ROCPROFILER_STATUS")
 			lines := map[stalls.Place]float64{}
 			for _, e := range o.In(tracing.PCSample) {
-				assert.Equal(t, &tracing.Origin{Regions: []string{"hot"}}, e.Origin)
+				assert.Equal(t, []string{"hot"}, e.Origin.Regions)
 				for _, v := range e.Counters {
 					if e.Operation == tracing.Sampled {
 						lines[stalls.PlaceOf(&e)] += v.Value

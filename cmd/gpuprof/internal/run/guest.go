@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -24,6 +25,7 @@ const (
 type guest struct {
 	shared *agent.Shared
 	served capture.Served
+	stacks *hoststack.Table // nil if none are taken
 	source *session.Source
 	atOnce bool // the agent was to start as it joined
 
@@ -54,7 +56,7 @@ type guest struct {
 func (g *guest) read(ending <-chan struct{}) error {
 	defer g.source.Close()
 	defer g.shared.Close() //nolint:errcheck // it was mapped
-	g.reader = session.NewReader(func(error) capture.Decoder { return g.served.NewDecoder() }, g)
+	g.reader = session.NewReader(g.newDecoder, g)
 	g.reader.Untrusted = true
 	// One process's spool must not cost the others their trace, nor the command its parent.
 	if err := session.Guard("the reader", func() error { return g.follow(ending) }); err != nil {
@@ -78,6 +80,14 @@ func (g *guest) read(ending <-chan struct{}) error {
 		g.source.Report("Its spool held no recording, perhaps after a stray write.", tracing.Loss{Unknown: true})
 	}
 	return nil
+}
+
+func (g *guest) newDecoder(error) capture.Decoder {
+	d := g.served.NewDecoder()
+	if g.stacks != nil {
+		d.(hoststack.User).UseStacks(g.stacks)
+	}
+	return d
 }
 
 // reportFailure tells of a failure at the end of a recording, unless err is nil or the spool was damaged anyway.

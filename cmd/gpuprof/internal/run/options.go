@@ -11,6 +11,7 @@ import (
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -18,6 +19,8 @@ import (
 type Options struct {
 	// Request has no callbacks.
 	Request capture.Request
+	// Stacks says which frames a launch gets. It overrides the request's.
+	Stacks hoststack.Mode
 	// Choose picks the kernels for counters and thread trace, from any goroutine.
 	Choose func(symbol string) bool
 	// Delay counts from the command's start, and Duration from there. Zero is no limit.

@@ -18,9 +18,11 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/symbols"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -43,6 +45,7 @@ type Recorder struct {
 	header   tracing.Header
 	schedule agent.Schedule
 	merger   *session.Merger
+	symbols  symbols.Files
 
 	ending                   chan struct{} // closed when the agents are to finish
 	guests                   sync.WaitGroup
@@ -67,6 +70,7 @@ func New(o Options) (*Recorder, error) {
 	if _, err := loader.Open(path); err != nil {
 		return nil, fmt.Errorf("the agent does not load: %w", err)
 	}
+	o.Request.Stacks = o.Stacks != hoststack.None
 	r := &Recorder{options: o, injectors: injectors(), ending: make(chan struct{})}
 	if err := r.prepare(path); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
+	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/names"
@@ -106,7 +107,12 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 	}
 	described := r.describe(c)
 	rank, hasRank := rankOf(c.Getenv)
-	served, plan, err := in.Serve(described, r.options.Request)
+	var served capture.Served
+	var plan []byte
+	stacks, err := r.takeStacks(c, shared.Ring)
+	if err == nil {
+		served, plan, err = in.Serve(described, r.options.Request)
+	}
 	if err == nil {
 		err = shared.Start(plan) // before the agent runs, so that it misses no launch
 	}
@@ -118,11 +124,20 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 		return nil, errors.Join(err, shared.Close())
 	}
 	return &guest{
-		shared: shared, served: served, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
+		shared: shared, served: served, stacks: stacks, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
 		lastUse: spool.Now(), // it is starting a GPU runtime
 		atOnce:  !described.Deferred && spool.Now() < r.schedule.Until, rank: rank, hasRank: hasRank,
 		process: c.Process, canPause: r.schedule.OnRequest, traceStart: r.header.Start,
 	}, nil
+}
+
+// takeStacks returns the table for an agent's stacks, or nil if none are wanted.
+func (r *Recorder) takeStacks(c *agent.Conn, ring *spool.Ring) (*hoststack.Table, error) {
+	if r.options.Stacks == hoststack.None {
+		return nil, nil
+	}
+	hasRoom := func() bool { return ring.Backlog() < agent.RingSize/2 }
+	return hoststack.NewTable(c.Process, &r.symbols, hasRoom), c.TakeStacks(r.options.Stacks)
 }
 
 // rankVariables are those in which launchers give a process its place in the whole
