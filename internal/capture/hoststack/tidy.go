@@ -55,7 +55,8 @@ func roleOf(file string) role {
 
 // These go by the name of a function, as its code may be linked into any file.
 var (
-	runtimeFunction = regexp.MustCompile(`^(_*(cuda|hip)((Ext|Module)*Launch(Cooperative)?Kernel\w*|Mem(cpy|set)\w*|GraphLaunch\w*)` +
+	runtimeFunction = regexp.MustCompile(`^(_*(cuda|hip)(Ext|Module)*Launch(Cooperative)?Kernel\w*` +
+		`|(cuda|hip)(Mem(cpy|set)|Malloc|Free|GraphLaunch|GraphAdd|[A-Za-z]+Synchronize)\w*` +
 		`|__cudart\d+|libcudart_static_\w+)$`)
 	interpreterFunction = regexp.MustCompile(`^(_?Py[A-Z_]|cfunction_|method_vectorcall)`)
 	plumbingFunction    = regexp.MustCompile(`^(c10|pybind11|nanobind)::`)
