@@ -1,7 +1,9 @@
 package imports_test
 
 import (
+	"compress/gzip"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -182,7 +184,12 @@ func TestRealThreadsWithNoOrigin(t *testing.T) {
 		t.Skip("a large trace")
 	}
 	kernels := map[tracing.Thread]int{}
-	trace := read(t, shared(t, "kineto_mi300_resnet_ddp.json.gz"))
+	unzipped, err := gzip.NewReader(strings.NewReader(shared(t, "kineto_mi300_resnet_ddp.json.gz")))
+	require.NoError(t, err)
+	file, err := io.ReadAll(unzipped)
+	require.NoError(t, err)
+	// With its Python frames, all of its work has an origin.
+	trace := read(t, strings.ReplaceAll(string(file), `"python_function"`, `"Trace"`))
 	for _, k := range trace.In(tracing.Kernel) {
 		kernels[k.Origin.Thread]++
 	}

@@ -27,7 +27,7 @@ func arrange(t *Trace, g *regions, l *launches, out *spill.Sorter) error {
 			l.of(r.Process).hasSamples = true
 		}
 		switch {
-		case r.Kind == DeviceRange, r.Kind.isFlow(), r.Kind == Operator && r.Start < t.first:
+		case r.Kind == DeviceRange, r.Kind == Frame, r.Kind.isFlow(), r.Kind == Operator && r.Start < t.first:
 		case r.Kind.isWork(), r.Kind == Counter, r.Kind <= Sync && (r.Correlation != 0 || r.Dispatch != 0):
 			t.put(&related, spill.Key{uint64(r.Process), r.Correlation, r.Dispatch<<4 | uint64(r.Kind)}, &r)
 		default:
@@ -110,7 +110,7 @@ func (j *joiner) add(r *Record) {
 		return
 	}
 	if j.hasCall {
-		r.regions, r.unknown = j.call.regions, j.call.unknown
+		r.regions, r.frames, r.unknown = j.call.regions, j.call.frames, j.call.unknown
 		if r.Kind == Sync {
 			r.Thread = j.call.Thread
 		} else if r.Kind != Sample && j.call.Kind != Range {

@@ -45,6 +45,9 @@ const (
 	// Operator is a framework's operator. It does not widen the trace's span, and is
 	// left out unless it starts within that.
 	Operator
+	// Frame is a call of a function, with Detail as its file and Value as its line. Frames and Operators
+	// make the stacks of the calls within them. It is no event.
+	Frame
 	// Forward and Backward are instants within a forward operator and within the
 	// operator that differentiates it. They share a Code, and are no events.
 	Forward
@@ -92,7 +95,7 @@ type Record struct {
 	// Code is for Trace.Resolve, which can also change any other field but Start.
 	Code uint64
 
-	regions path
+	regions, frames path
 	// unknown is the thread that launched the work, where the code behind it is unknown.
 	unknown uint32
 }

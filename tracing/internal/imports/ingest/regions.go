@@ -10,7 +10,10 @@ import (
 // maxRegions is how many ranges can be open as regions on one thread or stream.
 const maxRegions = 256
 
-// A path is the number of a list of regions. Zero is the empty list.
+// maxCached bounds the origins and the stacks that are kept for reuse.
+const maxCached = 1 << 12
+
+// A path is the number of a list of regions or of frames. Zero is the empty list.
 type path uint32
 
 type step struct {
@@ -34,8 +37,8 @@ type openRange struct {
 }
 
 type originKey struct {
-	path   path
-	thread threadKey // zero unless the origin names it
+	path, frames path
+	thread       threadKey // zero unless the origin names it
 }
 
 // A stack is the open ranges of a lane, outermost first.
@@ -52,6 +55,7 @@ type regions struct {
 	steps   []step // by path, from 1
 	paths   map[step]path
 	origins map[originKey]*tracing.Origin // a cache
+	stacks  stacks
 	// processes has what the threads of each process share.
 	processes []processRegions
 }
@@ -67,19 +71,26 @@ func newRegions(t *Trace) *regions {
 	g := &regions{
 		trace: t, open: map[lane]*stack{}, paths: map[step]path{}, origins: map[originKey]*tracing.Origin{},
 	}
+	g.stacks = stacks{trace: t, paths: map[frame]path{}, cache: map[path][]tracing.Frame{}}
 	for _, w := range newWaiters(t) {
 		g.processes = append(g.processes, processRegions{waiters: w})
 	}
 	return g
 }
 
-// place notes a range, and gives a call or work the regions around it.
+// place notes a range or a frame, and gives a call or work what is around it.
 func (g *regions) place(r *Record) {
 	at := lane{process: r.Process, id: uint64(r.Thread)}
 	switch {
 	case r.Kind == DeviceRange || r.Kind.isWork():
 		at = streamOf(r)
-	case r.Kind == Operator || r.Kind.isFlow():
+	case r.Kind == Frame:
+		g.stacks.open(r)
+		return
+	case r.Kind == Operator:
+		g.stacks.open(r)
+		fallthrough
+	case r.Kind.isFlow():
 		g.processes[r.Process].waiters.follow(r)
 		return
 	case r.Kind > Driver:
@@ -91,24 +102,28 @@ func (g *regions) place(r *Record) {
 	}
 	r.regions = g.pathOf(open)
 	if r.Kind.IsCall() {
-		g.placeCall(r, open)
+		waiter := g.placeCall(r, open)
+		if g.stacks.place(r, waiter) {
+			r.unknown = 0
+		}
 	}
 }
 
 // placeCall puts a call of a backward pass within the regions of the thread that waits
 // for it. Any other call that is in no range of its own thread gets its thread named.
-func (g *regions) placeCall(r *Record, open []openRange) {
+// It returns the thread that waits, or else the call's own.
+func (g *regions) placeCall(r *Record, open []openRange) uint32 {
 	waiters := g.processes[r.Process].waiters
 	if !waiters.isAutograd(r) {
 		if !hasOwn(open) {
 			r.unknown = r.Thread
 		}
-		return
+		return r.Thread
 	}
 	waiter, known := waiters.find(r, hasOwn(open))
 	if !known {
 		r.unknown = r.Thread
-		return
+		return r.Thread
 	}
 	outer := g.openAround(r, lane{process: r.Process, id: uint64(waiter)})
 	r.regions = g.pathOf(outer)
@@ -120,6 +135,7 @@ func (g *regions) placeCall(r *Record, open []openRange) {
 	if !hasOwn(outer) && !hasOwn(open) {
 		r.unknown = r.Thread
 	}
+	return waiter
 }
 
 // hasOwn reports whether a thread opened any of these ranges itself.
@@ -197,9 +213,9 @@ func (g *regions) extend(outer path, name Text) path {
 	return p
 }
 
-// origin returns nil for a record that has neither regions nor a thread to name.
+// origin returns nil for a record that has no regions, no stack and no thread to name.
 func (g *regions) origin(r *Record) *tracing.Origin {
-	key := originKey{path: r.regions}
+	key := originKey{path: r.regions, frames: r.frames}
 	if r.unknown != 0 {
 		key.thread = threadKey{r.Process, r.unknown}
 	}
@@ -207,7 +223,7 @@ func (g *regions) origin(r *Record) *tracing.Origin {
 	if o != nil || key == (originKey{}) {
 		return o
 	}
-	o = &tracing.Origin{Thread: tracing.Thread{ID: r.unknown}}
+	o = &tracing.Origin{Stack: g.stacks.of(r.frames), Thread: tracing.Thread{ID: r.unknown}}
 	if t := g.trace.threads[key.thread]; t != nil && r.unknown != 0 {
 		o.Thread.Name = g.trace.String(t.name)
 	}
@@ -215,7 +231,7 @@ func (g *regions) origin(r *Record) *tracing.Origin {
 		o.Regions = append(o.Regions, g.trace.String(g.steps[at-1].name))
 	}
 	slices.Reverse(o.Regions)
-	if len(g.origins) == 1<<12 {
+	if len(g.origins) == maxCached {
 		clear(g.origins)
 	}
 	g.origins[key] = o

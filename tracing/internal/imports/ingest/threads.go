@@ -31,7 +31,7 @@ type thread struct {
 	// last is the end of its last range or operator.
 	last uint64
 
-	// The rest is for waiters, and changes as records go by in time order.
+	// The rest changes as records go by in time order.
 	threadState
 }
 

@@ -84,7 +84,7 @@ func (t *times) cover(start, end, sure uint64) {
 func (t *times) noteTimes(r *Record) {
 	t.zeroWork.note(r)
 	switch {
-	case r.Flags&DescribesObjects != 0, r.Kind == DeviceRange, r.Kind.isFlow():
+	case r.Flags&DescribesObjects != 0, r.Kind == DeviceRange, r.Kind == Frame, r.Kind.isFlow():
 	case r.Kind == Operator:
 		t.operators.cover(r.Start, r.End)
 	case r.Flags&tracing.Unfinished != 0:
@@ -131,8 +131,8 @@ func (t *Trace) completeTimes(r *Record) bool {
 		switch {
 		case r.Kind.isWork():
 			r.Flags |= DescribesObjects | untimed
-		case r.Kind == Operator, r.Kind == DeviceRange, r.Kind == Counter, r.Kind.isFlow(): // They are in no total.
-			return false
+		case r.Kind == Operator, r.Kind == DeviceRange, r.Kind == Counter, r.Kind == Frame, r.Kind.isFlow():
+			return false // They are in no total.
 		default:
 			t.countUntimed(r.Kind)
 			return false

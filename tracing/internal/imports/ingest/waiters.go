@@ -13,9 +13,11 @@ const (
 	maxCallers = 64
 )
 
-// threadState is what waiters knows of a thread at some time.
+// threadState is what is known of a thread at some time.
 type threadState struct {
 	autograd bool
+	// frames are those that are open, outermost first.
+	frames []openFrame
 	// operatorEnd is the end of its outermost operator, and nodeEnd that of its outermost
 	// Node or Seed.
 	operatorEnd, nodeEnd uint64

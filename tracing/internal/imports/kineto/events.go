@@ -55,7 +55,9 @@ func kindOf(category []byte) ingest.Kind {
 		return sampledCounter
 	case "fwdbwd", "forward_backward":
 		return backwardFlow
-	case "python_function", "Trace", "ac2g", "cpu_instant_event", "cuda_event",
+	case "python_function":
+		return ingest.Frame
+	case "Trace", "ac2g", "cpu_instant_event", "cuda_event",
 		"external_correlation", "collective_comm", "":
 		return ignored
 	}
@@ -121,6 +123,9 @@ func (p *Parser) readEvent() {
 		case "id":
 			e.Code = p.number()
 		case "args":
+			if e.Kind == ingest.Frame {
+				continue
+			}
 			if e.Kind == ingest.Operator {
 				for key := range s.Object() {
 					p.readAutogradArg(key)
@@ -138,6 +143,8 @@ func (p *Parser) readEvent() {
 		p.trace.Notice(tracing.NoticeNotRecorded, "Kineto's hardware_counters are left out.")
 	case e.Kind == backwardFlow:
 		p.addFlow(e)
+	case e.Kind == ingest.Frame:
+		p.addFrame(e)
 	case e.phase == 'X' && e.Kind == unknown:
 		p.leaveOut(e)
 	case e.phase == 'X' && e.Kind != ignored:
@@ -158,7 +165,7 @@ func (e *event) isIgnored(categorised bool) bool {
 	case 0, 'M':
 		return false
 	case 'X', 'C':
-		return categorised && e.Kind == ignored
+		return categorised && e.Kind == ignored || e.isBuiltIn()
 	case flowStart, flowEnd:
 		return categorised && e.Kind != backwardFlow
 	}
