@@ -25,7 +25,8 @@ func newReportCommand() *cobra.Command {
 		Use:   "report FILE...",
 		Short: "Sum up traces: where the time went, and what was lost",
 		Example: `  gpuprof report run.gpuprof
-  gpuprof report run.gpuprof --by line
+  gpuprof report run.gpuprof --by caller
+  gpuprof report run.gpuprof --by region --depth 2
   gpuprof report run.gpuprof --format html --source . > run.html
   gpuprof report run.gpuprof --from 2s --to 2.5s --name 'gemm|attn'
   gpuprof report rank*.gpuprof --by device --format json --strict`,
@@ -52,13 +53,15 @@ func newReportCommand() *cobra.Command {
 			return err
 		},
 	}
-	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByRegion, report.ByAPI,
+	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByCaller,
+		report.ByRegion, report.ByAPI,
 		report.ByLine, report.ByDevice, report.ByProcess)
 	enumFlag(cmd, &options.Format, "format",
 		"a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
 		report.Table, report.JSON, report.CSV, report.HTML)
 	windowFlags(cmd, &options.From, &options.To)
 	cmd.Flags().StringVar(&name, "name", "", "keep only the rows whose name matches `REGEXP`")
+	cmd.Flags().IntVar(&options.Depth, "depth", 0, "with --by region, count work under its outermost `N` regions")
 	cmd.Flags().StringVar(&options.SourceDir, "source", "",
 		"quote source from within `DIR`; by default only a terminal gets any")
 	cobra.CheckErr(cmd.MarkFlagDirname("source"))

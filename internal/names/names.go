@@ -4,11 +4,14 @@ package names
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // A short symbol can stand for an enormous name, so both are limited.
@@ -54,17 +57,39 @@ const PathSeparator = " > "
 
 const maxPathBytes = 16 << 10
 
-// Path joins the names of nested regions, outermost first.
+var (
+	// PyTorch's emit_nvtx follows an operator's name with these, whose values differ each time.
+	operatorKeys = []string{", seq = ", ", op_id = ", ", sizes = ", ", stashed seq = "}
+	// XLA has these, each with a number, among the keys in a range's name.
+	xlaKeys = []string{",unique_hlo_op_id=", ",program_id="}
+)
+
+// Region returns the name of a range without the ids that frameworks put in it.
+func Region(name string) string {
+	if !strings.Contains(name, "=") {
+		return name
+	}
+	for _, key := range operatorKeys {
+		name, _, _ = strings.Cut(name, key)
+	}
+	for _, key := range xlaKeys {
+		before, after, _ := strings.Cut(name, key)
+		name = before + strings.TrimLeft(after, "0123456789")
+	}
+	return name
+}
+
+// Path joins the names of nested regions, outermost first, as Region gives them.
 func Path(regions []string) string {
-	if len(regions) == 1 && regions[0] != "" {
-		return Cut(regions[0], maxPathBytes)
+	if len(regions) == 1 {
+		return Cut(cmp.Or(Region(regions[0]), "(unnamed)"), maxPathBytes)
 	}
 	var b strings.Builder
 	for i := 0; i < len(regions) && b.Len() <= maxPathBytes; i++ {
 		if i > 0 {
 			b.WriteString(PathSeparator)
 		}
-		b.WriteString(Cut(cmp.Or(regions[i], "(unnamed)"), maxPathBytes))
+		b.WriteString(Cut(cmp.Or(Region(regions[i]), "(unnamed)"), maxPathBytes))
 	}
 	return Cut(b.String(), maxPathBytes)
 }
@@ -85,11 +110,18 @@ func Escape(s string) string {
 	return b.String()
 }
 
-// InnerRegions returns the regions in which a graph was captured, without the outer ones that
-// enclose its replay too.
-func InnerRegions(capture, replay []string) []string {
-	for len(capture) > 0 && len(replay) > 0 && capture[0] == replay[0] {
-		capture, replay = capture[1:], replay[1:]
+// Regions returns those of an event's launch, and then those in which its graph was captured, but for
+// the outer ones that both have.
+func Regions(e *tracing.Event) (regions []string) {
+	if e.Origin != nil {
+		regions = e.Origin.Regions
 	}
-	return capture
+	if e.Capture == nil {
+		return regions
+	}
+	inner, shared := e.Capture.Regions, 0
+	for shared < min(len(inner), len(regions)) && Region(inner[shared]) == Region(regions[shared]) {
+		shared++
+	}
+	return append(slices.Clip(regions), inner[shared:]...)
 }

@@ -3,6 +3,7 @@ package stacks
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -11,12 +12,15 @@ import (
 
 // The frames that stand for no function.
 const (
-	regionPrefix = "[region] "
-	capturedAt   = "[graph captured at]"
-	noLaunch     = "[launch unknown]"
-	otherStack   = "(other)"
-	otherName    = "(other names)"
-	unnamed      = "(unnamed)"
+	// RegionPrefix and NoOrigin begin the names of a region and of a thread.
+	RegionPrefix = "[region] "
+	NoOrigin     = "[no origin] "
+
+	capturedAt = "[graph captured at]"
+	noLaunch   = "[launch unknown]"
+	otherStack = "(other)"
+	otherName  = "(other names)"
+	unnamed    = "(unnamed)"
 )
 
 // maxDemangledBytes bounds what the symbols of a profile grow to together.
@@ -121,7 +125,7 @@ func (b *builder) appendOrigin(path []*profile.Location, o origin) []*profile.Lo
 		e := b.regions.get(o.regions)
 		regions, r := make([]*profile.Location, e.parts), reader(e.data)
 		for i := range regions {
-			regions[e.parts-1-i] = b.named(regionPrefix+cmp.Or(r.text(), unnamed), "")
+			regions[e.parts-1-i] = b.named(RegionPrefix+cmp.Or(r.text(), unnamed), "")
 		}
 		return regions
 	})...)
@@ -129,11 +133,21 @@ func (b *builder) appendOrigin(path []*profile.Location, o origin) []*profile.Lo
 		id := uint32(stack.number())
 		path = append(path, once(&b.frameAt, id, func() *profile.Location {
 			r := reader(b.frames.get(id).data)
-			name, file, line := r.text(), r.text(), r.number()
-			return b.location(function{name, name, file}, int64(line))
+			return b.frame(r.text(), r.text(), r.number())
 		}))
 	}
 	return path
+}
+
+func (b *builder) frame(name, file string, line uint64) *profile.Location {
+	f := function{name, name, file}
+	if strings.ContainsAny(name, "<:") {
+		f.symbol = "" // or pprof would strip "<module>" and "operator()", as it does C++'s arguments
+	}
+	if line == 0 {
+		f.file = "" // It is a library or a program, which pprof would list as if it were source.
+	}
+	return b.location(f, int64(line))
 }
 
 func (b *builder) named(name, symbol string) *profile.Location {

@@ -3,6 +3,7 @@ package stacks
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -44,6 +45,19 @@ func valueType(i int) *profile.ValueType {
 // Encode writes the totals as a gzipped pprof profile. It does not change s.
 func (s *Sum) Encode(w io.Writer, h tracing.Header, stats tracing.Stats) error {
 	return s.build(h, stats).write(w, stats.Lost)
+}
+
+// Times yields the frames of each sample, innermost first, and the nanoseconds of its kernels, copies or
+// memsets. Equal frames are the same pointer.
+func (s *Sum) Times() iter.Seq2[[]*profile.Location, int64] {
+	return func(yield func([]*profile.Location, int64) bool) {
+		b := newBuilder(new(profile.Profile), &s.tables)
+		for i := range s.rows {
+			if r := &s.rows[i]; r.time > 0 && !yield(b.path(r.key), r.time) {
+				return
+			}
+		}
+	}
 }
 
 // build makes the profile, but for its losses.

@@ -36,7 +36,7 @@ func (s *Sum) originOf(o *tracing.Origin) origin {
 		ids = origin{s.stackID(o.Stack), s.regionsID(o.Regions), s.labelsID(o.Labels)}
 		if o.Thread != (tracing.Thread{}) {
 			// The thread is the outermost frame of work whose code is unknown.
-			root := tracing.Frame{Function: "[no origin] " + names.Thread(o.Thread)}
+			root := tracing.Frame{Function: NoOrigin + names.Thread(o.Thread)}
 			ids.stack = s.internStack(append(slices.Clip(o.Stack), root))
 		}
 		s.origins.Put(memo.One(o), ids)
@@ -72,7 +72,7 @@ func (s *Sum) regionsID(regions []string) uint32 {
 	s.entry = s.entry[:0]
 	n := 0
 	for ; s.fits(n, len(regions)); n++ {
-		s.entry = s.appendCut(s.entry, regions[n])
+		s.entry = s.appendCut(s.entry, names.Region(regions[n]))
 	}
 	return s.regions.id(s.entry, n, s.room.tableBytes)
 }

@@ -21,7 +21,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
-	"github.com/gpuprof/gpuprof/tracing/report"
 )
 
 func kernel(name string, duration int64, o *tracing.Origin) tracing.Event {
@@ -234,11 +233,13 @@ type reportTotals struct {
 	} `json:"pc_samples"`
 }
 
+// WriteReport writes a report in JSON. Package report imports this one, so only an external test can set it.
+var WriteReport func(io.Writer, tracing.Reader) error
+
 // reportOf adds up events with package report, which a profile must agree with.
 func reportOf(t require.TestingT, events []tracing.Event) reportTotals {
 	var text bytes.Buffer
-	_, err := report.Write(&text, tracetest.NewReader(tracing.Header{}, events), report.Options{Format: report.JSON})
-	require.NoError(t, err)
+	require.NoError(t, WriteReport(&text, tracetest.NewReader(tracing.Header{}, events)))
 	var r struct{ Totals reportTotals }
 	require.NoError(t, json.Unmarshal(text.Bytes(), &r))
 	return r.Totals

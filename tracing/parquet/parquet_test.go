@@ -277,3 +277,23 @@ func BenchmarkWrite(b *testing.B) {
 		})
 	}
 }
+
+func TestStacksAndCallers(t *testing.T) {
+	events := tracetest.Training("/src/train.py")
+	replay := events[len(events)-1]
+	replay.Name, replay.Capture = "node", &tracing.Origin{
+		Stack: []tracing.Frame{{Function: "build", File: "/src/graph.py", Line: 8}},
+	}
+	file := encode(t, tracing.Header{}, tracing.Stats{}, tracing.Batch{Events: append(events, replay)})
+	const sql = `SELECT name, caller, caller_file, caller_line, split_part(stack, chr(10), 2) AS second, capture_stack
+		FROM 'traces/*.parquet' WHERE domain IN ('kernel', 'host_sample') GROUP BY ALL ORDER BY caller_line`
+	assert.JSONEq(t, `[
+		{"name": "gemm", "caller": "step", "caller_file": "/src/train.py", "caller_line": 2,
+			"second": "aten::mm", "capture_stack": null},
+		{"name": "gemm_backward", "caller": "step", "caller_file": "/src/train.py", "caller_line": 3,
+			"second": "MmBackward0", "capture_stack": null},
+		{"name": null, "caller": "<module>", "caller_file": "/src/train.py", "caller_line": 5,
+			"second": "<module> /src/train.py:5", "capture_stack": null},
+		{"name": "node", "caller": "build", "caller_file": "/src/graph.py", "caller_line": 8,
+			"second": "MmBackward0", "capture_stack": "build /src/graph.py:8"}]`, query(t, sql, file))
+}

@@ -5,17 +5,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 )
 
-// demangledBytes bounds the names that are remembered, so as not to demangle each anew.
-const demangledBytes = 16 << 20
+// cachedBytes bounds the demangled names and the stacks that are remembered.
+const cachedBytes = 16 << 20
 
 // rowMaker turns events into rows.
 type rowMaker struct {
@@ -28,6 +28,8 @@ type rowMaker struct {
 	demangled map[string]demangledName
 	cached    int // bytes
 	origins   memo.Cache[tracing.Origin, origin]
+	stacks    memo.Cache[tracing.Frame, stack]
+	finder    callers.Finder
 }
 
 type process struct {
@@ -48,6 +50,11 @@ type origin struct {
 	regions []string
 	labels  map[string]string
 	thread  string // where the code behind it is unknown
+}
+
+type stack struct {
+	text   string
+	caller tracing.Frame
 }
 
 func newRowMaker(h tracing.Header) rowMaker {
@@ -122,8 +129,7 @@ func (m *rowMaker) fill(r *row, e *tracing.Event) {
 	r.Unfinished, r.Distorted = e.Flags&tracing.Unfinished != 0, e.Flags&tracing.Distorted != 0
 
 	if e.Origin != nil || e.Capture != nil {
-		o := m.origin(e)
-		r.Region, r.Regions, r.Labels, r.NoOrigin = o.path, o.regions, o.labels, o.thread
+		m.setOrigin(r, e)
 	}
 	if len(e.Counters) > 0 {
 		r.Counters = make(map[string]float64, len(e.Counters))
@@ -170,31 +176,55 @@ func (m *rowMaker) demangle(e *tracing.Event) demangledName {
 	if s.name != text(e.Name) {
 		s.symbol = text(e.Name)
 	}
-	if m.cached > demangledBytes {
-		clear(m.demangled)
-		m.cached = 0
-	}
-	const entryBytes = 64
+	m.makeRoom(len(e.Name) + len(s.name))
 	m.demangled[e.Name] = s
-	m.cached += len(e.Name) + len(s.name) + entryBytes
 	return s
 }
 
-// origin gives the labels of e's launch, and its regions followed by those of its
-// capture, but for the outer ones that both have.
-func (m *rowMaker) origin(e *tracing.Event) origin {
-	var o origin
+// makeRoom counts one more entry of the caches, and empties them first if they are full.
+func (m *rowMaker) makeRoom(bytes int) {
+	if m.cached > cachedBytes {
+		clear(m.demangled)
+		m.stacks.Clear()
+		m.cached = 0
+	}
+	const entryBytes = 64
+	m.cached += bytes + entryBytes
+}
+
+func (m *rowMaker) setOrigin(r *row, e *tracing.Event) {
 	if e.Origin != nil {
-		o = m.converted(e.Origin)
+		o := m.converted(e.Origin)
+		r.Region, r.Regions, r.Labels, r.NoOrigin = o.path, o.regions, o.labels, o.thread
+		r.Stack = m.stack(e.Origin.Stack).text
 	}
 	if e.Capture != nil {
-		inner := names.InnerRegions(m.converted(e.Capture).regions, o.regions)
-		if len(inner) > 0 {
-			o.regions = slices.Concat(o.regions, inner)
-			o.path = text(names.Path(o.regions))
+		if regions := names.Regions(e); len(regions) > len(r.Regions) {
+			r.Regions = texts(regions)
+			r.Region = text(names.Path(r.Regions))
 		}
+		r.CaptureStack = m.stack(e.Capture.Stack).text
 	}
-	return o
+	caller := m.stack(callers.StackOf(e)).caller
+	r.Caller, r.CallerFile, r.CallerLine = caller.Function, caller.File, int64(caller.Line)
+}
+
+func (m *rowMaker) stack(frames []tracing.Frame) stack {
+	s, ok := m.stacks.Get(frames)
+	if !ok {
+		s = stack{text(callers.Text(frames)), m.finder.Find(frames)}
+		s.caller.Function, s.caller.File = text(s.caller.Function), text(s.caller.File)
+		m.makeRoom(len(s.text))
+		m.stacks.Put(frames, s)
+	}
+	return s
+}
+
+func texts(list []string) (valid []string) {
+	for _, s := range list {
+		valid = append(valid, text(s))
+	}
+	return valid
 }
 
 func (m *rowMaker) converted(from *tracing.Origin) origin {
@@ -202,9 +232,7 @@ func (m *rowMaker) converted(from *tracing.Origin) origin {
 	if ok {
 		return o
 	}
-	for _, region := range from.Regions {
-		o.regions = append(o.regions, text(region))
-	}
+	o.regions = texts(from.Regions)
 	o.path, o.labels = text(names.Path(o.regions)), make(map[string]string, len(from.Labels))
 	for _, l := range from.Labels {
 		o.labels[text(l.Key)] = text(l.Value)
@@ -226,8 +254,6 @@ func (m *rowMaker) summary(stats tracing.Stats) row {
 		Late: new(count(stats.Lost.Late)),
 	}
 	m.setStart(&r, m.header.Start)
-	for _, notice := range stats.Notices {
-		r.Notices = append(r.Notices, text(notice))
-	}
+	r.Notices = texts(stats.Notices)
 	return r
 }

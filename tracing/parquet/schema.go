@@ -65,12 +65,18 @@ type row struct {
 	Notices  []string `parquet:"notices,list" parquet-element:",dict"`
 
 	// New columns come last, so that the others keep their positions.
-	NoOrigin string `parquet:"no_origin,optional,dict"`
+	NoOrigin     string `parquet:"no_origin,optional,dict"`
+	Caller       string `parquet:"caller,optional,dict"`
+	CallerFile   string `parquet:"caller_file,optional,dict"`
+	CallerLine   int64  `parquet:"caller_line,optional,dict"`
+	Stack        string `parquet:"stack,optional,dict"`
+	CaptureStack string `parquet:"capture_stack,optional,dict"`
 }
 
 // unboundedText has the columns whose least and greatest values are not noted: they
 // can be long, and would stay in memory until the footer.
 var unboundedText = [][]string{
-	{"name"}, {"symbol"}, {"region"}, {"regions", "list", "element"},
+	{"name"}, {"symbol"}, {"caller"}, {"caller_file"}, {"stack"}, {"capture_stack"},
+	{"region"}, {"regions", "list", "element"},
 	{"labels", "key_value", "value"}, {"fields", "key_value", "value"},
 }

@@ -21,6 +21,8 @@ func (s *trackSet) describeLane(t *track, uuid uint64) {
 		parent, name = t.lanes[0].uuid, fmt.Sprintf("Thread %d", t.id)
 	case t.kind == streamTrack:
 		name = fmt.Sprintf("stream %d", t.id)
+	case t.kind == sampleTrack:
+		name = fmt.Sprintf("Python of thread %d", t.id)
 	case t.kind == regionTrack:
 		name = fmt.Sprintf("regions %d", t.id)
 	}

@@ -2,17 +2,17 @@ package perfetto
 
 import (
 	"cmp"
-	"fmt"
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 )
 
 const (
-	maxArgBytes  = 64 << 10 // about, of a stack or of all labels
-	maxTextBytes = 4 << 10  // a function, file, key or value
+	maxArgBytes  = 64 << 10 // about, of all labels
+	maxTextBytes = 4 << 10  // a key or a value
 	// maxInlineBytes is the longest value of a label that is not interned. Most
 	// such belong to one request, and would only push the rest out of the table.
 	maxInlineBytes = 40
@@ -42,6 +42,7 @@ type stack struct {
 type originCache struct {
 	origins memo.Cache[tracing.Origin, *origin]
 	stacks  memo.Cache[tracing.Frame, *stack]
+	finder  callers.Finder
 	// These count the bytes that each has taken in since it was empty.
 	originBytes, stackBytes int
 }
@@ -83,25 +84,22 @@ func (c *originCache) stackOf(frames []tracing.Frame) *stack {
 	if ok {
 		return s
 	}
-	var text []byte
-	for i, f := range frames {
-		if i > 0 {
-			text = append(text, '\n')
-		}
-		if len(text) >= maxArgBytes {
-			text = append(text, "…"...)
-			break
-		}
-		text = fmt.Appendf(text, "%s %s:%d", names.Cut(f.Function, maxTextBytes),
-			names.Cut(f.File, maxTextBytes), f.Line)
-	}
-	s = &stack{usage{size: len(text)}, string(text)}
+	s = &stack{text: callers.Text(frames)}
+	s.size = len(s.text)
 	c.stackBytes += s.size
 	if c.stackBytes >= maxTableBytes {
 		*c = originCache{stackBytes: s.size} // origins keep their stacks alive
 	}
 	c.stacks.Put(frames, s)
 	return s
+}
+
+// named returns a sample of the host under the name of its line, or else of its innermost frame.
+func (c *originCache) named(sample tracing.Event) *tracing.Event {
+	if stack := callers.StackOf(&sample); len(stack) > 0 {
+		sample.Operation, sample.Name = "", callers.Short(cmp.Or(c.finder.Find(stack), stack[0]))
+	}
+	return &sample
 }
 
 // originArgs names the arguments of an Origin and of a Capture.

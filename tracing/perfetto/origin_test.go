@@ -124,3 +124,14 @@ func TestEarlyRegionsStayWithinTheLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestPythonStacksAndSamples(t *testing.T) {
+	got := query(t, oneBatch(tracetest.Training("/src/train.py")...).export(t, defaultLimits),
+		`select distinct replace(extract_arg(arg_set_id, 'debug.stack'), char(10), '|') from slice where name = 'gemm'`,
+		`select t.name, s.name, count(*), sum(dur) from slice s join track t on t.id = s.track_id
+		where category = 'host_sample' group by 1, 2`)
+	assert.Equal(t, []string{"cublasGemmEx /usr/lib/libcublas.so.13|aten::mm|" +
+		"forward /venv/lib/python3.12/site-packages/torch/nn/modules/linear.py:125|step /src/train.py:2|" +
+		"<module> /src/train.py:6"}, got[0])
+	assert.Equal(t, []string{"Python of thread 1\ttrain.py:5 in <module>\t9\t27000000"}, got[1])
+}

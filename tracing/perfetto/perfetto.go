@@ -10,9 +10,10 @@
 // includes its rank and host, where it has either of its own.
 //
 // The regions of profiler.Do nest on tracks of their own. An event's regions,
-// labels and Go stack are among its arguments, as are a kernel's counters. A
+// labels and stack are among its arguments, as are a kernel's counters. A
 // device's sampled counters are counter tracks. PC samples have no time of their
-// own, so the track "gpuprof" only counts them.
+// own, so the track "gpuprof" only counts them. The samples of a thread's Python stack have
+// a track beside the thread's.
 package perfetto
 
 import (
@@ -99,6 +100,8 @@ func (w *Writer) Write(b *tracing.Batch) error {
 			w.writeSample(e)
 		case e.Domain == tracing.PCSample:
 			w.summary.countPCSamples(e)
+		case e.Domain == tracing.HostSample:
+			w.enqueue(w.origins.named(*e))
 		default:
 			w.enqueue(e)
 		}

@@ -20,6 +20,7 @@ const (
 	threadTrack trackKind = iota // what a thread did
 	streamTrack                  // work on a GPU
 	regionTrack                  // a row of the regions of profiler.Do
+	sampleTrack                  // the samples of a thread's Python stack
 	domainTrack                  // the events of one domain that fit none of these
 )
 
@@ -75,6 +76,8 @@ func (s *trackSet) trackOf(e *tracing.Event) *track {
 	switch {
 	case e.Domain.IsWork():
 		key.kind, key.id = streamTrack, e.Stream
+	case e.Domain == tracing.HostSample:
+		key.kind, key.id = sampleTrack, uint64(e.Thread)
 	case e.Thread != 0:
 		key.kind, key.id = threadTrack, uint64(e.Thread)
 	case isRegion(e):

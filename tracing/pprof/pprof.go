@@ -1,7 +1,7 @@
 // Package pprof writes a recording as a profile for go tool pprof, Parca or
-// Pyroscope: the GPU's time by the Go code that launched the work.
+// Pyroscope: the GPU's time by the code that launched the work.
 //
-// From the root, a sample has the Go frames and the regions of the launching
+// From the root, a sample has the frames and the regions of the launching
 // call; for work replayed from a graph, those of the code that captured it; and
 // the kernel, the copy's direction or "memset". Labels become tags. The default
 // sample type is kernel_time. If records were lost, a frame at the root says so,

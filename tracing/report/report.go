@@ -27,6 +27,7 @@ type By string
 // The kinds of row.
 const (
 	ByKernel  By = "kernel"  // the kernels of one name
+	ByCaller  By = "caller"  // the kernels that one line of the user's own code launched
 	ByRegion  By = "region"  // the kernels launched in one path of regions
 	ByAPI     By = "api"     // the calls of one runtime or driver function
 	ByLine    By = "line"    // the PC samples of one source line
@@ -56,10 +57,13 @@ type Options struct {
 	From, To time.Duration
 	// Name, if not nil, keeps only the rows whose name it matches.
 	Name *regexp.Regexp
+	// Depth, if not zero, is how many of the outermost regions make a row ByRegion. Such a row
+	// then has the kernels of the regions within it too.
+	Depth int
 	// Width is that of the terminal which a Table must fit. With zero, names are shortened
 	// to 72 characters.
 	Width int
-	// SourceDir lets rows ByLine quote the files that the recording names, if they lie within
+	// SourceDir lets rows ByLine and ByCaller quote the files that the recording names, if they lie within
 	// this directory once all links are followed.
 	SourceDir string
 	// Sources, without SourceDir, lets them quote any file, but only to a terminal: an
@@ -74,9 +78,20 @@ func (o Options) Check() error {
 	_, sourceErr := o.allowedSources(io.Discard)
 	return errors.Join(
 		analysis.Window{From: o.From, To: o.To}.Check(),
-		choose("By", o.By, ByKernel, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
+		choose("By", o.By, ByKernel, ByCaller, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
 		choose("Format", o.Format, Table, JSON, CSV, HTML),
+		o.checkDepth(),
 		sourceErr)
+}
+
+func (o Options) checkDepth() error {
+	switch {
+	case o.Depth < 0:
+		return fmt.Errorf("the depth is %d: it is a number of regions, or zero for all", o.Depth)
+	case o.Depth > 0 && o.By != ByRegion && o.Format != HTML:
+		return errors.New("a depth is for the rows by region, which this report does not have")
+	}
+	return nil
 }
 
 // Summary has a report's main figures. JSON has them all.
@@ -100,6 +115,9 @@ type Summary struct {
 type Row struct {
 	// Name is what they share: see By.
 	Name string
+	// File and Line place a row ByCaller, whose Name is the function.
+	File string
+	Line int
 	// Count is their number, and Total the sum of their durations.
 	Count uint64
 	Total time.Duration
@@ -128,6 +146,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	}
 	options := analysis.Options{
 		By: analysis.By(cmp.Or(o.By, ByKernel)), Window: analysis.Window{From: o.From, To: o.To}, Name: o.Name,
+		Depth: o.Depth,
 	}
 	var timeline *html.Timeline
 	if o.Format == HTML {
@@ -176,6 +195,9 @@ func summarize(r *analysis.Report) *Summary {
 		s.Rows = append(s.Rows, Row{
 			Name: row.Name, Count: row.Count, Total: row.Total, Median: row.Median, P99: row.P99,
 		})
+		if row.Location != nil {
+			s.Rows[i].File, s.Rows[i].Line = row.File, row.Line
+		}
 	}
 	for _, d := range r.Devices {
 		s.Devices = append(s.Devices, Device{Name: d.Name, Busy: d.Busy, Span: d.Span, Recorded: d.Recorded})

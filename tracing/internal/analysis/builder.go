@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -25,12 +26,13 @@ type Builder struct {
 
 	// groupings has the rows of each kind that the options ask for. The fields below point
 	// to the same sets, to save a lookup for each event, and are nil if not asked for.
-	groupings                                      map[By]*rowSet
-	byKernel, byRegion, byAPI, byDevice, byProcess *rowSet
+	groupings                                                map[By]*rowSet
+	byKernel, byCaller, byRegion, byAPI, byDevice, byProcess *rowSet
 	// byLine has only the filter and the room of lines. The rows are in lines.
 	byLine     *rowSet
 	lines      lineSet
 	regionRows regionRows
+	callers    callerTable
 
 	copies  rowSet
 	sampled rowSet // a row for each device, of its samples
@@ -66,6 +68,7 @@ func New(h tracing.Header, o Options) *Builder {
 		processes: map[uint32]*process{}, duplicates: map[processKey]int{},
 		described: map[ordinal]tracing.Device{}, devices: map[ordinal]*device{}, gpus: map[gpuKey]*gpu{},
 	}
+	b.regionRows.depth = cmp.Or(o.Depth, math.MaxInt)
 	b.threads.byThread = map[tracing.Thread]*ThreadWork{}
 	b.sweep = sweepLine{
 		limits: defaultLimits, labels: &b.labels, horizon: math.MinInt64, watermark: math.MinInt64,
@@ -84,6 +87,9 @@ func New(h tracing.Header, o Options) *Builder {
 	b.groupings[o.By] = &rowSet{filter: o.Name}
 	b.byKernel, b.byRegion, b.byAPI = b.groupings[ByKernel], b.groupings[ByRegion], b.groupings[ByAPI]
 	b.byDevice, b.byProcess, b.byLine = b.groupings[ByDevice], b.groupings[ByProcess], b.groupings[ByLine]
+	b.byCaller = b.groupings[ByCaller]
+	b.callers = newCallerTable()
+	b.labels = make([]label, tooManyCallers+1) // The first stand for no label.
 	b.kernelNames = newSymbols(tracing.Kernel, &b.labels, b.describeKernel)
 	b.runtimeNames = newSymbols(tracing.Runtime, &b.labels, b.describeCall)
 	b.driverNames = newSymbols(tracing.Driver, &b.labels, b.describeCall)
@@ -141,6 +147,7 @@ func (b *Builder) Report() *Report {
 		Totals:     b.totals,
 		By:         b.options.By,
 		Window:     b.options.Window,
+		Depth:      b.options.Depth,
 		Rows:       first.Rows,
 		Lines:      first.Lines,
 		Copies:     b.copies.sorted(),
@@ -173,6 +180,10 @@ func (b *Builder) grouping(by By) Grouping {
 	switch by {
 	case ByLine:
 		g.Lines = b.lines.sorted()
+	case ByCaller:
+		for i := range g.Rows {
+			g.Rows[i].Location = new(*cmp.Or(g.Rows[i].Location, new(Location))) // Each row has one of its own.
+		}
 	case ByKernel:
 		for i := range g.Rows {
 			g.Rows[i].Kind = KindOf(g.Rows[i].Name)

@@ -21,10 +21,11 @@ const (
 type gap struct {
 	gpu *gpu
 	// open is set until host has been filled in for the whole gap.
-	open          bool
-	start, end    int64
-	after, before uint32 // labels
-	host          activities
+	open       bool
+	start, end int64
+	// These are labels: of the work on both sides, and of the line that launched the latter.
+	after, before, launcher uint32
+	host                    activities
 }
 
 // longestGaps is sorted longest first.
@@ -72,22 +73,28 @@ func (as *activities) add(processes []*process, from, to int64) {
 	}
 	slices.SortFunc(during, byStart)
 	for _, call := range during {
-		a, known := (*as)[call.label]
-		if !known {
-			if len(*as) >= maxGapNames {
-				continue
-			}
-			if *as == nil {
-				*as = activities{}
-			}
-			a.until = from
-		}
-		end := min(call.end, to)
-		a.covered += max(end-max(call.start, from, a.until), 0)
-		a.until = max(a.until, end)
-		a.longest = max(a.longest, call.end-call.start)
-		(*as)[call.label] = a
+		part := interval{start: max(call.start, from), end: min(call.end, to)}
+		as.cover(call.label, part, call.end-call.start)
+		as.cover(call.caller, part, call.end-call.start)
 	}
+}
+
+// cover adds the part of an interval of some length to a label's activity.
+func (as *activities) cover(label uint32, part interval, length int64) {
+	a, known := (*as)[label]
+	if label == 0 || !known && len(*as) >= maxGapNames {
+		return
+	}
+	if *as == nil {
+		*as = activities{}
+	}
+	if !known {
+		a.until = part.start
+	}
+	a.covered += max(part.end-max(part.start, a.until), 0)
+	a.until = max(a.until, part.end)
+	a.longest = max(a.longest, length)
+	(*as)[label] = a
 }
 
 // operatorDomain is the Domain of an Activity that is a framework's operator.
@@ -98,6 +105,7 @@ const (
 	callLevel = iota
 	operatorLevel
 	rangeLevel
+	lineLevel
 	levels
 )
 
@@ -107,18 +115,20 @@ func levelOf(d tracing.Domain) int {
 		return callLevel
 	case d == operatorDomain:
 		return operatorLevel
+	case d == lineDomain:
+		return lineLevel
 	}
 	return rangeLevel
 }
 
-// Level orders calls, operators and ranges, from the innermost. A Gap's Host is sorted by it.
+// Level orders calls, operators and ranges, from the innermost, and then lines. A Gap's Host is sorted by it.
 func (a Activity) Level() int { return levelOf(tracing.Domain(a.Domain)) }
 
 func isCall(d tracing.Domain) bool {
 	return d == tracing.Runtime || d == tracing.Driver || d == tracing.Sync
 }
 
-// hostActivities returns the calls that cover most of the gap, then the operators, then the ranges.
+// hostActivities returns the calls that cover most of the gap, then the operators, the ranges and the lines.
 // Among operators or ranges that each cover half of the gap, the shortest come first, because an outer
 // one says less.
 func (g *gap) hostActivities(labels []label) []Activity {
@@ -133,7 +143,8 @@ func (g *gap) hostActivities(labels []label) []Activity {
 			strings.Compare(labels[a].name, labels[b].name), cmp.Compare(a, b))
 	}
 	order := func(a, b uint32) int {
-		if !isCall(labels[a].domain) && 2*min(g.host[a].covered, g.host[b].covered) >= g.end-g.start {
+		nests := !isCall(labels[a].domain) && labels[a].Location == nil
+		if nests && 2*min(g.host[a].covered, g.host[b].covered) >= g.end-g.start {
 			return cmp.Or(cmp.Compare(g.host[a].longest, g.host[b].longest), byCover(a, b))
 		}
 		return byCover(a, b)
@@ -143,7 +154,8 @@ func (g *gap) hostActivities(labels []label) []Activity {
 		slices.SortFunc(ids, order)
 		for _, id := range ids[:min(len(ids), maxGapActivities)] {
 			hostActivities = append(hostActivities, Activity{
-				labels[id].name, string(labels[id].domain), time.Duration(min(g.host[id].covered, g.end-g.start)),
+				labels[id].name, string(labels[id].domain), labels[id].Location,
+				time.Duration(min(g.host[id].covered, g.end-g.start)),
 			})
 		}
 	}
@@ -153,11 +165,24 @@ func (g *gap) hostActivities(labels []label) []Activity {
 func (gs longestGaps) finished(labels []label, origin int64) []Gap {
 	gaps := []Gap{}
 	for _, g := range gs {
-		gaps = append(gaps, Gap{
+		done := Gap{
 			Device: g.gpu.name, Start: time.Duration(g.start - origin), Duration: time.Duration(g.end - g.start),
 			After: names.Demangle(labels[g.after].name), Before: names.Demangle(labels[g.before].name),
-			Host: g.hostActivities(labels),
-		})
+			Location: labels[g.launcher].Location, Host: g.hostActivities(labels),
+		}
+		if line := done.HostLine(); line != nil {
+			done.Location = line.Location
+		}
+		gaps = append(gaps, done)
 	}
 	return gaps
+}
+
+// HostLine returns the line on which the host spent at least half of the gap, or nil.
+func (g *Gap) HostLine() *Activity {
+	i := slices.IndexFunc(g.Host, func(a Activity) bool { return a.Location != nil && 2*a.Time >= g.Duration })
+	if i < 0 {
+		return nil
+	}
+	return &g.Host[i]
 }

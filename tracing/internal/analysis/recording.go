@@ -58,6 +58,9 @@ func (b *Builder) add(e *tracing.Event) {
 		b.noteOutsideWindow(e)
 		return
 	}
+	if e.Origin != nil {
+		part.caller = b.lineOf(e)
+	}
 	switch e.Domain {
 	case tracing.Kernel:
 		s, d := b.kernelNames.of(e.Name), b.deviceOf(e)
@@ -82,6 +85,10 @@ func (b *Builder) add(e *tracing.Event) {
 			b.addWait(e, part)
 			b.addHost(e, part)
 		}
+	case tracing.HostSample:
+		if part.caller != 0 {
+			b.addHost(e, part)
+		}
 	case tracing.Sample:
 		if starts && e.Operation == tracing.ReadCounters {
 			b.addSample(e)
@@ -92,7 +99,8 @@ func (b *Builder) add(e *tracing.Event) {
 		}
 	default:
 		if part.start < part.end && (e.Thread != 0 || e.Domain == tracing.Marker && e.Flags&tracing.HasDevice == 0) {
-			part.label = b.labelOf(e.Domain, cmp.Or(e.Name, string(e.Operation)))
+			part.caller = 0 // A range's stack tells where it began, and not where its time went.
+			part.label = b.labelOf(e.Domain, cmp.Or(names.Region(e.Name), string(e.Operation)))
 			b.addHost(e, part)
 		}
 	}
@@ -119,6 +127,9 @@ func (b *Builder) addKernel(e *tracing.Event, s *symbol, d *device) {
 func (b *Builder) addToRows(e *tracing.Event, s *symbol, d *device, add func(*Row, *tracing.Event)) {
 	if s.row != nil {
 		add(s.row, e)
+	}
+	if b.byCaller != nil {
+		add(b.callerRow(e), e)
 	}
 	if b.byRegion != nil {
 		add(b.regionRows.row(b.byRegion, e), e)

@@ -13,6 +13,8 @@ const NoRegion = "(no region)"
 
 // regionRows finds the rows of region paths without joining names for each kernel.
 type regionRows struct {
+	// depth is how many of a path's outermost regions count.
+	depth int
 	paths memo.Cache[tracing.Origin, string]
 	rows  map[[2]string]*Row // by the paths of the call and of the capture
 	room  room
@@ -34,13 +36,8 @@ func (r *regionRows) row(rows *rowSet, e *tracing.Event) *Row {
 	key := [2]string{r.path(e.Origin), r.path(e.Capture)}
 	row := r.rows[key]
 	if row == nil {
-		name := cmp.Or(key[0], key[1], NoRegion)
-		if key[0] != "" && key[1] != "" {
-			if inner := names.InnerRegions(e.Capture.Regions, e.Origin.Regions); len(inner) > 0 {
-				name += names.PathSeparator + names.Path(inner)
-			}
-		}
-		row = rows.named(name)
+		regions := names.Regions(e)
+		row = rows.named(cmp.Or(names.Path(regions[:min(len(regions), r.depth)]), NoRegion))
 		if r.rows == nil || !r.room.take(len(key[0])+len(key[1])) {
 			r.rows, r.room = map[[2]string]*Row{}, room{}
 		}

@@ -17,6 +17,7 @@ type By string
 // The kinds of row.
 const (
 	ByKernel  By = "kernel"  // the kernels of one name
+	ByCaller  By = "caller"  // the kernels that one line of the user's code launched
 	ByRegion  By = "region"  // the kernels launched in one path of regions
 	ByAPI     By = "api"     // the calls of one runtime or driver function
 	ByDevice  By = "device"  // the kernels of one GPU
@@ -32,6 +33,8 @@ type Options struct {
 	Window
 	// Name, if not nil, keeps only those rows of By whose name it matches.
 	Name *regexp.Regexp
+	// Depth, if not zero, is how many of the outermost regions make a row ByRegion.
+	Depth int
 }
 
 // Window is a part of a recording, counted from the Start of its header. A zero
@@ -58,9 +61,10 @@ type Report struct {
 	Lost     Lost   `json:"lost"`
 	Totals   Totals `json:"totals"`
 	By       By     `json:"by"`
-	// Window and Name repeat the Options.
+	// Window, Name and Depth repeat the Options.
 	Window Window `json:"window,omitzero"`
 	Name   string `json:"name_filter,omitempty"`
+	Depth  int    `json:"depth,omitempty"`
 	// Rows and Copies are sorted longest first. Copies has a row for each
 	// direction.
 	Rows   []Row `json:"rows"`
@@ -164,6 +168,8 @@ type Row struct {
 	Bandwidth float64 `json:"bytes_per_second,omitempty"`
 	// Kind is a kernel's.
 	Kind Kind `json:"kind,omitempty"`
+	// Location is a caller's.
+	*Location
 	// Place is a device's or a process's.
 	Place
 
@@ -221,15 +227,20 @@ type Gap struct {
 	// After names the work that ended as the gap began, and Before that which ended it.
 	After  string `json:"after"`
 	Before string `json:"before"`
+	// Location is the line on which the host spent at least half of the gap, or else the one that
+	// launched the work that ended it. It is nil if neither is known.
+	*Location
 	// Host is what the GPU's processes did during the gap: the calls that cover most
-	// of it, then the operators and the ranges that describe it best.
+	// of it, then the operators and the ranges that describe it best, and then the lines that cover most.
 	Host []Activity `json:"host"`
 }
 
-// Activity is the calls, operators or ranges of one name during a gap.
+// Activity is the calls, operators or ranges of one name during a gap, or the time on one line.
 type Activity struct {
 	Name   string `json:"name"`
 	Domain string `json:"domain"`
+	// Location is a line's, whose Name is its function.
+	*Location
 	// Time is how much of the gap they cover.
 	Time time.Duration `json:"overlap_ns"`
 }

@@ -16,28 +16,38 @@ const (
 	maxSourceLineBytes = 1 << 10
 )
 
-// ReadSources gives each of the report's lines its Source, if its file is among those allowed.
-func (r *Report) ReadSources(allowed Sources) {
-	allowed.quote(r.Lines)
-	for _, g := range r.Also {
-		allowed.quote(g.Lines)
-	}
+// A quotation is a line whose text is wanted.
+type quotation struct {
+	line int64
+	text *string
 }
 
-func (s Sources) quote(lines []Line) {
+// ReadSources gives each of the report's lines and callers its Source, if its file is among those allowed.
+func (r *Report) ReadSources(allowed Sources) {
 	var files []string // those of the hottest lines first
-	linesOf := map[string][]*Line{}
-	for i := range lines {
-		if l := &lines[i]; l.File != "" {
-			if linesOf[l.File] == nil {
-				files = append(files, l.File)
+	linesOf := map[string][]quotation{}
+	want := func(file string, line int64, text *string) {
+		if line == 0 {
+			return
+		}
+		if linesOf[file] == nil {
+			files = append(files, file)
+		}
+		linesOf[file] = append(linesOf[file], quotation{line, text})
+	}
+	for _, g := range append([]Grouping{{Rows: r.Rows, Lines: r.Lines}}, r.Also...) {
+		for i := range g.Lines {
+			want(g.Lines[i].File, g.Lines[i].Line, &g.Lines[i].Source)
+		}
+		for i := range g.Rows {
+			if l := g.Rows[i].Location; l != nil {
+				want(l.File, int64(l.Line), &l.Source)
 			}
-			linesOf[l.File] = append(linesOf[l.File], l)
 		}
 	}
 	left := int64(maxSourceBytes)
 	for _, file := range files[:min(len(files), maxSourceFiles)] {
-		text := s.read(file, min(left, maxSourceFileBytes))
+		text := allowed.read(file, min(left, maxSourceFileBytes))
 		left -= int64(len(text))
 		if bytes.IndexByte(text, 0) < 0 {
 			fillSources(linesOf[file], text)
@@ -45,16 +55,16 @@ func (s Sources) quote(lines []Line) {
 	}
 }
 
-func fillSources(lines []*Line, text []byte) {
-	wanted := map[int64][]*Line{}
+func fillSources(lines []quotation, text []byte) {
+	wanted := map[int64][]*string{}
 	for _, l := range lines {
-		wanted[l.Line] = append(wanted[l.Line], l)
+		wanted[l.line] = append(wanted[l.line], l.text)
 	}
 	var number int64
 	for line := range bytes.Lines(text) {
 		number++
-		for _, l := range wanted[number] {
-			l.Source = printable(line)
+		for _, text := range wanted[number] {
+			*text = printable(line)
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 // interval is a time from start up to end, on the recording's clock.
 type interval struct {
 	start, end int64
-	label      uint32
+	// label is its name, and caller the line that it was launched from or spent on, if that is known.
+	label, caller uint32
 }
 
 func byStart(a, b interval) int { return cmp.Compare(a.start, b.start) }
@@ -247,7 +248,7 @@ func (t *sweepLine) addGap(g *gpu, work interval) {
 	if t.gaps.admits(length) {
 		t.gaps.insert(&gap{
 			gpu: g, open: true, start: g.run.end, end: work.start,
-			after: g.run.label, before: work.label, host: g.idle,
+			after: g.run.label, before: work.label, launcher: work.caller, host: g.idle,
 		})
 	}
 }

@@ -25,6 +25,8 @@ type symbol struct {
 type label struct {
 	name   string
 	domain tracing.Domain
+	// Location is set for a caller, whose name is its function.
+	*Location
 }
 
 // symbols is a bounded table of the names of one domain.
@@ -54,7 +56,7 @@ func newSymbols(domain tracing.Domain, labels *[]label, describe func(string, bo
 }
 
 func (s *symbols) label(name string) uint32 {
-	*s.labels = append(*s.labels, label{name, s.domain})
+	*s.labels = append(*s.labels, label{name: name, domain: s.domain})
 	return uint32(len(*s.labels) - 1)
 }
 

@@ -20,6 +20,7 @@ const (
 	streamLane laneKind = iota
 	otherStreamsLane
 	counterLane
+	pythonLane
 	rangeLane
 	operatorLane
 	runtimeLane
@@ -50,7 +51,7 @@ func routeOf(e *tracing.Event, kind laneKind) route {
 func (r route) onGPU() bool { return r.kind <= counterLane }
 
 var laneTitles = [...]string{
-	otherStreamsLane: "other streams", rangeLane: "ranges", operatorLane: "operators",
+	otherStreamsLane: "other streams", pythonLane: "Python", rangeLane: "ranges", operatorLane: "operators",
 	runtimeLane: "runtime calls", driverLane: "driver calls", waitLane: "waits",
 }
 

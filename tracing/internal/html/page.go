@@ -30,6 +30,8 @@ var (
 	tablesScript string
 	//go:embed assets/timeline.js
 	timelineScript string
+	//go:embed assets/flame.js
+	flameScript string
 	//go:embed assets/page.js
 	pageScript string
 )
@@ -58,17 +60,18 @@ type data struct {
 	Gap      time.Duration `json:"gap"`
 	Sync     analysis.Sync `json:"sync"`
 	Timeline timelineData  `json:"timeline"`
+	Flame    *flameData    `json:"flame"`
 	Tables   []*table      `json:"tables"`
 }
 
 // Groupings are those that a page shows beside the first. Give them as a report's Options.Also.
-var Groupings = []analysis.By{analysis.ByKernel, analysis.ByLine, analysis.ByRegion, analysis.ByAPI}
+var Groupings = []analysis.By{analysis.ByKernel, analysis.ByCaller, analysis.ByLine, analysis.ByRegion, analysis.ByAPI}
 
-// Write writes the page of a closed recording: its report and its timeline.
+// Write writes the page of a closed recording: its report, its timeline and its flame graph.
 func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report, t *Timeline) error {
 	d := data{
 		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
-		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(sums), Tables: tables(r),
+		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")
@@ -98,7 +101,8 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 	// A browser turns CR LF into LF before it hashes a script, and git may have checked them out so.
 	plain := strings.NewReplacer("\r\n", "\n")
 	css := plain.Replace(style)
-	script := plain.Replace(`"use strict";` + "\n" + textScript + tablesScript + timelineScript + pageScript)
+	script := plain.Replace(`"use strict";` + "\n" + textScript + tablesScript + timelineScript +
+		flameScript + pageScript)
 	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
 	return err
 }

@@ -160,10 +160,53 @@ func TestInChromium(t *testing.T) {
 		assert.Equal(t, "8.39 ms from 6.29 ms", b.text("#window"))
 	})
 
+	training := tracing.Batch{Events: tracetest.Training("/src/train.py")}
+	b.run("flame graph", renderPage(t, "train", tracing.Header{}, byKernel, tracing.Stats{}, training),
+		func(t *testing.T) {
+			const boxes = "#flame-boxes button"
+			search := func(text string) string {
+				b.eval(`document.querySelector("#flame-search").select()`)
+				b.call("Input.insertText", object{"text": text})
+				return b.text("#flame-found")
+			}
+			widthOf := func(selector string) float64 {
+				_, _, width, _ := b.box(selector)
+				_, _, whole, _ := b.box("#flame-boxes")
+				return width / whole
+			}
+			const all = "all|<module> train.py:6|step train.py:3|backward " +
+				"_tensor.py:581|MmBackward0|aten::mm|gemm_backward|" +
+				"step train.py:2|forward linear.py:125|aten::mm|cublasGemmEx|gemm"
+			assert.Equal(t, all, b.text(boxes))
+			assert.InDelta(t, 1.0/3, widthOf(boxes+":nth-child(8)"), 0.01)
+			x, y, _, _ := b.box(boxes + ":nth-child(8)")
+			b.mouse("Moved", x+5, y+5, nil)
+			assert.Equal(t, "step\n/src/train.py:2\n6.00 ms, 33.3% of all", b.text("#tip"))
+
+			b.click("#flame-search")
+			assert.Equal(t, "12.00 ms match, 66.7%", search("BACKWARD"), "nested matches count once")
+			assert.Equal(t, "backward _tensor.py:581|MmBackward0|gemm_backward", b.text("#flame-boxes .found"))
+			assert.Equal(t, "6.00 ms match, 33.3%", search("linear.py"))
+			b.photograph("flame")
+
+			b.click(boxes + ":nth-child(8)")
+			assert.Equal(t, "all|<module> train.py:6", b.text("#flame-boxes .outer"))
+			assert.NotContains(t, b.text(boxes), "gemm_backward")
+			assert.InDelta(t, 1, widthOf("#flame-boxes .found"), 0.01)
+			b.click("#flame-all")
+			assert.Equal(t, all, b.text(boxes))
+			b.click("#flame-own")
+			assert.Equal(t, "all|<module> train.py:6|step train.py:3|gemm_backward|step train.py:2|gemm", b.text(boxes))
+
+			assert.Equal(t, []string{"train.py:3 in step", "train.py:2 in step"}, b.texts("#caller td.name"))
+			assert.Contains(t, b.texts("#gaps tbody tr")[0], "90% at train.py:5")
+		})
+
 	const hostile = `=1+1"'</script><script>alert(1)</script><img src=x onerror=alert(2)><!--%s`
 	name := hostile + "\n\x1b[31m\u202e\xff" + strings.Repeat("x", 64<<10)
 	e := kernel(name, 0, 1000)
-	e.Origin, e.Counters = &tracing.Origin{Regions: []string{name}}, []tracing.CounterValue{
+	origin := &tracing.Origin{Regions: []string{name}, Stack: []tracing.Frame{{Function: name, File: name, Line: 1}}}
+	e.Origin, e.Counters = origin, []tracing.CounterValue{
 		{Name: name, Value: 1}, {Name: "nan", Value: math.NaN()},
 	}
 	events = []tracing.Event{e, kernel(name, 5000, 1), kernel("__proto__", 6000, 1)}
@@ -188,7 +231,7 @@ func TestInChromium(t *testing.T) {
 		b.click("#kernel tbody tr")
 		assert.Contains(t, b.text("#kernel pre"), hostile+`\n\x1b[31m\u202e\xffxxx`)
 		for _, selector := range []string{"h1", "#about", "#notices", "#gpus td", "#copies td", "#api td", "#region td",
-			"#counters th", "#sampled td"} {
+			"#counters th", "#sampled td", "#flame-boxes button"} {
 			assert.Contains(t, b.text(selector), hostile, selector)
 		}
 		assert.Len(t, b.texts("script, img"), 2)
@@ -244,6 +287,7 @@ func TestInChromium(t *testing.T) {
 	b.run("PyTorch", renderImport(t, "kineto_h100_qwen.json.gz"), func(t *testing.T) {
 		assert.Contains(t, b.text("#cards"), "45.43 ms1,465 kernels")
 		assert.Contains(t, b.text("#kernel"), "elementwise_kernel<…MulFunctor…>")
+		assert.Contains(t, b.text("#flame-boxes"), "nn.Module: Qwen2MLP")
 		b.photograph("pytorch")
 		b.click("#gaps tbody tr")
 		b.click("#zoom-out")

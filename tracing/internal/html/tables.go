@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
@@ -88,6 +89,10 @@ func rowTables(r analysis.Grouping, totals *analysis.Totals) []*table {
 	if r.By == analysis.ByRegion && len(r.Rows) == 1 && r.Rows[0].Name == analysis.NoRegion {
 		return nil
 	}
+	hasFile := func(row analysis.Row) bool { return row.File != "" }
+	if r.By == analysis.ByCaller && !slices.ContainsFunc(r.Rows, hasFile) {
+		return nil
+	}
 	t.Title = "Kernel time by " + string(r.By)
 	return []*table{timeTable(t, "Name", r.Rows)}
 }
@@ -110,9 +115,14 @@ func timeTable(t table, noun string, rows []analysis.Row) *table {
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r analysis.Row) bool { return r.Count == 0 })
 	return fill(t, rows, func(r *analysis.Row) row {
+		short, detail := name(r.Name), whole(r.Name)
+		if l := r.Location; l != nil {
+			short = label(callers.Short(tracing.Frame{Function: r.Name, File: l.File, Line: l.Line}))
+			detail = strings.TrimSpace(detail + "\n" + whole(callers.Place(l.File, l.Line)) + "\n" + l.Source)
+		}
 		return row{
-			Cells: []any{name(r.Name), r.Total, r.Share, r.Count, r.Mean, r.Median, r.P99, r.Max, nil},
-			Whole: whole(r.Name), Histogram: histogram(r),
+			Cells: []any{short, r.Total, r.Share, r.Count, r.Mean, r.Median, r.P99, r.Max, nil},
+			Whole: detail, Histogram: histogram(r),
 		}
 	})
 }

@@ -3,10 +3,14 @@ package html
 import (
 	"cmp"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 )
 
 // These bound a timeline's memory, and its part of the page.
@@ -26,6 +30,11 @@ const (
 type Timeline struct {
 	header tracing.Header
 	window analysis.Window
+
+	// stacks has the work that starts in the window, for the flame graph. inWindow is kept for its capacity.
+	stacks   *stacks.Sum
+	inWindow []tracing.Event
+	finder   callers.Finder
 
 	grid   grid
 	lanes  []*lane
@@ -47,7 +56,7 @@ type eventName struct {
 // NewTimeline returns an empty Timeline of a window of a recording.
 func NewTimeline(h tracing.Header, w analysis.Window) *Timeline {
 	return &Timeline{
-		header: h, window: w,
+		header: h, window: w, stacks: stacks.New(),
 		grid: grid{size: maxLaneBins}, routes: map[route]*lane{}, groups: map[groupKey]*group{},
 		nameIDs: map[eventName]int32{},
 	}
@@ -55,6 +64,7 @@ func NewTimeline(h tracing.Header, w analysis.Window) *Timeline {
 
 // Add adds a batch.
 func (t *Timeline) Add(b *tracing.Batch) {
+	t.addStacks(b.Events)
 	for i := range b.Events {
 		e := &b.Events[i]
 		addToHost := func(kind laneKind) { t.addEvent(route{process: e.Process, kind: kind}, e, 0) }
@@ -75,10 +85,27 @@ func (t *Timeline) Add(b *tracing.Batch) {
 			} else {
 				addToHost(rangeLane)
 			}
+		case tracing.HostSample:
+			if line := t.finder.Find(callers.StackOf(e)); line.File != "" {
+				sample := *e
+				sample.Name = callers.Short(line)
+				t.addEvent(route{process: e.Process, kind: pythonLane}, &sample, 0)
+			}
 		case tracing.Sample:
 			t.addSample(e)
 		}
 	}
+}
+
+func (t *Timeline) addStacks(events []tracing.Event) {
+	if w := t.window; w != (analysis.Window{}) {
+		t.inWindow = slices.DeleteFunc(append(t.inWindow[:0], events...), func(e tracing.Event) bool {
+			start := time.Duration(e.Start - t.header.Start)
+			return w.From > 0 && start < w.From || w.To > 0 && start >= w.To
+		})
+		events = t.inWindow
+	}
+	t.stacks.Add(&tracing.Batch{Events: events})
 }
 
 func (t *Timeline) addSample(e *tracing.Event) {
@@ -157,7 +184,7 @@ func (t *Timeline) regrid(g grid) {
 
 // nameID falls back on the domain's name once there are too many.
 func (t *Timeline) nameID(e *tracing.Event) int32 {
-	name := eventName{e.Domain, cmp.Or(e.Name, string(e.Operation))}
+	name := eventName{e.Domain, cmp.Or(names.Region(e.Name), string(e.Operation))}
 	id := t.nameIDs[name]
 	if id == 0 && (len(t.names) >= maxNames || t.nameBytes > maxNameBytes) {
 		name.Text = "another " + string(e.Domain) + " event"

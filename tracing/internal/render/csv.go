@@ -32,6 +32,8 @@ func writeRows(out sheet, r *analysis.Report) {
 	switch r.By {
 	case analysis.ByKernel:
 		heading = append(heading, "kind")
+	case analysis.ByCaller:
+		heading = append(heading, "file", "line", "source")
 	case analysis.ByDevice:
 		heading = append(heading, "host", "ranks", "uuid", "busy_ns", "span_ns")
 	case analysis.ByProcess:
@@ -54,6 +56,8 @@ func writeRows(out sheet, r *analysis.Report) {
 		switch r.By {
 		case analysis.ByKernel:
 			cells = append(cells, row.Kind)
+		case analysis.ByCaller:
+			cells = append(cells, row.File, row.Line, row.Source)
 		case analysis.ByDevice:
 			d := devices[[2]string{row.Name, row.UUID}]
 			cells = append(cells, row.Host, row.RankList(), row.UUID, d.Busy, d.Span)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
@@ -71,11 +72,14 @@ func summary(r *analysis.Report) string {
 	if r.Window != (analysis.Window{}) {
 		fmt.Fprintf(&b, "Window:   %s\n", r.Window)
 	}
+	if r.Depth > 0 {
+		fmt.Fprintf(&b, "Depth:    %s\n", plural(uint64(r.Depth), "region"))
+	}
 	if r.Name != "" {
 		fmt.Fprintf(&b, "Rows:     only those that match %s\n", names.Escape(r.Name))
 	}
 	fmt.Fprintf(&b, "Trace:    %s\n", r.Lost)
-	for _, note := range slices.Concat(counterNotes(r), sampleNotes(r), deviceNotes(r)) {
+	for _, note := range slices.Concat(callerNotes(r), counterNotes(r), sampleNotes(r), deviceNotes(r)) {
 		fmt.Fprintf(&b, "Note:     %s\n", note)
 	}
 	for _, notice := range r.Notices {
@@ -133,12 +137,19 @@ func rowTable(r *analysis.Report, width int) string {
 		if i == len(rows)-1 && len(rows) < len(r.Rows) {
 			name = prose
 		}
+		title := name(row.Name)
+		if row.Location != nil && row.File != "" {
+			title = placeIn(callers.Place(row.File, row.Line), row.Name)
+		}
 		marked := func(d time.Duration) string { return markedTime(d, row.Distorted) }
 		if row.Count == 0 {
-			g.add(name(row.Name), "-", "-", "-", "-", "-", "-")
+			g.add(title, "-", "-", "-", "-", "-", "-")
 		} else {
-			g.add(name(row.Name), marked(row.Total), row.Share, row.Count,
+			g.add(title, marked(row.Total), row.Share, row.Count,
 				marked(time.Duration(math.Round(row.Mean))), marked(row.Median), marked(row.P99))
+		}
+		if row.Location != nil && row.Source != "" {
+			g.add(prose("  | " + row.Source))
 		}
 		if len(row.Counters) > 0 {
 			for _, line := range counterLines(row) {
@@ -210,3 +221,13 @@ func longest(rows []analysis.Row) (shown []analysis.Row) {
 }
 
 func leftOut(n int) string { return fmt.Sprintf("(%d more: --format json lists them)", n) }
+
+// callerNotes says how to get stacks, if the rows by caller have none.
+func callerNotes(r *analysis.Report) []string {
+	if r.By != analysis.ByCaller || r.Name != "" || len(r.Rows) == 0 ||
+		slices.ContainsFunc(r.Rows, func(row analysis.Row) bool { return row.File != "" }) {
+		return nil
+	}
+	return []string{"No kernel has a line of code. Stacks come from gpuprof record, from profiler.Config's Stacks, " +
+		"and from PyTorch's profiler with with_stack=True."}
+}

@@ -3,11 +3,13 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/callers"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
@@ -70,29 +72,33 @@ func gapTable(r *analysis.Report) *grid {
 	return g
 }
 
-// HostDuring sums up a gap's Host in a few words: the first call, operator and range, each with
-// its part of the gap. Those that cover half of it lead, and the rest follow by size. The
-// names in it are not escaped.
+// HostDuring sums up a gap's Host in a few words: the first call, operator and range, each with its part
+// of the gap. Those that cover half of it lead, and the rest follow by size. The gap's line comes before
+// them all. The names in it are not escaped.
 func HostDuring(g *analysis.Gap) string {
 	var firsts []analysis.Activity
 	for i, a := range g.Host {
-		if i == 0 || a.Level() != g.Host[i-1].Level() {
+		if a.Location == nil && (i == 0 || a.Level() != g.Host[i-1].Level()) {
 			firsts = append(firsts, a)
 		}
-	}
-	if len(firsts) == 0 {
-		return "nothing that was recorded"
 	}
 	slices.SortStableFunc(firsts, func(a, b analysis.Activity) int {
 		return cmp.Compare(min(2*b.Time, g.Duration), min(2*a.Time, g.Duration))
 	})
-	var parts []string
-	for _, a := range firsts {
-		share := fmt.Sprintf("%.0f%%", 100*analysis.Ratio(a.Time, g.Duration))
-		if share == "0%" {
-			share = "<1%"
+	share := func(a *analysis.Activity) string {
+		if text := fmt.Sprintf("%.0f%%", 100*analysis.Ratio(a.Time, g.Duration)); text != "0%" {
+			return text
 		}
-		parts = append(parts, share+" in "+a.Name)
+		return "<1%"
 	}
-	return strings.Join(parts, ", ")
+	var parts []string
+	if line := g.HostLine(); line != nil {
+		parts = append(parts, share(line)+" at "+callers.Place(path.Base(g.File), g.Line))
+	} else if g.Location != nil {
+		parts = append(parts, "before "+callers.Place(path.Base(g.File), g.Line))
+	}
+	for _, a := range firsts {
+		parts = append(parts, share(&a)+" in "+a.Name)
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing that was recorded")
 }

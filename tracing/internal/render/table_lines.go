@@ -49,13 +49,19 @@ func lineTable(r *analysis.Report, width int) string {
 }
 
 func lineTitle(l *analysis.Line, width int) string {
-	rest := func(taken string) int { return max(width-display.Width(taken), minNameWidth) }
 	if l.Offset != nil {
 		offset := fmt.Sprintf(" +%#x", *l.Offset)
-		return kernelName(l.Name)(rest(offset)) + offset
+		return display.Name(l.Name, max(width-len(offset), minNameWidth)) + offset
 	}
-	place := pathName(fmt.Sprintf("%s:%d", l.File, l.Line))(max(width/2, minNameWidth)) + " in "
-	return place + kernelName(l.Name)(rest(place))
+	return placeIn(fmt.Sprintf("%s:%d", l.File, l.Line), l.Name)(width)
+}
+
+// placeIn gives half of the width to a file and its line, and the rest to the function.
+func placeIn(place, function string) func(int) string {
+	return func(width int) string {
+		start := display.Path(place, max(width/2, minNameWidth)) + " in "
+		return start + display.Name(function, max(width-display.Width(start), minNameWidth))
+	}
 }
 
 // lineDetails returns what goes under a line's title.

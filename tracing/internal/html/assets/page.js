@@ -1,4 +1,4 @@
-// The page: its heading, the first answers, and then the timeline and the tables.
+// The page: its heading, the first answers, and then the timeline, the flame graph and the tables.
 
 function cards({ totals, busy, gap, sync }) {
   const card = (title, value, note) =>
@@ -62,6 +62,8 @@ function main(data) {
   if (data.timeline.groups) timeline = new Timeline(data.timeline, kernelColour);
   else $("#timeline").remove();
 
+  if (data.flame) new Flame(data.flame);
+  else $("#flame").remove();
   for (const section of document.querySelectorAll("section")) {
     const link = element("a", "", section.querySelector("h2").textContent);
     link.href = `#${section.id}`;

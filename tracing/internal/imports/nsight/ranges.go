@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/imports/ingest"
 )
@@ -85,12 +86,8 @@ func (p *parser) addRange(r *ingest.Record, start, end int64, ended bool) {
 	}
 }
 
-// PyTorch's emit_nvtx follows an operator's name with these, whose values differ each time.
-var (
-	sequenceKey  = []byte(", seq = ")
-	operatorKeys = [][]byte{sequenceKey, []byte(", op_id = "), []byte(", sizes = "), []byte(", stashed seq = ")}
-	nodePrefix   = []byte("autograd::engine::evaluate_function")
-)
+// These are in the names that PyTorch's emit_nvtx gives to forward operators and to backward ones.
+var sequenceKey, nodePrefix = []byte(", seq = "), []byte("autograd::engine::evaluate_function")
 
 // labelOf drops what would make every operator a region of its own.
 func (p *parser) labelOf(text []byte) (l label) {
@@ -99,9 +96,6 @@ func (p *parser) labelOf(text []byte) (l label) {
 	} else if bytes.Contains(text, sequenceKey) {
 		l.flags = ingest.Differentiable
 	}
-	for _, key := range operatorKeys {
-		text, _, _ = bytes.Cut(text, key)
-	}
-	l.name = p.trace.Bytes(text)
+	l.name = p.trace.Text(names.Region(string(text)))
 	return l
 }

@@ -1,0 +1,41 @@
+package pprof_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/pprof"
+)
+
+func TestGoToolPprofAnnotatesPython(t *testing.T) {
+	if testing.Short() {
+		t.Skip("go builds pprof at its first use")
+	}
+	script := filepath.Join(t.TempDir(), "train.py")
+	require.NoError(t, os.WriteFile(script, []byte(tracetest.TrainingSource), 0o600))
+	file, err := os.Create(script + ".pprof")
+	require.NoError(t, err)
+	w, err := pprof.NewWriter(file, tracing.Header{})
+	require.NoError(t, err)
+	require.NoError(t, w.Write(&tracing.Batch{Events: tracetest.Training(script)}))
+	require.NoError(t, w.Close(tracing.Stats{}))
+	require.NoError(t, file.Close())
+	tool := func(flag string) string {
+		out, err := exec.Command("go", "tool", "pprof", flag, file.Name()).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return string(out)
+	}
+
+	listing := tool("-list=step|<module>|cublas")
+	assert.Regexp(t, `6ms +2: +loss = model\(batch\)\n.* 12ms +3: +loss.backward\(\)`, listing)
+	assert.Regexp(t, `(?s)<module> in .*18ms +6: +step\(batch\)`, listing)
+	assert.NotContains(t, listing, "libcublas", "a library is no source")
+	assert.Regexp(t, `gemm_backward\s+aten::mm\s+MmBackward0\s+backward\s+step\s+<module>\n`, tool("-traces"))
+}
