@@ -49,8 +49,8 @@ type Event struct {
 	Result int64
 
 	// Origin is the code that made a launching call, on that call and on its
-	// work. On a region of profiler.Do it has the labels and the enclosing regions.
-	// It is nil where nothing is known.
+	// work. With stacks, waits and allocations have one too. On a region of profiler.Do it has the labels and the
+	// enclosing regions. It is nil where nothing is known.
 	Origin *Origin
 	// Capture is, for work replayed from a graph, the code that made its node.
 	Capture *Origin

@@ -113,6 +113,8 @@ static void act_on_entry(struct caller *me, uint32_t state, uint32_t actions, co
 		gpuprof_cupti_name_launch(state, actions, data);
 	if (actions & LAUNCHES_GRAPH && actions & DO_RECORD_LAUNCH && recording && !c->graph_unreported)
 		c->graph_unreported = true;
+	if (actions & DO_ORIGIN && recording)
+		gpuprof_cupti_note_origin(state, correlation_of(data));
 	if (actions & DO_INSPECT)
 		gpuprof_cupti_inspect_entry(state, actions, data);
 	if (actions & DO_GUARD && atomic_load_explicit(&c->migrations_due, memory_order_relaxed))

@@ -32,7 +32,9 @@ enum {
 	HAS_SYMBOL = 1 << 5, // the callback names a kernel
 	DO_MARKER = 1 << 6,  // see markers.c
 	DO_GUARD = 1 << 8,   // see guard.c
-	DO_NODE = 1u << 31,  // see origins.c
+	// See origins.c. DO_ORIGIN is for calls, which are never markers.
+	DO_NODE = 1u << 31,
+	DO_ORIGIN = DO_MARKER,
 	// See symbols.c.
 	DO_NAME = 1 << 7,
 	DO_UNLOAD = 1 << 21,
@@ -167,6 +169,7 @@ enum record_type {
 	RECORD_PLAN,           // the setup text of a plan that replaces the last one
 	RECORD_FENCE,          // struct moment: that plan is in force
 	RECORD_COUNTED_KERNEL, // struct counted_kernel, then its symbol
+	RECORD_ORIGIN,         // struct call, then the origin of that wait or allocation
 
 	// These are also written between recordings, while watching.
 	RECORD_OPEN_RANGES = 0x101, // struct open_ranges, then each range's number, then their names, each with a NUL

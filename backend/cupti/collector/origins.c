@@ -1,6 +1,6 @@
 //go:build cupti && linux && cgo
 
-// The records of how graphs' nodes are made and copied, from which the decoder learns which code is behind each.
+// The records from which the decoder learns which code is behind a graph's node, a wait or an allocation.
 
 #include "calls.h"
 #include "inspect.h"
@@ -54,4 +54,14 @@ void gpuprof_cupti_note_node(uint32_t state, uint32_t id, const void *data) {
 	}
 	if (!note_graph(state, id, data))
 		atomic_fetch_add(&c->lost[LOSS_CALLBACKS + CUPTI_CB_DOMAIN_RESOURCE], 1);
+}
+
+void gpuprof_cupti_note_origin(uint32_t state, uint32_t correlation) {
+	struct call call = {.time = c->spool.now(), .thread = thread_id(), .correlation = correlation};
+	char origin[GPUPROF_ORIGIN_MAX];
+	gpuprof_cupti_send_ranges(state);
+	name_thread(&c->spool, state, RECORD_THREAD, call.thread, &gpuprof_cupti_caller.named, origin);
+	uint32_t size = c->spool.origin ? c->spool.origin(origin, true) : 0;
+	if (!PUT(state, RECORD_ORIGIN, SPARE_CALL, {&call, sizeof call}, {origin, size}))
+		atomic_fetch_add(&c->lost[LOSS_CALLBACKS + CUPTI_CB_DOMAIN_DRIVER_API], 1);
 }

@@ -103,6 +103,9 @@ func (p *planner) plan(request capture.Request) (_ *recording, err error) {
 		b.addDeferred(p.onRequest)
 	}
 	r.plan.Stacks = request.Stacks
+	if request.Stacks {
+		b.addOrigins()
+	}
 	// Records wait for the slowest in their buffer, and die with a process that ends abruptly. Before 13.0 they
 	// also wait for their buffer to fill, as a flush does not close it. Otherwise small buffers are not worth
 	// their risk: under 13.0, a change of kinds beside graphs can then make every later flush take 0.1 s.
@@ -173,6 +176,25 @@ func (b builder) addAgent() {
 	b.onResource(wire.DoReady, cupti.ResourceCallbackCuInitFinished)
 	for c, actions := range b.driverCalls() {
 		*actions |= when(waitingCall.MatchString(string(c.Native.Operation)), wire.DoFlush)
+	}
+}
+
+// callsOfKinds matches the calls, other than launches, that are behind a kind's records.
+var callsOfKinds = map[cupti.ActivityKind]*regexp.Regexp{
+	cupti.ActivityKindSynchronization: regexp.MustCompile(`^cu(da)?(\w+Synchronize|StreamWaitEvent)$`),
+	cupti.ActivityKindMemory2:         regexp.MustCompile(`^cu(da|Mem)((Host)?Alloc|Malloc|Free|Create$|Release$)`),
+}
+
+// addOrigins gives an origin to each wait and allocation that is recorded, as a call or by CUPTI.
+func (b builder) addOrigins() {
+	for kind, names := range callsOfKinds {
+		for _, domain := range []cupti.CallbackDomain{cupti.CallbackDomainDriverAPI, cupti.CallbackDomainRuntimeAPI} {
+			byKind := b.plan.Kinds[kind].On && domain == cupti.CallbackDomainDriverAPI
+			for c, actions := range b.callbacksOf(domain) {
+				recorded := byKind || *actions&wire.DoRecord != 0
+				*actions |= when(recorded && names.MatchString(string(c.Native.Operation)), wire.DoOrigin)
+			}
+		}
 	}
 }
 

@@ -50,6 +50,7 @@ type Common struct {
 	stats     tracing.Stats
 	watermark int64
 	launches  launchOrigins
+	calls     launchOrigins // of waits and allocations
 	launchers launchers
 	backward  waiterFinder
 	rawOrigin []byte

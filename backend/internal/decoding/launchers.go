@@ -180,6 +180,14 @@ func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges
 	return l.origin
 }
 
+// CallOrigin is LaunchOrigin for a wait or an allocation. That may be within a launch, and does not take its place.
+func (d *Common) CallOrigin(call Launch, rangesOf func(thread uint32) Ranges) *tracing.Origin {
+	l := d.launchers.get(call.Thread)
+	work, origin, stack, ranges := l.work, l.origin, l.stack, l.ranges
+	defer func() { l.work, l.origin, l.stack, l.ranges = work, origin, stack, ranges }()
+	return d.LaunchOrigin(call, rangesOf)
+}
+
 // backwardOrigin puts the launch of an autograd thread within the origin of its waiter.
 func (d *Common) backwardOrigin(l *launcher, rangesOf func(thread uint32) Ranges) *tracing.Origin {
 	waiter := d.backward.find(rangesOf)

@@ -1,6 +1,10 @@
 package decoding
 
-import "github.com/gpuprof/gpuprof/tracing"
+import (
+	"cmp"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
 
 // Most work reports within launchSlots correlation ids of its launch. The launches
 // of the rest wait in two generations of maxWaiting.
@@ -32,6 +36,21 @@ func (d *Common) Launched(id uint64, time int64, origin *tracing.Origin, graph b
 	}
 }
 
+// KeepOrigin notes the origin of a wait or an allocation, for the vendor's record of it.
+func (d *Common) KeepOrigin(id uint64, origin *tracing.Origin) {
+	if origin != nil {
+		d.calls.put(launchSlot{id: id, origin: origin})
+	}
+}
+
+// KeptOrigin returns what KeepOrigin was given, or nil.
+func (d *Common) KeptOrigin(id uint64) *tracing.Origin {
+	if d.calls.slots == nil {
+		return nil
+	}
+	return d.calls.find(id)
+}
+
 func (t *launchOrigins) put(l launchSlot) {
 	if t.slots == nil {
 		t.slots, t.waiting = new([launchSlots]launchSlot), map[uint64]*tracing.Origin{}
@@ -55,17 +74,17 @@ func (d *Common) OriginOf(id uint64) *tracing.Origin {
 	return d.findOrigin(id)
 }
 
-func (d *Common) findOrigin(id uint64) *tracing.Origin {
-	t := &d.launches
+func (t *launchOrigins) find(id uint64) *tracing.Origin {
 	if slot := &t.slots[id%launchSlots]; slot.id == id {
 		slot.reported = !slot.graph
 		return slot.origin
 	}
-	origin := t.waiting[id]
-	if origin == nil {
-		origin = t.older[id]
-	}
-	if origin == nil && id != 0 && id <= t.newest[2] {
+	return cmp.Or(t.waiting[id], t.older[id])
+}
+
+func (d *Common) findOrigin(id uint64) *tracing.Origin {
+	origin := d.launches.find(id)
+	if origin == nil && id != 0 && id <= d.launches.newest[2] {
 		d.Notice(tracing.NoticeDetailLost,
 			"Some work was reported so long after its launch that its labels, regions and stack were forgotten.")
 	}

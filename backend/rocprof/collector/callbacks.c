@@ -144,7 +144,8 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	}
 	char buffer[GPUPROF_ORIGIN_MAX];
 	struct part origin = {buffer, 0};
-	if (entry & ENTRY_COUNTED) {
+	bool waits_or_allocates = todo & ROC_DO_AWAIT || call->kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION;
+	if (entry & ENTRY_COUNTED || (waits_or_allocates && todo & ROC_DO_RECORD && recording && c->stacks)) {
 		name_thread(&c->spool, state, ROC_RECORD_THREAD, call->thread, &self.named, buffer);
 		origin.size = c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0;
 	}

@@ -200,6 +200,9 @@ func (d *Decoder) other(k *kindDecoder, p []byte, b *tracing.Batch) {
 	}
 	e := d.Add(b, t, start, end)
 	e.Correlation = uint64(id)
+	if k.Domain == tracing.Sync || k.Domain == tracing.Memory {
+		e.Origin = d.KeptOrigin(e.Correlation)
+	}
 	e.Name, e.Thread = d.strings.get(k.name.Read(p)), k.threadOf(p)
 	e.Graph, e.Node = k.graph.Read(p), k.node.Read(p)
 	k.place(e, p)

@@ -99,11 +99,22 @@ func (d *Decoder) enter(c *wire.Call, rawOrigin []byte, of *release.Callback, id
 	entry.Call, entry.origin = *c, origin
 }
 
+// callOrigin takes the origin of a wait or an allocation. It follows the call's entry, if that is recorded.
+func (d *Decoder) callOrigin(p []byte) {
+	c, raw := wire.Split[wire.Call](p)
+	origin := d.CallOrigin(decoding.Launch{Thread: c.Thread, Time: int64(c.Time), Raw: raw}, d.pushed.of)
+	d.KeepOrigin(uint64(d.ids.widen(c.Correlation)), origin)
+	if open := d.threads.Get(c.Thread).Open; len(open) > 0 && open[len(open)-1].Correlation == c.Correlation {
+		open[len(open)-1].origin = origin
+	}
+}
+
 func (d *Decoder) addCall(b *tracing.Batch, entry *call, end int64) *tracing.Event {
 	e := d.Add(b, d.callbacks[entry.Domain][entry.ID], int64(entry.Time), end)
 	e.Correlation, e.Thread, e.Context = uint64(d.ids.widen(entry.Correlation)), entry.Thread, uint64(entry.Value)
+	e.Origin = entry.origin
 	if entry.Flags&wire.CallLaunch != 0 {
-		e.Flags, e.Origin = tracing.Launch, entry.origin
+		e.Flags = tracing.Launch
 	}
 	return e
 }

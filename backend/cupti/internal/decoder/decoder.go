@@ -72,6 +72,8 @@ func (d *Decoder) decode(record uint16, p []byte, b *tracing.Batch) error {
 		d.call(p, b)
 	case wire.RecordThread:
 		d.NameThread(p)
+	case wire.RecordOrigin:
+		d.callOrigin(p)
 	case wire.RecordSeed:
 		d.Seed(p)
 	case wire.RecordNode:

@@ -39,6 +39,7 @@ var leastPayload = [...]int{
 	wire.RecordPCTotals:      wire.PCTotalsSize,
 	wire.RecordObservation:   4,
 	wire.RecordThread:        decoding.ThreadSize,
+	wire.RecordOrigin:        wire.CallSize,
 	wire.RecordSeed:          decoding.SeedSize,
 }
 

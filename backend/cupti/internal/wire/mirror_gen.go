@@ -23,6 +23,7 @@ const (
 	DoMarker             = 64
 	DoGuard              = 256
 	DoNode               = 2147483648
+	DoOrigin             = 64
 	DoName               = 128
 	DoUnload             = 2097152
 	DoOverlap            = 512
@@ -179,6 +180,7 @@ const (
 	RecordPlan          = 27
 	RecordFence         = 28
 	RecordCountedKernel = 29
+	RecordOrigin        = 30
 	RecordOpenRanges    = 257
 	RecordNode          = 258
 	RecordNodeName      = 259

@@ -70,6 +70,8 @@ func (d *Decoder) enter(p []byte, c *Call, r *reader) {
 		}
 		origin = d.LaunchOrigin(launch, d.markers.of)
 		d.Launched(c.Correlation, c.Time, origin, r.Graph)
+	} else if raw := p[wire.CallSize:]; len(raw) > 0 {
+		origin = d.CallOrigin(decoding.Launch{Thread: c.Thread, Time: c.Time, Raw: raw}, d.markers.of)
 	}
 	t := d.threads.Get(c.Thread)
 	if len(t.Open) == maxCallDepth {
@@ -108,8 +110,9 @@ func (d *Decoder) exit(r *reader, c *Call, payload, text []byte, b *tracing.Batc
 func (d *Decoder) addCall(b *tracing.Batch, r *reader, entry *Call, end int64) *tracing.Event {
 	e := d.Add(b, r.topic, entry.Time, end)
 	e.Correlation, e.Thread = entry.Correlation, entry.Thread
+	e.Origin = entry.origin
 	if entry.Flags&wire.CallIsLaunch != 0 {
-		e.Flags, e.Origin = tracing.Launch, entry.origin
+		e.Flags = tracing.Launch
 	}
 	return e
 }
