@@ -33,6 +33,8 @@ const (
 	requiredVariable = "GPUPROF_CLIENTS_REQUIRED"
 	// keepVariable names a folder that keeps every process's trace and output.
 	keepVariable = "GPUPROF_CLIENTS_KEEP"
+	// keepTracesVariable names one that keeps only the traces of the tests of stacks.
+	keepTracesVariable = "GPUPROF_TEST_KEEP"
 )
 
 //go:embed testdata/*.py testdata/*.cu testdata/*.h

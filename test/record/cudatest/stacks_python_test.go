@@ -137,6 +137,25 @@ func TestAGraphsKernelHasTheStackOfItsCapture(t *testing.T) {
 	}
 }
 
+func TestCopiesWaitsAndAllocationsHaveStacks(t *testing.T) {
+	t.Parallel()
+	on := func(comment string) counts { return counts{at(t, "memory", "training.py", comment): 1} }
+	callers := func(tr trace, operation tracing.Operation) counts {
+		return tr.where(func(e tracing.Event) bool { return e.Operation == operation }).countBy(byCaller)
+	}
+	command := python(t, "stacks/training.py", "memory")
+	tr := record(t, command, "--trace", "copy,memset,memory,sync").completeTrace()
+	assert.Subset(t, callers(tr, tracing.Allocate), on("the allocation"))
+	assert.Equal(t, on("the memset"), callers(tr, tracing.Fill))
+	assert.Subset(t, callers(tr, tracing.WaitStream), on("the wait"))
+	assert.Equal(t, on("the copy"), callers(tr, tracing.DeviceToHost))
+	assert.Equal(t, on("the release"), callers(tr, tracing.Free))
+
+	tr = record(t, command, "--trace", "driver").completeTrace()
+	assert.Equal(t, on("the allocation"), callers(tr, "cuMemAlloc"))
+	assert.Equal(t, on("the wait"), callers(tr, "cuStreamSynchronize"))
+}
+
 // Beside a thread that waits for input, others make and free frames and code as fast as they can, and end.
 func TestThreadsAreSampledBetweenLaunches(t *testing.T) {
 	eachPython(t, func(t *testing.T, program string) {

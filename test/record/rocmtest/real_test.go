@@ -86,6 +86,9 @@ func TestRealDispatches(t *testing.T) {
 		inRange := m.record(t, "", "push=step launch=1 pop").complete(t).In(tracing.Kernel)
 		require.Len(t, inRange, 1)
 		assert.Equal(t, []string{"step"}, inRange[0].Origin.Regions)
+		for stack := range m.record(t, "", "launch=3").complete(t).stacks(tracing.Kernel) {
+			assert.Regexp(t, `^(standin_launch < )?launch < step < main$`, stack)
+		}
 		childExits(t, m)
 		assert.Len(t, m.record(t, "--thread-trace device=0", "launch=2").complete(t).ThreadTraces, 1)
 		assert.Equal(t, tracing.Loss{Untimed: 3, Unknown: true},

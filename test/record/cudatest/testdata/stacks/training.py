@@ -55,6 +55,16 @@ def graph() -> None:
         gpu.call("cuGraphLaunch", executable, gpu.stream)  # the replay
 
 
+def memory() -> None:
+    address, host = ctypes.c_uint64(), ctypes.create_string_buffer(64)
+    size = ctypes.c_size_t(64)
+    gpu.call("cuMemAlloc_v2", ctypes.byref(address), size)  # the allocation
+    gpu.call("cuMemsetD8Async", address, 0, size, gpu.stream)  # the memset
+    gpu.call("cuStreamSynchronize", gpu.stream)  # the wait
+    gpu.call("cuMemcpyDtoH_v2", host, address, size)  # the copy
+    gpu.call("cuMemFree_v2", address)  # the release
+
+
 def load() -> None:
     gpu.launch()
     sys.stdin.readline()  # the slow loader
