@@ -378,6 +378,14 @@ static void collect(uint64_t deadline) {
 	set_phase(&c->state, IDLE);
 }
 
+// A launch that comes too late is marked for a moment too. So once none is marked, this does not look again.
+static bool await_recorded_launches(uint64_t deadline) {
+	for (; gpuprof_cupti_is_launching(c->state); usleep(POLL_US))
+		if (c->spool.now() >= deadline)
+			return false;
+	return true;
+}
+
 static void end(uint64_t wait_ns, bool exiting) {
 	set_phase(&c->state, EDGE);
 	struct moment moment = gpuprof_cupti_moment();
@@ -387,9 +395,7 @@ static void end(uint64_t wait_ns, bool exiting) {
 	// Once the recorded launches have returned, all their work has a record in a
 	// buffer that CUPTI holds.
 	uint64_t deadline = moment.time + wait_ns;
-	while (gpuprof_cupti_is_launching(c->state) && c->spool.now() < deadline + GRACE_NS)
-		usleep(POLL_US);
-	if (gpuprof_cupti_is_launching(c->state))
+	if (!await_recorded_launches(deadline + GRACE_NS))
 		gpuprof_cupti_fault("a launch call had not returned when the recording ended", CUPTI_SUCCESS);
 	bool amid_work = samples_pcs && !gpuprof_cupti_drain(c->spool.now(), deadline);
 	if (exiting) {
