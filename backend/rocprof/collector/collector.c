@@ -227,11 +227,16 @@ static void end(uint64_t wait_ns, bool exiting) {
 
 	// The contexts stay on meanwhile: stopping thread trace's would lose its data.
 	_Atomic int32_t *left = pending(epoch);
-	for (int i = 0; i < PENDING_CLASSES; i++)
-		while (left[i] > 0 && c->spool.now() < deadline + (i == PENDING_LAUNCHES ? GRACE_NS : 0))
+	for (int i = 0; i < PENDING_CLASSES; i++) {
+		// A launch that comes too late is counted for a moment too, so a count of zero is not read again.
+		bool is_pending = left[i] > 0;
+		while (is_pending && c->spool.now() < deadline + (i == PENDING_LAUNCHES ? GRACE_NS : 0)) {
 			usleep(POLL_US);
-	if (left[PENDING_LAUNCHES] > 0)
-		fault("a launch call had not returned when the recording ended", 0);
+			is_pending = left[i] > 0;
+		}
+		if (is_pending && i == PENDING_LAUNCHES)
+			fault("a launch call had not returned when the recording ended", 0);
+	}
 	if (c->tracing_threads)
 		gpuprof_rocprof_await_trace_data(deadline + GRACE_NS);
 	gpuprof_rocprof_stop_counters(exiting);
