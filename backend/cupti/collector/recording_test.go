@@ -188,6 +188,10 @@ func TestRuntimeCallsEncloseTheDrivers(t *testing.T) {
 		assert.Equal(t, tracing.Driver, conformance.Launches(trace)[trace.In(tracing.Kernel)[0].Correlation].Domain,
 			"by default only the driver's launch is heard")
 
+		record(t, p, "runtime:cudaMalloc", func() { trace = record(t, p, "", work) })
+		assert.Contains(t, conformance.Launches(trace), trace.In(tracing.Kernel)[0].Correlation,
+			"another recording makes the launch the runtime's")
+
 		trace = record(t, p, "kernel,cuda.driver_api:cuLaunch*,runtime:*Malloc*", work)
 		require.True(t, trace.Stats.Lost.Complete())
 		assert.Equal(t, map[string]int{"runtime:cudaMalloc": 1, "runtime:cudaLaunchKernel": 1},

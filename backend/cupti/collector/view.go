@@ -19,10 +19,12 @@ func (b builder) view(trace tracing.Selection) (v capture.View) {
 			v.Add(capture.Topic{Domain: k.Domain, Operation: operation}, rule)
 		}
 	}
+	// Whether a launch is the runtime's call or the driver's depends on the other subscribers too.
+	work := b.LaunchedWork(trace)
 	for domain := range cupti.CallbackDomain(wire.PlanDomains) {
 		for c, actions := range b.callbacksOf(domain) {
 			name, _ := c.SelectedBy(trace, true)
-			rule := capture.Rule{All: *actions&wire.DoRecord != 0, Launches: *actions&wire.DoRecordLaunch != 0}
+			rule := capture.Rule{All: *actions&wire.DoRecord != 0, Launches: c.LaunchesAny(work)}
 			v.Add(name, rule)
 			// The event has its neutral name if another subscriber selects that.
 			if domain == cupti.CallbackDomainResource && c.Neutral.Domain != "" && name != c.Neutral {

@@ -25,7 +25,7 @@ type Consumer interface {
 }
 
 // Reader decodes the runs in a spool, one after another. It serves the library, the agent and
-// saved spools isSamePlan. No bug in a decoder can make it panic. It is for one goroutine at a time.
+// saved spools alike. No bug in a decoder can make it panic. It is for one goroutine at a time.
 type Reader struct {
 	// Untrusted says that another process can write to the spool.
 	Untrusted bool
