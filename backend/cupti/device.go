@@ -20,21 +20,8 @@ func (d Device) open() (l *eventAPI, handle int32, err error) {
 	if l, err = loadWithDriver(); err != nil {
 		return nil, 0, err
 	}
-	handle, err = l.deviceHandle(int(d))
+	handle, err = l.gpus.DriverDevice(int(d))
 	return l, handle, err
-}
-
-func (l *eventAPI) deviceHandle(ordinal int) (int32, error) {
-	get := l.gpus.Driver.Proc("cuDeviceGet")
-	if get == 0 {
-		return 0, library.Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGet", l.gpus.Driver.Path)
-	}
-	var device int32
-	if code := uint32(get.Call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal))); code != 0 {
-		return 0, library.Unavailable("cuDeviceGet(%d): %s: choose a device that `gpuprof list devices` shows",
-			ordinal, l.gpus.DriverError(code))
-	}
-	return device, nil
 }
 
 // Attribute returns a uint32, a uint64 or a [DeviceAttributeDeviceClass],

@@ -73,7 +73,7 @@ func (l *eventAPI) reachDriver() error {
 	}
 	var refusal error
 	for ordinal := 0; ; ordinal++ {
-		handle, err := l.deviceHandle(ordinal)
+		handle, err := l.gpus.DriverDevice(ordinal)
 		if err != nil {
 			return cmp.Or(refusal, err)
 		}
