@@ -48,12 +48,12 @@ func environment(t testing.TB, role string) []string {
 }
 
 // recorder is the start of a command line that records a program.
-func recorder(t testing.TB, output string) []string {
+func recorder(t testing.TB, output string, flags ...string) []string {
 	command := os.Getenv("GPUPROF_TEST_COMMAND")
 	if command == "" {
 		t.Skip("skipped: needs GPUPROF_TEST_COMMAND")
 	}
-	return []string{command, "record", "-o", output, "--"}
+	return slices.Concat([]string{command, "record", "-o", output}, flags, []string{"--"})
 }
 
 func quantile(values []float64, q float64) float64 {

@@ -60,8 +60,11 @@ func singleSetup(command []string, setup, mode string, env ...string) program {
 
 // externalProfilers are the set-ups that need no change to the program, and the one with no profiler.
 func externalProfilers(t testing.TB, command []string) []program {
-	recorded := slices.Concat(recorder(t, "run.gpuprof"), command)
-	programs := append(nsight(t, command), singleSetup(command, alone, ""), singleSetup(recorded, "gpuprof record", ""))
+	programs := append(nsight(t, command),
+		singleSetup(command, alone, ""),
+		singleSetup(slices.Concat(recorder(t, "run.gpuprof"), command), "gpuprof record", ""),
+		singleSetup(slices.Concat(recorder(t, "run.gpuprof", "--stacks=none"), command),
+			"gpuprof record, no stacks", ""))
 	for name, profiler := range others {
 		programs = append(programs, singleSetup(slices.Concat(profiler, command), name, ""))
 	}
@@ -123,6 +126,7 @@ func BenchmarkPyTorch(b *testing.B) {
 	programs := append(externalProfilers(b, python),
 		singleSetup(python, floor, "floor"),
 		singleSetup(python, "torch.profiler", "torch"),
+		singleSetup(python, "torch.profiler with stacks", "torch with stacks"),
 		singleSetup(python, "Proton", "proton"))
 	compare(b, programs...)
 }

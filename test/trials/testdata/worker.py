@@ -122,6 +122,15 @@ def under_torch() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def under_torch_with_stacks() -> Iterator[None]:
+    """Never stops, as putting millions of Python calls together would take minutes."""
+    profile = torch.profiler.profile(with_stack=True)
+    profile.start()
+    yield
+    os._exit(0)
+
+
+@contextlib.contextmanager
 def under_proton() -> Iterator[None]:
     from triton import profiler
 
@@ -134,6 +143,7 @@ MODES: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
     "": contextlib.nullcontext,
     "floor": under_floor,
     "torch": under_torch,
+    "torch with stacks": under_torch_with_stacks,
     "proton": under_proton,
 }
 
