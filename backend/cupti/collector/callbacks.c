@@ -13,6 +13,8 @@
 #include "inspect.h"
 #include "nvtx.h"
 
+#define OUT_OF_THE_WAY __attribute__((cold, noinline))
+
 enum { DRAIN_WAIT_NS = 100000000 };
 
 // What an entry leaves for its exit, in the low bits of correlationData.
@@ -104,20 +106,23 @@ static void report_exit(struct caller *me, uint32_t state, uint32_t domain, uint
 		notify(&call, symbol(actions, data));
 }
 
-static void act_on_entry(struct caller *me, uint32_t state, uint32_t actions, const void *data) {
+// The usual launch has none of these. What they need is kept out of its way, so that it touches few cache lines.
+enum {
+	RARE_ACTIONS = LAUNCHES_GRAPH | DO_ORIGIN | DO_INSPECT | DO_OVERLAP | DO_SAMPLE | DO_PCS | DO_COUNT |
+	               BEGINS_CAPTURE | ENDS_CAPTURE | DO_DRAIN_PCS | DO_FLUSH | DO_RESUME | DO_PAUSE,
+};
+
+static bool is_set(const _Atomic bool *flag) { return atomic_load_explicit(flag, memory_order_relaxed); }
+
+static OUT_OF_THE_WAY void act_on_rare_entry(uint32_t state, uint32_t actions, const void *data) {
 	bool recording = phase_of(state) == RECORDING;
-	if (actions & HAS_SYMBOL && actions & DO_RECORD_LAUNCH && recording)
-		gpuprof_cupti_note_seed(state, data);
-	if (actions & DO_NAME && phase_of(state) != IDLE &&
-	    atomic_load_explicit(&c->names_may_be_stale, memory_order_relaxed))
-		gpuprof_cupti_name_launch(state, actions, data);
 	if (actions & LAUNCHES_GRAPH && actions & DO_RECORD_LAUNCH && recording && !c->graph_unreported)
 		c->graph_unreported = true;
 	if (actions & DO_ORIGIN && recording)
 		gpuprof_cupti_note_origin(state, correlation_of(data));
 	if (actions & DO_INSPECT)
 		gpuprof_cupti_inspect_entry(state, actions, data);
-	if (actions & DO_GUARD && atomic_load_explicit(&c->migrations_due, memory_order_relaxed))
+	if (actions & DO_GUARD && is_set(&c->migrations_due))
 		gpuprof_cupti_trace_migrations();
 	if (actions & DO_OVERLAP)
 		gpuprof_cupti_overlap_entry(state, actions, data);
@@ -127,27 +132,38 @@ static void act_on_entry(struct caller *me, uint32_t state, uint32_t actions, co
 		gpuprof_cupti_pcs_entry(state, actions, data);
 	if (actions & DO_COUNT && recording)
 		gpuprof_cupti_count_entry(state, actions, data);
+}
+
+static void act_on_entry(struct caller *me, uint32_t state, uint32_t actions, const void *data) {
+	if (actions & HAS_SYMBOL && actions & DO_RECORD_LAUNCH && phase_of(state) == RECORDING)
+		gpuprof_cupti_note_seed(state, data);
+	if (actions & DO_NAME && phase_of(state) != IDLE && is_set(&c->names_may_be_stale))
+		gpuprof_cupti_name_launch(state, actions, data);
+	if (actions & RARE_ACTIONS || is_set(&c->migrations_due))
+		act_on_rare_entry(state, actions, data);
 	// A counted launch has locked the gate itself.
 	if (actions & DO_GUARD && !me->is_counting)
 		gpuprof_cupti_guard_entry(me, correlation_of(data));
 }
 
-static void act_on_exit(struct caller *me, uint32_t actions, const void *data) {
-	if (actions & DO_NAME && atomic_load_explicit(&c->names_may_be_stale, memory_order_relaxed))
-		gpuprof_cupti_expect_no_node();
+static OUT_OF_THE_WAY void act_on_rare_exit(struct caller *me, uint32_t actions, const void *data) {
 	if (actions & DO_INSPECT)
 		gpuprof_cupti_inspect_exit(actions, data);
 	if (actions & (BEGINS_CAPTURE | ENDS_CAPTURE))
 		gpuprof_cupti_note_capture(actions, *FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue) == 0);
-	if (actions & DO_GUARD) {
-		if (me->is_counting) // even without DO_COUNT, as the plan may have changed since the entry
-			gpuprof_cupti_count_exit(data);
-		gpuprof_cupti_guard_exit(me, correlation_of(data));
-		if (atomic_load_explicit(&c->migrations_due, memory_order_relaxed)) // the launch has loaded a module
-			gpuprof_cupti_trace_migrations();
-	}
+	if (actions & DO_GUARD && me->is_counting) // even without DO_COUNT, as the plan may have changed since the entry
+		gpuprof_cupti_count_exit(data);
 	if (actions & DO_OVERLAP)
 		gpuprof_cupti_overlap_exit(actions, data);
+}
+
+static void act_on_exit(struct caller *me, uint32_t actions, const void *data) {
+	if (actions & DO_NAME && is_set(&c->names_may_be_stale))
+		gpuprof_cupti_expect_no_node();
+	if (actions & RARE_ACTIONS || me->is_counting)
+		act_on_rare_exit(me, actions, data);
+	if (actions & DO_GUARD)
+		gpuprof_cupti_guard_exit(me, correlation_of(data));
 }
 
 // follow_wait puts a flush off until the runtime's call has returned, so that it is no part of that call's time.
@@ -155,6 +171,20 @@ static void follow_wait(struct caller *me, uint32_t state, uint32_t correlation)
 	me->must_flush = me->in_runtime_call && me->runtime_call == correlation;
 	if (!me->must_flush && phase_of(state) == RECORDING)
 		gpuprof_cupti_flush_after_wait(state);
+}
+
+// act_after_exit does what is no part of the call's time.
+static OUT_OF_THE_WAY void act_after_exit(struct caller *me, uint32_t state, uint32_t actions, const void *data) {
+	if (is_set(&c->skips_zeroing))
+		gpuprof_cupti_resume_zeroing();
+	if (actions & DO_GUARD && is_set(&c->migrations_due)) // the launch has loaded a module
+		gpuprof_cupti_trace_migrations();
+	if (actions & DO_DRAIN_PCS && phase_of(state) == RECORDING)
+		gpuprof_cupti_drain_pcs(FIELD(void *, data, CUpti_CallbackData_context), DRAIN_WAIT_NS);
+	if (actions & DO_FLUSH || me->must_flush)
+		follow_wait(me, state, correlation_of(data));
+	if (actions & (DO_RESUME | DO_PAUSE))
+		c->want(actions & DO_RESUME);
 }
 
 static void on_api(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
@@ -177,18 +207,12 @@ static void on_api(struct caller *me, uint32_t state, uint32_t domain, uint32_t 
 		me->in_runtime_call = me->in_runtime_launch = false;
 	if (*kept != tag && (*kept & ~0xffffull) == tag)
 		report_exit(me, state, domain, id, actions, *kept, data);
-	if (atomic_load_explicit(&c->skips_zeroing, memory_order_relaxed))
-		gpuprof_cupti_resume_zeroing();
-	if (actions & DO_DRAIN_PCS && phase_of(state) == RECORDING)
-		gpuprof_cupti_drain_pcs(FIELD(void *, data, CUpti_CallbackData_context), DRAIN_WAIT_NS);
-	if (actions & DO_FLUSH || me->must_flush)
-		follow_wait(me, state, correlation);
-	if (actions & (DO_RESUME | DO_PAUSE))
-		c->want(actions & DO_RESUME);
+	if (actions & RARE_ACTIONS || me->must_flush || is_set(&c->skips_zeroing) || is_set(&c->migrations_due))
+		act_after_exit(me, state, actions, data);
 }
 
-static __attribute__((noinline)) void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
-                                                 const void *data) {
+static OUT_OF_THE_WAY void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                                      const void *data) {
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
 		gpuprof_cupti_caller.made_node = true;
 	if (actions & DO_NODE)
@@ -218,7 +242,7 @@ static __attribute__((noinline)) void on_instant(uint32_t state, uint32_t domain
 
 // on_own_call tells the decoder of a call of ours, so that it can leave out the call's waits and allocations.
 // Within a launch, such a call has the launch's correlation id.
-static void on_own_call(uint32_t state, uint32_t domain, uint32_t id, const void *data) {
+static OUT_OF_THE_WAY void on_own_call(uint32_t state, uint32_t domain, uint32_t id, const void *data) {
 	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || phase_of(state) == IDLE ||
 	    FIELD(uint32_t, data, CUpti_CallbackData_callbackSite) != CUPTI_API_ENTER)
 		return;
