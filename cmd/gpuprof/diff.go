@@ -24,7 +24,8 @@ func newDiffCommand() *cobra.Command {
 --fail-above gates the totals, and each region, kernel, direction of copies and the
 memsets, if both traces have it and it takes at least 1% of the new total. Where counts
 differ, it also gates the time per launch. Across vendors it gates only regions and
-totals. A trace that is incomplete or has nothing to compare trips it too.`,
+totals. It gates the median step too, and runs with different numbers of steps only by
+that and per launch. A trace that is incomplete or has nothing to compare trips it.`,
 		Example: `  gpuprof diff main.gpuprof branch.gpuprof --fail-above 5
   gpuprof diff h100.json.gz mi300x.json.gz --format csv`,
 		Args: func(_ *cobra.Command, files []string) error {
@@ -47,6 +48,7 @@ totals. A trace that is incomplete or has nothing to compare trips it too.`,
 	enumFlag(cmd, &options.Format, "format",
 		"a table has the largest changes, and JSON and CSV have all", report.Table, report.JSON, report.CSV)
 	windowFlags(cmd, &options.From, &options.To)
+	stepFlag(cmd, &options.Step)
 	cmd.Flags().Func("fail-above",
 		"exit with status 3 if GPU time grew by more than `PERCENT`", func(text string) error {
 			percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)

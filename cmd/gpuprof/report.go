@@ -60,6 +60,7 @@ func newReportCommand() *cobra.Command {
 		"a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
 		report.Table, report.JSON, report.CSV, report.HTML)
 	windowFlags(cmd, &options.From, &options.To)
+	stepFlag(cmd, &options.Step)
 	cmd.Flags().StringVar(&name, "name", "", "keep only the rows whose name matches `REGEXP`")
 	cmd.Flags().IntVar(&options.Depth, "depth", 0, "with --by region, count work under its outermost `N` regions")
 	cmd.Flags().StringVar(&options.SourceDir, "source", "",
@@ -101,6 +102,10 @@ func printReport(stdout, stderr io.Writer, paths []string, options report.Option
 func windowFlags(cmd *cobra.Command, from, to *time.Duration) {
 	cmd.Flags().DurationVar(from, "from", 0, "leave out what comes before this time of the recording, such as 1.5s")
 	cmd.Flags().DurationVar(to, "to", 0, "leave out what comes from this time of the recording on")
+}
+
+func stepFlag(cmd *cobra.Command, step *string) {
+	cmd.Flags().StringVar(step, "step", "", "the `REGION` that marks each step; by default steps are found without it")
 }
 
 // terminalWidth reports whether w is a terminal. The width is zero if it is unknown.

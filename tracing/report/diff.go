@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ type DiffOptions struct {
 	Format   Format
 	From, To time.Duration
 	Width    int
+	Step     string
 }
 
 // Diff compares the GPU times of two recordings.
@@ -27,6 +29,9 @@ type Diff struct {
 	Old, New Side
 	// Total is over all kernels.
 	Total Change
+	// Step has the median steps, and counts those after the warm-up. It is zero unless both recordings
+	// have steps of one kind.
+	Step Change
 	// Each of these adds up to Total, and has the largest change first. Kinds such as
 	// "matrix product" go by kernels' names, and compare across vendors.
 	Kernels, Regions, Kinds []Change
@@ -61,11 +66,11 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 	if err := errors.Join(window.Check(), choose("Format", o.Format, Table, JSON, CSV)); err != nil {
 		return nil, fmt.Errorf("diff: %w", err)
 	}
-	first := analysis.NewDiffBuilder(before.Header(), window)
+	first := analysis.NewDiffBuilder(before.Header(), window, o.Step)
 	if err := read(before, first, nil); err != nil {
 		return nil, fmt.Errorf("the old recording: %w", err)
 	}
-	second := analysis.NewDiffBuilder(after.Header(), window)
+	second := analysis.NewDiffBuilder(after.Header(), window, o.Step)
 	if err := read(after, second, nil); err != nil {
 		return nil, fmt.Errorf("the new recording: %w", err)
 	}
@@ -87,6 +92,7 @@ func WriteDiff(w io.Writer, before, after tracing.Reader, o DiffOptions) (*Diff,
 		Old:      Side{tracing.Loss(d.Old.Lost), d.Old.AllNotices()},
 		New:      Side{tracing.Loss(d.New.Lost), d.New.AllNotices()},
 		Total:    changes(d.Total)[0],
+		Step:     changes(*cmp.Or(d.Step, new(analysis.Change)))[0],
 		Kernels:  changes(d.Kernels...),
 		Regions:  changes(d.Regions...),
 		Kinds:    changes(d.Kinds...),
@@ -107,5 +113,6 @@ func changes(from ...analysis.Change) (to []Change) {
 // in all kernels or all GPU work, or in a region, a kernel, a direction of copies or the
 // memsets, if both recordings have it and it takes at least 1% of the new total. Where counts
 // differ, the last three are also gated per launch. Across vendors only regions and totals
-// are gated. A recording that is incomplete or has nothing to compare gives an error too.
+// are gated. The median step is gated too, and runs with different numbers of steps only by that and
+// per launch. A recording that is incomplete or has nothing to compare gives an error too.
 func (d *Diff) Gate(percent float64) error { return d.diff.Gate(percent) }

@@ -60,6 +60,9 @@ type Options struct {
 	// Depth, if not zero, is how many of the outermost regions make a row ByRegion. Such a row
 	// then has the kernels of the regions within it too.
 	Depth int
+	// Step is the name of the range that marks each step. If it is empty, the steps are PyTorch's, or else
+	// the repetition in the kernels.
+	Step string
 	// Width is that of the terminal which a Table must fit. With zero, names are shortened
 	// to 72 characters.
 	Width int
@@ -105,6 +108,9 @@ type Summary struct {
 	KernelTime time.Duration
 	// PCSamples counts the PC samples of all lines.
 	PCSamples uint64
+	// Steps counts those after the warm-up, and MedianStep is their time. Both are zero if none was found.
+	Steps      int
+	MedianStep time.Duration
 	// Rows come longest first. There are none ByLine.
 	Rows []Row
 	// Devices are the GPUs that did work.
@@ -146,7 +152,7 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 	}
 	options := analysis.Options{
 		By: analysis.By(cmp.Or(o.By, ByKernel)), Window: analysis.Window{From: o.From, To: o.To}, Name: o.Name,
-		Depth: o.Depth,
+		Depth: o.Depth, Step: o.Step,
 	}
 	var timeline *html.Timeline
 	if o.Format == HTML {
@@ -189,6 +195,9 @@ func summarize(r *analysis.Report) *Summary {
 	s := &Summary{
 		Lost: tracing.Loss(r.Lost), Notices: r.AllNotices(), Kernels: r.Totals.Kernels, KernelTime: r.Totals.KernelTime,
 		PCSamples: r.Totals.PCSamples.Samples,
+	}
+	if r.Steps.Count != nil {
+		s.Steps, s.MedianStep = *r.Steps.Count, *r.Steps.Median
 	}
 	for i := range r.Rows {
 		row := &r.Rows[i]

@@ -97,7 +97,8 @@ func TestOneModelOnTwoVendors(t *testing.T) {
 	d, err = report.WriteDiff(io.Discard, qwen("mi300x"), qwen("h100"), report.DiffOptions{})
 	require.NoError(t, err)
 	assert.ErrorContains(t, d.Gate(5), "the total kernel time grew by 5.51%")
-	assert.NoError(t, d.Gate(10))
+	assert.EqualError(t, d.Gate(10), "the median step grew by 10.32%, from 42.74 ms to 47.15 ms")
+	assert.NoError(t, d.Gate(11))
 }
 
 func TestNoticesKeepTheirCodesThroughImportMergeAndJSON(t *testing.T) {

@@ -38,6 +38,9 @@ type Builder struct {
 	sampled rowSet // a row for each device, of its samples
 	threads threadSums
 
+	marked     markedSteps
+	repetition repetition
+
 	labels      []label
 	kernelNames *symbols
 	// The tables of the other domains.
@@ -97,6 +100,9 @@ func New(h tracing.Header, o Options) *Builder {
 }
 
 func (b *Builder) describeKernel(mangled string, listed bool) (s symbol) {
+	if listed {
+		s.series = new(series)
+	}
 	switch rows := b.byKernel; {
 	case rows == nil:
 	case !listed && rows.filter == nil:
@@ -155,6 +161,7 @@ func (b *Builder) Report() *Report {
 		Devices:    b.busyDevices(),
 		Gaps:       b.sweep.gaps.finished(b.labels, b.header.Start),
 		Sync:       b.sync(),
+		Steps:      b.steps(),
 		Sampled:    sampledDevices(&b.sampled),
 		NoticeList: b.notices(),
 

@@ -178,7 +178,7 @@ func TestLargerCopiesAreNotSlowerOnes(t *testing.T) {
 			batch.Events = append(batch.Events,
 				tracing.Event{Domain: tracing.Copy, Operation: tracing.HostToDevice, End: each, Bytes: bytes})
 		}
-		b := analysis.NewDiffBuilder(tracing.Header{}, analysis.Window{})
+		b := analysis.NewDiffBuilder(tracing.Header{}, analysis.Window{}, "")
 		add(t, b, batch, tracing.Stats{})
 		return b
 	}

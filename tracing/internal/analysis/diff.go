@@ -21,6 +21,8 @@ type Diff struct {
 	// CrossVendor says that both name their vendors, and that these differ.
 	CrossVendor bool   `json:"cross_vendor"`
 	Total       Change `json:"total"`
+	// Step compares the median steps, and counts those after the warm-up. It is nil unless both have steps of one kind.
+	Step *Change `json:"step"`
 	// Each of these adds up to Total, and has the largest change first.
 	Kinds   []Change `json:"kinds"`
 	Regions []Change `json:"regions"`
@@ -40,6 +42,7 @@ type Side struct {
 	Lost             Lost             `json:"lost"`
 	Vendors          []tracing.Vendor `json:"vendors"`
 	Devices          []Device         `json:"devices"`
+	Steps            Steps            `json:"steps"`
 	DistortedKernels uint64           `json:"distorted_kernels,omitempty"`
 	NoticeList
 }
@@ -84,8 +87,8 @@ type PerLaunch struct {
 }
 
 // NewDiffBuilder returns a Builder for one side of Compare.
-func NewDiffBuilder(h tracing.Header, w Window) *Builder {
-	return New(h, Options{By: ByKernel, Also: []By{ByRegion}, Window: w})
+func NewDiffBuilder(h tracing.Header, w Window, step string) *Builder {
+	return New(h, Options{By: ByKernel, Also: []By{ByRegion}, Window: w, Step: step})
 }
 
 // profilerStep matches the range in which PyTorch's profiler numbers each step.
@@ -100,6 +103,7 @@ func Compare(before, after *Builder) *Diff {
 		Name: "total", OldCount: before.totals.Kernels, NewCount: after.totals.Kernels,
 		Old: before.totals.KernelTime, New: after.totals.KernelTime,
 	}.finished()
+	d.Step = compareSteps(d.Old.Steps, d.New.Steps)
 	d.Kernels = byLaunch(changes(before.byKernel, after.byKernel, sameName))
 	d.Copies = byLaunch(changes(&before.copies, &after.copies, sameName))
 	d.CopyTotal = Change{
@@ -119,10 +123,16 @@ func Compare(before, after *Builder) *Diff {
 	return d
 }
 
+// LengthsDiffer reports whether the runs have different numbers of steps, so that their totals do not compare.
+func (d *Diff) LengthsDiffer() bool {
+	return d.Step != nil && *d.Old.Steps.Count+d.Old.Steps.WarmUpSteps != *d.New.Steps.Count+d.New.Steps.WarmUpSteps
+}
+
 func (b *Builder) side() Side {
 	return Side{
 		Complete: b.stats.Lost.Complete(), Lost: Lost(b.stats.Lost),
 		Vendors: append([]tracing.Vendor{}, b.vendors...), Devices: b.busyDevices(),
+		Steps:            b.steps(),
 		DistortedKernels: b.totals.DistortedKernels,
 		NoticeList:       b.notices(),
 	}

@@ -22,12 +22,15 @@ const (
 // gate collects the reasons why a diff fails.
 type gate struct {
 	percent float64
-	reasons []error
+	// perLaunch says that totals are gated only where their counts are equal.
+	perLaunch bool
+	reasons   []error
 }
 
 // Gate returns an error, with a line for each reason, if time grew by more than percent:
 // that of all kernels or all GPU work, or of a large enough region, kernel, direction of
 // copies or the memsets. Where counts differ, the last three are also gated per launch.
+// The median step is gated too. Runs with different numbers of steps are gated only by that and per launch.
 // Across vendors only regions and totals are gated. A recording that is incomplete, or has
 // nothing to compare, fails too.
 func (d *Diff) Gate(percent float64) error {
@@ -43,6 +46,10 @@ func (d *Diff) Gate(percent float64) error {
 		g.checkSide("old", d.Old, d.Total.Old)
 		g.checkSide("new", d.New, d.Total.New)
 	}
+	if d.Step != nil {
+		g.check("the median step", *d.Step, d.Step.New)
+	}
+	g.perLaunch = d.LengthsDiffer()
 	g.checkKernels(d)
 	if !d.CrossVendor {
 		for _, c := range d.Copies {
@@ -86,7 +93,7 @@ func (g *gate) checkKernels(d *Diff) {
 func (g *gate) check(what string, c Change, whole time.Duration) {
 	switch {
 	case Ratio(c.New, whole) < gatedShare:
-	case c.Percent != nil && *c.Percent > g.percent:
+	case (!g.perLaunch || c.OldCount == c.NewCount) && c.Percent != nil && *c.Percent > g.percent:
 		g.reasons = append(g.reasons, fmt.Errorf("%s grew by %.2f%%, from %s to %s",
 			what, *c.Percent, display.Time(c.Old), display.Time(c.New)))
 	case c.launchSlowerBy(g.percent):

@@ -28,7 +28,7 @@ func (r run) builder(t *testing.T) *analysis.Builder {
 		}
 		batch.Events = append(batch.Events, e)
 	}
-	b := analysis.NewDiffBuilder(tracing.Header{}, analysis.Window{})
+	b := analysis.NewDiffBuilder(tracing.Header{}, analysis.Window{}, "")
 	add(t, b, batch, tracing.Stats{Lost: r.lost})
 	return b
 }

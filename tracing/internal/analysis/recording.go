@@ -98,6 +98,9 @@ func (b *Builder) add(e *tracing.Event) {
 			b.addPCSample(e)
 		}
 	default:
+		if starts && e.Operation == tracing.Range {
+			b.noteRange(e)
+		}
 		if part.start < part.end && (e.Thread != 0 || e.Domain == tracing.Marker && e.Flags&tracing.HasDevice == 0) {
 			part.caller = 0 // A range's stack tells where it began, and not where its time went.
 			part.label = b.labelOf(e.Domain, cmp.Or(names.Region(e.Name), string(e.Operation)))
@@ -114,6 +117,7 @@ func (b *Builder) addKernel(e *tracing.Event, s *symbol, d *device) {
 	b.totals.Kernels++
 	b.totals.KernelTime += elapsed(e)
 	b.threads.add(e)
+	b.repetition.add(s, d, e.Start)
 	if len(e.Counters) > 0 {
 		b.totals.CountedKernels++
 	}
@@ -225,6 +229,7 @@ func (b *Builder) Close(stats tracing.Stats) {
 	}
 	b.totals.Duration = max(duration-b.options.From, 0)
 	b.stats.Add(stats)
+	b.noticeSteps()
 	if stats.Duration > 0 && b.options.From >= stats.Duration {
 		b.stats.AddNotice(tracing.NoticeNotRecorded,
 			"The window begins after the end of the recording, which lasts "+display.Time(stats.Duration)+".")

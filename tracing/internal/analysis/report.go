@@ -35,6 +35,8 @@ type Options struct {
 	Name *regexp.Regexp
 	// Depth, if not zero, is how many of the outermost regions make a row ByRegion.
 	Depth int
+	// Step, if not empty, is the name of the range that marks each step.
+	Step string
 }
 
 // Window is a part of a recording, counted from the Start of its header. A zero
@@ -75,8 +77,9 @@ type Report struct {
 	// Devices are the GPUs that did work, by name.
 	Devices []Device `json:"devices"`
 	// Gaps are the longest times in which a GPU had no work, longest first.
-	Gaps []Gap `json:"gaps"`
-	Sync Sync  `json:"sync"`
+	Gaps  []Gap `json:"gaps"`
+	Sync  Sync  `json:"sync"`
+	Steps Steps `json:"steps"`
 	// Lines take the place of Rows for ByLine, most samples first.
 	Lines []Line `json:"-"`
 	// Sampled has the devices whose counters were sampled, by name.

@@ -16,6 +16,8 @@ type symbol struct {
 	label uint32
 	// row is a kernel's or a call's, if the rows stand for those.
 	row *Row
+	// series is a kernel's, if its name fits in the table.
+	series *series
 	// selected says that a kernel matches the name filter, and waits that a call blocks
 	// its thread until a GPU is done.
 	selected, waits bool

@@ -17,6 +17,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
+	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
 var (
@@ -56,12 +57,15 @@ type data struct {
 	Notices  []string        `json:"notices"`
 	Totals   analysis.Totals `json:"totals"`
 	// Busy has each GPU's busy share.
-	Busy     []float64     `json:"busy"`
-	Gap      time.Duration `json:"gap"`
-	Sync     analysis.Sync `json:"sync"`
-	Timeline timelineData  `json:"timeline"`
-	Flame    *flameData    `json:"flame"`
-	Tables   []*table      `json:"tables"`
+	Busy  []float64      `json:"busy"`
+	Gap   time.Duration  `json:"gap"`
+	Sync  analysis.Sync  `json:"sync"`
+	Steps analysis.Steps `json:"steps"`
+	// StepNotes describe those.
+	StepNotes []string     `json:"stepNotes"`
+	Timeline  timelineData `json:"timeline"`
+	Flame     *flameData   `json:"flame"`
+	Tables    []*table     `json:"tables"`
 }
 
 // Groupings are those that a page shows beside the first. Give them as a report's Options.Also.
@@ -82,6 +86,9 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 	if r.Name != "" {
 		d.Notices = append(d.Notices,
 			fmt.Sprintf("The rows by %s are only those that match %s.", r.By, label(r.Name)))
+	}
+	if r.Steps.Count != nil {
+		d.Steps, d.StepNotes = r.Steps, render.StepNotes(r.Steps)
 	}
 	d.Sync.Rows = nil
 	for _, notice := range r.Notices[:min(len(r.Notices), maxRows)] {

@@ -286,6 +286,7 @@ func TestInChromium(t *testing.T) {
 
 	b.run("PyTorch", renderImport(t, "kineto_h100_qwen.json.gz"), func(t *testing.T) {
 		assert.Contains(t, b.text("#cards"), "45.43 ms1,465 kernels")
+		assert.Contains(t, b.text("#cards"), "Median of 1 step47.15 ms1 timed")
 		assert.Contains(t, b.text("#kernel"), "elementwise_kernel<…MulFunctor…>")
 		assert.Contains(t, b.text("#flame-boxes"), "nn.Module: Qwen2MLP")
 		b.photograph("pytorch")

@@ -14,7 +14,7 @@ import (
 // maxTableChanges is how many rows the table has for each of changed, new and vanished.
 const maxTableChanges = 10
 
-// DiffCSV writes a heading, the total, every kind, region, kernel and direction of copies, the
+// DiffCSV writes a heading, the total, the step, every kind, region, kernel and direction of copies, the
 // memsets, and then the times per launch.
 func DiffCSV(w io.Writer, d *analysis.Diff) error {
 	out := newSheet(w, d.Complete)
@@ -27,6 +27,9 @@ func DiffCSV(w io.Writer, d *analysis.Diff) error {
 		}
 	}
 	write("total", d.Total)
+	if d.Step != nil {
+		write("step", *d.Step)
+	}
 	write("kind", d.Kinds...)
 	write("region", d.Regions...)
 	lists := []struct {
@@ -77,6 +80,14 @@ func DiffTable(w io.Writer, d *analysis.Diff, width int) error {
 	}
 	if len(memsetRows(d)) > 0 {
 		fmt.Fprintf(&b, "          %s of memset time (%s)\n", difference(d.Memsets), relative(d.Memsets))
+	}
+	if s := d.Step; s != nil {
+		fmt.Fprintf(&b, "Step:     %s → %s (%s), the medians of %d and %d\n",
+			display.Time(s.Old), display.Time(s.New), relative(*s), s.OldCount, s.NewCount)
+	}
+	if d.LengthsDiffer() {
+		b.WriteString("Note:     The runs have different numbers of steps: " +
+			"compare the step and the times per launch, not totals.\n")
 	}
 	if d.Window != (analysis.Window{}) {
 		fmt.Fprintf(&b, "Window:   %s\n", d.Window)

@@ -49,6 +49,7 @@ func ReportTable(w io.Writer, r *analysis.Report, width int) error {
 func summary(r *analysis.Report) string {
 	var b strings.Builder
 	t := r.Totals
+	b.WriteString(stepSummary(r.Steps))
 	fmt.Fprintf(&b, "Kernels:  %d in %s\n", t.Kernels, markedTime(t.KernelTime, t.DistortedKernels > 0))
 	if t.Copies > 0 {
 		fmt.Fprintf(&b, "Copies:   %d in %s, %s\n", t.Copies, display.Time(t.CopyTime), totalSize(t.CopyBytes))

@@ -1,6 +1,6 @@
 // The page: its heading, the first answers, and then the timeline, the flame graph and the tables.
 
-function cards({ totals, busy, gap, sync }) {
+function cards({ totals, busy, gap, sync, steps, stepNotes }) {
   const card = (title, value, note) =>
     element("div", "card", element("p", "", title), element("strong", "", value), element("p", "", note));
   const shares = (busy ?? []).toSorted((a, b) => a - b);
@@ -9,6 +9,8 @@ function cards({ totals, busy, gap, sync }) {
       ? `mean of ${shares.length}, from ${formats.share(shares[0])} to ${formats.share(shares.at(-1))}`
       : "from first work to last";
   return [
+    steps.count &&
+      card(`Median of ${plural(steps.count, "step")}`, formats.time(steps.median_ns), stepNotes.join("; ")),
     shares.length > 0 && card("GPU busy", formats.share(shares.reduce((a, b) => a + b) / shares.length), spread),
     card("Kernel time", formats.time(totals.kernel_ns), plural(totals.kernels, "kernel")),
     totals.copies > 0 &&

@@ -1,0 +1,181 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+)
+
+const (
+	// A step is slow if it takes more than slowStep times the median.
+	slowStep = 1.5
+	// maxMarkedSteps is how many of the first ranges are timed.
+	maxMarkedSteps = 1 << 16
+	maxOutliers    = 10
+	torchStep      = "ProfilerStep#"
+)
+
+// The ways in which steps are found.
+const (
+	FromTorch      = "profiler_step"
+	FromRegion     = "region"
+	FromRepetition = "repetition"
+)
+
+// Steps describes the unit that a program repeats. Its figures are nil if none was found.
+type Steps struct {
+	// Count and Median are of the steps after the warm-up.
+	Count  *int           `json:"count"`
+	Median *time.Duration `json:"median_ns"`
+	// WarmUp is the time before the first of those, from the start of the recording or its window.
+	WarmUp *time.Duration `json:"warm_up_ns"`
+	*StepDetails
+}
+
+// StepDetails is the rest of what is known of the steps that were found.
+type StepDetails struct {
+	From string `json:"found_by"`
+	// Timed counts those of Count whose lengths are known. The last may have no known end.
+	Timed int `json:"timed"`
+	// WarmUpSteps counts the slow steps with which the run began.
+	WarmUpSteps int `json:"warm_up_steps"`
+	// Min and Max leave out the outliers, which are the later slow steps.
+	Min          time.Duration `json:"min_ns"`
+	Max          time.Duration `json:"max_ns"`
+	OutlierCount int           `json:"outlier_count"`
+	// Outliers has the slowest, slowest first.
+	Outliers []Step `json:"outliers"`
+	// Kernels is the number in one step, if the steps were found by repetition.
+	Kernels int `json:"kernels,omitempty"`
+}
+
+// Step is one step. Start is counted from the Start of the recording's header.
+type Step struct {
+	Start    time.Duration `json:"start_ns"`
+	Duration time.Duration `json:"duration_ns"`
+}
+
+// markedSteps collects the ranges that mark the steps of one process: the first that has any.
+type markedSteps struct {
+	process uint32
+	count   int
+	ranges  []coverage.Span
+}
+
+// noteRange takes a Range that starts in the window.
+func (b *Builder) noteRange(e *tracing.Event) {
+	m, wanted := &b.marked, b.options.Step
+	isStep := wanted == "" && strings.HasPrefix(e.Name, torchStep) || wanted != "" && names.Region(e.Name) == wanted
+	if !isStep || e.Flags&tracing.Unfinished != 0 || m.count > 0 && e.Process != m.process {
+		return
+	}
+	m.process = e.Process
+	m.count++
+	if len(m.ranges) < maxMarkedSteps {
+		m.ranges = append(m.ranges, coverage.Span{Start: e.Start, End: e.Start + int64(elapsed(e))})
+	}
+}
+
+// steps goes by the ranges that mark steps, or else by the repetition of kernels. It is for after Close.
+func (b *Builder) steps() Steps {
+	m := &b.marked
+	spans := slices.SortedFunc(slices.Values(m.ranges), func(a, b coverage.Span) int {
+		return cmp.Compare(a.Start, b.Start)
+	})
+	switch {
+	case b.options.Step != "":
+		return b.sumSteps(StepDetails{From: FromRegion}, m.process, m.count, withPauses(spans))
+	case m.count > 0:
+		return b.sumSteps(StepDetails{From: FromTorch}, m.process, m.count, spans)
+	}
+	anchor := b.repetition.find(b.totals.Kernels / uint64(max(len(b.devices), 1)))
+	if anchor == nil {
+		return Steps{}
+	}
+	details := StepDetails{From: FromRepetition, Kernels: int(anchor.kernelsBetween())}
+	return b.sumSteps(details, b.repetition.device.process.ID, anchor.count, anchor.spans())
+}
+
+// withPauses makes each step last until the next begins, as a loader runs between a program's ranges.
+// The last then has no known length. Ranges that overlap are requests, and keep their own lengths.
+func withPauses(ranges []coverage.Span) []coverage.Span {
+	var steps []coverage.Span
+	for i := 1; i < len(ranges); i++ {
+		if ranges[i].Start < ranges[i-1].End {
+			return ranges
+		}
+		steps = append(steps, coverage.Span{Start: ranges[i-1].Start, End: ranges[i].Start})
+	}
+	if len(steps) == 0 {
+		return ranges
+	}
+	return steps
+}
+
+// sumSteps takes the number of a process's steps, and in order those whose lengths are known.
+func (b *Builder) sumSteps(d StepDetails, process uint32, count int, spans []coverage.Span) Steps {
+	var steps []Step
+	unrecorded := b.Unrecorded(process)
+	for _, s := range spans {
+		if s.End-s.Start > 0 && !unrecorded.Overlap(coverage.Spans{s}) {
+			steps = append(steps, Step{time.Duration(s.Start - b.header.Start), time.Duration(s.End - s.Start)})
+		}
+	}
+	if len(steps) == 0 {
+		return Steps{}
+	}
+	limit := slowStep * float64(medianStep(steps))
+	isSteady := func(s Step) bool { return float64(s.Duration) <= limit }
+	d.WarmUpSteps = slices.IndexFunc(steps, isSteady)
+	steps = steps[d.WarmUpSteps:]
+	d.Timed, d.Min, d.Outliers = len(steps), steps[0].Duration, []Step{}
+	for _, s := range steps {
+		if isSteady(s) {
+			d.Min, d.Max = min(d.Min, s.Duration), max(d.Max, s.Duration)
+		} else {
+			d.Outliers = append(d.Outliers, s)
+		}
+	}
+	slices.SortStableFunc(d.Outliers, func(a, b Step) int { return cmp.Compare(b.Duration, a.Duration) })
+	d.OutlierCount = len(d.Outliers)
+	d.Outliers = d.Outliers[:min(len(d.Outliers), maxOutliers)]
+	return Steps{new(count - d.WarmUpSteps), new(medianStep(steps)), new(max(steps[0].Start-b.options.From, 0)), &d}
+}
+
+// medianStep takes the lower of two, so that the first of two steps can be a warm-up.
+func medianStep(steps []Step) time.Duration {
+	lengths := make([]time.Duration, len(steps))
+	for i, s := range steps {
+		lengths[i] = s.Duration
+	}
+	slices.Sort(lengths)
+	return lengths[(len(lengths)-1)/2]
+}
+
+// noticeSteps says if the range that was to mark the steps is not there.
+func (b *Builder) noticeSteps() {
+	if b.options.Step != "" && b.marked.count == 0 {
+		b.stats.AddNotice(tracing.NoticeNotRecorded,
+			fmt.Sprintf("No whole range is named %q, so there are no steps. --by region lists the names.",
+				b.options.Step))
+	}
+}
+
+// compareSteps returns the change of the median step. It returns nil unless both recordings have steps
+// of one kind. Those that were found by repetition must also have about as many kernels.
+func compareSteps(before, after Steps) *Change {
+	if before.Count == nil || after.Count == nil || before.From != after.From ||
+		!isNear(int64(before.Kernels), int64(after.Kernels)) {
+		return nil
+	}
+	return new(Change{
+		Name: "step", OldCount: uint64(*before.Count), NewCount: uint64(*after.Count),
+		Old: *before.Median, New: *after.Median,
+	}.finished())
+}
