@@ -24,35 +24,38 @@ func (p *parser) setDevice(r *ingest.Record, ordinal uint32) {
 	}
 }
 
-// gpuKey is a GPU by the number that Nsight Systems has for it, which is not CUDA's.
-type gpuKey struct {
-	machine globalID
-	id      int64
-}
-
-type gpu struct {
-	tracing.Device
-	// ordinal is CUDA's number for it in the process of Nsight Systems itself.
-	ordinal int64
-}
-
-func (p *parser) readGPUs() map[gpuKey]gpu {
-	table := p.db.Table("TARGET_INFO_GPU")
-	gpus := map[gpuKey]gpu{}
-	for table.Next() && p.trace.Reserve(deviceBytes) {
-		g := gpu{ordinal: table.Int("id"), Device: tracing.Device{
-			Name: p.keep(table, "name"), UUID: p.uuid(table), PCIAddress: strings.ToLower(p.keep(table, "busLocation")),
-			Processors: table.Uint32("smCount"), Memory: table.Uint64("totalMemory"),
-		}}
-		if table.Int("computeMajor") > 0 {
-			g.Architecture = fmt.Sprintf("sm_%d%d", table.Int("computeMajor"), table.Int("computeMinor"))
+// readGPUs returns the machines that have any.
+func (p *parser) readGPUs() map[globalID]*machine {
+	machines := map[globalID]*machine{}
+	for table := p.db.Table("TARGET_INFO_GPU"); table.Next() && p.trace.Reserve(deviceBytes); {
+		key, id := globalID(table.Int("vmId")).machine(), table.Int("id")
+		m := machines[key]
+		if m == nil {
+			m = &machine{map[int64]tracing.Device{}, map[int64]tracing.Device{}, map[tracing.Device]bool{}}
+			machines[key] = m
 		}
-		if n, ok := table.NullInt("cuDevice"); ok {
-			g.ordinal = n
+		d := tracing.Device{
+			Name: p.keep(table, "name"), Processors: table.Uint32("smCount"), Memory: table.Uint64("totalMemory"),
 		}
-		gpus[gpuKey{globalID(table.Int("vmId")).machine(), table.Int("id")}] = g
+		if major := table.Int("computeMajor"); major > 0 {
+			d.Architecture = fmt.Sprintf("sm_%d%d", major, table.Int("computeMinor"))
+		}
+		ordinal, known := table.NullInt("cuDevice")
+		if !known {
+			ordinal = id
+		}
+		m.models[d], m.byOrdinal[ordinal] = true, d
+		d.UUID, d.PCIAddress = p.uuid(table), strings.ToLower(p.keep(table, "busLocation"))
+		m.byID[id] = d
 	}
-	return gpus
+	return machines
+}
+
+func (p *parser) countGPUs() (count int) {
+	for _, m := range p.readGPUs() {
+		count += len(m.byID)
+	}
+	return count
 }
 
 // uuid spells a UUID as gpuprof's own recordings do.
@@ -89,30 +92,17 @@ func (p *parser) readSeenDevices() map[seenKey]seenDevice {
 
 // machine is what is known of the GPUs of one machine.
 type machine struct {
+	// byID goes by the number that Nsight Systems has for a GPU, and byOrdinal by CUDA's number for it
+	// in the process of Nsight Systems itself.
 	byID, byOrdinal map[int64]tracing.Device
 	// models has each of them without its UUID and address.
 	models map[tracing.Device]bool
 }
 
-func machinesOf(gpus map[gpuKey]gpu) map[globalID]*machine {
-	machines := map[globalID]*machine{}
-	for key, g := range gpus {
-		m := machines[key.machine]
-		if m == nil {
-			m = &machine{map[int64]tracing.Device{}, map[int64]tracing.Device{}, map[tracing.Device]bool{}}
-			machines[key.machine] = m
-		}
-		model := g.Device
-		model.UUID, model.PCIAddress = "", ""
-		m.byID[key.id], m.byOrdinal[g.ordinal], m.models[model] = g.Device, model, true
-	}
-	return machines
-}
-
 // describeDevices finds the GPU behind each number of each process. CUDA_VISIBLE_DEVICES
 // changes those numbers, so only a row of TARGET_INFO_CUDA_DEVICE proves which it is.
 func (p *parser) describeDevices() {
-	machines, seen := machinesOf(p.readGPUs()), p.readSeenDevices()
+	machines, seen := p.readGPUs(), p.readSeenDevices()
 	for key := range p.used {
 		id, process := p.ids[key.process], &p.trace.Processes[key.process]
 		row := seen[seenKey{id.pid(), key.ordinal}]

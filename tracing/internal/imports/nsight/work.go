@@ -50,7 +50,7 @@ func (p *parser) checkColumns(table *database.Table) {
 	if len(p.ids) > 1 {
 		table.Require(advice, "globalPid")
 	}
-	if !table.Has("deviceId") && len(p.readGPUs()) != 1 {
+	if !table.Has("deviceId") && p.countGPUs() != 1 {
 		table.Require(advice, "deviceId")
 	}
 }
