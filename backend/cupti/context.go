@@ -19,13 +19,9 @@ func CurrentContext() (Context, error) {
 	if err != nil {
 		return 0, err
 	}
-	get := l.gpus.Driver.Proc("cuCtxGetCurrent")
-	if get == 0 {
-		return 0, library.Unavailable("%s is not the NVIDIA driver: it lacks cuCtxGetCurrent", l.gpus.Driver.Path)
-	}
 	var context Context
-	if code := uint32(get.Call(uintptr(unsafe.Pointer(&context)))); code != 0 {
-		return 0, library.Unavailable("cuCtxGetCurrent: %s: check nvidia-smi", l.gpus.DriverError(code))
+	if err := l.gpus.CallDriver("cuCtxGetCurrent", uintptr(unsafe.Pointer(&context))); err != nil {
+		return 0, err
 	}
 	if context == 0 {
 		return 0, library.Unavailable("this thread has no CUDA context: call runtime.LockOSThread, " +

@@ -20,7 +20,7 @@ func (d Device) open() (l *eventAPI, handle int32, err error) {
 	if l, err = loadWithDriver(); err != nil {
 		return nil, 0, err
 	}
-	handle, err = l.gpus.DriverDevice(int(d))
+	err = l.gpus.CallDriver("cuDeviceGet", uintptr(unsafe.Pointer(&handle)), uintptr(d))
 	return l, handle, err
 }
 

@@ -22,6 +22,15 @@
 	if (!gpuprof_cupti_profile(#function, &(params))) \
 	return false
 
+// CUPTI registers exit handlers as each of its parts is first used, and crashes if it is called after them.
+// So EXIT_BEFORE_CUPTI follows each such use, and the first time registers our own handler again.
+#define EXIT_BEFORE_CUPTI()                \
+	do {                                   \
+		static _Atomic bool done;          \
+		if (!atomic_exchange(&done, true)) \
+			c->spool.exit_first();         \
+	} while (0)
+
 // A recording's counters, which last until the next one starts.
 extern struct metrics {
 	struct plan_metrics plan;

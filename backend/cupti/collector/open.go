@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
@@ -111,11 +110,9 @@ func (b *cuptiBackend) Devices() ([]tracing.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	var count int32
-	if getCount := l.Driver.Proc("cuDeviceGetCount"); getCount != 0 {
-		if code := uint32(getCount.Call(uintptr(unsafe.Pointer(&count)))); code != 0 {
-			return nil, library.Unavailable("cuDeviceGetCount: %s", l.DriverError(code))
-		}
+	count, err := l.DeviceCount()
+	if err != nil {
+		return nil, err
 	}
 	devices := make([]tracing.Device, count)
 	for ordinal := range devices {

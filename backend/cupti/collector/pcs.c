@@ -185,10 +185,7 @@ static bool fetch(uint32_t state, struct sampler *s) {
 	struct pc_totals totals = {b->total, b->dropped, b->foreign, s->id, full ? PCS_OVERFLOWED : 0};
 	if (!put_pcs(state, s) || !PUT(state, RECORD_PC_TOTALS, SPARE_CALL, {&totals, sizeof totals}))
 		gpuprof_cupti_fault("the decoder fell too far behind the PC samples", CUPTI_SUCCESS);
-	static bool fetched;
-	if (!fetched)
-		c->spool.exit_first(); // see sampling.c
-	fetched = true;
+	EXIT_BEFORE_CUPTI();
 	return b->count || b->total || b->remaining;
 }
 
@@ -257,10 +254,7 @@ static void begin(uint32_t state, void *context, uint32_t id) {
 	s->running = start(state, s);
 	if (!s->enabled)
 		gpuprof_cupti_unclaim_gpu(&s->claim);
-	static bool started;
-	if (!started)
-		c->spool.exit_first();
-	started = true;
+	EXIT_BEFORE_CUPTI();
 }
 
 void gpuprof_cupti_pcs_entry(uint32_t state, uint32_t actions, const void *data) {

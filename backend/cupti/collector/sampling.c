@@ -22,16 +22,6 @@ static struct sampler {
 	bool was_full; // the last decode that gave samples had no room for more
 } samplers[DEVICES];
 
-// CUPTI registers exit handlers as each of its parts is first used, and crashes if
-// it is called after them.
-enum first_use { STARTED, DECODED, EVALUATED, FIRST_USES };
-
-static void exit_before(enum first_use use) {
-	static _Atomic bool done[FIRST_USES];
-	if (!atomic_exchange(&done[use], true))
-		c->spool.exit_first();
-}
-
 static bool start(struct sampler *s, uint32_t device) {
 	struct evaluator *e = &s->evaluator;
 	e->count = m->plan.count;
@@ -73,7 +63,7 @@ void gpuprof_cupti_sample_entry(uint32_t state, const void *data) {
 	struct sampler *s = &samplers[device];
 	if (c->state == state && s->stage == UNTOUCHED)
 		s->stage = start(s, device) ? RUNNING : FAILED;
-	exit_before(STARTED);
+	EXIT_BEFORE_CUPTI();
 	gpuprof_cupti_unlock_hardware();
 	seen.state = state;
 	seen.context = id;
@@ -91,7 +81,7 @@ static bool decode(uint32_t state, struct sampler *s) {
 	PROFILE(cuptiPmSamplingCounterDataImageInitialize, empty);
 	PROFILE(cuptiPmSamplingDecodeData, take);
 	PROFILE(cuptiPmSamplingGetCounterDataInfo, info);
-	exit_before(DECODED);
+	EXIT_BEFORE_CUPTI();
 	if (info.numCompletedSamples)
 		s->was_full = take.reason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
 	if (take.overflow)
@@ -105,7 +95,7 @@ static bool decode(uint32_t state, struct sampler *s) {
 		struct reading reading = {when.start > s->since ? when.start : s->since, when.endTimestamp, s - samplers,
 		                          READING_WHOLE};
 		gpuprof_cupti_put_reading(state, RECORD_SAMPLE, reading, e, i); // the decoder counts a gap
-		exit_before(EVALUATED);
+		EXIT_BEFORE_CUPTI();
 	}
 	return info.numCompletedSamples && take.reason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
 }

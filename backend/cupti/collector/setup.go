@@ -193,6 +193,5 @@ func (l *local) mayCapture() bool {
 //
 //go:uintptrescapes
 func (l *local) succeeds(function string, arguments ...uintptr) bool {
-	proc := l.Driver.Proc(function)
-	return proc != 0 && uint32(proc.Call(arguments...)) == 0
+	return l.CallDriver(function, arguments...) == nil
 }

@@ -13,9 +13,8 @@ import (
 // mapping of the driver's device for unified memory, which has some of the driver's own too.
 func (l *local) hasUnifiedMemory() bool {
 	const attributeIsManaged = 8 // from cuda.h
-	getAttribute := l.Driver.Proc("cuPointerGetAttribute")
 	mappings, err := os.ReadFile("/proc/self/maps")
-	if getAttribute == 0 || err != nil {
+	if err != nil {
 		return false
 	}
 	for line := range strings.Lines(string(mappings)) {
@@ -28,8 +27,9 @@ func (l *local) hasUnifiedMemory() bool {
 			continue
 		}
 		var managed uint32
-		code := uint32(getAttribute.Call(uintptr(unsafe.Pointer(&managed)), attributeIsManaged, uintptr(address)))
-		if code == 0 && managed != 0 {
+		err = l.CallDriver("cuPointerGetAttribute", uintptr(unsafe.Pointer(&managed)),
+			attributeIsManaged, uintptr(address))
+		if err == nil && managed != 0 {
 			return true
 		}
 	}

@@ -130,18 +130,15 @@ func loadFor(ordinal int) (*library.Library, error) {
 // Metric API serves.
 func predatesHostAPI(l *library.Library, ordinal int) (bool, error) {
 	const majorAttribute, minorAttribute = 75, 76 // of CUdevice_attribute
-	getAttribute := l.Driver.Proc("cuDeviceGetAttribute")
-	if getAttribute == 0 {
-		return false, library.Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGetAttribute", l.Driver.Path)
-	}
 	device, err := l.DriverDevice(ordinal)
 	if err != nil {
 		return false, err
 	}
 	var major, minor int32
 	for attribute, value := range map[uintptr]*int32{majorAttribute: &major, minorAttribute: &minor} {
-		if code := uint32(getAttribute.Call(uintptr(unsafe.Pointer(value)), attribute, uintptr(device))); code != 0 {
-			return false, library.Unavailable("cuDeviceGetAttribute for device %d: %s", ordinal, l.DriverError(code))
+		err := l.CallDriver("cuDeviceGetAttribute", uintptr(unsafe.Pointer(value)), attribute, uintptr(device))
+		if err != nil {
+			return false, err
 		}
 	}
 	return major*10+minor < 75, nil

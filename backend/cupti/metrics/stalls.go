@@ -40,9 +40,8 @@ func StallReasons(ordinal int) (reasons []tracing.StallReason, err error) {
 		return nil, err
 	}
 	var context uintptr
-	code := uint32(l.Driver.Proc("cuDevicePrimaryCtxRetain").Call(uintptr(unsafe.Pointer(&context)), uintptr(device)))
-	if code != 0 {
-		return nil, library.Unavailable("cuDevicePrimaryCtxRetain for device %d: %s", ordinal, l.DriverError(code))
+	if err := l.CallDriver("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&context)), uintptr(device)); err != nil {
+		return nil, err
 	}
 	defer l.Driver.Proc("cuDevicePrimaryCtxRelease_v2").Call(uintptr(device))
 

@@ -100,23 +100,39 @@ func (l *Library) DriverError(code uint32) string {
 	return loader.String(name)
 }
 
+// CallDriver calls a function of the driver. A failure wraps backend.ErrUnavailable.
+//
+//go:uintptrescapes
+func (l *Library) CallDriver(function string, arguments ...uintptr) error {
+	proc := l.Driver.Proc(function)
+	if proc == 0 {
+		return Unavailable("%s is not the NVIDIA driver: it lacks %s", l.Driver.Path, function)
+	}
+	if code := uint32(proc.Call(arguments...)); code != 0 {
+		return Unavailable("%s in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES",
+			function, l.Driver.Path, l.DriverError(code))
+	}
+	return nil
+}
+
+// DeviceCount is the number of devices that the driver shows to this process.
+func (l *Library) DeviceCount() (int, error) {
+	var count int32
+	err := l.CallDriver("cuDeviceGetCount", uintptr(unsafe.Pointer(&count)))
+	return int(count), err
+}
+
 // DriverDevice returns the driver's CUdevice.
 func (l *Library) DriverDevice(ordinal int) (device int32, err error) {
-	const invalidDevice = 101
-	get, code := l.Driver.Proc("cuDeviceGet"), uint32(invalidDevice)
-	if get == 0 {
-		return 0, Unavailable("%s is not the NVIDIA driver: it lacks cuDeviceGet", l.Driver.Path)
+	count, err := l.DeviceCount()
+	if err != nil {
+		return 0, err
 	}
-	if int(int32(ordinal)) == ordinal {
-		code = uint32(get.Call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal)))
-	}
-	switch code {
-	case 0:
-		return device, nil
-	case invalidDevice:
+	if ordinal < 0 || ordinal >= count {
 		return 0, Invalid("there is no device %d: see 'gpuprof list devices'", ordinal)
 	}
-	return 0, Unavailable("cuDeviceGet for device %d: %s", ordinal, l.DriverError(code))
+	err = l.CallDriver("cuDeviceGet", uintptr(unsafe.Pointer(&device)), uintptr(ordinal))
+	return device, err
 }
 
 // ViewOf returns the tables for the CUPTI at path, which has that version.

@@ -35,18 +35,12 @@ func load() (l *Library, err error) {
 		return nil, Unavailable("load the NVIDIA driver from the dynamic loader's path: %v: "+
 			"install it, or give the container a GPU", err)
 	}
-	initialise, getVersion := l.Driver.Proc("cuInit"), l.Driver.Proc("cuDriverGetVersion")
-	if initialise == 0 || getVersion == 0 {
-		return nil, Unavailable("%s is not the NVIDIA driver: it lacks cuInit or cuDriverGetVersion", l.Driver.Path)
+	if err := l.CallDriver("cuInit", 0); err != nil {
+		return nil, err
 	}
-	if code := uint32(initialise.Call(0)); code != 0 {
-		return nil, Unavailable("cuInit in %s: %s: check nvidia-smi and CUDA_VISIBLE_DEVICES",
-			l.Driver.Path, l.DriverError(code))
+	if err := l.CallDriver("cuDriverGetVersion", uintptr(unsafe.Pointer(&l.DriverVersion))); err != nil {
+		return nil, err
 	}
-	if code := uint32(getVersion.Call(uintptr(unsafe.Pointer(&l.DriverVersion)))); code != 0 {
-		return nil, Unavailable("cuDriverGetVersion in %s: %s", l.Driver.Path, l.DriverError(code))
-	}
-
 	if l.CUPTI, err = Search(int(l.DriverVersion / 1000)).Find(); err != nil {
 		return nil, NotFound(err)
 	}
