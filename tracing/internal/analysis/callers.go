@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/internal/names"
@@ -19,6 +20,10 @@ const (
 
 // lineDomain is the Domain of an Activity that is a line of code.
 const lineDomain tracing.Domain = "line"
+
+// slowLaunch is how long a launch must take to count for its line in a gap. Most take a few microseconds,
+// and finding their lines would only slow the report.
+const slowLaunch = 20 * time.Microsecond
 
 // Location is a place in the code. The line is zero if it is unknown, and the file is then a program
 // or a library.

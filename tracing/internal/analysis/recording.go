@@ -58,7 +58,7 @@ func (b *Builder) add(e *tracing.Event) {
 		b.noteOutsideWindow(e)
 		return
 	}
-	if e.Origin != nil {
+	if e.Origin != nil && (e.Flags&tracing.Launch == 0 || elapsed(e) >= slowLaunch) {
 		part.caller = b.lineOf(e)
 	}
 	switch e.Domain {
