@@ -82,6 +82,10 @@ type nativeFrame struct {
 func readable(symbol string) (name string) {
 	const maxNameBits = 12
 	symbol = cloneSuffix.ReplaceAllString(symbol, "")
+	// Where DWARF has no mangled name, it spells the template arguments out.
+	if plain, _, found := strings.Cut(symbol, "<"); found && plain != "" && !strings.HasPrefix(plain, "operator") {
+		return plain
+	}
 	// The demangler recovers only from the mistakes that it expects.
 	defer func() {
 		if recover() != nil {
@@ -178,8 +182,7 @@ func withoutDriver(native []nativeFrame) []nativeFrame {
 // isKernelOf reports whether the caller of a stub is the function that nvcc makes under the kernel's own name.
 // Its line is the kernel's, and not that of the launch. The stub's name has the kernel's mangled one.
 func isKernelOf(stub, caller string) bool {
-	lastPart := func(name string) string { return name[strings.LastIndex(name, ":")+1:] }
-	kernel := lastPart(caller)
+	kernel := caller[strings.LastIndex(caller, ":")+1:]
 	return strings.Contains(stub, stubMark+"_Z") && strings.Contains(stub, strconv.Itoa(len(kernel))+kernel) ||
-		lastPart(stub) == "__wrapper"+stubMark+kernel
+		strings.HasSuffix(stub, "__wrapper"+stubMark+kernel)
 }
