@@ -95,20 +95,15 @@ static void in_child(void) {
 
 // Pages that are never touched take no memory.
 static struct gpuprof_stacks *create(const struct gpuprof_spool *spool) {
-	struct both {
-		struct gpuprof_stacks stacks;
-		struct known known;
-	} *memory = mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED)
+	struct gpuprof_stacks *s = mmap(NULL, sizeof *s, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (s == MAP_FAILED)
 		return NULL;
-	struct gpuprof_stacks *s = &memory->stacks;
 	int error = pthread_key_create(&s->thread_key, end_thread);
 	if (error) {
-		munmap(memory, sizeof *memory);
+		munmap(s, sizeof *s);
 		errno = error;
 		return NULL;
 	}
-	s->known = &memory->known;
 	s->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 	s->spool = spool;
 	s->loader_data = gpuprof_module_loader_data();

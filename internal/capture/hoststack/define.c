@@ -10,14 +10,14 @@
 enum { SEED_VERSION = 1, SEED_CONTENTS, SEED_DEFINITION };
 
 void gpuprof_stacks_forget(struct gpuprof_stacks *s) {
-	gpuprof_known_clear(s->known);
+	gpuprof_known_clear(&s->known);
 	s->module_count = 0;
 	s->sent_bytes = 0;
 }
 
 void gpuprof_stacks_begin(struct gpuprof_stacks *s) {
 	enum { SPARE_BYTES = 1 << 20, SPARE_MODULES = 64 };
-	if (gpuprof_known_is_nearly_full(s->known) || s->sent_bytes > DEFINITION_BYTES - SPARE_BYTES ||
+	if (gpuprof_known_is_nearly_full(&s->known) || s->sent_bytes > DEFINITION_BYTES - SPARE_BYTES ||
 	    s->module_count > MAX_MODULES - SPARE_MODULES)
 		gpuprof_stacks_forget(s);
 	s->definition.head = (struct stack_head){.flags = s->python_status >= PYTHON_UNCHECKED ? HAS_INTERPRETER : 0};
@@ -64,11 +64,6 @@ bool gpuprof_stacks_add_native(struct gpuprof_stacks *s, struct module *m, uintp
 	return true;
 }
 
-static uint32_t number_of(struct gpuprof_stacks *s, uint64_t key) {
-	const struct entry *e = known_entry(s->known, key);
-	return e ? e->number : 0;
-}
-
 // send_code sends the code object that has been copied, unless one with the same contents has been sent.
 static uint32_t send_code(struct gpuprof_stacks *s) {
 	struct python_code *code = &s->code;
@@ -79,13 +74,13 @@ static uint32_t send_code(struct gpuprof_stacks *s) {
 	uint64_t key = SEED_CONTENTS;
 	for (int i = 0; i < 4; i++)
 		key = mix_bytes(key, parts[i].data, parts[i].size);
-	uint32_t number = number_of(s, key);
+	uint32_t number = gpuprof_known_number(&s->known, key);
 	if (number)
 		return number;
 	number = code->record.number = next_number(s);
 	if (!send(s, RECORD_CODE, parts, 4))
 		return 0;
-	gpuprof_known_add(s->known, key, number, NULL, 0, 0);
+	gpuprof_known_add(&s->known, key, key, number, NULL);
 	return number;
 }
 
@@ -105,7 +100,7 @@ bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const stru
 		return false;
 	uint64_t version = python_version_of(&s->python.layout, s->code.head);
 	uint64_t key = mix(mix(SEED_VERSION, version), (uintptr_t)place->code);
-	uint32_t number = version ? number_of(s, key) : 0;
+	uint32_t number = version ? gpuprof_known_number(&s->known, key) : 0;
 	if (!number) {
 		if (!gpuprof_python_read_rest(&s->python, copy, &s->code) || !is_unchanged(s, copy, place->code))
 			return false;
@@ -113,7 +108,7 @@ bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const stru
 		if (!number)
 			return false;
 		if (version)
-			gpuprof_known_add(s->known, key, number, NULL, 0, 0);
+			gpuprof_known_add(&s->known, key, key, number, NULL);
 	}
 	struct definition *d = &s->definition;
 	d->python[d->head.python_frames++] = (struct python_frame){number, instruction};
@@ -128,12 +123,12 @@ uint32_t gpuprof_stacks_define(struct gpuprof_stacks *s) {
 	uint64_t key = SEED_DEFINITION;
 	for (int i = 0; i < 3; i++)
 		key = mix_bytes(key, parts[i].data, parts[i].size);
-	uint32_t number = number_of(s, key);
+	uint32_t number = gpuprof_known_number(&s->known, key);
 	if (number)
 		return number;
 	number = d->head.number = next_number(s);
 	if (!send(s, RECORD_STACK, parts, 3))
 		return 0;
-	gpuprof_known_add(s->known, key, number, NULL, 0, 0);
+	gpuprof_known_add(&s->known, key, key, number, NULL);
 	return number;
 }

@@ -43,37 +43,31 @@ UNSANITIZED INLINE bool locate(const struct gpuprof_stacks *s, const struct thre
 	return true;
 }
 
-UNSANITIZED INLINE uint32_t find(const struct gpuprof_stacks *s, struct position *p) {
-	return p->end ? known_find(s->known, &p->key, (const void *)p->start, (const void *)p->end) : 0;
+UNSANITIZED INLINE uint32_t find(struct gpuprof_stacks *s, struct thread *t, struct position *p) {
+	return p->end ? known_find(&s->known, &t->trail, &p->key, (const void *)p->start, (const void *)p->end) : 0;
 }
 
-// A walk collects the slots of a stack.
-struct walk {
-	uintptr_t last_slot;
-	uint32_t slot_count;
-	uint64_t words;
-};
-
-// add_slot reports false if there is no room.
-UNSANITIZED static bool add_slot(struct gpuprof_stacks *s, struct walk *w, uintptr_t address) {
-	uint64_t distance = (address - w->last_slot) / 8, word = *(const uint64_t *)address;
-	if (w->slot_count + distance / FAR >= MAX_SLOTS)
+// add_slot takes the offsets in words of a slot and of the one before. It reports false if there is no room.
+UNSANITIZED static bool add_slot(struct slots *slots, const uint64_t *start, uint64_t offset, uint64_t before) {
+	uint64_t distance = offset - before;
+	if (slots->count + distance / FAR >= MAX_SLOTS)
 		return false;
 	for (; distance >= FAR; distance -= FAR)
-		s->slots[w->slot_count++] = (struct slot){.distance = FAR};
-	s->slots[w->slot_count++] = (struct slot){distance, word};
-	w->words = add_word(w->words, word);
-	w->last_slot = address;
+		slots->distances[slots->count++] = FAR;
+	slots->distances[slots->count] = distance;
+	slots->low_bits[slots->count++] = start[offset];
+	slots->words = add_word(slots->words, start[offset], offset);
 	return true;
 }
 
 // add_native_frames reports false if a module could not be sent.
 static __attribute__((noinline)) bool add_native_frames(struct gpuprof_stacks *s, const struct thread *t,
-                                                        const struct position *p, struct walk *w) {
+                                                        const struct position *p) {
 	struct stack_head *head = &s->definition.head;
 	struct unwinder u;
 	unwind_from_here(&u, p->end ? t->high : 0);
 	struct module *agent = gpuprof_stacks_module(s, u.pc), *m = agent;
+	uint64_t offset = 0;
 	while (m) {
 		enum unwound result = gpuprof_unwind_step(&u, m);
 		// Past the end lies the function that called the interpreter.
@@ -81,8 +75,12 @@ static __attribute__((noinline)) bool add_native_frames(struct gpuprof_stacks *s
 			return true;
 		if (result == UNWOUND_FAILED || head->native_frames == MAX_NATIVE_FRAMES)
 			break;
-		if (u.slot > p->start && !add_slot(s, w, u.slot))
-			break;
+		if (u.slot > p->start) { // else it is of a frame that only a new stack has
+			uint64_t before = offset;
+			offset = (u.slot - p->start) / sizeof(uint64_t);
+			if (!add_slot(&s->slots, (const uint64_t *)p->start, offset, before))
+				break;
+		}
 		m = gpuprof_stacks_module(s, u.pc - 1);
 		if (m && u.pc - m->bias > UINT32_MAX)
 			break;
@@ -107,23 +105,23 @@ static bool add_python_frames(struct gpuprof_stacks *s, const char *state) {
 	return true;
 }
 
-static uint32_t learn_locked(struct gpuprof_stacks *s, const struct thread *t, uintptr_t start, struct position *p) {
+static uint32_t learn_locked(struct gpuprof_stacks *s, struct thread *t, uintptr_t start, struct position *p) {
 	gpuprof_stacks_refresh(s);
 	if (!locate(s, t, start, p)) {
 		gpuprof_stacks_check_python(s, p->python_state);
 		locate(s, t, start, p);
 	}
 	gpuprof_stacks_begin(s);
-	uint32_t number = find(s, p);
+	uint64_t first_key = p->key;
+	uint32_t number = find(s, t, p);
 	if (number)
 		return number;
-	struct walk w = {.last_slot = start};
-	if ((p->has_python_frames && !add_python_frames(s, p->python_state)) ||
-	    (s->native && !add_native_frames(s, t, p, &w)))
+	s->slots.count = s->slots.words = 0;
+	if ((p->has_python_frames && !add_python_frames(s, p->python_state)) || (s->native && !add_native_frames(s, t, p)))
 		return 0;
 	number = gpuprof_stacks_define(s);
 	if (number && p->end)
-		gpuprof_known_add(s->known, p->key, number, s->slots, w.slot_count, w.words);
+		gpuprof_known_add(&s->known, p->key, first_key, number, &s->slots);
 	return number;
 }
 
@@ -147,19 +145,22 @@ static __attribute__((noinline, cold)) uint32_t learn(struct gpuprof_stacks *s, 
 	return number;
 }
 
+// recall returns the number of a known stack, or zero.
+UNSANITIZED INLINE uint32_t recall(struct gpuprof_stacks *s, struct thread *t, uintptr_t start) {
+	known_prefetch(&s->known, &t->trail);
+	uint64_t loads = atomic_load_explicit(&s->loads, memory_order_acquire);
+	struct position p;
+	if (*atomic_load_explicit(&s->load_counter, memory_order_relaxed) != loads || !locate(s, t, start, &p))
+		return 0;
+	atomic_store_explicit(&t->python_state, p.python_state, memory_order_relaxed);
+	atomic_store_explicit(&t->launched, true, memory_order_relaxed);
+	return find(s, t, &p);
+}
+
 UNSANITIZED __attribute__((noinline)) uint32_t gpuprof_stacks_take(struct gpuprof_stacks *s, void *buffer) {
 	uintptr_t start = (uintptr_t)__builtin_frame_address(0);
 	struct thread *t = pthread_getspecific(s->thread_key);
-	struct position p;
-	uint32_t number = 0;
-	if (t &&
-	    *atomic_load_explicit(&s->load_counter, memory_order_relaxed) ==
-	        atomic_load_explicit(&s->loads, memory_order_acquire) &&
-	    locate(s, t, start, &p)) {
-		number = find(s, &p);
-		atomic_store_explicit(&t->python_state, p.python_state, memory_order_relaxed);
-		atomic_store_explicit(&t->launched, true, memory_order_relaxed);
-	}
+	uint32_t number = t ? recall(s, t, start) : 0;
 	struct reference reference = {.flags = REFERENCE_FLAG, .stack = number ?: learn(s, start)};
 	memcpy(buffer, &reference, sizeof reference);
 	return sizeof reference;

@@ -108,21 +108,30 @@ INLINE bool python_is_entry(const struct python_layout *l, const char *frame) {
 
 // python_hash_frames hashes the frames of the calling thread, which stand still. It returns zero if there
 // are none. It sets entry to an address on the C stack, within the innermost call of the interpreter.
-UNSANITIZED INLINE uint64_t python_hash_frames(const struct python_layout *l, const char *state, const char **entry) {
+UNSANITIZED INLINE uint64_t python_hash_frames(const struct python_layout *layout, const char *state,
+                                               const char **entry) {
+	const struct python_layout copy = *layout, *l = &copy; // which the compiler can keep in registers
 	const char *inner = l->thread_cframe ? AT(char *, state, l->thread_cframe) : NULL;
 	const char *frame = l->thread_frame ? AT(char *, state, l->thread_frame) : AT(char *, inner, l->cframe_frame);
-	uint64_t hash = 0;
-	for (int count = 0; frame && count <= MAX_PYTHON_FRAMES; frame = AT(char *, frame, l->frame_previous)) {
-		if (python_is_entry(l, frame)) {
-			inner = inner ?: frame;
-			continue;
-		}
-		const char *code = python_code_of(l, frame);
-		uint64_t identity = python_version_of(l, code) ?: gpuprof_python_hash_contents(l, code);
-		hash = mix(hash ^ identity * 0xff51afd7ed558ccd, python_instruction_of(l, frame));
-		count++;
+
+	// The code objects are far apart, and seldom in the cache. So all are asked for before any is read.
+	const char *frames[MAX_PYTHON_FRAMES + 1];
+	uint32_t count = 0;
+	for (; frame && count <= MAX_PYTHON_FRAMES; frame = AT(char *, frame, l->frame_previous)) {
+		bool is_entry = python_is_entry(l, frame);
+		__builtin_prefetch((const char *)((uintptr_t)python_code_of(l, frame) + l->code_first_line));
+		inner = is_entry & !inner ? frame : inner;
+		frames[count] = frame;
+		count += !is_entry;
 	}
 	*entry = inner;
+
+	uint64_t hash = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		const char *code = python_code_of(l, frames[i]);
+		uint64_t identity = python_version_of(l, code) ?: gpuprof_python_hash_contents(layout, code);
+		hash = mix(hash, identity * 0xff51afd7ed558ccd + python_instruction_of(l, frames[i]));
+	}
 	return hash;
 }
 

@@ -16,6 +16,7 @@
 struct thread {
 	// These are the bounds of its stack, or zero.
 	_Alignas(64) uintptr_t low, high;
+	struct trail trail;
 	const char *_Atomic python_state; // as of its last launch
 	_Atomic bool launched;            // since the sampler last looked
 	_Atomic bool alive;
@@ -35,7 +36,6 @@ enum { MAX_MODULES = 256 };
 
 struct gpuprof_stacks {
 	// A launch whose stack is known reads only what is above the lock.
-	_Alignas(64) struct known *known;
 	// A library that was loaded since loads was taken may be in the place of one on a known stack.
 	const volatile uint64_t *_Atomic load_counter;
 	_Atomic uint64_t loads;
@@ -43,6 +43,7 @@ struct gpuprof_stacks {
 	_Atomic enum python_status python_status;
 	_Atomic bool native;
 	struct python python; // set before python_status is
+	struct known known;
 
 	// The lock is for all that follows, and for changes to the above.
 	_Alignas(64) pthread_mutex_t lock;
@@ -70,7 +71,7 @@ struct gpuprof_stacks {
 		struct native_frame native[MAX_NATIVE_FRAMES];
 		struct python_frame python[MAX_PYTHON_FRAMES];
 	} definition;
-	struct slot slots[MAX_SLOTS];
+	struct slots slots;
 };
 
 // attach.c
