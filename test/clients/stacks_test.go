@@ -148,6 +148,23 @@ func TestStacksOfTraining(t *testing.T) {
 	assert.Greater(t, loader, 100*time.Millisecond)
 }
 
+// These passes have no seed, or run Python on autograd's thread.
+func TestStacksOfBackwardPasses(t *testing.T) {
+	t.Parallel()
+	const file = "backward.py"
+	r := recordStacks(t, "backward", python(t, file, "torch"), hasLineIn(file))
+	line := lineIn(file)
+	for operator, end := range map[string]string{
+		"SinBackward0": "# with a gradient", "CosBackward0": "# as a function", "ExpBackward0": "# in a graph",
+	} {
+		assert.Equal(t, []string{lineWith(t, file, end)},
+			slices.Collect(maps.Keys(r.kernels().under(operator).countBy(line))), operator)
+	}
+	own := r.kernels().with(line, lineWith(t, file, "# in Python"))
+	require.Len(t, own, 5)
+	assert.True(t, strings.HasSuffix(stack(own[0]), file+":"+lineWith(t, file, "# of Python")), stack(own[0]))
+}
+
 func TestStacksOfGeneration(t *testing.T) {
 	t.Parallel()
 	const file = "generate.py"

@@ -56,6 +56,8 @@ type launcher struct {
 	origin *tracing.Origin
 	stack  *hoststack.Stack // nil unless an agent sent it
 	ranges Ranges
+	// waitingIn is the call of backward in which an agent has seen the thread since then, if any.
+	waitingIn *tracing.Origin
 
 	trainer
 }
@@ -155,7 +157,7 @@ func goPart(o *tracing.Origin, ranges Ranges) *tracing.Origin {
 func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges) *tracing.Origin {
 	l := d.launchers.get(launch.Thread)
 	l.time, l.work, l.ranges = launch.Time, launch.Work, rangesOf(l.id)
-	l.stack = d.Origins.sentStack(launch.Raw)
+	l.stack, l.waitingIn = d.Origins.sentStack(launch.Raw), nil
 	if l.stack != nil {
 		l.origin = d.Origins.ofStack(l.stack, l.ranges)
 	} else {
@@ -194,8 +196,8 @@ func (d *Common) backwardOrigin(l *launcher, rangesOf func(thread uint32) Ranges
 	if waiter == nil {
 		return d.withThread(l)
 	}
-	outer := d.Origins.nest(waiter.caller, d.Origins.Of(nil, rangesOf(waiter.id)))
-	if outer == nil && (l.origin == nil || l.stack != nil && l.ranges == "") {
+	outer := d.Origins.nest(cmp.Or(waiter.waitingIn, waiter.caller), d.Origins.Of(nil, rangesOf(waiter.id)))
+	if outer == nil && (l.origin == nil || l.stack != nil && l.ranges == "") { // native frames name no caller
 		return d.withThread(l)
 	}
 	return d.Origins.nest(outer, l.origin)

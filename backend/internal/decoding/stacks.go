@@ -15,13 +15,17 @@ func (d *Common) stackRecord(record uint16, p []byte, b *tracing.Batch) error {
 		return nil
 	}
 	sample, err := d.Origins.sent.Take(record, p)
-	if sample.Origin == nil || !d.Within(sample.End) {
+	if sample.Stack == nil || sample.Stack.Origin == nil || !d.Within(sample.End) {
 		return err
+	}
+	d.launchers.get(sample.Thread).waitingIn = sample.Stack.CallOfBackward()
+	if sample.End <= sample.Start {
+		return nil
 	}
 	d.samplePeriod = sample.End - sample.Start
 	start := max(sample.Start, d.header.Start, d.watermark)
 	e := d.Add(b, capture.Topic{Domain: tracing.HostSample, Operation: tracing.ReadStack}, start, sample.End)
-	e.Thread, e.Origin = sample.Thread, sample.Origin
+	e.Thread, e.Origin = sample.Thread, sample.Stack.Origin
 	return nil
 }
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -29,8 +30,6 @@ bool gpuprof_stacks_lock(struct gpuprof_stacks *s) {
 	return !error;
 }
 
-uint32_t gpuprof_stacks_thread_id(void) { return syscall(SYS_gettid); }
-
 static void find_stack(struct thread *t) {
 	// With no limit on its size, the main thread's stack is said to reach down to the heap.
 	enum { DEEPEST = 1 << 30 };
@@ -45,6 +44,14 @@ static void find_stack(struct thread *t) {
 	t->low = t->high - (size < DEEPEST ? size : DEEPEST);
 }
 
+// PyTorch runs backward passes on threads that it names so.
+static bool is_autograd(void) {
+	static const char prefix[] = "pt_autograd_";
+	char name[16] = "";
+	prctl(PR_GET_NAME, name);
+	return !strncmp(name, prefix, sizeof prefix - 1);
+}
+
 struct thread *gpuprof_stacks_add_thread(struct gpuprof_stacks *s) {
 	struct thread *t = s->threads;
 	while (t && t->alive)
@@ -57,9 +64,10 @@ struct thread *gpuprof_stacks_add_thread(struct gpuprof_stacks *s) {
 		s->threads = t;
 	}
 	find_stack(t);
-	t->id = gpuprof_stacks_thread_id();
+	t->id = syscall(SYS_gettid);
 	t->handle = pthread_self();
 	t->python_state = NULL;
+	t->is_autograd = is_autograd();
 	t->alive = !pthread_setspecific(s->thread_key, t);
 	return t->alive ? t : NULL;
 }

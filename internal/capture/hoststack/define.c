@@ -94,7 +94,7 @@ static bool is_unchanged(struct gpuprof_stacks *s, copier copy, const char *code
 	       AT(char *, head, l->code_name) == AT(char *, s->code.head, l->code_name);
 }
 
-bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const struct python_place *place) {
+static bool add_frame(struct gpuprof_stacks *s, copier copy, const struct python_place *place) {
 	int32_t instruction;
 	if (!gpuprof_python_read_head(&s->python, copy, place, &s->code, &instruction))
 		return false;
@@ -112,6 +112,17 @@ bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const stru
 	}
 	struct definition *d = &s->definition;
 	d->python[d->head.python_frames++] = (struct python_frame){number, instruction};
+	return true;
+}
+
+bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const char *state, pthread_t thread) {
+	struct python_stack *stack = &s->python_stack;
+	if (!gpuprof_python_walk(&s->python, copy, state, thread, stack))
+		return false;
+	s->definition.head.flags |= stack->cut ? PYTHON_CUT : 0;
+	for (uint32_t i = 0; i < stack->count; i++)
+		if (!add_frame(s, copy, &stack->places[i]))
+			return false;
 	return true;
 }
 

@@ -47,6 +47,14 @@ UNSANITIZED INLINE uint32_t find(struct gpuprof_stacks *s, struct thread *t, str
 	return p->end ? known_find(&s->known, &t->trail, &p->key, (const void *)p->start, (const void *)p->end) : 0;
 }
 
+// note_launch tells the samplers of a launch.
+INLINE void note_launch(struct gpuprof_stacks *s, struct thread *t, const struct position *p) {
+	atomic_store_explicit(&t->python_state, p->python_state, memory_order_relaxed);
+	atomic_store_explicit(&t->launched, SINCE_SAMPLE | SINCE_PASS, memory_order_relaxed);
+	if (atomic_load_explicit(&s->in_pass, memory_order_relaxed) != t->is_autograd)
+		atomic_store_explicit(&s->in_pass, t->is_autograd, memory_order_relaxed);
+}
+
 // add_slot takes the offsets in words of a slot and of the one before. It reports false if there is no room.
 UNSANITIZED static bool add_slot(struct slots *slots, const uint64_t *start, uint64_t offset, uint64_t before) {
 	uint64_t distance = offset - before;
@@ -91,33 +99,30 @@ static __attribute__((noinline)) bool add_native_frames(struct gpuprof_stacks *s
 	return true;
 }
 
-static bool add_python_frames(struct gpuprof_stacks *s, const char *state) {
-	struct python_stack *stack = &s->python_stack;
-	// This path is long enough for Python to begin to finalize meanwhile, so it does not trust the frames to stay.
-	bool is_main = gpuprof_stacks_thread_id() == (uint32_t)getpid();
-	copier copy = s->can_copy && !is_main ? copy_through_kernel : copy_directly;
-	if (!gpuprof_python_walk(&s->python, copy, state, pthread_self(), stack))
-		return false;
-	s->definition.head.flags |= stack->cut ? PYTHON_CUT : 0;
-	for (uint32_t i = 0; i < stack->count; i++)
-		if (!gpuprof_stacks_add_python(s, copy, &stack->places[i]))
-			return false;
-	return true;
+static bool add_python_frames(struct gpuprof_stacks *s, const struct thread *t, const char *state) {
+	// This takes long enough for the main thread to begin to finalize Python, and to free another thread's frames.
+	bool is_safe = t->id == (uint32_t)getpid() || !s->can_copy;
+	return gpuprof_stacks_add_python(s, is_safe ? copy_directly : copy_through_kernel, state, t->handle);
 }
 
-static uint32_t learn_locked(struct gpuprof_stacks *s, struct thread *t, uintptr_t start, struct position *p) {
+UNSANITIZED static uint32_t learn_locked(struct gpuprof_stacks *s, struct thread *t, uintptr_t start,
+                                         struct position *p) {
 	gpuprof_stacks_refresh(s);
 	if (!locate(s, t, start, p)) {
 		gpuprof_stacks_check_python(s, p->python_state);
 		locate(s, t, start, p);
 	}
+	if (t->is_autograd && !s->in_pass)
+		gpuprof_stacks_sample_waiters(s);
+	note_launch(s, t, p);
 	gpuprof_stacks_begin(s);
 	uint64_t first_key = p->key;
 	uint32_t number = find(s, t, p);
 	if (number)
 		return number;
 	s->slots.count = s->slots.words = 0;
-	if ((p->has_python_frames && !add_python_frames(s, p->python_state)) || (s->native && !add_native_frames(s, t, p)))
+	if ((p->has_python_frames && !add_python_frames(s, t, p->python_state)) ||
+	    (s->native && !add_native_frames(s, t, p)))
 		return 0;
 	number = gpuprof_stacks_define(s);
 	if (number && p->end)
@@ -125,19 +130,15 @@ static uint32_t learn_locked(struct gpuprof_stacks *s, struct thread *t, uintptr
 	return number;
 }
 
-// learn returns the number of a stack that was not found, or zero if it cannot be sent.
+// learn returns the number of any stack, or zero if it cannot be sent.
 static __attribute__((noinline, cold)) uint32_t learn(struct gpuprof_stacks *s, uintptr_t start) {
 	int error = errno, cancellation;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
 	uint32_t number = 0;
 	if (gpuprof_stacks_lock(s)) {
 		struct thread *t = pthread_getspecific(s->thread_key) ?: gpuprof_stacks_add_thread(s);
-		if (t) {
-			struct position p;
-			number = learn_locked(s, t, start, &p);
-			t->python_state = p.python_state;
-			t->launched = true;
-		}
+		if (t)
+			number = learn_locked(s, t, start, &(struct position){0});
 		pthread_mutex_unlock(&s->lock);
 	}
 	pthread_setcancelstate(cancellation, NULL);
@@ -145,15 +146,16 @@ static __attribute__((noinline, cold)) uint32_t learn(struct gpuprof_stacks *s, 
 	return number;
 }
 
-// recall returns the number of a known stack, or zero.
+// recall returns the number of a known stack, or zero if the launch needs the lock.
 UNSANITIZED INLINE uint32_t recall(struct gpuprof_stacks *s, struct thread *t, uintptr_t start) {
 	known_prefetch(&s->known, &t->trail);
 	uint64_t loads = atomic_load_explicit(&s->loads, memory_order_acquire);
 	struct position p;
 	if (*atomic_load_explicit(&s->load_counter, memory_order_relaxed) != loads || !locate(s, t, start, &p))
 		return 0;
-	atomic_store_explicit(&t->python_state, p.python_state, memory_order_relaxed);
-	atomic_store_explicit(&t->launched, true, memory_order_relaxed);
+	if (t->is_autograd && !atomic_load_explicit(&s->in_pass, memory_order_relaxed))
+		return 0;
+	note_launch(s, t, &p);
 	return find(s, t, &p);
 }
 

@@ -1,17 +1,17 @@
 //go:build ignore
 
-// Samples the Python stacks of launching threads, from the agent's own thread. Those threads run on
-// meanwhile and may free what is being read, so every read goes through the kernel.
+// Reads the Python stacks of other threads: now and then, and as a backward pass begins. Those threads run
+// on meanwhile and may free what is being read, so every read goes through the kernel.
 
 #define _GNU_SOURCE
 #include "state.h"
 #include "writer.h"
 
-// The period grows where sampling would otherwise take more than a hundredth of one processor.
-static const uint64_t shortest_period = 10000000, longest_period = 1000000000, idle_share = 100;
+// Each kind of reading takes at most one part in this many of one processor's time.
+static const uint64_t time_share = 100;
+static const uint64_t shortest_period = 10000000, longest_period = 1000000000;
 
-// keep_steady_frames drops the inner frames that were read under a caller which has moved on since. What
-// remains is a stack that the thread really had.
+// keep_steady_frames drops the inner frames that were read under a caller which has moved on since.
 static void keep_steady_frames(struct gpuprof_stacks *s) {
 	const struct python_stack *stack = &s->python_stack;
 	uint32_t first = stack->count;
@@ -24,28 +24,30 @@ static void keep_steady_frames(struct gpuprof_stacks *s) {
 	memmove(d->python, d->python + first, d->head.python_frames * sizeof *d->python);
 }
 
-// try_thread returns the number of a thread's Python stack, or zero.
-static uint32_t try_thread(struct gpuprof_stacks *s, const struct thread *t) {
-	struct python_stack *stack = &s->python_stack;
+// try_thread makes the definition of a thread's Python stack.
+static bool try_thread(struct gpuprof_stacks *s, const struct thread *t) {
 	gpuprof_stacks_begin(s);
-	if (!gpuprof_python_walk(&s->python, copy_through_kernel, t->python_state, t->handle, stack))
-		return 0;
-	s->definition.head.flags |= stack->cut ? PYTHON_CUT : 0;
-	for (uint32_t i = 0; i < stack->count; i++)
-		if (!gpuprof_stacks_add_python(s, copy_through_kernel, &stack->places[i]))
-			return 0;
+	if (!gpuprof_stacks_add_python(s, copy_through_kernel, t->python_state, t->handle))
+		return false;
 	keep_steady_frames(s);
-	return s->definition.head.python_frames ? gpuprof_stacks_define(s) : 0;
+	return true;
 }
 
 static void sample_thread(struct gpuprof_stacks *s, const struct thread *t, uint64_t now, uint64_t period) {
 	// A busy thread often changes a frame while it is read. Without more tries it would be sampled less.
 	enum { TRIES = 4 };
-	struct sample_record sample = {.time = now, .period = period, .thread = t->id};
-	for (int i = 0; i < TRIES && !sample.stack; i++)
-		sample.stack = try_thread(s, t);
+	bool read = false;
+	for (int i = 0; i < TRIES && !read; i++)
+		read = try_thread(s, t);
+	if (!read || !s->definition.head.python_frames)
+		return;
+	struct sample_record sample = {now, period, t->id, gpuprof_stacks_define(s)};
 	if (sample.stack)
 		SPOOL_PUT(s->spool, 0, RECORD_SAMPLE, 4 * SPARE_CALL, {&sample, sizeof sample});
+}
+
+static bool can_sample(const struct gpuprof_stacks *s) {
+	return s->python_status == PYTHON_READY && s->can_copy && !s->python.is_finalizing();
 }
 
 static uint64_t processor_time(void) {
@@ -54,6 +56,18 @@ static uint64_t processor_time(void) {
 	return (uint64_t)t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
+// A timer reads two clocks. The wall's goes on while a thread waits its turn, and in some sandboxes the
+// processor's moves in steps of 10 ms.
+struct timer {
+	uint64_t wall, processor;
+};
+
+static struct timer start_timer(void) { return (struct timer){gpuprof_now(), processor_time()}; }
+
+static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static uint64_t time_since(struct timer t) { return smaller(gpuprof_now() - t.wall, processor_time() - t.processor); }
+
 uint64_t gpuprof_stacks_sample(struct gpuprof_stacks *s, uint64_t now) {
 	if (s->python_status == PYTHON_ABSENT || s->python_status == PYTHON_REFUSED)
 		return UINT64_MAX;
@@ -61,20 +75,32 @@ uint64_t gpuprof_stacks_sample(struct gpuprof_stacks *s, uint64_t now) {
 		return s->next_sample;
 	// After a pause, as between two recordings, nothing is known of what the threads did meanwhile.
 	bool paused = now - s->next_sample > longest_period / 10;
-	uint64_t began = processor_time();
+	struct timer timer = start_timer();
 	if (!pthread_mutex_trylock(&s->lock)) {
-		bool readable = s->python_status == PYTHON_READY && s->can_copy && !s->python.is_finalizing();
-		for (struct thread *t = s->threads; readable && t; t = t->next) {
-			bool launched = atomic_exchange(&t->launched, false);
+		for (struct thread *t = can_sample(s) ? s->threads : NULL; t; t = t->next) {
+			bool launched = atomic_fetch_and(&t->launched, ~SINCE_SAMPLE) & SINCE_SAMPLE;
 			if (t->alive && t->python_state && !launched && !paused)
 				sample_thread(s, t, now, now - s->last_sample);
 		}
 		pthread_mutex_unlock(&s->lock);
 	}
-	uint64_t period = (processor_time() - began) * idle_share;
+	uint64_t period = smaller(time_since(timer) * time_share, longest_period);
 	s->last_sample = now;
-	s->next_sample = now + (period < shortest_period  ? shortest_period
-	                        : period < longest_period ? period
-	                                                  : longest_period);
+	s->next_sample = now + (period > shortest_period ? period : shortest_period);
 	return s->next_sample;
+}
+
+void gpuprof_stacks_sample_waiters(struct gpuprof_stacks *s) {
+	// A time without passes is saved up, to a limit.
+	const uint64_t most_saved = longest_period;
+	uint64_t now = gpuprof_now();
+	if (now < s->next_waiters || !can_sample(s))
+		return;
+	struct timer timer = start_timer();
+	for (struct thread *t = s->threads; t; t = t->next) {
+		bool launched = atomic_fetch_and(&t->launched, ~SINCE_PASS) & SINCE_PASS;
+		if (t->alive && t->python_state && launched && !t->is_autograd)
+			sample_thread(s, t, now, 0);
+	}
+	s->next_waiters = now - smaller(now - s->next_waiters, most_saved) + time_since(timer) * time_share;
 }

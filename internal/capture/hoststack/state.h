@@ -18,12 +18,16 @@ struct thread {
 	_Alignas(64) uintptr_t low, high;
 	struct trail trail;
 	const char *_Atomic python_state; // as of its last launch
-	_Atomic bool launched;            // since the sampler last looked
+	_Atomic uint8_t launched;         // has the bits below
+	bool is_autograd;
 	_Atomic bool alive;
 	uint32_t id;
 	pthread_t handle;
 	struct thread *next;
 };
+
+// A launch sets both bits. The periodic samples clear the first, and those at the start of a pass the second.
+enum { SINCE_SAMPLE = 1, SINCE_PASS = 2 };
 
 enum python_status {
 	PYTHON_ABSENT,
@@ -42,6 +46,7 @@ struct gpuprof_stacks {
 	pthread_key_t thread_key;
 	_Atomic enum python_status python_status;
 	_Atomic bool native;
+	_Atomic bool in_pass; // the last launch was by one of autograd's threads
 	struct python python; // set before python_status is
 	struct known known;
 
@@ -60,7 +65,7 @@ struct gpuprof_stacks {
 	struct module modules[MAX_MODULES];
 	uint32_t module_count;
 
-	uint64_t last_sample, next_sample;
+	uint64_t last_sample, next_sample, next_waiters;
 
 	// This is working room, which the program's stacks may be too small for.
 	struct python_stack python_stack;
@@ -77,7 +82,6 @@ struct gpuprof_stacks {
 // attach.c
 // gpuprof_stacks_lock gives up after a while, and at once if the calling thread has the lock.
 bool gpuprof_stacks_lock(struct gpuprof_stacks *s);
-uint32_t gpuprof_stacks_thread_id(void);
 // gpuprof_stacks_add_thread needs the lock, and returns NULL if it cannot add the calling thread.
 struct thread *gpuprof_stacks_add_thread(struct gpuprof_stacks *s);
 
@@ -85,6 +89,10 @@ struct thread *gpuprof_stacks_add_thread(struct gpuprof_stacks *s);
 uint32_t gpuprof_stacks_take(struct gpuprof_stacks *s, void *buffer);
 
 // The rest need the lock.
+
+// sample.c
+// gpuprof_stacks_sample_waiters reads the threads that may have called for a backward pass which has just begun.
+void gpuprof_stacks_sample_waiters(struct gpuprof_stacks *s);
 
 // process.c
 // gpuprof_stacks_refresh catches up with the libraries that the process has loaded and unloaded.
@@ -100,7 +108,7 @@ void gpuprof_stacks_begin(struct gpuprof_stacks *s);
 struct module *gpuprof_stacks_module(struct gpuprof_stacks *s, uintptr_t address);
 // These two add frames to the definition, and send what those refer to. They report false if they cannot.
 bool gpuprof_stacks_add_native(struct gpuprof_stacks *s, struct module *m, uintptr_t address);
-bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const struct python_place *place);
+bool gpuprof_stacks_add_python(struct gpuprof_stacks *s, copier copy, const char *state, pthread_t thread);
 // gpuprof_stacks_define sends the definition unless it has been sent, and returns its number, or zero.
 uint32_t gpuprof_stacks_define(struct gpuprof_stacks *s);
 

@@ -53,10 +53,11 @@ type Stack struct {
 }
 
 // Sample says what a thread that made no launch was doing at End, which stands for the time since Start.
+// The two are equal if the thread was read only because a backward pass began.
 type Sample struct {
 	Thread     uint32
 	Start, End int64
-	Origin     *tracing.Origin
+	Stack      *Stack
 }
 
 // IsRecord reports whether a type of record is for Take.
@@ -82,7 +83,7 @@ func (t *Table) notice(text string) {
 	}
 }
 
-// Take takes a record. If that is a sample it returns it, and otherwise one with no Origin.
+// Take takes a record. If that is a sample it returns it, and otherwise one with no Stack.
 func (t *Table) Take(record uint16, p []byte) (sample Sample, err error) {
 	var number uint32
 	var definition any
@@ -168,7 +169,7 @@ func (t *Table) readSample(p []byte) (Sample, error) {
 	if err != nil {
 		return Sample{}, err
 	}
-	return Sample{r.Thread, int64(r.Time - r.Period), int64(r.Time), t.find(r.Stack).Origin}, nil
+	return Sample{r.Thread, int64(r.Time - r.Period), int64(r.Time), t.find(r.Stack)}, nil
 }
 
 func (t *Table) readTrouble(p []byte) error {

@@ -71,7 +71,8 @@ struct python_frame {
 	int32_t instruction; // its index, which is -1 before the first
 };
 
-// What a thread was doing at a time, which stands for the period before it.
+// What a thread was doing at a time, which stands for the period before it. The period is zero if the
+// stack was read only because a backward pass began.
 struct sample_record {
 	uint64_t time, period;
 	uint32_t thread, stack;

@@ -115,14 +115,16 @@ func TestAnEmbeddedPython(t *testing.T) {
 func TestABackwardPassIsUnderItsCall(t *testing.T) {
 	t.Parallel()
 	tr := record(t, python(t, "stacks/training.py", "train")).completeTrace()
-	for blocks, call := range map[uint32]string{10: "the first pass", 11: "the second pass"} {
+	for blocks, call := range map[uint32]string{
+		10: "the first pass", 11: "the second pass", 12: "the pass with its own gradient",
+	} {
 		stacks := tr.withBlocks(blocks).countBy(byStack)
 		require.Len(t, stacks, 1)
 		for stack, n := range stacks {
 			assert.Equal(t, 5, n)
 			assert.True(t, strings.HasPrefix(stack, at(t, "engine", "training.py", "in the pass")), stack)
 			assert.Contains(t, stack, " < "+at(t, "train", "training.py", call)+" < <module> ")
-			assert.NotContains(t, stack, "_make_grads")
+			assert.NotContains(t, stack, "__init__.py")
 		}
 	}
 }

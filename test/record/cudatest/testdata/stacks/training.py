@@ -41,6 +41,8 @@ def train() -> None:
         autograd["backward"](10)  # the first pass
         gpu.launch(2)
         autograd["backward"](11)  # the second pass
+        gpu.launch(2)
+        autograd["backward"](12, seeded=False)  # the pass with its own gradient
 
 
 def graph() -> None:
