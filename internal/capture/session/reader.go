@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
@@ -14,6 +15,8 @@ const (
 	BusyPeriod, IdlePeriod = 4 * time.Millisecond, 20 * time.Millisecond
 	// batchAge is the longest that events wait for their batch to fill.
 	batchAge = 200 * time.Millisecond
+	// mostAside is about half a second of the fastest launches.
+	mostAside = 32 << 20
 )
 
 // Consumer takes what a Reader decodes. It may change a batch, which is emptied afterwards.
@@ -39,6 +42,9 @@ type Reader struct {
 	batch   tracing.Batch
 	sent    time.Time
 	copied  []byte
+	// aside has the records that SetAside has taken, and asideBytes counts all that it took in this Drain.
+	aside      [][]byte
+	asideBytes int
 }
 
 // NewReader takes what makes the decoder of each run. That is told why the last one failed, if it did.
@@ -60,19 +66,14 @@ func (r *Reader) Decoder() capture.Decoder { return &r.decoder }
 // Drain decodes what is in the ring now. What arrives meanwhile waits for the next call, as
 // chasing the writers would only fight them for cache lines. After an error, call Finish.
 func (r *Reader) Drain(ring *spool.Ring) error {
+	r.aside, r.asideBytes = nil, 0
 	for left := ring.Backlog(); ; {
-		records := ring.Peek()
-		if r.Untrusted {
-			// The process could change a record between its check and its use.
-			r.copied = append(r.copied[:0], records...)
-			records = r.copied
-		}
-		if err := r.Feed(records); err != nil {
+		size, err := r.feedNext(ring)
+		if err != nil {
 			return err
 		}
-		ring.Release(len(records))
-		left -= len(records)
-		if left <= 0 || len(records) == 0 {
+		left -= size
+		if left <= 0 || size == 0 {
 			break
 		}
 	}
@@ -80,6 +81,43 @@ func (r *Reader) Drain(ring *spool.Ring) error {
 		r.Flush()
 	}
 	return r.decoder.err
+}
+
+// feedNext decodes the next of the ring's records, and returns their size.
+func (r *Reader) feedNext(ring *spool.Ring) (int, error) {
+	records := ring.Peek()
+	if !r.Untrusted {
+		err := r.Feed(records)
+		if err == nil {
+			ring.Release(len(records))
+		}
+		return len(records), err
+	}
+	// The process could change a record between its check and its use.
+	r.copied = append(r.copied[:0], records...)
+	ring.Release(len(records))
+	err := r.Feed(r.copied)
+	for err == nil && len(r.aside) > 0 {
+		r.SetAside(ring)
+		next := r.aside[0]
+		r.aside[0], r.aside = nil, r.aside[1:]
+		err = r.Feed(next)
+	}
+	return len(records), err
+}
+
+// SetAside empties an untrusted ring into memory, for a decoder that has to wait within Drain. It reports
+// false once there is no more room for that.
+func (r *Reader) SetAside(ring *spool.Ring) bool {
+	for left := ring.Backlog(); left > 0 && r.asideBytes < mostAside; {
+		records := slices.Clone(ring.Peek())
+		if len(records) == 0 {
+			break
+		}
+		ring.Release(len(records))
+		r.aside, r.asideBytes, left = append(r.aside, records), r.asideBytes+len(records), left-len(records)
+	}
+	return r.asideBytes < mostAside
 }
 
 // Feed decodes whole records. After an error, call Finish.
