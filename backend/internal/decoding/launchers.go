@@ -173,7 +173,7 @@ func (d *Common) LaunchOrigin(launch Launch, rangesOf func(thread uint32) Ranges
 	switch {
 	case !l.described, l.runsGo:
 		return l.origin
-	case l.origin == nil, l.stack != nil && l.stack.OutsidePython:
+	case l.origin == nil, l.stack != nil && l.stack.Foreign:
 		return d.withThread(l)
 	case d.Origins.Local && len(l.origin.Stack)+len(l.origin.Labels) == 0:
 		// In a Go program, a library's ranges do not tell which goroutine the work is for.

@@ -17,8 +17,8 @@ import (
 const (
 	controlSize = 4096
 	planRoom    = 1 << 20
-	// RingSize is the capacity of the spool, as for a recording within a process.
-	RingSize = 8 << 20
+	// ringSize is as for a recording within a process.
+	ringSize = 8 << 20
 	// The kernel sets this bit in a robust mutex whose thread has died.
 	ownerDied = 1 << 30
 )
@@ -86,7 +86,7 @@ func (c *Conn) Share(schedule Schedule) (*Shared, error) {
 // A mapped file that shrinks or runs out of room raises SIGBUS, so this one is
 // allocated whole and sealed.
 func newShared(file int) (*Shared, error) {
-	size := controlSize + spool.Size(RingSize) + planRoom
+	size := controlSize + spool.Size(ringSize) + planRoom
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Fallocate(file, 0, 0, int64(size))

@@ -3,6 +3,7 @@ package hoststack
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/capture/hoststack/wire"
@@ -40,13 +41,15 @@ func NewTable(process uint32, files *symbols.Files, canWait func() bool) *Table 
 type Stack struct {
 	// Origin has only frames. It is nil if there are none.
 	Origin *tracing.Origin
-	// OutsidePython says that the process runs Python, but that this stack has none of its frames.
-	OutsidePython bool
+	// Foreign says that the process runs Python, but that this stack has no line of that or any other
+	// language. It is then most likely of a thread that a runtime has for itself.
+	Foreign bool
 
 	// These are kept until all the native frames have their names.
 	native    []address
 	python    []tracing.Frame
 	nativeCut bool
+	inPython  bool // the process runs Python
 	final     bool
 
 	backward *tracing.Origin
@@ -139,10 +142,7 @@ func (t *Table) readStack(p []byte) (uint32, any, error) {
 		int(head.PythonFrames)*wire.PythonFrameSize {
 		return 0, nil, errShort
 	}
-	s := &Stack{
-		OutsidePython: head.Flags&wire.HasInterpreter != 0 && head.PythonFrames == 0,
-		nativeCut:     head.Flags&wire.NativeCut != 0,
-	}
+	s := &Stack{inPython: head.Flags&wire.HasInterpreter != 0, nativeCut: head.Flags&wire.NativeCut != 0}
 	for range min(head.NativeFrames, wire.MaxNativeFrames) {
 		m := lookup[module](t, le.Uint32(rest))
 		if m == nil {
@@ -215,7 +215,9 @@ func (t *Table) complete(s *Stack) {
 		}
 	}
 	s.Origin, s.backward = nil, nil
-	if frames := join(framesOf(s.native), s.nativeCut, s.python); len(frames) > 0 {
+	frames := join(framesOf(s.native), s.nativeCut, s.python)
+	s.Foreign = s.inPython && !slices.ContainsFunc(frames, func(f tracing.Frame) bool { return f.Line > 0 })
+	if len(frames) > 0 {
 		s.Origin = &tracing.Origin{Stack: frames}
 	}
 	if s.final {

@@ -59,7 +59,7 @@ var (
 		`|(cuda|hip)(Mem(cpy|set)|Malloc|Free|GraphLaunch|GraphAdd|[A-Za-z]+Synchronize)\w*` +
 		`|__cudart\d+|libcudart_static_\w+)$`)
 	interpreterFunction = regexp.MustCompile(`^(_?Py[A-Z_]|cfunction_|method_vectorcall)`)
-	plumbingFunction    = regexp.MustCompile(`^(c10|pybind11|nanobind)::`)
+	plumbingFunction    = regexp.MustCompile(`^((c10|pybind11|nanobind)::|_cgo_|runtime\.asmcgocall)`)
 	atenFunction        = regexp.MustCompile(`^at::_ops::(\w+)::(call|redispatch)$`)
 	autogradFunction    = regexp.MustCompile(`^torch::autograd::(?:generated::(\w+)|(AccumulateGrad|Copy\w+))::apply$`)
 
@@ -156,7 +156,7 @@ func join(native []nativeFrame, cut bool, python []tracing.Frame) []tracing.Fram
 			frames = append(frames, f.Frame)
 		}
 	}
-	if cut {
+	if cut && len(frames)+len(python) > 0 {
 		frames = append(frames, truncated)
 	}
 	return slices.Concat(frames, python)

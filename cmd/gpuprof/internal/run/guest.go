@@ -11,6 +11,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/internal/capture/spool"
+	"github.com/gpuprof/gpuprof/internal/capture/symbols"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -25,7 +26,6 @@ const (
 type guest struct {
 	shared *agent.Shared
 	served capture.Served
-	stacks *hoststack.Table // nil if none are taken
 	source *session.Source
 	atOnce bool // the agent was to start as it joined
 
@@ -46,6 +46,9 @@ type guest struct {
 	rank    uint32
 	hasRank bool
 
+	symbols *symbols.Files // the Recorder's
+	stacks  *hoststack.Table
+
 	reader *session.Reader
 	// drainedAt is when the reading of the spool that is going on began.
 	drainedAt  int64
@@ -56,6 +59,7 @@ type guest struct {
 func (g *guest) read(ending <-chan struct{}) error {
 	defer g.source.Close()
 	defer g.shared.Close() //nolint:errcheck // it was mapped
+	g.stacks = hoststack.NewTable(g.process, g.symbols, func() bool { return g.reader.SetAside(g.shared.Ring) })
 	g.reader = session.NewReader(g.newDecoder, g)
 	g.reader.Untrusted = true
 	// One process's spool must not cost the others their trace, nor the command its parent.
@@ -84,8 +88,8 @@ func (g *guest) read(ending <-chan struct{}) error {
 
 func (g *guest) newDecoder(error) capture.Decoder {
 	d := g.served.NewDecoder()
-	if g.stacks != nil {
-		d.(hoststack.User).UseStacks(g.stacks)
+	if user, ok := d.(hoststack.User); ok {
+		user.UseStacks(g.stacks)
 	}
 	return d
 }

@@ -109,7 +109,9 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 	rank, hasRank := rankOf(c.Getenv)
 	var served capture.Served
 	var plan []byte
-	stacks, err := r.takeStacks(c, shared.Ring)
+	if r.options.Stacks != hoststack.None {
+		err = c.TakeStacks(r.options.Stacks)
+	}
 	if err == nil {
 		served, plan, err = in.Serve(described, r.options.Request)
 	}
@@ -124,20 +126,11 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 		return nil, errors.Join(err, shared.Close())
 	}
 	return &guest{
-		shared: shared, served: served, stacks: stacks, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
+		shared: shared, served: served, symbols: &r.symbols, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
 		lastUse: spool.Now(), // it is starting a GPU runtime
 		atOnce:  !described.Deferred && spool.Now() < r.schedule.Until, rank: rank, hasRank: hasRank,
 		process: c.Process, canPause: r.schedule.OnRequest, traceStart: r.header.Start,
 	}, nil
-}
-
-// takeStacks returns the table for an agent's stacks, or nil if none are wanted.
-func (r *Recorder) takeStacks(c *agent.Conn, ring *spool.Ring) (*hoststack.Table, error) {
-	if r.options.Stacks == hoststack.None {
-		return nil, nil
-	}
-	hasRoom := func() bool { return ring.Backlog() < agent.RingSize/2 }
-	return hoststack.NewTable(c.Process, &r.symbols, hasRoom), c.TakeStacks(r.options.Stacks)
 }
 
 // rankVariables are those in which launchers give a process its place in the whole
