@@ -129,7 +129,7 @@ static bool switch_off(struct profiler *p) {
 	return true;
 }
 
-static bool start(struct profiler *p, enum list list) {
+static bool configure(struct profiler *p, enum list list) {
 	struct evaluator *e = &p->evaluators[list];
 	// CUPTI takes a second list for the same object, but then gives wrong values.
 	if (p->configured && p->configured != e && !switch_off(p))
@@ -147,6 +147,15 @@ static bool start(struct profiler *p, enum list list) {
 	if (!p->configured)
 		PROFILE(cuptiRangeProfilerSetConfig, set);
 	p->configured = e;
+	return true;
+}
+
+// Setting the profiler up writes to the GPU's memory too, so the cache is emptied last.
+static bool start(struct profiler *p, enum list list) {
+	if (!configure(p, list))
+		return false;
+	if (m->plan.empty_cache)
+		gpuprof_cupti_empty_cache(&p->cache_reader);
 	PARAMS(go, CUpti_RangeProfiler_Start_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
 	return gpuprof_cupti_profile("cuptiRangeProfilerStart", &go);
 }
@@ -237,8 +246,6 @@ static enum reading_state begin(void *context, enum list list) {
 	p->context = context;
 	// Neither our own kernel nor the counted one may have an activity record: see counted.c.
 	bool is_untraced = gpuprof_cupti_swap_kinds(m->plan.kernel_kind, 0);
-	if (is_untraced && m->plan.empty_cache)
-		gpuprof_cupti_empty_cache(&p->cache_reader);
 	p->broken = !is_untraced || !start(p, list);
 	if (p->broken)
 		gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);

@@ -29,13 +29,14 @@ void reclaim_counters(void) {
 	ranges.image = NULL;
 }
 
+static uint32_t dirty; // bytes in the cache
+
 bool is_profiling_ranges(void) { return ranges.on; }
 
 // count_kernel reports whether the kernel was replayed.
 bool count_kernel(uint32_t blocks, uint32_t threads, uint32_t elements) {
 	pthread_mutex_lock(&lock);
 	// A kernel that is as large as the cache has what the last one stored written back.
-	static uint32_t dirty;
 	uint32_t displaced = 32ull * blocks * threads >= L2_SIZE ? dirty : 0;
 	dirty = elements ? L2_SIZE / 2 : dirty - displaced;
 	bool replayed = ranges.on;
@@ -72,7 +73,7 @@ static uint32_t take(bool *enabled, uint64_t *object) {
 	return 0;
 }
 
-FUNCTION(cuptiRangeProfilerEnable, result = take(&ranges.enabled, &p[1]))
+FUNCTION(cuptiRangeProfilerEnable, dirty = L2_SIZE / 2; result = take(&ranges.enabled, &p[1]))
 FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false; ranges.image = NULL)
 FUNCTION(cuptiRangeProfilerGetCounterDataSize, p[5] = size_for(p[3]))
 FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
