@@ -56,6 +56,7 @@ func TestDescendantThatLosesNothing(t *testing.T) {
 	}{
 		"ends soon after": {"init empty=1 pid=child sleep=300 empty=2 sync", "3 kernels", counts{"empty": 3}},
 		"starts and ends": {"pid=child sleep=300 init empty=2 sync", "2 kernels", counts{"empty": 2}},
+		"starts slowly":   {"init pid=child sleep=2400 empty=2 sync", "2 kernels", counts{"empty": 2}},
 		"goes idle":       {"init pid=child push=a sleep=300 empty=2 sync await", "gave nothing", counts{"empty": 2}},
 		"uses no GPU":     {"pid=child await", "still running in the background", counts{}},
 	}
