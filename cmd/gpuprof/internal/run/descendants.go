@@ -56,6 +56,8 @@ func isPeriodic(d tracing.Domain) bool {
 		d == tracing.Overhead || d == "cuda.environment"
 }
 
+func isLaunch(e tracing.Event) bool { return e.Flags&tracing.Launch != 0 }
+
 // lastUseIn returns when the last of the events that the program caused ended, or zero.
 func lastUseIn(events []tracing.Event) (last int64) {
 	for i := range events {

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +34,8 @@ type guest struct {
 	gaveUp   *atomic.Int64 // the Recorder's
 	lastUse  int64         // when the process last used a GPU
 	leftAt   int64         // when the recorder gave up waiting for it, if it was alive then
-	// hasGivenEvents says that lastUse is no longer the time at which the process joined.
-	hasGivenEvents bool
+	// hasLaunched says that the process has got past starting its GPU runtime.
+	hasLaunched bool
 	// These count the work without GPU times, in the recordings that had ended by now and by leftAt.
 	untimed, untimedWhenLeft uint64
 
@@ -120,7 +121,7 @@ func (g *guest) follow(ending <-chan struct{}) error {
 	ring := g.shared.Ring
 	var deadline time.Time
 	for !g.shared.Over() {
-		if g.hasGivenEvents {
+		if g.hasLaunched {
 			g.activity.noteAlive(g.lastUse)
 		} else {
 			g.activity.noteAlive(spool.Now()) // making a context can take longer than idleTime
@@ -191,9 +192,8 @@ func (g *guest) complete(b *tracing.Batch, d capture.Decoder) {
 	}
 	// A damaged time counts as now, so that it cannot make the other processes' events late.
 	b.Watermark = min(b.Watermark, spool.Now())
-	if used := lastUseIn(b.Events); used > 0 {
-		g.lastUse, g.hasGivenEvents = max(g.lastUse, min(used, spool.Now())), true
-	}
+	g.lastUse = max(g.lastUse, min(lastUseIn(b.Events), spool.Now()))
+	g.hasLaunched = g.hasLaunched || slices.ContainsFunc(b.Events, isLaunch)
 	for i := range b.Processes {
 		b.Processes[i].Rank, b.Processes[i].HasRank = g.rank, g.hasRank
 	}
