@@ -17,7 +17,7 @@ struct position {
 	uint64_t key;
 };
 
-// Once Python begins to finalize, it frees the frames of its daemon threads.
+// Once Python begins to finalize, it frees the states of its daemon threads.
 INLINE const char *python_state(const struct gpuprof_stacks *s) {
 	return s->python.is_finalizing() ? NULL : s->python.this_thread();
 }
@@ -31,7 +31,7 @@ UNSANITIZED INLINE bool locate(const struct gpuprof_stacks *s, const struct thre
 		return false;
 	const char *entry = NULL;
 	if (p->python_state)
-		p->key = python_hash_frames(&s->python.layout, p->python_state, &entry);
+		p->key = python_hash_frames(&s->python, p->python_state, &entry);
 	p->has_python_frames = p->key != 0;
 	if (!atomic_load_explicit(&s->native, memory_order_relaxed)) {
 		p->end = start;
@@ -100,7 +100,7 @@ static __attribute__((noinline)) bool add_native_frames(struct gpuprof_stacks *s
 }
 
 static bool add_python_frames(struct gpuprof_stacks *s, const struct thread *t, const char *state) {
-	// This takes long enough for the main thread to begin to finalize Python, and to free another thread's frames.
+	// This takes long enough for the main thread to begin to finalize Python, and to free another thread's state.
 	bool is_safe = t->id == (uint32_t)getpid() || !s->can_copy;
 	return gpuprof_stacks_add_python(s, is_safe ? copy_directly : copy_through_kernel, state, t->handle);
 }

@@ -4,6 +4,7 @@
 #define GPUPROF_STACKS_PYTHON_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "memory.h"
 #include "wire.h"
@@ -108,11 +109,17 @@ INLINE bool python_is_entry(const struct python_layout *l, const char *frame) {
 
 // python_hash_frames hashes the frames of the calling thread, which stand still. It returns zero if there
 // are none. It sets entry to an address on the C stack, within the innermost call of the interpreter.
-UNSANITIZED INLINE uint64_t python_hash_frames(const struct python_layout *layout, const char *state,
-                                               const char **entry) {
-	const struct python_layout copy = *layout, *l = &copy; // which the compiler can keep in registers
+UNSANITIZED INLINE uint64_t python_hash_frames(const struct python *python, const char *state, const char **entry) {
+	const struct python_layout *l = &python->layout;
 	const char *inner = l->thread_cframe ? AT(char *, state, l->thread_cframe) : NULL;
-	const char *frame = l->thread_frame ? AT(char *, state, l->thread_frame) : AT(char *, inner, l->cframe_frame);
+	const char *frame = l->thread_frame ? AT(char *, state, l->thread_frame) : NULL;
+	// Finalizing frees the state of a daemon thread, though not its frames. So what was read is good unless
+	// that has begun.
+	atomic_thread_fence(memory_order_acquire);
+	if (python->is_finalizing())
+		return 0;
+	if (!l->thread_frame)
+		frame = AT(char *, inner, l->cframe_frame);
 
 	// The code objects are far apart, and seldom in the cache. So all are asked for before any is read.
 	const char *frames[MAX_PYTHON_FRAMES + 1];
@@ -129,7 +136,7 @@ UNSANITIZED INLINE uint64_t python_hash_frames(const struct python_layout *layou
 	uint64_t hash = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		const char *code = python_code_of(l, frames[i]);
-		uint64_t identity = python_version_of(l, code) ?: gpuprof_python_hash_contents(layout, code);
+		uint64_t identity = python_version_of(l, code) ?: gpuprof_python_hash_contents(l, code);
 		hash = mix(hash, identity * 0xff51afd7ed558ccd + python_instruction_of(l, frames[i]));
 	}
 	return hash;
