@@ -78,8 +78,13 @@ const childVariable = "GPUPROF_TEST_CHILD"
 // in that process, and false in the parent once the child has passed.
 func InChild(t *testing.T, env ...string) bool {
 	t.Helper()
-	if child := os.Getenv(childVariable); child == t.Name() || strings.HasPrefix(child, t.Name()+"/") {
+	child := os.Getenv(childVariable)
+	if child == t.Name() || strings.HasPrefix(child, t.Name()+"/") {
 		return true
+	}
+	if child != "" && !strings.HasPrefix(t.Name(), child+"/") {
+		// An alternative in the user's pattern has chosen it, and would again in every further child.
+		t.Skip("skipped: this process is for another test")
 	}
 	levels := strings.Split(t.Name(), "/")
 	for i, name := range levels {
