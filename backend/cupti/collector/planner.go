@@ -182,7 +182,8 @@ func (b builder) addAgent() {
 // callsOfKinds matches the calls, other than launches, that are behind a kind's records.
 var callsOfKinds = map[cupti.ActivityKind]*regexp.Regexp{
 	cupti.ActivityKindSynchronization: regexp.MustCompile(`^cu(da)?(\w+Synchronize|StreamWaitEvent)$`),
-	cupti.ActivityKindMemory2:         regexp.MustCompile(`^cu(da|Mem)((Host)?Alloc|Malloc|Free|Create$|Release$)`),
+	cupti.ActivityKindMemory2: regexp.MustCompile(
+		`^cu(da|Mem)((Host)?Alloc|Malloc|Free|Create$|Release$|Map$)|^cu\w*Array(3D)?Create$`),
 }
 
 // addOrigins gives an origin to each wait and allocation that is recorded, as a call or by CUPTI.

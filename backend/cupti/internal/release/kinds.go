@@ -79,7 +79,7 @@ var kindRules = map[string]kindRule{
 		Chooser: "memoryOperationType", enum: "CUpti_ActivityMemoryOperationType",
 		prefix:  "CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_",
 		choices: map[string]tracing.Operation{"ALLOCATION": tracing.Allocate, "RELEASE": tracing.Free},
-		Fields:  [][2]string{{"memoryKind", memoryKindEnum}},
+		Fields:  [][2]string{{"memoryKind", memoryKindEnum}, {"isAsync"}},
 	},
 	"synchronization": {
 		Domain: tracing.Sync, Short: "Synchronization",

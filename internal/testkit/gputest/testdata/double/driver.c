@@ -178,36 +178,85 @@ uint32_t cuDeviceGetAttribute(int *value, int attribute, int device) {
 	return device;
 }
 
-static void emit_memory(uint32_t operation, void *address, size_t bytes, uint32_t correlation) {
+enum { ALLOCATION = 1, RELEASE = 2 };
+enum { PINNED = 2, DEVICE = 3, MANAGED = 5 };
+
+// A block comes before the memory of its allocation.
+struct block {
+	size_t bytes;
+	uint32_t kind, is_async;
+};
+
+static void emit_memory(uint32_t operation, void *address, struct block block, uint32_t correlation) {
 	struct record r = {0};
 	SET(r, 4, uint32_t, operation);
-	SET(r, 8, uint32_t, 3); // device memory
+	SET(r, 8, uint32_t, block.kind);
 	SET(r, 12, uint32_t, correlation);
 	SET(r, 16, void *, address);
-	SET(r, 24, uint64_t, bytes);
+	SET(r, 24, uint64_t, block.bytes);
 	SET(r, 32, uint64_t, stamp(now()));
 	SET(r, 56, uint32_t, context);
 	SET(r, 60, uint32_t, UINT32_MAX);
+	SET(r, 72, uint32_t, block.is_async);
 	emit(KIND_MEMORY2, &r);
 }
 
-// An allocation's size is in the word before it.
+static uint32_t allocate(struct api_call *call, void **address, struct block wanted) {
+	struct block *block = malloc(sizeof *block + wanted.bytes);
+	*block = wanted;
+	emit_memory(ALLOCATION, *address = block + 1, *block, call->data.correlation);
+	return leave(call, 0);
+}
+
+static uint32_t deallocate(struct api_call *call, void *address) {
+	struct block *block = (struct block *)address - 1;
+	emit_memory(RELEASE, address, *block, call->data.correlation);
+	free(block);
+	return leave(call, 0);
+}
+
 uint32_t cuMemAlloc_v2(void **address, size_t bytes) {
 	ENTER(DOMAIN_DRIVER, 243, NULL);
-	size_t *block = malloc(sizeof *block + bytes);
-	*block = bytes;
-	emit_memory(1, *address = block + 1, bytes, call.data.correlation);
-	return leave(&call, 0);
+	return allocate(&call, address, (struct block){bytes, DEVICE, false});
 }
 
 uint32_t cuMemFree_v2(void *address) {
 	ENTER(DOMAIN_DRIVER, 245, NULL);
 	if (capture_mode != RELAXED)
 		break_captures(false);
-	size_t *block = (size_t *)address - 1;
-	emit_memory(2, address, *block, call.data.correlation);
-	free(block);
+	return deallocate(&call, address);
+}
+
+uint32_t cuMemAllocAsync(void **address, size_t bytes) {
+	ENTER(DOMAIN_DRIVER, 598, NULL);
+	return allocate(&call, address, (struct block){bytes, DEVICE, true});
+}
+
+uint32_t cuMemFreeAsync(void *address) {
+	ENTER(DOMAIN_DRIVER, 600, NULL);
+	return deallocate(&call, address);
+}
+
+uint32_t cuMemAllocHost_v2(void **address, size_t bytes) {
+	ENTER(DOMAIN_DRIVER, 294, NULL);
+	return allocate(&call, address, (struct block){bytes, PINNED, false});
+}
+
+uint32_t cuMemFreeHost(void *address) {
+	ENTER(DOMAIN_DRIVER, 38, NULL);
+	return deallocate(&call, address);
+}
+
+// CUPTI's manual promises no record of this memory, so there is none.
+uint32_t cuMemCreate(uint64_t *handle) {
+	ENTER(DOMAIN_DRIVER, 549, NULL);
+	*handle = call.data.correlation;
 	return leave(&call, 0);
+}
+
+uint32_t cuMemRelease(uint64_t handle) {
+	ENTER(DOMAIN_DRIVER, 550, NULL);
+	return leave(&call, !handle);
 }
 
 static void migrate(uint32_t direction, void *address, size_t bytes) {
@@ -231,6 +280,7 @@ uint32_t cuMemAllocManaged(void **address, size_t bytes, uint32_t flags) {
 	*address = mmap(NULL, bytes, PROT_NONE, MAP_SHARED, file, 0);
 	close(file);
 	has_unified_memory = true;
+	emit_memory(ALLOCATION, *address, (struct block){bytes, MANAGED, false}, call.data.correlation);
 	return leave(&call, flags != 1);
 }
 
