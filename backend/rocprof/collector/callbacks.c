@@ -98,7 +98,7 @@ static uint64_t begin_work(uint32_t state, struct roc_call *call, const void *pa
 }
 
 // on_work follows a dispatch or a copy, which ends on one of the runtime's threads.
-static void on_work(uint32_t state, uint8_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
+static void on_work(uint32_t state, uint16_t todo, struct roc_call *call, const void *payload, uint64_t *user) {
 	bool kernel = call->kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
 	bool begins = call->flags == ROCPROFILER_CALLBACK_PHASE_ENTER;
 	bool ends = !begins && !(kernel && call->operation == DISPATCH_ENQUEUE);
@@ -122,7 +122,7 @@ static void note_graph(uint32_t state, const uint64_t *payload) {
 		PUT(epoch_of(state), ROC_RECORD_GRAPH, SPARE_CALL, {&graph, sizeof graph});
 }
 
-static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, const char *text) {
+static uint64_t on_entry(uint32_t state, uint16_t todo, struct roc_call *call, const char *text) {
 	uint16_t epoch = epoch_of(state);
 	uint64_t entry = 0;
 	bool recording = phase_of(state) == RECORDING;
@@ -144,8 +144,7 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	}
 	char buffer[GPUPROF_ORIGIN_MAX];
 	struct part origin = {buffer, 0};
-	bool waits_or_allocates = todo & ROC_DO_AWAIT || call->kind == ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION;
-	if (entry & ENTRY_COUNTED || (waits_or_allocates && todo & ROC_DO_RECORD && recording && c->stacks)) {
+	if (entry & ENTRY_COUNTED || (todo & ROC_DO_ORIGIN && recording && c->stacks)) {
 		name_thread(&c->spool, state, ROC_RECORD_THREAD, call->thread, &self.named, buffer);
 		origin.size = c->spool.origin ? c->spool.origin(buffer, c->stacks) : 0;
 	}
@@ -155,7 +154,7 @@ static uint64_t on_entry(uint32_t state, uint8_t todo, struct roc_call *call, co
 	return token(epoch, entry);
 }
 
-static void on_end(uint32_t state, uint8_t todo, uint64_t entry, struct roc_call *call, const void *payload,
+static void on_end(uint32_t state, uint16_t todo, uint64_t entry, struct roc_call *call, const void *payload,
                    const char *text) {
 	// A result follows the arguments, whose size depends on how the SDK was built.
 	uint8_t from_end = c->layout.result[call->kind];
@@ -185,7 +184,7 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	if (kind >= ROC_MAX_KINDS || operation >= ROC_MAX_OPERATIONS)
 		return;
 	uint32_t state = c->state;
-	uint8_t todo = atomic_load_explicit(&c->operations[kind][operation], memory_order_relaxed);
+	uint16_t todo = atomic_load_explicit(&c->operations[kind][operation], memory_order_relaxed);
 	struct roc_call call = {
 	    .time = c->spool.now(),
 	    .correlation = FIELD(uint64_t, &r, callback_tracing_record_t_correlation_id_internal),

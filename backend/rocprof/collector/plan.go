@@ -78,7 +78,7 @@ func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.
 		}
 		for id := range k.Operations {
 			o, todo := &k.Operations[id], &p.Operations[k.ID][id]
-			set := func(condition bool, bits uint8) {
+			set := func(condition bool, bits uint16) {
 				if condition {
 					*todo |= bits
 				}
@@ -90,6 +90,7 @@ func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.
 			for _, one := range calls {
 				set(isListenedTo(o, one), wire.DoNotify)
 			}
+			set(*todo&wire.DoRecord != 0 && waitsOrAllocates(k, o), wire.DoOrigin)
 			set(o.Text, wire.DoText)
 			set(!k.IsAPI(), wire.DoPayload)
 			set(o.Native.Operation == "roctxRangeStop", wire.DoArgument)
@@ -105,6 +106,13 @@ func planCallbacks(r *release.Release, trace tracing.Selection, calls []tracing.
 }
 
 var waitName = regexp.MustCompile(`^hip\w*Synchronize|^hip(Drv)?Memcpy`)
+
+// waitsOrAllocates counts HIP's frees, which first wait for the GPU.
+func waitsOrAllocates(k *release.Kind, o *release.Operation) bool {
+	name := string(o.Native.Operation)
+	return k.Name == "memory_allocation" ||
+		o.Neutral.Domain == tracing.Runtime && (waitName.MatchString(name) || name == "hipFree")
+}
 
 // addWaits is for a process that may end without its exit handlers. It has each call that waits for
 // the GPU also wait for the reports of that work.
@@ -143,7 +151,7 @@ func addBuffered(p *wire.Plan, k *release.Kind, trace tracing.Selection, calls [
 	return nil
 }
 
-func needsCallback(todo uint8) bool { return todo&(wire.DoRecord|wire.DoNotify) != 0 }
+func needsCallback(todo uint16) bool { return todo&(wire.DoRecord|wire.DoNotify) != 0 }
 
 // beyond names something that p needs and reserved does not. It returns "" if there is nothing.
 func beyond(r *release.Release, p, reserved *wire.Plan) string {

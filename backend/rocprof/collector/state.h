@@ -62,7 +62,7 @@ struct collector {
 	uint32_t set_count;
 
 	_Atomic uint32_t state; // during EDGE, only what belongs to a recorded launch is still taken
-	_Atomic uint8_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS];
+	_Atomic uint16_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS];
 	_Atomic bool stacks, sampling_pcs, tracing_threads;
 	_Atomic int64_t in_flight; // kernels of any recording, or of none, if serializes is set
 	_Atomic uint64_t lost[ROC_LOSS_SOURCES];

@@ -18,6 +18,7 @@ enum {
 	ROC_DO_ARGUMENT = 1 << 5, // its value is its first argument, not its result
 	ROC_DO_AWAIT = 1 << 6,    // at its end, give finished work the time to report
 	ROC_DO_GRAPH = 1 << 7,    // its payload names the graph that the launch around it replays
+	ROC_DO_ORIGIN = 1 << 8,   // it waits or allocates, so it has an origin if there are stacks
 };
 
 // roc_counting is how one recording uses the counters that were reserved.
@@ -29,8 +30,8 @@ struct roc_counting {
 };
 
 struct roc_plan {
-	uint8_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS]; // by callback kind
-	bool buffered[ROC_MAX_KINDS];                          // by buffer kind
+	uint16_t operations[ROC_MAX_KINDS][ROC_MAX_OPERATIONS]; // by callback kind
+	bool buffered[ROC_MAX_KINDS];                           // by buffer kind
 	bool thread_trace, stacks, counters, pc_sampling;
 	struct roc_counting counting;
 };

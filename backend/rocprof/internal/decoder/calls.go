@@ -103,6 +103,10 @@ func (d *Decoder) exit(r *reader, c *Call, payload, text []byte, b *tracing.Batc
 		if len(payload) > 0 {
 			d.detail(r, e, payload)
 		}
+		if e.Domain == tracing.Memory {
+			// Only this tells mapped memory from the rest.
+			d.Attach(e, tracing.Field{Name: "operation", Text: string(r.Native.Operation)})
+		}
 	}
 	t.Remove(i)
 }

@@ -18,6 +18,7 @@ const (
 	DoArgument = 32
 	DoAwait    = 64
 	DoGraph    = 128
+	DoOrigin   = 256
 )
 
 // Counting is struct roc_counting.
@@ -34,7 +35,7 @@ const CountingSize = 16
 
 // Plan is struct roc_plan.
 type Plan struct {
-	Operations  [64][1024]uint8
+	Operations  [64][1024]uint16
 	Buffered    [64]bool
 	ThreadTrace bool
 	Stacks      bool
@@ -45,7 +46,7 @@ type Plan struct {
 }
 
 // PlanSize is its size in bytes.
-const PlanSize = 65624
+const PlanSize = 131160
 
 // Layout is struct roc_layout.
 type Layout struct {
@@ -133,7 +134,7 @@ type Reservation struct {
 }
 
 // ReservationSize is its size in bytes.
-const ReservationSize = 65712
+const ReservationSize = 131248
 
 // The values of enum roc_subject.
 const (
