@@ -15,6 +15,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/waits"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -63,6 +64,12 @@ type Options struct {
 	// it starts. It keeps other profilers out of the process. On AMD, whose records
 	// have no nodes, it does nothing.
 	WatchCaptures bool
+	// Heap records every allocation and free from now on, with its stack, for WriteHeapProfile. That
+	// is a recording which never ends: it keeps other profilers out of the process, as well as
+	// recordings with counters, PC sampling or thread trace.
+	Heap bool
+	// Block reserves the calls that StartBlockProfile needs, as AMD requires. On NVIDIA it does nothing.
+	Block bool
 	// ListOnly reserves nothing, for a program that wants only the lists.
 	ListOnly bool
 }
@@ -89,19 +96,20 @@ func Open(o Options) (*Profiler, error) {
 	if err := hardware.Check(); err != nil {
 		return nil, invalid("%w", err)
 	}
-	reserve := backend.Reservation{Domains: orDefault(o.Reserve), Hardware: hardware}
-	watch := capture.Watch{Captures: o.WatchCaptures, Modules: o.PCSampling != nil}
+	if o.ListOnly && (o.Heap || o.Block) {
+		return nil, invalid("ListOnly reserves nothing, so it cannot go with Heap or Block")
+	}
 	if o.ListOnly {
-		reserve, watch = backend.Reservation{}, capture.Watch{}
+		hardware = capture.Hardware{}
 	}
 	var failures []error
 	for _, b := range backends {
 		if o.Vendor != "" && o.Vendor != b.Info().Vendor {
 			continue
 		}
-		err := b.Open(reserve)
+		err := b.Open(backend.Reservation{Domains: o.domains(b.Info().Vendor), Hardware: hardware})
 		if err == nil {
-			return watching(b, watch)
+			return o.begin(b)
 		}
 		if !errors.Is(err, ErrUnavailable) {
 			return nil, err
@@ -114,14 +122,34 @@ func Open(o Options) (*Profiler, error) {
 	return nil, errors.Join(failures...)
 }
 
-// watching returns the Profiler of a backend that is open.
-func watching(b backend.Backend, watch capture.Watch) (*Profiler, error) {
-	p := &Profiler{b, session.HubOf(b.Collector())}
-	if watch == (capture.Watch{}) {
-		return p, nil
+// domains returns all that is to be reserved.
+func (o Options) domains(vendor tracing.Vendor) tracing.Filter {
+	if o.ListOnly {
+		return tracing.Filter{}
 	}
-	if err := p.hub.Watch(watch); err != nil {
-		return nil, err
+	filters := []tracing.Filter{orDefault(o.Reserve)}
+	if o.Heap {
+		filters = append(filters, session.HeapFilter(vendor))
+	}
+	if o.Block {
+		filters = append(filters, waits.Filter(vendor))
+	}
+	return session.Unite(filters)
+}
+
+// begin starts what lasts as long as the process, and returns the Profiler of a backend that is open.
+func (o Options) begin(b backend.Backend) (*Profiler, error) {
+	p := &Profiler{b, session.HubOf(b.Collector())}
+	watch := capture.Watch{Captures: o.WatchCaptures, Modules: o.PCSampling != nil}
+	if !o.ListOnly && watch != (capture.Watch{}) {
+		if err := p.hub.Watch(watch); err != nil {
+			return nil, err
+		}
+	}
+	if o.Heap {
+		if err := p.hub.StartHeap(b.Info().Vendor, defaultStopTimeout); err != nil {
+			return nil, err
+		}
 	}
 	return p, nil
 }

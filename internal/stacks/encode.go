@@ -192,10 +192,9 @@ func (s *Sum) Notices() []tracing.Notice {
 	}
 	notices := s.keys.notices()
 	folded := func(n int64, what, fate string) {
-		const format = "Too many different %s to keep apart: %d of the kernels, copies and memsets %s. " +
-			"Totals are exact."
+		const format = "Too many different %s to keep apart: %d of the %s %s. Totals are exact."
 		if n > 0 {
-			notices = append(notices, detailLost(fmt.Sprintf(format, what, n, fate)))
+			notices = append(notices, detailLost(fmt.Sprintf(format, what, n, s.what, fate)))
 		}
 	}
 	folded(s.untagged, "hosts and ranks", "are counted without theirs")

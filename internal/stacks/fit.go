@@ -241,9 +241,10 @@ func (f *fitter) notices() (notices []string) {
 	}
 	if f.folded {
 		notices = append(notices, fmt.Sprintf(
-			"The smallest samples were folded %s: %.1f%% of the GPU's time is under %s, and %.1f%% is counted as %s. "+
+			"The smallest samples were folded %s: %.1f%% of %s is under %s, and %.1f%% is counted as %s. "+
 				"Totals are exact, for each label too.",
-			fitReason, 100*shareOf(f.p, otherStack), otherStack, 100*shareOf(f.p, otherName), otherName))
+			fitReason, 100*shareOf(f.p, otherStack), measureOf(f.p).name, otherStack,
+			100*shareOf(f.p, otherName), otherName))
 	}
 	if f.shortNames {
 		notices = append(notices,

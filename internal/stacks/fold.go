@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -16,7 +17,7 @@ type foldPlan struct {
 	share float64
 }
 
-// sizedSample has the mean of a sample's shares of the GPU's time and of the kernels, copies and memsets.
+// sizedSample has the mean of a sample's shares of the two values of a measure.
 type sizedSample struct {
 	*profile.Sample
 	share  float64
@@ -35,19 +36,43 @@ func planFold(p *profile.Profile, target int) (foldPlan, bool) {
 	return planFoldOf(sized, excess, false)
 }
 
+// measure is what the samples of a profile are compared by.
+type measure struct {
+	// name is that of the first of the two values.
+	name   string
+	values func(*profile.Sample) (main, other float64)
+}
+
+func measureOf(p *profile.Profile) measure {
+	// The values of a difference between two profiles can be negative.
+	columns := func(main, other int) func(*profile.Sample) (float64, float64) {
+		return func(s *profile.Sample) (float64, float64) {
+			return math.Abs(float64(s.Value[main])), math.Abs(float64(s.Value[other]))
+		}
+	}
+	switch p.DefaultSampleType {
+	case "inuse_space":
+		return measure{"the memory in use", columns(3, 1)}
+	case "delay":
+		return measure{"the delay", columns(1, 0)}
+	}
+	return measure{"the GPU's time", func(s *profile.Sample) (float64, float64) {
+		return float64(s.Value[gpuTime]), float64(s.Value[kernelCount] + s.Value[copyCount] + s.Value[memsetCount])
+	}}
+}
+
 // smallestFirst leaves out the samples that count losses.
 func smallestFirst(p *profile.Profile) (sized []sizedSample) {
-	events := func(s *profile.Sample) float64 {
-		return float64(s.Value[kernelCount] + s.Value[copyCount] + s.Value[memsetCount])
-	}
-	var allTime, allEvents float64
+	m := measureOf(p)
+	var allMain, allOther float64
 	for _, s := range p.Sample {
-		allTime += float64(s.Value[gpuTime])
-		allEvents += events(s)
+		main, other := m.values(s)
+		allMain, allOther = allMain+main, allOther+other
 	}
 	for _, s := range p.Sample {
-		if s.Value[lost] == 0 {
-			share := (float64(s.Value[gpuTime])/max(allTime, 1) + events(s)/max(allEvents, 1)) / 2
+		if len(s.Value) <= lost || s.Value[lost] == 0 {
+			main, other := m.values(s)
+			share := (main/max(allMain, 1) + other/max(allOther, 1)) / 2
 			sized = append(sized, sizedSample{s, share, labelText(s)})
 		}
 	}
@@ -106,13 +131,15 @@ func addFrame(p *profile.Profile, name string) *profile.Location {
 	return addLocation(p, profile.Line{Function: addFunction(p, function{name: name})})
 }
 
-// shareOf returns the part of the GPU's time that has a frame of the given name.
+// shareOf returns the part of the profile's measure that has a frame of the given name.
 func shareOf(p *profile.Profile, name string) float64 {
 	var part, all float64
+	m := measureOf(p)
 	for _, s := range p.Sample {
-		all += float64(s.Value[gpuTime])
+		value, _ := m.values(s)
+		all += value
 		if slices.ContainsFunc(s.Location, func(l *profile.Location) bool { return nameOf(l) == name }) {
-			part += float64(s.Value[gpuTime])
+			part += value
 		}
 	}
 	return part / max(all, 1)

@@ -47,6 +47,8 @@ type Sum struct {
 	processes processTags
 	counters  counterSums
 	samples   sampleSums
+	// what is the name that notices have for the things that are added up.
+	what string
 
 	// The rest is worked out from the above, so a clone starts without it.
 	index map[key]uint32
@@ -117,19 +119,24 @@ type row struct {
 }
 
 // New returns an empty Sum.
-func New() *Sum { return &Sum{room: defaultLimits} }
+func New() *Sum { return &Sum{room: defaultLimits, what: "kernels, copies and memsets"} }
 
 // Add adds the kernels, copies, memsets and PC samples of b. It keeps no events.
 func (s *Sum) Add(b *tracing.Batch) { s.add(b, 1) }
 
-// add counts each kernel, copy and memset weight times.
-func (s *Sum) add(b *tracing.Batch, weight int64) {
+// prepare makes what a new Sum or a clone needs to find its rows.
+func (s *Sum) prepare() {
 	if s.index == nil {
 		s.index, s.hints = make(map[key]uint32, len(s.rows)), new([1 << hintBits]uint32)
 		for i := range s.rows {
 			s.index[s.rows[i].key] = uint32(i)
 		}
 	}
+}
+
+// add counts each kernel, copy and memset weight times.
+func (s *Sum) add(b *tracing.Batch, weight int64) {
+	s.prepare()
 	s.describe(b.Processes)
 	for i := range b.Events {
 		e := &b.Events[i]
@@ -253,7 +260,7 @@ func (s *Sum) newRow(k *key) *row {
 func (s *Sum) Clone() *Sum {
 	return &Sum{
 		tables: s.share(), rows: slices.Clone(s.rows), room: s.room, untagged: s.untagged, keys: s.keys.clone(),
-		counters: s.counters.clone(), samples: s.samples.clone(),
+		counters: s.counters.clone(), samples: s.samples.clone(), what: s.what,
 		processes: processTags{host: s.processes.host, ids: maps.Clone(s.processes.ids)},
 	}
 }

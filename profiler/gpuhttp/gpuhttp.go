@@ -8,26 +8,27 @@
 package gpuhttp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/profiler"
 )
 
 // Handler records for as long as a GET asks, and answers with the result.
 //
+//	profile  time (the default), heap or block
 //	seconds  how long; fractions are allowed. The default is 30, or MaxDuration if that is less.
 //	format   pprof (the default), or a timeline: perfetto or gpuprof
 //	trace    a filter, as in profiler.Config.Trace
 //	stacks   true (the default) or false
+//
+// The heap profile needs profiler.Options.Heap. It is sent at once, or with seconds as the change over
+// that time. It and the block profile take neither trace nor stacks, and have only the format pprof.
 //
 // A wrong or unknown parameter gives 400, a running recording that must be the only one 409,
 // more than 32 requests at once 429, a build or vendor without the feature 501, and a GPU that
@@ -116,37 +117,14 @@ func extendDeadline(w http.ResponseWriter, r *http.Request, d time.Duration) err
 	return nil
 }
 
-func serveProfile(ctx context.Context, w http.ResponseWriter, p *profiler.Profiler, q query) error {
-	totals, err := p.StartAggregate(q.config)
-	if err != nil {
-		return err
-	}
-	if err := stopAfter(ctx, q.duration, totals.Stop); err != nil {
-		return err
-	}
-	var profile bytes.Buffer
-	if _, err := totals.WriteTo(&profile); err != nil {
-		return err
-	}
-	fitted, err := stacks.Fit(profile.Bytes())
-	if err != nil {
-		return fmt.Errorf("gpuhttp: %w", err)
-	}
-	attach(w, q.format)
-	w.Header().Set("Content-Length", strconv.Itoa(len(fitted)))
-	_, _ = w.Write(fitted) // the length tells the client of a failure
-	return nil
-}
-
-// stopAfter stops early, with an error, if ctx ends.
-func stopAfter(ctx context.Context, d time.Duration, stop func() (profiler.Stats, error)) (early error) {
+// sleep returns early, with an error, if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
+		return nil
 	case <-ctx.Done():
-		early = fmt.Errorf("gpuhttp: the request ended before the recording did: %w", ctx.Err())
+		return fmt.Errorf("gpuhttp: the request ended before the recording did: %w", ctx.Err())
 	}
-	_, err := stop()
-	return errors.Join(early, err)
 }
 
 func attach(w http.ResponseWriter, format string) {

@@ -18,6 +18,10 @@ const (
 	formatPerfetto = "perfetto"
 	formatGpuprof  = "gpuprof"
 
+	profileTime  = "time"
+	profileHeap  = "heap"
+	profileBlock = "block"
+
 	defaultDuration = 30 * time.Second
 )
 
@@ -25,12 +29,16 @@ var fileNames = map[string]string{formatPprof: "gpu.pprof", formatPerfetto: "gpu
 
 type query struct {
 	duration time.Duration
+	profile  string
 	format   string
 	config   profiler.Config
 }
 
 func parseQuery(text string, longest time.Duration) (query, error) {
-	q := query{duration: min(defaultDuration, longest), format: formatPprof, config: profiler.Config{Stacks: true}}
+	q := query{
+		duration: min(defaultDuration, longest), profile: profileTime, format: formatPprof,
+		config: profiler.Config{Stacks: true},
+	}
 	values, err := url.ParseQuery(text)
 	if err != nil {
 		return q, fmt.Errorf("the query: %w", err)
@@ -44,7 +52,22 @@ func parseQuery(text string, longest time.Duration) (query, error) {
 			return q, fmt.Errorf("%s=%q: %w", url.QueryEscape(name), given[0], err)
 		}
 	}
-	return q, nil
+	if q.profile == profileHeap && !values.Has("seconds") {
+		q.duration = 0
+	}
+	return q, q.check(values)
+}
+
+// check finds the parameters that do not go together.
+func (q *query) check(given url.Values) error {
+	switch {
+	case q.profile == profileTime:
+	case q.format != formatPprof:
+		return fmt.Errorf("profile=%s has only the format pprof", q.profile)
+	case given.Has("trace") || given.Has("stacks"):
+		return fmt.Errorf("profile=%s chooses its own events: leave out trace and stacks", q.profile)
+	}
+	return nil
 }
 
 func (q *query) set(name, value string, longest time.Duration) (err error) {
@@ -60,6 +83,11 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 		q.duration = longest
 		if seconds < longest.Seconds() { // else rounding could overflow
 			q.duration = time.Duration(seconds * float64(time.Second))
+		}
+	case "profile":
+		q.profile = value
+		if value != profileTime && value != profileHeap && value != profileBlock {
+			return errors.New("choose time, heap or block")
 		}
 	case "format":
 		q.format = value
@@ -77,7 +105,7 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 			return errors.New("choose true or false")
 		}
 	default:
-		return errors.New("unknown parameter: there are seconds, format, trace and stacks")
+		return errors.New("unknown parameter: there are profile, seconds, format, trace and stacks")
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package gpuhttp
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 
@@ -23,10 +24,10 @@ func serveTimeline(ctx context.Context, w http.ResponseWriter, p *profiler.Profi
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		trace.close(stopAfter(ctx, q.duration, func() (profiler.Stats, error) {
-			trace.admitAll()
-			return rec.Stop()
-		}))
+		early := sleep(ctx, q.duration)
+		trace.admitAll()
+		_, err := rec.Stop()
+		trace.close(errors.Join(early, err))
 	}()
 	defer func() {
 		cancel()

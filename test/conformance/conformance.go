@@ -58,6 +58,9 @@ type Queue interface {
 	// Transfer allocates memory, copies to it, clears it, copies it back and
 	// frees it.
 	Transfer(bytes int)
+	// Alloc returns the address of new memory on the GPU, which Free releases.
+	Alloc(bytes int) uint64
+	Free(address uint64)
 	// ReloadModule loads a module and unloads it.
 	ReloadModule()
 	Push(name string)

@@ -108,6 +108,12 @@ func (q *StreamQueue) Transfer(bytes int) {
 	device.Free(address)
 }
 
+// Alloc is part of Queue.
+func (q *StreamQueue) Alloc(bytes int) uint64 { return q.kernels.device.Alloc(bytes) }
+
+// Free is part of Queue.
+func (q *StreamQueue) Free(address uint64) { q.kernels.device.Free(address) }
+
 // ReloadModule is part of Queue.
 func (q *StreamQueue) ReloadModule() {
 	module := q.kernels.device.LoadModule()

@@ -85,16 +85,10 @@ func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
 	return result
 }
 
-func labelled(labels []tracing.Label, ranges Ranges) (o tracing.Origin) {
-	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == region.Key }); i >= 0 {
-		o.Regions = region.Split(labels[i].Value)
-		labels = slices.Delete(labels, i, i+1)
-	}
+func labelled(labels []tracing.Label, ranges Ranges) tracing.Origin {
+	o := origin.Labelled(labels)
 	if path, ok := strings.CutPrefix(string(ranges), ";"); ok {
 		o.Regions = append(o.Regions, region.Split(path)...)
-	}
-	if len(labels) > 0 {
-		o.Labels = labels
 	}
 	return o
 }

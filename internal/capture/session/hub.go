@@ -50,6 +50,9 @@ type Hub struct {
 	watch capture.Watch
 	// run is nil while the collector is not recording.
 	run *run
+
+	// heap has its own locks.
+	heap heapSlot
 }
 
 var hubs sync.Map // by collector
@@ -110,6 +113,9 @@ func (h *Hub) Start(o Options) (*Recording, error) {
 	}
 	defer h.giveControl()
 	h.adjust() // a run that has failed may not have been stopped yet
+	if h.run != nil && h.Heap() != nil && r.request.UsesHardware() {
+		return nil, errHeapRuns
+	}
 	if h.run != nil && (h.run.isExclusive() || r.request.UsesHardware()) {
 		return nil, errExclusive
 	}

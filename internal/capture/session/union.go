@@ -21,13 +21,13 @@ func (run *run) union(watch capture.Watch) capture.Request {
 			all.Hardware = s.request.Hardware
 		}
 	}
-	all.Trace = unite(filters)
+	all.Trace = Unite(filters)
 	return all
 }
 
-// unite returns a filter that selects what any of the given ones does. Joining their items would
+// Unite returns a filter that selects what any of the given ones does. Joining their items would
 // not do, since within one filter a named operation narrows its bare domain.
-func unite(filters []tracing.Filter) tracing.Filter {
+func Unite(filters []tracing.Filter) tracing.Filter {
 	filters = slices.CompactFunc(filters, func(a, b tracing.Filter) bool { return a.String() == b.String() })
 	if len(filters) == 1 {
 		return filters[0]

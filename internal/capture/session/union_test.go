@@ -24,9 +24,9 @@ func TestUnite(t *testing.T) {
 		for text := range strings.SplitSeq(given, "+") {
 			filters = append(filters, parse(t, text))
 		}
-		assert.Equal(t, want, unite(filters).String(), given)
+		assert.Equal(t, want, Unite(filters).String(), given)
 	}
-	assert.True(t, unite(nil).IsZero())
+	assert.True(t, Unite(nil).IsZero())
 }
 
 func TestUnionHasWhatAnySubscriberAsksFor(t *testing.T) {

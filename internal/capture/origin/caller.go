@@ -1,0 +1,66 @@
+package origin
+
+import (
+	"context"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"sync"
+
+	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// maxCallers bounds the stacks that OfCaller remembers.
+const maxCallers = 1 << 12
+
+// callers has named stacks, by their return addresses.
+var callers struct {
+	sync.Mutex
+	stacks map[string][]tracing.Frame
+}
+
+// OfCaller returns the calling goroutine's stack, with the labels and regions of ctx. It skips
+// that many frames above its own.
+func OfCaller(ctx context.Context, skip int) *tracing.Origin {
+	var pcs [maxFrames]uintptr
+	raw := make([]byte, 0, 8*maxFrames)
+	for _, pc := range pcs[:runtime.Callers(2+skip, pcs[:])] {
+		raw = le.AppendUint64(raw, uint64(pc))
+	}
+	var labels []tracing.Label
+	pprof.ForLabels(ctx, func(key, value string) bool {
+		labels = append(labels, tracing.Label{Key: key, Value: value})
+		return true
+	})
+	o := Labelled(labels)
+	o.Stack = namedOnce(raw)
+	return &o
+}
+
+func namedOnce(raw []byte) []tracing.Frame {
+	callers.Lock()
+	defer callers.Unlock()
+	stack, ok := callers.stacks[string(raw)]
+	if !ok {
+		if callers.stacks == nil || len(callers.stacks) == maxCallers {
+			callers.stacks = map[string][]tracing.Frame{}
+		}
+		stack = Frames(raw)
+		callers.stacks[string(raw)] = stack
+	}
+	return stack
+}
+
+// Labelled returns the origin that a goroutine's labels stand for, one of which holds its regions.
+// It keeps the slice.
+func Labelled(labels []tracing.Label) (o tracing.Origin) {
+	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == region.Key }); i >= 0 {
+		o.Regions = region.Split(labels[i].Value)
+		labels = slices.Delete(labels, i, i+1)
+	}
+	if len(labels) > 0 {
+		o.Labels = labels
+	}
+	return o
+}

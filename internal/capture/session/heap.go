@@ -1,0 +1,119 @@
+package session
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/heap"
+	"github.com/gpuprof/gpuprof/internal/stacks"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Heap is a recording of allocations and frees that lasts as long as the process. It is safe for concurrent use.
+type Heap struct {
+	recording *Recording
+	store     heapStore
+}
+
+var errHeapRuns = capture.Errorf(capture.ErrBusy, "profiler: Options.Heap records for as long as the process "+
+	"lives, and a recording with counters, PC sampling or thread trace must be the only one")
+
+// heapSlot has a hub's Heap, once there is one.
+type heapSlot struct {
+	starting sync.Mutex
+	heap     atomic.Pointer[Heap]
+}
+
+// HeapFilter selects what a Heap needs.
+func HeapFilter(vendor tracing.Vendor) tracing.Filter {
+	f := tracing.Filter{}.With(tracing.Memory)
+	if vendor == tracing.CUDA {
+		f = f.With(tracing.Driver, heap.MappingCalls...)
+	}
+	return f
+}
+
+// StartHeap starts the hub's Heap, unless it has one. WriteTo waits for the vendor's records up to the timeout.
+func (h *Hub) StartHeap(vendor tracing.Vendor, timeout time.Duration) error {
+	h.heap.starting.Lock()
+	defer h.heap.starting.Unlock()
+	if h.Heap() != nil {
+		return nil
+	}
+	made := &Heap{store: heapStore{heap: stacks.NewHeap()}}
+	request := capture.Request{Trace: HeapFilter(vendor), Stacks: true}
+	r, err := h.Start(Options{Request: request, Store: &made.store, StopTimeout: timeout})
+	if err != nil {
+		return err
+	}
+	made.recording = r
+	h.heap.heap.Store(made)
+	return nil
+}
+
+// Heap returns nil until StartHeap has succeeded.
+func (h *Hub) Heap() *Heap { return h.heap.heap.Load() }
+
+// WriteTo writes a heap profile.
+func (h *Heap) WriteTo(w io.Writer) (int64, error) { return h.recording.WriteTo(w) }
+
+// InUse returns the memory in use as of the last records, which it does not wait for. It fails once
+// the recording has ended, which only a failure makes it do.
+func (h *Heap) InUse() (map[heap.Place]heap.Amount, tracing.Loss, error) {
+	r := h.recording
+	r.hub.mu.Lock()
+	ended, failure := r.ended, r.failure
+	r.hub.mu.Unlock()
+	if ended || failure != nil {
+		return nil, tracing.Loss{Unknown: true}, errors.New(
+			"the recording of allocations has failed: the comments of the heap profile say why")
+	}
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	inUse, lost := h.store.heap.InUse()
+	lost.Add(h.store.lost)
+	return inUse, lost, nil
+}
+
+// PoolAllocate is as in stacks.Heap.
+func (h *Heap) PoolAllocate(address uint64, bytes int64, o *tracing.Origin) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	h.store.heap.PoolAllocate(address, bytes, o)
+}
+
+// PoolFree is as in stacks.Heap.
+func (h *Heap) PoolFree(address uint64) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	h.store.heap.PoolFree(address)
+}
+
+// heapStore has a lock of its own, so that a program's pool does not wait for the hub's.
+type heapStore struct {
+	mu   sync.Mutex
+	heap *stacks.Heap
+	lost tracing.Loss
+}
+
+func (s *heapStore) add(b *tracing.Batch, p progress) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.heap.Add(b)
+	s.lost = heap.LossOf(p.stats)
+	return nil
+}
+
+func (s *heapStore) snapshot(p progress, _ []tracing.Event) func(io.Writer) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snapshot := s.heap.Snapshot()
+	return func(w io.Writer) error { return snapshot.Encode(w, p.header, p.stats) }
+}
+
+// notices has none, as each profile tells of its own.
+func (s *heapStore) notices() []tracing.Notice { return nil }

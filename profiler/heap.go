@@ -1,0 +1,88 @@
+package profiler
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/origin"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+var errNoHeap = capture.Errorf(ErrLocked,
+	"profiler: allocations are not being recorded: set Options.Heap when the program first calls Open")
+
+// WriteHeapProfile writes a pprof profile of the memory that has been allocated since Open, and of what
+// is still in use, by stack, region and label. It has the sample types of Go's heap profile, and counts
+// every block. The innermost frame of a sample is the kind of memory. To find a leak, compare two
+// profiles with go tool pprof -base.
+//
+// It includes the calls that had returned when it was called, and waits about a tenth of a second for
+// their records. If records were lost, a frame at the root and a comment say so.
+// Without Options.Heap it gives ErrLocked.
+func (p *Profiler) WriteHeapProfile(w io.Writer) error {
+	h := p.hub.Heap()
+	if h == nil {
+		return errNoHeap
+	}
+	_, err := prefixed(h.WriteTo(w))
+	return err
+}
+
+// HeapStats says how much of the memory that was allocated since Open is in use.
+type HeapStats struct {
+	// InUse has an entry for each device and kind that has had memory, in that order. It
+	// has the vendor's blocks, and so none of those that are given to NoteAlloc.
+	InUse []MemoryUse
+	// Lost counts the records that may have been of allocations or frees. Unless it is
+	// complete, the figures may be too high or too low.
+	Lost tracing.Loss
+}
+
+// MemoryUse is the memory of one kind on one device.
+type MemoryUse struct {
+	// Device is an ordinal, or -1 for the host's memory.
+	Device int
+	// Kind is device, async, mapped, managed, pinned, array or static.
+	Kind          string
+	Blocks, Bytes int64
+}
+
+// HeapStats returns at once, with figures that are about a tenth of a second old. Without
+// Options.Heap it gives ErrLocked.
+func (p *Profiler) HeapStats() (HeapStats, error) {
+	h := p.hub.Heap()
+	if h == nil {
+		return HeapStats{}, errNoHeap
+	}
+	inUse, lost, err := h.InUse()
+	stats := HeapStats{Lost: lost}
+	for place, amount := range inUse {
+		stats.InUse = append(stats.InUse, MemoryUse{int(place.Device), string(place.Kind), amount.Blocks, amount.Bytes})
+	}
+	slices.SortFunc(stats.InUse, func(a, b MemoryUse) int {
+		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Kind, b.Kind))
+	})
+	return prefixed(stats, err)
+}
+
+// NoteAlloc tells the heap profile that the program's own pool has handed out a block. The block counts
+// as pooled memory, under the caller's stack and the labels and regions of ctx. While it is in use, its
+// bytes are taken out of the vendor's block around it, so the total in use stays the same.
+// Without Options.Heap, NoteAlloc does nothing.
+func (p *Profiler) NoteAlloc(ctx context.Context, address, bytes uint64) {
+	if h := p.hub.Heap(); h != nil {
+		h.PoolAllocate(address, int64(min(bytes, math.MaxInt64)), origin.OfCaller(ctx, 1))
+	}
+}
+
+// NoteFree tells the heap profile that the block which NoteAlloc was given at this address is back in
+// the pool. Call it before the pool can hand the address out again.
+func (p *Profiler) NoteFree(address uint64) {
+	if h := p.hub.Heap(); h != nil {
+		h.PoolFree(address)
+	}
+}
