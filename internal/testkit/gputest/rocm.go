@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 const (
@@ -86,7 +87,8 @@ func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double),
 }
 
 // EachROCm runs test in a child process: with an AMD GPU once, on the machine's
-// own ROCm, and without one for each distinct release of the double.
+// own ROCm. Without one it does so for each whole ROCm that is installed, on the stand-in
+// for the kernel's driver, and for each distinct release of the double.
 func EachROCm(t *testing.T, test func(*testing.T)) {
 	t.Helper()
 	if HasAMDGPU() {
@@ -97,10 +99,32 @@ func EachROCm(t *testing.T, test func(*testing.T)) {
 		})
 		return
 	}
+	onStandInDriver(t, sdktest.WholeROCm(t), test)
 	// In the double, 1.1 has the records of 1.0-develop, and "future" has all that 1.3 adds.
 	for _, release := range unlessShort([]string{"0.6", "1.0", "1.1", "future"}, "1.0") {
 		t.Run("double-"+release, func(t *testing.T) {
 			WithROCmDouble(t, release, func(t *testing.T, _ Double) { test(t) })
+		})
+	}
+}
+
+// EachHIP runs test in a child process for each real HIP that is installed, on the stand-in for the
+// kernel's driver. There may be no rocprofiler-sdk beside it.
+func EachHIP(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	installed := sdktest.HIP(t)
+	if len(installed) == 0 {
+		sdktest.Skip(t, "needs HIP's runtime: run make sdks")
+	}
+	onStandInDriver(t, installed, test)
+}
+
+func onStandInDriver(t *testing.T, installed []sdktest.SDK, test func(*testing.T)) {
+	for _, rocm := range installed {
+		t.Run("driver-"+rocm.Release, func(t *testing.T) {
+			if InChild(t, append(sdktest.ROCmEnv(rocm), DriverEnv(t)...)...) {
+				test(t)
+			}
 		})
 	}
 }

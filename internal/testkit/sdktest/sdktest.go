@@ -48,20 +48,39 @@ func NVTXHeaders(t testing.TB) string {
 // package registry serves them, so a test that finds none calls t.Skip, not Skip.
 func ROCm(t testing.TB) []SDK {
 	t.Helper()
-	dirs := cached(t, "rocprof")
+	return find(rocmFolders(cached(t, "rocprof")), "include/rocprofiler-sdk", "lib/librocprofiler-sdk.so*")
+}
+
+// HIP returns the installed releases of HIP's runtime: those in the cache's hip folder, and then those
+// where ROCm looks. The result can be empty.
+func HIP(t testing.TB) []SDK {
+	t.Helper()
+	found := find(rocmFolders(append(cached(t, "hip"), cached(t, "rocprof")...)), "include/hip", "lib/libamdhip64.so*")
+	return slices.DeleteFunc(found, func(sdk SDK) bool { return sdk.Lib == "" })
+}
+
+// rocmFolders adds the machine's own installations to some folders.
+func rocmFolders(dirs []string) []string {
 	if home := os.Getenv("ROCM_PATH"); home != "" {
 		dirs = append(dirs, home)
 	}
 	system, _ := filepath.Glob(systemROCm) // fails only for a malformed pattern
 
 	seen := map[string]bool{} // /opt/rocm is usually a link to its neighbour
-	dirs = slices.DeleteFunc(append(dirs, system...), func(dir string) bool {
+	return slices.DeleteFunc(append(dirs, system...), func(dir string) bool {
 		target, err := filepath.EvalSymlinks(dir)
 		repeated := seen[target]
 		seen[target] = true
 		return err != nil || repeated
 	})
-	return find(dirs, "include/rocprofiler-sdk", "lib/librocprofiler-sdk.so*")
+}
+
+// WholeROCm returns the installations that have both rocprofiler-sdk and HIP.
+func WholeROCm(t testing.TB) []SDK {
+	t.Helper()
+	return slices.DeleteFunc(ROCm(t), func(sdk SDK) bool {
+		return sdk.Lib == "" || folderOf(sdk.Lib, "libamdhip64.so*") == ""
+	})
 }
 
 // EachROCm runs a subtest for each installed library of rocprofiler-sdk.
