@@ -47,7 +47,7 @@ demo: build
 	@echo "Open demo.pftrace at https://ui.perfetto.dev"
 
 sdks:
-	@scripts/install-cupti
+	@scripts/install-sdks
 
 test: sdks
 	go test -p $(AT_ONCE) -tags $(TAGS) $(TESTED)
@@ -60,8 +60,10 @@ test: sdks
 	go test -count 1 -tags cupti ./test/packaging
 
 test-amd:
-	@test -e /dev/kfd || { echo "there is no AMD GPU here: /dev/kfd is missing"; exit 1; }
-	go test -count 1 -v -timeout 30m -tags rocm ./backend/rocprof/...
+	@set -- $(or $(ROCM_PATH),/opt/rocm)/lib/librocprofiler-sdk.so* $(or $(ROCM_PATH),/opt/rocm)/lib/libamdhip64.so*; \
+	ls "$$@" >/dev/null || { echo "this needs ROCm's HIP and rocprofiler-sdk: name their folder in ROCM_PATH"; exit 1; }
+	@test -e /dev/kfd || echo "there is no AMD GPU here, so ROCm runs on the tests' stand-in for the kernel's driver"
+	go test -p 1 -count 1 -v -timeout 40m -tags rocm ./backend/rocprof/... ./internal/workload/hip ./test/record/rocmtest
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -93,7 +93,7 @@ type guest struct {
 func (injector) Serve(process capture.Guest, request capture.Request) (capture.Served, []byte, error) {
 	g := &guest{Guest: process, answers: map[wire.Query][]byte{}}
 	g.planner = planner{
-		Library: &library.Library{Ask: g.ask}, tryCounters: g.tryCounters,
+		Library: &library.Library{Ask: g.ask, Getenv: g.Getenv}, tryCounters: g.tryCounters,
 		process: g.ID, program: g.Program, agent: true,
 	}
 	if err := g.findSDK(); err != nil {

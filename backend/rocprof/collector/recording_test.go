@@ -193,7 +193,7 @@ func TestAFailedStartLeavesNothingBehind(t *testing.T) {
 
 // With both backends built in, the one that has a GPU is picked.
 func TestTheVendorIsFound(t *testing.T) {
-	if gputest.InChild(t, append(gputest.ROCmEnv(t, "1.0"), "CUDA_VISIBLE_DEVICES=-1")...) {
+	if gputest.InChild(t, append(gputest.ROCmEnv(t, "1.0"), "CUDA_VISIBLE_DEVICES=-1", "HIP_VISIBLE_DEVICES=0,1")...) {
 		rec, err := profiler.Start(profiler.Config{Output: io.Discard})
 		require.NoError(t, err)
 		startHIP(t).Launch(1, 1, 0)

@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -93,7 +94,9 @@ func InChild(t *testing.T, env ...string) bool {
 	// The deeper levels of the user's pattern choose among the child's subtests.
 	asked := strings.Split(flag.Lookup("test.run").Value.String(), "/")
 	levels = append(levels, asked[min(len(levels), len(asked)):]...)
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m",
+	// A child that hangs ends well before its parent, and so can show where.
+	timeout := max(3*time.Minute, flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration)/4)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", fmt.Sprint("-test.timeout=", timeout),
 		fmt.Sprint("-test.short=", testing.Short()), "-test.run="+strings.Join(levels, "/"))
 	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+t.Name())
 	output, err := cmd.CombinedOutput()

@@ -86,20 +86,37 @@ func WithROCmDouble(t *testing.T, release string, test func(*testing.T, Double),
 	}
 }
 
-// EachROCm runs test in a child process: with an AMD GPU once, on the machine's
-// own ROCm. Without one it does so for each whole ROCm that is installed, on the stand-in
-// for the kernel's driver, and for each distinct release of the double.
-func EachROCm(t *testing.T, test func(*testing.T)) {
+// EachRealROCm runs test in a child process. With an AMD GPU it does so once, on the machine's own ROCm.
+// Without one it does so for each whole ROCm that is installed, on the stand-in for the kernel's driver.
+func EachRealROCm(t *testing.T, test func(*testing.T)) {
 	t.Helper()
+	if !onRealROCm(t, test) {
+		t.Skip("skipped: no ROCm with both HIP and rocprofiler-sdk is installed")
+	}
+}
+
+// onRealROCm reports whether there is any.
+func onRealROCm(t *testing.T, test func(*testing.T)) bool {
 	if HasAMDGPU() {
 		t.Run("gpu", func(t *testing.T) {
 			if InChild(t) {
 				test(t)
 			}
 		})
+		return true
+	}
+	installed := sdktest.WholeROCm(t)
+	onStandInDriver(t, installed, test)
+	return len(installed) > 0
+}
+
+// EachROCm is EachRealROCm that, without an AMD GPU, also runs test for each distinct release of the double.
+func EachROCm(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	onRealROCm(t, test)
+	if HasAMDGPU() {
 		return
 	}
-	onStandInDriver(t, sdktest.WholeROCm(t), test)
 	// In the double, 1.1 has the records of 1.0-develop, and "future" has all that 1.3 adds.
 	for _, release := range unlessShort([]string{"0.6", "1.0", "1.1", "future"}, "1.0") {
 		t.Run("double-"+release, func(t *testing.T) {

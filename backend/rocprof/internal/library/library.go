@@ -4,6 +4,7 @@ package library
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"unsafe"
 
@@ -33,6 +34,8 @@ type Library struct {
 	SDK *loader.Library
 	// Ask sends a query to the collector of that process.
 	Ask func(wire.Query) ([]byte, error)
+	// Getenv reads that process's environment, until Survey has returned.
+	Getenv func(name string) string
 	// Version is 10000 times the major number, plus 100 times the minor, plus the patch.
 	Version uint32
 
@@ -84,7 +87,7 @@ func Load() (*Library, error) {
 	if status != rocprof.StatusSuccess {
 		return nil, Unavailable("%s is not rocprofiler-sdk: it does not answer rocprofiler_get_version", sdk.Path)
 	}
-	return &Library{SDK: sdk, Version: major*10000 + minor*100 + patch}, nil
+	return &Library{SDK: sdk, Getenv: os.Getenv, Version: major*10000 + minor*100 + patch}, nil
 }
 
 // Survey checks the version, calls attach to connect the collector to the SDK, and then asks what the SDK has.

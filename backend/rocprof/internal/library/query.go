@@ -115,7 +115,7 @@ func (l *Library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 	get := func(agent entry, name string) uint64 { return agent.number(view, layout, name) }
 	slices.SortFunc(agents, func(a, b entry) int { return cmp.Compare(get(a, "node_id"), get(b, "node_id")) })
 	for _, a := range agents {
-		if rocprof.AgentType(get(a, "type")) != rocprof.AgentTypeGPU || get(a, "runtime_visibility.hip") == 0 {
+		if rocprof.AgentType(get(a, "type")) != rocprof.AgentTypeGPU {
 			continue
 		}
 		location := get(a, "location_id")
@@ -126,7 +126,6 @@ func (l *Library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 			Megahertz: uint32(get(a, "max_engine_clk_fcompute")),
 			Device: tracing.Device{
 				Process:      process,
-				Ordinal:      uint32(len(l.GPUs)),
 				Vendor:       tracing.ROCm,
 				Name:         a.texts[0],
 				Architecture: a.texts[1],
@@ -137,6 +136,7 @@ func (l *Library) findGPUs(view abi.View, process uint32) (abi.View, error) {
 			},
 		})
 	}
+	l.GPUs = visibleToHIP(l.GPUs, l.Getenv)
 	return view, err
 }
 
