@@ -30,7 +30,7 @@ type Subject struct {
 	// Terse is for a vendor that does not tell a launching call its kernel's name
 	// or that it was captured, nor the size of what is freed; that reports queues
 	// in place of streams; and that cannot show a launch that was in progress at
-	// Start, whose later work is kept.
+	// Start, whose later work is kept. Its runtime's own allocations are reported too.
 	Terse bool
 	// Limits gives, by a test's name, the documented reason why it cannot pass.
 	Limits map[string]string
@@ -42,6 +42,9 @@ const (
 	SpinKernel  = "spin"
 	CountKernel = "increment"
 )
+
+// LargeCopy is a number of bytes that every vendor copies with a copy engine. HIP uses a kernel for up to 16 KiB.
+const LargeCopy = 32 << 10
 
 // Queue is a stream, for the goroutine that made it.
 type Queue interface {

@@ -121,6 +121,9 @@ func (s suite) everyDomain(t *testing.T) {
 		q.Capture(1)
 		q.Synchronize()
 	})
+	trace.Events = slices.DeleteFunc(trace.Events, func(e tracing.Event) bool {
+		return s.Terse && e.Operation == tracing.Allocate && e.Bytes != size // the runtime's own
+	})
 	launches, operations := Launches(trace), Operations(trace.Events)
 	t.Log(operations)
 
@@ -167,7 +170,7 @@ func (s suite) filter(t *testing.T) {
 	q := s.queue(t)
 	work := func() {
 		q.Launch(1, 1, 0)
-		q.Transfer(4096)
+		q.Transfer(LargeCopy)
 		q.Mark("unwanted")
 	}
 	allocate, free := fmt.Sprint(s.Calls, ":", s.AllocateCall), fmt.Sprint(s.Calls, ":", s.FreeCall)
@@ -251,7 +254,7 @@ func (s suite) callbacks(t *testing.T) {
 		q.Push("range")
 		q.Launch(1, 1, 0)
 		require.Len(t, heard, 3, "callbacks are synchronous")
-		q.Transfer(4096)
+		q.Transfer(LargeCopy)
 		q.Mark("mark")
 		q.Pop()
 	})

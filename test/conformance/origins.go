@@ -164,7 +164,7 @@ func (s suite) regions(t *testing.T) {
 					q.Push("function")
 					q.Launch(4, 1, 0)
 					q.Pop()
-					q.Transfer(4096)
+					q.Transfer(LargeCopy)
 					s.spread(t, 1, func(q Queue) { q.Launch(5, 1, 0) })
 					q.Pop()
 					q.Launch(6, 1, 0)

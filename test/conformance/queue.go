@@ -13,7 +13,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/workload/driver"
 )
 
-const maxQueues = 4096
+const maxQueues = LargeCopy / 4
 
 // Kernels are the suite's kernels, loaded on either vendor's device.
 type Kernels struct {
@@ -92,9 +92,9 @@ func (q *StreamQueue) capture(nodes int, during func()) func() {
 // Count is part of Queue.
 func (q *StreamQueue) Count() int {
 	q.Synchronize()
-	var count [1]uint32
-	driver.Download(q.kernels.device, count[:], q.Counter)
-	return int(count[0])
+	counts := make([]uint32, maxQueues) // all of them, so that it is a copy and no kernel
+	driver.Download(q.kernels.device, counts, q.kernels.counters)
+	return int(counts[(q.Counter-q.kernels.counters)/4])
 }
 
 // Transfer is part of Queue.

@@ -167,6 +167,17 @@
 #define ROCPROFILER_AGENT_INFO_VERSION_NONE 0
 #define ROCPROFILER_AGENT_INFO_VERSION_0 1
 
+// rocprofiler_intercept_table_t
+#define ROCPROFILER_HSA_TABLE 1
+#define ROCPROFILER_HIP_RUNTIME_TABLE 2
+#define ROCPROFILER_HIP_COMPILER_TABLE 4
+#define ROCPROFILER_MARKER_CORE_TABLE 8
+#define ROCPROFILER_MARKER_CONTROL_TABLE 16
+#define ROCPROFILER_MARKER_NAME_TABLE 32
+#define ROCPROFILER_RCCL_TABLE 64
+#define ROCPROFILER_ROCDECODE_TABLE 128
+#define ROCPROFILER_ROCJPEG_TABLE 256 /* since 1.0 */
+
 // rocprofiler_thread_trace_control_flags_t
 #define ROCPROFILER_THREAD_TRACE_CONTROL_NONE 0 /* since 1.0 */
 #define ROCPROFILER_THREAD_TRACE_CONTROL_START_AND_STOP 3 /* since 1.0 */
@@ -319,6 +330,7 @@ typedef uint32_t (*rocprofiler_configure_dispatch_thread_trace_service_1_0)(uint
 	X(rocprofiler_iterate_agent_supported_counters, (uint64_t, void *, void *)) \
 	X(rocprofiler_query_counter_info, (uint64_t, uint32_t, void *)) \
 	X(rocprofiler_query_callback_tracing_kind_operation_name, (uint32_t, int32_t, const char **, uint64_t *)) \
+	X(rocprofiler_at_intercept_table_registration, (void *, int32_t, void *)) \
 	X(rocprofiler_create_context, (uint64_t *)) \
 	X(rocprofiler_start_context, (uint64_t)) \
 	X(rocprofiler_stop_context, (uint64_t)) \

@@ -10,11 +10,15 @@
 enum { PAYLOAD_MAX = 1024, DISPATCH_ENQUEUE = 1 };
 
 static __thread struct {
-	// The outermost launching call in progress, and its token if it is recorded.
-	uint64_t launch, token;
-	uint64_t dispatch; // a token for the last that was recorded
-	uint64_t named;    // for name_thread
-	bool notifying;    // the listener's own HIP calls do not notify it again
+	struct launch launch; // the outermost launching call in progress
+	// The last dispatch that the SDK reported on this thread. It may be another thread's.
+	struct {
+		uint64_t id;
+		struct launch launch;
+		bool recorded;
+	} dispatch;
+	uint64_t named; // for name_thread
+	bool notifying; // the listener's own HIP calls do not notify it again
 } self;
 
 // What an entry leaves for its exit.
@@ -44,19 +48,21 @@ static bool notify(struct roc_call *call, const char *text) {
 	return true;
 }
 
-// gpuprof_rocprof_records_work reports whether work that this thread enqueues now is the recording's.
-bool gpuprof_rocprof_records_work(uint32_t state) {
-	return self.launch ? is_current(self.token, state) : phase_of(state) == RECORDING;
+// gpuprof_rocprof_thread_launch returns the launch of the work that this thread enqueues now.
+struct launch gpuprof_rocprof_thread_launch(uint32_t state) {
+	return self.launch.id ? self.launch : outside_launches(state);
 }
 
-// The SDK gives work the id of the innermost traced call, which may be HSA's.
-// gpuprof_rocprof_launch_of returns the id of the launch around that call, if there is one.
-uint64_t gpuprof_rocprof_launch_of(uint64_t correlation) { return self.launch ?: correlation; }
+// gpuprof_rocprof_dispatch_launch returns the launch of a dispatch that the SDK is reporting on this thread.
+// If that has no launching call, it goes by the SDK's correlation id.
+struct launch gpuprof_rocprof_dispatch_launch(uint32_t state, uint64_t dispatch, uint64_t correlation) {
+	struct launch launch = dispatch == self.dispatch.id ? self.dispatch.launch : gpuprof_rocprof_thread_launch(state);
+	return (struct launch){launch.id ?: correlation, launch.token};
+}
 
-// gpuprof_rocprof_enqueuing reports whether the dispatch that this thread is enqueuing
-// will have a record.
+// gpuprof_rocprof_enqueuing reports whether a dispatch that the SDK is reporting on this thread will have a record.
 bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch) {
-	return phase_of(state) != IDLE && self.dispatch == token(epoch_of(state), dispatch);
+	return dispatch == self.dispatch.id && self.dispatch.recorded && is_current(self.dispatch.launch.token, state);
 }
 
 static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const void *payload) {
@@ -65,36 +71,61 @@ static void note_seed(uint16_t epoch, uint32_t thread, const char *kernel, const
 		PUT(epoch, ROC_RECORD_SEED, SPARE_CALL / 2, {&thread, sizeof thread});
 }
 
-static void begin_dispatch(uint16_t epoch, const struct roc_call *call, const void *payload) {
-	uint64_t dispatch = DISPATCH(uint64_t, dispatch_id), kernel = DISPATCH(uint64_t, kernel_id);
+static void describe_dispatch(uint16_t epoch, const struct roc_call *call, const void *payload) {
+	uint64_t kernel = DISPATCH(uint64_t, kernel_id);
 	const char *name = gpuprof_rocprof_name_kernel(epoch, kernel);
-	if (self.launch)
+	if (call->correlation == self.launch.id)
 		note_seed(epoch, call->thread, name, payload);
-	self.dispatch = token(epoch, dispatch);
 	if (c->sampling_pcs) {
 		// A sample has the id of the innermost traced call, which may not be the launch.
-		struct roc_dispatch head = {dispatch, kernel, call->correlation, call->thread};
+		struct roc_dispatch head = {self.dispatch.id, kernel, call->correlation, call->thread};
 		PUT(epoch, ROC_RECORD_DISPATCH, SPARE_CALL, {&head, sizeof head});
 	}
 }
 
-// begin_work returns the token for the work's end, or zero if the work is not recorded.
-static uint64_t begin_work(uint32_t state, struct roc_call *call, const void *payload) {
+// announce tells the decoder that some work is on its way. It reports false if that work is lost instead.
+static bool announce(uint16_t epoch, struct roc_enqueued work) {
+	bool written = PUT(epoch, ROC_RECORD_ENQUEUED, SPARE_CALL, {&work, sizeof work});
+	if (!written)
+		lose(epoch, work.kind);
+	return written;
+}
+
+// begin_work reports whether the work is recorded. The SDK gives it the id of the innermost traced call,
+// which may be HSA's. It gets that of its launch instead, if it has one.
+static bool begin_work(uint32_t state, struct launch launch, struct roc_call *call, int class) {
 	uint16_t epoch = epoch_of(state);
-	uint64_t kind = call->kind;
-	call->correlation = gpuprof_rocprof_launch_of(call->correlation);
-	if (!gpuprof_rocprof_records_work(state))
-		return 0;
-	struct roc_enqueued enqueued = {kind, call->correlation, self.launch ? 0 : call->time};
-	if (!PUT(epoch, ROC_RECORD_ENQUEUED, SPARE_CALL, {&enqueued, sizeof enqueued})) {
-		lose(epoch, kind);
-		return 0;
+	call->correlation = launch.id ?: call->correlation;
+	bool has_own_id = call->correlation && !launch.id;
+	struct roc_enqueued work = {call->kind, call->correlation, has_own_id ? call->time : 0};
+	bool recorded = is_current(launch.token, state) && announce(epoch, work);
+	pending(epoch)[class] += recorded;
+	return recorded;
+}
+
+static bool begin_dispatch(uint32_t state, bool wanted, struct roc_call *call, const void *payload) {
+	struct launch launch = gpuprof_rocprof_thread_launch(state);
+	bool announced = gpuprof_rocprof_take_packet(state, &launch);
+	if (!launch.id && self.launch.id)
+		call->correlation = 0; // the SDK's id is that of this thread's call, which did not launch it
+	bool recorded =
+	    announced ? is_current(launch.token, state) : wanted && begin_work(state, launch, call, PENDING_KERNELS);
+	call->correlation = launch.id ?: call->correlation;
+	self.dispatch = (typeof(self.dispatch)){DISPATCH(uint64_t, dispatch_id), launch, recorded};
+	if (recorded)
+		describe_dispatch(epoch_of(state), call, payload);
+	return recorded;
+}
+
+// end_launch announces the launch's kernels that the SDK has yet to see, so that the recording waits for them too.
+static void end_launch(uint32_t state) {
+	enum { KIND = ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH };
+	bool wanted = is_current(self.launch.token, state) && c->operations[KIND][DISPATCH_ENQUEUE] & ROC_DO_RECORD;
+	for (uint32_t left = gpuprof_rocprof_end_packets(self.launch.id, wanted); left > 0; left--) {
+		pending(epoch_of(state))[PENDING_KERNELS]++;
+		announce(epoch_of(state), (struct roc_enqueued){KIND, self.launch.id, 0});
 	}
-	bool kernel = kind == ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH;
-	pending(epoch)[kernel ? PENDING_KERNELS : PENDING_COPIES]++;
-	if (kernel)
-		begin_dispatch(epoch, call, payload);
-	return token(epoch, call->correlation);
+	self.launch.id = 0;
 }
 
 // on_work follows a dispatch or a copy, which ends on one of the runtime's threads.
@@ -105,7 +136,11 @@ static void on_work(uint32_t state, uint16_t todo, struct roc_call *call, const 
 	if (kernel && c->serializes)
 		c->in_flight += begins - ends;
 	if (begins) {
-		*user = todo & ROC_DO_RECORD ? begin_work(state, call, payload) : 0;
+		bool wanted = todo & ROC_DO_RECORD;
+		bool recorded = kernel
+		                    ? begin_dispatch(state, wanted, call, payload)
+		                    : wanted && begin_work(state, gpuprof_rocprof_thread_launch(state), call, PENDING_COPIES);
+		*user = recorded ? token(epoch_of(state), call->correlation) : 0;
 	} else if (ends && is_current(*user, state)) {
 		call->correlation = value_of(*user);
 		record(epoch_of(state), SPARE_CALL, call, payload, (struct part){0});
@@ -117,8 +152,8 @@ static void on_work(uint32_t state, uint16_t todo, struct roc_call *call, const 
 
 // note_graph runs inside hipGraphLaunch. The payload has its size, and then the id of the executable graph.
 static void note_graph(uint32_t state, const uint64_t *payload) {
-	struct roc_graph graph = {self.launch, payload[1]};
-	if (self.launch && gpuprof_rocprof_records_work(state))
+	struct roc_graph graph = {self.launch.id, payload[1]};
+	if (self.launch.id && is_current(self.launch.token, state))
 		PUT(epoch_of(state), ROC_RECORD_GRAPH, SPARE_CALL, {&graph, sizeof graph});
 }
 
@@ -131,14 +166,13 @@ static uint64_t on_entry(uint32_t state, uint16_t todo, struct roc_call *call, c
 		entry |= ENTRY_NOTIFIED;
 		call->time = c->spool.now();
 	}
-	if (todo & ROC_DO_LAUNCH && !self.launch) {
+	if (todo & ROC_DO_LAUNCH && !self.launch.id) {
 		// A stop changes the state and then reads the count. This does the reverse, so one sees the other.
 		pending(epoch)[PENDING_LAUNCHES]++;
 		recording = recording && c->state == state;
 		if (!recording)
 			pending(epoch)[PENDING_LAUNCHES]--;
-		self.launch = call->correlation;
-		self.token = recording ? token(epoch, 0) : 0;
+		self.launch = (struct launch){call->correlation, recording ? token(epoch, 0) : 0};
 		call->flags |= ROC_CALL_IS_LAUNCH;
 		entry |= recording ? ENTRY_COUNTED : 0;
 	}
@@ -210,8 +244,8 @@ void gpuprof_rocprof_on_callback(struct callback_record r, uint64_t *user, void 
 	} else if (phase == ROCPROFILER_CALLBACK_PHASE_ENTER) {
 		*user = on_entry(state, todo, &call, text);
 	} else {
-		if (self.launch == call.correlation)
-			self.launch = 0;
+		if (self.launch.id && self.launch.id == call.correlation)
+			end_launch(state);
 		if (is_current(*user, state))
 			on_end(state, todo, value_of(*user), &call, payload, text);
 	}

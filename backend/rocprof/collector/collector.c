@@ -82,6 +82,8 @@ struct roc_failure gpuprof_rocprof_reserve(const struct roc_reservation *r) {
 		    (void *)gpuprof_rocprof_on_buffer, NULL, &buffers[kind]);
 		TRY(rocprofiler_configure_buffer_tracing_service, *context, kind, NULL, 0, buffers[kind]);
 	}
+	if (r->layout.intercepts_queues)
+		REQUIRE(gpuprof_rocprof_follow_packets(gpuprof_rocprof_thread_launch));
 	if (r->samplers)
 		return gpuprof_rocprof_configure_pcs(samplers, r->samplers);
 	if (r->services)

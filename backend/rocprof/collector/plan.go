@@ -20,11 +20,12 @@ import (
 func layoutOf(r *release.Release) wire.Layout {
 	record, _ := r.View.Struct("rocprofiler_callback_tracing_record_t")
 	l := wire.Layout{
-		Kind:           library.Offset(record, "kind"),
-		Operation:      library.Offset(record, "operation"),
-		Phase:          library.Offset(record, "phase"),
-		Payload:        library.Offset(record, "payload"),
-		BeforeVersion1: r.View.Release.Version < 10000,
+		Kind:             library.Offset(record, "kind"),
+		Operation:        library.Offset(record, "operation"),
+		Phase:            library.Offset(record, "phase"),
+		Payload:          library.Offset(record, "payload"),
+		BeforeVersion1:   r.View.Release.Version < 10000,
+		InterceptsQueues: r.View.Exact,
 	}
 	for _, d := range r.View.Domains() {
 		payload, _ := r.View.Struct(d.Record)

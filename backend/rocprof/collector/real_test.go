@@ -3,7 +3,6 @@
 package collector_test
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -20,11 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuprof/gpuprof/backend/rocprof/collector"
-	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
-	"github.com/gpuprof/gpuprof/internal/capture/replay"
-	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
 	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
@@ -36,7 +31,17 @@ import (
 
 var spoolFolder = flag.String("spools", "", "record the saved spools again, into this `folder`")
 
-const standInVariable = "GPUPROF_TEST_STANDIN"
+const (
+	standInVariable = "GPUPROF_TEST_STANDIN"
+	spoolsVariable  = "GPUPROF_TEST_SPOOLS"
+)
+
+// exportSpoolFolder hands the flag on to the test's children.
+func exportSpoolFolder(t *testing.T) {
+	if *spoolFolder != "" {
+		t.Setenv(spoolsVariable, *spoolFolder)
+	}
+}
 
 // eachSDK runs test in a child for each real library that is installed. With
 // standIn, that has testdata/hsa in place of a GPU's runtime.
@@ -49,7 +54,7 @@ func eachSDK(t *testing.T, standIn bool, test func(*testing.T, sdktest.SDK)) {
 				"-D__HIP_PLATFORM_AMD__",
 				"-I"+sdk.Include, "testdata/hsa/hsa.c", "testdata/hsa/pmc.c", "-o", library).CombinedOutput()
 			require.NoError(t, err, "%s", output)
-			env = append(env, "LD_PRELOAD="+library, standInVariable+"="+library, "SPOOLS="+*spoolFolder)
+			env = append(env, "LD_PRELOAD="+library, standInVariable+"="+library)
 		}
 		if gputest.InChild(t, env...) {
 			test(t, sdk)
@@ -169,37 +174,23 @@ func startStandIn(t *testing.T, p *profiler.Profiler) func(string, ...uintptr) {
 }
 
 func TestRealDispatches(t *testing.T) {
+	exportSpoolFolder(t)
 	eachSDK(t, true, func(t *testing.T, sdk sdktest.SDK) {
 		const filter = "kernel,copy,memory,module"
 		p := open(t, filter)
 		call := startStandIn(t, p)
-		var file bytes.Buffer
-		var records []byte
-		rec, err := session.HubOf(collector.Backend().Collector()).Start(session.Options{
-			Request: capture.Request{Trace: conformance.Filter(t, filter)}, Output: &file, StopTimeout: time.Minute,
-			SaveSpool: func(more []byte) { records = append(records, more...) },
-		})
-		require.NoError(t, err)
-		call("launch", 3, 64, 512, uintptr(time.Millisecond), 0)
-		call("launch", 1, 1, 0, 1000, 9)
-		for range 1000 {
-			call("launch", 1024, 256, 0, 1000, 0)
-		}
-		call("copy", 1, 4096)
-		call("copy", 0, 8192)
-		call("wait")
-		call("dispatch", 1, 1, 0, uintptr(100*time.Millisecond)) // it ends after Stop is called
-		call("allocate", 1<<20)
-		_, err = rec.Stop()
-		require.NoError(t, err)
-		trace := tracetest.Read(t, &file)
-		checkStandIn(t, &trace)
-
-		if folder := os.Getenv("SPOOLS"); folder != "" {
-			packed, err := replay.Pack(records)
-			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(filepath.Join(folder, "standin-hsa-"+sdk.Release+".spool"), packed, 0o644))
-		}
+		checkStandIn(t, recordAndSave(t, filter, "standin-hsa-"+sdk.Release, func() {
+			call("launch", 3, 64, 512, uintptr(time.Millisecond), 0)
+			call("launch", 1, 1, 0, 1000, 9)
+			for range 1000 {
+				call("launch", 1024, 256, 0, 1000, 0)
+			}
+			call("copy", 1, 4096)
+			call("copy", 0, 8192)
+			call("wait")
+			call("dispatch", 1, 1, 0, uintptr(100*time.Millisecond)) // it ends after Stop is called
+			call("allocate", 1<<20)
+		}))
 	})
 }
 

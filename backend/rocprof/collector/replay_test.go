@@ -2,6 +2,8 @@ package collector_test
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -20,10 +22,10 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-// savedRecords returns what TestRealDispatches drew from the real SDK. No GPU was
-// involved: a stand-in for HSA made up the device and the times.
-func savedRecords(t testing.TB, release string) []byte {
-	saved, err := os.ReadFile("testdata/standin-hsa-" + release + ".spool")
+// savedRecords returns what a test drew from the real SDK. No GPU was involved: a stand-in
+// for HSA, or for the kernel's driver under the real HIP, made up the devices and the times.
+func savedRecords(t testing.TB, name string) []byte {
+	saved, err := os.ReadFile("testdata/" + name + ".spool")
 	require.NoError(t, err)
 	records, err := replay.Unpack(saved)
 	require.NoError(t, err)
@@ -57,18 +59,41 @@ func checkStandIn(t *testing.T, trace *tracetest.Trace) {
 	assert.Equal(t, memory[0].Address, memory[1].Address)
 }
 
+// checkRealHIP is for the work of TestRealHIPOnTwoDevices.
+func checkRealHIP(t *testing.T, trace *tracetest.Trace) {
+	assert.True(t, trace.Stats.Lost.Complete(), "%+v", trace.Stats)
+	launches, work := conformance.Launches(trace), map[string]int{}
+	for _, e := range trace.In(tracing.Kernel, tracing.Copy) {
+		require.Contains(t, launches, e.Correlation)
+		work[fmt.Sprintf("%s: %s on %d in %q", launches[e.Correlation].Operation, cmp.Or(e.Name, string(e.Operation)),
+			e.Device, conformance.Regions(e.Origin))]++
+	}
+	assert.Equal(t, map[string]int{
+		`hipModuleLaunchKernel: empty on 0 in "first/range"`:             1,
+		`hipGraphLaunch: increment on 0 in "first/range"`:                3,
+		`hipMemcpyHtoD: host_to_device on 0 in "first"`:                  1,
+		`hipMemcpyDtoH: device_to_host on 0 in "first"`:                  1,
+		`hipMemsetAsync: __amd_rocclr_fillBufferAligned on 0 in "first"`: 2,
+		`hipMemcpyHtoD: __amd_rocclr_copyBuffer on 0 in "first"`:         1,
+		`hipMemcpyDtoH: __amd_rocclr_copyBuffer on 0 in "first"`:         1,
+		`hipModuleLaunchKernel: empty on 1 in ""`:                        1,
+	}, work)
+}
+
 func TestSavedSpools(t *testing.T) {
-	for _, release := range []string{"0.6", "1.0", "1.0-develop"} {
+	for name, check := range map[string]func(*testing.T, *tracetest.Trace){
+		"standin-hsa-0.6": checkStandIn, "standin-hsa-1.0": checkStandIn, "standin-hsa-1.0-develop": checkStandIn,
+		"standin-hsa-1.1": checkStandIn, "real-hip": checkRealHIP,
+	} {
 		var file bytes.Buffer
-		_, err := session.Convert(&file, collector.Backend().NewDecoder, savedRecords(t, release))
+		_, err := session.Convert(&file, collector.Backend().NewDecoder, savedRecords(t, name))
 		require.NoError(t, err)
-		trace := tracetest.Read(t, &file)
-		checkStandIn(t, &trace)
+		check(t, new(tracetest.Read(t, &file)))
 	}
 }
 
 func FuzzDecoder(f *testing.F) {
-	records := savedRecords(f, "1.0")
+	records := savedRecords(f, "standin-hsa-1.0")
 	for at := 0; at < 3000; at += 29 {
 		f.Add(uint32(at), []byte{0xff, 0xff, byte(at)})
 	}
@@ -85,7 +110,7 @@ func FuzzDecoder(f *testing.F) {
 // longSpool repeats the middle of a saved spool: all but its first two and last
 // five records.
 func longSpool(t testing.TB, repeats int) []byte {
-	records, starts := savedRecords(t, "1.0"), []int{}
+	records, starts := savedRecords(t, "standin-hsa-1.0"), []int{}
 	for at := 0; at < len(records); {
 		_, size, err := spool.Next(records[at:])
 		require.NoError(t, err)

@@ -85,6 +85,16 @@ static inline bool is_current(uint64_t t, uint32_t state) {
 	return phase_of(state) != IDLE && t == token(epoch_of(state), t);
 }
 
+// A launch is the call that some work belongs to. Its id is zero if there is no such call. Its token is
+// current if the work is the recording's.
+struct launch {
+	uint64_t id, token;
+};
+
+static inline struct launch outside_launches(uint32_t state) {
+	return (struct launch){0, phase_of(state) == RECORDING ? token(epoch_of(state), 0) : 0};
+}
+
 #define PUT(...) SPOOL_PUT(&c->spool, __VA_ARGS__)
 
 // The first loss since a tick also writes an empty record of a loss. That tells the decoder that
@@ -139,12 +149,18 @@ void gpuprof_rocprof_put_one_code(uint16_t epoch, uint64_t id);
 void gpuprof_rocprof_release_code(bool all);
 void gpuprof_rocprof_reset_code_lock(void);
 
+// packets.c
+typedef struct launch gpuprof_rocprof_own_launch(uint32_t state);
+struct roc_failure gpuprof_rocprof_follow_packets(gpuprof_rocprof_own_launch *of_thread);
+bool gpuprof_rocprof_take_packet(uint32_t state, struct launch *launch);
+uint32_t gpuprof_rocprof_end_packets(uint64_t launch, bool announce);
+
 // callbacks.c
 void gpuprof_rocprof_on_callback(struct callback_record record, uint64_t *user, void *unused);
 void gpuprof_rocprof_on_buffer(uint64_t context, uint64_t buffer, void **headers, size_t count, void *unused,
                                uint64_t dropped);
-bool gpuprof_rocprof_records_work(uint32_t state);
-uint64_t gpuprof_rocprof_launch_of(uint64_t correlation);
+struct launch gpuprof_rocprof_thread_launch(uint32_t state);
+struct launch gpuprof_rocprof_dispatch_launch(uint32_t state, uint64_t dispatch, uint64_t correlation);
 bool gpuprof_rocprof_enqueuing(uint32_t state, uint64_t dispatch);
 
 // sets.c

@@ -4,8 +4,10 @@ package collector_test
 
 import (
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuprof/gpuprof/internal/capture/loader"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
@@ -15,9 +17,6 @@ import (
 )
 
 func TestThreads(t *testing.T) {
-	if gputest.HasAMDGPU() {
-		t.Skip("skipped: only the double loads the fill kernel")
-	}
 	gputest.EachROCm(t, func(t *testing.T) {
 		p, err := profiler.Open(profiler.Options{Vendor: tracing.ROCm})
 		require.NoError(t, err)
@@ -25,14 +24,17 @@ func TestThreads(t *testing.T) {
 		defer g.Bind()()
 		hip := loaded(t, "libamdhip64.so.7", "libamdhip64.so.6")
 		roctx := loaded(t, "librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0")
-		image := []byte("\177ELF of the double\n__global__ void " + conformance.FillKernel + "()\x00")
-		const deviceToDevice = 3
+		host, err := unix.Mmap(-1, 0, conformance.LargeCopy, unix.PROT_READ|unix.PROT_WRITE,
+			unix.MAP_PRIVATE|unix.MAP_ANON)
+		require.NoError(t, err)
 		conformance.RunThreads(t, p, conformance.Library{
 			Device: g.Device, Bind: hip.Proc("hipSetDevice"), Launch: hip.Proc("hipModuleLaunchKernel"),
 			Push: roctx.Proc("roctxRangePushA"), Pop: roctx.Proc("roctxRangePop"),
-			Copy:          hip.Proc("hipMemcpy"),
-			CopyArguments: []uintptr{uintptr(g.Alloc(64)), uintptr(g.Alloc(64)), 64, deviceToDevice},
-			Empty:         g.kernels.EmptyKernel, Fill: g.LoadImage(image).Kernel(conformance.FillKernel),
+			Copy: hip.Proc("hipMemcpyHtoD"),
+			CopyArguments: []uintptr{
+				uintptr(g.Alloc(len(host))), uintptr(unsafe.Pointer(&host[0])), uintptr(len(host)),
+			},
+			Empty: g.kernels.EmptyKernel, Fill: g.LoadModule().Kernel(conformance.FillKernel),
 		})
 	})
 }

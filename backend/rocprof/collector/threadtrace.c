@@ -31,13 +31,13 @@ static uint32_t on_dispatch(uint64_t agent, uint64_t queue, struct correlation i
                             void *unused, uint64_t *user) {
 	uint32_t state = c->state;
 	uint16_t epoch = epoch_of(state);
-	if (!c->tracing_threads || unknown_form || !gpuprof_rocprof_records_work(state))
+	struct launch launch = gpuprof_rocprof_dispatch_launch(state, dispatch, id.internal);
+	if (!c->tracing_threads || unknown_form || !is_current(launch.token, state))
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
-	uint64_t launch = gpuprof_rocprof_launch_of(id.internal);
 	const char *name = gpuprof_rocprof_name_kernel(epoch, kernel);
 	if (!c->chooser((char *)name, agent, dispatch))
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;
-	struct roc_chosen chosen = {dispatch, kernel, launch};
+	struct roc_chosen chosen = {dispatch, kernel, launch.id};
 	if (!PUT(epoch, ROC_RECORD_CHOSEN, SPARE_CALL, {&chosen, sizeof chosen})) {
 		lose(epoch, ROC_LOSS_TRACES);
 		return ROCPROFILER_THREAD_TRACE_CONTROL_NONE;

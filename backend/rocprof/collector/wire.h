@@ -41,6 +41,7 @@ struct roc_layout {
 	uint16_t kind, operation, phase, payload; // offsets in a callback's record
 	uint8_t result[ROC_MAX_KINDS];            // how far before a payload's end its result is, or 0
 	bool before_version_1;
+	bool intercepts_queues; // the SDK is known to get packets as packets.c expects
 };
 
 struct roc_parameter {
@@ -152,7 +153,7 @@ struct roc_open {
 struct roc_enqueued {
 	uint64_t kind; // of callback
 	uint64_t launch;
-	int64_t time; // zero if a call has the launch's id
+	int64_t time; // zero if a call has the launch's id, or if that is zero
 };
 
 // A launch replays a graph. This comes before the launch's work.

@@ -18,6 +18,7 @@ var collector = profile.Collector{
 		"rocprofiler_marker_control_api_id_t",
 		"rocprofiler_runtime_initialization_operation_t",
 		"rocprofiler_agent_version_t",
+		"rocprofiler_intercept_table_t",
 		"rocprofiler_thread_trace_control_flags_t",
 	},
 	Structs: []string{
@@ -43,6 +44,7 @@ var collector = profile.Collector{
 		"rocprofiler_iterate_agent_supported_counters",
 		"rocprofiler_query_counter_info",
 		"rocprofiler_query_callback_tracing_kind_operation_name",
+		"rocprofiler_at_intercept_table_registration",
 		"rocprofiler_create_context",
 		"rocprofiler_start_context",
 		"rocprofiler_stop_context",

@@ -11,3 +11,6 @@ extern "C" __global__ void spin(long long ticks) {
 
 // increment adds one for each thread.
 extern "C" __global__ void increment(unsigned int *counter) { atomicAdd(counter, 1u); }
+
+// This has the name of the kernel with which PyTorch begins a backward pass.
+extern "C" __global__ void _ZN2at6native11elementwiseINS0_11FillFunctorIfEEEEvv() {}

@@ -39,7 +39,7 @@ func TestNativeStacks(t *testing.T) {
 	m := latestDouble(t)
 	o := m.record(t, "", "launch=3 copy graph=2 sync").complete(t)
 	assert.Equal(t, map[string]int{"launch < step < main": 3, "replay < step < main": 2}, o.stacks(tracing.Kernel))
-	assert.Equal(t, map[string]int{"step < main": 1}, o.stacks(tracing.Copy))
+	assert.Equal(t, map[string]int{"upload < step < main": 1}, o.stacks(tracing.Copy))
 	innermost := o.In(tracing.Kernel)[0].Origin.Stack[0]
 	assert.Equal(t, "host.c", filepath.Base(innermost.File))
 	assert.Positive(t, innermost.Line)
@@ -60,8 +60,8 @@ func TestPythonStacks(t *testing.T) {
 	t.Parallel()
 	const script = `
 import ctypes
-hip, size = ctypes.CDLL(None), ctypes.c_size_t(64)
-device, host = ctypes.c_void_p(), ctypes.create_string_buffer(64)
+hip, size = ctypes.CDLL(None), ctypes.c_size_t(1 << 20)
+device, host = ctypes.c_void_p(), ctypes.create_string_buffer(size.value)
 def allocate(): assert hip.hipMalloc(ctypes.byref(device), size) == 0
 def copy(): assert hip.hipMemcpy(host, device, size, 2) == 0
 def wait(): assert hip.hipDeviceSynchronize() == 0

@@ -50,13 +50,13 @@ const PlanSize = 131160
 
 // Layout is struct roc_layout.
 type Layout struct {
-	Kind           uint16
-	Operation      uint16
-	Phase          uint16
-	Payload        uint16
-	Result         [64]uint8
-	BeforeVersion1 bool
-	_              [1]byte
+	Kind             uint16
+	Operation        uint16
+	Phase            uint16
+	Payload          uint16
+	Result           [64]uint8
+	BeforeVersion1   bool
+	InterceptsQueues bool
 }
 
 // LayoutSize is its size in bytes.

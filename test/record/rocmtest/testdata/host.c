@@ -1,5 +1,6 @@
 // A program for gpuprof to record. Its arguments are steps, each NAME or NAME=VALUE.
-// With $HOST_STANDIN, the stand-in for HSA takes the place of HIP.
+// With $HOST_STANDIN, the stand-in for HSA takes the place of HIP. With $HOST_IMAGE, HIP is the real one, and
+// that file has the kernels.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -27,6 +28,8 @@ static function *find(const char *name) {
 	void *found = dlsym(roctx && !strncmp(name, "roctx", 5) ? roctx : RTLD_DEFAULT, name);
 	if (!found && !strncmp(name, "roctx", 5))
 		found = dlsym(dlopen("librocprofiler-sdk-roctx.so", RTLD_NOW), name);
+	if (!found && getenv("HOST_IMAGE"))
+		found = dlsym(dlopen("libamdhip64.so", RTLD_NOW | RTLD_GLOBAL), name);
 	require(found, name);
 	return found;
 }
@@ -37,6 +40,15 @@ static function *find(const char *name) {
 static bool stand_in;
 static void *module, *stream;
 static uint32_t counter;
+
+// HIP reads an image for as long as it is loaded.
+static const char *read_image(const char *path) {
+	enum { MOST = 1 << 16 };
+	char *image = malloc(MOST);
+	FILE *file = fopen(path, "r");
+	require(image && file && fread(image, 1, MOST, file) && !fclose(file), path);
+	return image;
+}
 
 static void start_gpu(void) {
 	if (module)
@@ -50,7 +62,8 @@ static void start_gpu(void) {
 		MUST(standin_load, "increment.kd");
 		return;
 	}
-	MUST(hipModuleLoadData, &module, "\177ELF of the double\n__global__ void increment() __global__ void spin()");
+	const char *image = "\177ELF of the double\n__global__ void increment() __global__ void spin()";
+	MUST(hipModuleLoadData, &module, getenv("HOST_IMAGE") ? read_image(getenv("HOST_IMAGE")) : image);
 	MUST(hipStreamCreateWithFlags, &stream, 0);
 }
 
@@ -79,16 +92,37 @@ static void replay(long kernels) {
 
 // visit loads a code object from a file, runs its kernel "gather", and unloads it.
 static void visit(const char *path) {
-	static char image[1 << 16];
 	void *loaded, *kernel;
-	FILE *file = fopen(path, "r");
-	require(file && fread(image, 1, sizeof image, file) && !fclose(file), path);
 	start_gpu();
-	MUST(hipModuleLoadData, &loaded, image);
+	MUST(hipModuleLoadData, &loaded, read_image(path));
 	MUST(hipModuleGetFunction, &kernel, loaded, "gather");
 	MUST(hipModuleLaunchKernel, kernel, 1, 1, 1, 64, 1, 1, 0, stream, NULL, NULL);
 	MUST(hipStreamSynchronize, stream);
 	MUST(hipModuleUnload, loaded);
+}
+
+// use_device makes the later steps use another GPU.
+static void use_device(long ordinal) {
+	MUST(hipSetDevice, ordinal);
+	module = NULL;
+}
+
+enum { LARGE_COPY = 2 << 20 }; // HIP makes a small copy with a kernel
+
+static void upload(void) {
+	static char bytes[LARGE_COPY];
+	void *memory;
+	MUST(hipMalloc, &memory, sizeof bytes);
+	MUST(hipMemcpyHtoD, memory, bytes, sizeof bytes);
+}
+
+static void copy_between_devices(void) {
+	void *memory[2];
+	for (long ordinal = 0; ordinal < 2; ordinal++) {
+		use_device(ordinal);
+		MUST(hipMalloc, &memory[ordinal], (size_t)LARGE_COPY);
+	}
+	MUST(hipMemcpyPeer, memory[0], 0, memory[1], 1, (size_t)LARGE_COPY);
 }
 
 static void print_calls(void) {
@@ -119,7 +153,6 @@ static void await_line(void) {
 }
 
 static void step(const char *name, const char *text, long n) {
-	static char bytes[2][4096];
 #define STEP(word) else if (!strcmp(name, word))
 	if (!strcmp(name, "load"))
 		CALL(__hipRegisterFatBinary, NULL);
@@ -127,7 +160,9 @@ static void step(const char *name, const char *text, long n) {
 	STEP("spin") launch("spin", 1, n);
 	STEP("visit") visit(text);
 	STEP("graph") replay(n);
-	STEP("copy") MUST(hipMemcpy, bytes[0], bytes[1], sizeof *bytes, 2);
+	STEP("copy") upload();
+	STEP("peer") copy_between_devices();
+	STEP("device") use_device(n);
 	STEP("sync") stand_in ? MUST(standin_wait, 0) : MUST(hipDeviceSynchronize, 0);
 	STEP("syncs") for (long i = 0; i < n; i++) MUST(hipStreamSynchronize, NULL);
 	STEP("reported") CALL(double_await_reports, 0);

@@ -364,8 +364,9 @@ typedef void interceptor(const void *packets, uint64_t count, uint64_t index, vo
 struct queue {
 	hsa_queue_t public;
 	struct engine engine;
-	interceptor *intercept;
-	void *intercept_data;
+	bool may_intercept;
+	interceptor *intercept, *tool_intercept; // the SDK's, and one that runs ahead of it
+	void *intercept_data, *tool_data;
 	_Atomic uint64_t read_index, write_index;
 };
 
@@ -383,11 +384,17 @@ static void write_packets(const void *packets, uint64_t count) {
 	}
 }
 
+static void write_to_sdk(const void *packets, uint64_t count) {
+	writing->intercept(packets, count, 0, writing->intercept_data, write_packets);
+}
+
 static void enqueue(struct queue *queue, const union packet *packet, uint64_t index) {
 	struct queue *outer = writing;
 	writing = queue;
-	if (queue->intercept)
-		queue->intercept(packet, 1, index, queue->intercept_data, write_packets);
+	if (queue->tool_intercept)
+		queue->tool_intercept(packet, 1, index, queue->tool_data, write_to_sdk);
+	else if (queue->intercept)
+		write_to_sdk(packet, 1);
 	else
 		write_packets(packet, 1);
 	writing = outer;
@@ -414,9 +421,24 @@ static hsa_status_t queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_typ
 	return OK;
 }
 
+static hsa_status_t intercept_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
+                                     void (*on_error)(hsa_status_t, hsa_queue_t *, void *), void *data,
+                                     uint32_t private_bytes, uint32_t group_bytes, hsa_queue_t **result) {
+	queue_create(agent, size, type, on_error, data, private_bytes, group_bytes, result);
+	((struct queue *)*result)->may_intercept = true;
+	return OK;
+}
+
 static hsa_status_t intercept_register(struct queue *queue, interceptor *intercept, void *data) {
-	queue->intercept = intercept;
-	queue->intercept_data = data;
+	if (queue->intercept) {
+		queue->tool_intercept = intercept;
+		queue->tool_data = data;
+	} else if (queue->may_intercept) {
+		queue->intercept = intercept;
+		queue->intercept_data = data;
+	} else {
+		return HSA_STATUS_ERROR_INVALID_QUEUE;
+	}
 	return OK;
 }
 
@@ -653,7 +675,8 @@ static void fill_tables(void) {
 	CORE(status_string) = status_string;
 	CORE(iterate_agents) = iterate_agents;
 	CORE(agent_get_info) = agent_info;
-	CORE(queue_create) = AMD(queue_intercept_create) = queue_create;
+	CORE(queue_create) = queue_create;
+	AMD(queue_intercept_create) = intercept_create;
 	CORE(queue_load_read_index_relaxed) = CORE(queue_load_read_index_scacquire) = load_read_index;
 	CORE(queue_add_write_index_relaxed) = CORE(queue_add_write_index_scacq_screl) = add_write_index;
 	CORE(memory_copy) = memory_copy;

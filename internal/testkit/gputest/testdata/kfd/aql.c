@@ -50,7 +50,8 @@ static bool holds(const struct packet *p) {
 	}
 }
 
-static void dispatch(struct queue *q, const struct packet *p, uint64_t start) {
+// dispatch returns when the kernel was due to end, which a busy machine does not change.
+static uint64_t dispatch(struct queue *q, const struct packet *p, uint64_t start) {
 	const uint32_t *grid = p->dispatch.grid;
 	uint64_t work_items = (uint64_t)grid[0] * grid[1] * grid[2];
 	uint64_t end = start + imitate_kernel(p->dispatch.descriptor, on_host(p->dispatch.arguments), work_items);
@@ -58,13 +59,14 @@ static void dispatch(struct queue *q, const struct packet *p, uint64_t start) {
 	while (now() < end && !q->closing)
 		if (now() + SHORTER_THAN_A_PAUSE_NS < end)
 			pause_queue(q);
+	return end;
 }
 
-static void run(struct queue *q, const struct packet *p, uint8_t type, uint64_t start) {
+// run returns when the packet ended.
+static uint64_t run(struct queue *q, const struct packet *p, uint8_t type, uint64_t start) {
 	switch (type) {
 	case DISPATCH_PACKET:
-		dispatch(q, p, start);
-		break;
+		return dispatch(q, p, start);
 	case BARRIER_AND_PACKET:
 		for (int i = 0; i < 5; i++)
 			while (p->awaited[i] && p->awaited[i]->value && pause_queue(q)) {
@@ -77,12 +79,13 @@ static void run(struct queue *q, const struct packet *p, uint8_t type, uint64_t 
 	default:
 		die("unknown type of AQL packet", type);
 	}
+	return now();
 }
 
 // The signal's owner may free it as soon as its value changes.
-static void complete(struct signal *s, uint64_t start) {
+static void complete(struct signal *s, uint64_t start, uint64_t end) {
 	s->start = start / NS_PER_TICK;
-	s->end = now() / NS_PER_TICK;
+	s->end = end / NS_PER_TICK;
 	uint32_t event = s->mailbox ? s->event : 0;
 	s->value--;
 	if (event)
@@ -98,11 +101,11 @@ bool step_aql(struct queue *q) {
 	if (type == INVALID_PACKET)
 		return false;
 	uint64_t start = q->idle_since = now();
-	run(q, p, type, start);
+	uint64_t end = run(q, p, type, start);
 	struct signal *completion = p->completion;
 	p->header = INVALID_PACKET;
 	*q->read = index + 1;
 	if (completion)
-		complete(completion, start);
+		complete(completion, start, end);
 	return true;
 }

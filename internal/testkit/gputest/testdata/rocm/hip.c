@@ -3,6 +3,7 @@
 #include "rocm.h"
 
 #define FILL_KERNEL "__amd_rocclr_fillBufferAligned"
+#define COPY_KERNEL "__amd_rocclr_copyBuffer"
 
 struct graph {
 	size_t count;
@@ -12,7 +13,7 @@ struct graph {
 
 static struct device {
 	struct stream null_stream;
-	const struct kernel *fill;
+	const struct kernel *fill, *copy;
 } devices[MAX_GPUS];
 
 static _Thread_local int current;
@@ -21,7 +22,10 @@ static void start_devices(void) {
 	start_runtime(RUNTIME_HSA);
 	for (int gpu = 0; gpu < gpus(); gpu++) {
 		devices[gpu].null_stream.queue = take_queue(gpu);
-		devices[gpu].fill = find_kernel(load_module(IMAGE_MAGIC "__global__ void " FILL_KERNEL "()", gpu), FILL_KERNEL);
+		const struct module *own =
+		    load_module(IMAGE_MAGIC "__global__ void " FILL_KERNEL "() __global__ void " COPY_KERNEL "()", gpu);
+		devices[gpu].fill = find_kernel(own, FILL_KERNEL);
+		devices[gpu].copy = find_kernel(own, COPY_KERNEL);
 	}
 }
 
@@ -90,12 +94,18 @@ uint32_t hipFree(void *address) {
 	return leave(&call, 0);
 }
 
-// The SDK numbers the directions from one.
+// A small copy, or one within a GPU, is a kernel. The SDK numbers the directions from one.
 static uint32_t copy_and_wait(void *to, const void *from, size_t bytes, uint32_t direction) {
+	enum { MOST_BY_KERNEL = 16 << 10 };
 	if (direction > DEVICE_TO_DEVICE)
 		return HIP_INVALID_VALUE;
 	struct stream *s = or_null_stream(NULL);
-	copy(to, from, bytes, direction, s);
+	if (bytes > MOST_BY_KERNEL && direction != DEVICE_TO_DEVICE) {
+		copy(to, from, bytes, direction, s);
+	} else {
+		memmove(to, from, bytes);
+		dispatch(&(struct launch){devices[current].copy, {1, 1, 1}, {512, 1, 1}, .duration = 1000 + bytes / 200}, s);
+	}
 	wait_until(s->busy_until);
 	return 0;
 }
@@ -119,8 +129,8 @@ uint32_t hipMemsetAsync(void *to, int32_t value, size_t bytes, struct stream *s)
 	ENTER_HIP(hipMemsetAsync, WORD(to), (uint32_t)value, bytes, WORD(s));
 	s = or_null_stream(s);
 	memset(to, value, bytes);
-	dispatch(&(struct launch){devices[s->queue->gpu].fill, {1 + bytes / 4096, 1, 1}, {256, 1, 1}, 0, 0}, s,
-	         1000 + bytes / 200);
+	const struct kernel *fill = devices[s->queue->gpu].fill;
+	dispatch(&(struct launch){fill, {1 + bytes / 4096, 1, 1}, {256, 1, 1}, .duration = 1000 + bytes / 200}, s);
 	return leave(&call, 0);
 }
 
@@ -170,7 +180,9 @@ static bool is(const struct kernel *k, const char *name) { return !strcmp(k->nam
 static void run(const struct launch *l, struct stream *s) {
 	if (is(l->kernel, "increment"))
 		atomic_fetch_add((_Atomic uint32_t *)l->argument, l->blocks[0] * l->threads[0]);
-	dispatch(l, s, is(l->kernel, "spin") && l->argument ? l->argument * (1000000 / CLOCK_KILOHERTZ) : 640);
+	struct launch timed = *l;
+	timed.duration = is(l->kernel, "spin") && l->argument ? l->argument * (1000000 / CLOCK_KILOHERTZ) : 640;
+	dispatch(&timed, s);
 }
 
 uint32_t hipModuleLaunchKernel(const struct kernel *k, uint32_t gx, uint32_t gy, uint32_t gz, uint32_t bx, uint32_t by,
@@ -197,7 +209,7 @@ uint32_t hipModuleLaunchKernel(const struct kernel *k, uint32_t gx, uint32_t gy,
 		return leave(&call, HIP_INVALID_VALUE);
 	if (!gx || !gy || !gz || (uint64_t)bx * by * bz - 1 >= 1024)
 		return leave(&call, HIP_INVALID_CONFIGURATION);
-	struct launch l = {k, {gx, gy, gz}, {bx, by, bz}, shared, 0};
+	struct launch l = {k, {gx, gy, gz}, {bx, by, bz}, shared, {0}};
 	if (is(k, "spin") || is(k, "increment"))
 		memcpy(&l.argument, arguments[0], sizeof l.argument);
 	s = or_null_stream(s);

@@ -152,8 +152,10 @@ void look_for_tools(void) {
 static void hand_over(enum runtime runtime) {
 	if (initialization != DONE || atomic_exchange(&handed_over[runtime], true))
 		return;
-	if (runtime == RUNTIME_HSA)
+	if (runtime == RUNTIME_HSA) {
 		resume_counting();
+		offer_hsa_table();
+	}
 	struct event event;
 	struct payload p;
 	begin_payload(&p, 24);

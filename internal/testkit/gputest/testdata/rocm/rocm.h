@@ -170,15 +170,31 @@ struct kernel {
 	uint64_t module, entry; // the second is its first instruction's offset there
 };
 
-// Streams share a GPU's few queues.
+struct packet;
+typedef void packet_writer(const struct packet *packets, uint64_t count);
+typedef void interceptor(const struct packet *packets, uint64_t count, uint64_t index, void *data, packet_writer *);
+
+// Streams share a GPU's few queues. Its members up to the read index are laid out as HSA's.
 struct queue {
+	uint64_t type;
+	struct packet *ring;
+	uint64_t doorbell;
+	uint32_t size;
 	uint64_t id;
+	_Atomic uint64_t write_index;
+	uint64_t others[10];
+	_Atomic uint64_t read_index;
+
 	int gpu;
 	bool intercepted;
+	pthread_mutex_t lock;
+	uint64_t next; // to be reported
+	interceptor *tool_interceptor;
+	void *tool_data;
 };
 
 struct stream {
-	const struct queue *queue;
+	struct queue *queue;
 	_Atomic uint64_t busy_until;
 	struct graph *capture;
 };
@@ -186,7 +202,10 @@ struct stream {
 struct launch {
 	const struct kernel *kernel;
 	uint32_t blocks[3], threads[3], shared;
-	uint64_t argument;
+	union {
+		uint64_t argument;
+		uint64_t duration; // once it is dispatched
+	};
 };
 
 // The thread trace of one dispatch.
@@ -330,8 +349,9 @@ void complete_at(uint64_t end, struct completion *completion);
 void await_inherited_work(void);
 
 // hsa.c
-const struct queue *take_queue(int gpu);
-void dispatch(const struct launch *launch, struct stream *stream, uint64_t duration);
+struct queue *take_queue(int gpu);
+void offer_hsa_table(void);
+void dispatch(const struct launch *launch, struct stream *stream);
 void copy(void *to, const void *from, size_t bytes, enum direction direction, struct stream *stream);
 void *allocate(int gpu, size_t bytes);
 void deallocate(void *address);
