@@ -3,9 +3,11 @@
 package rocmtest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -125,5 +127,42 @@ func TestRealHIPWithTheProfilingHardware(t *testing.T) {
 		o := m.record(t, "--thread-trace buffer=1MiB --kernel ^increment$", "launch=2 spin=1").complete(t)
 		assert.Len(t, o.ThreadTraces, 2)
 		m.refuses(t, "--pc-sampling", "PC sampling", 1)
+	})
+}
+
+// functionsOf lists the first functions of a stack, innermost first.
+func functionsOf(o *tracing.Origin, count int) string {
+	var functions []string
+	for _, f := range o.Stack[:min(count, len(o.Stack))] {
+		functions = append(functions, f.Function)
+	}
+	return strings.Join(functions, " < ")
+}
+
+func TestRealHIPStacks(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, m machine) {
+		native := map[string]int{}
+		for _, e := range m.record(t, "", "launch=3 copy graph=2").complete(t).In(tracing.Kernel, tracing.Copy) {
+			native[functionsOf(e.Origin, 3)]++
+		}
+		assert.Equal(t, map[string]int{
+			"launch < step < main": 3, "upload < step < main": 1, "replay < step < main": 2,
+		}, native)
+
+		source, err := os.ReadFile("testdata/launches.py")
+		require.NoError(t, err)
+		lines := strings.Split(string(source), "\n")
+		pythons, _ := sdktest.Pythons(t)
+		for _, python := range pythons {
+			counts := map[string]int{}
+			for _, k := range m.recordCommand(t, "", python.Program(),
+				"testdata/launches.py").complete(t).In(tracing.Kernel) {
+				assert.Regexp(t, "hipModuleLaunchKernel|hipGraphLaunch", lines[k.Origin.Stack[0].Line-1])
+				counts[fmt.Sprint(k.Grid[0], " ", functionsOf(k.Origin, 2))]++
+			}
+			assert.Equal(t, map[string]int{
+				"1 launch < forward": 100, "2 launch < worker": 300, "3 replay < <module>": 1, "4 launch < child": 1,
+			}, counts, python.Release)
+		}
 	})
 }
