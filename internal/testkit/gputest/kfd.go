@@ -13,10 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// StandInGPUs is how many GPUs the stand-in for AMD's kernel driver has. Both are gfx942.
-const StandInGPUs = 2
-
-const driverRootVariable = "STANDIN_KFD_ROOT"
+// standInGPUs is how many GPUs the stand-in for AMD's kernel driver has. Both are gfx942.
+const standInGPUs = 2
 
 // DriverEnv makes a process find testdata/kfd in place of AMD's kernel driver, so that the real
 // ROCr and HIP run in it. Only C sees that driver, since Go does not call libc.
@@ -24,11 +22,8 @@ func DriverEnv(t testing.TB) []string {
 	t.Helper()
 	root := t.TempDir()
 	require.NoError(t, os.CopyFS(root, driverFiles()))
-	return []string{"LD_PRELOAD=" + Build(t, "kfd", "libkfd-standin.so", "-ldl"), driverRootVariable + "=" + root}
+	return []string{"LD_PRELOAD=" + Build(t, "kfd", "libkfd-standin.so", "-ldl"), "STANDIN_KFD_ROOT=" + root}
 }
-
-// OnStandInDriver reports whether this process has DriverEnv.
-func OnStandInDriver() bool { return os.Getenv(driverRootVariable) != "" }
 
 // properties is a file of the driver's topology.
 type properties map[string]uint64
@@ -74,10 +69,10 @@ func driverFiles() fstest.MapFS {
 	for name := range cpu {
 		cpu[name] = 0
 	}
-	maps.Copy(cpu, properties{"cpu_cores_count": 1, "mem_banks_count": 1, "io_links_count": StandInGPUs})
+	maps.Copy(cpu, properties{"cpu_cores_count": 1, "mem_banks_count": 1, "io_links_count": standInGPUs})
 	addNode(0, 0, systemMemory, cpu)
-	for i := range uint64(StandInGPUs) {
-		gpu, node, other := gpuProperties(), 1+i, StandInGPUs-i
+	for i := range uint64(standInGPUs) {
+		gpu, node, other := gpuProperties(), 1+i, standInGPUs-i
 		gpu["drm_render_minor"] = firstRenderMinor + i
 		gpu["location_id"] = (5 + i) << 8 // the PCI bus
 		gpu["unique_id"] = 0xa1b2c3d4e5f60000 + i<<8
