@@ -89,7 +89,7 @@ func (b *builder) leaf(k key) *profile.Location {
 		return b.placed(k.leaf)
 	case k.kind == memsets:
 		return b.named("memset", "")
-	case k.kind == copies:
+	case k.kind == copies, k.kind == idle:
 		return b.named(cmp.Or(b.leaves.get(k.leaf).data, "copy"), "")
 	}
 	return once(&b.kernelAt, k.leaf, func() *profile.Location {

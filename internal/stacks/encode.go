@@ -53,7 +53,7 @@ func (s *Sum) Times() iter.Seq2[[]*profile.Location, int64] {
 	return func(yield func([]*profile.Location, int64) bool) {
 		b := newBuilder(new(profile.Profile), &s.tables)
 		for i := range s.rows {
-			if r := &s.rows[i]; r.time > 0 && !yield(b.path(r.key), r.time) {
+			if r := &s.rows[i]; r.time > 0 && r.kind != idle && !yield(b.path(r.key), r.time) {
 				return
 			}
 		}
@@ -73,11 +73,13 @@ func (s *Sum) build(h tracing.Header, stats tracing.Stats) *builder {
 		p.SampleType = append(p.SampleType, valueType(i))
 	}
 	p.SampleType = s.counters.appendTypes(s.samples.appendTypes(p.SampleType))
+	s.idle.addType(p)
 	b := newBuilder(p, &s.tables)
 	spread := s.newSpread()
 	for i := range s.rows {
 		r := &s.rows[i]
 		values := s.counters.appendValues(s.samples.appendValues(r.values(), r), r)
+		values = s.idle.appendValue(values, r)
 		sample := &profile.Sample{Location: b.path(r.key), Value: values, Label: b.tags(r.key)}
 		p.Sample = append(p.Sample, sample)
 		for _, part := range spread.times(r) {

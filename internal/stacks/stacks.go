@@ -22,6 +22,8 @@ type limits struct {
 	tagged int
 	// sampled bounds that of the rows of PC samples.
 	sampled int
+	// idle bounds that of the rows of idle time.
+	idle int
 	// tableBytes bounds each table.
 	tableBytes int
 }
@@ -31,7 +33,7 @@ const minWeight = 64
 
 var defaultLimits = limits{
 	labelled: minWeight << 16, unlabelled: minWeight << 16, stackless: minWeight << 15, nameless: minWeight << 14,
-	tagged: minWeight << 17, sampled: minWeight << 17, tableBytes: 8 << 20,
+	tagged: minWeight << 17, sampled: minWeight << 17, idle: minWeight << 15, tableBytes: 8 << 20,
 }
 
 // Sum holds totals for each origin, capture and leaf. Only Clone and Encode
@@ -49,6 +51,7 @@ type Sum struct {
 	samples   sampleSums
 	// what is the name that notices have for the things that are added up.
 	what string
+	idle idleSums
 
 	// The rest is worked out from the above, so a clone starts without it.
 	index map[key]uint32
@@ -57,7 +60,7 @@ type Sum struct {
 	origins memo.Cache[tracing.Origin, origin]
 	stackOf memo.Cache[tracing.Frame, uint32]
 	labelOf memo.Cache[tracing.Label, uint32]
-	leafOf  [memsets]memo.Cache[byte, uint32]
+	leafOf  [samples]memo.Cache[byte, uint32]
 	// These are kept only for their capacity.
 	entry, frame []byte
 }
@@ -69,6 +72,7 @@ const (
 	kernels kind = iota
 	copies
 	memsets
+	idle // whose leaf is a cause
 	samples
 	samplesWithoutLaunch
 )
@@ -260,7 +264,7 @@ func (s *Sum) newRow(k *key) *row {
 func (s *Sum) Clone() *Sum {
 	return &Sum{
 		tables: s.share(), rows: slices.Clone(s.rows), room: s.room, untagged: s.untagged, keys: s.keys.clone(),
-		counters: s.counters.clone(), samples: s.samples.clone(), what: s.what,
+		counters: s.counters.clone(), samples: s.samples.clone(), what: s.what, idle: s.idle,
 		processes: processTags{host: s.processes.host, ids: maps.Clone(s.processes.ids)},
 	}
 }

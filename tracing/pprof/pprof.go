@@ -13,16 +13,22 @@
 //
 // The work of a process with a host or a rank of its own has the tags host and rank.
 //
+// The sample type idle_time has the time for which GPUs had no work, under the stack that kept them
+// waiting and a frame for the cause, such as "[idle] the host was busy".
+//
 // PC samples have their file and line, and the sample types pc_samples, stall_GROUP
 // and not_issued. They also divide their kernel's time among its lines.
 package pprof
 
 import (
 	"io"
+	"slices"
 
 	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/export"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
 )
 
 // Writer adds up a recording in bounded memory. When that is full it drops a label
@@ -33,14 +39,44 @@ type Writer struct {
 	w      io.Writer
 	header tracing.Header
 	sum    *stacks.Sum // nil once closed
-	state  export.State
+	// gaps finds the idle time. It is nil if the recording has too many devices for that.
+	gaps  *analysis.Builder
+	state export.State
 }
 
 // NewWriter begins a profile. Nothing reaches w before Close.
 func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	sum := stacks.New()
 	sum.SetHost(h.Host)
-	return &Writer{w: w, header: h, sum: sum, state: export.State{Format: "pprof"}}, nil
+	sum.ShowIdle(false)
+	gaps := analysis.New(h, analysis.Options{OnIdle: func(p *idle.Part) {
+		sum.AddIdle(p.Host.Process, p.Origin, idleFrame(p), p.End-p.Start)
+	}})
+	return &Writer{w: w, header: h, sum: sum, gaps: gaps, state: export.State{Format: "pprof"}}, nil
+}
+
+// NewIdleWriter is NewWriter for a profile whose default sample type is idle_time.
+func NewIdleWriter(w io.Writer, h tracing.Header) (*Writer, error) {
+	writer, err := NewWriter(w, h)
+	if err == nil {
+		writer.sum.ShowIdle(true)
+	}
+	return writer, err
+}
+
+// idleFrames has a frame for each cause.
+var idleFrames = func() (frames [idle.Causes]string) {
+	for cause := range idle.Causes {
+		frames[cause] = "[idle] " + cause.String()
+	}
+	return frames
+}()
+
+func idleFrame(p *idle.Part) string {
+	if p.Cause == idle.HostBusy && !p.Sampled && p.Origin != nil {
+		return "[idle] the host was busy before this launch"
+	}
+	return idleFrames[p.Cause]
 }
 
 // Write adds a batch. The Writer keeps strings and origins of b, and nothing else.
@@ -49,6 +85,9 @@ func (w *Writer) Write(b *tracing.Batch) error {
 		return err
 	}
 	w.sum.Add(b)
+	if w.gaps != nil && w.gaps.Write(b) != nil {
+		w.gaps = nil
+	}
 	return nil
 }
 
@@ -58,10 +97,16 @@ func (w *Writer) Write(b *tracing.Batch) error {
 // the same.
 func (w *Writer) Close(stats tracing.Stats) error {
 	if w.state.Close() {
+		if w.gaps != nil {
+			w.gaps.Close(stats)
+		} else {
+			stats.Notices, stats.NoticeCodes = slices.Clip(stats.Notices), slices.Clip(stats.NoticeCodes)
+			stats.AddNotice(tracing.NoticeDetailLost, "The trace has too many devices, so idle_time is too low.")
+		}
 		// pprof shows the samples as a share of the duration.
 		stats.Duration -= w.state.Pauses(w.header, stats).Length()
 		w.state.Err = w.sum.Encode(w.w, w.header, stats)
-		w.sum = nil
+		w.sum, w.gaps = nil, nil
 	}
 	return w.state.Err
 }

@@ -75,7 +75,7 @@ func New(h tracing.Header, o Options) *Builder {
 	b.threads.byThread = map[tracing.Thread]*ThreadWork{}
 	b.sweep = sweepLine{
 		limits: defaultLimits, labels: &b.labels, horizon: math.MinInt64, watermark: math.MinInt64,
-		version: 1, queueWaits: map[firstWork]int64{},
+		version: 1, queueWaits: map[firstWork]int64{}, onIdle: o.OnIdle,
 	}
 	room := math.MaxInt64 - max(h.Start, 0)
 	if o.From > 0 {
@@ -160,6 +160,7 @@ func (b *Builder) Report() *Report {
 		NoOrigin:   b.threads.sorted(),
 		Devices:    b.busyDevices(),
 		Gaps:       b.sweep.gaps.finished(b.labels, b.header.Start),
+		Idle:       b.idle(),
 		Sync:       b.sync(),
 		Steps:      b.steps(),
 		Sampled:    sampledDevices(&b.sampled),

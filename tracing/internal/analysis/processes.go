@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
 )
 
 const unknownDevice = "unknown device"
@@ -19,6 +20,8 @@ type process struct {
 	// host has its calls and ranges, and waits its waits, until they are flushed.
 	host  []interval
 	waits waits
+	// recent has what explains the gaps before its work.
+	recent *idle.Host
 	// starts has the beginnings of its latest recorded intervals.
 	starts []intervalStart
 	// number counts it among its duplicates, from 1. It is zero until the process has been named.
@@ -70,6 +73,7 @@ func (b *Builder) processOf(id uint32) *process {
 		if b.lastProcess == nil {
 			b.lastProcess = &process{Process: tracing.Process{ID: id, PID: id, Host: b.header.Host}}
 			b.lastProcess.starts = []intervalStart{{start: b.header.Start}}
+			b.lastProcess.recent = b.sweep.hosts.New(id)
 			b.processes[id] = b.lastProcess
 			b.sweep.processes = append(b.sweep.processes, b.lastProcess)
 		}

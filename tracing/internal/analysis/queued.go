@@ -107,7 +107,9 @@ func (b *Builder) noteOutsideWindow(e *tracing.Event) {
 	switch {
 	case e.Start >= b.from:
 	case e.Flags&tracing.Launch != 0:
-		b.processOf(e.Process).noteLaunch(e)
+		p := b.processOf(e.Process)
+		p.noteLaunch(e)
+		p.recent.AddLaunch(e)
 	case e.Domain.IsWork():
 		b.deviceOf(e).noteWork(e)
 	}

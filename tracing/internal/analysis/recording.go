@@ -9,6 +9,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 	"github.com/gpuprof/gpuprof/tracing/internal/display"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
 	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
@@ -48,7 +49,7 @@ func (b *Builder) add(e *tracing.Event) {
 	part := interval{start: max(e.Start, b.from), end: min(e.Start+int64(elapsed(e)), b.to)}
 	if e.Domain == tracing.Marker && e.Operation == tracing.Operator {
 		part.label = b.labelOf(operatorDomain, e.Name)
-		b.addHost(e, part)
+		b.addScope(e, part)
 		return
 	}
 	if starts {
@@ -68,7 +69,7 @@ func (b *Builder) add(e *tracing.Event) {
 		if len(d.process.starts) > 0 {
 			d.noteWork(e)
 		}
-		b.sweep.addWork(d, part)
+		b.addWork(e, d, part)
 		if starts {
 			b.addKernel(e, s, d)
 		}
@@ -86,6 +87,7 @@ func (b *Builder) add(e *tracing.Event) {
 			b.addHost(e, part)
 		}
 	case tracing.HostSample:
+		b.processOf(e.Process).recent.AddSample(activityOf(e, part))
 		if part.caller != 0 {
 			b.addHost(e, part)
 		}
@@ -104,7 +106,7 @@ func (b *Builder) add(e *tracing.Event) {
 		if part.start < part.end && (e.Thread != 0 || e.Domain == tracing.Marker && e.Flags&tracing.HasDevice == 0) {
 			part.caller = 0 // A range's stack tells where it began, and not where its time went.
 			part.label = b.labelOf(e.Domain, cmp.Or(names.Region(e.Name), string(e.Operation)))
-			b.addHost(e, part)
+			b.addScope(e, part)
 		}
 	}
 }
@@ -158,7 +160,7 @@ func (b *Builder) addTransfer(e *tracing.Event, part interval, starts bool) {
 		part.label = b.labelOf(e.Domain, name)
 		d := b.deviceOf(e)
 		d.noteWork(e)
-		b.sweep.addWork(d, part)
+		b.addWork(e, d, part)
 	}
 	if starts {
 		b.threads.add(e)
@@ -187,11 +189,37 @@ func (b *Builder) addCall(e *tracing.Event, s *symbol, part interval, starts boo
 	if s.waits {
 		b.addWait(e, part)
 	}
-	b.addHost(e, part)
 	if e.Flags&tracing.Launch == 0 {
+		b.addScope(e, part)
 		b.noteCall(e)
-	} else if p := b.processOf(e.Process); len(p.starts) > 0 {
+		return
+	}
+	b.addHost(e, part)
+	p := b.processOf(e.Process)
+	p.recent.AddLaunch(e)
+	if len(p.starts) > 0 {
 		p.noteLaunch(e)
+	}
+}
+
+func (b *Builder) addWork(e *tracing.Event, d *device, part interval) {
+	work := idle.Work{Start: part.start, End: part.end, Host: d.process.recent, Name: part.label, Line: part.caller}
+	work.Describe(e)
+	b.sweep.addWork(d, &work)
+}
+
+func activityOf(e *tracing.Event, part interval) idle.Activity {
+	return idle.Activity{
+		Start: part.start, End: part.end, Place: idle.Place{Origin: e.Origin, Line: part.caller},
+		Thread: e.Thread, Name: part.label,
+	}
+}
+
+// addScope is addHost for a call, an operator or a range that may name a pause in the launches.
+func (b *Builder) addScope(e *tracing.Event, part interval) {
+	b.addHost(e, part)
+	if part.start < part.end {
+		b.processOf(e.Process).recent.AddScope(activityOf(e, part))
 	}
 }
 
@@ -214,6 +242,7 @@ func (b *Builder) addHost(e *tracing.Event, part interval) {
 func (b *Builder) addWait(e *tracing.Event, part interval) {
 	p := b.processOf(e.Process)
 	p.waits.pending = append(p.waits.pending, wait{part, e.Thread, e.Domain == tracing.Sync})
+	p.recent.AddWait(activityOf(e, part))
 	b.sweep.arrived++
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
 )
 
 // By says what a row of a report stands for.
@@ -37,6 +38,8 @@ type Options struct {
 	Depth int
 	// Step, if not empty, is the name of the range that marks each step.
 	Step string
+	// OnIdle, if not nil, gets each part of each gap. The part is valid during the call.
+	OnIdle func(*idle.Part)
 }
 
 // Window is a part of a recording, counted from the Start of its header. A zero
@@ -78,6 +81,7 @@ type Report struct {
 	Devices []Device `json:"devices"`
 	// Gaps are the longest times in which a GPU had no work, longest first.
 	Gaps  []Gap `json:"gaps"`
+	Idle  Idle  `json:"idle"`
 	Sync  Sync  `json:"sync"`
 	Steps Steps `json:"steps"`
 	// Lines take the place of Rows for ByLine, most samples first.

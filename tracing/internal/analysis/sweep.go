@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
+	"github.com/gpuprof/gpuprof/tracing/internal/ledger"
 )
 
 // interval is a time from start up to end, on the recording's clock.
@@ -49,6 +51,12 @@ type sweepLine struct {
 	// queueWaits has how long each stream's first work waited, where that was long.
 	queueWaits map[firstWork]int64
 
+	hosts    idle.Hosts
+	accounts accounts
+	onIdle   func(*idle.Part)
+	// queuedSince is kept for its capacity.
+	queuedSince []int64
+
 	gaps  longestGaps
 	waits rowSet
 	// droppedCalls says that gaps were explained without the shortest calls.
@@ -58,47 +66,55 @@ type sweepLine struct {
 // gpuWork is the work of one GPU.
 type gpuWork struct {
 	processes []*process
-	pending   []interval
+	pending   []idle.Work
 	unsorted  bool
-	// run is the last stretch of unbroken work, with the label of what ended it.
+	// number is its index among the sweep line's.
+	number uint32
+	// run is the last stretch of unbroken work, and last what ended it.
 	run     interval
+	last    idle.Work
 	started bool
 	// idle is what the host did from the end of run to the horizon.
-	idle activities
+	idle   activities
+	causes idle.GPU
+	// worked is the account of its busyTime.
+	worked *ledger.Account
 
 	busy, span  time.Duration
 	approximate bool
 }
 
-func (t *sweepLine) addWork(d *device, work interval) {
+func (t *sweepLine) addWork(d *device, work *idle.Work) {
 	g := d.gpu
 	if !d.worked {
 		if len(g.processes) == 0 {
+			g.number, g.worked = uint32(len(t.gpus)), t.accounts.of(g, accountKey{topic: busyTime})
+			g.causes.Add = func(p *idle.Part) { t.addIdle(g, p) }
 			t.gpus = append(t.gpus, g)
 		}
 		g.processes = append(g.processes, d.process)
 		g.version = 0
 		d.worked, d.process.worked = true, true
 	}
-	if work.start < work.end {
+	if work.Start < work.End {
 		g.insert(work)
 		t.arrived++
 	}
 }
 
 // insert keeps pending sorted while that is cheap: work mostly comes nearly in order.
-func (g *gpuWork) insert(work interval) {
+func (g *gpuWork) insert(work *idle.Work) {
 	const reach = 64
-	g.pending = append(g.pending, work)
+	g.pending = append(g.pending, *work)
 	if g.unsorted {
 		return
 	}
 	i := len(g.pending) - 1
-	for stop := max(i-reach, 0); i > stop && g.pending[i-1].start > work.start; i-- {
+	for stop := max(i-reach, 0); i > stop && g.pending[i-1].Start > work.Start; i-- {
 		g.pending[i] = g.pending[i-1]
 	}
-	g.pending[i] = work
-	g.unsorted = i > 0 && g.pending[i-1].start > work.start
+	g.pending[i] = *work
+	g.unsorted = i > 0 && g.pending[i-1].Start > work.Start
 }
 
 // advance is called after each batch. It flushes once enough has arrived.
@@ -137,8 +153,8 @@ func (t *sweepLine) held() (work, host int) {
 func (t *sweepLine) medianStart() int64 {
 	var starts []int64
 	for _, g := range t.gpus {
-		for _, work := range g.pending {
-			starts = append(starts, work.start)
+		for i := range g.pending {
+			starts = append(starts, g.pending[i].Start)
 		}
 	}
 	for _, p := range t.processes {
@@ -175,6 +191,7 @@ func (t *sweepLine) flush(horizon int64) {
 	horizon = max(horizon, t.horizon)
 	for _, p := range t.processes {
 		t.examineStarts(p)
+		p.recent.Sort()
 	}
 	for _, g := range t.gpus {
 		t.sweepGPU(g, horizon)
@@ -199,6 +216,7 @@ func (t *sweepLine) flush(horizon int64) {
 		}
 		p.host = shrink(kept, len(p.host))
 		t.flushWaits(&p.waits, horizon)
+		p.recent.Forget(horizon)
 	}
 	t.horizon = horizon
 }
@@ -214,14 +232,18 @@ func shrink[T any](queue []T, used int) []T {
 // sweepGPU adds to a GPU's busy time the work that starts before horizon.
 func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 	if g.unsorted {
-		slices.SortFunc(g.pending, byStart)
+		slices.SortFunc(g.pending, func(a, b idle.Work) int { return cmp.Compare(a.Start, b.Start) })
 		g.unsorted = false
 	}
-	ready := sort.Search(len(g.pending), func(i int) bool { return g.pending[i].start >= horizon })
+	ready := sort.Search(len(g.pending), func(i int) bool { return g.pending[i].Start >= horizon })
 	if ready > 0 {
 		t.cover(g)
+		t.queuedSince = idle.QueuedSince(t.queuedSince[:0], g.pending[:min(ready+lookAhead, len(g.pending))])
 	}
-	for _, work := range g.pending[:ready] {
+	last := &g.last
+	for i := range ready {
+		next := &g.pending[i]
+		work := interval{next.Start, next.End, next.Name, next.Line}
 		switch {
 		case g.started && work.start < g.run.start:
 			g.approximate = true
@@ -229,15 +251,20 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 		case !g.started || work.start > g.run.end:
 			if t.idleBefore(g, work) {
 				t.addGap(g, work)
+				g.causes.Explain(last, next, t.queuedSince[i])
 			}
 			g.run.start, g.run.end, g.started = work.start, work.start, true
 		}
+		busy := ledger.Entry{Start: g.run.end, End: g.run.end, Count: 1}
 		if more := time.Duration(work.end - g.run.end); more > 0 {
 			g.busy += more
 			g.span += more
-			g.run.end, g.run.label, g.idle = work.end, work.label, nil
+			g.run.end, g.run.label, g.idle, last = work.end, work.label, nil, next
+			busy.End, busy.Amount = work.end, int64(more)
 		}
+		t.accounts.ledger.Add(g.worked, busy)
 	}
+	g.last = *last
 	g.pending = shrink(g.pending[:copy(g.pending, g.pending[ready:])], len(g.pending))
 }
 

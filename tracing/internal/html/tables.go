@@ -60,7 +60,8 @@ func fill[T any](t table, items []T, rowOf func(*T) row) *table {
 func tables(r *analysis.Report) []*table {
 	all := rowTables(analysis.Grouping{By: r.By, Rows: r.Rows, Lines: r.Lines}, &r.Totals)
 	waits := table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."}
-	all = append(all, deviceTable(r.Devices), gapTable(r), copyTable(r.Copies), timeTable(waits, "Call", r.Sync.Rows))
+	all = append(all, deviceTable(r.Devices), gapTable(r), idleTable(r.Idle), copyTable(r.Copies),
+		timeTable(waits, "Call", r.Sync.Rows))
 	for _, g := range r.Also {
 		all = append(all, rowTables(g, &r.Totals)...)
 	}
@@ -180,6 +181,17 @@ func gapTable(r *analysis.Report) *table {
 	return fill(t, r.Gaps, func(g *analysis.Gap) row {
 		cells := []any{g.Duration, g.Start, label(render.HostDuring(g)), shortName(g.Before), label(g.Device)}
 		return row{Cells: cells[:len(t.Columns)], Span: []time.Duration{g.Start, g.Duration}}
+	})
+}
+
+func idleTable(sum analysis.Idle) *table {
+	t := table{ID: "idle", Title: "Idle time", Note: "All of it, with any warm-up, by its cause and its place.",
+		Columns: []column{{"Cause", "name"}, {"Idle for", "time"}, {"Share", "share"}}}
+	if !render.ExplainsIdle(sum) {
+		return &t
+	}
+	return fill(t, sum.Parts, func(p *analysis.IdlePart) row {
+		return row{Cells: []any{label(render.IdleCause(p)), p.Time, analysis.Ratio(p.Time, sum.Total)}}
 	})
 }
 

@@ -80,7 +80,7 @@ func TestNsight(t *testing.T) {
 		"520+20 kernel execute _Z5saxpyv gpu=0/7 [1 1 1][1 1 1] r32 s0 in step",
 		"600+10 runtime cudaGraphLaunch thread=100 launch in step",
 		"620+160 kernel execute graph 4 gpu=0/7 in step",
-		"700+90 runtime cudaStreamSynchronize thread=100",
+		"700+90 runtime cudaStreamSynchronize thread=100 in step",
 		"705+80 sync wait_stream thread=100 gpu=0/7",
 	}, describe(trace))
 	assert.Equal(t, tracing.Unfinished, trace.Events[0].Flags)

@@ -39,6 +39,9 @@ func ReportTable(w io.Writer, r *analysis.Report, width int) error {
 	if len(r.Gaps) > 0 && r.By != analysis.ByLine {
 		tables = append(tables, gapTable(r).text(width))
 	}
+	if ExplainsIdle(r.Idle) && r.By != analysis.ByLine {
+		tables = append(tables, idleTable(r.Idle).text(width))
+	}
 	for i := range r.Sampled {
 		tables = append(tables, sampledTable(&r.Sampled[i], width))
 	}

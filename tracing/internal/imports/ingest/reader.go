@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/stalls"
@@ -120,12 +121,15 @@ func (r *Reader) addEvent(c *Record) {
 	if c.Flags&tracing.HasDevice != 0 {
 		e.Device = r.device(c)
 	}
-	if c.Flags&tracing.Launch != 0 || c.Kind.isWork() || c.Kind == PCSample || c.Kind == Sample {
+	waits := c.Kind.IsCall() && strings.HasSuffix(string(e.Operation), "Synchronize")
+	if c.Flags&tracing.Launch != 0 || waits || c.Kind.isWork() || c.Kind == PCSample || c.Kind == Sample {
 		e.Origin = r.regions.origin(c)
 	}
 	switch c.Kind {
 	case Kernel, Counted:
 		e.Operation = tracing.Execute
+	case Copy:
+		r.completeCopy(e, c)
 	case Memset:
 		e.Operation = tracing.Fill
 	case Sample:
@@ -142,6 +146,19 @@ func (r *Reader) addEvent(c *Record) {
 		r.completeSample(e, c)
 	}
 	r.counts[e.Domain]++
+}
+
+// completeCopy tells of pageable memory as gpuprof's own recordings do.
+func (r *Reader) completeCopy(e *tracing.Event, c *Record) {
+	if c.Flags&Pageable == 0 {
+		return
+	}
+	side := "srcKind"
+	if e.Operation == tracing.DeviceToHost {
+		side = "dstKind"
+	}
+	r.fields = append(r.fields, tracing.Field{Name: side, Value: 1, Text: "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE"})
+	e.Fields = slices.Clip(r.fields[len(r.fields)-1:])
 }
 
 func (r *Reader) completeSample(e *tracing.Event, c *Record) {

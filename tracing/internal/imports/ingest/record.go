@@ -120,6 +120,8 @@ const (
 	OnStream
 	// Failed marks a launch that cannot have succeeded, in a file that has no results.
 	Failed
+	// Pageable marks a Copy whose memory on the host is known to be pageable.
+	Pageable
 
 	// untimed marks work that is a loss and no event.
 	untimed
@@ -128,7 +130,7 @@ const (
 	explained
 
 	ownFlags = Rate | DescribesObjects | Everywhere | NotIssued | Node | Seed | Differentiable | OnStream | Failed |
-		untimed | explained
+		Pageable | untimed | explained
 )
 
 // words is the memory of a Record.

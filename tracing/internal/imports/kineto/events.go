@@ -282,6 +282,9 @@ func (p *Parser) add(e *event) {
 		}
 	case ingest.Copy:
 		r.Operation = t.Operation(direction(e.name))
+		if bytes.Contains(e.name, []byte("Pageable")) {
+			r.Flags |= ingest.Pageable
+		}
 	case ingest.Sync:
 		r.Operation = t.Operation(waits[string(e.name)])
 		if !e.hasStream || r.Stream == math.MaxUint32 {

@@ -95,6 +95,12 @@ func (p *parser) readCopies() {
 	p.eachWork(table, ingest.Copy, func(r *ingest.Record) {
 		kind := table.Int("copyKind")
 		r.Operation, r.Value = p.trace.Operation(directions[kind]), table.Uint64("bytes")
+		for _, column := range [...]string{"srcKind", "dstKind"} {
+			const pageable = 0
+			if memory, known := table.NullInt(column); known && memory == pageable {
+				r.Flags |= ingest.Pageable
+			}
+		}
 		if kind >= migrationToDevice && kind <= migrationToPeer {
 			// No call launches a migration, and it keeps to no stream's order.
 			r.Name, r.Correlation, r.Stream = p.trace.Text(tracing.UnifiedMemory), 0, 0

@@ -1,0 +1,137 @@
+package analysis_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/idle"
+)
+
+const us = time.Microsecond
+
+// idleOf returns the microseconds of each cause and line.
+func idleOf(t *testing.T, s *tracetest.Script) map[string]int64 {
+	r := reportOf(t, analysis.Options{}, tracing.Header{}, s.Events...)
+	parts := map[string]int64{}
+	for _, p := range r.Idle.Parts {
+		key := []byte(p.Key)
+		if p.Before {
+			key = append(key, " before"...)
+		}
+		if p.Location != nil {
+			key = fmt.Append(key, " ", p.Line)
+		}
+		parts[string(key)] = p.Time.Microseconds()
+	}
+	assert.Equal(t, r.Devices[0].Span-r.Devices[0].Busy, r.Idle.Total)
+	return parts
+}
+
+func TestEachCauseOfIdleTime(t *testing.T) {
+	for name, c := range map[string]struct {
+		script func(*tracetest.Script)
+		want   map[string]int64
+	}{
+		"launches that are slower than their kernels": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 2*us).Compute(30*us).Kernel(2, "k", 2*us)
+		}, map[string]int64{"launch before 2": 33}},
+		"a pause with no samples": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 1000*us).Compute(3000*us).Kernel(2, "k", us)
+		}, map[string]int64{"host before 2": 1999, "launch before 2": 6}},
+		"a pause on two lines": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", us).Compute(2*us).Sampled(7, 30_000*us).Sampled(8, 10_000*us).Kernel(2, "k", us)
+		}, map[string]int64{"host 7": 30_000, "host 8": 10_000, "launch before 2": 6}},
+		"a wait that cost the host its lead": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 999*us).Wait(5).Compute(3000*us).Kernel(2, "k", us)
+		}, map[string]int64{"synchronisation 5": 1003, "host before 2": 2000, "launch before 2": 6}},
+		"the same wait, seen only by its copy": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 999*us).Item(5).Compute(500*us).Kernel(2, "k", us)
+		}, map[string]int64{"synchronisation 5": 509}},
+		"a wait that the recording lacks": {func(s *tracetest.Script) {
+			s.NoWaits = true
+			s.Kernel(1, "k", 999*us).Wait(5).Kernel(2, "k", us)
+		}, map[string]int64{"launch before 2": 9}},
+		"another thread's wait": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 999*us).Wait(5).Kernel(2, "k", us)
+			s.Events[2].Thread++
+		}, map[string]int64{"launch before 2": 9}},
+		"a pageable copy": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", us).Upload(3, 1<<20, 100*us)
+		}, map[string]int64{"pageable_copy 3": 48}},
+		"work that was queued long before": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 100*us).Stall(5000*us).Kernel(2, "k", us).Stall(70 * us)
+			s.Stream++
+			s.Kernel(3, "k", us)
+		}, map[string]int64{"queued before 2": 5000, "other_stream before 3": 70}},
+		"a late launch that overtakes queued work": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", 100*us).Compute(4000*us).Kernel(2, "k", us).Kernel(3, "k", us)
+			s.Events[4].Start, s.Events[4].End = 10_000, 15_000
+		}, map[string]int64{"queued before 2": 3905, "queued before 3": 4}},
+		"a launch that the recording lacks": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", us).Compute(996*us).Kernel(2, "k", us)
+			s.Events[2].Correlation = 0
+		}, map[string]int64{"unknown before 2": 1000}},
+	} {
+		s := new(tracetest.Script)
+		c.script(s)
+		assert.Equal(t, c.want, idleOf(t, s), name)
+	}
+}
+
+func TestIdleTimeAddsUpExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := new(tracetest.Script)
+		for range rapid.IntRange(1, 60).Draw(t, "actions") {
+			line := rapid.IntRange(1, 3).Draw(t, "line")
+			took := time.Duration(rapid.Int64Range(1, 3e7).Draw(t, "time"))
+			rapid.SampledFrom([]func(){
+				func() { s.Kernel(line, "k", took) }, func() { s.Compute(took) }, func() { s.Sampled(line, took) },
+				func() { s.Wait(line) }, func() { s.Item(line) }, func() { s.Upload(line, 1<<20, took) },
+				func() { s.Stall(took) }, func() { s.Stream++ },
+			}).Draw(t, "action")()
+		}
+		s.Kernel(1, "k", us)
+		for i := range s.Events { // Clocks differ, and streams overlap.
+			shift := rapid.SampledFrom([]int64{0, 0, 0, 1, 30_000, 2e6}).Draw(t, "shift")
+			s.Events[i].Start += shift
+			s.Events[i].End += shift
+		}
+		var given int64
+		b := analysis.New(tracing.Header{}, analysis.Options{OnIdle: func(p *idle.Part) {
+			require.Less(t, p.Start, p.End)
+			given += p.End - p.Start
+		}})
+		b.SetLimits(rapid.IntRange(1, 200).Draw(t, "flush"), math.MaxInt)
+		for i := range s.Events {
+			watermark := int64(math.MaxInt64)
+			for _, e := range s.Events[i:] {
+				watermark = min(watermark, e.Start)
+			}
+			require.NoError(t, b.Write(&tracing.Batch{Events: s.Events[i : i+1], Watermark: watermark}))
+		}
+		b.Close(tracing.Stats{})
+		r := b.Report()
+		assert.Equal(t, r.Devices[0].Span-r.Devices[0].Busy, r.Idle.Total)
+		assert.EqualValues(t, r.Idle.Total, given)
+	})
+}
+
+func TestAPauseKeepsItsSamplesThroughFlushes(t *testing.T) {
+	s := new(tracetest.Script).Kernel(1, "k", us).Sampled(7, time.Second).Kernel(2, "k", us)
+	b := analysis.NewBuilder(analysis.ByKernel, "")
+	b.SetLimits(1, math.MaxInt)
+	for i, e := range s.Events {
+		require.NoError(t, b.Write(&tracing.Batch{Events: s.Events[i : i+1], Watermark: e.Start}))
+	}
+	b.Close(tracing.Stats{})
+	assert.Contains(t, table(t, b.Report()), "1.00 s  100.0%  the host was busy at train.py:7\n")
+}
