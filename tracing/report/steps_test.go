@@ -88,6 +88,14 @@ Steps:    6 with a median of 20.00 ms
 		`"warm_up_ns": 5000000`)
 }
 
+func TestStepsDoNotDependOnTheOrderOfReports(t *testing.T) {
+	events := new(program).train(20, 20, 20, 20, 20, 20)
+	want := stepsOf(t, events, report.Options{})
+	slices.SortStableFunc(events, func(a, b tracing.Event) int { return strings.Compare(a.Name, b.Name) })
+	assert.JSONEq(t, want, stepsOf(t, events, report.Options{}))
+	assert.Contains(t, want, `"count": 6`)
+}
+
 func TestWhatIsNoStep(t *testing.T) {
 	for name, kernels := range map[string]string{
 		"the layers of one pass": "embed " + strings.Repeat("norm attention gemm norm gemm gelu gemm ", 24) + "logits",

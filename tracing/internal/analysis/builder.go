@@ -38,8 +38,7 @@ type Builder struct {
 	sampled rowSet // a row for each device, of its samples
 	threads threadSums
 
-	marked     markedSteps
-	repetition repetition
+	marked markedSteps
 
 	labels      []label
 	kernelNames *symbols
@@ -94,15 +93,13 @@ func New(h tracing.Header, o Options) *Builder {
 	b.callers = newCallerTable()
 	b.labels = make([]label, tooManyCallers+1) // The first stand for no label.
 	b.kernelNames = newSymbols(tracing.Kernel, &b.labels, b.describeKernel)
+	b.sweep.repetition.unlisted = b.kernelNames.other
 	b.runtimeNames = newSymbols(tracing.Runtime, &b.labels, b.describeCall)
 	b.driverNames = newSymbols(tracing.Driver, &b.labels, b.describeCall)
 	return b
 }
 
 func (b *Builder) describeKernel(mangled string, listed bool) (s symbol) {
-	if listed {
-		s.series = new(series)
-	}
 	switch rows := b.byKernel; {
 	case rows == nil:
 	case !listed && rows.filter == nil:

@@ -68,7 +68,9 @@ func (b *Builder) callerOf(stack []tracing.Frame) uint32 {
 		if t.room.take(len(f.Function) + len(f.File)) {
 			id = uint32(len(b.labels))
 			t.labels[f] = id
-			b.labels = append(b.labels, label{f.Function, lineDomain, &Location{File: f.File, Line: f.Line}})
+			b.labels = append(b.labels, label{
+				name: f.Function, domain: lineDomain, Location: &Location{File: f.File, Line: f.Line},
+			})
 		}
 	}
 	t.ofStack.Put(stack, id)

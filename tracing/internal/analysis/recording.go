@@ -69,7 +69,11 @@ func (b *Builder) add(e *tracing.Event) {
 		if len(d.process.starts) > 0 {
 			d.noteWork(e)
 		}
-		b.addWork(e, d, part)
+		var traits idle.Traits
+		if starts && b.sweep.repetition.follows(d) {
+			traits |= idle.Followed
+		}
+		b.addWork(e, d, part, traits)
 		if starts {
 			b.addKernel(e, s, d)
 		}
@@ -119,7 +123,6 @@ func (b *Builder) addKernel(e *tracing.Event, s *symbol, d *device) {
 	b.totals.Kernels++
 	b.totals.KernelTime += elapsed(e)
 	b.threads.add(e)
-	b.repetition.add(s, d, e.Start)
 	if len(e.Counters) > 0 {
 		b.totals.CountedKernels++
 	}
@@ -160,7 +163,7 @@ func (b *Builder) addTransfer(e *tracing.Event, part interval, starts bool) {
 		part.label = b.labelOf(e.Domain, name)
 		d := b.deviceOf(e)
 		d.noteWork(e)
-		b.addWork(e, d, part)
+		b.addWork(e, d, part, 0)
 	}
 	if starts {
 		b.threads.add(e)
@@ -202,8 +205,10 @@ func (b *Builder) addCall(e *tracing.Event, s *symbol, part interval, starts boo
 	}
 }
 
-func (b *Builder) addWork(e *tracing.Event, d *device, part interval) {
-	work := idle.Work{Start: part.start, End: part.end, Host: d.process.recent, Name: part.label, Line: part.caller}
+func (b *Builder) addWork(e *tracing.Event, d *device, part interval, traits idle.Traits) {
+	work := idle.Work{
+		Start: part.start, End: part.end, Host: d.process.recent, Name: part.label, Line: part.caller, Traits: traits,
+	}
 	work.Describe(e)
 	b.sweep.addWork(d, &work)
 }

@@ -26,6 +26,8 @@ type repetition struct {
 	kernels int64
 	series  []*series
 	starts  int // of all series
+	// unlisted is the label of the kernels whose names found no room.
+	unlisted uint32
 }
 
 // series is the launches of one kernel.
@@ -37,21 +39,26 @@ type series struct {
 	last int64
 }
 
-// A kernelStart has a kernel's position among the device's, in the order in which they came.
+// A kernelStart has a kernel's position among the device's, in the order of their starts.
 type kernelStart struct{ time, position int64 }
 
-func (r *repetition) add(s *symbol, d *device, start int64) {
+// follows reports whether a device that ran a kernel is the one to follow.
+func (r *repetition) follows(d *device) bool {
 	r.device = cmp.Or(r.device, d)
-	if d != r.device {
-		return
-	}
+	return d == r.device
+}
+
+// add takes the next kernel by time. A vendor reports each thread's kernels apart, so the order in which
+// they come does not repeat.
+func (r *repetition) add(labels []label, name uint32, start int64) {
 	r.kernels++
-	of := s.series
-	if of == nil {
+	if name == r.unlisted {
 		return
 	}
-	if of.count == 0 {
-		r.series = append(r.series, of)
+	of := labels[name].series
+	if of == nil {
+		of = new(series)
+		labels[name].series, r.series = of, append(r.series, of)
 	}
 	of.count++
 	of.last = r.kernels

@@ -94,12 +94,12 @@ func (b *Builder) steps() Steps {
 	case m.count > 0:
 		return b.sumSteps(StepDetails{From: FromTorch}, m.process, m.count, spans)
 	}
-	anchor := b.repetition.find(b.totals.Kernels / uint64(max(len(b.devices), 1)))
+	anchor := b.sweep.repetition.find(b.totals.Kernels / uint64(max(len(b.devices), 1)))
 	if anchor == nil {
 		return Steps{}
 	}
 	details := StepDetails{From: FromRepetition, Kernels: int(anchor.kernelsBetween())}
-	return b.sumSteps(details, b.repetition.device.process.ID, anchor.count, anchor.spans())
+	return b.sumSteps(details, b.sweep.repetition.device.process.ID, anchor.count, anchor.spans())
 }
 
 // withPauses makes each step last until the next begins, as a loader runs between a program's ranges.

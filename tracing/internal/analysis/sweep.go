@@ -51,9 +51,10 @@ type sweepLine struct {
 	// queueWaits has how long each stream's first work waited, where that was long.
 	queueWaits map[firstWork]int64
 
-	hosts    idle.Hosts
-	accounts accounts
-	onIdle   func(*idle.Part)
+	repetition repetition
+	hosts      idle.Hosts
+	accounts   accounts
+	onIdle     func(*idle.Part)
 	// queuedSince is kept for its capacity.
 	queuedSince []int64
 
@@ -244,6 +245,9 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 	for i := range ready {
 		next := &g.pending[i]
 		work := interval{next.Start, next.End, next.Name, next.Line}
+		if next.Traits&idle.Followed != 0 {
+			t.repetition.add(*t.labels, next.Name, next.Start)
+		}
 		switch {
 		case g.started && work.start < g.run.start:
 			g.approximate = true

@@ -16,8 +16,6 @@ type symbol struct {
 	label uint32
 	// row is a kernel's or a call's, if the rows stand for those.
 	row *Row
-	// series is a kernel's, if its name fits in the table.
-	series *series
 	// selected says that a kernel matches the name filter, and waits that a call blocks
 	// its thread until a GPU is done.
 	selected, waits bool
@@ -29,6 +27,8 @@ type label struct {
 	domain tracing.Domain
 	// Location is set for a caller, whose name is its function.
 	*Location
+	// series is a kernel's, once it has been followed.
+	series *series
 }
 
 // symbols is a bounded table of the names of one domain.

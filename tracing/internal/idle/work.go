@@ -21,6 +21,8 @@ const (
 	Collective Traits = 1 << iota
 	// Pageable marks a large copy from or to pageable memory.
 	Pageable
+	// Followed marks a kernel among those in which steps are looked for.
+	Followed
 	isCopy
 	// isRead marks a copy for whose end the launching thread is known to wait.
 	isRead
