@@ -3,7 +3,6 @@ package hoststack
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/internal/capture/hoststack/wire"
@@ -21,6 +20,9 @@ type Table struct {
 	newer, older map[uint32]any
 	newerBytes   int
 
+	// credit is how many more frames new stacks may have.
+	credit int
+
 	namer   namer
 	notices []tracing.Notice
 }
@@ -34,25 +36,9 @@ type User interface {
 // NewTable is for the agent in a process. While it waits for a file to be read, it asks canWait whether
 // there is still time. If not, a stack has addresses in place of names until that file has been read.
 func NewTable(process uint32, files *symbols.Files, canWait func() bool) *Table {
-	return &Table{newer: map[uint32]any{}, namer: namer{process: process, files: files, canWait: canWait}}
-}
-
-// Stack is what is behind a launch.
-type Stack struct {
-	// Origin has only frames. It is nil if there are none.
-	Origin *tracing.Origin
-	// Foreign says that the process runs Python, but that this stack has no line of that or any other
-	// language. It is then most likely of a thread that a runtime has for itself.
-	Foreign bool
-
-	// These are kept until all the native frames have their names.
-	native    []address
-	python    []tracing.Frame
-	nativeCut bool
-	inPython  bool // the process runs Python
-	final     bool
-
-	backward *tracing.Origin
+	return &Table{
+		newer: map[uint32]any{}, credit: mostCredit, namer: namer{process: process, files: files, canWait: canWait},
+	}
 }
 
 // Sample says what a thread that made no launch was doing at End, which stands for the time since Start.
@@ -96,7 +82,7 @@ func (t *Table) Take(record uint16, p []byte) (sample Sample, err error) {
 	case wire.RecordModule:
 		number, definition, err = t.namer.readModule(p)
 	case wire.RecordStack:
-		number, definition, err = t.readStack(p)
+		number, definition, err = readStack(p)
 	case wire.RecordSample:
 		sample, err = t.readSample(p)
 	case wire.RecordTrouble:
@@ -135,35 +121,6 @@ func split[T any](p []byte) (head T, rest []byte, err error) {
 	return head, p[n:], err
 }
 
-// readStack defines nothing if the stack refers to something unknown.
-func (t *Table) readStack(p []byte) (uint32, any, error) {
-	head, rest, err := split[wire.StackHead](p)
-	if err != nil || len(rest) < int(head.NativeFrames)*wire.NativeFrameSize+
-		int(head.PythonFrames)*wire.PythonFrameSize {
-		return 0, nil, errShort
-	}
-	s := &Stack{inPython: head.Flags&wire.HasInterpreter != 0, nativeCut: head.Flags&wire.NativeCut != 0}
-	for range min(head.NativeFrames, wire.MaxNativeFrames) {
-		m := lookup[module](t, le.Uint32(rest))
-		if m == nil {
-			return 0, nil, nil
-		}
-		s.native, rest = append(s.native, address{m, le.Uint32(rest[4:])}), rest[wire.NativeFrameSize:]
-	}
-	for range min(head.PythonFrames, wire.MaxPythonFrames) {
-		c := lookup[code](t, le.Uint32(rest))
-		if c == nil {
-			return 0, nil, nil
-		}
-		s.python, rest = append(s.python, c.frame(int32(le.Uint32(rest[4:])))), rest[wire.PythonFrameSize:]
-	}
-	if head.Flags&wire.PythonCut != 0 {
-		s.python = append(s.python, truncated)
-	}
-	s.trim()
-	return head.Number, s, nil
-}
-
 func (t *Table) readSample(p []byte) (Sample, error) {
 	r, _, err := split[wire.SampleRecord](p)
 	if err != nil {
@@ -187,40 +144,4 @@ func (t *Table) readTrouble(p []byte) error {
 		t.notice("Threads were not sampled between their launches, because the process may not call process_vm_readv.")
 	}
 	return err
-}
-
-// Find returns the stack of a raw origin for which IsReference holds. It has no Origin if it is unknown.
-func (t *Table) Find(raw []byte) *Stack { return t.find(le.Uint32(raw[4:])) }
-
-func (t *Table) find(number uint32) *Stack {
-	s := lookup[Stack](t, number)
-	if s == nil {
-		t.notice("Some launches have no stack, because the agent could not send it in time.")
-		return &Stack{}
-	}
-	if !s.final {
-		t.complete(s)
-	}
-	return s
-}
-
-// complete gives a stack its Origin, with the names that are to be had in time.
-func (t *Table) complete(s *Stack) {
-	s.final = t.namer.prepare(s.native)
-	if !s.final {
-		t.notice("Some early launches have addresses in place of the names of native functions, " +
-			"because gpuprof was still reading the program's files.")
-		if s.Origin != nil {
-			return
-		}
-	}
-	s.Origin, s.backward = nil, nil
-	frames := join(framesOf(s.native), s.nativeCut, s.python)
-	s.Foreign = s.inPython && !slices.ContainsFunc(frames, func(f tracing.Frame) bool { return f.Line > 0 })
-	if len(frames) > 0 {
-		s.Origin = &tracing.Origin{Stack: frames}
-	}
-	if s.final {
-		s.native, s.python = nil, nil
-	}
 }

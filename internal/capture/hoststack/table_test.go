@@ -93,6 +93,32 @@ func TestASlowFileDoesNotHoldTheSpoolUp(t *testing.T) {
 	assert.True(t, table.Find(reference(3)).final)
 }
 
+func TestLongStacksAreCutWhileNewOnesComeTooFast(t *testing.T) {
+	const frames, stacks = 200, 2 * mostCredit / 200
+	table := newTable(t, definitions...)
+	held := 0
+	launch := func(number uint32) []tracing.Frame {
+		take(t, table, record(wire.RecordStack, wire.StackHead{Number: number, PythonFrames: frames},
+			slices.Repeat([]wire.PythonFrame{{Code: 1}}, frames)))
+		return table.Find(reference(number)).Origin.Stack
+	}
+	for number := range uint32(stacks) {
+		held += len(launch(10 + number))
+	}
+	assert.LessOrEqual(t, held, mostCredit+stacks*(creditPerLaunch+shortFrames+1))
+	require.Len(t, table.Notices(), 1)
+	assert.Contains(t, table.Notices()[0].Text, "only their innermost frames")
+
+	table.credit = 0
+	short := launch(9)
+	require.Len(t, short, shortFrames+1)
+	assert.Equal(t, truncated, short[shortFrames])
+	for range frames / creditPerLaunch {
+		table.Find(reference(10))
+	}
+	assert.Len(t, table.Find(reference(9)).Origin.Stack, frames, "it is whole once there is credit")
+}
+
 func TestShortRecordsAreErrors(t *testing.T) {
 	for _, r := range append(definitions, record(wire.RecordSample, wire.SampleRecord{})) {
 		_, err := newTable(t).Take(r.Type, r.Payload[:min(len(r.Payload)-1, 22)])

@@ -122,17 +122,18 @@ func newNativeFrame(f tracing.Frame, symbol string, inModule role) nativeFrame {
 }
 
 // trim drops the addresses that join would drop whatever their names, so that their files need not be read.
-func (s *Stack) trim() {
-	for i, a := range slices.Backward(s.native) {
+func trim(native []address, cut, hasPython bool) ([]address, bool) {
+	for i, a := range slices.Backward(native) {
 		if a.module.role == roleDriver {
-			s.native = s.native[i+1:]
+			native = native[i+1:]
 			break
 		}
 	}
-	i := slices.IndexFunc(s.native, func(a address) bool { return a.module.role == roleInterpreter })
-	if i >= 0 && len(s.python) > 0 {
-		s.native, s.nativeCut = s.native[:i], false
+	i := slices.IndexFunc(native, func(a address) bool { return a.module.role == roleInterpreter })
+	if i >= 0 && hasPython {
+		return native[:i], false
 	}
+	return native, cut
 }
 
 // join returns the frames that tell a user something, innermost first. Cut says that outer native frames are missing.
