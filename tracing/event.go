@@ -41,7 +41,8 @@ type Event struct {
 	// SharedMemory is in bytes per block, static and dynamic together.
 	SharedMemory uint32
 
-	// Bytes is the size of a copy, a fill, an allocation or a module.
+	// Bytes is the size of a copy, a fill, an allocation or a module, or that of a collective's input
+	// in an imported trace.
 	Bytes uint64
 	// Address is where an allocation begins.
 	Address uint64

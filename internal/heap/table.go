@@ -47,22 +47,23 @@ func costOf(b *Block) int {
 	return cost
 }
 
-// Allocate adds a block, unless its address has changed since.
-func (t *Table) Allocate(b Block) {
+// Allocate adds a block, unless its address has changed since. It reports whether it did.
+func (t *Table) Allocate(b Block) bool {
 	at := address{b.Process, b.Address}
 	if t.latestChange(at) > b.Time {
-		return
+		return false
 	}
 	t.remove(at)
 	if t.bytes >= tableBytes {
 		t.Untracked++
-		return
+		return false
 	}
 	if t.blocks == nil {
 		t.blocks, t.inUse = map[address]Block{}, map[Place]Amount{}
 	}
 	t.blocks[at] = b
 	t.count(&b, 1)
+	return true
 }
 
 // Free removes the block at an address, unless that is a later one. It returns the block.

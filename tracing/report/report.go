@@ -111,10 +111,25 @@ type Summary struct {
 	// Steps counts those after the warm-up, and MedianStep is their time. Both are zero if none was found.
 	Steps      int
 	MedianStep time.Duration
+	// Findings come costliest first.
+	Findings []Finding
 	// Rows come longest first. There are none ByLine.
 	Rows []Row
 	// Devices are the GPUs that did work.
 	Devices []Device
+}
+
+// Finding is a problem of a program's steady steps. docs/reference/findings.md has the rules.
+type Finding struct {
+	// Kind is such as "host_bound".
+	Kind string
+	// Cost is about what removing the problem would save in all those steps. It is zero if it is unknown.
+	Cost time.Duration
+	// File and Line are zero if they are unknown.
+	File string
+	Line int
+	// Text has the evidence, and then the remedy.
+	Text string
 }
 
 // Row sums up some kernels or calls.
@@ -199,6 +214,9 @@ func summarize(r *analysis.Report) *Summary {
 	if r.Steps.Count != nil {
 		s.Steps, s.MedianStep = *r.Steps.Count, *r.Steps.Median
 	}
+	for _, f := range r.Findings {
+		s.Findings = append(s.Findings, Finding{string(f.Kind), orZero(f.Cost), orZero(f.File), orZero(f.Line), f.Text})
+	}
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		s.Rows = append(s.Rows, Row{
@@ -213,6 +231,8 @@ func summarize(r *analysis.Report) *Summary {
 	}
 	return s
 }
+
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
 // choose accepts the empty value too, which stands for the first choice.
 func choose[T ~string](option string, value T, choices ...T) error {

@@ -1,6 +1,8 @@
 """Twelve training steps of a small Llama, with four planted problems.
 
-usage: train.py [fixed] [nvtx]    `fixed` removes the problems; `nvtx` adds ranges.
+usage: train.py [fixed] [no-loader] [no-copy] [no-wait] [no-leak] [nvtx]
+
+`fixed` removes all the problems, and `no-...` one of them. `nvtx` adds ranges.
 """
 
 import contextlib
@@ -11,8 +13,11 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 from transformers import LlamaConfig, LlamaForCausalLM
 
-FIXED = "fixed" in sys.argv
 region = torch.cuda.nvtx.range if "nvtx" in sys.argv else contextlib.nullcontext
+
+
+def planted(problem: str) -> bool:
+    return "fixed" not in sys.argv and f"no-{problem}" not in sys.argv
 
 
 class Tokens(Dataset):
@@ -20,7 +25,7 @@ class Tokens(Dataset):
         return 8 * 12
 
     def __getitem__(self, i: int) -> torch.Tensor:
-        if not FIXED:
+        if planted("loader"):
             time.sleep(0.004)  # planted: a slow loader
         return torch.full((512,), i + 1)
 
@@ -35,7 +40,7 @@ config = LlamaConfig(
 with torch.device("cuda"):
     model = LlamaForCausalLM(config).bfloat16()
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
-side = torch.ones(16 << 20, device="cuda" if FIXED else "cpu")
+side = torch.ones(16 << 20, device="cpu" if planted("copy") else "cuda")
 kept, total = [], 0.0
 for i, ids in enumerate(DataLoader(Tokens(), batch_size=8, pin_memory=True)):
     if i == 2:
@@ -52,8 +57,9 @@ for i, ids in enumerate(DataLoader(Tokens(), batch_size=8, pin_memory=True)):
         with region("optimizer"):
             optimizer.step()
             optimizer.zero_grad()
-        if not FIXED:
+        if planted("wait"):
             total += loss.item()  # planted: a wait in every step
+        if planted("leak"):
             kept.append(out.logits.detach())  # planted: a leak of 250 MiB a step
 torch.cuda.synchronize()
 print(f"{(time.perf_counter() - start) * 100:.2f} ms a step")

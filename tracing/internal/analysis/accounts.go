@@ -14,6 +14,8 @@ type topic uint8
 const (
 	// busyTime counts each piece of work.
 	busyTime = topic(idle.Causes) + iota
+	// paceTime adds up the results of Pace.
+	paceTime
 	// These are the times in which a GPU ran nothing else.
 	exposedCollectives
 	exposedCopies

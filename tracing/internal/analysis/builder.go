@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
@@ -39,6 +40,9 @@ type Builder struct {
 	threads threadSums
 
 	marked markedSteps
+	// blocks has the GPUs' memory that is in use, and sawMemory says that any changed.
+	blocks    heap.Table
+	sawMemory bool
 
 	labels      []label
 	kernelNames *symbols
@@ -66,8 +70,9 @@ type Builder struct {
 func New(h tracing.Header, o Options) *Builder {
 	b := &Builder{
 		options: o, header: h, from: math.MinInt64, to: math.MaxInt64,
-		lines: lineSet{}, groupings: map[By]*rowSet{}, domainNames: map[tracing.Domain]*symbols{},
-		processes: map[uint32]*process{}, duplicates: map[processKey]int{},
+		lines: lineSet{}, groupings: map[By]*rowSet{},
+		domainNames: map[tracing.Domain]*symbols{},
+		processes:   map[uint32]*process{}, duplicates: map[processKey]int{},
 		described: map[ordinal]tracing.Device{}, devices: map[ordinal]*device{}, gpus: map[gpuKey]*gpu{},
 	}
 	b.regionRows.depth = cmp.Or(o.Depth, math.MaxInt)
@@ -100,6 +105,7 @@ func New(h tracing.Header, o Options) *Builder {
 }
 
 func (b *Builder) describeKernel(mangled string, listed bool) (s symbol) {
+	s.collective = listed && isCollective(mangled)
 	switch rows := b.byKernel; {
 	case rows == nil:
 	case !listed && rows.filter == nil:
@@ -165,6 +171,7 @@ func (b *Builder) Report() *Report {
 
 		hasOrigins: b.threads.hasOrigins,
 	}
+	r.Diagnosis = b.diagnose(r.Steps)
 	if b.sweep.droppedCalls {
 		r.add(tracing.NoticeDetailLost,
 			"Too many calls came ahead of their GPU work: the shortest are missing from what the host did in gaps.")

@@ -45,6 +45,14 @@ func (t *sweepLine) addIdle(g *gpu, p *idle.Part) {
 	}
 }
 
+// addPace takes a GPU's next work by its start.
+func (t *sweepLine) addPace(g *gpu, w *idle.Work) {
+	if pace := g.causes.Pace(w); pace > 0 {
+		t.accounts.add(g, accountKey{line: w.Line, topic: paceTime},
+			ledger.Entry{Start: w.Start, End: w.Start, Amount: pace, Count: 1})
+	}
+}
+
 func (b *Builder) idle() Idle {
 	type partKey struct {
 		cause  idle.Cause

@@ -3,6 +3,8 @@ package analysis
 import (
 	"slices"
 	"strings"
+
+	"github.com/gpuprof/gpuprof/internal/names"
 )
 
 // Kind is what a kernel does, as far as its name tells.
@@ -27,14 +29,25 @@ type kindRule struct {
 
 func rule(kind Kind, words string) kindRule { return kindRule{kind, strings.Fields(words)} }
 
+// collectiveRule's last words are those of the dispatch and combine kernels of expert parallelism.
+var collectiveRule = rule(Collective, `nccl rccl msccl nvshmem rocshmem allreduce all_reduce allgather all_gather
+	reducescatter reduce_scatter alltoall all_to_all cross_device_reduce quickreduce
+	deep_ep epdispatch epcombine moea2a a2a_dispatch a2a_combine`)
+
+// isCollective reports whether a kernel, whose name may be mangled, does nothing but communicate.
+func isCollective(symbol string) bool {
+	lower := strings.ToLower(symbol)
+	return holdsAny(lower, collectiveRule.words) && !strings.Contains(lower, "gemm") &&
+		KindOf(names.Demangle(symbol)) == Collective
+}
+
 // kindRules are tried in order, since names hold words of several kinds: an
 // all-reduce is no reduction, and attention is often built of a library's GEMMs.
 var kindRules = []kindRule{
-	rule(Collective, `nccl rccl msccl nvshmem rocshmem deep_ep allreduce all_reduce allgather all_gather
-		reducescatter reduce_scatter alltoall all_to_all cross_device_reduce quickreduce`),
 	// Inductor names a kernel after all that it fused or feeds, but its prefix says what it is.
 	rule(Elementwise, `triton_poi_ triton_for_`),
 	rule(Reduction, `triton_red_ triton_per_ triton_spl_`),
+	collectiveRule,
 	rule(Copy, `reshape_and_cache concat_and_cache nchwtonhwc nhwctonchw im2col_kernel col2im_kernel`),
 	rule(Attention, `attention attn fmha flash_fwd flash_bwd flash:: flashinfer::batch flashinfer::single
 		flash_mla sdpa _mha_ mla_dec mla_a mla_prefill aiter::pa_ bwd_kernel_dk_dv bwd_kernel_dq bwd_kernel_fuse

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
@@ -73,6 +74,9 @@ func (b *Builder) add(e *tracing.Event) {
 		if starts && b.sweep.repetition.follows(d) {
 			traits |= idle.Followed
 		}
+		if s.collective {
+			traits |= idle.Collective
+		}
 		b.addWork(e, d, part, traits)
 		if starts {
 			b.addKernel(e, s, d)
@@ -104,6 +108,9 @@ func (b *Builder) add(e *tracing.Event) {
 			b.addPCSample(e)
 		}
 	default:
+		if starts && heap.IsChange(e) {
+			b.addGrowth(e)
+		}
 		if starts && e.Operation == tracing.Range {
 			b.noteRange(e)
 		}
@@ -211,6 +218,9 @@ func (b *Builder) addWork(e *tracing.Event, d *device, part interval, traits idl
 	}
 	work.Describe(e)
 	b.sweep.addWork(d, &work)
+	if work.Traits&(idle.Collective|idle.Pageable) != 0 {
+		b.sweep.countTransfer(d.gpu, &work, e.Bytes)
+	}
 }
 
 func activityOf(e *tracing.Event, part interval) idle.Activity {

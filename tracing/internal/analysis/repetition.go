@@ -35,8 +35,8 @@ type series struct {
 	count int
 	// starts has the first of them.
 	starts []kernelStart
-	// last is the position of the latest.
-	last int64
+	// first is the start of the first, and last the position of the latest.
+	first, last int64
 }
 
 // A kernelStart has a kernel's position among the device's, in the order of their starts.
@@ -57,7 +57,7 @@ func (r *repetition) add(labels []label, name uint32, start int64) {
 	}
 	of := labels[name].series
 	if of == nil {
-		of = new(series)
+		of = &series{first: start}
 		labels[name].series, r.series = of, append(r.series, of)
 	}
 	of.count++

@@ -84,6 +84,7 @@ type Report struct {
 	Idle  Idle  `json:"idle"`
 	Sync  Sync  `json:"sync"`
 	Steps Steps `json:"steps"`
+	Diagnosis
 	// Lines take the place of Rows for ByLine, most samples first.
 	Lines []Line `json:"-"`
 	// Sampled has the devices whose counters were sampled, by name.

@@ -18,7 +18,9 @@ const (
 	// maxMarkedSteps is how many of the first ranges are timed.
 	maxMarkedSteps = 1 << 16
 	maxOutliers    = 10
-	torchStep      = "ProfilerStep#"
+	// Outliers recur if there are minRecurring, and they are one step in recurringShare or more.
+	minRecurring, recurringShare = 3, 5
+	torchStep                    = "ProfilerStep#"
 )
 
 // The ways in which steps are found.
@@ -53,6 +55,9 @@ type StepDetails struct {
 	Outliers []Step `json:"outliers"`
 	// Kernels is the number in one step, if the steps were found by repetition.
 	Kernels int `json:"kernels,omitempty"`
+
+	// examined has the steps that findings are about.
+	examined []coverage.Span
 }
 
 // Step is one step. Start is counted from the Start of the recording's header.
@@ -144,6 +149,13 @@ func (b *Builder) sumSteps(d StepDetails, process uint32, count int, spans []cov
 	}
 	slices.SortStableFunc(d.Outliers, func(a, b Step) int { return cmp.Compare(b.Duration, a.Duration) })
 	d.OutlierCount = len(d.Outliers)
+	// Slow steps that recur, as when a loader's workers fall behind together, are a part of the steady run.
+	recur := d.OutlierCount >= minRecurring && d.OutlierCount*recurringShare >= len(steps)
+	for _, s := range steps {
+		if start := b.header.Start + int64(s.Start); recur || isSteady(s) {
+			d.examined = append(d.examined, coverage.Span{Start: start, End: start + int64(s.Duration)})
+		}
+	}
 	d.Outliers = d.Outliers[:min(len(d.Outliers), maxOutliers)]
 	return Steps{new(count - d.WarmUpSteps), new(medianStep(steps)), new(max(steps[0].Start-b.options.From, 0)), &d}
 }

@@ -76,8 +76,9 @@ type gpuWork struct {
 	last    idle.Work
 	started bool
 	// idle is what the host did from the end of run to the horizon.
-	idle   activities
-	causes idle.GPU
+	idle     activities
+	exposure exposure
+	causes   idle.GPU
 	// worked is the account of its busyTime.
 	worked *ledger.Account
 
@@ -91,6 +92,7 @@ func (t *sweepLine) addWork(d *device, work *idle.Work) {
 		if len(g.processes) == 0 {
 			g.number, g.worked = uint32(len(t.gpus)), t.accounts.of(g, accountKey{topic: busyTime})
 			g.causes.Add = func(p *idle.Part) { t.addIdle(g, p) }
+			g.exposure = newExposure()
 			t.gpus = append(t.gpus, g)
 		}
 		g.processes = append(g.processes, d.process)
@@ -245,6 +247,8 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 	for i := range ready {
 		next := &g.pending[i]
 		work := interval{next.Start, next.End, next.Name, next.Line}
+		t.addExposure(g, next)
+		t.addPace(g, next)
 		if next.Traits&idle.Followed != 0 {
 			t.repetition.add(*t.labels, next.Name, next.Start)
 		}
@@ -269,6 +273,7 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 		t.accounts.ledger.Add(g.worked, busy)
 	}
 	g.last = *last
+	t.expose(g, horizon)
 	g.pending = shrink(g.pending[:copy(g.pending, g.pending[ready:])], len(g.pending))
 }
 

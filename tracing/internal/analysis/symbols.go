@@ -19,6 +19,8 @@ type symbol struct {
 	// selected says that a kernel matches the name filter, and waits that a call blocks
 	// its thread until a GPU is done.
 	selected, waits bool
+	// collective says that a kernel communicates with other GPUs.
+	collective bool
 }
 
 // label names an interval of the sweep line, which holds only its index.

@@ -63,6 +63,7 @@ type data struct {
 	Steps analysis.Steps `json:"steps"`
 	// StepNotes describe those.
 	StepNotes []string     `json:"stepNotes"`
+	Findings  findingsData `json:"findings"`
 	Timeline  timelineData `json:"timeline"`
 	Flame     *flameData   `json:"flame"`
 	Tables    []*table     `json:"tables"`
@@ -75,7 +76,8 @@ var Groupings = []analysis.By{analysis.ByKernel, analysis.ByCaller, analysis.ByL
 func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report, t *Timeline) error {
 	d := data{
 		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
-		Totals: r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r),
+		Findings: findingsOf(&r.Diagnosis),
+		Totals:   r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")

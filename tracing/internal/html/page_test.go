@@ -239,6 +239,20 @@ func TestInChromium(t *testing.T) {
 		b.photograph("hostile")
 	})
 
+	var slow tracetest.Script
+	for range 8 {
+		slow.Sampled(5, 30*time.Millisecond).Kernel(6, "forward", time.Millisecond).Kernel(7, "back", time.Millisecond)
+	}
+	b.run("findings", renderPage(t, "slow", tracing.Header{}, byKernel, tracing.Stats{}, tracing.Batch{
+		Events: slow.Events,
+	}),
+		func(t *testing.T) {
+			b.photograph("findings")
+			assert.Equal(t, "The host is the bottleneck: 93% of the time, train.py:5", b.text("#findings li strong"))
+			assert.Contains(t, b.text("#findings .foot"), "the growth of memory was not checked")
+			assert.Equal(t, "the host was busy at train.py:5", b.texts("#idle td.name")[0])
+		})
+
 	b.run("empty", renderPage(t, "empty", tracing.Header{}, byKernel, tracing.Stats{}), func(t *testing.T) {
 		assert.Empty(t, b.texts("section"))
 		assert.Contains(t, b.text("#cards"), "0 kernels")

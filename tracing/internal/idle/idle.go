@@ -84,8 +84,25 @@ type GPU struct {
 	waitedAt Place
 	// at is the time up to which the gap has been explained, and fed is when the GPU last got work after
 	// having none.
-	at, fed    int64
+	at, fed int64
+	// launched is the start of the latest launch that Pace has seen.
+	launched   int64
 	part, wait Part
+}
+
+// Pace takes each piece of work in the order of their starts. It returns the time since the last launch if
+// the host is launching without a pause, and is hardly ahead of the GPU. Otherwise it returns zero.
+func (g *GPU) Pace(w *Work) int64 {
+	const hardlyAhead = int64(5 * time.Millisecond)
+	if w.Traits&hasLaunch == 0 || w.launched <= g.launched {
+		return 0
+	}
+	pace := w.launched - g.launched
+	g.launched = w.launched
+	if pace >= MinPause || w.Start-w.returned > hardlyAhead {
+		return 0
+	}
+	return pace
 }
 
 // Explain divides the gap from the end of last to the start of next. It takes the result of QueuedSince

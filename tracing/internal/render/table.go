@@ -21,11 +21,14 @@ const (
 	maxTableThreads = 10
 )
 
-// ReportTable writes the report for a person to read: the GPUs, the longest rows, the copies,
+// ReportTable writes the report for a person to read: the findings, the GPUs, the longest rows, the copies,
 // the gaps, the sampled counters, the totals, what was lost and the notices. Names are
 // shortened to fit a terminal of the given width, or to 72 characters if that is zero.
 func ReportTable(w io.Writer, r *analysis.Report, width int) error {
 	var tables []string
+	if r.Basis.Time > 0 && r.By != analysis.ByLine {
+		tables = append(tables, findingsText(&r.Diagnosis, width))
+	}
 	if len(r.Devices) > 0 && r.By != analysis.ByLine {
 		tables = append(tables, deviceTable(r).text(width))
 	}
@@ -81,6 +84,9 @@ func summary(r *analysis.Report) string {
 	}
 	if r.Name != "" {
 		fmt.Fprintf(&b, "Rows:     only those that match %s\n", names.Escape(r.Name))
+	}
+	if r.Basis.Time == 0 && len(r.Devices) > 0 && r.By != analysis.ByLine {
+		fmt.Fprintf(&b, "Findings: %s %s\n", FindingsHeading(&r.Diagnosis), strings.Join(r.Basis.Notes, " "))
 	}
 	fmt.Fprintf(&b, "Trace:    %s\n", r.Lost)
 	for _, note := range slices.Concat(callerNotes(r), counterNotes(r), sampleNotes(r), deviceNotes(r)) {

@@ -32,6 +32,17 @@ function cards({ totals, busy, gap, sync, steps, stepNotes }) {
   ].filter(Boolean);
 }
 
+function showFindings({ heading, list, notes }) {
+  $("#findings .heading p").textContent = heading;
+  $("#findings .foot").textContent = notes;
+  for (const { title, source, text } of list) {
+    const item = element("li", "", element("strong", "", title));
+    if (source) item.append(element("pre", "", source));
+    item.append(element("p", "", text));
+    $("#findings ol").append(item);
+  }
+}
+
 function main(data) {
   document.title = `${data.title} · gpuprof`;
   $("h1").textContent = data.title;
@@ -48,6 +59,8 @@ function main(data) {
   $("#verdict").classList.toggle("complete", data.complete);
   $("#notices").append(...(data.notices ?? []).map((notice) => element("li", "", notice)));
   $("#cards").append(...cards(data));
+  if (data.busy) showFindings(data.findings);
+  else $("#findings").remove();
 
   // The longest kernels have colours of their own, the same in the table and on the timeline.
   const longest =

@@ -81,6 +81,8 @@ type event struct {
 	// These are of an operator: autograd numbered it, and it has a forward operator.
 	hasSequence, hasForward bool
 	counters                []counter
+	// These are of a collective's kernel, and describe its input.
+	elements, elementBytes uint64
 }
 
 type counter struct {
@@ -233,6 +235,10 @@ func (p *Parser) readArgs(withCounters bool) {
 			e.SharedMemory = uint32(p.number())
 		case "bytes":
 			e.Value = p.number()
+		case "In msg nelems":
+			e.elements = p.number()
+		case "dtype":
+			e.elementBytes = bytesOfType[string(s.Text())]
 		case sequenceKey, forwardThreadKey:
 			p.readAutogradArg(key)
 		case "name":
@@ -303,6 +309,7 @@ func (p *Parser) add(e *event) {
 		r.Name, r.Flags = t.Bytes(e.name), e.autogradFlags()
 	case ingest.Kernel:
 		r.Name, r.Flags = t.Bytes(e.name), r.Flags|ingest.OnStream
+		r.Value = cmp.Or(r.Value, e.elements*e.elementBytes)
 	default:
 		r.Name = t.Bytes(e.name)
 	}
@@ -402,6 +409,12 @@ func direction(name []byte) tracing.Operation {
 		return tracing.HostToHost
 	}
 	return tracing.Other
+}
+
+// bytesOfType has the sizes of PyTorch's scalar types.
+var bytesOfType = map[string]uint64{
+	"Bool": 1, "Byte": 1, "Char": 1, "Float8_e4m3fn": 1, "Float8_e5m2": 1, "Short": 2, "Half": 2, "BFloat16": 2,
+	"Int": 4, "Float": 4, "Long": 8, "Double": 8,
 }
 
 var waits = map[string]tracing.Operation{

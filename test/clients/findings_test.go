@@ -1,0 +1,129 @@
+//go:build cupti && linux && cgo
+
+package clients
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/report"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
+)
+
+// The tests of findings compare times, so they are not parallel.
+
+func (r recording) open(t *testing.T) tracing.Reader {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(r.folder, traceName))
+	require.NoError(t, err)
+	reader, err := tracefile.NewReader(bytes.NewReader(data))
+	require.NoError(t, err)
+	return reader
+}
+
+// diagnosis is what a report says of a recording.
+type diagnosis struct {
+	recording
+	*report.Summary
+	// examined is the number of steps that the findings are about.
+	examined int
+}
+
+func diagnose(t *testing.T, line string, flags ...string) diagnosis {
+	t.Helper()
+	r := record(t, line, python(t, line, "torch", "transformers"), flags...)
+	var text bytes.Buffer
+	summary, err := report.Write(&text, r.open(t), report.Options{Format: report.JSON})
+	require.NoError(t, err)
+	var keys struct {
+		Basis struct{ Steps int } `json:"findings_basis"`
+	}
+	require.NoError(t, json.Unmarshal(text.Bytes(), &keys))
+	t.Logf("%s: %d steps of %v", line, keys.Basis.Steps, summary.MedianStep)
+	for _, f := range summary.Findings {
+		t.Logf("  %s: %s", f.Kind, f.Text)
+	}
+	require.NotZero(t, keys.Basis.Steps, "%s: the steps", line)
+	return diagnosis{r, summary, keys.Basis.Steps}
+}
+
+// cost returns what a kind of finding costs in a step, on a line or else anywhere, and whether there is one.
+func (d diagnosis) cost(kind, line string) (time.Duration, bool) {
+	i := slices.IndexFunc(d.Findings, func(f report.Finding) bool {
+		return f.Kind == kind && (line == "" || fmt.Sprint(f.Line) == line)
+	})
+	if i < 0 {
+		return 0, false
+	}
+	return d.Findings[i].Cost / time.Duration(d.examined), true
+}
+
+func (d diagnosis) has(kind, line string) bool {
+	_, found := d.cost(kind, line)
+	return found
+}
+
+func TestFindingsOfTraining(t *testing.T) {
+	const file = "train.py"
+	all, fixed := diagnose(t, file, "--trace", withWaits), diagnose(t, file+" fixed", "--trace", withWaits)
+	assert.True(t, all.has("memory_growth", ""))
+	for _, kind := range []string{"host_bound", "pageable_copy", "synchronisation", "memory_growth"} {
+		assert.False(t, fixed.has(kind, ""), "fixed has %s", kind)
+	}
+	diff, err := report.WriteDiff(io.Discard, fixed.open(t), all.open(t), report.DiffOptions{})
+	require.NoError(t, err)
+	assert.ErrorContains(t, diff.Gate(5), "the median step grew")
+
+	// The leak's allocations make the steps uneven, so the others are measured without it.
+	steady := diagnose(t, file+" no-leak", "--trace", withWaits)
+	for _, problem := range []struct{ name, kind, comment string }{
+		{"loader", "host_bound", "a slow loader"},
+		{"copy", "pageable_copy", "a pageable copy of 64 MiB"},
+		{"wait", "synchronisation", "a wait in every step"},
+	} {
+		saved := steady.MedianStep - diagnose(t, file+" no-leak no-"+problem.name, "--trace", withWaits).MedianStep
+		cost, found := steady.cost(problem.kind, lineWith(t, file, problem.comment))
+		t.Logf("%s: stated %v, and removing it saved %v", problem.name, cost, saved)
+		// Two runs of the same program differ by about this much.
+		noise := steady.MedianStep / 25
+		if found || saved > steady.MedianStep/50+noise {
+			assert.InDelta(t, saved, cost, float64(saved/4+noise), problem.name)
+		}
+	}
+}
+
+func TestFindingsOfADefaultRecording(t *testing.T) {
+	const file = "train.py"
+	d := diagnose(t, file)
+	assert.True(t, d.has("host_bound", lineWith(t, file, "a slow loader")))
+	assert.True(t, d.has("pageable_copy", lineWith(t, file, "a pageable copy of 64 MiB")))
+}
+
+func TestFindingsOfGeneration(t *testing.T) {
+	d := diagnose(t, "generate.py")
+	require.NotEmpty(t, d.Findings)
+	assert.Equal(t, "launch_bound", d.Findings[0].Kind)
+}
+
+func TestFindingsOfLoops(t *testing.T) {
+	const file = "loops.py"
+	healthy := diagnose(t, file+" healthy")
+	assert.Empty(t, healthy.Findings)
+
+	waiting := diagnose(t, file+" wait")
+	cost, _ := waiting.cost("synchronisation", lineWith(t, file, "# a wait"))
+	assert.InEpsilon(t, waiting.MedianStep-healthy.MedianStep, cost, 0.25)
+
+	assert.True(t, diagnose(t, file+" launches").has("launch_bound", lineWith(t, file, "# the products")))
+}
