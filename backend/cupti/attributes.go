@@ -2,7 +2,6 @@ package cupti
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"unsafe"
 
@@ -14,13 +13,13 @@ import (
 type getter func(size *uint64, value unsafe.Pointer) Result
 
 // attributeType finds an attribute in the loaded release's table, which has no sentinels.
-func attributeType[A ~uint32](l *eventAPI, names *abi.Names[A], attribute A) (abi.Attribute, error) {
+func attributeType[A ~uint32](l *eventAPI, names *abi.Names[A], attribute A) (abi.AttributeRow, error) {
 	for _, a := range l.view.Attributes(names.Enum) {
 		if a.ID == uint32(attribute) {
 			return a, nil
 		}
 	}
-	return abi.Attribute{}, library.Invalid("%s is not an attribute in CUPTI %s",
+	return abi.AttributeRow{}, library.Invalid("%s is not an attribute in CUPTI %s",
 		names.Format(attribute), l.view.Release.Name)
 }
 
@@ -35,16 +34,15 @@ func readAttribute[A ~uint32, O any](l *eventAPI, object O, names *abi.Names[A],
 	if a.Kind == abi.Chars {
 		return readString(function, get)
 	}
-	var word [8]byte
+	var bits uint64 // a shorter value is its low half
 	size := uint64(a.Size)
-	if err := check(function, get(&size, unsafe.Pointer(&word))); err != nil {
+	if err := check(function, get(&size, unsafe.Pointer(&bits))); err != nil {
 		return nil, err
 	}
 	if size != uint64(a.Size) {
 		return nil, misreport(function, "%d bytes for %s, which has %d", size, a.Name, a.Size)
 	}
-	clear(word[size:])
-	return typedNumber(a, binary.LittleEndian.Uint64(word[:])), nil
+	return typedNumber(a, bits), nil
 }
 
 // readString asks with ever more room, since CUPTI cuts a string without saying
@@ -68,7 +66,7 @@ func readString(function string, get getter) (any, error) {
 }
 
 // typedNumber gives bits the Go type that the table names.
-func typedNumber(a abi.Attribute, bits uint64) any {
+func typedNumber(a abi.AttributeRow, bits uint64) any {
 	switch a.Enum {
 	case namesOfDeviceAttributeDeviceClass.Enum:
 		return DeviceAttributeDeviceClass(bits)
@@ -88,10 +86,8 @@ func typedNumber(a abi.Attribute, bits uint64) any {
 	switch {
 	case a.Kind == abi.Pointer:
 		return uintptr(bits)
-	case a.Kind == abi.Int && a.Size == 4:
-		return int32(bits)
 	case a.Kind == abi.Int:
-		return int64(bits)
+		return int32(bits)
 	case a.Size == 4:
 		return uint32(bits)
 	}
@@ -101,23 +97,17 @@ func typedNumber(a abi.Attribute, bits uint64) any {
 // readInto reads an attribute into a variable of its type, unless *err tells
 // of an earlier failure.
 func readInto[T any, A fmt.Stringer](err *error, to *T, get func(A) (any, error), attribute A) {
-	if *err != nil {
-		return
-	}
-	value, failure := get(attribute)
-	if failure != nil {
-		*err = failure
-		return
-	}
-	typed, ok := value.(T)
-	*to = typed
-	if !ok {
-		*err = misreport("this release", "a %T for %v, not a %T", value, attribute, *to)
+	if *err == nil {
+		*to, *err = readOne[T](get, attribute)
 	}
 }
 
 // readOne reads an attribute whose type is known.
-func readOne[T any, A fmt.Stringer](get func(A) (any, error), attribute A) (value T, err error) {
-	readInto(&err, &value, get, attribute)
-	return value, err
+func readOne[T any, A fmt.Stringer](get func(A) (any, error), attribute A) (T, error) {
+	value, err := get(attribute)
+	typed, ok := value.(T)
+	if err == nil && !ok {
+		err = misreport("this release", "a %T for %v, not a %T", value, attribute, typed)
+	}
+	return typed, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/rocprof"
 	"github.com/gpuprof/gpuprof/backend/rocprof/internal/tables"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 func ExampleParseHIPRuntimeOperation() {
@@ -21,10 +22,10 @@ func ExampleParseHIPRuntimeOperation() {
 
 func TestBufferKindsHaveTheNumbersOf1_0(t *testing.T) {
 	const enum = "rocprofiler_buffer_tracing_kind_t"
-	for _, e := range tables.ABI.Until("1.0").Latest().Enum(enum) {
+	for _, e := range sdktest.Until(tables.ABI, "1.0").Latest().Enum(enum) {
 		assert.Equal(t, e.Name, rocprof.BufferTracingKind(e.Value).String())
 	}
-	old := tables.ABI.Until("0.6").Latest()
+	old := sdktest.Until(tables.ABI, "0.6").Latest()
 	for kind, want := range map[rocprof.BufferTracingKind]int64{
 		rocprof.BufferTracingKernelDispatch: 11,
 		rocprof.BufferTracingPageMigration:  12,

@@ -6,7 +6,6 @@
 package abi
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -83,16 +82,4 @@ func (v View) WithSize(cName string, size int) (View, bool) {
 func (t *Tables) Latest() View {
 	v, _ := t.Select(t.Releases[len(t.Releases)-1].Version)
 	return v
-}
-
-// Until returns a copy of t that knows nothing of the releases after the named
-// one. It panics if that release is not described.
-func (t *Tables) Until(release string) *Tables {
-	i := slices.IndexFunc(t.Releases, func(r Release) bool { return r.Name == release })
-	if i < 0 {
-		panic(fmt.Sprintf("abi: release %q is not described", release))
-	}
-	older := *t
-	older.Releases = slices.Clone(t.Releases[:i+1])
-	return &older
 }

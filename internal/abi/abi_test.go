@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 const (
@@ -68,16 +69,16 @@ func TestSelect(t *testing.T) {
 }
 
 func TestUntil(t *testing.T) {
-	v, ok := tables.Until("1.0").Select(21)
+	v, ok := sdktest.Until(tables, "1.0").Select(21)
 	require.True(t, ok)
 	assert.True(t, v.Newer)
 	assert.Equal(t, []abi.Kind{{Name: "k", ID: 1, Record: "gone"}}, v.Kinds())
 	assert.Equal(t, "2.0", tables.Latest().Release.Name, "the original is untouched")
-	assert.PanicsWithValue(t, `abi: release "1.5" is not described`, func() { tables.Until("1.5") })
+	assert.PanicsWithValue(t, `abi: release "1.5" is not described`, func() { sdktest.Until(tables, "1.5") })
 }
 
 func TestStruct(t *testing.T) {
-	old, now := tables.Until("1.0").Latest(), tables.Latest()
+	old, now := sdktest.Until(tables, "1.0").Latest(), tables.Latest()
 	l, ok := now.Struct("grows")
 	require.True(t, ok)
 	c := abi.Field{Name: "c", Enum: "op", Offset: 8, Size: 4, Kind: abi.Uint, BitOffset: 1, Bits: 2}
@@ -98,7 +99,7 @@ func TestStruct(t *testing.T) {
 }
 
 func TestLookups(t *testing.T) {
-	old, now := tables.Until("1.0").Latest(), tables.Latest()
+	old, now := sdktest.Until(tables, "1.0").Latest(), tables.Latest()
 	found := func(n int64, ok bool) any {
 		if !ok {
 			return nil
@@ -116,8 +117,7 @@ func TestLookups(t *testing.T) {
 	},
 		now.Domains())
 	assert.Empty(t, old.Domains())
-	assert.Equal(t, []abi.Attribute{{Name: "A", ID: 4, Kind: abi.Uint, Size: 4, Enum: "op", Array: true}},
-		now.Attributes("attr"))
+	assert.Equal(t, tables.Attributes[:1], now.Attributes("attr"))
 	assert.Empty(t, old.Attributes("attr"))
 }
 
@@ -180,7 +180,7 @@ func TestOperationsAndPayloads(t *testing.T) {
 	with.Kinds = []abi.KindRow{{Name: "k", ID: 1, Enum: "op", Prefix: "OP_", Stem: "do_", None: "NONE", In: both}}
 	with.Domains = []abi.DomainRow{{Name: "a", Record: "grows", In: both}, {Name: "b", In: both}}
 	with.Payloads = []abi.PayloadRow{{Domain: "b", Operation: "run", Record: "gone", In: first}}
-	old, now := with.Until("1.0").Latest(), with.Latest()
+	old, now := sdktest.Until(&with, "1.0").Latest(), with.Latest()
 
 	assert.Equal(t, []abi.Value{{Name: "do_run", Value: 2}}, old.Kinds()[0].Operations)
 	assert.Equal(t, []abi.CallbackDomain{{Name: "a", Record: "grows"},

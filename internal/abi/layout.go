@@ -1,6 +1,6 @@
 package abi
 
-import "strconv"
+//go:generate go run golang.org/x/tools/cmd/stringer -type FieldKind -output layout_gen.go
 
 // A FieldKind says how to read the bytes of a field or an attribute.
 type FieldKind uint8
@@ -15,19 +15,6 @@ const (
 	Pointer                      // any other pointer, or a handle
 	Bytes                        // any other array, or an opaque struct
 )
-
-var fieldKindNames = [...]string{
-	Uint: "Uint", Int: "Int", Float: "Float", String: "String",
-	Chars: "Chars", Pointer: "Pointer", Bytes: "Bytes",
-}
-
-// String returns the name of the constant.
-func (k FieldKind) String() string {
-	if k < Uint || k > Bytes {
-		return "FieldKind(" + strconv.Itoa(int(k)) + ")"
-	}
-	return fieldKindNames[k]
-}
 
 // A Layout is a C struct or union as one release defines it.
 type Layout struct {

@@ -58,11 +58,14 @@ type PayloadRow struct {
 	In                        Set
 }
 
-// An AttributeRow gives the type of one enumerator of the enum Of. See Attribute.
+// An AttributeRow is an enumerator that selects a value to get or set, with the type of that value.
 type AttributeRow struct {
+	// Of and Name are the C names of the enum and the enumerator. Enum is that of the value's enum type, or empty.
 	Of, Name, Enum string
-	ID, Size       uint32
-	Kind           FieldKind
-	Array          bool
-	In             Set
+	// Size is in bytes. It is zero for Chars, whose length the library reports.
+	ID, Size uint32
+	Kind     FieldKind
+	// Array says that the value is any number of such elements.
+	Array bool
+	In    Set
 }

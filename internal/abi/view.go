@@ -47,21 +47,6 @@ type CallbackDomain struct {
 	Records map[string]string
 }
 
-// An Attribute is an enumerator that selects a value to get or set, with the
-// type of that value.
-type Attribute struct {
-	// Name is the enumerator's C name.
-	Name string
-	ID   uint32
-	Kind FieldKind
-	// Size is in bytes. It is zero for Chars, whose length the library reports.
-	Size int
-	// Enum is the C name of the value's enum type, or empty.
-	Enum string
-	// Array says that the value is any number of such elements.
-	Array bool
-}
-
 func (v View) has(s Set) bool { return s&v.bit != 0 }
 
 // Struct returns the layout of the struct or union with the given C name.
@@ -178,13 +163,11 @@ func (v View) operations(r DomainRow) []Value {
 
 // Attributes returns the attributes of the enum with the given C name, in
 // order of ID. Those of unknown type are left out.
-func (v View) Attributes(cName string) []Attribute {
-	var attrs []Attribute
+func (v View) Attributes(cName string) []AttributeRow {
+	var attrs []AttributeRow
 	for _, r := range v.tables.Attributes {
 		if r.Of == cName && v.has(r.In) {
-			attrs = append(attrs, Attribute{
-				Name: r.Name, ID: r.ID, Kind: r.Kind, Size: int(r.Size), Enum: r.Enum, Array: r.Array,
-			})
+			attrs = append(attrs, r)
 		}
 	}
 	return attrs

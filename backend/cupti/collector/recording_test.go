@@ -19,6 +19,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/tables"
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
@@ -63,7 +64,7 @@ func record(t *testing.T, p *profiler.Profiler, filter string, work func()) *tra
 // A library that is newer than the tables is what a future release will be.
 func TestWithoutTheTablesOf13(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
-		tables.ABI = tables.ABI.Until("12.9")
+		tables.ABI = sdktest.Until(tables.ABI, "12.9")
 		p, q := setUp(t)
 		if !strings.HasPrefix(p.Info().Version, "13.") {
 			t.Skip("skipped: the library is not newer than the tables")

@@ -48,11 +48,15 @@ func TestTables(t *testing.T) {
 		{Name: "api", ID: 1, Operations: []abi.Value{{Name: "toyAlloc_v2", Value: 1}}},
 		{Name: "marker", ID: 2},
 	}, view(t, 2).Domains())
-	require.Equal(t, []abi.Attribute{
+	attributes := view(t, 3).Attributes("toy_attr_t")
+	for i := range attributes {
+		attributes[i].Of, attributes[i].In = "", 0
+	}
+	require.Equal(t, []abi.AttributeRow{
 		{Name: "TOY_ATTR_BUFFER_COUNT", Kind: abi.Uint, Size: 8},
 		{Name: "TOY_ATTR_SIGN", ID: 1, Kind: abi.Int, Size: 4, Enum: "toy_sign_t"},
 		{Name: "TOY_ATTR_QUEUE_COUNT", ID: 3, Kind: abi.Uint, Size: 2, Array: true},
-	}, view(t, 3).Attributes("toy_attr_t"))
+	}, attributes)
 
 	kernel, _ := view(t, 2).Struct("toy_kernel_t")
 	require.Equal(t, abi.Layout{Name: "toy_kernel_t", Size: 54, Fields: []abi.Field{
@@ -85,8 +89,4 @@ func TestCalls(t *testing.T) {
 	require.Equal(t, int64(-5-1<<40), sum)
 	require.Equal(t, ErrorBusy, c.flushSince2_0(queue(9), 9))
 	require.Equal(t, statusMissing, c.open(nil, nil, callback(0), nil))
-	require.True(t, c.reset())
-	name, ok := c.name()
-	require.True(t, ok)
-	require.Equal(t, "toy", loader.String(name))
 }

@@ -42,7 +42,7 @@ func TestTablesAgreeWithGCC(t *testing.T) {
 				sdktest.Skip(t, reason)
 			}
 			t.Parallel()
-			compareWithGCC(t, ABI.Until(release.Name).Latest(), installed[release.Name])
+			compareWithGCC(t, sdktest.Until(ABI, release.Name).Latest(), installed[release.Name])
 		})
 	}
 }

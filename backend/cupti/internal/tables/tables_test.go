@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 func views() []abi.View {
 	var all []abi.View
 	for _, r := range ABI.Releases {
-		all = append(all, ABI.Until(r.Name).Latest())
+		all = append(all, sdktest.Until(ABI, r.Name).Latest())
 	}
 	return all
 }
@@ -91,10 +92,14 @@ func TestEveryAttributeHasAType(t *testing.T) {
 			require.NotEmpty(t, v.Enum(enum))
 			assert.Len(t, v.Attributes(enum), len(v.Enum(enum)), "%s in %s", enum, v.Release.Name)
 		}
-		assert.Contains(t, v.Attributes("CUpti_DeviceAttribute"),
-			abi.Attribute{Name: "CUPTI_DEVICE_ATTR_GLOBAL_MEMORY_BANDWIDTH", ID: 3, Kind: abi.Uint, Size: 8})
-		assert.Contains(t, v.Attributes("CUpti_MetricAttribute"),
-			abi.Attribute{Name: "CUPTI_METRIC_ATTR_NAME", Kind: abi.Chars})
+		attribute := func(enum string, id uint32) []any {
+			all := v.Attributes(enum)
+			a := all[slices.IndexFunc(all, func(a abi.AttributeRow) bool { return a.ID == id })]
+			return []any{a.Name, a.Kind, int(a.Size), a.Enum, a.Array}
+		}
+		assert.Equal(t, []any{"CUPTI_DEVICE_ATTR_GLOBAL_MEMORY_BANDWIDTH", abi.Uint, 8, "", false},
+			attribute("CUpti_DeviceAttribute", 3))
+		assert.Equal(t, []any{"CUPTI_METRIC_ATTR_NAME", abi.Chars, 0, "", false}, attribute("CUpti_MetricAttribute", 0))
 	}
 }
 

@@ -85,13 +85,13 @@ func compareListings(t *testing.T, v abi.View, library listing) {
 
 func TestTablesAgreeWithRecordedAnswers(t *testing.T) {
 	text := sdktest.ReadShared(t, "notes/rocprofiler-operations.tsv")
-	compareListings(t, ABI.Until("1.0").Latest(), parseListing(t, string(text)))
+	compareListings(t, sdktest.Until(ABI, "1.0").Latest(), parseListing(t, string(text)))
 }
 
 // The headers list these only once RCCL's version is defined, which none of them does.
 func TestTablesHaveRCCLsLaterOperations(t *testing.T) {
 	var operations []abi.Value
-	for _, k := range ABI.Until("1.1").Latest().Kinds() {
+	for _, k := range sdktest.Until(ABI, "1.1").Latest().Kinds() {
 		if k.Name == "rccl_api" {
 			operations = k.Operations
 		}

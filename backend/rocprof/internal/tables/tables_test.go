@@ -9,10 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/abi"
+	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 )
 
 func TestSelect(t *testing.T) {
-	described := ABI.Until("1.1")
+	described := sdktest.Until(ABI, "1.1")
 	_, ok := described.Select(500)
 	assert.False(t, ok)
 	for _, tt := range []struct {
@@ -38,7 +39,7 @@ func TestSelect(t *testing.T) {
 // read by an older layout, and that no kind is left without one.
 func TestRecordsStartWithTheirSize(t *testing.T) {
 	for _, release := range ABI.Releases {
-		v := ABI.Until(release.Name).Latest()
+		v := sdktest.Until(ABI, release.Name).Latest()
 		var records []string
 		for _, k := range v.Kinds() {
 			if k.Name != "hip_stream" { // the SDK declares the kind, but no record
@@ -93,7 +94,7 @@ func TestOnlyMarkersHaveArguments(t *testing.T) {
 }
 
 func TestOperationsOfNewerHIP(t *testing.T) {
-	id, ok := ABI.Until("1.0").Latest().Number("rocprofiler_hip_runtime_api_id_t",
+	id, ok := sdktest.Until(ABI, "1.0").Latest().Number("rocprofiler_hip_runtime_api_id_t",
 		"ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernelExC")
 	assert.True(t, ok, "the tables depend on the HIP that the headers were read with")
 	assert.Equal(t, int64(474), id)
