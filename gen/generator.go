@@ -19,27 +19,24 @@ import (
 
 // A generator runs the two stages for one SDK in one checkout.
 type generator struct {
-	root    string
-	profile *profile.Profile
-	desc    *description.Description
-	out     io.Writer
+	root     string
+	profile  *profile.Profile
+	desc     *description.Description
+	descFile string
+	out      io.Writer
 }
 
 // open reads the SDK's description, which need not exist yet.
 func open(root string, p *profile.Profile, out io.Writer) (*generator, error) {
-	g := &generator{root: root, profile: p, out: out}
-	text, err := os.ReadFile(g.descriptionFile())
+	g := &generator{root: root, profile: p, descFile: filepath.Join(root, "gen", "abi", p.Name+".abi"), out: out}
+	text, err := os.ReadFile(g.descFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if g.desc, err = description.Parse(g.descriptionFile(), text); err != nil {
+	if g.desc, err = description.Parse(g.descFile, text); err != nil {
 		return nil, err
 	}
 	return g, nil
-}
-
-func (g *generator) descriptionFile() string {
-	return filepath.Join(g.root, "gen", "abi", g.profile.Name+".abi")
 }
 
 func (g *generator) printf(format string, args ...any) {
@@ -52,7 +49,7 @@ func (g *generator) add(dirs []string, replace bool) error {
 	if err != nil || !merged {
 		return err
 	}
-	if err := output.WriteFile(g.descriptionFile(), g.desc.Marshal()); err != nil {
+	if err := output.WriteFile(g.descFile, g.desc.Marshal()); err != nil {
 		return err
 	}
 	g.printf("\nNow run \"go generate ./...\".\n")
@@ -109,7 +106,7 @@ func (g *generator) emit() error {
 	if err := output.Replace(g.root, files); err != nil || !merged {
 		return err
 	}
-	return output.WriteFile(g.descriptionFile(), g.desc.Marshal())
+	return output.WriteFile(g.descFile, g.desc.Marshal())
 }
 
 // mergeInstalled merges the SDK that the environment names. Many machines have

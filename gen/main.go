@@ -18,7 +18,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/cupti"
@@ -76,11 +76,11 @@ func run(args []string, out io.Writer) error {
 		return fmt.Errorf("%w: emit takes no folder", errUsage)
 	}
 
-	root, err := moduleRoot()
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/gpuprof/gpuprof").Output()
 	if err != nil {
-		return err
+		return fmt.Errorf("find the module's root: %w: run this inside the checkout", err)
 	}
-	g, err := open(root, p, out)
+	g, err := open(strings.TrimSpace(string(root)), p, out)
 	if err != nil {
 		return err
 	}
@@ -88,20 +88,4 @@ func run(args []string, out io.Writer) error {
 		return g.add(dirs, replace)
 	}
 	return g.emit()
-}
-
-// moduleRoot returns the nearest folder with a go.mod, from the working one up.
-func moduleRoot() (string, error) {
-	start, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for dir := start; ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir, nil
-		}
-		if dir == filepath.Dir(dir) {
-			return "", fmt.Errorf("no go.mod in or above %s: run this inside the checkout", start)
-		}
-	}
 }

@@ -76,10 +76,7 @@ func (g *generator) reportUses(q usage.Query) {
 	case len(uses) == 0:
 		g.printf("\nNo hand-written code uses what was removed or changed.\n")
 	default:
-		g.printf("\nHand-written code that uses what was removed or changed:\n")
-		for _, use := range uses {
-			g.printf("  %s:%d: %s\n", use.File, use.Line, use.Name)
-		}
+		g.section("Hand-written code that uses what was removed or changed", uses)
 	}
 }
 

@@ -2,11 +2,9 @@
 package catalog
 
 import (
-	"fmt"
 	"maps"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/gpuprof/gpuprof/gen/internal/description"
 	"github.com/gpuprof/gpuprof/gen/internal/model"
@@ -19,31 +17,27 @@ type Catalog struct {
 	Profile  *profile.Profile
 	Releases []*model.Release // oldest first
 	Enums    []Enum           // sorted by name
+	// Union has each enum, struct and function of any release, as the newest one that has it declares it.
+	Union *model.Release
 }
 
 // New applies a profile to a description.
 func New(p *profile.Profile, d *description.Description) (*Catalog, error) {
-	c := &Catalog{Profile: p}
+	c := &Catalog{Profile: p, Union: model.NewRelease(abi.Release{})}
 	for _, raw := range d.Releases {
 		r, err := p.Refine(raw)
 		if err != nil {
 			return nil, err
 		}
 		c.Releases = append(c.Releases, r)
+		maps.Copy(c.Union.Enums, r.Enums)
+		maps.Copy(c.Union.Structs, r.Structs)
+		maps.Copy(c.Union.Functions, r.Functions)
 	}
-	for _, name := range Union(c, func(r *model.Release) map[string]*model.Enum { return r.Enums }) {
+	for _, name := range model.Names(c.Union.Enums) {
 		c.Enums = append(c.Enums, c.enum(name, d.Pins))
 	}
 	return c, nil
-}
-
-// Union returns, sorted, the names that any release has in one of its maps.
-func Union[V any](c *Catalog, of func(*model.Release) map[string]V) []string {
-	names := map[string]V{}
-	for _, r := range c.Releases {
-		maps.Copy(names, of(r))
-	}
-	return model.Names(names)
 }
 
 // A Variant is something with the releases in which it is so.
@@ -81,28 +75,16 @@ func (c *Catalog) All() abi.Set { return 1<<len(c.Releases) - 1 }
 
 // When puts a set of releases into words: "since 12.4", "in 12.1 to 12.9".
 func (c *Catalog) When(s abi.Set) string {
-	var parts []string
-	for _, span := range description.Spans(s) {
-		first, last := c.Releases[span.First].Name, c.Releases[span.Last].Name
-		switch span.Last {
+	return description.JoinRuns(s, " and ", func(first, last int) string {
+		from := c.Releases[first].Name
+		switch last {
 		case len(c.Releases) - 1:
-			parts = append(parts, "since "+first)
-		case span.First:
-			parts = append(parts, "in "+first)
-		default:
-			parts = append(parts, fmt.Sprintf("in %s to %s", first, last))
+			return "since " + from
+		case first:
+			return "in " + from
 		}
-	}
-	return strings.Join(parts, " and ")
-}
-
-// Enum returns the enum with the given C name.
-func (c *Catalog) Enum(name string) (Enum, bool) {
-	i := slices.IndexFunc(c.Enums, func(e Enum) bool { return e.Name == name })
-	if i < 0 {
-		return Enum{}, false
-	}
-	return c.Enums[i], true
+		return "in " + from + " to " + c.Releases[last].Name
+	})
 }
 
 // Exported returns the enums that get a Go type.

@@ -31,10 +31,6 @@ type Constant struct {
 	Numbers []Variant[int64]
 }
 
-// Stable reports whether every release that has the enumerator gives it the
-// constant's value.
-func (k Constant) Stable() bool { return len(k.Numbers) == 1 && k.Numbers[0].Item == k.Value }
-
 // differs reports whether some release has both enumerators, with different
 // numbers. Otherwise one may be an alias or a new name of the other.
 func (k Constant) differs(other Constant) bool {
@@ -49,10 +45,9 @@ func (k Constant) differs(other Constant) bool {
 }
 
 func (c *Catalog) enum(name string, pins map[string]int64) Enum {
-	e := Enum{Name: name}
+	e := Enum{Name: name, Type: c.Union.Enums[name].Type}
 	for i, r := range c.Releases {
-		if found := r.Enums[name]; found != nil {
-			e.Type = found.Type
+		if r.Enums[name] != nil {
 			e.In |= 1 << i
 		}
 	}

@@ -121,7 +121,7 @@ func (r *reader) enumName(e *cc.EnumType) string {
 
 func (r *reader) declarations() error {
 	enums := map[string]*cc.EnumType{}
-	var enumerators, typedefTags []string
+	var typedefTags []string
 	tagged := map[string]cc.Type{}
 	for _, name := range model.Names(r.ast.Scope.Nodes) {
 		for _, node := range r.ast.Scope.Nodes[name] {
@@ -130,7 +130,7 @@ func (r *reader) declarations() error {
 			}
 			switch n := node.(type) {
 			case *cc.Enumerator:
-				enumerators = append(enumerators, name)
+				r.out.Skipped[name] = "its enum has no name at file scope" // until that enum is read
 			case *cc.EnumSpecifier:
 				if e, ok := n.Type().(*cc.EnumType); ok {
 					enums[r.enumName(e)] = e
@@ -160,18 +160,9 @@ func (r *reader) declarations() error {
 	}
 
 	// Enums come last, because their comments refer to structs.
-	named := map[string]bool{}
 	for name, e := range enums {
 		if err := r.enum(name, e); err != nil {
 			return err
-		}
-		for _, v := range r.out.Enums[name].Values {
-			named[v.Name] = true
-		}
-	}
-	for _, name := range enumerators {
-		if !named[name] {
-			r.out.Skipped[name] = "its enum has no name at file scope"
 		}
 	}
 	return nil
@@ -228,6 +219,7 @@ func (r *reader) enum(name string, t *cc.EnumType) error {
 			v.Attribute = r.lookupType(headers.AttributeType(comment(c)))
 		}
 		e.Values = append(e.Values, v)
+		delete(r.out.Skipped, v.Name)
 	}
 	r.out.Enums[name] = e
 	return nil

@@ -49,29 +49,26 @@ func Open(p *profile.Profile, dirs []string) (*Source, error) {
 	return s, nil
 }
 
-func (s *Source) scan(dir string) error {
-	fsys := os.DirFS(dir)
-	skip := map[string]bool{}
-	for pattern, reason := range s.profile.Headers.Skip {
-		names, err := fs.Glob(fsys, pattern)
-		if err != nil {
-			return fmt.Errorf("header pattern %q: %w", pattern, err)
+func (s *Source) scan(dir string) (err error) {
+	matches := func(pattern string) []string {
+		names, malformed := fs.Glob(os.DirFS(dir), pattern)
+		if malformed != nil {
+			err = fmt.Errorf("header pattern %q: %w", pattern, malformed)
 		}
-		for _, name := range names {
-			skip[name] = true
-			s.skipped[pattern] = reason
-		}
+		return names
 	}
 	for _, pattern := range s.profile.Headers.Own {
-		names, err := fs.Glob(fsys, pattern)
-		if err != nil {
-			return fmt.Errorf("header pattern %q: %w", pattern, err)
-		}
-		for _, name := range names {
-			if !skip[name] && s.own[name] == "" {
+		for _, name := range matches(pattern) {
+			if s.own[name] == "" {
 				s.own[name] = filepath.Join(dir, name)
 			}
 		}
 	}
-	return nil
+	for pattern, reason := range s.profile.Headers.Skip {
+		for _, name := range matches(pattern) {
+			delete(s.own, name)
+			s.skipped[pattern] = reason
+		}
+	}
+	return err
 }

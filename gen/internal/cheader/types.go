@@ -41,10 +41,11 @@ func (r *reader) convert(t cc.Type) model.Type {
 	bits := int(t.Size()) * 8
 	switch t := t.(type) {
 	case *cc.EnumType:
+		kind := model.Uint
 		if t.Min() < 0 {
-			return model.Type{Kind: model.Int, Bits: bits, Name: r.enumName(t)}
+			kind = model.Int
 		}
-		return model.Type{Kind: model.Uint, Bits: bits, Name: r.enumName(t)}
+		return model.Type{Kind: kind, Bits: bits, Name: r.enumName(t)}
 	case *cc.ArrayType:
 		elem := r.convert(t.Elem())
 		return model.Type{Kind: model.Array, Len: max(0, int(t.Len())), Elem: &elem}

@@ -79,40 +79,35 @@ func (d *Description) Marshal() []byte {
 	return b.Bytes()
 }
 
-// A Span is a run of consecutive releases, by index.
-type Span struct{ First, Last int }
-
-// Spans splits a set of releases into runs.
-func Spans(s abi.Set) []Span {
-	var spans []Span
-	for i := range maxReleases {
-		switch n := len(spans); {
-		case s&(1<<i) == 0:
-		case n > 0 && spans[n-1].Last == i-1:
-			spans[n-1].Last = i
-		default:
-			spans = append(spans, Span{i, i})
+// JoinRuns splits a set of releases into runs of consecutive ones, and joins what spell makes of each.
+// Spell gets the indexes of a run's first and last release.
+func JoinRuns(s abi.Set, separator string, spell func(first, last int) string) string {
+	var parts []string
+	for i := 0; i < maxReleases; i++ {
+		first := i
+		for s&(1<<i) != 0 {
+			i++
+		}
+		if i > first {
+			parts = append(parts, spell(first, i-1))
 		}
 	}
-	return spans
+	return strings.Join(parts, separator)
 }
 
 // formatSet leaves open a run that reaches the newest release, so that adding
 // a release touches only the lines of what it changes.
 func (d *Description) formatSet(s abi.Set) string {
-	var parts []string
-	for _, span := range Spans(s) {
-		part := d.Releases[span.First].Name
-		switch span.Last {
+	return JoinRuns(s, ",", func(first, last int) string {
+		from := d.Releases[first].Name
+		switch last {
 		case len(d.Releases) - 1:
-			part += ".."
-		case span.First:
-		default:
-			part += ".." + d.Releases[span.Last].Name
+			return from + ".."
+		case first:
+			return from
 		}
-		parts = append(parts, part)
-	}
-	return strings.Join(parts, ",")
+		return from + ".." + d.Releases[last].Name
+	})
 }
 
 // parseSet is the inverse of formatSet.

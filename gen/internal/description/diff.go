@@ -1,6 +1,7 @@
 package description
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/gpuprof/gpuprof/gen/internal/model"
@@ -18,28 +19,20 @@ type Change struct {
 // so is a parameter that is only renamed.
 func Diff(from, to *model.Release) []Change {
 	before, after := bySubject(from), bySubject(to)
-	var differing []fact
-	for s, f := range after {
-		if before[s].detail != f.detail {
-			differing = append(differing, f)
-		}
-	}
-	for s, f := range before {
-		if _, ok := after[s]; !ok {
-			differing = append(differing, f)
-		}
-	}
-	slices.SortFunc(differing, fact.compare)
+	all := maps.Clone(before)
+	maps.Copy(all, after)
 
 	var changes []Change
-	for _, f := range differing {
+	for _, f := range slices.SortedFunc(maps.Values(all), fact.compare) {
 		if section, rank := place(f.Kind); rank > 0 {
 			whole := Subject{Kind: sections[section][0], Name: f.Name}
 			if before[whole].detail == "" || after[whole].detail == "" {
 				continue
 			}
 		}
-		changes = append(changes, Change{f.Subject, before[f.Subject].detail, after[f.Subject].detail})
+		if c := (Change{f.Subject, before[f.Subject].detail, after[f.Subject].detail}); c.Old != c.New {
+			changes = append(changes, c)
+		}
 	}
 	return changes
 }

@@ -23,7 +23,7 @@ type caller struct {
 func callsFile(c *catalog.Catalog, used map[string]bool) *file {
 	w := &caller{file: file{Catalog: c}, opaque: map[string]model.Kind{}}
 	var fields, lookups string
-	for _, name := range catalog.Union(c, func(r *model.Release) map[string]*model.Function { return r.Functions }) {
+	for _, name := range model.Names(c.Union.Functions) {
 		if w.methods(name, used) {
 			fields += name + " loader.Proc\n"
 			lookups += fmt.Sprintf("%s: lib.Proc(%[1]q),\n", name)
@@ -78,14 +78,14 @@ func prototypes(c *catalog.Catalog, name string) []catalog.Variant[*model.Functi
 }
 
 // methods writes a method for each prototype of a function, if it is used, and reports whether any is.
-// All but the oldest are named after the release that brought them.
+// All but the oldest are named after the release that brought them. Only one that returns a status can have a method.
 func (w *caller) methods(cName string, used map[string]bool) (written bool) {
 	for i, v := range prototypes(w.Catalog, cName) {
 		name := w.Profile.Naming.Unexported(cName)
 		if i > 0 {
 			name += "Since" + identifier(w.Oldest(v.In).Name)
 		}
-		if used[name] {
+		if used[name] && v.Item.Result.Name == w.Profile.Status {
 			w.method(name, cName, v.Item, v.In)
 			written = true
 		}
@@ -109,28 +109,15 @@ func (w *caller) method(name, cName string, fn *model.Function, in abi.Set) {
 		}
 		args = append(args, "uintptr("+id+")")
 	}
-	call := fmt.Sprintf("c.%s.Call(%s)", cName, strings.Join(args, ", "))
 
-	var declared, results, absent, body string
+	declared, status := "", w.goType(fn.Result)
 	if in != w.All() {
 		declared = ", as declared " + w.When(in)
 	}
-	reports := "It reports false if the library lacks the function."
-	switch t := fn.Result; {
-	case t.IsInteger() && t.Name == w.Profile.Status:
-		results, absent, reports = w.goType(t), missingName(w.Catalog), ""
-		body = fmt.Sprintf("return %s(%s)", results, call)
-	case t.Kind == model.Void:
-		results, absent, body = "bool", "false", call+"\n return true"
-	case t.Kind == model.Pointer:
-		results, absent, body = "uintptr, bool", "0, false", "return "+call+", true"
-	default:
-		results, absent = w.goType(t)+", bool", "0, false"
-		body = fmt.Sprintf("return %s(%s), true", w.goType(t), call)
-	}
-	w.document("%s calls %s%s. %s", name, cName, declared, reports)
-	w.printf("func (c *calls) %s(%s) (%s) {\n", name, strings.Join(params, ", "), results)
-	w.printf("if c.%s == 0 {\n return %s \n}\n %s \n}\n", cName, absent, body)
+	w.document("%s calls %s%s.", name, cName, declared)
+	w.printf("func (c *calls) %s(%s) %s {\n", name, strings.Join(params, ", "), status)
+	w.printf("if c.%s == 0 {\n return %s \n}\n", cName, missingName(w.Catalog))
+	w.printf("return %s(c.%s.Call(%s))\n}\n", status, cName, strings.Join(args, ", "))
 }
 
 // hasGoType reports whether a pointer to t can be a typed Go pointer.
@@ -161,7 +148,7 @@ func (w *caller) goType(t model.Type) string {
 		}
 		return "*" + w.goType(*t.Elem)
 	}
-	if _, ok := w.Enum(t.Name); ok && w.Profile.Exports(t.Name) {
+	if w.Union.Enums[t.Name] != nil && w.Profile.Exports(t.Name) {
 		return w.Profile.Naming.Exported(t.Name)
 	}
 	return numberType(t)

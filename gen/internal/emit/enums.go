@@ -82,7 +82,7 @@ func (f *file) enumType(e catalog.Enum) {
 // constantNote says which releases have an enumerator, and how they number it,
 // where that is not the obvious.
 func (f *file) constantNote(e catalog.Enum, k catalog.Constant) string {
-	if !k.Stable() {
+	if renumbered := len(k.Numbers) > 1 || k.Numbers[0].Item != k.Value; renumbered {
 		var numbers []string
 		for _, n := range k.Numbers {
 			numbers = append(numbers, fmt.Sprintf("%d %s", n.Item, f.When(n.In)))

@@ -32,30 +32,20 @@ func collectorHeader(c *catalog.Catalog) ([]byte, error) {
 	h.printf("// What the collector needs of %s. A number is here only if it is the same in\n", c.Profile.Title)
 	h.printf("// every release that has it.\n\n")
 	h.printf("#ifndef GPUPROF_%[1]s_ABI_GEN_H\n#define GPUPROF_%[1]s_ABI_GEN_H\n\n#include <stdint.h>\n", prefix)
-	for _, name := range list.Enums {
-		if err := h.enum(name); err != nil {
-			return nil, err
+	var err error // the first
+	each := func(entries []string, write func(string) error) {
+		for _, entry := range entries {
+			err = cmp.Or(err, write(entry))
 		}
 	}
-	for _, s := range list.Structs {
-		if err := h.offsets(s); err != nil {
-			return nil, err
-		}
-	}
-	for _, name := range list.Changing {
-		if err := h.changing(name); err != nil {
-			return nil, err
-		}
-	}
+	each(list.Enums, h.enum)
+	each(list.Structs, h.offsets)
+	each(list.Changing, h.changing)
 	h.printf("\n// X(name, parameters) for each function. All return a status, as uint32_t.\n")
 	h.printf("#define %s_FUNCTIONS(X)", prefix)
-	for _, name := range list.Functions {
-		if err := h.function(name); err != nil {
-			return nil, err
-		}
-	}
+	each(list.Functions, h.function)
 	h.printf("\n\n#endif\n")
-	return h.Bytes(), nil
+	return h.Bytes(), err
 }
 
 // note names the releases that have something, unless all do.
@@ -67,12 +57,12 @@ func (h *header) note(in abi.Set) string {
 }
 
 func (h *header) enum(name string) error {
-	e, ok := h.Enum(name)
-	if !ok {
+	i := slices.IndexFunc(h.Enums, func(e catalog.Enum) bool { return e.Name == name })
+	if i < 0 {
 		return fmt.Errorf("no release has the enum %s", name)
 	}
 	h.printf("\n// %s\n", name)
-	for _, k := range e.Constants {
+	for _, k := range h.Enums[i].Constants {
 		if len(k.Numbers) > 1 {
 			h.printf("// %s is renumbered between releases.\n", k.Name)
 			continue

@@ -57,7 +57,7 @@ func enumRowsFile(c *catalog.Catalog) *file {
 func structRowsFile(c *catalog.Catalog) *file {
 	f := newGoFile(c, "", "tables", abiPkg)
 	f.printf("var structs = []abi.StructRow{\n")
-	for _, name := range catalog.Union(c, func(r *model.Release) map[string]*model.Struct { return r.Structs }) {
+	for _, name := range model.Names(c.Union.Structs) {
 		sizes := catalog.Variants(c, func(r *model.Release, add func(abi.SizeRow)) {
 			if s := r.Structs[name]; s != nil {
 				add(abi.SizeRow{Size: uint32(s.Size), StructSize: uint32(s.StructSize)})
@@ -87,7 +87,7 @@ func fieldRows(c *catalog.Catalog, name string) []catalog.Variant[abi.FieldRow] 
 }
 
 func enumOf(t model.Type) string {
-	if t.IsInteger() {
+	if t.Kind == model.Uint || t.Kind == model.Int {
 		return t.Name
 	}
 	return ""
@@ -218,13 +218,10 @@ func sinceName(c *catalog.Catalog, i int) string { return "since" + identifier(c
 // releaseSet spells a set with the "since" constants. That can be read, and a
 // new release changes only the rows that it affects.
 func releaseSet(c *catalog.Catalog, s abi.Set) string {
-	var parts []string
-	for _, span := range description.Spans(s) {
-		part := sinceName(c, span.First)
-		if next := span.Last + 1; next < len(c.Releases) {
-			part += " &^ " + sinceName(c, next)
+	return description.JoinRuns(s, " | ", func(first, last int) string {
+		if last == len(c.Releases)-1 {
+			return sinceName(c, first)
 		}
-		parts = append(parts, part)
-	}
-	return strings.Join(parts, " | ")
+		return sinceName(c, first) + " &^ " + sinceName(c, last+1)
+	})
 }

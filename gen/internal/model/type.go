@@ -41,9 +41,6 @@ type Type struct {
 	Elem *Type
 }
 
-// IsInteger reports whether t is an integer or an enum.
-func (t Type) IsInteger() bool { return t.Kind == Uint || t.Kind == Int || t.Kind == Char }
-
 // Size returns the size in bytes, or zero if the type alone does not fix it.
 func (t Type) Size() int {
 	switch t.Kind {

@@ -6,6 +6,7 @@ package usage
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -14,14 +15,6 @@ import (
 	"strings"
 )
 
-// A Use is one mention.
-type Use struct {
-	// File is relative to the module's root.
-	File string
-	Line int
-	Name string
-}
-
 var (
 	sourceFile  = regexp.MustCompile(`\.(go|c|h)$`)
 	skippedFile = regexp.MustCompile(`_gen\.\w+$|(^|/)(testdata/|\.\w)`)
@@ -29,8 +22,9 @@ var (
 	word = regexp.MustCompile(`//.*|"(?:\\.|[^"\\])*"|(\w+\.)?(\w+)`)
 )
 
-// Find returns the mentions in the module at root, in order of place. It leaves out tests.
-func Find(root, backend string, q Query) (uses []Use, err error) {
+// Find returns the mentions in the module at root, as "FILE:LINE: NAME" in order of place.
+// It leaves out tests.
+func Find(root, backend string, q Query) (uses []string, err error) {
 	qualifier := path.Base(backend) + "."
 	err = eachLine(root, ".", func(file string, number int, line string) {
 		for _, match := range word.FindAllStringSubmatch(line, -1) {
@@ -41,8 +35,10 @@ func Find(root, backend string, q Query) (uses []Use, err error) {
 			if name == "" && strings.HasPrefix(file, backend+"/") {
 				name = cmp.Or(q.Text[match[0]], q.Text[match[2]])
 			}
-			use := Use{file, number, name}
-			if name != "" && !strings.HasSuffix(file, "_test.go") && !slices.Contains(uses, use) {
+			if name == "" || strings.HasSuffix(file, "_test.go") {
+				continue
+			}
+			if use := fmt.Sprintf("%s:%d: %s", file, number, name); !slices.Contains(uses, use) {
 				uses = append(uses, use)
 			}
 		}

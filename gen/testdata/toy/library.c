@@ -2,14 +2,10 @@
 #include <toy_api.h>
 
 toy_status_t toy_add(int32_t a, toy_agent_t agent, toy_sign_t type, int64_t *sum) {
-  *sum = a + type * (int64_t)agent.handle;
-  return TOY_OK;
+	*sum = a + type * (int64_t)agent.handle;
+	return TOY_OK;
 }
 
 toy_status_t toy_flush(toy_queue_t queue, uint32_t flags) {
-  return (uintptr_t)queue == flags ? TOY_ERROR_BUSY : TOY_OK;
+	return (uintptr_t)queue == flags ? TOY_ERROR_BUSY : TOY_OK;
 }
-
-const char *toy_name(void) { return TOY_BANNER; }
-
-void toy_reset(void) {}
