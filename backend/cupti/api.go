@@ -50,14 +50,6 @@ func loadWithDriver() (*eventAPI, error) {
 	return l, l.noDriver
 }
 
-// cString makes a C string.
-func cString(name string) (*byte, error) {
-	if strings.ContainsRune(name, 0) {
-		return nil, library.Invalid("the name %q has a NUL in it", name)
-	}
-	return &append([]byte(name), 0)[0], nil
-}
-
 // maxCount bounds any count or length that CUPTI reports, and so what is
 // allocated for it. Real ones stay below a few thousand.
 const maxCount = 1 << 20
@@ -86,8 +78,8 @@ func filled[T any](function string, elements []T, bytes uint64) ([]T, error) {
 }
 
 // listIDs makes the pair of calls with which CUPTI lists anything.
-func listIDs[T ~uint32](countName string, count func(*uint32) Result, listName string,
-	list func(*uint64, *uint32) Result) ([]T, error) {
+func listIDs[T, E ~uint32](countName string, count func(*uint32) Result, listName string,
+	list func(*uint64, *E) Result) ([]T, error) {
 	var n uint32
 	if err := check(countName, count(&n)); err != nil || n == 0 {
 		return nil, err
@@ -96,7 +88,7 @@ func listIDs[T ~uint32](countName string, count func(*uint32) Result, listName s
 		return nil, misreport(countName, "a count of %d", n)
 	}
 	ids, first, bytes := newArray[T](int(n))
-	if err := check(listName, list(&bytes, (*uint32)(unsafe.Pointer(first)))); err != nil {
+	if err := check(listName, list(&bytes, (*E)(unsafe.Pointer(first)))); err != nil {
 		return nil, err
 	}
 	return filled(listName, ids, bytes)
@@ -106,5 +98,5 @@ func listIDs[T ~uint32](countName string, count func(*uint32) Result, listName s
 func listIDsOf[T, E ~uint32, O any](owner O, countName string, count func(O, *uint32) Result, listName string,
 	list func(O, *uint64, *E) Result) ([]T, error) {
 	return listIDs[T](countName, func(n *uint32) Result { return count(owner, n) },
-		listName, func(size *uint64, ids *uint32) Result { return list(owner, size, (*E)(unsafe.Pointer(ids))) })
+		listName, func(size *uint64, ids *E) Result { return list(owner, size, ids) })
 }

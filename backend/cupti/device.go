@@ -3,6 +3,7 @@ package cupti
 import (
 	"fmt"
 	"math"
+	"syscall"
 	"unsafe"
 
 	"github.com/gpuprof/gpuprof/backend/cupti/internal/library"
@@ -104,9 +105,9 @@ func (d Device) MetricByName(name string) (MetricID, error) {
 }
 
 func (d Device) lookUp(name, function string, find func(*calls, int32, *byte, *uint32) Result) (uint32, error) {
-	text, err := cString(name)
+	text, err := syscall.BytePtrFromString(name)
 	if err != nil {
-		return 0, err
+		return 0, library.Invalid("the name %q has a NUL in it", name)
 	}
 	l, handle, err := d.open()
 	if err != nil {

@@ -1,8 +1,6 @@
 package cupti
 
 import (
-	"encoding/binary"
-	"errors"
 	"math"
 	"reflect"
 	"slices"
@@ -46,48 +44,43 @@ func (c Context) NewEventGroup() (*EventGroup, error) {
 	return &EventGroup{library: l, handle: handle}, nil
 }
 
-// use runs f with the group open and to itself.
-func (g *EventGroup) use(f func() error) error {
+// lock has the group to itself until the result is unlocked.
+func (g *EventGroup) lock() *sync.Mutex {
 	mu := &g.mu
 	if g.owner != nil {
 		mu = &g.owner.mu
 	}
 	mu.Lock()
-	defer mu.Unlock()
-	if g.library == nil {
-		return ErrClosed
-	}
-	return f()
+	return mu
 }
 
 func (g *EventGroup) call(function string, f func(*calls, eventGroup) Result) error {
-	return g.use(func() error { return check(function, f(g.library.calls, g.handle)) })
+	defer g.lock().Unlock()
+	if g.library == nil {
+		return ErrClosed
+	}
+	return check(function, f(g.library.calls, g.handle))
 }
 
 // Close disables the group and frees it; after an error the group is still open.
 // Closing again does nothing. A group of an [EventGroupSet] needs no Close: that
 // only ends the use of this handle, and its [EventGroupSets] still frees it.
 func (g *EventGroup) Close() error {
-	err := g.use(func() error {
-		if g.owner == nil {
-			result := g.library.eventGroupDestroy(g.handle)
-			if result == ErrorInvalidOperation { // it is enabled
-				if err := check("cuptiEventGroupDisable", g.library.eventGroupDisable(g.handle)); err != nil {
-					return err
-				}
-				result = g.library.eventGroupDestroy(g.handle)
-			}
-			if err := check("cuptiEventGroupDestroy", result); err != nil {
+	defer g.lock().Unlock()
+	if g.library != nil && g.owner == nil {
+		result := g.library.eventGroupDestroy(g.handle)
+		if result == ErrorInvalidOperation { // it is enabled
+			if err := check("cuptiEventGroupDisable", g.library.eventGroupDisable(g.handle)); err != nil {
 				return err
 			}
+			result = g.library.eventGroupDestroy(g.handle)
 		}
-		g.library = nil
-		return nil
-	})
-	if errors.Is(err, ErrClosed) {
-		return nil
+		if err := check("cuptiEventGroupDestroy", result); err != nil {
+			return err
+		}
 	}
-	return err
+	g.library = nil
+	return nil
 }
 
 // Add puts an event in a disabled group. The first one fixes the group's domain.
@@ -134,15 +127,16 @@ func (g *EventGroup) Disable() error {
 //	EventGroupAttrProfilingScope             EventProfilingScope  can be set
 //	EventGroupAttrUserData                   uintptr              can be set
 func (g *EventGroup) Attribute(attribute EventGroupAttribute) (value any, err error) {
-	err = g.use(func() (err error) {
-		value, err = g.attribute(attribute)
-		return err
-	})
-	return value, err
+	defer g.lock().Unlock()
+	return g.attribute(attribute)
 }
 
+// attribute needs the lock. It fails for a closed group, and so does every read, which begins with it.
 func (g *EventGroup) attribute(attribute EventGroupAttribute) (any, error) {
 	const function = "cuptiEventGroupGetAttribute"
+	if g.library == nil {
+		return nil, ErrClosed
+	}
 	get := g.library.eventGroupGetAttribute
 	if attribute != EventGroupAttrEvents {
 		value, err := readAttribute(g.library, g.handle, &namesOfEventGroupAttribute, attribute, function, get)
@@ -179,29 +173,26 @@ func (g *EventGroup) count(attribute EventGroupAttribute) (int, error) {
 
 // SetAttribute takes a value of exactly the type that [EventGroup.Attribute] returns.
 func (g *EventGroup) SetAttribute(attribute EventGroupAttribute, value any) error {
-	return g.use(func() error {
-		a, err := attributeType(g.library, &namesOfEventGroupAttribute, attribute)
-		if err != nil {
-			return err
-		}
-		switch attribute {
-		case EventGroupAttrProfileAllDomainInstances, EventGroupAttrUserData, EventGroupAttrProfilingScope:
-		default:
-			return library.Invalid("%v is read-only", attribute)
-		}
-		if zero := typedNumber(a, 0); reflect.TypeOf(value) != reflect.TypeOf(zero) {
-			return library.Invalid("%v takes a value of type %T, not %T", attribute, zero, value)
-		}
-		if scope, ok := value.(EventProfilingScope); ok && !slices.Contains(EventProfilingScopeValues(), scope) {
-			return library.Invalid("%v is not a scope", scope)
-		}
-		var word [8]byte
-		if v := reflect.ValueOf(value); v.CanInt() {
-			binary.LittleEndian.PutUint64(word[:], uint64(v.Int()))
-		} else {
-			binary.LittleEndian.PutUint64(word[:], v.Uint())
-		}
-		return check("cuptiEventGroupSetAttribute",
-			g.library.eventGroupSetAttribute(g.handle, attribute, uint64(a.Size), unsafe.Pointer(&word)))
-	})
+	defer g.lock().Unlock()
+	if g.library == nil {
+		return ErrClosed
+	}
+	a, err := attributeType(g.library, &namesOfEventGroupAttribute, attribute)
+	if err != nil {
+		return err
+	}
+	switch attribute {
+	case EventGroupAttrProfileAllDomainInstances, EventGroupAttrUserData, EventGroupAttrProfilingScope:
+	default:
+		return library.Invalid("%v is read-only", attribute)
+	}
+	if zero := typedNumber(a, 0); reflect.TypeOf(value) != reflect.TypeOf(zero) {
+		return library.Invalid("%v takes a value of type %T, not %T", attribute, zero, value)
+	}
+	if scope, ok := value.(EventProfilingScope); ok && !slices.Contains(EventProfilingScopeValues(), scope) {
+		return library.Invalid("%v is not a scope", scope)
+	}
+	bits := reflect.ValueOf(value).Convert(reflect.TypeFor[uint64]()).Uint()
+	return check("cuptiEventGroupSetAttribute",
+		g.library.eventGroupSetAttribute(g.handle, attribute, uint64(a.Size), unsafe.Pointer(&bits)))
 }

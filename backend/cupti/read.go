@@ -5,36 +5,26 @@ package cupti
 // [EventGroupAttrProfileAllDomainInstances] is set, and otherwise just one.
 func (g *EventGroup) Read(event EventID) (counts []uint64, err error) {
 	const function = "cuptiEventGroupReadEvent"
-	err = g.use(func() error {
-		instances, err := g.instances()
-		if err != nil {
-			return err
-		}
-		values, first, size := newArray[uint64](instances)
-		result := g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)
-		if err := check(function, result); err != nil {
-			return err
-		}
-		if size == 0 {
-			return misreport(function, "no count")
-		}
-		counts, err = filled(function, values, size)
-		return err
-	})
-	return counts, err
+	defer g.lock().Unlock()
+	instances, err := g.instances()
+	if err != nil {
+		return nil, err
+	}
+	values, first, size := newArray[uint64](instances)
+	result := g.library.eventGroupReadEvent(g.handle, EventReadFlagNone, uint32(event), &size, first)
+	if err := check(function, result); err != nil {
+		return nil, err
+	}
+	if size == 0 {
+		return nil, misreport(function, "no count")
+	}
+	return filled(function, values, size)
 }
 
 // ReadAll is [EventGroup.Read] for all the group's events at once.
 func (g *EventGroup) ReadAll() (counts map[EventID][]uint64, err error) {
-	err = g.use(func() (err error) {
-		counts, err = g.readAll()
-		return err
-	})
-	return counts, err
-}
-
-func (g *EventGroup) readAll() (map[EventID][]uint64, error) {
 	const function = "cuptiEventGroupReadAllEvents"
+	defer g.lock().Unlock()
 	instances, err := g.instances()
 	if err != nil {
 		return nil, err
@@ -61,7 +51,7 @@ func (g *EventGroup) readAll() (map[EventID][]uint64, error) {
 		return nil, misreport(function, "%d counts and %d ids for %d events", len(values), len(ids), read)
 	}
 	// Each instance's counts lie together.
-	counts := make(map[EventID][]uint64, len(ids))
+	counts = make(map[EventID][]uint64, len(ids))
 	for i, value := range values {
 		id := EventID(ids[i%len(ids)])
 		counts[id] = append(counts[id], value)

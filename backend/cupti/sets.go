@@ -140,7 +140,6 @@ func (s *EventGroupSets) Close() error {
 		}
 	}
 	for _, set := range s.sets {
-		set.address = nil
 		for _, g := range set.groups {
 			g.library = nil
 		}

@@ -1,10 +1,10 @@
 package cupti
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 	"unsafe"
 
@@ -27,19 +27,19 @@ type MetricValue struct {
 func (v MetricValue) String() string {
 	switch v.Kind {
 	case MetricValueKindDouble:
-		return strconv.FormatFloat(v.Float, 'g', -1, 64)
+		return fmt.Sprintf("%g", v.Float)
 	case MetricValueKindPercent:
-		return strconv.FormatFloat(v.Float, 'g', -1, 64) + "%"
+		return fmt.Sprintf("%g%%", v.Float)
 	case MetricValueKindInt64:
-		return strconv.FormatInt(v.Int, 10)
+		return fmt.Sprint(v.Int)
 	case MetricValueKindThroughput:
-		return strconv.FormatUint(v.Uint, 10) + " B/s"
+		return fmt.Sprintf("%d B/s", v.Uint)
 	case MetricValueKindUtilizationLevel:
-		return strconv.Itoa(int(v.Level)) + "/10"
+		return fmt.Sprintf("%d/10", v.Level)
 	case MetricValueKindNVTXExtendedPayload:
-		return "0x" + strconv.FormatUint(v.Uint, 16)
+		return fmt.Sprintf("%#x", v.Uint)
 	}
-	return strconv.FormatUint(v.Uint, 10)
+	return fmt.Sprint(v.Uint)
 }
 
 // Value computes the metric for a device, from the counts of its

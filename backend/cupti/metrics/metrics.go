@@ -32,7 +32,7 @@ func Counters(device int) (list []tracing.Counter, err error) {
 	if legacy {
 		return legacyCounters(cupti.Device(device))
 	}
-	return listOfChip(l, func(h hostAPI) (string, error) { return h.chipOf(device) }, hostChip.counters)
+	return listOfChip(l, device, hostAPI.chipOf, hostChip.counters)
 }
 
 // ChipCounters is Counters for a chip such as "GH100". It needs no GPU.
@@ -41,7 +41,7 @@ func ChipCounters(chip string) (list []tracing.Counter, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return listOfChip(l, func(h hostAPI) (string, error) { return h.chipNamed(chip) }, hostChip.counters)
+	return listOfChip(l, chip, hostAPI.chipNamed, hostChip.counters)
 }
 
 // Passes returns how often a device runs a kernel to collect the named counters.
@@ -59,8 +59,7 @@ func Base(device int) (list []Metric, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return listOfChip(l, func(h hostAPI) (string, error) { return h.chipOf(device) },
-		func(c hostChip) ([]Metric, error) { return c.metrics(true) })
+	return listOfChip(l, device, hostAPI.chipOf, func(c hostChip) ([]Metric, error) { return c.metrics(true) })
 }
 
 // CheckPermission fails if the driver denies counters to this user.
@@ -72,11 +71,11 @@ func CheckPermission() error {
 	return withHostAPI(l, hostAPI.checkPermission)
 }
 
-// listOfChip opens the chip that find names, for as long as read takes.
-func listOfChip[T any](l *library.Library, find func(hostAPI) (string, error),
+// listOfChip opens the chip that find names, given a device or a name, for as long as read takes.
+func listOfChip[K, T any](l *library.Library, key K, find func(hostAPI, K) (string, error),
 	read func(hostChip) ([]T, error)) (list []T, err error) {
 	err = withHostAPI(l, func(h hostAPI) error {
-		name, err := find(h)
+		name, err := find(h, key)
 		if err != nil {
 			return err
 		}
