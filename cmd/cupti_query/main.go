@@ -68,13 +68,17 @@ func run(args []string, out *bytes.Buffer) error {
 	case o.domains:
 		return printDomains(out, c)
 	case o.metrics && !o.events:
-		return printMetrics(out, c)
+		metrics, err := c.metrics()
+		printEntries(out, metric, metrics)
+		return err
 	}
 	domain, err := chooseDomain(out, c, o.domain)
 	if err != nil {
 		return err
 	}
-	return printEvents(out, c, domain)
+	events, err := c.events(domain)
+	printEntries(out, event, events)
+	return err
 }
 
 func listDevices() ([]tracing.Device, error) {

@@ -42,31 +42,21 @@ func printDomains(out *bytes.Buffer, c catalogue) error {
 	return err
 }
 
-func printEvents(out *bytes.Buffer, c catalogue, domain uint32) error {
-	events, err := c.events(domain)
-	for i, e := range events {
-		fmt.Fprintf(out, "Event# %d\n", i+1)
-		e.print(out)
-		fmt.Fprintf(out, "Category  = %v\n\n", e.category)
-	}
-	return err
-}
+// The kinds of entry, as they are printed.
+const event, metric = "Event", "Metric"
 
-func printMetrics(out *bytes.Buffer, c catalogue) error {
-	metrics, err := c.metrics()
-	for i, m := range metrics {
-		fmt.Fprintf(out, "Metric# %d\n", i+1)
-		m.print(out)
+func printEntries(out *bytes.Buffer, kind string, entries []entry) {
+	for i, e := range entries {
+		fmt.Fprintf(out, "%s# %d\n", kind, i+1)
+		fmt.Fprintf(out, "Id        = %d\n", e.id)
+		fmt.Fprintf(out, "Name      = %s\n", e.name)
+		fmt.Fprintf(out, "Shortdesc = %s\n", oneLine(e.short))
+		fmt.Fprintf(out, "Longdesc  = %s\n", oneLine(e.long))
+		if kind == event {
+			fmt.Fprintf(out, "Category  = %v\n", e.category)
+		}
 		fmt.Fprintln(out)
 	}
-	return err
-}
-
-func (e entry) print(out *bytes.Buffer) {
-	fmt.Fprintf(out, "Id        = %d\n", e.id)
-	fmt.Fprintf(out, "Name      = %s\n", e.name)
-	fmt.Fprintf(out, "Shortdesc = %s\n", oneLine(e.short))
-	fmt.Fprintf(out, "Longdesc  = %s\n", oneLine(e.long))
 }
 
 var oneLine = strings.NewReplacer("\n", " ", "\r", "").Replace

@@ -14,6 +14,7 @@ import (
 	"github.com/gpuprof/gpuprof/backend"
 	cuda "github.com/gpuprof/gpuprof/backend/cupti/collector"
 	rocm "github.com/gpuprof/gpuprof/backend/rocprof/collector"
+	"github.com/gpuprof/gpuprof/internal/suggest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -24,8 +25,18 @@ var vendors = map[tracing.Vendor]backend.Backend{tracing.CUDA: cuda.Backend(), t
 // row is one line of a list. As JSON it is its own fields.
 type row interface{ cells() []any }
 
+// A listing is what one run of a list command was asked for.
+type listing struct {
+	vendor tracing.Vendor
+	device int
+	// chip, if it is named, has its counters listed in place of the device's.
+	chip   string
+	args   []string
+	stderr io.Writer
+}
+
 func newListCommand() *cobra.Command {
-	var vendor tracing.Vendor
+	var l listing
 	format := "table"
 	list := &cobra.Command{
 		Use:   "list",
@@ -35,10 +46,10 @@ func newListCommand() *cobra.Command {
 			return usageErrorf("name what to list: devices, domains, operations, counters or stall-reasons")
 		},
 	}
-	add := func(use, short, heading string, args cobra.PositionalArgs,
-		rows func(stderr io.Writer, args []string) ([]row, error)) *cobra.Command {
+	add := func(use, short, heading string, args cobra.PositionalArgs, rows func() ([]row, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
-			found, err := rows(cmd.ErrOrStderr(), args)
+			l.args, l.stderr = args, cmd.ErrOrStderr()
+			found, err := rows()
 			if errors.Is(err, profiler.ErrInvalidConfig) {
 				return usageErrorf("%w", err)
 			} else if err != nil {
@@ -46,32 +57,27 @@ func newListCommand() *cobra.Command {
 			}
 			return writeRows(cmd.OutOrStdout(), format, heading, found)
 		}}
-		enumFlag(cmd, &vendor, "vendor", "the vendor, if not the one whose GPU is found", tracing.CUDA, tracing.ROCm)
+		enumFlag(cmd, &l.vendor, "vendor", "the vendor, if not the one whose GPU is found", tracing.CUDA, tracing.ROCm)
 		enumFlag(cmd, &format, "format", "how to print the list", "table", "json")
 		list.AddCommand(cmd)
 		return cmd
 	}
 	add("devices", "List the GPUs that a program would see",
-		"ORDINAL\tNAME\tARCHITECTURE\tPROCESSORS\tMEMORY\tPCI ADDRESS\tUUID", cobra.NoArgs,
-		func(io.Writer, []string) ([]row, error) { return deviceRows(vendor) })
-	add("domains", "List the neutral and native domains", "DOMAIN\tOPERATIONS\tDELIVERY\tNATIVE", cobra.NoArgs,
-		func(stderr io.Writer, _ []string) ([]row, error) { return domainRows(stderr, vendor) })
+		"ORDINAL\tNAME\tARCHITECTURE\tPROCESSORS\tMEMORY\tPCI ADDRESS\tUUID", cobra.NoArgs, l.deviceRows)
+	add("domains", "List the neutral and native domains",
+		"DOMAIN\tOPERATIONS\tDELIVERY\tNATIVE", cobra.NoArgs, l.domainRows)
 	add("operations [FILTER...]", "List the operations that a filter selects, or those of all neutral domains",
-		"DOMAIN\tOPERATION", cobra.ArbitraryArgs,
-		func(stderr io.Writer, filter []string) ([]row, error) {
-			return operationRows(stderr, vendor, strings.Join(filter, ","))
-		})
-	var source counterSource
-	source.addFlags(add("counters [PATTERN]",
+		"DOMAIN\tOPERATION", cobra.ArbitraryArgs, l.operationRows)
+	l.counterFlags(add("counters [PATTERN]",
 		"List the hardware counters, or those whose names contain a text or match a glob",
-		"NAME\tUNIT\tBLOCK\tDESCRIPTION", cobra.MaximumNArgs(1),
-		func(stderr io.Writer, pattern []string) ([]row, error) {
-			return source.rows(stderr, vendor, strings.Join(pattern, ""))
-		}))
-	var device int
-	deviceFlag(add("stall-reasons", "List what PC sampling tells apart on a GPU", "NAME\tGROUP", cobra.NoArgs,
-		func(io.Writer, []string) ([]row, error) { return stallRows(vendor, device) }), &device)
+		"NAME\tUNIT\tBLOCK\tDESCRIPTION", cobra.MaximumNArgs(1), l.counterRows))
+	l.deviceFlag(add("stall-reasons", "List what PC sampling tells apart on a GPU",
+		"NAME\tGROUP", cobra.NoArgs, l.stallRows))
 	return list
+}
+
+func (l *listing) open() (*profiler.Profiler, error) {
+	return profiler.Open(profiler.Options{Vendor: l.vendor, ListOnly: true})
 }
 
 func writeJSON(w io.Writer, v any) error {
@@ -98,13 +104,13 @@ func writeRows(w io.Writer, format, heading string, rows []row) error {
 
 // catalogue describes the library that a recording would load, or else the
 // newest release in the tables.
-func catalogue(stderr io.Writer, vendor tracing.Vendor) (tracing.Vendor, []tracing.DomainInfo) {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
+func (l *listing) catalogue() (tracing.Vendor, []tracing.DomainInfo) {
+	p, err := l.open()
 	if err == nil {
 		return p.Info().Vendor, p.Domains()
 	}
-	vendor = cmp.Or(vendor, tracing.CUDA)
-	notify(stderr, "no library can be loaded here, so this is the newest %s release that gpuprof knows", vendor)
+	vendor := cmp.Or(l.vendor, tracing.CUDA)
+	notify(l.stderr, "no library can be loaded here, so this is the newest %s release that gpuprof knows", vendor)
 	return vendor, vendors[vendor].Domains()
 }
 
@@ -126,8 +132,8 @@ func (r deviceRow) cells() []any {
 	}
 }
 
-func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
+func (l *listing) deviceRows() (rows []row, err error) {
+	p, err := l.open()
 	if err != nil {
 		return nil, err
 	}
@@ -141,11 +147,11 @@ func deviceRows(vendor tracing.Vendor) (rows []row, err error) {
 }
 
 type domainRow struct {
-	Domain     tracing.Domain `json:"domain"`
-	Operations int            `json:"operations"`
-	Buffered   bool           `json:"buffered"`
-	Callback   bool           `json:"callback"`
-	Native     []string       `json:"native"`
+	Domain     tracing.Domain   `json:"domain"`
+	Operations int              `json:"operations"`
+	Buffered   bool             `json:"buffered"`
+	Callback   bool             `json:"callback"`
+	Native     []tracing.Domain `json:"native"`
 }
 
 func (r domainRow) cells() []any {
@@ -156,17 +162,14 @@ func (r domainRow) cells() []any {
 	if r.Callback {
 		deliveries = append(deliveries, "callback")
 	}
-	return []any{r.Domain, r.Operations, strings.Join(deliveries, ","), cmp.Or(strings.Join(r.Native, ","), "-")}
+	return []any{r.Domain, r.Operations, strings.Join(deliveries, ","), cmp.Or(suggest.Join(r.Native, ","), "-")}
 }
 
-func domainRows(stderr io.Writer, vendor tracing.Vendor) (rows []row, err error) {
-	_, domains := catalogue(stderr, vendor)
+func (l *listing) domainRows() (rows []row, err error) {
+	_, domains := l.catalogue()
 	for _, d := range domains {
-		r := domainRow{d.Domain, len(d.Operations), d.Buffered, d.Callback, []string{}}
-		for _, native := range d.Native {
-			r.Native = append(r.Native, string(native))
-		}
-		rows = append(rows, r)
+		native := append([]tracing.Domain{}, d.Native...) // never null in JSON
+		rows = append(rows, domainRow{d.Domain, len(d.Operations), d.Buffered, d.Callback, native})
 	}
 	return rows, nil
 }
@@ -178,18 +181,18 @@ type operationRow struct {
 
 func (r operationRow) cells() []any { return []any{r.Domain, r.Operation} }
 
-func operationRows(stderr io.Writer, vendor tracing.Vendor, text string) (rows []row, err error) {
-	filter, err := tracing.ParseFilter(text)
+func (l *listing) operationRows() (rows []row, err error) {
+	filter, err := tracing.ParseFilter(strings.Join(l.args, ","))
 	if err != nil {
 		return nil, usageErrorf("%w", err)
 	}
-	vendor, domains := catalogue(stderr, vendor)
+	vendor, domains := l.catalogue()
 	selection, err := filter.Resolve(vendor, domains)
 	if err != nil {
 		return nil, usageErrorf("%w", err)
 	}
 	for _, domain := range selection.Ignored() {
-		notify(stderr, "%s has no domain %s", vendor, domain)
+		notify(l.stderr, "%s has no domain %s", vendor, domain)
 	}
 	for _, d := range domains {
 		neutral := !strings.Contains(string(d.Domain), ".")
@@ -209,16 +212,16 @@ type stallRow struct {
 
 func (r stallRow) cells() []any { return []any{r.Name, r.Group} }
 
-func deviceFlag(cmd *cobra.Command, device *int) {
-	cmd.Flags().IntVar(device, "device", 0, "the GPU's `ordinal`")
+func (l *listing) deviceFlag(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&l.device, "device", 0, "the GPU's `ordinal`")
 }
 
-func stallRows(vendor tracing.Vendor, device int) (rows []row, err error) {
-	p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
+func (l *listing) stallRows() (rows []row, err error) {
+	p, err := l.open()
 	if err != nil {
 		return nil, err
 	}
-	reasons, err := p.StallReasons(device)
+	reasons, err := p.StallReasons(l.device)
 	for _, reason := range reasons {
 		rows = append(rows, stallRow(reason))
 	}

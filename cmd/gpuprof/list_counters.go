@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"io"
 	"path"
 	"strings"
 
@@ -25,15 +24,9 @@ func (r counterRow) cells() []any {
 	return []any{r.Name, cmp.Or(r.Unit, "-"), cmp.Or(r.Block, "-"), strings.Join(strings.Fields(r.Description), " ")}
 }
 
-// counterSource says whose counters to list: the chip's if it is named, or else the device's.
-type counterSource struct {
-	chip   string
-	device int
-}
-
-func (s *counterSource) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.chip, "chip", "", "a chip's `name`, such as GH100 or gfx942, which needs no GPU")
-	deviceFlag(cmd, &s.device)
+func (l *listing) counterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.chip, "chip", "", "a chip's `name`, such as GH100 or gfx942, which needs no GPU")
+	l.deviceFlag(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("chip") && cmd.Flags().Changed("device") {
@@ -43,29 +36,30 @@ func (s *counterSource) addFlags(cmd *cobra.Command) {
 	}
 }
 
-func (s *counterSource) counters(vendor tracing.Vendor) ([]tracing.Counter, error) {
-	if s.chip == "" {
-		p, err := profiler.Open(profiler.Options{Vendor: vendor, ListOnly: true})
+func (l *listing) counters() ([]tracing.Counter, error) {
+	if l.chip == "" {
+		p, err := l.open()
 		if errors.Is(err, profiler.ErrUnavailable) {
 			return nil, errors.Join(err, errors.New("with no GPU, name a chip: --chip GH100 or --chip gfx942, say"))
 		} else if err != nil {
 			return nil, err
 		}
-		return p.Counters(s.device)
+		return p.Counters(l.device)
 	}
 	maker := tracing.CUDA
-	if strings.HasPrefix(strings.ToLower(s.chip), "gfx") {
+	if strings.HasPrefix(strings.ToLower(l.chip), "gfx") {
 		maker = tracing.ROCm
 	}
-	if vendor != "" && vendor != maker {
-		return nil, usageErrorf("%s is not a chip of --vendor %s", s.chip, vendor)
+	if l.vendor != "" && l.vendor != maker {
+		return nil, usageErrorf("%s is not a chip of --vendor %s", l.chip, l.vendor)
 	}
-	return vendors[maker].ChipCounters(s.chip)
+	return vendors[maker].ChipCounters(l.chip)
 }
 
-// rows lists the counters whose names contain pattern or, if it is a glob, match
+// counterRows lists the counters whose names contain the pattern or, if it is a glob, match
 // it, in any letter case.
-func (s *counterSource) rows(stderr io.Writer, vendor tracing.Vendor, pattern string) (rows []row, err error) {
+func (l *listing) counterRows() (rows []row, err error) {
+	pattern := strings.Join(l.args, "")
 	glob := strings.ToLower(pattern)
 	if !strings.ContainsAny(glob, "*?[") {
 		glob = "*" + glob + "*"
@@ -73,7 +67,7 @@ func (s *counterSource) rows(stderr io.Writer, vendor tracing.Vendor, pattern st
 	if _, err := path.Match(glob, ""); err != nil {
 		return nil, usageErrorf("%q: %w", pattern, err)
 	}
-	counters, err := s.counters(vendor)
+	counters, err := l.counters()
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +77,7 @@ func (s *counterSource) rows(stderr io.Writer, vendor tracing.Vendor, pattern st
 		}
 	}
 	if len(rows) == 0 {
-		notify(stderr, "none of the %d counters matches %q", len(counters), pattern)
+		notify(l.stderr, "none of the %d counters matches %q", len(counters), pattern)
 	}
 	return rows, nil
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -76,8 +77,9 @@ func (d *Directory) Add(name string, data []byte) error {
 
 // discard needs mu to be held.
 func (d *Directory) discard() (err error) {
-	for ; len(d.made) > 0; d.made = d.made[:len(d.made)-1] {
-		err = errors.Join(err, os.Remove(d.made[len(d.made)-1]))
+	for _, name := range slices.Backward(d.made) {
+		err = errors.Join(err, os.Remove(name))
 	}
+	d.made = nil
 	return err
 }
