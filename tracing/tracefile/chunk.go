@@ -42,13 +42,8 @@ func appendPreamble(b []byte, major, minor uint16) []byte {
 	return le.AppendUint32(b, checksum(b[from:]))
 }
 
-// chunkEncoder compresses and frames chunks.
-type chunkEncoder struct {
-	zstd *zstd.Encoder
-}
-
-func newChunkEncoder() (chunkEncoder, error) {
-	z, err := zstd.NewWriter(nil,
+func newCompressor() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil,
 		zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(zstdWindow),
@@ -56,12 +51,11 @@ func newChunkEncoder() (chunkEncoder, error) {
 		zstd.WithEncoderCRC(false),
 		// Jitter in times has no repeats to find, but it is far from uniform.
 		zstd.WithAllLitEntropyCompression(true))
-	return chunkEncoder{z}, err
 }
 
-// append appends a chunk to b. At each offset in splits a different kind of data begins,
-// so the parts compress better apart.
-func (c chunkEncoder) append(b []byte, kind byte, payload []byte, splits []int) []byte {
+// appendChunk compresses and frames a chunk. At each offset in splits a different kind of data
+// begins, so the parts compress better apart.
+func appendChunk(b []byte, z *zstd.Encoder, kind byte, payload []byte, splits []int) []byte {
 	start := len(b)
 	b = append(b, make([]byte, frameSize)...)
 	codec := byte(codecNone)
@@ -69,11 +63,11 @@ func (c chunkEncoder) append(b []byte, kind byte, payload []byte, splits []int) 
 		from := 0
 		for _, split := range splits {
 			if split-from >= minCompressed && len(payload)-split >= minCompressed {
-				b = c.zstd.EncodeAll(payload[from:split], b)
+				b = z.EncodeAll(payload[from:split], b)
 				from = split
 			}
 		}
-		b = c.zstd.EncodeAll(payload[from:], b)
+		b = z.EncodeAll(payload[from:], b)
 		codec = codecZstd
 		if short := len(payload)/maxDataRatio + 1 - (len(b) - start - frameSize); kind == chunkData && short > 0 {
 			b = le.AppendUint32(le.AppendUint32(b, zstdSkippable), uint32(short))
@@ -133,8 +127,8 @@ func (c *chunkDecoder) read(n int) ([]byte, error) {
 }
 
 // damage returns the error for a fault in the last chunk begun.
-func (c *chunkDecoder) damage(cause error) error {
-	return fmt.Errorf("%w: the chunk at offset %d is damaged: %v", ErrIncomplete, c.start, cause)
+func (c *chunkDecoder) damage(format string, args ...any) error {
+	return fmt.Errorf("%w: the chunk at offset %d is damaged: %s", ErrIncomplete, c.start, fmt.Sprintf(format, args...))
 }
 
 func (c *chunkDecoder) readPreamble() error {
@@ -175,29 +169,29 @@ func (c *chunkDecoder) next() (kind byte, payload []byte, err error) {
 			return 0, nil, err
 		}
 		if le.Uint32(frame[14:]) != checksum(frame[:14]) {
-			return 0, nil, c.damage(errors.New("its frame fails the checksum"))
+			return 0, nil, c.damage("its frame fails the checksum")
 		}
 		kind, codec := frame[0], frame[1]
 		storedSize, plainSize, sum := le.Uint32(frame[2:]), le.Uint32(frame[6:]), le.Uint32(frame[10:])
 		if size := max(storedSize, plainSize); size > maxChunkBytes {
-			return 0, nil, c.damage(fmt.Errorf("it claims %d bytes, and the limit is %d", size, maxChunkBytes))
+			return 0, nil, c.damage("it claims %d bytes, and the limit is %d", size, maxChunkBytes)
 		}
 		stored, err := c.read(int(storedSize))
 		if err != nil {
 			return 0, nil, err
 		}
 		if checksum(stored) != sum {
-			return 0, nil, c.damage(errors.New("its contents fail the checksum"))
+			return 0, nil, c.damage("its contents fail the checksum")
 		}
 		if kind < chunkHeader || kind > chunkData {
 			continue
 		}
 		if kind == chunkData && plainSize > storedSize*maxDataRatio {
-			return 0, nil, c.damage(fmt.Errorf("it claims to grow more than %d times when decompressed", maxDataRatio))
+			return 0, nil, c.damage("it claims to grow more than %d times when decompressed", maxDataRatio)
 		}
 		payload, err = c.decompress(codec, stored, int(plainSize))
 		if err != nil {
-			return 0, nil, c.damage(err)
+			return 0, nil, c.damage("%v", err)
 		}
 		return kind, payload, nil
 	}

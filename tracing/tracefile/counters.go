@@ -77,10 +77,10 @@ func (d *batchDecoder) defineCounterSet(b []byte) error {
 	set, c := make([]tracing.CounterValue, n), column{b: b}
 	for i := range set {
 		v := c.next()
-		if v>>1 > uint64(len(d.strings)) {
+		if v>>1 >= uint64(len(d.strings)) {
 			return errors.New("a counter set uses an undefined string")
 		}
-		set[i] = tracing.CounterValue{Name: d.text(v >> 1), Rate: v&1 != 0}
+		set[i] = tracing.CounterValue{Name: d.strings[v>>1], Rate: v&1 != 0}
 	}
 	if c.short || c.at != len(b) {
 		return errors.New("a counter set is broken")

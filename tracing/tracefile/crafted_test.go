@@ -97,9 +97,9 @@ func TestHostileChunks(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is large")
 	}
-	encoder, err := newChunkEncoder()
+	encoder, err := newCompressor()
 	require.NoError(t, err)
-	bomb := encoder.zstd.EncodeAll(make([]byte, 2*maxChunkBytes), nil)
+	bomb := encoder.EncodeAll(make([]byte, 2*maxChunkBytes), nil)
 	shape, withFields := nested(batchShape), nested(batchShape, number(shapeHas, hasFields))
 	longest := chunk(chunkBatch, nested(batchString, make([]byte, maxStringBytes)))
 	deepest := nested(batchStack, make([]byte, 3*maxOriginList))

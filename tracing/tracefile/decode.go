@@ -17,13 +17,27 @@ type batchDecoder struct {
 	batch  tracing.Batch
 	fields []tracing.Field // behind the Fields of the batch's events
 
-	strings     []string // without the empty string, which is number 0
-	stringBytes int
-	shapes      []readShape
-	lanes       []lane
+	tables
 	// schema describes stored, which is reused for each shape.
 	schema schema
 	stored storedShape
+
+	counterValues int                    // of the batch's events
+	unused        []tracing.CounterValue // allocated, and given to no event yet
+
+	// domains counts the events of the domains seen, up to maxListLength of them.
+	domains      map[tracing.Domain]*domainCount
+	otherDomains domainCount
+	// end is the latest End in the last batch.
+	end int64
+}
+
+// tables holds what the chunks have defined since the last reset.
+type tables struct {
+	strings     []string // by number; the empty string is number 0
+	stringBytes int
+	shapes      []readShape
+	lanes       []lane
 
 	stacks        [][]tracing.Frame // from number 1, as are origins
 	origins       []*tracing.Origin
@@ -31,14 +45,6 @@ type batchDecoder struct {
 
 	counterSets    [][]tracing.CounterValue // without values
 	counterEntries int                      // of those together
-	counterValues  int                      // of the batch's events
-	unused         []tracing.CounterValue   // allocated, and given to no event yet
-
-	// domains counts the events of the domains seen, up to maxListLength of them.
-	domains      map[tracing.Domain]*domainCount
-	otherDomains domainCount
-	// end is the latest End in the last batch.
-	end int64
 }
 
 type readShape struct {
@@ -52,6 +58,7 @@ type readShape struct {
 type domainCount struct{ decoded, sound uint64 }
 
 func (d *batchDecoder) init() {
+	d.strings = []string{""}
 	d.schema = shapeSchema(&d.stored)
 	d.domains = map[tracing.Domain]*domainCount{}
 }
@@ -107,13 +114,11 @@ func (d *batchDecoder) decodeField(f *fields) {
 		if f.value != 0 {
 			clear(d.strings)
 			clear(d.shapes)
-			d.strings, d.stringBytes, d.shapes, d.lanes = d.strings[:0], 0, d.shapes[:0], d.lanes[:0]
-			d.stacks, d.origins, d.originEntries = nil, nil, 0
-			d.counterSets, d.counterEntries = nil, 0
+			d.tables = tables{strings: d.strings[:1], shapes: d.shapes[:0], lanes: d.lanes[:0]}
 		}
 	case batchString:
 		d.stringBytes += len(f.bytes)
-		if f.within("strings", len(d.strings)+1, maxStrings) &&
+		if f.within("strings", len(d.strings), maxStrings) &&
 			f.within("bytes of strings", d.stringBytes, maxTableBytes) {
 			d.strings = append(d.strings, f.text())
 		}
@@ -144,29 +149,21 @@ func parseElement[T any](f *fields, what string, list []T, schemaOf func(*T) sch
 	return list
 }
 
-// text returns the string with a number, which the caller has checked.
-func (d *batchDecoder) text(id uint64) string {
-	if id == 0 {
-		return ""
-	}
-	return d.strings[id-1]
-}
-
 func (d *batchDecoder) defineShape(message []byte) error {
 	s, e := &d.stored, &d.stored.event
 	*s = storedShape{}
 	switch err := d.schema.parse(message); {
 	case err != nil:
 		return err
-	case max(s.domain, s.operation, s.name) > uint64(len(d.strings)):
+	case max(s.domain, s.operation, s.name) >= uint64(len(d.strings)):
 		return errors.New("a shape uses an undefined string")
 	case s.lane > uint64(len(d.lanes)):
 		return errors.New("a shape skips a lane")
 	case s.lane == uint64(len(d.lanes)):
 		d.lanes = append(d.lanes, lane{})
 	}
-	e.Domain, e.Operation = tracing.Domain(d.text(s.domain)), tracing.Operation(d.text(s.operation))
-	e.Name = d.text(s.name)
+	e.Domain, e.Operation = tracing.Domain(d.strings[s.domain]), tracing.Operation(d.strings[s.operation])
+	e.Name = d.strings[s.name]
 	d.shapes = append(d.shapes, readShape{*e, shapeState{lane: s.lane}, s.has, d.countOf(e.Domain)})
 	return nil
 }
@@ -244,11 +241,11 @@ func (d *batchDecoder) decodeFields(e *tracing.Event, c *column) error {
 	}
 	for range count {
 		name, text, value := c.next(), c.next(), c.next()
-		if max(name, text) > uint64(len(d.strings)) {
+		if max(name, text) >= uint64(len(d.strings)) {
 			return errors.New("an event's field uses an undefined string")
 		}
 		d.fields = append(d.fields, tracing.Field{
-			Name: d.text(name), Text: d.text(text), Value: protowire.DecodeZigZag(value),
+			Name: d.strings[name], Text: d.strings[text], Value: protowire.DecodeZigZag(value),
 		})
 	}
 	e.Fields = slices.Clip(d.fields[from:])

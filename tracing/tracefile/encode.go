@@ -63,7 +63,7 @@ type eventEncoder struct {
 func (c *eventEncoder) init() {
 	c.table.schema = shapeSchema(&c.table.stored)
 	c.table.laneIDs = map[laneKey]uint32{}
-	c.table.strings.ids = map[string]uint32{}
+	c.table.strings = stringTable{texts: []string{""}, ids: map[string]uint32{}}
 	c.origins.origins, c.origins.stacks = map[string]uint32{}, map[string]uint32{}
 	c.counters.ids = map[string]uint32{}
 }

@@ -1,9 +1,9 @@
 package tracefile
 
 import (
-	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -45,13 +45,9 @@ func (w *Writer) writeItems(b *tracing.Batch) {
 
 func (w *Writer) writeItem(kind byte, description schema, data []byte) {
 	w.message = description.append(w.message[:0])
-	if w.err == nil {
-		w.emit(w.chunk[:0], kind, w.message, nil)
-	}
-	for len(data) > 0 && w.err == nil {
-		n := min(len(data), pieceBytes)
-		w.emit(w.chunk[:0], chunkData, data[:n], nil)
-		data = data[n:]
+	w.emit(kind, w.message, nil)
+	for piece := range slices.Chunk(data, pieceBytes) {
+		w.emit(chunkData, piece, nil)
 	}
 }
 
@@ -74,7 +70,7 @@ func (r *Reader) readItem(kind byte, description []byte) (err error) {
 		err = fmt.Errorf("it claims %d bytes of data, and the limit is %d", size, limit)
 	}
 	if err != nil {
-		return r.chunks.damage(err)
+		return r.chunks.damage("%v", err)
 	}
 	*data, err = r.readData(int(size))
 	return err
@@ -89,9 +85,9 @@ func (r *Reader) readData(size int) (data []byte, err error) {
 		case err != nil:
 			return nil, err
 		case kind != chunkData:
-			return nil, r.chunks.damage(fmt.Errorf("it comes where %d more bytes of data should", size-len(data)))
+			return nil, r.chunks.damage("it comes where %d more bytes of data should", size-len(data))
 		case len(piece) > size-len(data):
-			return nil, r.chunks.damage(errors.New("it has more data than was announced"))
+			return nil, r.chunks.damage("it has more data than was announced")
 		}
 		if need := len(data) + len(piece); need > cap(data) {
 			data = append(make([]byte, 0, need+min(need, size-need)), data...)

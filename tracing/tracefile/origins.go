@@ -133,7 +133,7 @@ func readList[T any](d *batchDecoder, what string, b []byte, width, texts int, e
 		var v [3]uint64
 		for j := range width {
 			v[j] = c.next()
-			if j < texts && v[j] > uint64(len(d.strings)) {
+			if j < texts && v[j] >= uint64(len(d.strings)) {
 				return nil, errors.New("a stack or origin uses an undefined string")
 			}
 		}
@@ -147,7 +147,7 @@ func readList[T any](d *batchDecoder, what string, b []byte, width, texts int, e
 
 func (d *batchDecoder) defineStack(b []byte) error {
 	stack, err := readList(d, "frames in a stack", b, 3, 2, func(v [3]uint64) tracing.Frame {
-		return tracing.Frame{Function: d.text(v[0]), File: d.text(v[1]), Line: int(protowire.DecodeZigZag(v[2]))}
+		return tracing.Frame{Function: d.strings[v[0]], File: d.strings[v[1]], Line: int(protowire.DecodeZigZag(v[2]))}
 	})
 	d.stacks = append(d.stacks, stack)
 	return err
@@ -167,11 +167,11 @@ func (d *batchDecoder) defineOrigin(message []byte) error {
 			}
 		case originRegions:
 			o.Regions, err = readList(d, "regions in an origin", f.bytes, 1, 1, func(v [3]uint64) string {
-				return d.text(v[0])
+				return d.strings[v[0]]
 			})
 		case originLabels:
 			o.Labels, err = readList(d, "labels in an origin", f.bytes, 2, 2, func(v [3]uint64) tracing.Label {
-				return tracing.Label{Key: d.text(v[0]), Value: d.text(v[1])}
+				return tracing.Label{Key: d.strings[v[0]], Value: d.strings[v[1]]}
 			})
 		case originThreadID:
 			o.Thread.ID = uint32(f.value)

@@ -51,10 +51,10 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	if kind != chunkHeader {
-		return r.chunks.damage(errors.New("it is not the header"))
+		return r.chunks.damage("it is not the header")
 	}
 	if err := headerSchema(&r.header).parse(payload); err != nil {
-		return r.chunks.damage(err)
+		return r.chunks.damage("%v", err)
 	}
 	return nil
 }
@@ -92,23 +92,23 @@ func (r *Reader) readChunk() error {
 	switch kind {
 	case chunkBatch:
 		if err := r.batches.decode(payload); err != nil {
-			return r.chunks.damage(err)
+			return r.chunks.damage("%v", err)
 		}
 		r.count()
 		return r.quota.Add(&r.batches.batch)
 	case chunkCodeObject, chunkThreadTrace:
 		return r.readItem(kind, payload)
 	case chunkData:
-		return r.chunks.damage(errors.New("it has data that nothing announced"))
+		return r.chunks.damage("it has data that nothing announced")
 	case chunkEnd:
 		stats, err := parseStats(payload)
 		if err != nil {
-			return r.chunks.damage(err)
+			return r.chunks.damage("%v", err)
 		}
 		r.stats = stats
 		return io.EOF
 	}
-	return r.chunks.damage(errors.New("it is a second header"))
+	return r.chunks.damage("it is a second header")
 }
 
 // count adds the batch just decoded to the running counts.

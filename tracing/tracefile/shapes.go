@@ -43,8 +43,8 @@ func (t *shapeTable) id(e *tracing.Event) uint16 {
 	k := shapes.Of(e, optionalColumns(e))
 	domain, operation, name := t.strings.id(string(k.Domain)), t.strings.id(string(k.Operation)), t.strings.id(k.Name)
 	// The table's own strings are within the limits, and pin no further memory.
-	k.Domain, k.Operation = tracing.Domain(t.strings.text(domain)), tracing.Operation(t.strings.text(operation))
-	k.Name = t.strings.text(name)
+	k.Domain, k.Operation = tracing.Domain(t.strings.texts[domain]), tracing.Operation(t.strings.texts[operation])
+	k.Name = t.strings.texts[name]
 	id, isNew := t.ID(k)
 	if isNew {
 		state := &t.Shapes[id].Value

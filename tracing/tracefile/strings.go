@@ -12,7 +12,7 @@ const stringHintBits = 10
 // stringTable numbers the strings of a trace being written, from 1. The empty
 // string is number 0.
 type stringTable struct {
-	texts []string
+	texts []string // by number
 	ids   map[string]uint32
 	// hints guesses a string's number from its address.
 	hints [1 << stringHintBits]uint32
@@ -21,13 +21,6 @@ type stringTable struct {
 	added []byte
 	// shortened says that some string was too long to store whole.
 	shortened bool
-}
-
-func (t *stringTable) text(id uint32) string {
-	if id == 0 {
-		return ""
-	}
-	return t.texts[id-1]
 }
 
 // id returns the number of s, defining it if it is new.
@@ -42,13 +35,13 @@ func (t *stringTable) idWithin(s string, limit int) uint32 {
 		s, t.shortened = names.Cut(s, limit), true
 	}
 	hint := &t.hints[shapes.Address(s)*0x9e3779b97f4a7c15>>(64-stringHintBits)]
-	if shapes.Same(t.text(*hint), s) {
+	if shapes.Same(t.texts[*hint], s) {
 		return *hint
 	}
 	id, ok := t.ids[s]
 	if !ok {
-		t.texts = append(t.texts, s)
 		id = uint32(len(t.texts))
+		t.texts = append(t.texts, s)
 		t.ids[s] = id
 		t.bytes += len(s)
 		t.added = appendElement(t.added, batchString, s)
@@ -63,12 +56,12 @@ func (t *stringTable) appendID(b []byte, s string) []byte {
 }
 
 func (t *stringTable) full() bool {
-	return len(t.texts) >= resetStrings || t.bytes >= resetTableBytes
+	return len(t.texts) > resetStrings || t.bytes >= resetTableBytes
 }
 
 func (t *stringTable) reset() {
 	clear(t.texts)
 	clear(t.ids)
 	clear(t.hints[:])
-	t.texts, t.bytes = t.texts[:0], 0
+	t.texts, t.bytes = t.texts[:1], 0
 }

@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -22,25 +24,28 @@ type Writer struct {
 	closed bool
 
 	events    eventEncoder
-	chunks    chunkEncoder
+	zstd      *zstd.Encoder
 	watermark int64        // of the last batch chunk
 	lost      tracing.Loss // likewise
 	shortened bool         // a kernel's name or a URI was cut
 
+	// chunk is what the next chunk follows in one write: the preamble at first, and then nothing.
+	chunk []byte
+
 	// These are kept only for their capacity.
-	payload, message, chunk []byte
-	splits                  []int
+	payload, message []byte
+	splits           []int
 }
 
 // NewWriter writes the header of a trace to w and returns a Writer for the rest.
 func NewWriter(w io.Writer, h tracing.Header) (*Writer, error) {
-	chunks, err := newChunkEncoder()
+	z, err := newCompressor()
 	if err != nil {
 		return nil, fmt.Errorf("tracefile: %w", err)
 	}
-	t := &Writer{w: w, chunks: chunks}
+	t := &Writer{w: w, zstd: z, chunk: appendPreamble(nil, majorVersion, minorVersion)}
 	t.events.init()
-	t.emit(appendPreamble(nil, majorVersion, minorVersion), chunkHeader, headerSchema(&h).append(nil), nil)
+	t.emit(chunkHeader, headerSchema(&h).append(nil), nil)
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -101,7 +106,7 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 	w.lost = b.Lost
 	p = appendBytes(p, batchLost, w.message)
 	w.payload, w.splits = w.events.flush(p, w.splits[:0])
-	w.emit(w.chunk[:0], chunkBatch, w.payload, w.splits)
+	w.emit(chunkBatch, w.payload, w.splits)
 	return done
 }
 
@@ -119,8 +124,8 @@ func appendList[T any](payload []byte, field protowire.Number, list *[]T, schema
 // Close ends the trace with a mark that holds stats. It does not close the
 // underlying writer. Further calls write nothing.
 func (w *Writer) Close(stats tracing.Stats) error {
-	if w.err == nil && !w.closed {
-		w.emit(w.chunk[:0], chunkEnd, appendStats(nil, stats, w.notices(stats.AllNotices())), nil)
+	if !w.closed {
+		w.emit(chunkEnd, appendStats(nil, stats, w.notices(stats.AllNotices())), nil)
 	}
 	w.closed = true
 	return w.err
@@ -152,11 +157,15 @@ func (w *Writer) notices(given []tracing.Notice) []tracing.Notice {
 	return append(given, own.AllNotices()...)
 }
 
-// emit writes prefix and a chunk in one call.
-func (w *Writer) emit(prefix []byte, kind byte, payload []byte, splits []int) {
-	w.chunk = w.chunks.append(prefix, kind, payload, splits)
-	n, err := w.w.Write(w.chunk)
-	if err == nil && n < len(w.chunk) {
+// emit writes a chunk in one call, unless there has been an error.
+func (w *Writer) emit(kind byte, payload []byte, splits []int) {
+	if w.err != nil {
+		return
+	}
+	chunk := appendChunk(w.chunk, w.zstd, kind, payload, splits)
+	w.chunk = chunk[:0]
+	n, err := w.w.Write(chunk)
+	if err == nil && n < len(chunk) {
 		err = io.ErrShortWrite
 	}
 	if err != nil {
