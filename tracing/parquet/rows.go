@@ -23,27 +23,19 @@ type rowMaker struct {
 	trace  string
 	// toWall takes a time to the Unix epoch. It is zero if the header has no wall clock.
 	toWall    int64
-	processes map[uint32]*process
+	processes map[uint32]*processColumns
 	devices   map[[2]uint32]*device
-	demangled map[string]demangledName
+	demangled map[string]nameColumns
 	cached    int // bytes
 	origins   memo.Cache[tracing.Origin, origin]
 	stacks    memo.Cache[tracing.Frame, stack]
 	finder    callers.Finder
 }
 
-type process struct {
-	host, name, vendor string
-	pid                int64
-	rank               *int64
-}
-
 type device struct {
-	ordinal            int64
-	name, uuid, vendor string
+	deviceColumns
+	vendor string
 }
-
-type demangledName struct{ name, symbol string }
 
 type origin struct {
 	path    string
@@ -54,13 +46,13 @@ type origin struct {
 
 type stack struct {
 	text   string
-	caller tracing.Frame
+	caller callerColumns
 }
 
 func newRowMaker(h tracing.Header) rowMaker {
 	m := rowMaker{
-		header: h, processes: map[uint32]*process{}, devices: map[[2]uint32]*device{},
-		demangled: map[string]demangledName{},
+		header: h, processes: map[uint32]*processColumns{}, devices: map[[2]uint32]*device{},
+		demangled: map[string]nameColumns{},
 	}
 	if !h.Wall.IsZero() {
 		m.toWall = h.Wall.UnixNano() - h.Start
@@ -72,18 +64,18 @@ func text[S ~string](s S) string { return strings.ToValidUTF8(string(s), "\uFFFD
 
 func (m *rowMaker) describe(b *tracing.Batch) {
 	for _, p := range b.Processes {
-		known := &process{
-			host: text(cmp.Or(p.Host, m.header.Host)), name: text(p.Name), vendor: text(p.Vendor),
-			pid: int64(cmp.Or(p.PID, p.ID)),
+		known := &processColumns{
+			Host: text(cmp.Or(p.Host, m.header.Host)), Process: text(p.Name), Vendor: text(p.Vendor),
+			PID: int64(cmp.Or(p.PID, p.ID)),
 		}
 		if p.HasRank {
-			known.rank = new(int64(p.Rank))
+			known.Rank = new(int64(p.Rank))
 		}
 		m.processes[p.ID] = known
 	}
 	for _, d := range b.Devices {
 		m.devices[[2]uint32{d.Process, d.Ordinal}] = &device{
-			int64(d.Ordinal), text(d.Name), text(d.UUID), text(d.Vendor),
+			deviceColumns{new(int64(d.Ordinal)), text(d.Name), text(d.UUID)}, text(d.Vendor),
 		}
 	}
 }
@@ -113,8 +105,7 @@ func (m *rowMaker) fill(r *row, e *tracing.Event) {
 	m.setStart(r, e.Start)
 	r.Duration = max(e.End-e.Start, 0)
 	if e.Name != "" {
-		s := m.demangle(e)
-		r.Name, r.Symbol = s.name, s.symbol
+		r.nameColumns = m.demangle(e)
 	}
 
 	r.Correlation, r.Context, r.Graph, r.Node = int64(e.Correlation), int64(e.Context), int64(e.Graph), int64(e.Node)
@@ -150,7 +141,7 @@ func count(n uint64) int64 { return int64(min(n, math.MaxInt64)) }
 func (m *rowMaker) setPlace(r *row, e *tracing.Event) {
 	r.Thread = int64(e.Thread)
 	if p := m.processes[e.Process]; p != nil {
-		r.Host, r.PID, r.Process, r.Rank, r.Vendor = p.host, p.pid, p.name, p.rank, p.vendor
+		r.processColumns = *p
 	} else {
 		r.Host, r.PID = text(m.header.Host), int64(e.Process)
 	}
@@ -158,25 +149,25 @@ func (m *rowMaker) setPlace(r *row, e *tracing.Event) {
 		return
 	}
 	if d := m.devices[[2]uint32{e.Process, e.Device}]; d != nil {
-		r.Device, r.DeviceName, r.DeviceUUID, r.Vendor = &d.ordinal, d.name, d.uuid, cmp.Or(d.vendor, r.Vendor)
+		r.deviceColumns, r.Vendor = d.deviceColumns, cmp.Or(d.vendor, r.Vendor)
 	} else {
 		r.Device = new(int64(e.Device))
 	}
 }
 
-func (m *rowMaker) demangle(e *tracing.Event) demangledName {
+func (m *rowMaker) demangle(e *tracing.Event) nameColumns {
 	if e.Domain != tracing.Kernel && e.Domain != tracing.PCSample {
-		return demangledName{name: text(e.Name)}
+		return nameColumns{Name: text(e.Name)}
 	}
 	s, ok := m.demangled[e.Name]
 	if ok {
 		return s
 	}
-	s.name = text(names.Demangle(e.Name))
-	if s.name != text(e.Name) {
-		s.symbol = text(e.Name)
+	s.Name = text(names.Demangle(e.Name))
+	if s.Name != text(e.Name) {
+		s.Symbol = text(e.Name)
 	}
-	m.makeRoom(len(e.Name) + len(s.name))
+	m.makeRoom(len(e.Name) + len(s.Name))
 	m.demangled[e.Name] = s
 	return s
 }
@@ -205,15 +196,15 @@ func (m *rowMaker) setOrigin(r *row, e *tracing.Event) {
 		}
 		r.CaptureStack = m.stack(e.Capture.Stack).text
 	}
-	caller := m.stack(callers.StackOf(e)).caller
-	r.Caller, r.CallerFile, r.CallerLine = caller.Function, caller.File, int64(caller.Line)
+	r.callerColumns = m.stack(callers.StackOf(e)).caller
 }
 
 func (m *rowMaker) stack(frames []tracing.Frame) stack {
 	s, ok := m.stacks.Get(frames)
 	if !ok {
-		s = stack{text(callers.Text(frames)), m.finder.Find(frames)}
-		s.caller.Function, s.caller.File = text(s.caller.Function), text(s.caller.File)
+		caller := m.finder.Find(frames)
+		s.text = text(callers.Text(frames))
+		s.caller = callerColumns{text(caller.Function), text(caller.File), int64(caller.Line)}
 		m.makeRoom(len(s.text))
 		m.stacks.Put(frames, s)
 	}
@@ -247,12 +238,13 @@ func (m *rowMaker) converted(from *tracing.Origin) origin {
 // summary returns the row that stands for the recording itself.
 func (m *rowMaker) summary(stats tracing.Stats) row {
 	r := row{
-		Trace: m.traceID(&tracing.Event{}), Host: text(m.header.Host), Domain: "trace", Operation: "summary",
+		Trace: m.traceID(&tracing.Event{}), Domain: "trace", Operation: "summary",
 		Duration: int64(stats.Duration),
 		Complete: new(stats.Lost.Complete()), Unknown: new(stats.Lost.Unknown),
 		Dropped: new(count(stats.Lost.Dropped)), Untimed: new(count(stats.Lost.Untimed)),
 		Late: new(count(stats.Lost.Late)),
 	}
+	r.Host = text(m.header.Host)
 	m.setStart(&r, m.header.Start)
 	r.Notices = texts(stats.Notices)
 	return r

@@ -9,21 +9,14 @@ const schemaVersion = "1"
 // refuses text that is not UTF-8. Encodings are plain or by dictionary, which every
 // engine reads.
 type row struct {
-	Trace      string `parquet:"trace,dict"`
-	Host       string `parquet:"host,optional,dict"`
-	PID        int64  `parquet:"pid,optional,dict"`
-	Process    string `parquet:"process,optional,dict"`
-	Rank       *int64 `parquet:"rank,optional,dict"`
-	Vendor     string `parquet:"vendor,optional,dict"`
-	Thread     int64  `parquet:"thread,optional,dict"`
-	Device     *int64 `parquet:"device,optional,dict"`
-	DeviceName string `parquet:"device_name,optional,dict"`
-	DeviceUUID string `parquet:"device_uuid,optional,dict"`
+	Trace string `parquet:"trace,dict"`
+	processColumns
+	Thread int64 `parquet:"thread,optional,dict"`
+	deviceColumns
 
 	Domain    string `parquet:"domain,dict"`
 	Operation string `parquet:"operation,dict"`
-	Name      string `parquet:"name,optional,dict"`
-	Symbol    string `parquet:"symbol,optional,dict"`
+	nameColumns
 
 	StartTime int64 `parquet:"start_time,optional,timestamp(microsecond)"`
 	Start     int64 `parquet:"start_ns"`
@@ -65,13 +58,36 @@ type row struct {
 	Notices  []string `parquet:"notices,list" parquet-element:",dict"`
 
 	// New columns come last, so that the others keep their positions.
-	NoOrigin     string `parquet:"no_origin,optional,dict"`
-	Caller       string `parquet:"caller,optional,dict"`
-	CallerFile   string `parquet:"caller_file,optional,dict"`
-	CallerLine   int64  `parquet:"caller_line,optional,dict"`
+	NoOrigin string `parquet:"no_origin,optional,dict"`
+	callerColumns
 	Stack        string `parquet:"stack,optional,dict"`
 	CaptureStack string `parquet:"capture_stack,optional,dict"`
 }
+
+// These groups of columns are worked out once, and copied to many rows.
+type (
+	processColumns struct {
+		Host    string `parquet:"host,optional,dict"`
+		PID     int64  `parquet:"pid,optional,dict"`
+		Process string `parquet:"process,optional,dict"`
+		Rank    *int64 `parquet:"rank,optional,dict"`
+		Vendor  string `parquet:"vendor,optional,dict"`
+	}
+	deviceColumns struct {
+		Device     *int64 `parquet:"device,optional,dict"`
+		DeviceName string `parquet:"device_name,optional,dict"`
+		DeviceUUID string `parquet:"device_uuid,optional,dict"`
+	}
+	nameColumns struct {
+		Name   string `parquet:"name,optional,dict"`
+		Symbol string `parquet:"symbol,optional,dict"`
+	}
+	callerColumns struct {
+		Caller     string `parquet:"caller,optional,dict"`
+		CallerFile string `parquet:"caller_file,optional,dict"`
+		CallerLine int64  `parquet:"caller_line,optional,dict"`
+	}
+)
 
 // unboundedText has the columns whose least and greatest values are not noted: they
 // can be long, and would stay in memory until the footer.
