@@ -60,9 +60,7 @@ func (f *Files) Add(name string, r io.Reader) error {
 }
 
 func (f *Files) merged() tracing.Reader {
-	if f.merger == nil && len(f.readers) == 1 {
-		f.merger = f.readers[0]
-	} else if f.merger == nil {
+	if f.merger == nil {
 		f.merger = merge(f.readers, f.names)
 	}
 	return f.merger

@@ -34,9 +34,6 @@ import (
 // error then wraps [tracefile.ErrIncomplete]. Any other error ends the merge at once,
 // as does a [*RepeatError] for two inputs that hold the same events.
 func Merge(readers ...tracing.Reader) tracing.Reader {
-	if len(readers) == 1 {
-		return readers[0]
-	}
 	var names []string
 	for i := range readers {
 		names = append(names, fmt.Sprint("input ", i+1))
@@ -44,8 +41,11 @@ func Merge(readers ...tracing.Reader) tracing.Reader {
 	return merge(readers, names)
 }
 
-// merge is Merge for several readers. Its errors call them by their names.
-func merge(readers []tracing.Reader, names []string) *merger {
+// merge is Merge, with the names by which its errors call the readers.
+func merge(readers []tracing.Reader, names []string) tracing.Reader {
+	if len(readers) == 1 {
+		return readers[0]
+	}
 	ingest.Join(readers)
 	m := &merger{
 		taken: map[uint32]bool{}, lastID: firstSpareID - 1, devices: map[[2]uint32]bool{},

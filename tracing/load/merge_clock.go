@@ -36,22 +36,20 @@ func alignClocks(inputs []*mergeInput) (merged tracing.Header) {
 	merged.Filter = strings.Join(filters, ",")
 
 	// origin is what an input's clock read when the first of all began.
-	origin := func(h tracing.Header) int64 {
-		if h.Wall.IsZero() {
-			return firstOnHost[h.Host]
+	origin := func(in *mergeInput) int64 {
+		switch {
+		case in.hasNoTimes():
+			return 0
+		case in.header.Wall.IsZero():
+			return firstOnHost[in.header.Host]
 		}
-		return h.Start - int64(h.Wall.Sub(merged.Wall))
+		return in.header.Start - int64(in.header.Wall.Sub(merged.Wall))
 	}
 	for _, in := range inputs {
-		if !in.hasNoTimes() {
-			merged.Start = max(merged.Start, origin(in.header))
-		}
+		merged.Start = max(merged.Start, origin(in))
 	}
 	for _, in := range inputs {
-		in.shift = merged.Start
-		if !in.hasNoTimes() {
-			in.shift -= origin(in.header)
-		}
+		in.shift = merged.Start - origin(in)
 	}
 	return merged
 }

@@ -23,27 +23,24 @@ const (
 	ncuStep = ", which has metrics and no timeline: open the report with ncu-ui, or " + recordAnew + " --counters"
 )
 
-var signatures = []struct {
-	offset      int
-	bytes, kind string
-}{
-	{0, "NVIDIA Tegra Profiler Report", "an Nsight Systems report: " + nsysExport},
-	{0, "NVR\x00", "an Nsight Compute report" + ncuStep},
-	{0, "\x89HDF\r\n", "an HDF5 file: if Nsight Systems exported it, " + nsysExport},
-	{0, "ARROW1", "an Arrow file: if Nsight Systems exported it, " + nsysExport},
-	{0, "PAR1", "a Parquet file: give the trace that it was exported from"},
-	{0, "\x92\x83\xa5frame", proton}, // in MessagePack
-	{0, "PERFILE2", "a perf.data file: open it with perf report"},
-	{0, "\x7fELF", "an ELF binary: to profile a program, run gpuprof record -- PROGRAM"},
-	{0, "PK\x03\x04", "a zip archive or a workbook: unpack it, or save the sheet as CSV"},
-	{0, "\xd0\xcf\x11\xe0", "an Excel workbook: save the sheet as CSV"},
-	{0, "\x1f\x8b", "a gzip file within another: unpack it once"},
-	{0, "\x28\xb5\x2f\xfd", "a zstd file: unpack it"},
-	{0, "\xfd7zXZ", "an xz file: unpack it"},
-	{0, "BZh", "a bzip2 file: unpack it"},
-	{257, "ustar", "a tar archive: unpack it"},
-	{0, "\xff\xfe", "UTF-16 text: save it as UTF-8"},
-	{0, "\xfe\xff", "UTF-16 text: save it as UTF-8"},
+// signatures has kinds of file by how they begin. No key begins another.
+var signatures = map[string]string{
+	"NVIDIA Tegra Profiler Report": "an Nsight Systems report: " + nsysExport,
+	"NVR\x00":                      "an Nsight Compute report" + ncuStep,
+	"\x89HDF\r\n":                  "an HDF5 file: if Nsight Systems exported it, " + nsysExport,
+	"ARROW1":                       "an Arrow file: if Nsight Systems exported it, " + nsysExport,
+	"PAR1":                         "a Parquet file: give the trace that it was exported from",
+	"\x92\x83\xa5frame":            proton, // in MessagePack
+	"PERFILE2":                     "a perf.data file: open it with perf report",
+	"\x7fELF":                      "an ELF binary: to profile a program, run gpuprof record -- PROGRAM",
+	"PK\x03\x04":                   "a zip archive or a workbook: unpack it, or save the sheet as CSV",
+	"\xd0\xcf\x11\xe0":             "an Excel workbook: save the sheet as CSV",
+	"\x1f\x8b":                     "a gzip file within another: unpack it once",
+	"\x28\xb5\x2f\xfd":             "a zstd file: unpack it",
+	"\xfd7zXZ":                     "an xz file: unpack it",
+	"BZh":                          "a bzip2 file: unpack it",
+	"\xff\xfe":                     "UTF-16 text: save it as UTF-8",
+	"\xfe\xff":                     "UTF-16 text: save it as UTF-8",
 }
 
 type pattern struct {
@@ -93,10 +90,14 @@ func foreignKind(f *source.File) string {
 	if f.Database != nil {
 		return databaseKind(f.Database)
 	}
-	for _, s := range signatures {
-		if bytes.HasPrefix(f.Head[min(s.offset, len(f.Head)):], []byte(s.bytes)) {
-			return s.kind
+	for signature, kind := range signatures {
+		if bytes.HasPrefix(f.Head, []byte(signature)) {
+			return kind
 		}
+	}
+	const tarSignatureAt = 257
+	if len(f.Head) > tarSignatureAt && bytes.HasPrefix(f.Head[tarSignatureAt:], []byte("ustar")) {
+		return "a tar archive: unpack it"
 	}
 	if isXPlane(f.Head) {
 		return "an xplane profile of XProf, as JAX and TensorFlow write: open it with xprof, or " + recordAnew
@@ -159,24 +160,18 @@ var planeName = regexp.MustCompile(`^(/host:|/device:|Task Environment)`)
 // isXPlane looks for the name of the first plane, which follows that plane's id.
 func isXPlane(head []byte) bool {
 	const planesField, idField, nameField = 1, 1, 2
-	number, kind, size := protowire.ConsumeTag(head)
-	if size < 0 || number != planesField || kind != protowire.BytesType {
+	planes, isPlanes := bytes.CutPrefix(head, protowire.AppendTag(nil, planesField, protowire.BytesType))
+	_, lengthSize := protowire.ConsumeVarint(planes)
+	if !isPlanes || lengthSize < 0 {
 		return false
 	}
-	_, lengthSize := protowire.ConsumeVarint(head[size:])
-	if lengthSize < 0 {
-		return false
-	}
-	plane := head[size+lengthSize:]
+	plane := planes[lengthSize:]
 	if number, kind, size := protowire.ConsumeField(plane); number == idField && kind == protowire.VarintType {
 		plane = plane[size:]
 	}
-	number, kind, size = protowire.ConsumeTag(plane)
-	if size < 0 || number != nameField || kind != protowire.BytesType {
-		return false
-	}
-	name, _ := protowire.ConsumeBytes(plane[size:])
-	return planeName.Match(name)
+	rest, isName := bytes.CutPrefix(plane, protowire.AppendTag(nil, nameField, protowire.BytesType))
+	name, _ := protowire.ConsumeBytes(rest)
+	return isName && planeName.Match(name)
 }
 
 // protobufKind goes by the outermost fields. Perfetto has only packets, in field 1.

@@ -93,11 +93,11 @@ func beginsMember(b []byte) bool {
 }
 
 // findEnd returns the offset from pos of the quote that ends a string which has quotes that
-// were not escaped, the first of them at odd. It fails if there is none.
+// were not escaped, the first of them at odd. If there is none, it fails and returns zero.
 //
 // The end is the first quote after which JSON can go on. A name may itself be JSON, so a quote
 // within the name's own brackets is taken only if no better one comes.
-func (s *Scanner) findEnd(odd int, at place) (end int, found bool) {
+func (s *Scanner) findEnd(odd int) int {
 	brackets, fallback := 0, 0
 	for i := 1; i <= MaxString; i++ {
 		rest := s.fill(i + 1 + len(eventKey))
@@ -111,14 +111,14 @@ func (s *Scanner) findEnd(odd int, at place) (end int, found bool) {
 			brackets--
 		case '"':
 			after := s.following(i)
-			if !canFollow(after, at) {
+			if !canFollow(after, s.place) {
 				continue
 			}
 			if endsName(after) {
-				return i, true
+				return i
 			}
 			if brackets <= 0 {
-				return s.confirmEnd(i), true
+				return s.confirmEnd(i)
 			}
 			if fallback == 0 {
 				fallback = i
@@ -129,7 +129,7 @@ func (s *Scanner) findEnd(odd int, at place) (end int, found bool) {
 		s.pos += odd
 		s.Fail(fmt.Errorf("%w: a string has a quote that is not escaped, or a comma is missing after it", ErrSyntax))
 	}
-	return fallback, fallback != 0
+	return fallback
 }
 
 // endsName reports whether the bytes after a quote are those after an event's name.

@@ -144,7 +144,10 @@ func (s *Scanner) End() {
 	}
 }
 
+// descend consumes an opening bracket.
 func (s *Scanner) descend() {
+	s.pos++
+	s.place = anywhere
 	s.depth++
 	if s.depth > maxDepth {
 		s.Fail(fmt.Errorf("values are nested deeper than the limit of %d", maxDepth))
@@ -158,8 +161,6 @@ func (s *Scanner) enter(opening, closing byte) bool {
 		s.Skip()
 		return false
 	}
-	s.pos++
-	s.place = anywhere
 	s.descend()
 	if s.Peek() == closing {
 		return s.next(closing)
@@ -247,8 +248,6 @@ func (s *Scanner) Member(name string) func(func() bool) {
 func (s *Scanner) Skip() {
 	switch s.Peek() {
 	case '{', '[':
-		s.pos++
-		s.place = anywhere
 		s.descend()
 		s.leave()
 	case '"':
@@ -279,8 +278,6 @@ func (s *Scanner) leave() {
 		case '"':
 			s.raw()
 		case '{', '[':
-			s.pos++
-			s.place = anywhere
 			s.descend()
 		default:
 			s.pos++
@@ -336,9 +333,8 @@ func (s *Scanner) takeString(end int) []byte {
 	rest := s.buf[s.pos:]
 	isKey := s.place == anywhere && end+1 < len(rest) && rest[end+1] == ':' // as most strings are
 	if !isKey && !canFollow(s.following(end), s.place) {
-		var found bool
-		end, found = s.findEnd(end, s.place)
-		if !found {
+		end = s.findEnd(end)
+		if end == 0 {
 			return nil
 		}
 	}
