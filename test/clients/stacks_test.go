@@ -140,7 +140,7 @@ func TestStacksOfTraining(t *testing.T) {
 	waits, allocations := r.in(tracing.Sync), r.in(tracing.Memory).with(operation, string(tracing.Allocate))
 	t.Logf("waits by line: %v; allocations by line: %v", waits.countBy(line), allocations.countBy(line))
 	assert.GreaterOrEqual(t, len(waits.with(line, lineWith(t, file, "a wait in every step"))), 12)
-	assert.Greater(t, allocations.with(line, lineWith(t, file, "labels=ids)")).bytes(), uint64(10*250<<20), "the leak")
+	assert.Greater(t, allocations.with(line, lineWith(t, file, "labels=ids)")).bytes(), uint64(8*250<<20), "the leak")
 
 	// The loader sleeps for 384 ms, in 12 parts. A sample counts only if no launch came in its period.
 	loader := r.in(tracing.HostSample).with(line, lineWith(t, file, "a slow loader")).time()

@@ -27,6 +27,8 @@ const (
 	roleInterpreter
 	// rolePlumbing is that of the frames between an operator and its kernel. Such a frame is dropped.
 	rolePlumbing
+	// roleEngine is that of XLA. It is dropped where there are Python frames, and is all that its own threads have.
+	roleEngine
 	roleOperator
 	// roleSystem is that of the C library, which is dropped where it starts a thread.
 	roleSystem
@@ -41,6 +43,7 @@ var moduleRoles = []struct {
 	{regexp.MustCompile(`^lib((cu|roc|hip)(blas|fft|rand|solver|sparse|tensor)|cudnn|[nr]ccl|MIOpen)`), roleLibrary},
 	{regexp.MustCompile(`^((lib)?python[0-9.]*[dt]*(\.so.*)?$|_ctypes\.|_cffi_backend\.|libffi[.-])`), roleInterpreter},
 	{regexp.MustCompile(`^(lib(torch|c10)(_(cpu|cuda\w*|hip|python))?|__triton_launcher|cuda_utils)\.`), rolePlumbing},
+	{regexp.MustCompile(`^(libjax_common|_jax|xla_extension|xla_(cuda|rocm)_plugin)\.so`), roleEngine},
 	{regexp.MustCompile(`^lib(c|pthread|stdc\+\+)[.-]`), roleSystem},
 }
 
@@ -149,7 +152,7 @@ func join(native []nativeFrame, cut bool, python []tracing.Frame) []tracing.Fram
 	for i, f := range native {
 		outermost := i == len(native)-1
 		switch {
-		case f.role == rolePlumbing:
+		case f.role == rolePlumbing, f.role == roleEngine && len(python) > 0:
 		case f.role == roleLibrary && !outermost && native[i+1].role == roleLibrary:
 		// An operator passes through the dispatcher several times.
 		case f.role == roleOperator && len(frames) > 0 && frames[len(frames)-1] == f.Frame:

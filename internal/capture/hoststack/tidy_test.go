@@ -47,6 +47,11 @@ func TestFramesThatAreShown(t *testing.T) {
 				"libtorch_python.so: libstdc++.so.6.0.30: libc.so.6: libc.so.6:",
 			nil, "cublasGemmEx aten::mm MmBackward0",
 		},
+		"XLA under Python": {
+			driver + "xla_cuda_plugin.so:_ZN3xla8RunAsyncEv libjax_common.so: python3.12:",
+			[]tracing.Frame{step}, "step",
+		},
+		"XLA's own thread": {driver + "xla_cuda_plugin.so:_ZN3xla8RunAsyncEv libc.so.6:", nil, "xla::RunAsync"},
 		"an extension": {
 			driver + "ext.so:_Z6fusionv ext.so:_ZN8pybind1112cpp_function10dispatcherEv libpython3.11.so.1.0:",
 			[]tracing.Frame{step}, "fusion step",

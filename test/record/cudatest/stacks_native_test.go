@@ -63,6 +63,7 @@ func TestNativeStacks(t *testing.T) {
 }
 
 func TestAProgramWithoutLines(t *testing.T) {
+	needDouble(t)
 	t.Parallel()
 	program := build(t, "g++", "native.cc", filepath.Join(t.TempDir(), "native"), "-O1 -pthread")
 	tr := record(t, []string{program}).completeTrace()
@@ -81,6 +82,7 @@ func TestAProgramWithoutLines(t *testing.T) {
 
 // The two libraries have the same code at the same addresses, under different names.
 func TestLibrariesThatComeAndGo(t *testing.T) {
+	needDouble(t)
 	t.Parallel()
 	for _, buildID := range []string{"sha1", "none"} {
 		folder := t.TempDir()
