@@ -96,7 +96,7 @@ class Workloads:
             "PyTorch graph node": nanoseconds(self.replay_and_wait, 10)
             / (REPLAYS * NODES),
             "Llama step": nanoseconds(self.llama_step, 6),
-            "One item()": statistics.median(self.time_item() for _ in range(3)),
+            "One item()": statistics.median(self.time_item() for _ in range(9)),
             "Transformer step": nanoseconds(self.step, 3),
         }
 
