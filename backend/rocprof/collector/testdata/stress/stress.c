@@ -64,7 +64,7 @@ static void *read_ring(void *unused) {
 }
 
 int main(int argc, char **argv) {
-	static _Alignas(8) char input[1 << 17];
+	static _Alignas(8) char input[sizeof(struct roc_reservation) + (1 << 16)]; // and the lists after it
 	FILE *file = argc == 3 ? fopen(argv[2], "r") : NULL;
 	library = file ? dlopen(argv[1], RTLD_NOW) : NULL;
 	if (!library || !fread(input, 1, sizeof input, file))
