@@ -35,14 +35,17 @@ type IdlePart struct {
 
 // addIdle takes a part of one of a GPU's gaps.
 func (t *sweepLine) addIdle(g *gpu, p *idle.Part) {
+	if t.onIdle != nil {
+		if !p.Hidden && p.Start < p.End {
+			t.onIdle(p)
+		}
+		return
+	}
 	e := ledger.Entry{Start: p.Start, End: p.End, Amount: p.End - p.Start}
 	if p.First {
 		e.Count = 1
 	}
 	t.accounts.add(g, accountKey{p.Line, p.Next, p.Scope, topic(p.Cause), p.Hidden, p.Long, p.Sampled}, e)
-	if t.onIdle != nil && !p.Hidden && p.Start < p.End {
-		t.onIdle(p)
-	}
 }
 
 // addPace takes a GPU's next work by its start.

@@ -106,18 +106,24 @@ func TestIdleTimeAddsUpExactly(t *testing.T) {
 			s.Events[i].End += shift
 		}
 		var given int64
-		b := analysis.New(tracing.Header{}, analysis.Options{OnIdle: func(p *idle.Part) {
-			require.Less(t, p.Start, p.End)
-			given += p.End - p.Start
-		}})
+		b, parts := analysis.NewBuilder(analysis.ByKernel, ""), analysis.New(tracing.Header{}, analysis.Options{
+			OnIdle: func(p *idle.Part) {
+				require.Less(t, p.Start, p.End)
+				given += p.End - p.Start
+			},
+		})
 		b.SetLimits(rapid.IntRange(1, 200).Draw(t, "flush"), math.MaxInt)
+		parts.SetLimits(1, math.MaxInt)
 		for i := range s.Events {
 			watermark := int64(math.MaxInt64)
 			for _, e := range s.Events[i:] {
 				watermark = min(watermark, e.Start)
 			}
-			require.NoError(t, b.Write(&tracing.Batch{Events: s.Events[i : i+1], Watermark: watermark}))
+			batch := &tracing.Batch{Events: s.Events[i : i+1], Watermark: watermark}
+			require.NoError(t, b.Write(batch))
+			require.NoError(t, parts.Write(batch))
 		}
+		parts.Close(tracing.Stats{})
 		b.Close(tracing.Stats{})
 		r := b.Report()
 		assert.Equal(t, r.Devices[0].Span-r.Devices[0].Busy, r.Idle.Total)

@@ -70,6 +70,10 @@ func (b *Builder) add(e *tracing.Event) {
 		if len(d.process.starts) > 0 {
 			d.noteWork(e)
 		}
+		if b.options.OnIdle != nil {
+			b.addWork(e, d, part, 0)
+			return
+		}
 		var traits idle.Traits
 		if starts && b.sweep.repetition.follows(d) {
 			traits |= idle.Followed
@@ -108,7 +112,7 @@ func (b *Builder) add(e *tracing.Event) {
 			b.addPCSample(e)
 		}
 	default:
-		if starts && heap.IsChange(e) {
+		if starts && b.options.OnIdle == nil && heap.IsChange(e) {
 			b.addGrowth(e)
 		}
 		if starts && e.Operation == tracing.Range {
@@ -247,7 +251,9 @@ func (b *Builder) noteCall(e *tracing.Event) {
 }
 
 func (b *Builder) addHost(e *tracing.Event, part interval) {
-	if part.start < part.end {
+	if b.options.OnIdle != nil {
+		b.sweep.arrived++
+	} else if part.start < part.end {
 		p := b.processOf(e.Process)
 		p.host = append(p.host, part)
 		b.sweep.arrived++

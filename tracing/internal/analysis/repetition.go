@@ -44,7 +44,9 @@ type kernelStart struct{ time, position int64 }
 
 // follows reports whether a device that ran a kernel is the one to follow.
 func (r *repetition) follows(d *device) bool {
-	r.device = cmp.Or(r.device, d)
+	if r.device == nil {
+		r.device = d
+	}
 	return d == r.device
 }
 

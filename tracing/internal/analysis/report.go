@@ -38,7 +38,8 @@ type Options struct {
 	Depth int
 	// Step, if not empty, is the name of the range that marks each step.
 	Step string
-	// OnIdle, if not nil, gets each part of each gap. The part is valid during the call.
+	// OnIdle, if not nil, gets each part of each gap. The part is valid during the call. The
+	// Builder then does little else, and gives no Report.
 	OnIdle func(*idle.Part)
 }
 

@@ -54,7 +54,8 @@ type sweepLine struct {
 	repetition repetition
 	hosts      idle.Hosts
 	accounts   accounts
-	onIdle     func(*idle.Part)
+	// onIdle, if not nil, takes the place of the accounts.
+	onIdle func(*idle.Part)
 	// queuedSince is kept for its capacity.
 	queuedSince []int64
 
@@ -67,8 +68,9 @@ type sweepLine struct {
 // gpuWork is the work of one GPU.
 type gpuWork struct {
 	processes []*process
-	pending   []idle.Work
-	unsorted  bool
+	// pending lies within room. A flush takes from its start, and does not move the rest.
+	pending, room []idle.Work
+	unsorted      bool
 	// number is its index among the sweep line's.
 	number uint32
 	// run is the last stretch of unbroken work, and last what ended it.
@@ -108,16 +110,30 @@ func (t *sweepLine) addWork(d *device, work *idle.Work) {
 // insert keeps pending sorted while that is cheap: work mostly comes nearly in order.
 func (g *gpuWork) insert(work *idle.Work) {
 	const reach = 64
-	g.pending = append(g.pending, *work)
-	if g.unsorted {
-		return
+	last := len(g.pending)
+	if last == cap(g.pending) {
+		g.makeRoom()
 	}
-	i := len(g.pending) - 1
-	for stop := max(i-reach, 0); i > stop && g.pending[i-1].Start > work.Start; i-- {
-		g.pending[i] = g.pending[i-1]
+	g.pending = g.pending[:last+1]
+	i := last
+	if !g.unsorted {
+		for stop := max(i-reach, 0); i > stop && g.pending[i-1].Start > work.Start; {
+			i--
+		}
+		g.unsorted = i > 0 && g.pending[i-1].Start > work.Start
+	}
+	if i < last {
+		copy(g.pending[i+1:], g.pending[i:])
 	}
 	g.pending[i] = *work
-	g.unsorted = i > 0 && g.pending[i-1].Start > work.Start
+}
+
+// makeRoom moves pending to the start of room, with space for half as much again.
+func (g *gpuWork) makeRoom() {
+	if needed := len(g.pending)*3/2 + 1; len(g.room) < needed || len(g.room) > 4*needed {
+		g.room = make([]idle.Work, needed+needed/8)
+	}
+	g.pending = g.room[:copy(g.room, g.pending)]
 }
 
 // advance is called after each batch. It flushes once enough has arrived.
@@ -247,8 +263,10 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 	for i := range ready {
 		next := &g.pending[i]
 		work := interval{next.Start, next.End, next.Name, next.Line}
-		t.addExposure(g, next)
-		t.addPace(g, next)
+		if t.onIdle == nil {
+			t.addExposure(g, next)
+			t.addPace(g, next)
+		}
 		if next.Traits&idle.Followed != 0 {
 			t.repetition.add(*t.labels, next.Name, next.Start)
 		}
@@ -270,11 +288,17 @@ func (t *sweepLine) sweepGPU(g *gpu, horizon int64) {
 			g.run.end, g.run.label, g.idle, last = work.end, work.label, nil, next
 			busy.End, busy.Amount = work.end, int64(more)
 		}
-		t.accounts.ledger.Add(g.worked, busy)
+		if t.onIdle == nil {
+			t.accounts.ledger.Add(g.worked, busy)
+		}
 	}
 	g.last = *last
 	t.expose(g, horizon)
-	g.pending = shrink(g.pending[:copy(g.pending, g.pending[ready:])], len(g.pending))
+	used := len(g.pending)
+	g.pending = g.pending[ready:]
+	if len(g.room) > 8*(used+1) {
+		g.makeRoom()
+	}
 }
 
 // addGap counts the idle time from a GPU's last work until work.

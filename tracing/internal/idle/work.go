@@ -39,8 +39,8 @@ type Work struct {
 	// Name is the caller's number for its name.
 	Name uint32
 
-	correlation uint64
-	// The launching call ran on thread, from launched until returned.
+	// The launching call ran on thread, from launched until returned. Until that call has been found,
+	// launched holds its correlation id, so that the work fits in a cache line.
 	launched, returned int64
 	thread             uint32
 	stream             uint16 // the low bits, which tell neighbours apart
@@ -52,7 +52,7 @@ func (w *Work) Place() Place { return Place{w.Origin, w.Line} }
 
 // Describe fills in what an event of w's Host says, other than its times and its name.
 func (w *Work) Describe(e *tracing.Event) {
-	w.Origin, w.correlation, w.stream = e.Origin, e.Correlation, uint16(e.Stream)
+	w.Origin, w.launched, w.stream = e.Origin, int64(e.Correlation), uint16(e.Stream)
 	if e.Domain == tracing.Copy {
 		w.Traits |= traitsOfCopy(e)
 	}
@@ -77,10 +77,11 @@ func readsValue(f tracing.Frame) bool {
 }
 
 func (w *Work) findLaunch() {
-	if w.correlation == 0 || len(w.Host.launches) == 0 {
+	correlation := uint64(w.launched)
+	if correlation == 0 || len(w.Host.launches) == 0 {
 		return
 	}
-	if l := w.Host.slot(w.correlation); l.correlation == w.correlation {
+	if l := w.Host.slot(correlation); l.correlation == correlation {
 		w.launched, w.returned, w.thread = l.start, l.end, l.thread
 		w.Traits |= hasLaunch
 	}
