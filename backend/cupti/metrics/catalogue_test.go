@@ -96,6 +96,11 @@ func checkRealHostAPI(t *testing.T, release string) {
 			_, _, err := h.resolveOnChip("GH100", portableNames[:4], true)
 			assert.NoError(t, err)
 		}
+		for _, chip := range []string{"GA100", "GH100"} {
+			_, _, err := h.resolveOnChip(chip, strings.Fields(`sm__throughput gpu__compute_memory_throughput
+				gpu__dram_throughput flops dram_read_bytes dram_write_bytes`), false)
+			assert.NoError(t, err, "%s: the counters that tell what bounds a kernel", chip)
+		}
 		chips, err := h.chips()
 		require.NoError(t, err)
 		for _, chip := range chips {
