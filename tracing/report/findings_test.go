@@ -77,6 +77,11 @@ func TestEachRule(t *testing.T) {
 		}},
 		"work that is missing from a graph": {step: func(s *script, _ int) { model(model(s).Stall(60 * milli)) }},
 
+		"work on the host between all launches": {step: func(s *script, _ int) {
+			for range 100 {
+				s.Compute(200*micro).Kernel(3, "add", 100*micro)
+			}
+		}},
 		"a slow loader": {
 			want: []string{"host_bound 5"}, step: func(s *script, _ int) { model(s).Sampled(5, 45*milli) },
 		},
@@ -271,7 +276,7 @@ func TestAFindingInTheTableAndInJSON(t *testing.T) {
 	events := loop(new(script), func(s *script, i int) {
 		model(s.Allocate(7, uint64(i+1), 8<<20)).Sampled(5, 40*milli)
 	}).Events
-	assert.True(t, strings.HasPrefix(write(t, events, report.Options{}), `Findings: 2 in 20 steps after any warm-up.
+	assert.True(t, strings.HasPrefix(write(t, events, report.Options{}), `Findings: 2 problems in 20 steps after any warm-up.
 1. The host is the bottleneck: 50% of the time, train.py:5
    The GPU has no work for 20.09 ms a step while the host is busy at train.py:5. Unless the host
 `), write(t, events, report.Options{}))

@@ -17,8 +17,9 @@ const (
 	// A run is launch-bound from minLaunching on. A wait after each launch looks the same where waits
 	// were not recorded, so that needs more.
 	minLaunching, minLaunchingWithoutWaits = 0.25, 0.4
-	// maxLaunchTime is the longest mean time of launches that are too many, and not too slow.
-	maxLaunchTime = float64(250 * time.Microsecond)
+	// maxLaunchTime is the longest mean time from one launch to the next at which launches are too many. With
+	// more, the host does other work between them.
+	maxLaunchTime = float64(150 * time.Microsecond)
 )
 
 // hostBound finds the lines on which the host launches nothing while the GPU has no work.
@@ -101,7 +102,7 @@ func launchBound(r *Run, g *GPU) []Finding {
 	if !r.SawWaits {
 		least, doubt = minLaunchingWithoutWaits, " If the host waits for the GPU between launches, remove that first."
 	}
-	if len(g.Pace) == 0 || cost.Sum() < short.Sum() {
+	if len(g.Pace) == 0 || pace.mean() > maxLaunchTime || cost.Sum() < short.Sum() {
 		return nil
 	}
 	cost = g.alone(cost.Plus(short))

@@ -39,7 +39,7 @@ func FindingsHeading(d *analysis.Diagnosis) string {
 	if len(d.Findings) == 0 {
 		return "none in " + examined + "."
 	}
-	return fmt.Sprintf("%d in %s.", len(d.Findings), examined)
+	return plural(uint64(len(d.Findings)), "problem") + " in " + examined + "."
 }
 
 // FindingTitle gives a finding's kind, cost, line and GPU. The names in it are not escaped.
