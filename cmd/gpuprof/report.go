@@ -53,7 +53,7 @@ func newReportCommand() *cobra.Command {
 			return err
 		},
 	}
-	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByCaller,
+	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByLaunch, report.ByCaller,
 		report.ByRegion, report.ByAPI,
 		report.ByLine, report.ByDevice, report.ByProcess)
 	enumFlag(cmd, &options.Format, "format",

@@ -7,9 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,6 +118,40 @@ func TestFindingsOfGeneration(t *testing.T) {
 	d := diagnose(t, "generate.py")
 	require.NotEmpty(t, d.Findings)
 	assert.Equal(t, "launch_bound", d.Findings[0].Kind)
+}
+
+func TestFindingsOfKernelsAgreeWithNsightCompute(t *testing.T) {
+	const suffix = ".avg.pct_of_peak_sustained_elapsed"
+	shares := map[string]string{
+		"compute_share": "sm__throughput", "memory_share": "gpu__compute_memory_throughput",
+		"dram_share": "gpu__dram_throughput",
+	}
+	list := strings.Join(slices.Sorted(maps.Values(shares)), ",")
+	ncu, command := needTool(t, "ncu"), matmulSoftmax(t, "plain", 3)
+	r := record(t, "gpuprof", command, "--kernel", "^(matmul|softmax)$",
+		"--counters", list+",flops,dram_read_bytes,dram_write_bytes")
+	var text bytes.Buffer
+	_, err := report.Write(&text, r.open(t), report.Options{By: report.ByLaunch, Format: report.JSON})
+	require.NoError(t, err)
+	var ours struct{ Rows []map[string]any }
+	require.NoError(t, json.Unmarshal(text.Bytes(), &ours))
+
+	for kernel, bound := range map[string]string{"matmul": "compute", "softmax": "memory"} {
+		i := slices.IndexFunc(ours.Rows, func(row map[string]any) bool { return row["name"] == kernel })
+		require.NotEqual(t, -1, i, kernel)
+		t.Logf("%v", ours.Rows[i])
+		assert.Equal(t, bound, ours.Rows[i]["bound_by"], kernel)
+		flags := "--csv --clock-control none --launch-skip 1 --launch-count 1 --kernel-name " + kernel +
+			" --metrics " + strings.ReplaceAll(list, ",", suffix+",") + suffix
+		p := run(t, "ncu "+kernel, slices.Concat([]string{ncu}, strings.Fields(flags), command))
+		for key, metric := range shares {
+			match := regexp.MustCompile(`"` + metric + suffix + `","%","([\d.]+)"`).FindStringSubmatch(p.stdout)
+			require.NotNil(t, match, p.output())
+			percent, err := strconv.ParseFloat(match[1], 64)
+			require.NoError(t, err)
+			assert.InDelta(t, percent/100, ours.Rows[i][key], 0.05, "%s of %s", key, kernel)
+		}
+	}
 }
 
 func TestFindingsOfLoops(t *testing.T) {

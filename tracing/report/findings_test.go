@@ -276,10 +276,11 @@ func TestAFindingInTheTableAndInJSON(t *testing.T) {
 	events := loop(new(script), func(s *script, i int) {
 		model(s.Allocate(7, uint64(i+1), 8<<20)).Sampled(5, 40*milli)
 	}).Events
-	assert.True(t, strings.HasPrefix(write(t, events, report.Options{}), `Findings: 2 problems in 20 steps after any warm-up.
+	text := write(t, events, report.Options{})
+	assert.True(t, strings.HasPrefix(text, `Findings: 2 problems in 20 steps after any warm-up.
 1. The host is the bottleneck: 50% of the time, train.py:5
    The GPU has no work for 20.09 ms a step while the host is busy at train.py:5. Unless the host
-`), write(t, events, report.Options{}))
+`), text)
 	assert.Contains(t, strings.Join(strings.Fields(write(t, events, report.Options{Format: report.JSON})), " "),
 		`{ "kind": "memory_growth", "cost_ns": null, "share": null, "file": "train.py", "line": 7, "text": "The GPU's`)
 }

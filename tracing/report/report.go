@@ -27,6 +27,7 @@ type By string
 // The kinds of row.
 const (
 	ByKernel  By = "kernel"  // the kernels of one name
+	ByLaunch  By = "launch"  // the kernels of one name, grid, block and amount of shared memory
 	ByCaller  By = "caller"  // the kernels that one line of the user's own code launched
 	ByRegion  By = "region"  // the kernels launched in one path of regions
 	ByAPI     By = "api"     // the calls of one runtime or driver function
@@ -81,7 +82,7 @@ func (o Options) Check() error {
 	_, sourceErr := o.allowedSources(io.Discard)
 	return errors.Join(
 		analysis.Window{From: o.From, To: o.To}.Check(),
-		choose("By", o.By, ByKernel, ByCaller, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
+		choose("By", o.By, ByKernel, ByLaunch, ByCaller, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
 		choose("Format", o.Format, Table, JSON, CSV, HTML),
 		o.checkDepth(),
 		sourceErr)
@@ -139,6 +140,11 @@ type Row struct {
 	// File and Line place a row ByCaller, whose Name is the function.
 	File string
 	Line int
+	// Grid, Block and SharedMemory are those of a row ByLaunch.
+	Grid, Block  [3]uint32
+	SharedMemory uint32
+	// BoundBy is "memory", "compute" or "latency", if the counters tell.
+	BoundBy string
 	// Count is their number, and Total the sum of their durations.
 	Count uint64
 	Total time.Duration
@@ -220,8 +226,11 @@ func summarize(r *analysis.Report) *Summary {
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		s.Rows = append(s.Rows, Row{
-			Name: row.Name, Count: row.Count, Total: row.Total, Median: row.Median, P99: row.P99,
+			Name: row.Name, Count: row.Count, Total: row.Total, Median: row.Median, P99: row.P99, BoundBy: row.BoundBy,
 		})
+		if l := row.Launch; l != nil {
+			s.Rows[i].Grid, s.Rows[i].Block, s.Rows[i].SharedMemory = l.Grid, l.Block, l.SharedMemory
+		}
 		if row.Location != nil {
 			s.Rows[i].File, s.Rows[i].Line = row.File, row.Line
 		}

@@ -27,12 +27,13 @@ type Builder struct {
 
 	// groupings has the rows of each kind that the options ask for. The fields below point
 	// to the same sets, to save a lookup for each event, and are nil if not asked for.
-	groupings                                                map[By]*rowSet
-	byKernel, byCaller, byRegion, byAPI, byDevice, byProcess *rowSet
+	groupings                                                          map[By]*rowSet
+	byKernel, byLaunch, byCaller, byRegion, byAPI, byDevice, byProcess *rowSet
 	// byLine has only the filter and the room of lines. The rows are in lines.
 	byLine     *rowSet
 	lines      lineSet
 	regionRows regionRows
+	launchRows map[launchKey]*Row
 	callers    callerTable
 
 	copies  rowSet
@@ -94,7 +95,7 @@ func New(h tracing.Header, o Options) *Builder {
 	b.groupings[o.By] = &rowSet{filter: o.Name}
 	b.byKernel, b.byRegion, b.byAPI = b.groupings[ByKernel], b.groupings[ByRegion], b.groupings[ByAPI]
 	b.byDevice, b.byProcess, b.byLine = b.groupings[ByDevice], b.groupings[ByProcess], b.groupings[ByLine]
-	b.byCaller = b.groupings[ByCaller]
+	b.byCaller, b.byLaunch, b.launchRows = b.groupings[ByCaller], b.groupings[ByLaunch], map[launchKey]*Row{}
 	b.callers = newCallerTable()
 	b.labels = make([]label, tooManyCallers+1) // The first stand for no label.
 	b.kernelNames = newSymbols(tracing.Kernel, &b.labels, b.describeKernel)
@@ -196,7 +197,7 @@ func (b *Builder) grouping(by By) Grouping {
 		for i := range g.Rows {
 			g.Rows[i].Location = new(*cmp.Or(g.Rows[i].Location, new(Location))) // Each row has one of its own.
 		}
-	case ByKernel:
+	case ByKernel, ByLaunch:
 		for i := range g.Rows {
 			g.Rows[i].Kind = KindOf(g.Rows[i].Name)
 		}

@@ -120,6 +120,9 @@ func TestIdleTimeAddsUpExactly(t *testing.T) {
 				watermark = min(watermark, e.Start)
 			}
 			batch := &tracing.Batch{Events: s.Events[i : i+1], Watermark: watermark}
+			if i == 0 { // so that no work seems to wait behind earlier work
+				batch.Intervals = []tracing.Interval{{End: tracing.Ongoing, Initial: true}}
+			}
 			require.NoError(t, b.Write(batch))
 			require.NoError(t, parts.Write(batch))
 		}

@@ -148,6 +148,9 @@ func (b *Builder) addToRows(e *tracing.Event, s *symbol, d *device, add func(*Ro
 	if s.row != nil {
 		add(s.row, e)
 	}
+	if b.byLaunch != nil {
+		add(b.launchRow(e, s), e)
+	}
 	if b.byCaller != nil {
 		add(b.callerRow(e), e)
 	}

@@ -18,6 +18,7 @@ type By string
 // The kinds of row.
 const (
 	ByKernel  By = "kernel"  // the kernels of one name
+	ByLaunch  By = "launch"  // the kernels of one name, grid, block and amount of shared memory
 	ByCaller  By = "caller"  // the kernels that one line of the user's code launched
 	ByRegion  By = "region"  // the kernels launched in one path of regions
 	ByAPI     By = "api"     // the calls of one runtime or driver function
@@ -177,6 +178,8 @@ type Row struct {
 	Bandwidth float64 `json:"bytes_per_second,omitempty"`
 	// Kind is a kernel's.
 	Kind Kind `json:"kind,omitempty"`
+	// Launch is that of a row ByLaunch.
+	*Launch
 	// Location is a caller's.
 	*Location
 	// Place is a device's or a process's.
@@ -190,6 +193,7 @@ type Row struct {
 	CountedFewer map[string]uint64 `json:"counted_fewer,omitempty"`
 	// PerSecond has the achieved rates of the portable bytes and operations.
 	PerSecond map[string]float64 `json:"per_second,omitempty"`
+	Bounds
 	// Distorted says that collecting counters changed some kernel's time.
 	Distorted bool `json:"distorted,omitempty"`
 

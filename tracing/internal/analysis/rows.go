@@ -72,7 +72,7 @@ func (r *Row) merge(o *Row) {
 
 // clone returns a copy that shares nothing with r.
 func (r *Row) clone() Row {
-	row := Row{Name: r.Name, Place: r.Place, Location: r.Location}
+	row := Row{Name: r.Name, Place: r.Place, Location: r.Location, Launch: r.Launch}
 	row.merge(r)
 	return row
 }
@@ -138,7 +138,7 @@ func (s *rowSet) keyed(key, name string) *Row {
 
 // all returns copies of the rows that have events.
 func (s *rowSet) all() []Row {
-	s.others.Name, s.others.Place, s.others.Location = otherNames, Place{}, nil
+	s.others.Name, s.others.Place, s.others.Location, s.others.Launch = otherNames, Place{}, nil, nil
 	rows := append(make([]Row, 0, len(s.rows)+1), s.others.clone())
 	for _, row := range s.rows {
 		rows = append(rows, row.clone())
@@ -155,10 +155,11 @@ func (s *rowSet) sorted() []Row {
 	for i := range rows {
 		rows[i].derive(all)
 		rows[i].deriveCounters()
+		rows[i].deriveBounds()
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Counted, a.Counted), strings.Compare(a.Name, b.Name),
-			strings.Compare(a.UUID, b.UUID), a.compare(b.Location))
+			strings.Compare(a.UUID, b.UUID), a.compare(b.Location), a.order(b.Launch))
 	})
 	return rows
 }

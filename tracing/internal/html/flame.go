@@ -47,6 +47,7 @@ type branch struct {
 
 // flame builds a flameData.
 type flame struct {
+	short display.Names
 	flameData
 	indexes map[*profile.Location]int64
 	least   int64
@@ -67,7 +68,7 @@ func flameOf(sum *stacks.Sum) *flameData {
 		return nil
 	}
 	for least := total/narrowestBox + 1; ; least *= 2 {
-		f := flame{flameData{Total: total}, map[*profile.Location]int64{}, least}
+		f := flame{display.Names{}, flameData{Total: total}, map[*profile.Location]int64{}, least}
 		if f.add(all, 0) {
 			for _, notice := range sum.Notices() {
 				f.Notices = append(f.Notices, notice.Text)
@@ -118,7 +119,7 @@ func (f *flame) index(l *profile.Location, isWork bool) int64 {
 	}
 	switch {
 	case isWork:
-		shown.Name, shown.Kind = shortName(frame.Function), "work"
+		shown.Name, shown.Kind = f.short.Of(frame.Function, shortWidth), "work"
 	case strings.HasPrefix(frame.Function, stacks.RegionPrefix):
 		shown.Kind = "region"
 	case callers.OwnerOf(frame) == callers.User:

@@ -16,7 +16,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/names"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
-	"github.com/gpuprof/gpuprof/tracing/internal/display"
 	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
@@ -33,6 +32,8 @@ var (
 	timelineScript string
 	//go:embed assets/flame.js
 	flameScript string
+	//go:embed assets/roofline.js
+	rooflineScript string
 	//go:embed assets/page.js
 	pageScript string
 )
@@ -43,9 +44,8 @@ const (
 	wholeBytes = 4 << 10 // of a name in an opened row
 )
 
-func label(s string) string     { return names.Escape(names.Cut(s, labelBytes)) }
-func whole(s string) string     { return names.Escape(names.Cut(s, wholeBytes)) }
-func shortName(s string) string { return display.Shorten(names.Escape(s), shortWidth) }
+func label(s string) string { return names.Escape(names.Cut(s, labelBytes)) }
+func whole(s string) string { return names.Escape(names.Cut(s, wholeBytes)) }
 
 // data is all that the page's script reads.
 type data struct {
@@ -62,11 +62,12 @@ type data struct {
 	Sync  analysis.Sync  `json:"sync"`
 	Steps analysis.Steps `json:"steps"`
 	// StepNotes describe those.
-	StepNotes []string     `json:"stepNotes"`
-	Findings  findingsData `json:"findings"`
-	Timeline  timelineData `json:"timeline"`
-	Flame     *flameData   `json:"flame"`
-	Tables    []*table     `json:"tables"`
+	StepNotes []string      `json:"stepNotes"`
+	Findings  findingsData  `json:"findings"`
+	Timeline  timelineData  `json:"timeline"`
+	Flame     *flameData    `json:"flame"`
+	Roofline  *rooflineData `json:"roofline"`
+	Tables    []*table      `json:"tables"`
 }
 
 // Groupings are those that a page shows beside the first. Give them as a report's Options.Also.
@@ -77,7 +78,8 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 	d := data{
 		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
 		Findings: findingsOf(&r.Diagnosis),
-		Totals:   r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r),
+		Totals:   r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r, &t.short),
+		Roofline: rooflineOf(r, &t.short),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")
@@ -111,7 +113,7 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 	plain := strings.NewReplacer("\r\n", "\n")
 	css := plain.Replace(style)
 	script := plain.Replace(`"use strict";` + "\n" + textScript + tablesScript + timelineScript +
-		flameScript + pageScript)
+		flameScript + rooflineScript + pageScript)
 	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
 	return err
 }

@@ -253,6 +253,19 @@ func TestInChromium(t *testing.T) {
 			assert.Equal(t, "the host was busy at train.py:5", b.texts("#idle td.name")[0])
 		})
 
+	b.run("roofline", renderPage(t, "roofline", tracing.Header{}, byKernel, tracing.Stats{}, tracing.Batch{
+		Events: tracetest.Bounded(),
+	}), func(t *testing.T) {
+		b.photograph("roofline")
+		assert.Len(t, b.texts("#roofline circle"), 3)
+		assert.Len(t, b.texts("#roofline .roof"), 2)
+		assert.Regexp(t, `peak, 3.00 TB/s.*flat roof, 800.00 TFLOP/s`, b.text("#roofline .foot"))
+		x, y, width, height := b.box("#roofline circle:last-of-type")
+		b.mouse("Moved", x+width/2, y+height/2, nil)
+		assert.Contains(t, b.text("#tip"), "matmul\n720.00 TFLOP/s\nbound by compute")
+		assert.Equal(t, []string{"compute", "memory", "latency"}, b.texts("#counters td.text"))
+	})
+
 	b.run("empty", renderPage(t, "empty", tracing.Header{}, byKernel, tracing.Stats{}), func(t *testing.T) {
 		assert.Empty(t, b.texts("section"))
 		assert.Contains(t, b.text("#cards"), "0 kernels")

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/callers"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 	"github.com/gpuprof/gpuprof/tracing/internal/render"
 )
 
@@ -57,13 +58,13 @@ func fill[T any](t table, items []T, rowOf func(*T) row) *table {
 }
 
 // tables returns the tables that have rows.
-func tables(r *analysis.Report) []*table {
-	all := rowTables(analysis.Grouping{By: r.By, Rows: r.Rows, Lines: r.Lines}, &r.Totals)
+func tables(r *analysis.Report, short *display.Names) []*table {
+	all := rowTables(analysis.Grouping{By: r.By, Rows: r.Rows, Lines: r.Lines}, &r.Totals, short)
 	waits := table{ID: "waits", Title: "Waits", Note: "Time for which threads were blocked, waiting for a GPU."}
-	all = append(all, deviceTable(r.Devices), gapTable(r), idleTable(r.Idle), copyTable(r.Copies),
-		timeTable(waits, "Call", r.Sync.Rows))
+	all = append(all, deviceTable(r.Devices), gapTable(r, short), idleTable(r.Idle), copyTable(r.Copies),
+		timeTable(waits, "Call", r.Sync.Rows, nil))
 	for _, g := range r.Also {
-		all = append(all, rowTables(g, &r.Totals)...)
+		all = append(all, rowTables(g, &r.Totals, short)...)
 	}
 	if r.ShowsNoOrigin() {
 		all = append(all, noOriginTable(r.NoOrigin))
@@ -72,20 +73,25 @@ func tables(r *analysis.Report) []*table {
 	return slices.DeleteFunc(all, func(t *table) bool { return len(t.Rows) == 0 })
 }
 
-func rowTables(r analysis.Grouping, totals *analysis.Totals) []*table {
+func rowTables(r analysis.Grouping, totals *analysis.Totals, short *display.Names) []*table {
 	t := table{ID: string(r.By)}
 	if totals.DistortedKernels > 0 {
 		t.Note = "Collecting counters ran kernels alone or replayed them, which distorts these times."
 	}
 	switch r.By {
 	case analysis.ByLine:
-		return []*table{lineTable(r.Lines, totals.PCSamples.Samples)}
+		return []*table{lineTable(r.Lines, totals.PCSamples.Samples, short)}
 	case analysis.ByKernel:
 		t.Title = "Kernels"
-		return []*table{timeTable(t, "Kernel", r.Rows), counterTable(r.Rows)}
+		return []*table{timeTable(t, "Kernel", r.Rows, short), counterTable(r.Rows, short)}
+	case analysis.ByLaunch:
+		t.Title = "Kernels by grid, block and shared memory"
+		counters := counterTable(r.Rows, short)
+		counters.ID, counters.Title = "launch-counters", "Counters by launch"
+		return []*table{timeTable(t, "Kernel", r.Rows, short), counters}
 	case analysis.ByAPI:
 		t.Title = "API calls"
-		return []*table{timeTable(t, "Call", r.Rows)}
+		return []*table{timeTable(t, "Call", r.Rows, nil)}
 	}
 	if r.By == analysis.ByRegion && len(r.Rows) == 1 && r.Rows[0].Name == analysis.NoRegion {
 		return nil
@@ -95,7 +101,7 @@ func rowTables(r analysis.Grouping, totals *analysis.Totals) []*table {
 		return nil
 	}
 	t.Title = "Kernel time by " + string(r.By)
-	return []*table{timeTable(t, "Name", r.Rows)}
+	return []*table{timeTable(t, "Name", r.Rows, nil)}
 }
 
 func histogram(r *analysis.Row) (buckets [][3]int64) {
@@ -105,18 +111,28 @@ func histogram(r *analysis.Row) (buckets [][3]int64) {
 	return buckets
 }
 
-func timeTable(t table, noun string, rows []analysis.Row) *table {
+// kernelTitle names a row of kernels, after its configuration if it has one.
+func kernelTitle(r *analysis.Row, short *display.Names) string {
+	name := short.Of(r.Name, shortWidth)
+	if l := r.Launch; l != nil {
+		return fmt.Sprintf("[%s, %s, %d] %s", render.Dimensions(l.Grid),
+			render.Dimensions(l.Block), l.SharedMemory, name)
+	}
+	return name
+}
+
+// timeTable takes the names of the page's kernels if the rows are kernels, and otherwise nil.
+func timeTable(t table, noun string, rows []analysis.Row, kernels *display.Names) *table {
 	t.Columns = []column{
 		{noun, "name"}, {"Total", "time"}, {"Share", "share"}, {"Count", "count"},
 		{"Mean", "time"}, {"Median", "time"}, {"99th", "time"}, {"Max", "time"}, {"Durations", "histogram"},
 	}
-	name := label
-	if t.ID == string(analysis.ByKernel) {
-		name = shortName
-	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r analysis.Row) bool { return r.Count == 0 })
 	return fill(t, rows, func(r *analysis.Row) row {
-		short, detail := name(r.Name), whole(r.Name)
+		short, detail := label(r.Name), whole(r.Name)
+		if kernels != nil {
+			short = kernelTitle(r, kernels)
+		}
 		if l := r.Location; l != nil {
 			short = label(callers.Short(tracing.Frame{Function: r.Name, File: l.File, Line: l.Line}))
 			detail = strings.TrimSpace(detail + "\n" + whole(callers.Place(l.File, l.Line)) + "\n" + l.Source)
@@ -169,7 +185,7 @@ func deviceTable(devices []analysis.Device) *table {
 	})
 }
 
-func gapTable(r *analysis.Report) *table {
+func gapTable(r *analysis.Report, short *display.Names) *table {
 	t := table{ID: "gaps", Title: "Idle gaps", Note: "The longest. Choose one to see it on the timeline.",
 		Columns: []column{
 			{"Idle for", "time"}, {"At", "time"}, {"The host, meanwhile", "text"},
@@ -179,7 +195,9 @@ func gapTable(r *analysis.Report) *table {
 		t.Columns = t.Columns[:len(t.Columns)-1]
 	}
 	return fill(t, r.Gaps, func(g *analysis.Gap) row {
-		cells := []any{g.Duration, g.Start, label(render.HostDuring(g)), shortName(g.Before), label(g.Device)}
+		cells := []any{
+			g.Duration, g.Start, label(render.HostDuring(g)), short.Of(g.Before, shortWidth), label(g.Device),
+		}
 		return row{Cells: cells[:len(t.Columns)], Span: []time.Duration{g.Start, g.Duration}}
 	})
 }
@@ -195,7 +213,7 @@ func idleTable(sum analysis.Idle) *table {
 	})
 }
 
-func counterTable(rows []analysis.Row) *table {
+func counterTable(rows []analysis.Row, short *display.Names) *table {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r analysis.Row) bool { return len(r.Counters) == 0 })
 	t := table{ID: "counters", Title: "Counters",
 		Note:    "Totals over the counted launches. Shares and rates are means, weighted by time.",
@@ -212,8 +230,12 @@ func counterTable(rows []analysis.Row) *table {
 	for _, name := range fewer {
 		t.Columns = append(t.Columns, column{"Kernels in " + label(name), "count"})
 	}
+	hasBounds := slices.ContainsFunc(rows, func(r analysis.Row) bool { return r.BoundBy != "" })
+	if hasBounds {
+		t.Columns = slices.Insert(t.Columns, 1, column{"Bound by", "text"})
+	}
 	return fill(t, rows, func(r *analysis.Row) row {
-		cells := append(make([]any, 0, len(t.Columns)), shortName(r.Name), r.Counted)[:len(t.Columns)]
+		cells := append(make([]any, 0, len(t.Columns)), kernelTitle(r, short), r.Counted)[:len(t.Columns)]
 		for i, name := range counters {
 			if v, ok := r.Counters[name]; ok {
 				cells[2+i] = v
@@ -224,7 +246,10 @@ func counterTable(rows []analysis.Row) *table {
 				cells[2+len(counters)+i] = kernels
 			}
 		}
-		return row{Cells: cells, Whole: whole(r.Name)}
+		if hasBounds {
+			cells = slices.Insert(cells[:len(cells)-1], 1, any(r.BoundBy))
+		}
+		return row{Cells: cells, Whole: strings.TrimSpace(whole(r.Name) + "\n" + render.BoundsText(&r.Bounds))}
 	})
 }
 
@@ -254,7 +279,7 @@ func sampledTable(devices []analysis.Sampled) *table {
 	return fill(t, rows, func(r *row) row { return *r })
 }
 
-func lineTable(lines []analysis.Line, samples uint64) *table {
+func lineTable(lines []analysis.Line, samples uint64, short *display.Names) *table {
 	t := table{ID: "line", Title: "Hot source lines",
 		Note: "Where the PC samples fell, and why the warps or waves waited.",
 		Columns: []column{
@@ -280,7 +305,7 @@ func lineTable(lines []analysis.Line, samples uint64) *table {
 			detail += fmt.Sprintf("\n%10d  %s", l.Stalls[reason], label(reason))
 		}
 		cells := []any{
-			place, shortName(l.Name), label(strings.TrimSpace(l.Source)), l.Samples,
+			place, short.Of(l.Name, shortWidth), label(strings.TrimSpace(l.Source)), l.Samples,
 			analysis.Ratio(l.Samples, samples), top, nil,
 		}
 		if len(cells) > len(t.Columns) {

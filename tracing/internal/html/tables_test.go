@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 func TestWorkWithNoOriginHasATable(t *testing.T) {
@@ -19,7 +20,7 @@ func TestWorkWithNoOriginHasATable(t *testing.T) {
 		{Domain: tracing.Copy, End: 5, Origin: &tracing.Origin{Thread: tracing.Thread{ID: 4, Name: "loader"}}},
 	}}))
 	b.Close(tracing.Stats{})
-	all := tables(b.Report())
+	all := tables(b.Report(), new(display.Names))
 	i := slices.IndexFunc(all, func(t *table) bool { return t.ID == "no-origin" })
 	require.GreaterOrEqual(t, i, 0)
 	want := []any{"thread loader, id 4", time.Duration(5), uint64(0), uint64(1), uint64(0)}

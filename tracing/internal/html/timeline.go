@@ -11,6 +11,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/callers"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 // These bound a timeline's memory, and its part of the page.
@@ -46,6 +47,8 @@ type Timeline struct {
 	names     []eventName
 	nameIDs   map[eventName]int32
 	nameBytes int
+	// short is shared with the tables, whose kernels have the colours of the timeline by their names.
+	short display.Names
 }
 
 type eventName struct {
@@ -193,7 +196,7 @@ func (t *Timeline) nameID(e *tracing.Event) int32 {
 	if id == 0 {
 		shown := eventName{name.Domain, label(name.Text)}
 		if e.Domain == tracing.Kernel {
-			shown.Text = shortName(names.Demangle(name.Text))
+			shown.Text = t.short.Of(names.Demangle(name.Text), shortWidth)
 		}
 		t.names = append(t.names, shown)
 		id = int32(len(t.names))

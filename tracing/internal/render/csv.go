@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ func writeRows(out sheet, r *analysis.Report) {
 	switch r.By {
 	case analysis.ByKernel:
 		heading = append(heading, "kind")
+	case analysis.ByLaunch:
+		heading = append(heading, "kind", "grid", "block", "shared_memory_bytes")
 	case analysis.ByCaller:
 		heading = append(heading, "file", "line", "source")
 	case analysis.ByDevice:
@@ -56,6 +59,9 @@ func writeRows(out sheet, r *analysis.Report) {
 		switch r.By {
 		case analysis.ByKernel:
 			cells = append(cells, row.Kind)
+		case analysis.ByLaunch:
+			l := cmp.Or(row.Launch, new(analysis.Launch))
+			cells = append(cells, row.Kind, Dimensions(l.Grid), Dimensions(l.Block), l.SharedMemory)
 		case analysis.ByCaller:
 			cells = append(cells, row.File, row.Line, row.Source)
 		case analysis.ByDevice:

@@ -67,7 +67,7 @@ func DiffTable(w io.Writer, d *analysis.Diff, width int) error {
 		b.WriteString(changeTable("KERNELS", "REGION", d.Regions, pathName).text(width) + "\n")
 	}
 	if len(d.Kernels) > 0 && !d.CrossVendor {
-		b.WriteString(changeTable("KERNELS", "KERNEL", d.Kernels, kernelName).text(width) + "\n")
+		b.WriteString(changeTable("KERNELS", "KERNEL", d.Kernels, kernelNames()).text(width) + "\n")
 	}
 	if transfers := slices.Concat(d.Copies, memsetRows(d)); len(transfers) > 0 {
 		b.WriteString(changeTable("COUNT", "COPY OR MEMSET", transfers, prose).text(width) + "\n")

@@ -77,11 +77,15 @@ func (g *grid) text(terminal int) string {
 // plain is for text that is safe already, and is never shortened.
 func plain(text string) func(int) string { return func(int) string { return text } }
 
-// kernelName, pathName and prose each escape a text, and shorten it in the way that suits its kind.
-func kernelName(name string) func(int) string {
-	return func(width int) string { return display.Name(name, width) }
+// kernelNames returns a function like pathName for the kernels of one grid, which keeps their names apart.
+func kernelNames() func(string) func(int) string {
+	var short display.Names
+	return func(name string) func(int) string {
+		return func(width int) string { return short.Of(name, width) }
+	}
 }
 
+// pathName and prose each escape a text, and shorten it in the way that suits its kind.
 func pathName(path string) func(int) string {
 	return func(width int) string { return display.Path(path, width) }
 }

@@ -138,10 +138,14 @@ func rowTable(r *analysis.Report, width int) string {
 		return "No kernels were recorded.\n"
 	}
 	counted, name := "KERNELS", pathName
-	if r.By == analysis.ByKernel || r.By == analysis.ByAPI {
-		counted, name = "COUNT", kernelName
+	if r.By == analysis.ByKernel || r.By == analysis.ByLaunch || r.By == analysis.ByAPI {
+		counted, name = "COUNT", kernelNames()
 	}
-	g := newGrid("TOTAL", "SHARE", counted, "MEAN", "MEDIAN", "P99", strings.ToUpper(string(r.By)))
+	heading := []string{"TOTAL", "SHARE", counted, "MEAN", "MEDIAN", "P99", strings.ToUpper(string(r.By))}
+	if r.By == analysis.ByLaunch {
+		heading = append(heading[:len(heading)-1], "GRID", "BLOCK", "SHARED", "KERNEL")
+	}
+	g := newGrid(heading...)
 	rows := longest(r.Rows)
 	for i, row := range rows {
 		if i == len(rows)-1 && len(rows) < len(r.Rows) {
@@ -152,12 +156,19 @@ func rowTable(r *analysis.Report, width int) string {
 			title = placeIn(callers.Place(row.File, row.Line), row.Name)
 		}
 		marked := func(d time.Duration) string { return markedTime(d, row.Distorted) }
-		if row.Count == 0 {
-			g.add(title, "-", "-", "-", "-", "-", "-")
-		} else {
-			g.add(title, marked(row.Total), row.Share, row.Count,
-				marked(time.Duration(math.Round(row.Mean))), marked(row.Median), marked(row.P99))
+		cells := []any{"-", "-", "-", "-", "-", "-"}
+		if row.Count > 0 {
+			cells = []any{
+				marked(row.Total), row.Share, row.Count,
+				marked(time.Duration(math.Round(row.Mean))), marked(row.Median), marked(row.P99),
+			}
 		}
+		if l := row.Launch; l != nil {
+			cells = append(cells, Dimensions(l.Grid), Dimensions(l.Block), display.Bytes(uint64(l.SharedMemory)))
+		} else if r.By == analysis.ByLaunch {
+			cells = append(cells, "-", "-", "-")
+		}
+		g.add(title, cells...)
 		if row.Location != nil && row.Source != "" {
 			g.add(prose("  | " + row.Source))
 		}
@@ -168,6 +179,15 @@ func rowTable(r *analysis.Report, width int) string {
 		}
 	}
 	return g.text(width)
+}
+
+// Dimensions writes a grid or a block, such as "128x4", without the last sizes that are 1.
+func Dimensions(sizes [3]uint32) string {
+	if sizes == [3]uint32{} {
+		return "-"
+	}
+	text := fmt.Sprintf("%dx%dx%d", sizes[0], sizes[1], sizes[2])
+	return strings.TrimSuffix(strings.TrimSuffix(text, "x1"), "x1")
 }
 
 func copyTable(r *analysis.Report) *grid {

@@ -36,6 +36,9 @@ func counterLines(row analysis.Row) []string {
 		nameWidth, valueWidth = max(nameWidth, display.Width(formatName(name))), max(valueWidth, len(values[i]))
 	}
 	lines := []string{"  " + heading}
+	if bounds := BoundsText(&row.Bounds); bounds != "" {
+		lines = append(lines, "  "+bounds)
+	}
 	for i, name := range shown {
 		short := formatName(name)
 		line := fmt.Sprintf("    %s  %*s", short, nameWidth-display.Width(short)+valueWidth, values[i])
@@ -50,6 +53,26 @@ func counterLines(row analysis.Row) []string {
 		lines = append(lines, "    "+leftOut(more))
 	}
 	return lines
+}
+
+// BoundsText says what limits some kernels, with their shares of the peaks and their intensity. It may be empty.
+func BoundsText(b *analysis.Bounds) string {
+	var parts, shares []string
+	if b.BoundBy != "" {
+		parts = append(parts, "bound by "+b.BoundBy)
+	}
+	for i, share := range []*float64{b.Compute, b.Memory, b.DRAM} {
+		if share != nil {
+			shares = append(shares, fmt.Sprintf("%s %.0f%%", [...]string{"compute", "memory", "DRAM"}[i], 100**share))
+		}
+	}
+	if len(shares) > 0 {
+		parts = append(parts, strings.Join(shares, ", ")+" of peak")
+	}
+	if b.Intensity != nil {
+		parts = append(parts, formatValue("", *b.Intensity)+" FLOP/byte")
+	}
+	return strings.Join(parts, "; ")
 }
 
 func achievedSpeeds(perSecond map[string]float64) (speeds []string) {
