@@ -253,15 +253,13 @@ func choose[T ~string](option string, value T, choices ...T) error {
 
 // read adds a whole recording to a builder, and to the timeline unless that is nil.
 func read(recording tracing.Reader, builder *analysis.Builder, timeline *html.Timeline) error {
-	batch, err := recording.Next()
-	for ; err == nil; batch, err = recording.Next() {
-		if err := builder.Write(batch); err != nil {
-			return err
-		}
-		if timeline != nil {
+	err := eachBatch(recording, func(batch *tracing.Batch) error {
+		err := builder.Write(batch)
+		if err == nil && timeline != nil {
 			timeline.Add(batch)
 		}
-	}
+		return err
+	})
 	stats := recording.Stats()
 	if errors.Is(err, tracefile.ErrIncomplete) {
 		stats.Lost.Unknown = true
