@@ -99,6 +99,9 @@ func (f *waiterFinder) find(rangesOf func(thread uint32) Ranges) *launcher {
 		f.unseenWaiter = !f.sawPassBegin(rangesOf)
 	}
 	f.inARow = 0
+	if sole := f.soleThread(); sole != nil && sole.waitingIn != nil {
+		f.unseenWaiter = false // an agent has seen it wait
+	}
 	switch {
 	case f.unseenWaiter, len(f.waiting) > 1:
 		return nil

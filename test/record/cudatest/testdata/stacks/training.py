@@ -38,11 +38,11 @@ def train() -> None:
     threading.Thread(target=engine, daemon=True).start()
     for _ in range(5):
         gpu.launch(2)
+        autograd["backward"](12, seeded=False)  # the pass with its own gradient
+        gpu.launch(2)
         autograd["backward"](10)  # the first pass
         gpu.launch(2)
         autograd["backward"](11)  # the second pass
-        gpu.launch(2)
-        autograd["backward"](12, seeded=False)  # the pass with its own gradient
 
 
 def graph() -> None:
