@@ -29,6 +29,7 @@ import (
 //
 // The heap profile needs profiler.Options.Heap. It is sent at once, or with seconds as the change over
 // that time. It and the block profile take neither trace nor stacks, and have only the format pprof.
+// So does profile=idle, which has the time for which GPUs had no work, by the code that kept them waiting.
 //
 // A wrong or unknown parameter gives 400, a running recording that must be the only one 409,
 // more than 32 requests at once 429, a build or vendor without the feature 501, and a GPU that

@@ -15,8 +15,11 @@ import (
 // serveProfile answers with a pprof profile.
 func serveProfile(ctx context.Context, w http.ResponseWriter, p *profiler.Profiler, q query) error {
 	take := totalsOf
-	if q.profile == profileHeap {
+	switch q.profile {
+	case profileHeap:
 		take = heapOf
+	case profileIdle:
+		take = idleOf
 	}
 	profile, err := take(ctx, p, q)
 	if err != nil {

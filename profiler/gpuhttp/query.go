@@ -21,6 +21,7 @@ const (
 	profileTime  = "time"
 	profileHeap  = "heap"
 	profileBlock = "block"
+	profileIdle  = "idle"
 
 	defaultDuration = 30 * time.Second
 )
@@ -86,8 +87,8 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 		}
 	case "profile":
 		q.profile = value
-		if value != profileTime && value != profileHeap && value != profileBlock {
-			return errors.New("choose time, heap or block")
+		if value != profileTime && value != profileHeap && value != profileBlock && value != profileIdle {
+			return errors.New("choose time, heap, block or idle")
 		}
 	case "format":
 		q.format = value
