@@ -8,6 +8,8 @@ require (
 	github.com/gpuprof/gpuprof v0.0.0
 )
 
+require github.com/rivo/uniseg v0.4.7 // indirect
+
 require (
 	github.com/go-logr/logr v1.4.3 // indirect
 	github.com/gofrs/flock v0.13.0 // indirect
