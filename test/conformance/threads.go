@@ -231,7 +231,7 @@ func (s threadSuite) threadsWithNoOrigin(t *testing.T) {
 	assert.Regexp(t, `NO ORIGIN.*\n.* 1 +1 +0  `+name+`\n`, table.String())
 }
 
-// rootFrames returns, in order, the outermost frames of a trace's profile.
+// rootFrames returns, in order, the outermost frames of the work in a trace's profile.
 func rootFrames(t *testing.T, trace *tracetest.Trace) []string {
 	var file bytes.Buffer
 	w, err := gpupprof.NewWriter(&file, trace.Header)
@@ -240,8 +240,13 @@ func rootFrames(t *testing.T, trace *tracetest.Trace) []string {
 	require.NoError(t, w.Close(trace.Stats))
 	p, err := profile.Parse(&file)
 	require.NoError(t, err)
+	idle, err := p.SampleIndexByName("idle_time")
+	require.NoError(t, err)
 	roots := map[string]bool{}
 	for _, sample := range p.Sample {
+		if sample.Value[idle] > 0 {
+			continue
+		}
 		roots[sample.Location[len(sample.Location)-1].Line[0].Function.Name] = true
 	}
 	return slices.Sorted(maps.Keys(roots))
