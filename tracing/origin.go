@@ -11,7 +11,8 @@ type Origin struct {
 	// profiler.Do, then the ranges that its thread had pushed through NVTX or ROCTx.
 	// In PyTorch's backward pass, those of the thread that waits for it come first.
 	Regions []string
-	// Labels are the goroutine's pprof labels, sorted by key.
+	// Labels are the goroutine's pprof labels, sorted by key. Those of a batch also
+	// list its requests: see Shares.
 	Labels []Label
 	// Thread is set only where the code behind the call is unknown, as on a library's
 	// own thread. It is the thread that made the call, and Regions then has no more

@@ -27,6 +27,9 @@ const (
 // Estimate adds up windows that each stand for a longer span of time. It is not safe
 // for concurrent use, but a clone that nothing is added to is.
 type Estimate struct {
+	// ofBatches has, during Add, the time that is yet to be divided among requests.
+	ofBatches map[*tracing.Origin]float64
+
 	sum   *Sum
 	spans spans
 	// cutOff says that some window gave up on work that was still running.
@@ -64,7 +67,10 @@ func (m seriesByName) clone() seriesByName {
 
 // NewEstimate returns an empty Estimate.
 func NewEstimate() *Estimate {
-	return &Estimate{sum: New(), kernels: seriesByName{}, labels: map[string]seriesByName{}}
+	return &Estimate{
+		sum: New(), kernels: seriesByName{}, labels: map[string]seriesByName{},
+		ofBatches: map[*tracing.Origin]float64{},
+	}
 }
 
 // BeginWindow comes before the work of each window.
@@ -80,6 +86,12 @@ func (e *Estimate) Add(b *tracing.Batch, weight int64) {
 	for i := range b.Events {
 		e.track(&b.Events[i], float64(weight))
 	}
+	for origin, duration := range e.ofBatches {
+		for _, share := range origin.Shares() {
+			e.trackLabels(share.Labels, share.Fraction*duration)
+		}
+	}
+	clear(e.ofBatches)
 }
 
 func (e *Estimate) track(event *tracing.Event, weight float64) {
@@ -102,10 +114,15 @@ func (e *Estimate) track(event *tracing.Event, weight float64) {
 		return
 	}
 	e.totals[gpuTime].open += duration
-	if event.Origin == nil {
-		return
+	if event.Origin.IsBatch() {
+		e.ofBatches[event.Origin] += duration
+	} else {
+		e.trackLabels(event.Origin.OwnLabels(), duration)
 	}
-	for _, label := range event.Origin.Labels {
+}
+
+func (e *Estimate) trackLabels(labels []tracing.Label, duration float64) {
+	for _, label := range labels {
 		if e.labels[label.Key] == nil && len(e.labels) < maxTrackedKeys {
 			e.labels[label.Key] = seriesByName{}
 		}

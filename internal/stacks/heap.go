@@ -52,6 +52,7 @@ func (h *Heap) Add(b *tracing.Batch) {
 			h.allocated.tallyBlock(&block)
 		}
 	}
+	h.allocated.divide()
 }
 
 // PoolAllocate adds a block of the program's own pool. Calls of it and of PoolFree count in their order.
@@ -61,6 +62,7 @@ func (h *Heap) PoolAllocate(address uint64, bytes int64, o *tracing.Origin) {
 	}
 	h.pool.Allocate(block)
 	h.allocated.tallyBlock(&block)
+	h.allocated.divide()
 }
 
 // PoolFree removes such a block.
@@ -104,6 +106,7 @@ func (s *HeapSnapshot) Encode(w io.Writer, h tracing.Header, stats tracing.Stats
 	for i := range blocks {
 		inUse.tallyBlock(&blocks[i])
 	}
+	inUse.divide()
 	p, err := profile.Merge([]*profile.Profile{
 		s.allocated.tallyProfile(heapTypes(), func(a amounts) []int64 { return []int64{a.count, a.bytes, 0, 0} }),
 		inUse.tallyProfile(heapTypes(), func(a amounts) []int64 { return []int64{0, 0, a.count, a.bytes} }),

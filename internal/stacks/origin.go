@@ -33,7 +33,7 @@ func (t *tables) weight(o origin) int {
 func (s *Sum) originOf(o *tracing.Origin) origin {
 	ids, ok := s.origins.Get(memo.One(o))
 	if !ok {
-		ids = origin{s.stackID(o.Stack), s.regionsID(o.Regions), s.labelsID(o.Labels)}
+		ids = origin{s.stackID(o.Stack), s.regionsID(o.Regions), s.labelsID(o.OwnLabels())}
 		if o.Thread != (tracing.Thread{}) {
 			// The thread is the outermost frame of work whose code is unknown.
 			root := tracing.Frame{Function: NoOrigin + names.Thread(o.Thread)}

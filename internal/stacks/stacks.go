@@ -61,6 +61,7 @@ type Sum struct {
 	stackOf memo.Cache[tracing.Frame, uint32]
 	labelOf memo.Cache[tracing.Label, uint32]
 	leafOf  [samples]memo.Cache[byte, uint32]
+	batches batchWork
 	// These are kept only for their capacity.
 	entry, frame []byte
 }
@@ -159,17 +160,29 @@ func (s *Sum) add(b *tracing.Batch, weight int64) {
 			continue
 		}
 		k.process = s.processes.of(e.Process)
-		r := s.placeLabelled(&k, e)
-		if r == nil {
-			r = s.unlabelledRow(&k, weight)
-		}
-		r.count += weight
-		r.time += weight * max(e.End-e.Start, 0)
-		r.bytes += weight * int64(e.Bytes)
+		s.addAmounts(k, e, amounts{weight, weight * max(e.End-e.Start, 0), weight * int64(e.Bytes)})
 		if k.kind == kernels && (len(e.Counters) > 0 || e.Flags&tracing.Distorted != 0) {
-			s.counters.add(r, e)
+			s.counters.add(s.rowOf(k, e, 0), e) // those of a batch are not divided
 		}
 	}
+	s.divide()
+}
+
+// addAmounts adds to the row of an event's origins. Those of a batch wait for divide.
+func (s *Sum) addAmounts(k key, e *tracing.Event, a amounts) {
+	if e.Origin.IsBatch() {
+		s.batches.hold(k, e, a)
+		return
+	}
+	s.rowOf(k, e, a.count).add(a)
+}
+
+// rowOf returns the row for some events like e. The key has no origins yet.
+func (s *Sum) rowOf(k key, e *tracing.Event, events int64) *row {
+	if r := s.placeLabelled(&k, e); r != nil {
+		return r
+	}
+	return s.unlabelledRow(&k, events)
 }
 
 // placeLabelled gives k the origins of e, and returns its row. That is nil if e has no label that is kept.

@@ -19,19 +19,10 @@ func newTally(what string) *Sum {
 	return s
 }
 
-// tally adds amounts under a leaf with a plain name, such as that of a copy.
+// tally adds amounts under a leaf with a plain name, such as that of a copy. Call divide after the last.
 func (s *Sum) tally(leaf string, process uint32, o *tracing.Origin, a amounts) {
 	k := key{kind: copies, leaf: s.leafID(copies, leaf), process: s.processes.of(process)}
 	s.addAmounts(k, &tracing.Event{Origin: o}, a)
-}
-
-// addAmounts adds to the row of an event's origins.
-func (s *Sum) addAmounts(k key, e *tracing.Event, a amounts) {
-	r := s.placeLabelled(&k, e)
-	if r == nil {
-		r = s.unlabelledRow(&k, a.count)
-	}
-	r.add(a)
 }
 
 // tallyProfile makes a profile of what tally has added. The last of the types is the default.

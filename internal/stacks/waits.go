@@ -30,6 +30,7 @@ func (w *Waits) Add(b *tracing.Batch) {
 			w.sum.tally(string(e.Operation), e.Process, e.Origin, amounts{count: count, time: time})
 		}
 	}
+	w.sum.divide()
 }
 
 // Notices says what detail was given up to stay within the bounds of memory.

@@ -34,6 +34,7 @@ func RunService(t *testing.T, p *profiler.Profiler, subject Subject) {
 	t.Run("Leak", s.leak)
 	t.Run("LeakInOwnPool", s.leakInOwnPool)
 	t.Run("Wait", s.wait)
+	t.Run("Tenants", s.tenants)
 }
 
 // serve returns the URL of a handler on loopback, up to its query.

@@ -26,6 +26,9 @@ type launchOrigins struct {
 	waiting, older map[uint64]*tracing.Origin
 	// newest holds the highest id that has been in waiting, in older, and forgotten.
 	newest [3]uint64
+	// forgotten is the highest id of a batch's launch that was forgotten for its size.
+	forgotten uint64
+	batches   batchLaunches
 }
 
 // Launched notes the start and the origin of a call that may launch work.
@@ -64,6 +67,9 @@ func (t *launchOrigins) put(l launchSlot) {
 		t.waiting[slot.id], t.newest[0] = slot.origin, max(t.newest[0], slot.id)
 	}
 	*slot = l
+	if l.origin.IsBatch() {
+		t.noteBatch(l.id, l.origin)
+	}
 }
 
 // OriginOf returns, for work, what Launched was given.
@@ -84,7 +90,7 @@ func (t *launchOrigins) find(id uint64) *tracing.Origin {
 
 func (d *Common) findOrigin(id uint64) *tracing.Origin {
 	origin := d.launches.find(id)
-	if origin == nil && id != 0 && id <= d.launches.newest[2] {
+	if origin == nil && id != 0 && id <= max(d.launches.newest[2], d.launches.forgotten) {
 		d.Notice(tracing.NoticeDetailLost,
 			"Some work was reported so long after its launch that its labels, regions and stack were forgotten.")
 	}

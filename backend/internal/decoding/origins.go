@@ -66,8 +66,8 @@ func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
 	rest := o.key[len(raw)-len(labels):]
 	made, ok := o.labels.known[string(rest)]
 	if !ok {
-		made = labelled(origin.Labels(labels), ranges)
-		o.labels.keep(rest, made, 2*len(rest))
+		made = o.labelled(origin.Labels(labels), ranges)
+		o.labels.keep(rest, made, len(rest)+labelBytes(made.Labels))
 	}
 	made.Stack, ok = o.stacks.known[string(stack)]
 	if !ok && o.Local && len(stack) > 0 {
@@ -81,16 +81,21 @@ func (o *Origins) of(raw []byte, ranges Ranges) *tracing.Origin {
 	if len(made.Stack)+len(made.Regions)+len(made.Labels) > 0 {
 		result = new(made)
 	}
-	o.origins.keep(o.key, result, 80)
+	size := 80
+	if result.IsBatch() {
+		size += labelBytes(made.Labels) / 8 // a batch mostly has several stacks
+	}
+	o.origins.keep(o.key, result, size)
 	return result
 }
 
-func labelled(labels []tracing.Label, ranges Ranges) tracing.Origin {
-	o := origin.Labelled(labels)
+func (o *Origins) labelled(labels []tracing.Label, ranges Ranges) tracing.Origin {
+	made, flags := origin.Labelled(labels, o.Local)
+	o.Flags |= flags
 	if path, ok := strings.CutPrefix(string(ranges), ";"); ok {
-		o.Regions = append(o.Regions, region.Split(path)...)
+		made.Regions = append(made.Regions, region.Split(path)...)
 	}
-	return o
+	return made
 }
 
 // Code is Of without the labels, which belong to a request and not to the code.
@@ -116,6 +121,14 @@ func (d *Common) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 			d.Notice(tracing.NoticeDetailLost,
 				"Launches from cgo functions that are marked nocallback have no labels or stack with this "+
 					"Go or processor.")
+		}
+		if flags&origin.BatchCut != 0 {
+			d.Notice(tracing.NoticeDetailLost, "The requests of some batches lack the label with the most values, "+
+				"such as their ids: a batch has room for 32 KiB. Its division by the other labels is exact.")
+		}
+		if flags&origin.BatchForgotten != 0 {
+			d.Notice(tracing.NoticeDetailLost,
+				"Some work was read so long after its batch had ended that its requests were forgotten.")
 		}
 		d.Origins.Flags = 0
 	}

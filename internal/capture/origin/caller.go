@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -33,7 +34,7 @@ func OfCaller(ctx context.Context, skip int) *tracing.Origin {
 		labels = append(labels, tracing.Label{Key: key, Value: value})
 		return true
 	})
-	o := Labelled(labels)
+	o, _ := Labelled(labels, true)
 	o.Stack = namedOnce(raw)
 	return &o
 }
@@ -53,14 +54,36 @@ func namedOnce(raw []byte) []tracing.Frame {
 }
 
 // Labelled returns the origin that a goroutine's labels stand for, one of which holds its regions.
-// It keeps the slice.
-func Labelled(labels []tracing.Label) (o tracing.Origin) {
+// If they are local, of this process, another may stand for a batch. It keeps the slice. The flags
+// say what the batch lacks.
+func Labelled(labels []tracing.Label, local bool) (o tracing.Origin, flags uint16) {
 	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == region.Key }); i >= 0 {
 		o.Regions = region.Split(labels[i].Value)
 		labels = slices.Delete(labels, i, i+1)
 	}
+	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == tracing.BatchKey }); i >= 0 {
+		var requests []tracing.Label
+		requests, flags = requestsOf(labels[i].Value, local)
+		labels = slices.Replace(labels, i, i+1, requests...)
+	}
 	if len(labels) > 0 {
 		o.Labels = labels
 	}
-	return o
+	return o, flags
+}
+
+// requestsOf returns the labels that list the requests of a batch, given its number.
+func requestsOf(number string, local bool) (labels []tracing.Label, flags uint16) {
+	requests, known := region.Shares(number)
+	if !known || !local {
+		return nil, BatchForgotten
+	}
+	if len(requests) == 0 {
+		return nil, 0
+	}
+	labels, dropped := shares.Encode(requests)
+	if len(dropped) > 0 {
+		flags = BatchCut
+	}
+	return labels, flags
 }

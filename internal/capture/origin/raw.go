@@ -30,6 +30,9 @@ const (
 	StackCut  = 1 << iota // the outermost frames are missing
 	LabelsCut             // a label is missing, or shortened
 	Refused               // Go could not be asked
+	// Only Labelled gives these.
+	BatchCut       // the requests of a batch lack a label
+	BatchForgotten // they are not known
 )
 
 var le = binary.LittleEndian
@@ -108,7 +111,7 @@ func Append(raw []byte, stack []uintptr, each func(visit func(key, value string)
 var generated = regexp.MustCompile(`^(runtime\.(goexit|cgocall\w*|asmcgocall|systemstack_switch)|_cgoexp_.*` +
 	`|runtime\.(deferreturn|call\d+)|reflect\.(callReflect|makeFuncStub|callMethod|methodValueCall)` +
 	`|.*\.(go|defer)wrap\d+(\.\d+)*` +
-	`|.*/gpuprof/internal/capture/region\.Do|)$`)
+	`|.*/gpuprof/internal/capture/region\.Do(Batch)?|)$`)
 
 // Frames names the return addresses of a stack that this process took.
 func Frames(stack []byte) (named []tracing.Frame) {

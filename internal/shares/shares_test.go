@@ -1,0 +1,80 @@
+package shares_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gpuprof/gpuprof/internal/shares"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+func share(weight float64, pairs ...string) tracing.Share {
+	s := tracing.Share{Fraction: weight}
+	for i := 0; i < len(pairs); i += 2 {
+		s.Labels = append(s.Labels, tracing.Label{Key: pairs[i], Value: pairs[i+1]})
+	}
+	return s
+}
+
+func TestAnOriginReadsWhatWasEncoded(t *testing.T) {
+	const awkward = "a b&c=d\n%\xff"
+	labels, dropped := shares.Encode([]tracing.Share{
+		share(1, "phase", "theirs", "tenant", awkward), share(2), share(1, "phase", "theirs", "tenant", awkward),
+	})
+	assert.Empty(t, dropped)
+	o := tracing.Origin{Labels: append(labels, tracing.Label{Key: "phase", Value: "own"})}
+	assert.Equal(t, []tracing.Share{share(0.5, "phase", "own", "tenant", awkward), share(0.5, "phase", "own")},
+		o.Shares())
+}
+
+func TestAHugeBatchGivesUpItsIDs(t *testing.T) {
+	var requests []tracing.Share
+	for i := range 4000 {
+		requests = append(requests, share(1, "request", fmt.Sprint(i), "tenant", fmt.Sprint(min(i%4, 1))))
+	}
+	labels, dropped := shares.Encode(requests[:1000])
+	assert.Empty(t, dropped)
+	assert.Len(t, (&tracing.Origin{Labels: labels}).Shares(), 1000)
+	labels, dropped = shares.Encode(requests)
+	assert.Equal(t, []string{"request"}, dropped)
+	assert.Equal(t, []tracing.Share{share(0.25, "tenant", "0"), share(0.75, "tenant", "1")},
+		(&tracing.Origin{Labels: labels}).Shares())
+}
+
+func TestADamagedListIsNoBatchOfRequests(t *testing.T) {
+	o := tracing.Origin{Labels: []tracing.Label{{Key: tracing.BatchKey, Value: "NaN a=b\n-1\n+Inf a=c\nx"}}}
+	assert.Equal(t, []tracing.Share{{Labels: []tracing.Label{}, Fraction: 1}}, o.Shares())
+}
+
+func TestPartsAddUpExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var requests []tracing.Share
+		for i, weight := range rapid.SliceOfN(rapid.Float64Range(1e-9, 1e9), 1, 20).Draw(t, "weights") {
+			requests = append(requests, share(weight, "request", fmt.Sprint(i)))
+		}
+		labels, _ := shares.Encode(requests)
+		all := (&tracing.Origin{Labels: labels}).Shares()
+		total, sum := rapid.Int64Range(0, 1<<50).Draw(t, "total"), int64(0)
+		for i, part := range shares.Parts(all, rapid.Uint64().Draw(t, "turn")) {
+			require.InDelta(t, all[i].Fraction*float64(total), part.Of(total), 4)
+			require.GreaterOrEqual(t, part.Of(total), int64(0))
+			sum += part.Of(total)
+		}
+		require.Equal(t, total, sum)
+	})
+}
+
+func TestSingleEventsAreDividedFairly(t *testing.T) {
+	all := []tracing.Share{share(0.01), share(0.09), share(0.9)}
+	counts := make([]int64, len(all))
+	for turn := range uint64(1000) {
+		for i, part := range shares.Parts(all, 3*turn) {
+			counts[i] += part.Of(1)
+		}
+	}
+	assert.InDeltaSlice(t, []int64{10, 90, 900}, counts, 3)
+}
