@@ -82,5 +82,14 @@ func (w Window) check(c Config) (session.Options, error) {
 // WriteTo writes the last window.
 func (f *FlightRecorder) WriteTo(w io.Writer) (int64, error) { return prefixed(f.r.WriteTo(w)) }
 
+// WriteLast is WriteTo for no more than the last d of the window. The losses that it counts may
+// include some from just before that.
+func (f *FlightRecorder) WriteLast(w io.Writer, d time.Duration) (int64, error) {
+	if d <= 0 {
+		return 0, invalid("WriteLast was given %v: it needs a duration above zero", d)
+	}
+	return prefixed(f.r.WriteLast(w, d))
+}
+
 // Stop is as Recording.Stop. The stats cover the whole recording, not the window.
 func (f *FlightRecorder) Stop() (Stats, error) { return prefixed(f.r.Stop()) }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/profiler"
 )
 
@@ -23,6 +24,7 @@ import (
 //
 //	profile  time (the default), heap or block
 //	seconds  how long; fractions are allowed. The default is 30, or MaxDuration if that is less.
+//	last     in place of seconds, how much of the past to take from Flight, such as 10s
 //	format   pprof (the default), or a timeline: perfetto or gpuprof
 //	trace    a filter, as in profiler.Config.Trace
 //	stacks   true (the default) or false
@@ -45,6 +47,8 @@ type Handler struct {
 	// Profiler is what records. If it is nil, each request opens one, which on AMD
 	// is too late once HIP has started.
 	Profiler *profiler.Profiler
+	// Flight is what answers a request with last. It may be nil.
+	Flight *profiler.FlightRecorder
 	// MaxDuration is the most that a request may ask for. Zero means five minutes.
 	MaxDuration time.Duration
 }
@@ -90,19 +94,32 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusTooManyRequests, fmt.Errorf("gpuhttp: %d profiles are being served already", maxServing))
 		return
 	}
-	p, serve := h.Profiler, serveTimeline
-	if p == nil {
-		p, err = profiler.Open(profiler.Options{ListOnly: true})
-	}
-	if q.format == formatPprof {
-		serve = serveProfile
-	}
-	if err == nil {
-		err = serve(r.Context(), w, p, q)
-	}
-	if err != nil {
+	if err := h.serve(r.Context(), w, q); err != nil {
 		refuse(w, statusOf(err), err)
 	}
+}
+
+var errNoFlight = capture.Errorf(profiler.ErrUnsupported,
+	"gpuhttp: last reads a flight recorder, and this handler has none: set its Flight")
+
+// serve returns an error only before it has written anything.
+func (h *Handler) serve(ctx context.Context, w http.ResponseWriter, q query) (err error) {
+	if q.last > 0 {
+		if h.Flight == nil {
+			return errNoFlight
+		}
+		return serveFlight(w, h.Flight, q)
+	}
+	p := h.Profiler
+	if p == nil {
+		if p, err = profiler.Open(profiler.Options{ListOnly: true}); err != nil {
+			return err
+		}
+	}
+	if q.format == formatPprof {
+		return serveProfile(ctx, w, p, q)
+	}
+	return serveTimeline(ctx, w, p, q)
 }
 
 func extendDeadline(w http.ResponseWriter, r *http.Request, d time.Duration) error {

@@ -32,26 +32,34 @@ func get(query string) *http.Request { return httptest.NewRequest(http.MethodGet
 
 func TestRefusals(t *testing.T) {
 	for query, cause := range map[string]string{
-		"seconds=":            `seconds="": give a number`,
-		"seconds=0":           "above zero",
-		"seconds=-1":          "above zero",
-		"seconds=NaN":         "above zero",
-		"seconds=5s":          `"5s"`,
-		"seconds=Inf":         "at most 300 seconds",
-		"seconds=300.5":       "at most 300 seconds",
-		"seconds=1&seconds=2": "several values",
-		"seconds=1;format=x":  "semicolon",
-		"seconds=%zz":         "%zz",
-		"second=1":            "unknown parameter",
-		"format=json":         "perfetto",
-		"format=":             "perfetto",
-		"stacks=maybe":        "true or false",
-		"trace=kernal":        "did you mean kernel",
-		"trace=,":             "selects nothing",
+		"seconds=":                     `seconds="": give a number`,
+		"seconds=0":                    "above zero",
+		"seconds=-1":                   "above zero",
+		"seconds=NaN":                  "above zero",
+		"seconds=5s":                   `"5s"`,
+		"seconds=Inf":                  "at most 300 seconds",
+		"seconds=300.5":                "at most 300 seconds",
+		"seconds=1&seconds=2":          "several values",
+		"seconds=1;format=x":           "semicolon",
+		"seconds=%zz":                  "%zz",
+		"second=1":                     "unknown parameter",
+		"profile=cpu":                  "time, heap or block",
+		"profile=heap&format=perfetto": "only the format pprof",
+		"profile=block&stacks=false":   "chooses its own events",
+		"last=10":                      "such as 10s",
+		"last=-1s":                     "above zero",
+		"last=1s&seconds=1":            "what the flight recorder has",
+		"last=1s&profile=heap":         "what the flight recorder has",
+		"format=json":                  "perfetto",
+		"format=":                      "perfetto",
+		"stacks=maybe":                 "true or false",
+		"trace=kernal":                 "did you mean kernel",
+		"trace=,":                      "selects nothing",
 	} {
 		assertRefused(t, answer(&Handler{}, get(query)), http.StatusBadRequest, cause)
 	}
 	assertRefused(t, answer(&Handler{MaxDuration: time.Second}, get("seconds=2")), http.StatusBadRequest, "at most 1 ")
+	assertRefused(t, answer(&Handler{}, get("last=1s")), http.StatusNotImplemented, "set its Flight")
 	assertRefused(t, answer(&Handler{MaxDuration: -1}, get("")), http.StatusInternalServerError, "MaxDuration")
 	assertRefused(t, answer(&Handler{}, httptest.NewRequest(http.MethodHead, "/", nil)),
 		http.StatusMethodNotAllowed, "GET")

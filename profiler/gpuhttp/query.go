@@ -30,6 +30,7 @@ var fileNames = map[string]string{formatPprof: "gpu.pprof", formatPerfetto: "gpu
 
 type query struct {
 	duration time.Duration
+	last     time.Duration
 	profile  string
 	format   string
 	config   profiler.Config
@@ -53,7 +54,7 @@ func parseQuery(text string, longest time.Duration) (query, error) {
 			return q, fmt.Errorf("%s=%q: %w", url.QueryEscape(name), given[0], err)
 		}
 	}
-	if q.profile == profileHeap && !values.Has("seconds") {
+	if q.last > 0 || q.profile == profileHeap && !values.Has("seconds") {
 		q.duration = 0
 	}
 	return q, q.check(values)
@@ -62,6 +63,8 @@ func parseQuery(text string, longest time.Duration) (query, error) {
 // check finds the parameters that do not go together.
 func (q *query) check(given url.Values) error {
 	switch {
+	case q.last > 0 && (given.Has("seconds") || given.Has("trace") || given.Has("stacks") || q.profile != profileTime):
+		return errors.New("last gives what the flight recorder has: leave out profile, seconds, trace and stacks")
 	case q.profile == profileTime:
 	case q.format != formatPprof:
 		return fmt.Errorf("profile=%s has only the format pprof", q.profile)
@@ -85,6 +88,11 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 		if seconds < longest.Seconds() { // else rounding could overflow
 			q.duration = time.Duration(seconds * float64(time.Second))
 		}
+	case "last":
+		q.last, err = time.ParseDuration(value)
+		if err != nil || q.last <= 0 {
+			return errors.New("give a duration above zero, such as 10s")
+		}
 	case "profile":
 		q.profile = value
 		if value != profileTime && value != profileHeap && value != profileBlock && value != profileIdle {
@@ -106,7 +114,7 @@ func (q *query) set(name, value string, longest time.Duration) (err error) {
 			return errors.New("choose true or false")
 		}
 	default:
-		return errors.New("unknown parameter: there are profile, seconds, format, trace and stacks")
+		return errors.New("unknown parameter: there are profile, seconds, last, format, trace and stacks")
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/gpuprof/gpuprof/profiler"
+	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"
 	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
@@ -34,25 +35,37 @@ func serveTimeline(ctx context.Context, w http.ResponseWriter, p *profiler.Profi
 		<-stopped
 	}()
 
-	attach(w, q.format)
-	if q.format == formatPerfetto {
-		err = toPerfetto(flusher{w}, trace)
+	sendTimeline(w, trace, q.format)
+	return nil
+}
+
+// sendTimeline sends a trace as it comes.
+func sendTimeline(w http.ResponseWriter, trace io.Reader, format string) {
+	attach(w, format)
+	var err error
+	if format == formatPerfetto {
+		err = convert(trace, func(h tracing.Header) (exporter, error) { return perfetto.NewWriter(flusher{w}, h) })
 	}
 	if err == nil {
-		_, err = io.Copy(flusher{w}, trace) // after toPerfetto, only Stop's error is left
+		_, err = io.Copy(flusher{w}, trace) // after convert, only the trace's error is left
 	}
 	if err != nil {
 		panic(http.ErrAbortHandler) // the status has gone, and the body must not seem whole
 	}
-	return nil
 }
 
-func toPerfetto(w io.Writer, trace io.Reader) error {
+// exporter writes a recording in another format.
+type exporter interface {
+	Write(*tracing.Batch) error
+	Close(tracing.Stats) error
+}
+
+func convert(trace io.Reader, begin func(tracing.Header) (exporter, error)) error {
 	reader, err := tracefile.NewReader(trace)
 	if err != nil {
 		return err
 	}
-	writer, err := perfetto.NewWriter(w, reader.Header())
+	writer, err := begin(reader.Header())
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ func RunService(t *testing.T, p *profiler.Profiler, subject Subject) {
 	t.Run("LeakInOwnPool", s.leakInOwnPool)
 	t.Run("Wait", s.wait)
 	t.Run("Tenants", s.tenants)
+	t.Run("LastOfFlight", s.lastOfFlight)
+	t.Run("EverythingAtOnce", s.everythingAtOnce)
 }
 
 // serve returns the URL of a handler on loopback, up to its query.

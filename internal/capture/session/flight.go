@@ -101,7 +101,13 @@ func (w *flightWindow) trim(p progress) {
 
 func (w *flightWindow) snapshot(p progress, open []tracing.Event) func(io.Writer) error {
 	w.cut(p)
-	if w.outOfBytes {
+	segments, from := slices.Clone(w.closed), min(p.now, p.wanted)-int64(p.last)
+	if p.last > 0 && len(segments) > 0 && segments[0].from <= from {
+		for len(segments) > 1 && segments[1].from <= from {
+			segments = segments[1:]
+		}
+		segments[0].from = from
+	} else if w.outOfBytes {
 		reach := time.Duration(max(min(p.now, p.wanted)-w.closed[0].from, 0))
 		if minAge := time.Duration(w.minAge); reach < minAge {
 			p.stats.AddNotice(tracing.NoticeNotRecorded, fmt.Sprintf(
@@ -110,7 +116,7 @@ func (w *flightWindow) snapshot(p progress, open []tracing.Event) func(io.Writer
 		}
 	}
 	return dump{
-		progress: p, segments: slices.Clone(w.closed),
+		progress: p, segments: segments,
 		first: tracing.Batch{
 			Processes: slices.Clip(w.processes), Devices: slices.Clip(w.devices), Events: slices.Clone(open),
 		},

@@ -29,6 +29,8 @@ type progress struct {
 	settled int64
 	// wanted is the earliest moment whose past somebody is waiting for, or never.
 	wanted int64
+	// last, if not zero, is how much of that past a snapshot of a window is to have.
+	last time.Duration
 }
 
 // heldBack completes "Records may be missing: ".
@@ -51,16 +53,19 @@ func (r *Recording) store(b *tracing.Batch, stats tracing.Stats) error {
 
 // WriteTo writes what the Store holds, once that includes the work that has finished by now.
 // After Stop it writes what was held at the end.
-func (r *Recording) WriteTo(w io.Writer) (int64, error) {
-	write := r.snapshotRunning()
+func (r *Recording) WriteTo(w io.Writer) (int64, error) { return r.WriteLast(w, 0) }
+
+// WriteLast is WriteTo for the end of a flight window. Zero means all of it.
+func (r *Recording) WriteLast(w io.Writer, last time.Duration) (int64, error) {
+	write := r.snapshotRunning(last)
 	if write == nil {
-		write = r.snapshotStopped()
+		write = r.snapshotStopped(last)
 	}
 	return writeCounted(w, write)
 }
 
 // snapshotRunning returns nil if the recording ends first.
-func (r *Recording) snapshotRunning() func(io.Writer) error {
+func (r *Recording) snapshotRunning(last time.Duration) func(io.Writer) error {
 	h := r.hub
 	moment, deadline := now(), time.Now().Add(r.options.StopTimeout)
 	h.mu.Lock()
@@ -75,7 +80,7 @@ func (r *Recording) snapshotRunning() func(io.Writer) error {
 	}
 	for ; !r.ended && r.failure == nil; h.changed.Wait() {
 		d := h.reader.Decoder()
-		p := progress{settled: d.Settled(), wanted: moment}
+		p := progress{settled: d.Settled(), wanted: moment, last: last}
 		if p.settled < moment && time.Now().Before(deadline) {
 			continue
 		}
@@ -94,12 +99,12 @@ func (r *Recording) snapshotRunning() func(io.Writer) error {
 	return nil
 }
 
-func (r *Recording) snapshotStopped() func(io.Writer) error {
+func (r *Recording) snapshotStopped(last time.Duration) func(io.Writer) error {
 	stats, _ := r.Stop() // its caller gets the error
 	r.hub.mu.Lock()
 	defer r.hub.mu.Unlock()
 	end := r.header.Start + int64(stats.Duration)
-	return r.snapshot(progress{header: r.header, stats: stats, now: end, wanted: never}, nil)
+	return r.snapshot(progress{header: r.header, stats: stats, now: end, wanted: never, last: last}, nil)
 }
 
 // snapshot is the Store's, unless that has failed. Then what it returns gives the error.
