@@ -1,12 +1,17 @@
 package profiler_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"runtime/pprof"
+	"runtime/trace"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/profiler"
 )
@@ -58,4 +63,15 @@ func BenchmarkDo(b *testing.B) {
 			})
 		})
 	})
+}
+
+func TestDoShowsInTheExecutionTrace(t *testing.T) {
+	if trace.IsEnabled() {
+		t.Skip("skipped: the test itself is being traced")
+	}
+	var file bytes.Buffer
+	require.NoError(t, trace.Start(&file))
+	profiler.Do(t.Context(), "a region of the GPU", func(context.Context) {})
+	trace.Stop()
+	assert.True(t, bytes.Contains(file.Bytes(), []byte("a region of the GPU")))
 }

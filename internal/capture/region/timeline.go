@@ -3,6 +3,7 @@ package region
 import (
 	"context"
 	"runtime/pprof"
+	"runtime/trace"
 	"sync"
 	"sync/atomic"
 )
@@ -70,6 +71,9 @@ func (t *Timeline) Stop() {
 // Do calls f in a region.
 func Do(outer context.Context, name string, f func(context.Context)) {
 	ctx := pprof.WithLabels(outer, labels(outer, name))
+	if trace.IsEnabled() {
+		defer trace.StartRegion(ctx, name).End()
+	}
 	var o *open
 	if t := active.Load(); t != nil {
 		o = t.begin(outer, name)
