@@ -35,8 +35,8 @@ var collectiveRule = rule(Collective, `nccl rccl msccl nvshmem rocshmem allreduc
 	reducescatter reduce_scatter alltoall all_to_all cross_device_reduce quickreduce
 	deep_ep epdispatch epcombine moea2a a2a_dispatch a2a_combine`)
 
-// isCollective reports whether a kernel, whose name may be mangled, does nothing but communicate.
-func isCollective(symbol string) bool {
+// IsCollective reports whether a kernel, whose name may be mangled, does nothing but communicate.
+func IsCollective(symbol string) bool {
 	lower := strings.ToLower(symbol)
 	return holdsAny(lower, collectiveRule.words) && !strings.Contains(lower, "gemm") &&
 		Of(names.Demangle(symbol)) == Collective
