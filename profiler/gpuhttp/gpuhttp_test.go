@@ -43,7 +43,7 @@ func TestRefusals(t *testing.T) {
 		"seconds=1;format=x":           "semicolon",
 		"seconds=%zz":                  "%zz",
 		"second=1":                     "unknown parameter",
-		"profile=cpu":                  "time, heap or block",
+		"profile=cpu":                  "time, heap, block or idle",
 		"profile=heap&format=perfetto": "only the format pprof",
 		"profile=block&stacks=false":   "chooses its own events",
 		"last=10":                      "such as 10s",
