@@ -12,6 +12,7 @@ import (
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/att"
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/parquet"
 	"github.com/gpuprof/gpuprof/tracing/perfetto"
@@ -20,6 +21,8 @@ import (
 
 func newExportCommand() *cobra.Command {
 	var format string
+	var labels []tracing.Label
+	profile := "time"
 	var output outfile.Destination
 	cmd := &cobra.Command{
 		Use:   "export FILE... --format perfetto|pprof|parquet|att -o OUT",
@@ -39,6 +42,10 @@ func newExportCommand() *cobra.Command {
 				return usageErrorf("-o - does not mean standard output: name a file, or /dev/stdout for a pipe")
 			case format == "":
 				return usageErrorf("choose a format with --format perfetto, pprof, parquet or att")
+			case profile != "time" && format != "pprof":
+				return usageErrorf("--profile is for --format pprof")
+			case len(labels) > 0 && format != "perfetto" && format != "parquet":
+				return usageErrorf("--label is for perfetto and parquet: a profile has go tool pprof -tagfocus")
 			case output.Path == "" && format == "att":
 				return usageErrorf("name the directory to write with -o")
 			case output.Path == "":
@@ -49,39 +56,52 @@ func newExportCommand() *cobra.Command {
 				return err
 			}
 			defer in.close()
+			switch profile {
+			case "heap":
+				return exportTo(in, files, output, func(w io.Writer) error { return pprof.WriteHeap(w, in) })
+			case "block":
+				return exportTo(in, files, output, func(w io.Writer) error { return pprof.WriteBlock(w, in) })
+			}
 			switch format {
 			case "att":
 				return exportATT(in, files, output.Path)
 			case "parquet":
-				return exportFile(in, files, output, parquet.NewWriter)
+				return exportFile(in, files, output, labels, parquet.NewWriter)
 			case "pprof":
-				return exportFile(in, files, output, pprof.NewWriter)
+				return exportFile(in, files, output, labels, pprof.NewWriter)
 			}
-			return exportFile(in, files, output, perfetto.NewWriter)
+			return exportFile(in, files, output, labels, perfetto.NewWriter)
 		},
 	}
 	enumFlag(cmd, &format, "format",
 		"what to write: a timeline for ui.perfetto.dev, a profile for go tool pprof, a table for SQL engines, "+
 			"or AMD's raw thread-trace files", "perfetto", "pprof", "parquet", "att")
+	enumFlag(cmd, &profile, "profile", "what a pprof profile adds up", "time", "heap", "block")
+	labelFlag(cmd, &labels)
 	outputFlags(cmd, &output, "", "the `file` to write, or for att the directory")
 	return cmd
 }
 
 // exportFile converts the traces at paths into a new file at output.
 func exportFile[S sink](
-	in *inputs, paths []string, output outfile.Destination, newSink func(io.Writer, tracing.Header) (S, error),
+	in *inputs, paths []string, output outfile.Destination, labels []tracing.Label,
+	newSink func(io.Writer, tracing.Header) (S, error),
 ) error {
-	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output.Path) }) {
-		return usageErrorf("%s is the trace being read: name another file to write", output.Path)
-	}
-	err := outfile.Write(output, func(w io.Writer) error {
+	return exportTo(in, paths, output, func(w io.Writer) error {
 		s, err := newSink(w, in.Header())
 		if err != nil {
 			return err
 		}
-		return in.copyTo(s)
+		return copyTo(s, shares.Select(in, labels))
 	})
-	if err != nil {
+}
+
+// exportTo has write make a new file at output from the traces at paths.
+func exportTo(in *inputs, paths []string, output outfile.Destination, write func(io.Writer) error) error {
+	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output.Path) }) {
+		return usageErrorf("%s is the trace being read: name another file to write", output.Path)
+	}
+	if err := outfile.Write(output, write); err != nil {
 		return err
 	}
 	in.notifyLosses()
@@ -93,7 +113,7 @@ func exportATT(in *inputs, paths []string, output string) error {
 	var w *att.Writer
 	err := outfile.WriteDirectory(output, func(dir *outfile.Directory) error {
 		w = att.NewWriter(dir.Add)
-		if err := in.copyTo(w); err != nil {
+		if err := copyTo(w, in); err != nil {
 			return err
 		}
 		in.notifyLosses()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuprof/gpuprof/cmd/gpuprof/internal/outfile"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // enumFlag defines a flag that takes one of the choices. Its default is what
@@ -32,7 +33,12 @@ func (e *enumValue[T]) String() string { return string(*e.value) }
 func (e *enumValue[T]) Type() string   { return strings.Join(e.choices, "|") }
 
 func (e *enumValue[T]) Set(s string) error {
-	if !slices.Contains(e.choices, s) {
+	// A choice such as label:KEY stands for any key.
+	choice := s
+	if kind, key, _ := strings.Cut(s, ":"); key != "" {
+		choice = kind + ":KEY"
+	}
+	if !slices.Contains(e.choices, choice) {
 		return fmt.Errorf("choose from %s", strings.Join(e.choices, ", "))
 	}
 	*e.value = T(s)
@@ -52,6 +58,18 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: the result goes to standard output, so add > FILE", err)
 	}
 	return err
+}
+
+// labelFlag defines --label, which may be repeated.
+func labelFlag(cmd *cobra.Command, labels *[]tracing.Label) {
+	cmd.Flags().Func("label", "keep only the events with the pprof label `KEY=VALUE`", func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return errors.New("write KEY=VALUE")
+		}
+		*labels = append(*labels, tracing.Label{Key: key, Value: value})
+		return nil
+	})
 }
 
 // outputFlags defines --output, with a default path, and --force.

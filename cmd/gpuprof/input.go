@@ -113,7 +113,7 @@ func (in *inputs) Next() (*tracing.Batch, error) {
 }
 
 // copyTo hands the whole recording to a sink, and closes the sink.
-func (in *inputs) copyTo(s sink) error {
+func copyTo(s sink, in tracing.Reader) error {
 	batch, err := in.Next()
 	for ; err == nil; batch, err = in.Next() {
 		if err := s.Write(batch); err != nil {

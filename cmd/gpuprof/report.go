@@ -55,7 +55,8 @@ func newReportCommand() *cobra.Command {
 	}
 	enumFlag(cmd, &options.By, "by", "what a row stands for", report.ByKernel, report.ByLaunch, report.ByCaller,
 		report.ByRegion, report.ByAPI,
-		report.ByLine, report.ByDevice, report.ByProcess)
+		report.ByLine, report.ByDevice, report.ByProcess, report.ByLabel("KEY"))
+	labelFlag(cmd, &options.Labels)
 	enumFlag(cmd, &options.Format, "format",
 		"a table has the longest rows, JSON and CSV have all, and HTML adds a timeline",
 		report.Table, report.JSON, report.CSV, report.HTML)

@@ -19,6 +19,7 @@ package perfetto
 import (
 	"io"
 
+	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/export"
 )
@@ -51,6 +52,7 @@ type Writer struct {
 	origins  originCache
 	tracks   trackSet
 	graphs   graphSet
+	memory   memoryGraphs
 	queue    queue
 	launches launchSet
 	summary  summary
@@ -68,6 +70,8 @@ func newWriter(dst io.Writer, h tracing.Header, l limits) (*Writer, error) {
 		start: max(h.Start, 0), host: h.Host,
 	}
 	w.graphs.byKey = map[graphKey]*graph{}
+	w.memory.byPlace, w.memory.curve.OnChange = map[heap.Place]*memoryGraph{}, w.changeMemory
+	_, w.memory.off = heap.Selected(h.Filter)
 	w.launches = newLaunchSet(l.launches)
 	w.strings.out = &w.out
 	w.strings.reset()
@@ -102,11 +106,15 @@ func (w *Writer) Write(b *tracing.Batch) error {
 			w.summary.countPCSamples(e)
 		case e.Domain == tracing.HostSample:
 			w.enqueue(w.origins.named(*e))
+		case heap.IsChange(e) && !w.memory.off:
+			w.memory.curve.Add(e)
+			w.enqueue(e)
 		default:
 			w.enqueue(e)
 		}
 	}
 	w.queue.watermark = max(w.queue.watermark, b.Watermark)
+	w.memory.curve.Advance(b.Watermark)
 	w.noteLoss(b.Lost)
 	return w.out.Err
 }
@@ -117,6 +125,9 @@ func (w *Writer) Close(stats tracing.Stats) error {
 	if w.out.Close() {
 		w.finishTracks()
 		w.finishGraphs()
+		if w.memory.curve.Close() > 0 {
+			stats.AddNotice(tracing.NoticeDetailLost, "The memory in use is too low, as too many blocks were in use.")
+		}
 		w.endSummary(stats)
 	}
 	return w.out.flush()

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/analysis"
 	"github.com/gpuprof/gpuprof/tracing/internal/html"
@@ -35,6 +36,10 @@ const (
 	ByDevice  By = "device"  // the kernels of one GPU
 	ByProcess By = "process" // the kernels of one process
 )
+
+// ByLabel gives a row to each value of a pprof label. The time of a batch's kernel is divided among
+// the values of its requests, and the kernel counts in each of their rows.
+func ByLabel(key string) By { return By("label:" + key) }
 
 // Format is a way to write a result. docs/reference/reports.md describes each.
 type Format string
@@ -58,6 +63,9 @@ type Options struct {
 	From, To time.Duration
 	// Name, if not nil, keeps only the rows whose name it matches.
 	Name *regexp.Regexp
+	// Labels keep only the events that have them all, and the whole of each batch that such a request is in.
+	// The report then has no idle time and no findings.
+	Labels []tracing.Label
 	// Depth, if not zero, is how many of the outermost regions make a row ByRegion. Such a row
 	// then has the kernels of the regions within it too.
 	Depth int
@@ -80,9 +88,13 @@ type Options struct {
 // Check returns the error for which [Write] would refuse the options.
 func (o Options) Check() error {
 	_, sourceErr := o.allowedSources(io.Discard)
+	by := o.By
+	if _, ok := analysis.By(by).LabelKey(); ok {
+		by = ByLabel("KEY")
+	}
 	return errors.Join(
 		analysis.Window{From: o.From, To: o.To}.Check(),
-		choose("By", o.By, ByKernel, ByLaunch, ByCaller, ByRegion, ByAPI, ByLine, ByDevice, ByProcess),
+		choose("By", by, ByKernel, ByLaunch, ByCaller, ByRegion, ByAPI, ByLine, ByDevice, ByProcess, ByLabel("KEY")),
 		choose("Format", o.Format, Table, JSON, CSV, HTML),
 		o.checkDepth(),
 		sourceErr)
@@ -181,10 +193,13 @@ func Write(w io.Writer, recording tracing.Reader, o Options) (*Summary, error) {
 		timeline = html.NewTimeline(recording.Header(), options.Window)
 	}
 	builder := analysis.New(recording.Header(), options)
-	if err := read(recording, builder, timeline); err != nil {
+	if err := read(shares.Select(recording, o.Labels), builder, timeline); err != nil {
 		return nil, err
 	}
 	r := builder.Report()
+	if len(o.Labels) > 0 {
+		r.ForgetIdle()
+	}
 	r.ReadSources(sources)
 	switch o.Format {
 	case HTML:

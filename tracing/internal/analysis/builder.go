@@ -44,6 +44,9 @@ type Builder struct {
 	// blocks has the GPUs' memory that is in use, and sawMemory says that any changed.
 	blocks    heap.Table
 	sawMemory bool
+	memory    memorySums
+	// byLabel is nil unless the rows are by a label.
+	byLabel *labelRows
 
 	labels      []label
 	kernelNames *symbols
@@ -93,6 +96,10 @@ func New(h tracing.Header, o Options) *Builder {
 		b.groupings[by] = new(rowSet)
 	}
 	b.groupings[o.By] = &rowSet{filter: o.Name}
+	if key, ok := o.By.LabelKey(); ok {
+		b.byLabel = &labelRows{key: key, rows: b.groupings[o.By]}
+	}
+	b.memory.curve.OnChange = b.changeMemory
 	b.byKernel, b.byRegion, b.byAPI = b.groupings[ByKernel], b.groupings[ByRegion], b.groupings[ByAPI]
 	b.byDevice, b.byProcess, b.byLine = b.groupings[ByDevice], b.groupings[ByProcess], b.groupings[ByLine]
 	b.byCaller, b.byLaunch, b.launchRows = b.groupings[ByCaller], b.groupings[ByLaunch], map[launchKey]*Row{}
@@ -172,6 +179,7 @@ func (b *Builder) Report() *Report {
 
 		hasOrigins: b.threads.hasOrigins,
 	}
+	b.addMemory(r)
 	r.Diagnosis = b.diagnose(r.Steps)
 	if b.sweep.droppedCalls {
 		r.add(tracing.NoticeDetailLost,

@@ -40,12 +40,17 @@ func (b *Builder) Write(batch *tracing.Batch) error {
 		b.add(&batch.Events[i])
 	}
 	b.sweep.advance(batch.Watermark)
+	b.memory.curve.Advance(batch.Watermark)
 	return cmp.Or(quota.Check(len(b.processes), 0), quota.CheckWorking(len(b.devices)))
 }
 
 // add counts an event whole if it starts in the window. The sweep line gets the part of it
 // that lies there.
 func (b *Builder) add(e *tracing.Event) {
+	if heap.IsChange(e) { // what was allocated before the window is in use within it
+		b.memory.curve.Add(e)
+		b.sawMemory = true
+	}
 	starts := b.startsInWindow(e)
 	part := interval{start: max(e.Start, b.from), end: min(e.Start+int64(elapsed(e)), b.to)}
 	if e.Domain == tracing.Marker && e.Operation == tracing.Operator {
@@ -141,6 +146,9 @@ func (b *Builder) addKernel(e *tracing.Event, s *symbol, d *device) {
 		b.totals.DistortedKernels++
 	}
 	b.addToRows(e, s, d, (*Row).addKernel)
+	if b.byLabel != nil {
+		b.byLabel.add(e)
+	}
 }
 
 // addToRows calls add with a kernel's row in each grouping of kernels that was asked for.
@@ -273,6 +281,7 @@ func (b *Builder) addWait(e *tracing.Event, part interval) {
 // Close flushes the sweep line, and adds what the recording lost and its notices.
 func (b *Builder) Close(stats tracing.Stats) {
 	b.sweep.flush(math.MaxInt64)
+	b.memory.untracked = b.memory.curve.Close()
 	b.whole = coverage.Whole(b.header, stats)
 	b.totals.Unrecorded = b.recorded().Pauses(b.window()).Length()
 	b.joinWindows()

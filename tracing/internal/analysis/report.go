@@ -82,10 +82,11 @@ type Report struct {
 	// Devices are the GPUs that did work, by name.
 	Devices []Device `json:"devices"`
 	// Gaps are the longest times in which a GPU had no work, longest first.
-	Gaps  []Gap `json:"gaps"`
-	Idle  Idle  `json:"idle"`
-	Sync  Sync  `json:"sync"`
-	Steps Steps `json:"steps"`
+	Gaps   []Gap  `json:"gaps"`
+	Idle   Idle   `json:"idle"`
+	Sync   Sync   `json:"sync"`
+	Steps  Steps  `json:"steps"`
+	Memory Memory `json:"memory"`
 	Diagnosis
 	// Lines take the place of Rows for ByLine, most samples first.
 	Lines []Line `json:"-"`

@@ -34,6 +34,8 @@ var (
 	flameScript string
 	//go:embed assets/roofline.js
 	rooflineScript string
+	//go:embed assets/memory.js
+	memoryScript string
 	//go:embed assets/page.js
 	pageScript string
 )
@@ -67,6 +69,7 @@ type data struct {
 	Timeline  timelineData  `json:"timeline"`
 	Flame     *flameData    `json:"flame"`
 	Roofline  *rooflineData `json:"roofline"`
+	Memory    *memoryData   `json:"memory"`
 	Tables    []*table      `json:"tables"`
 }
 
@@ -79,7 +82,7 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 		Title: label(title), Host: label(t.header.Host), Complete: r.Complete, Verdict: r.Lost.String(),
 		Findings: findingsOf(&r.Diagnosis),
 		Totals:   r.Totals, Sync: r.Sync, Timeline: t.data(sums), Flame: flameOf(t.stacks), Tables: tables(r, &t.short),
-		Roofline: rooflineOf(r, &t.short),
+		Roofline: rooflineOf(r, &t.short), Memory: memoryOf(r),
 	}
 	if !t.header.Wall.IsZero() {
 		d.Wall = t.header.Wall.UTC().Format("2006-01-02 15:04:05 UTC")
@@ -113,7 +116,7 @@ func Write(w io.Writer, title string, sums *analysis.Builder, r *analysis.Report
 	plain := strings.NewReplacer("\r\n", "\n")
 	css := plain.Replace(style)
 	script := plain.Replace(`"use strict";` + "\n" + textScript + tablesScript + timelineScript +
-		flameScript + rooflineScript + pageScript)
+		flameScript + rooflineScript + memoryScript + pageScript)
 	_, err = fmt.Fprintf(w, layout, digest(css), digest(script), css, encoded, script)
 	return err
 }

@@ -160,6 +160,18 @@ func TestInChromium(t *testing.T) {
 		assert.Equal(t, "8.39 ms from 6.29 ms", b.text("#window"))
 	})
 
+	block := tracing.Event{
+		Domain: tracing.Memory, Operation: tracing.Allocate, Address: 1, Bytes: 1 << 20, Flags: tracing.HasDevice,
+	}
+	free := tracing.Event{Domain: tracing.Memory, Operation: tracing.Free, Address: 1, Start: 500, End: 500}
+	allocations := tracing.Batch{Events: []tracing.Event{block, free}}
+	b.run("memory", renderPage(t, "heap", tracing.Header{}, byKernel, tracing.Stats{Duration: 1000}, allocations),
+		func(t *testing.T) {
+			assert.Equal(t, "1.00 MiB at most, and 0 B at the end.", b.text("#memory .heading p"))
+			assert.Equal(t, "M0 100H0V2V2H500V100V100H1000V100",
+				b.eval(`document.querySelector("#memory path").getAttribute("d")`))
+		})
+
 	training := tracing.Batch{Events: tracetest.Training("/src/train.py")}
 	b.run("flame graph", renderPage(t, "train", tracing.Header{}, byKernel, tracing.Stats{}, training),
 		func(t *testing.T) {

@@ -64,6 +64,10 @@ func summary(r *analysis.Report) string {
 		fmt.Fprintf(&b, "Memsets:  %d in %s, %s\n", t.Memsets, display.Time(t.MemsetTime), totalSize(t.MemsetBytes))
 	}
 	fmt.Fprintf(&b, "Blocked:  %s\n", blockedTime(r.Sync))
+	if m := r.Memory; len(m.Curve) > 0 {
+		fmt.Fprintf(&b, "Memory:   %s at most and %s at the end, of what was allocated while recording\n",
+			display.Bytes(uint64(*m.Peak)), display.Bytes(uint64(*m.End)))
+	}
 	if tt := t.ThreadTraces; tt.Count > 0 {
 		fmt.Fprintf(&b, "Waves:    %s, %s, %d possibly truncated\n", plural(tt.Count, "thread trace"),
 			display.Bytes(tt.Bytes), tt.MaybeTruncated)

@@ -79,6 +79,8 @@ function main(data) {
 
   if (data.flame) new Flame(data.flame);
   else $("#flame").remove();
+  if (data.memory) drawMemory(data.memory);
+  else $("#memory").remove();
   if (data.roofline) drawRoofline(data.roofline, kernelColour);
   else $("#roofline").remove();
   for (const section of document.querySelectorAll("section")) {

@@ -1,0 +1,84 @@
+package analysis
+
+import (
+	"fmt"
+
+	"github.com/gpuprof/gpuprof/internal/heap"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// Memory is how much of the GPUs' memory was in use, of that which was allocated while it was
+// recorded. It sums all GPUs and processes. Its figures are nil if they are not known.
+type Memory struct {
+	Peak *int64 `json:"peak_bytes"`
+	End  *int64 `json:"end_bytes"`
+	// Curve has a point for each stretch of time in which the bytes changed.
+	Curve []MemoryPoint `json:"-"`
+}
+
+// MemoryPoint has the most bytes and the last of a stretch of time, which begins at Time from the
+// start of the recording.
+type MemoryPoint struct {
+	Time int64 `json:"time"`
+	Peak int64 `json:"peak"`
+	Last int64 `json:"last"`
+}
+
+// maxMemoryPoints bounds a curve. Its stretches double when it is full.
+const maxMemoryPoints = 1 << 10
+
+// memorySums follows the bytes up to the window's end.
+type memorySums struct {
+	curve       heap.Curve
+	bytes, peak int64
+	points      []MemoryPoint
+	// A stretch is 1<<shift nanoseconds long.
+	shift     int
+	untracked uint64
+}
+
+func (b *Builder) changeMemory(time int64, place heap.Place, bytes int64) {
+	m := &b.memory
+	if place.Device == heap.NoDevice || time >= b.to {
+		return
+	}
+	m.bytes += bytes
+	m.peak = max(m.peak, m.bytes)
+	if time < b.from {
+		m.peak, m.points, time = m.bytes, m.points[:0], b.from
+	}
+	m.addPoint(MemoryPoint{max(time-b.header.Start, 0), m.bytes, m.bytes})
+	for len(m.points) > maxMemoryPoints {
+		narrow := m.points
+		m.shift, m.points = m.shift+1, nil
+		for _, p := range narrow {
+			m.addPoint(p)
+		}
+	}
+}
+
+func (m *memorySums) addPoint(p MemoryPoint) {
+	if last := len(m.points) - 1; last >= 0 && m.points[last].Time>>m.shift >= p.Time>>m.shift {
+		m.points[last].Peak, m.points[last].Last = max(m.points[last].Peak, p.Peak), p.Last
+		return
+	}
+	m.points = append(m.points, p)
+}
+
+// addMemory gives a report its Memory, and says if that may be wrong.
+func (b *Builder) addMemory(r *Report) {
+	m := &b.memory
+	selected, partly := heap.Selected(b.header.Filter)
+	if partly || !selected && !b.sawMemory {
+		return
+	}
+	r.Memory = Memory{new(m.peak), new(m.bytes), m.points}
+	if !heap.LossOf(b.stats).Complete() || b.totals.Unrecorded > 0 {
+		r.add(tracing.NoticeIncomplete,
+			"The memory in use may be too high or too low, as some allocations or frees may be missing.")
+	}
+	if m.untracked > 0 {
+		r.add(tracing.NoticeDetailLost, fmt.Sprintf(
+			"The memory in use is too low: it lacks %d allocations, as too many blocks were in use.", m.untracked))
+	}
+}

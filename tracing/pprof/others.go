@@ -1,0 +1,61 @@
+package pprof
+
+import (
+	"errors"
+	"io"
+
+	"github.com/gpuprof/gpuprof/internal/heap"
+	"github.com/gpuprof/gpuprof/internal/stacks"
+	"github.com/gpuprof/gpuprof/tracing"
+)
+
+// WriteHeap reads a recording to its end, and writes what it allocated, and what of that was still in use,
+// as a profile with the sample types of Go's heap profile. The recording needs the domain memory.
+func WriteHeap(w io.Writer, recording tracing.Reader) error {
+	h := recording.Header()
+	if selected, partly := heap.Selected(h.Filter); partly || !selected && h.Filter != "" {
+		return errors.New("pprof: the trace lacks allocations or frees: record it with memory in the filter")
+	}
+	blocks := stacks.NewHeap()
+	blocks.SetHost(h.Host)
+	paused := false
+	err := readAll(recording, func(b *tracing.Batch) {
+		blocks.Add(b)
+		paused = paused || len(b.Intervals) > 0
+	})
+	if err != nil {
+		return err
+	}
+	stats := recording.Stats()
+	if paused {
+		stats.AddNotice(tracing.NoticeNotRecorded, "A block that was freed while its process was not being "+
+			"recorded counts as in use.")
+	}
+	return blocks.Snapshot().Encode(w, h, stats)
+}
+
+// WriteBlock reads a recording to its end, and writes the time that its threads waited for a GPU, as a
+// profile with the sample types of Go's block profile. It has the waits that the recording's filter selected.
+func WriteBlock(w io.Writer, recording tracing.Reader) error {
+	h, waits := recording.Header(), stacks.NewWaits()
+	waits.SetHost(h.Host)
+	if err := readAll(recording, waits.Add); err != nil {
+		return err
+	}
+	stats := recording.Stats()
+	if h.Filter != "" {
+		stats.AddNotice(tracing.NoticeSetup, "Only the waits that the filter selected are here: "+h.Filter+".")
+	}
+	return waits.Encode(w, h, stats)
+}
+
+func readAll(recording tracing.Reader, add func(*tracing.Batch)) error {
+	b, err := recording.Next()
+	for ; err == nil; b, err = recording.Next() {
+		add(b)
+	}
+	if err != io.EOF {
+		return err
+	}
+	return nil
+}
