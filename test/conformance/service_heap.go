@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"io"
 	"sync"
 	"testing"
 
@@ -24,6 +25,7 @@ func difference(t *testing.T, after, before *profile.Profile) *profile.Profile {
 }
 
 func (s suite) deviceBytes(t *testing.T) (bytes int64) {
+	require.NoError(t, s.WriteHeapProfile(io.Discard)) // this waits for the latest records
 	stats, err := s.HeapStats()
 	require.NoError(t, err)
 	require.True(t, stats.Lost.Complete(), "%+v", stats.Lost)

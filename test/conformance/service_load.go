@@ -2,9 +2,11 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,7 +23,14 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-var serviceLoad = flag.Duration("service-load", time.Second, "how long a service runs under load, such as 1m")
+// loadVariable takes the flag's value to the child process in which the test runs.
+const loadVariable = "GPUPROF_TEST_SERVICE_LOAD"
+
+func init() {
+	flag.Func("service-load", "the `duration` of a service's load, up to 2m; the default is 1s", func(d string) error {
+		return os.Setenv(loadVariable, d)
+	})
+}
 
 // metricTotals adds up one metric by the value of a label.
 func metricTotals(t *testing.T, registry *prometheus.Registry, name, label string) map[string]float64 {
@@ -66,6 +75,8 @@ func (s suite) serveBatches(t *testing.T, stop *atomic.Bool) int64 {
 
 // everythingAtOnce runs the heap profile, a flight recorder, metrics and two scrapers under load.
 func (s suite) everythingAtOnce(t *testing.T) {
+	duration, err := time.ParseDuration(cmp.Or(os.Getenv(loadVariable), "1s"))
+	require.NoError(t, err)
 	flight, err := s.StartFlightRecorder(profiler.Config{Stacks: true}, profiler.Window{})
 	require.NoError(t, err)
 	defer flight.Stop() //nolint:errcheck // only for a test that fails
@@ -80,7 +91,7 @@ func (s suite) everythingAtOnce(t *testing.T) {
 	var launched int64
 	var load, scrapers sync.WaitGroup
 	load.Go(func() { launched = s.serveBatches(t, &stop) })
-	end, seconds := time.Now().Add(*serviceLoad), fmt.Sprint("seconds=", min(*serviceLoad/3, 5*time.Second).Seconds())
+	end, seconds := time.Now().Add(duration), fmt.Sprint("seconds=", min(duration/3, 5*time.Second).Seconds())
 	var scraped [2][][]byte
 	for i, queries := range [][]string{{seconds}, {"profile=block&" + seconds, "profile=heap", "last=200ms"}} {
 		scrapers.Go(func() {
@@ -118,7 +129,7 @@ func (s suite) everythingAtOnce(t *testing.T) {
 	}
 	assert.Positive(t, metricTotals(t, registry, "gpuprof_busy_seconds_total", "")[""])
 	assert.Positive(t, metricTotals(t, registry, "gpuprof_blocked_seconds_total", "")[""])
-	getProfile(t, url+"profile=heap") // this waits for the last frees
+	getProfile(t, url+"profile=heap")
 	if !s.Real {
 		assert.Equal(t, bytesBefore, s.deviceBytes(t))
 	}

@@ -99,7 +99,7 @@ func TestStoppingBesideAnotherRecordingWaitsOnlyForItsOwnWork(t *testing.T) {
 		var launcher sync.WaitGroup
 		launched := make(chan struct{})
 		launcher.Go(func() {
-			q := q.gpu.newQueue()
+			q := q.newQueue()
 			defer q.Close()
 			for ; !done.Load(); time.Sleep(28 * time.Millisecond) { // this sets the pace
 				q.Spin(30 * time.Millisecond)
