@@ -23,7 +23,18 @@ type Share struct {
 func isBatchLabel(l Label) bool { return strings.HasPrefix(l.Key, BatchKey) }
 
 // IsBatch reports whether the work was for several requests. Nil is no batch.
-func (o *Origin) IsBatch() bool { return o != nil && slices.ContainsFunc(o.Labels, isBatchLabel) }
+func (o *Origin) IsBatch() bool {
+	if o == nil {
+		return false
+	}
+	// A plain loop is inlined, and this runs for every kernel.
+	for i := range o.Labels {
+		if isBatchLabel(o.Labels[i]) {
+			return true
+		}
+	}
+	return false
+}
 
 // OwnLabels returns the labels without those that list a batch's requests.
 func (o *Origin) OwnLabels() []Label {

@@ -160,21 +160,26 @@ func (s *Sum) add(b *tracing.Batch, weight int64) {
 			continue
 		}
 		k.process = s.processes.of(e.Process)
-		s.addAmounts(k, e, amounts{weight, weight * max(e.End-e.Start, 0), weight * int64(e.Bytes)})
-		if k.kind == kernels && (len(e.Counters) > 0 || e.Flags&tracing.Distorted != 0) {
-			s.counters.add(s.rowOf(k, e, 0), e) // those of a batch are not divided
+		a := amounts{weight, weight * max(e.End-e.Start, 0), weight * int64(e.Bytes)}
+		counted := k.kind == kernels && (len(e.Counters) > 0 || e.Flags&tracing.Distorted != 0)
+		if e.Origin.IsBatch() {
+			s.batches.hold(k, e, a)
+			if counted {
+				s.counters.add(s.rowOf(k, e, 0), e) // these are not divided
+			}
+			continue
+		}
+		// This is rowOf without the copy of the key, which would cost a third of the time.
+		r := s.placeLabelled(&k, e)
+		if r == nil {
+			r = s.unlabelledRow(&k, weight)
+		}
+		r.add(a)
+		if counted {
+			s.counters.add(r, e)
 		}
 	}
 	s.divide()
-}
-
-// addAmounts adds to the row of an event's origins. Those of a batch wait for divide.
-func (s *Sum) addAmounts(k key, e *tracing.Event, a amounts) {
-	if e.Origin.IsBatch() {
-		s.batches.hold(k, e, a)
-		return
-	}
-	s.rowOf(k, e, a.count).add(a)
 }
 
 // rowOf returns the row for some events like e. The key has no origins yet.
