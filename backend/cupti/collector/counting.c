@@ -150,10 +150,7 @@ static bool configure(struct profiler *p, enum list list) {
 	return true;
 }
 
-// Setting the profiler up writes to the GPU's memory too, so the cache is emptied last.
-static bool start(struct profiler *p, enum list list) {
-	if (!configure(p, list))
-		return false;
+static bool switch_on(struct profiler *p) {
 	if (m->plan.empty_cache)
 		gpuprof_cupti_empty_cache(&p->cache_reader);
 	PARAMS(go, CUpti_RangeProfiler_Start_Params, pRangeProfilerObject, void *pRangeProfilerObject;, p->object);
@@ -174,6 +171,17 @@ static bool stop(struct profiler *p) {
 	PROFILE(cuptiRangeProfilerDecodeData, decode);
 	PROFILE(cuptiRangeProfilerGetCounterDataInfo, info);
 	return off.isAllPassSubmitted && !decode.numOfRangeDropped && info.numTotalRanges == 1;
+}
+
+static bool start(struct profiler *p, enum list list) {
+	bool is_first = p->configured != &p->evaluators[list];
+	// A profiler's first start leaves megabytes of its own writes in the cache, so that one counts nothing.
+	if (is_first && m->plan.empty_cache) {
+		if (!configure(p, list) || !switch_on(p))
+			return false;
+		stop(p);
+	}
+	return !p->broken && configure(p, list) && switch_on(p);
 }
 
 // In its default mode, a thread that frees memory breaks other threads' captures.
@@ -201,6 +209,13 @@ static void disable(struct profiler *p) {
 	for (struct evaluator *e = p->evaluators; e < p->evaluators + LISTS; e++)
 		gpuprof_cupti_close_evaluator(e);
 	*p = (struct profiler){0};
+}
+
+// A profiler that did not stop would replay every later kernel, with the gate open.
+static void give_up(struct profiler *p) {
+	struct profiler rest = {.context = p->context, .broken = true};
+	disable(p);
+	*p = rest;
 }
 
 void gpuprof_cupti_end_counting(void) {
@@ -247,8 +262,10 @@ static enum reading_state begin(void *context, enum list list) {
 	// Neither our own kernel nor the counted one may have an activity record: see counted.c.
 	bool is_untraced = gpuprof_cupti_swap_kinds(m->plan.kernel_kind, 0);
 	p->broken = !is_untraced || !start(p, list);
-	if (p->broken)
+	if (p->broken) {
+		give_up(p);
 		gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
+	}
 	self.profiler = p->broken ? NULL : p;
 	gpuprof_cupti_caller.is_counting = self.profiler;
 	return p->broken ? READING_LOST : READING_BEGUN;
@@ -301,12 +318,8 @@ void gpuprof_cupti_count_exit(const void *data) {
 		self.reading.state = READING_LOST;
 		PUT(self.state, RECORD_COUNTERS, SPARE_NONE, {&self.reading, sizeof self.reading});
 	}
-	// A profiler that did not stop would replay every later kernel, with the gate open.
-	if (p->broken) {
-		struct profiler rest = {.context = p->context, .broken = true};
-		disable(p);
-		*p = rest;
-	}
+	if (p->broken)
+		give_up(p);
 	gpuprof_cupti_swap_kinds(0, m->plan.kernel_kind);
 	self.profiler = NULL;
 	gpuprof_cupti_caller.is_counting = false;

@@ -17,7 +17,7 @@ struct image {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-	bool enabled, on, replays;
+	bool enabled, on, replays, has_started;
 	struct image *image;
 	uint64_t period, next;
 	struct reading unsampled;
@@ -73,7 +73,7 @@ static uint32_t take(bool *enabled, uint64_t *object) {
 	return 0;
 }
 
-FUNCTION(cuptiRangeProfilerEnable, dirty = L2_SIZE / 2; result = take(&ranges.enabled, &p[1]))
+FUNCTION(cuptiRangeProfilerEnable, ranges.has_started = false; result = take(&ranges.enabled, &p[1]))
 FUNCTION(cuptiRangeProfilerDisable, ranges.enabled = ranges.on = false; ranges.image = NULL)
 FUNCTION(cuptiRangeProfilerGetCounterDataSize, p[5] = size_for(p[3]))
 FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
@@ -81,7 +81,9 @@ FUNCTION(cuptiRangeProfilerCounterDataImageInitialize, empty(p))
 FUNCTION(cuptiRangeProfilerSetConfig, ranges.image = ranges.image ?: image_at(p[4]);
          ranges.replays = count_passes((char *)p[2], p[1]) > 1;
          result = p[5] != (1 | 2ull << 32)) // automatic ranges, kernel replay
-FUNCTION(cuptiRangeProfilerStart, result = (ranges.on = ranges.enabled) ? 0 : INVALID_OPERATION)
+// The first start writes to memory.
+FUNCTION(cuptiRangeProfilerStart, dirty = ranges.has_started ? dirty : L2_SIZE / 2; ranges.has_started = true;
+         result = (ranges.on = ranges.enabled) ? 0 : INVALID_OPERATION)
 FUNCTION(cuptiRangeProfilerStop, ranges.on = false; *(uint8_t *)&p[3] = true)
 FUNCTION(cuptiRangeProfilerDecodeData, p[1] = 0)
 FUNCTION(cuptiRangeProfilerGetCounterDataInfo, p[2] = image_at(p[0])->count)
