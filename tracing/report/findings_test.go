@@ -42,6 +42,12 @@ func model(s *script) *script {
 	return s
 }
 
+// onAnotherThread moves the last launch there, and lets the host go on when its kernel ends.
+func onAnotherThread(s *script) {
+	s.Events[len(s.Events)-2].Thread++
+	s.Host = s.GPU
+}
+
 func summaryOf(t *testing.T, filter string, events []tracing.Event) (*report.Summary, string) {
 	var text strings.Builder
 	s, err := report.Write(&text, tracetest.NewReader(tracing.Header{Filter: filter}, events), report.Options{})
@@ -94,6 +100,15 @@ func TestEachRule(t *testing.T) {
 		}},
 		"a pause with no samples": {want: []string{"host_bound 1"}, step: func(s *script, _ int) {
 			s.Kernel(2, "gemm", milli).Compute(4 * milli)
+		}},
+		"the start of a backward pass": {step: func(s *script, _ int) {
+			onAnotherThread(s.Kernel(2, "gemm", 20*milli).Compute(21500*micro).Kernel(3, "gemm", 20*milli))
+		}},
+		"as long a pause on one thread": {want: []string{"host_bound 3"}, step: func(s *script, _ int) {
+			s.Kernel(2, "gemm", 20*milli).Compute(21500*micro).Kernel(3, "gemm", 20*milli).Compute(20 * milli)
+		}},
+		"slow code before a backward pass": {want: []string{"host_bound 3"}, step: func(s *script, _ int) {
+			onAnotherThread(s.Kernel(2, "gemm", 20*milli).Compute(24*milli).Kernel(3, "gemm", 20*milli))
 		}},
 		"workers that fall behind together": {want: []string{"host_bound 5"}, step: func(s *script, i int) {
 			if model(s); i%4 == 1 {

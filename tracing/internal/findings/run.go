@@ -37,7 +37,7 @@ type GPU struct {
 	Name string
 	// Busy is the time in which it worked, and Siblings that of the other GPUs of its processes.
 	Busy, Siblings Series
-	// The idle times: in the host's pauses of a millisecond or more, and in shorter ones; in launching;
+	// The idle times: in the host's long pauses, and in the short ones of a framework; in launching;
 	// and as a result of waits. The last also has some of the time of the others.
 	Pauses, ShortPauses, Launching, Waits []Tally
 	// Pace has the times from one launch to the next, while the host launched without a pause and was hardly ahead.

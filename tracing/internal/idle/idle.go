@@ -51,6 +51,9 @@ const (
 	MinPause = int64(250 * time.Microsecond)
 	// longPause is the least that is Long. Shorter pauses are usual between a framework's launches.
 	longPause = int64(time.Millisecond)
+	// longHandOver is the same between the launches of two threads. PyTorch runs a backward pass on a thread
+	// of its own, and takes up to 1.5 ms from there to the optimiser's first launch.
+	longHandOver = int64(3 * time.Millisecond)
 	// latency is about the longest that a launch takes to reach an idle GPU. It also allows for the
 	// difference between the host's clock and the GPU's.
 	latency = int64(20 * time.Microsecond)
@@ -68,8 +71,8 @@ type Part struct {
 	// Hidden marks a time that is also in a part with the cause Waiting, which is the one that counts
 	// as idle. Without that wait, queued work would have hidden this cause.
 	Hidden bool
-	// The rest is for HostBusy. Long says that the pause took a millisecond or more, and Sampled that Place is
-	// where the host was.
+	// The rest is for HostBusy. Long says that the pause is longer than a framework's own, and Sampled that
+	// Place is where the host was.
 	Long, Sampled bool
 	// Next is the Line of the launch that ended the pause, and Scope the name of what the thread was in, or zero.
 	Next, Scope uint32
@@ -137,7 +140,7 @@ func (g *GPU) explainStarved(last, next *Work, end int64) {
 		g.explainWait(last, next, launched)
 	}
 	if launched-g.at >= MinPause {
-		g.explainPause(next, launched)
+		g.explainPause(last, next, launched)
 	}
 	cause := Launching
 	if next.Traits&Pageable != 0 {
@@ -203,7 +206,7 @@ func (g *GPU) waitFor(last, next *Work) (wait drainingWait, found bool) {
 
 // explainPause shares a pause among the stacks that were read in it, in proportion to the time that each
 // stands for. With none, it lies before the next launch.
-func (g *GPU) explainPause(next *Work, end int64) {
+func (g *GPU) explainPause(last, next *Work, end int64) {
 	start := g.at
 	isInWait := func(w Activity) bool { return w.mayBeOn(next.thread) && w.End-max(w.Start, start) > (end-start)/2 }
 	if slices.ContainsFunc(endingIn(next.Host.waits, start, next.launched), isInWait) {
@@ -212,6 +215,9 @@ func (g *GPU) explainPause(next *Work, end int64) {
 	}
 	p := g.begin(HostBusy, next)
 	p.Long = end-start >= longPause
+	if last.Host == next.Host && last.Traits&hasLaunch != 0 && last.thread != next.thread {
+		p.Long = end-start >= longHandOver
+	}
 	p.Next, p.Scope = next.Line, next.Host.scopeOf(next.thread, start, end)
 	weight := func(s *Activity) float64 {
 		if s.Thread != next.thread {
