@@ -156,8 +156,7 @@ func (o Options) begin(b backend.Backend) (*Profiler, error) {
 
 func noBackend(vendor tracing.Vendor) error {
 	tags := map[tracing.Vendor]string{tracing.CUDA: "cupti", tracing.ROCm: "rocm", "": "cupti,rocm"}[vendor]
-	return capture.Errorf(ErrNoBackend,
-		"profiler: this program lacks the GPU backend: build it for Linux with cgo and -tags %s", tags)
+	return capture.Errorf(ErrNoBackend, "profiler: this program lacks the GPU backend, as %s", capture.HowToBuild(tags))
 }
 
 // Info describes the backend.

@@ -21,8 +21,7 @@ func Backend() backend.Backend { return &theBackend }
 type rocprofBackend struct{ base.Backend }
 
 var theBackend = rocprofBackend{base.Backend{
-	NotBuilt: capture.Errorf(backend.ErrNoBackend,
-		"rocprof: not in this program: build it for Linux with cgo and -tags rocm"),
+	NotBuilt: capture.Errorf(backend.ErrNoBackend, "rocprof: not in this program, as %s", capture.HowToBuild("rocm")),
 	About: backend.Info{
 		Vendor: tracing.ROCm,
 		Gaps:   []tracing.Domain{tracing.Memset, tracing.Sync, tracing.Graph, tracing.Overhead},

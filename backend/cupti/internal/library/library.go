@@ -23,8 +23,7 @@ const (
 )
 
 // ErrNotBuilt is what a program gets that was built without the backend.
-var ErrNotBuilt = capture.Errorf(backend.ErrNoBackend,
-	"cupti: not in this program: build it for Linux with cgo and -tags cupti")
+var ErrNotBuilt = capture.Errorf(backend.ErrNoBackend, "cupti: not in this program, as %s", capture.HowToBuild("cupti"))
 
 // A Library is a loaded CUPTI, with its driver.
 type Library struct {

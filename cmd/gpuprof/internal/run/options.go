@@ -39,7 +39,7 @@ type Result struct {
 }
 
 var errNotBuilt = capture.Errorf(backend.ErrNoBackend,
-	"this gpuprof cannot record: build it for Linux with cgo and -tags cupti,rocm")
+	"this gpuprof cannot record, as %s", capture.HowToBuild("cupti,rocm"))
 
 func injectors() map[tracing.Vendor]capture.Injector {
 	all := map[tracing.Vendor]capture.Injector{}
