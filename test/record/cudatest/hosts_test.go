@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,6 +91,7 @@ func TestProgramsBehaveAsTheyDoAlone(t *testing.T) {
 				require.Equal(t, c.status, p.wait())
 				assert.Equal(t, c.stdout, p.stdout())
 				assert.Equal(t, counts{"empty": 100}, p.completeTrace().kernels())
+				assert.Equal(t, name == "go", strings.Contains(p.stderr(), "It is a Go program"), p.stderr())
 			}
 		})
 	}
