@@ -3,8 +3,6 @@
 package run
 
 import (
-	"debug/buildinfo"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -50,6 +48,7 @@ type guest struct {
 	process uint32
 	rank    uint32
 	hasRank bool
+	isGo    bool
 
 	symbols *symbols.Files // the Recorder's
 	stacks  *hoststack.Table
@@ -67,7 +66,6 @@ func (g *guest) read(ending <-chan struct{}) error {
 	g.stacks = hoststack.NewTable(g.process, g.symbols, func() bool { return g.reader.SetAside(g.shared.Ring) })
 	g.reader = session.NewReader(g.newDecoder, g)
 	g.reader.Untrusted = true
-	isGo := isGoProgram(g.process)
 	// One process's spool must not cost the others their trace, nor the command its parent.
 	if err := session.Guard("the reader", func() error { return g.follow(ending) }); err != nil {
 		g.shared.End()
@@ -83,7 +81,7 @@ func (g *guest) read(ending <-chan struct{}) error {
 	if g.leftAt != 0 {
 		g.reportLeftRunning()
 	}
-	if isGo && g.hasLaunched {
+	if g.isGo && g.hasLaunched {
 		g.source.Report("It is a Go program, so from outside its work has no Go stacks, pprof labels or regions of "+
 			"profiler.Do. To get them, record from within it, with package profiler.", tracing.Loss{})
 	}
@@ -94,12 +92,6 @@ func (g *guest) read(ending <-chan struct{}) error {
 		g.source.Report("Its spool held no recording, perhaps after a stray write.", tracing.Loss{Unknown: true})
 	}
 	return nil
-}
-
-// isGoProgram is false for gpuprof itself, whose doctor records a workload of its own.
-func isGoProgram(process uint32) bool {
-	build, err := buildinfo.ReadFile(fmt.Sprintf("/proc/%d/exe", process))
-	return err == nil && build.Path != "github.com/gpuprof/gpuprof/cmd/gpuprof"
 }
 
 func (g *guest) newDecoder(error) capture.Decoder {

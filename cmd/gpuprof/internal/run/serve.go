@@ -4,6 +4,7 @@ package run
 
 import (
 	"cmp"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"net"
@@ -107,6 +108,7 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 	}
 	described := r.describe(c)
 	rank, hasRank := rankOf(c.Getenv)
+	isGo := isGoProgram(c.Process) // while it waits for us, and so is alive
 	var served capture.Served
 	var plan []byte
 	if r.options.Stacks != hoststack.None {
@@ -129,8 +131,14 @@ func (r *Recorder) join(c *agent.Conn, in capture.Injector, source *session.Sour
 		shared: shared, served: served, symbols: &r.symbols, source: source, activity: &r.activity, gaveUp: &r.gaveUp,
 		lastUse: spool.Now(), // it is starting a GPU runtime
 		atOnce:  !described.Deferred && spool.Now() < r.schedule.Until, rank: rank, hasRank: hasRank,
-		process: c.Process, canPause: r.schedule.OnRequest, traceStart: r.header.Start,
+		process: c.Process, canPause: r.schedule.OnRequest, traceStart: r.header.Start, isGo: isGo,
 	}, nil
+}
+
+// isGoProgram is false for gpuprof itself, whose doctor records a workload of its own.
+func isGoProgram(process uint32) bool {
+	build, err := buildinfo.ReadFile(fmt.Sprintf("/proc/%d/exe", process))
+	return err == nil && build.Path != "github.com/gpuprof/gpuprof/cmd/gpuprof"
 }
 
 // rankVariables are those in which launchers give a process its place in the whole
