@@ -1,11 +1,12 @@
-// The least that any CUPTI tracer costs: it has a callback for each launch, has kernels
-// recorded, and throws the records away. It also plays another profiler.
+// The least that any CUPTI tracer costs: it has a callback for each launch, has kernels and
+// copies recorded, and throws the records away. It also plays another profiler.
 
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { DRIVER_API = 1, LAUNCH_KERNEL = 307, GRAPH_LAUNCH = 514, CONCURRENT_KERNEL = 10, FORCED = 1, SIZE = 1 << 20 };
+enum { DRIVER_API = 1, LAUNCH_KERNEL = 307, GRAPH_LAUNCH = 514 };
+enum { MEMCPY = 1, CONCURRENT_KERNEL = 10, FORCED = 1, SIZE = 1 << 20 };
 
 static void *cupti, *subscriber;
 
@@ -36,11 +37,13 @@ uint32_t floor_start(void *library) {
 	    ?: CALL("cuptiEnableCallback", (uint32_t, void *, uint32_t, uint32_t), 1, subscriber, DRIVER_API, LAUNCH_KERNEL)
 	    ?: CALL("cuptiEnableCallback", (uint32_t, void *, uint32_t, uint32_t), 1, subscriber, DRIVER_API, GRAPH_LAUNCH)
 	    ?: floor_take_buffers(library)
+	    ?: CALL("cuptiActivityEnable", (uint32_t), MEMCPY)
 	    ?: CALL("cuptiActivityEnable", (uint32_t), CONCURRENT_KERNEL);
 }
 
 uint32_t floor_stop(void) {
 	return CALL("cuptiActivityDisable", (uint32_t), CONCURRENT_KERNEL)
+	    ?: CALL("cuptiActivityDisable", (uint32_t), MEMCPY)
 	    ?: CALL("cuptiActivityFlushAll", (uint32_t), FORCED)
 	    ?: CALL("cuptiEnableAllDomains", (uint32_t, void *), 0, subscriber)
 	    ?: CALL("cuptiUnsubscribe", (void *), subscriber);
