@@ -26,8 +26,13 @@ struct presence *gpuprof_cupti_find_presence(void);
 bool gpuprof_cupti_is_launching(uint32_t state);
 bool gpuprof_cupti_is_past_gate(uint32_t generation);
 
+struct known_stream {
+	uintptr_t handle;
+	uint32_t context, generation, id;
+};
+
 // threads.c
-// A caller has all that a launch needs to know of its thread, in one cache line.
+// A caller has all that a launch needs to know of its thread in its first cache line.
 extern __thread struct caller {
 	_Alignas(64) uint32_t id;
 	uint32_t runtime_call; // correlation id of the reported runtime call in progress
@@ -42,7 +47,8 @@ extern __thread struct caller {
 	uint32_t *fence; // where the next callback is to put its correlation id, or NULL
 	uint64_t named;  // for name_thread
 	struct presence *presence;
-	struct stack *ranges; // see markers.c
+	struct stack *ranges;            // see markers.c
+	struct known_stream last_stream; // see streams.c
 } gpuprof_cupti_caller;
 
 // this_caller looks the variable up, which in the agent takes a call. The compiler would repeat that for each use.

@@ -205,6 +205,7 @@ static struct failure enable(const struct plan *plan) {
 		failure = enable_callbacks(plan, 0);
 	if (failure.call)
 		return failure;
+	c->stream_generation++; // until now, streams could end unheard
 	uint64_t until = hold_launches(plan->guarded);
 	gpuprof_cupti_discard_older_work();
 	failure = gpuprof_cupti_enable_kinds(plan);

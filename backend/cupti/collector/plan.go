@@ -107,6 +107,9 @@ func (b builder) addTrace(trace tracing.Selection) (err error) {
 	}
 	// The collector makes this call to learn the current correlation id.
 	b.onDriverCall(wire.DoWatch, cupti.DriverCallbackCuDriverGetVersion)
+	// These outdate the ids of streams that the collector has kept.
+	b.onResource(wire.DoWatch,
+		cupti.ResourceCallbackStreamDestroyStarting, cupti.ResourceCallbackContextDestroyStarting)
 	if len(b.Callbacks[cupti.CallbackDomainState]) > 0 {
 		b.plan.Callbacks[cupti.CallbackDomainState][cupti.StateCallbackFatalError] |= wire.DoWatch
 	}

@@ -230,6 +230,42 @@ func TestCopiesBetweenTwoContextsOfOneGPU(t *testing.T) {
 	})
 }
 
+// A stream can have the handle of one that was destroyed, during a recording or between two.
+func TestAWaitHasTheStreamOfItsWork(t *testing.T) {
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		p, q := setUp(t)
+		other := q.newQueue()
+		defer func() { other.Close() }()
+		replaceStream := func() {
+			other.Stream.Close()
+			other.Stream = q.NewStream()
+		}
+		launchAndWait := func() {
+			other.Launch(1, 1, 0)
+			other.Synchronize()
+		}
+		for range 2 {
+			trace := record(t, p, "kernel,sync:"+string(tracing.WaitStream), func() {
+				launchAndWait()
+				for range 10 {
+					replaceStream()
+					launchAndWait()
+					launchAndWait()
+				}
+			})
+			replaceStream()
+			streamsOf := func(domain tracing.Domain) (streams []uint64) {
+				for _, e := range trace.In(domain) {
+					streams = append(streams, e.Stream)
+				}
+				return streams
+			}
+			require.Len(t, streamsOf(tracing.Kernel), 21)
+			assert.ElementsMatch(t, streamsOf(tracing.Kernel), streamsOf(tracing.Sync))
+		}
+	})
+}
+
 func TestNativeDomains(t *testing.T) {
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		p, q := setUp(t)

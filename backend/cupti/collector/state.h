@@ -96,6 +96,8 @@ struct collector {
 	_Atomic bool migrations_due;     // the next launch is to call gpuprof_cupti_trace_migrations
 	_Atomic bool skips_zeroing;      // see buffers.c
 	struct gate gate;
+	// This changes whenever a stream's handle may have become another stream's.
+	_Atomic uint32_t stream_generation;
 
 	// Callbacks of the last recording may still be reading these at a start.
 	_Alignas(128) _Atomic uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];

@@ -26,16 +26,30 @@ uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data) {
 	return !stream && actions & PER_THREAD_STREAM ? STREAM_PER_THREAD : stream;
 }
 
-uint32_t gpuprof_cupti_stream_id(uint32_t actions, const void *data) {
+static uint32_t ask_for_stream_id(uintptr_t stream, const void *data) {
 	enum { STREAM_LEGACY = 1 }; // from cuda.h
-	if (!(actions & STREAM_MASK))
-		return 0;
-	uintptr_t stream = gpuprof_cupti_stream_of(actions, data);
 	bool per_thread = stream == STREAM_PER_THREAD;
 	void *handle = per_thread || stream == STREAM_LEGACY ? NULL : (void *)stream;
 	void *context = FIELD(void *, data, CUpti_CallbackData_context);
 	uint32_t id;
 	return c->cuptiGetStreamIdEx(context, handle, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
+}
+
+// Asking CUPTI takes three locks that all threads share, so each thread keeps its last answer.
+uint32_t gpuprof_cupti_stream_id(uint32_t actions, const void *data) {
+	if (!(actions & STREAM_MASK))
+		return 0;
+	struct known_stream *last = &this_caller()->last_stream;
+	struct known_stream now = {
+	    .handle = gpuprof_cupti_stream_of(actions, data),
+	    .context = FIELD(uint32_t, data, CUpti_CallbackData_contextUid),
+	    .generation = c->stream_generation,
+	};
+	if (last->id && last->handle == now.handle && last->context == now.context && last->generation == now.generation)
+		return last->id;
+	now.id = ask_for_stream_id(now.handle, data);
+	*last = now;
+	return now.id;
 }
 
 // cuLaunchKernelEx has its kernel second, and the other usual launches first.

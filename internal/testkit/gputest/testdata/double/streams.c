@@ -237,11 +237,14 @@ uint32_t cuCheckpointProcessUnlock(int process, const void *arguments) {
 	return process != getpid() || arguments;
 }
 
+// A new stream gets the handle of the one that was destroyed last.
+static struct stream *_Atomic destroyed_stream;
+
 uint32_t cuStreamCreate(struct stream **s, uint32_t flags) {
 	static _Atomic uint32_t last = 12;
 	ENTER(DOMAIN_DRIVER, 124, NULL);
-	*s = calloc(1, sizeof **s);
-	(*s)->id = ++last;
+	*s = atomic_exchange(&destroyed_stream, NULL) ?: malloc(sizeof **s);
+	**s = (struct stream){.id = ++last};
 	call_back(DOMAIN_RESOURCE, 3, &(struct resource_data){&context, *s, NULL});
 	struct record r = {0};
 	uint32_t members[] = {context, (*s)->id, 0, flags + 1, call.data.correlation};
@@ -250,7 +253,11 @@ uint32_t cuStreamCreate(struct stream **s, uint32_t flags) {
 	return leave(&call, 0);
 }
 
-uint32_t cuStreamDestroy_v2(struct stream *s) { return free(s), 0; }
+uint32_t cuStreamDestroy_v2(struct stream *s) {
+	call_back(DOMAIN_RESOURCE, 4, &(struct resource_data){&context, s, NULL});
+	free(atomic_exchange(&destroyed_stream, s));
+	return 0;
+}
 
 static struct graph *new_graph(void) {
 	static _Atomic uint32_t last;
