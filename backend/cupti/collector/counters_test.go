@@ -325,6 +325,10 @@ func samplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 			Names: []string{tracing.DRAMReadBytes, tracing.Occupancy}, Period: period,
 		},
 	}
+	samplesDRAM := p.Info().Version >= "12.9"
+	if !samplesDRAM {
+		config.SampleCounters.Names = []string{tracing.Occupancy}
+	}
 	for range 2 {
 		trace := conformance.Record(t, p, config, func() {
 			for range launches {
@@ -335,8 +339,9 @@ func samplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 		})
 		samples := eventsIn(trace, tracing.Sample)
 		require.Greater(t, len(samples), 250)
-		var read float64
+		var read, fullest float64
 		for i, e := range samples {
+			fullest = max(fullest, valuesOf(e)[tracing.Occupancy])
 			read += valuesOf(e)[tracing.DRAMReadBytes]
 			require.GreaterOrEqual(t, e.Start, trace.Header.Start)
 			if i > 0 {
@@ -344,7 +349,10 @@ func samplesCounters(t *testing.T, p *profiler.Profiler, q *queue) {
 				require.InEpsilon(t, int64(period), e.End-e.Start, 0.1)
 			}
 		}
-		assert.InEpsilon(t, launches*8*n, read, 0.05)
+		if samplesDRAM {
+			assert.InEpsilon(t, launches*8*n, read, 0.05)
+		}
+		assert.Greater(t, fullest, 10.0, "occupancy")
 		assert.Len(t, eventsIn(trace, tracing.Kernel), launches)
 	}
 }

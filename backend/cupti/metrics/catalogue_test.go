@@ -92,9 +92,11 @@ func checkRealHostAPI(t *testing.T, release string) {
 		checkResolving(t, func(sampling bool, names ...string) (counters.Set, int, error) {
 			return h.resolveOnChip("GH100", names, sampling)
 		})
-		if release >= "12.9" { // earlier ones cannot sample DRAM
-			_, _, err := h.resolveOnChip("GH100", portableNames[:4], true)
+		_, _, err := h.resolveOnChip("GH100", portableNames[:4], true)
+		if release >= "12.9" {
 			assert.NoError(t, err)
+		} else {
+			assert.ErrorContains(t, err, "sampler cannot give dram_read_bytes")
 		}
 		for _, chip := range []string{"GA100", "GH100"} {
 			_, _, err := h.resolveOnChip(chip, strings.Fields(`sm__throughput gpu__compute_memory_throughput
