@@ -713,6 +713,7 @@
 	X(cuptiActivityFlushAll, (uint32_t)) \
 	X(cuptiActivityGetNextRecord, (uint8_t *, uint64_t, void **)) \
 	X(cuptiActivityGetNumDroppedRecords, (void *, uint32_t, uint64_t *)) \
+	X(cuptiGetThreadIdType, (uint32_t *)) \
 	X(cuptiSetThreadIdType, (uint32_t)) \
 	X(cuptiGetContextId, (void *, uint32_t *)) \
 	X(cuptiGetStreamIdEx, (void *, void *, uint8_t, uint32_t *)) \

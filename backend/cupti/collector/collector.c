@@ -120,22 +120,11 @@ static struct failure change_callbacks(const struct plan *plan) {
 	return failure;
 }
 
-static void unsubscribe(void) {
-	c->cuptiEnableAllDomains(0, c->subscriber);
-	uint32_t result = c->cuptiUnsubscribe(c->subscriber);
-	// These two say that the subscription has ended already. After any other, subscribing anew would be refused.
-	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
-		c->subscriber = NULL;
-	else
-		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiUnsubscribe", result,
-		                     "no other profiler can start in this process before another recording has ended");
-}
-
 // disable_callbacks leaves CUPTI free for another client, unless watching.
 static void disable_callbacks(void) {
 	gpuprof_cupti_forget_launches();
 	if (!c->watching) {
-		unsubscribe();
+		gpuprof_cupti_unsubscribe();
 		return;
 	}
 	for (uint32_t domain = 0; domain < PLAN_DOMAINS; domain++)
@@ -279,23 +268,13 @@ static void release(uint64_t deadline) {
 	gpuprof_cupti_begin_discarding();
 }
 
-// Subscribing comes first: it is the only call that notices another client.
-static struct failure subscribe(void) {
-	if (!c->subscriber) {
-		void *handle;
-		TRY(cuptiSubscribe, &handle, (void *)gpuprof_cupti_on_callback, NULL);
-		c->subscriber = handle;
-	}
-	return (struct failure){0};
-}
-
 void gpuprof_cupti_initialize(void) {
-	if (!c->subscriber && !subscribe().call)
-		unsubscribe();
+	if (!c->subscriber && !gpuprof_cupti_subscribe().call)
+		gpuprof_cupti_unsubscribe();
 }
 
 struct failure gpuprof_cupti_watch(const struct plan *plan) {
-	struct failure failure = subscribe();
+	struct failure failure = gpuprof_cupti_subscribe();
 	if (failure.call)
 		return failure;
 	failure = enable_callbacks(plan, must_keep_callbacks() ? UINT32_MAX : 0);
@@ -310,7 +289,7 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 		return (struct failure){"trace overlapping graphs", CUPTI_ERROR_NOT_SUPPORTED, 0};
 	if (!gpuprof_cupti_begin_metrics(plan))
 		return (struct failure){"await a kernel of the last recording", CUPTI_ERROR_HARDWARE_BUSY, 0};
-	struct failure failure = subscribe();
+	struct failure failure = gpuprof_cupti_subscribe();
 	if (failure.call)
 		return failure;
 	gpuprof_cupti_end_discarding();

@@ -34,6 +34,11 @@ static bool is_closed(void) {
 	return until && c->spool.now() < until;
 }
 
+void gpuprof_cupti_wait_at_gate(void) {
+	while (is_closed())
+		usleep(POLL_US);
+}
+
 static void leave(struct presence *p) { atomic_store_explicit(&p->gate, 0, memory_order_release); }
 
 void gpuprof_cupti_forget_launches(void) { gate->forgotten++; }
@@ -48,8 +53,7 @@ void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
 	p->gate = generation();
 	while (is_closed()) {
 		leave(p);
-		while (is_closed())
-			usleep(POLL_US);
+		gpuprof_cupti_wait_at_gate();
 		p->gate = generation();
 	}
 	if (period != gate->guarding)

@@ -56,7 +56,7 @@ func usesBetweenFiles(t *testing.T) map[string]map[string]string {
 
 func TestNoCFilesCallEachOtherInACircle(t *testing.T) {
 	uses := usesBetweenFiles(t)
-	require.Contains(t, uses["collector.c"], "callbacks.c")
+	require.Contains(t, uses["subscription.c"], "callbacks.c")
 	require.Empty(t, uses["state.c"])
 
 	done := map[string]bool{}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -103,6 +105,37 @@ func TestAnOldDriverRefusesALateStartThatItCannotBound(t *testing.T) {
 			}, "DOUBLE_NO_CHECKPOINTS=1")
 		})
 	}
+}
+
+// Without a guard, CUPTI's first subscription crashes a thread that is working on a graph.
+func TestALateOpenSparesThreadsThatUpdateGraphs(t *testing.T) {
+	t.Setenv("DOUBLE_SLOW_SUBSCRIPTION", "1")
+	gputest.EachCUPTI(t, func(t *testing.T) {
+		q := openGPU(t).newQueue()
+		defer q.Close()
+		var isOpen atomic.Bool
+		var ready, done sync.WaitGroup
+		for range 4 {
+			ready.Add(1)
+			done.Go(func() {
+				own := q.newQueue()
+				defer own.Close()
+				launch := func() { own.Launch(1, 1, 0) }
+				graph := own.stream.Capture(launch)
+				ready.Done()
+				for !isOpen.Load() {
+					own.stream.Update(graph, launch)
+				}
+			})
+		}
+		ready.Wait()
+		p, err := profiler.Open(profiler.Options{})
+		isOpen.Store(true)
+		done.Wait()
+		require.NoError(t, err)
+		require.NoError(t, q.Err())
+		assert.Len(t, record(t, p, "", q.Capture(2)).In(tracing.Kernel), 2)
+	})
 }
 
 func TestALateOpenSparesACapture(t *testing.T) {

@@ -3,7 +3,7 @@
 // The collector's files have an order, and each calls only those below it. By header, from the top:
 //
 //   collector.h   starting and stopping a recording
-//   callbacks.h   CUPTI's callbacks, which call what the plan asks for
+//   callbacks.h   the subscription, and CUPTI's callbacks, which call what the plan asks for
 //   hardware.h    counters and PC sampling
 //   metrics.h     what those share
 //   inspect.h     what calls, modules and graphs tell about later work
@@ -13,6 +13,7 @@
 //   guard.h       holding launches back for a moment
 //   calls.h       the calling thread, and the call that it is in
 //   state.h       this file
+//   imports.h     diverting a loaded object's calls
 
 #ifndef GPUPROF_CUPTI_COLLECTOR_STATE_H
 #define GPUPROF_CUPTI_COLLECTOR_STATE_H

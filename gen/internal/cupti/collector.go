@@ -93,6 +93,7 @@ var collector = profile.Collector{
 		"cuptiActivityFlushAll",
 		"cuptiActivityGetNextRecord",
 		"cuptiActivityGetNumDroppedRecords",
+		"cuptiGetThreadIdType",
 		"cuptiSetThreadIdType",
 		"cuptiGetContextId",
 		"cuptiGetStreamIdEx",

@@ -1,5 +1,6 @@
 // CUPTI: the subscriber, and activity buffers.
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -71,7 +72,21 @@ void sleep_until(uint64_t time) {
 
 uint32_t thread_id(void) { return system_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self(); }
 
+static _Atomic bool is_set_up, lacks_table;
+static pthread_key_t thread_state;
+
+// Once CUPTI is set up, it hears calls with or without a subscriber.
+static void hear_call(void) {
+	if (!is_set_up)
+		return;
+	bool lacked_table = lacks_table;
+	pthread_getspecific(thread_state);
+	if (lacked_table && lacks_table)
+		raise(SIGSEGV);
+}
+
 bool call_back(uint32_t domain, uint32_t id, const void *data) {
+	hear_call();
 	callback_function *function = subscriber;
 	if (!function || !heard[domain][id])
 		return false;
@@ -259,6 +274,22 @@ static void start_worker(void) {
 	pthread_t worker;
 	pthread_create(&worker, NULL, work, NULL);
 	pthread_detach(worker);
+	pthread_key_create(&thread_state, NULL);
+	is_set_up = true;
+}
+
+static void set_up(void) {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, start_worker);
+}
+
+// The first subscription lacks its table of callbacks for some 100 ns, which a test can make longer.
+static void allocate_table(void) {
+	if (!getenv("DOUBLE_SLOW_SUBSCRIPTION"))
+		return;
+	lacks_table = true;
+	usleep(2000);
+	lacks_table = false;
 }
 
 uint32_t cuptiGetVersion(uint32_t *v) {
@@ -287,8 +318,9 @@ uint32_t cuptiSubscribe(void **handle, callback_function *function, void *user) 
 	callback_function *none = NULL;
 	if (!atomic_compare_exchange_strong(&subscriber, &none, function))
 		return MULTIPLE_SUBSCRIBERS;
+	set_up();
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, start_worker);
+	pthread_once(&once, allocate_table);
 	*handle = (void *)&subscriber;
 	return 0;
 }
@@ -317,6 +349,13 @@ uint32_t cuptiEnableAllDomains(uint32_t on, void *handle) {
 uint32_t cuptiActivityRegisterTimestampCallback(uint64_t (*function)(void)) {
 	FAULT_POINT;
 	clock_callback = function;
+	return 0;
+}
+
+uint32_t cuptiGetThreadIdType(uint32_t *type) {
+	FAULT_POINT;
+	set_up();
+	*type = system_ids;
 	return 0;
 }
 

@@ -1,0 +1,93 @@
+//go:build cupti && linux && cgo
+
+// Each loaded object calls other libraries through a table of addresses. This puts functions of ours
+// there. No code is changed.
+
+#define _GNU_SOURCE
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "imports.h"
+
+#if defined(__x86_64__)
+enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
+#else
+enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
+#endif
+
+typedef const struct dl_phdr_info object;
+
+// segment_at returns the object's segment of a type that has an address, or NULL.
+static const ElfW(Phdr) * segment_at(object *o, uint32_t type, uintptr_t address) {
+	for (const ElfW(Phdr) *s = o->dlpi_phdr; s < o->dlpi_phdr + o->dlpi_phnum; s++)
+		if (s->p_type == type && address - (o->dlpi_addr + s->p_vaddr) < s->p_memsz)
+			return s;
+	return NULL;
+}
+
+// The loader makes the whole pages of one segment read-only once it has filled them.
+static bool write_slot(object *o, uintptr_t slot, void *address) {
+	uintptr_t page_size = getpagesize(), page = slot & -page_size;
+	const ElfW(Phdr) *loaded = segment_at(o, PT_LOAD, slot);
+	bool is_protected = segment_at(o, PT_GNU_RELRO, page + page_size - 1);
+	if (!loaded || !(loaded->p_flags & PF_W))
+		return false;
+	if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE))
+		return false;
+	__atomic_store_n((void **)slot, address, __ATOMIC_RELAXED);
+	if (is_protected)
+		mprotect((void *)page, page_size, PROT_READ);
+	return true;
+}
+
+// dynamic_value returns zero for a tag that the object lacks.
+static uintptr_t dynamic_value(object *o, int64_t tag) {
+	for (const ElfW(Phdr) *s = o->dlpi_phdr; s < o->dlpi_phdr + o->dlpi_phnum; s++) {
+		if (s->p_type != PT_DYNAMIC)
+			continue;
+		for (const ElfW(Dyn) *d = (const void *)(o->dlpi_addr + s->p_vaddr); d->d_tag != DT_NULL; d++)
+			if (d->d_tag == tag)
+				return d->d_un.d_val;
+	}
+	return 0;
+}
+
+// Some loaders have added the object's base to the address, and some have not.
+static const void *dynamic_address(object *o, int64_t tag) {
+	uintptr_t address = dynamic_value(o, tag);
+	return (const void *)(segment_at(o, PT_LOAD, address) ? address : o->dlpi_addr + address);
+}
+
+// divert goes through one of an object's two lists of relocations.
+static bool divert(object *o, int64_t list_tag, int64_t size_tag, const struct diversion *diversions) {
+	const ElfW(Sym) *symbols = dynamic_address(o, DT_SYMTAB);
+	const char *names = dynamic_address(o, DT_STRTAB);
+	const ElfW(Rela) *list = dynamic_address(o, list_tag), *end = list + dynamic_value(o, size_tag) / sizeof *list;
+	// The relocations that have no symbol come first, and there can be millions.
+	if (list_tag == DT_RELA)
+		list += dynamic_value(o, DT_RELACOUNT);
+	bool all = true;
+	for (const ElfW(Rela) *r = list; r < end; r++) {
+		if (ELF64_R_TYPE(r->r_info) != CALL_SLOT && ELF64_R_TYPE(r->r_info) != ADDRESS_SLOT)
+			continue;
+		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(r->r_info)];
+		if (symbol->st_shndx != SHN_UNDEF)
+			continue;
+		for (const struct diversion *d = diversions; d->name; d++) {
+			if (names[symbol->st_name] != d->name[0] || strcmp(names + symbol->st_name, d->name))
+				continue;
+			// A program that is not position-independent can lend a function the address of its own stub for it.
+			bool would_loop = segment_at(o, PT_LOAD, (uintptr_t)d->theirs);
+			all = !would_loop && write_slot(o, o->dlpi_addr + r->r_offset, d->ours) && all;
+		}
+	}
+	return all;
+}
+
+bool gpuprof_object_has(object *o, const void *address) { return segment_at(o, PT_LOAD, (uintptr_t)address); }
+
+bool gpuprof_divert_imports(object *o, const struct diversion *diversions) {
+	return divert(o, DT_JMPREL, DT_PLTRELSZ, diversions) && divert(o, DT_RELA, DT_RELASZ, diversions);
+}

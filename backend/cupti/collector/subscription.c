@@ -1,0 +1,76 @@
+//go:build cupti && linux && cgo
+
+// Subscribing to CUPTI's callbacks.
+//
+// The first subscription of a process marks CUPTI's table of callbacks as present, and only then allocates it.
+// By that time CUPTI is hearing the driver's calls. A thread that looks into the table in between crashes,
+// and one that updates graphs' nodes often does. No lock of the driver's keeps such a thread out.
+//
+// But whenever CUPTI hears a call, it first looks up the thread's state with pthread_getspecific. So during
+// that subscription, CUPTI's calls of that function wait at our gate.
+
+#define _GNU_SOURCE
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "callbacks.h"
+#include "guard.h"
+#include "imports.h"
+
+static _Atomic pthread_t subscribing_thread;
+
+static void *get_specific_at_gate(pthread_key_t key) {
+	if (!pthread_equal(pthread_self(), subscribing_thread))
+		gpuprof_cupti_wait_at_gate();
+	return pthread_getspecific(key);
+}
+
+static int divert_in_cupti(struct dl_phdr_info *object, size_t size, void *function) {
+	if (!gpuprof_object_has(object, c->cuptiSubscribe))
+		return 0;
+	gpuprof_divert_imports(object, (struct diversion[]){{"pthread_getspecific", pthread_getspecific, function}, {0}});
+	return 1;
+}
+
+static struct failure subscribe(void) {
+	void *handle;
+	TRY(cuptiSubscribe, &handle, (void *)gpuprof_cupti_on_callback, NULL);
+	c->subscriber = handle;
+	return (struct failure){0};
+}
+
+static struct failure subscribe_behind_gate(void) {
+	enum { SETTLE_US = 500 };
+	// This makes CUPTI set itself up. That takes the driver's locks, which a thread at the gate may hold.
+	TRY(cuptiGetThreadIdType, &(uint32_t){0});
+	subscribing_thread = pthread_self();
+	dl_iterate_phdr(divert_in_cupti, get_specific_at_gate);
+	uint64_t until = gpuprof_cupti_close_gate();
+	usleep(SETTLE_US); // for the threads that were past it
+	struct failure failure = subscribe();
+	gpuprof_cupti_open_gate(until);
+	dl_iterate_phdr(divert_in_cupti, pthread_getspecific);
+	return failure;
+}
+
+struct failure gpuprof_cupti_subscribe(void) {
+	static bool has_subscribed;
+	if (c->subscriber)
+		return (struct failure){0};
+	// No other thread can be using the driver before the first cuInit has finished.
+	struct failure failure = has_subscribed || c->initializing ? subscribe() : subscribe_behind_gate();
+	has_subscribed = has_subscribed || !failure.call;
+	return failure;
+}
+
+void gpuprof_cupti_unsubscribe(void) {
+	c->cuptiEnableAllDomains(0, c->subscriber);
+	uint32_t result = c->cuptiUnsubscribe(c->subscriber);
+	// These two say that the subscription has ended already. After any other, subscribing anew would be refused.
+	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
+		c->subscriber = NULL;
+	else
+		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiUnsubscribe", result,
+		                     "no other profiler can start in this process before another recording has ended");
+}
