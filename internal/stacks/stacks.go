@@ -169,10 +169,9 @@ func (s *Sum) add(b *tracing.Batch, weight int64) {
 			}
 			continue
 		}
-		// This is rowOf without the copy of the key, which would cost a third of the time.
-		r := s.placeLabelled(&k, e)
+		r := s.guessRow(&k, e)
 		if r == nil {
-			r = s.unlabelledRow(&k, weight)
+			r = s.rowOf(k, e, weight)
 		}
 		r.add(a)
 		if counted {
@@ -182,7 +181,21 @@ func (s *Sum) add(b *tracing.Batch, weight int64) {
 	s.divide()
 }
 
-// rowOf returns the row for some events like e. The key has no origins yet.
+// guessRow gives k the origins of e, and returns its row if the hints have that, as they do for most events.
+func (s *Sum) guessRow(k *key, e *tracing.Event) *row {
+	if e.Origin != nil {
+		k.origin = s.originOf(e.Origin)
+	}
+	if e.Capture != nil {
+		k.capture = s.originOf(e.Capture)
+	}
+	if hint := s.hints[k.hash()]; int(hint) < len(s.rows) && s.rows[hint].is(k) {
+		return &s.rows[hint]
+	}
+	return nil
+}
+
+// rowOf returns the row for some events like e, from which the key gets its origins.
 func (s *Sum) rowOf(k key, e *tracing.Event, events int64) *row {
 	if r := s.placeLabelled(&k, e); r != nil {
 		return r

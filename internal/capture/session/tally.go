@@ -13,21 +13,39 @@ type counts map[tracing.Domain]uint64
 // because a second pass over the batch would cost as much again.
 func count(events []tracing.Event, watermark int64) (c counts, late uint64) {
 	c = counts{}
-	for i := 0; i < len(events); { // events come in long runs of one domain
-		first, domain := i, events[i].Domain
-		for ; i < len(events) && same(events[i].Domain, domain); i++ {
-			if events[i].Start < watermark {
-				late++
-			}
-		}
-		c[domain] += uint64(i - first)
+	// Calls and their work often alternate, and the map is slow. So the last two domains are counted outside it.
+	var last, before struct {
+		domain tracing.Domain
+		events uint64
 	}
+	for i := range events {
+		e := &events[i]
+		if e.Start < watermark {
+			late++
+		}
+		if !same(e.Domain, last.domain) {
+			last, before = before, last
+		}
+		if !same(e.Domain, last.domain) {
+			c.addTo(last.domain, last.events)
+			last.domain, last.events = e.Domain, 0
+		}
+		last.events++
+	}
+	c.addTo(last.domain, last.events)
+	c.addTo(before.domain, before.events)
 	return c, late
 }
 
 // same compares addresses, which is fast. It may be false of equal names, which only costs time.
 func same(a, b tracing.Domain) bool {
 	return len(a) == len(b) && unsafe.StringData(string(a)) == unsafe.StringData(string(b))
+}
+
+func (c counts) addTo(domain tracing.Domain, events uint64) {
+	if events > 0 {
+		c[domain] += events
+	}
 }
 
 func (c counts) add(other counts) {
