@@ -101,8 +101,8 @@ func compare(b *testing.B, workloads []string, programs ...program) {
 	var rounds []round
 	for b.Loop() {
 		rounds = append(rounds, runRounds(b, programs, workloads, *roundsFlag)...)
+		fmt.Print(tabulate(rounds)) // each time, so that a run that is cut short still has figures
 	}
-	fmt.Print(tabulate(rounds))
 	b.ReportMetric(0, "ns/op")
 }
 
@@ -211,4 +211,11 @@ func TestTimesAreComparedWithinARound(t *testing.T) {
 	})
 	const row = "| ours | 3 | 220 | 120 (120 to 200) | 2.200 (2.200 to 6.000) | 1.200 (1.200 to 3.000) | 0.50 |"
 	assert.Contains(t, table, row)
+}
+
+func TestAPeerThatAddsNothingGivesNoRatio(t *testing.T) {
+	table := tabulate([]round{
+		{alone: {"work": 100}, floor: {"work": 100}, "ours": {"work": 120}, "Proton": {"work": 90}},
+	})
+	assert.Contains(t, table, "| 1.200 (1.200 to 1.200) |  |\n")
 }

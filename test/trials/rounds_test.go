@@ -199,6 +199,12 @@ func tabulate(rounds []round) string {
 				bestPeer = added
 			}
 		}
+		overBestPeer := func(added float64) string {
+			if !(bestPeer > 0) { // there is none, or its cost is lost in the noise
+				return ""
+			}
+			return fmt.Sprintf("%.2f", added/bestPeer)
+		}
 		spread := func(format string, values []float64) string {
 			return fmt.Sprintf(format+" ("+format+" to "+format+")", quantile(values, 0.5),
 				quantile(values, 0.25), quantile(values, 0.75))
@@ -207,9 +213,9 @@ func tabulate(rounds []round) string {
 		fmt.Fprintln(w, " Added, over the best peer's |")
 		fmt.Fprintln(w, "|---|---|---|---|---|---|---|")
 		for _, r := range rows {
-			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s | %.2f |\n", r.setup, len(r.time), quantile(r.time, 0.5),
+			fmt.Fprintf(w, "| %s | %d | %.0f | %s | %s | %s | %s |\n", r.setup, len(r.time), quantile(r.time, 0.5),
 				spread("%.0f", r.added), spread("%.3f", r.overAlone), spread("%.3f", r.overFloor),
-				quantile(r.added, 0.5)/bestPeer)
+				overBestPeer(quantile(r.added, 0.5)))
 		}
 	}
 	return w.String()
