@@ -60,12 +60,13 @@ func TestSaveSpools(t *testing.T) {
 		stats, err := rec.Stop()
 		require.NoError(t, err)
 		require.True(t, stats.Lost.Complete(), "%+v", stats)
+		require.NotZero(t, stats.Domains[tracing.Kernel].Events, name)
 		packed, err := replay.Pack(records)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(*spoolFolder, name), packed, 0o644))
 	}
 
-	save("demo.spool", "", func() { require.NoError(t, demo.Workload()) })
+	save("demo.spool", capture.DefaultFilter, func() { require.NoError(t, demo.Workload()) })
 	save(p.Info().Version+".spool",
 		"kernel,copy,memset,memory,sync,marker,module,graph,overhead,driver:cuMem*,cuda.stream", func() {
 			q.Push("sample")
