@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"sync"
 
@@ -103,13 +104,18 @@ func (f *File) load(process uint32) {
 	// The process may see other files than gpuprof does, and its program may have been deleted.
 	root := fmt.Sprintf("/proc/%d/", process)
 	for _, path := range []string{f.id.Path, root + "root/" + f.id.Path, root + "exe"} {
-		file, info, parsed := openMatching(path, f.id)
-		if file == nil {
+		found := openELF(path, func(e *elfFile) bool { return matches(e.info, e.parsed, f.id) })
+		if found == nil {
 			continue
 		}
-		f.file, f.opened = file, info
-		f.functions = readFunctions(parsed)
-		f.debug = openDebugInfo(file, parsed)
+		folder, _ := filepath.Split(path)
+		if separate := openDebugFile(found.parsed, folder); separate != nil {
+			_ = found.file.Close() // it was only read
+			found = separate
+		}
+		f.file, f.opened = found.file, found.info
+		f.functions = readFunctions(found.parsed)
+		f.debug = openDebugInfo(found.file, found.parsed)
 		return
 	}
 }
@@ -136,21 +142,29 @@ func (f *File) frames(address uint64) (frames []tracing.Frame) {
 	return frames
 }
 
-// openMatching returns nil unless a path leads to the ELF file with that identity.
-func openMatching(path string, id Identity) (*os.File, os.FileInfo, *elf.File) {
+// elfFile is an open file, and what it was like when it was opened.
+type elfFile struct {
+	file   *os.File
+	info   os.FileInfo
+	parsed *elf.File
+}
+
+// openELF returns nil unless a path leads to the ELF file that is wanted.
+func openELF(path string, isWanted func(*elfFile) bool) *elfFile {
 	file, err := openRegular(path)
 	if err != nil {
-		return nil, nil, nil
+		return nil
 	}
-	info, err := file.Stat()
+	f := &elfFile{file: file}
+	f.info, err = file.Stat()
 	if err == nil && hasSaneSections(file) {
-		parsed, err := elf.NewFile(file)
-		if err == nil && matches(info, parsed, id) {
-			return file, info, parsed
+		f.parsed, err = elf.NewFile(file)
+		if err == nil && isWanted(f) {
+			return f
 		}
 	}
 	_ = file.Close() // it was only read
-	return nil, nil, nil
+	return nil
 }
 
 // matches does not rely on the build id alone where it can help it: a linker may leave the symbols out of that.

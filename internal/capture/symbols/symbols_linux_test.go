@@ -92,6 +92,34 @@ func TestAStrippedFunctionDoesNotTakeItsNeighboursName(t *testing.T) {
 	assert.Empty(t, f.Read(0, l.symbols["exported"].Value+l.symbols["exported"].Size))
 }
 
+// splitDebugFile moves a library's symbols and DWARF into a file beside it, and returns its path.
+func (l library) splitDebugFile(t testing.TB) string {
+	path := l.path + ".debug"
+	require.NoError(t, exec.Command("objcopy", "--only-keep-debug", "--compress-debug-sections", l.path, path).Run())
+	require.NoError(t, exec.Command("objcopy", "--strip-all", "--add-gnu-debuglink="+path, l.path).Run())
+	return path
+}
+
+func TestASeparateDebugFile(t *testing.T) {
+	l := build(t, "-g")
+	hidden := func() [][]tracing.Frame { return l.read(open(l.identity(t)), "hidden") }
+	want := hidden()
+	require.NotZero(t, want[0][0].Line)
+
+	beside := l.splitDebugFile(t)
+	assert.Equal(t, want, hidden(), "beside the library")
+
+	below := filepath.Join(filepath.Dir(beside), ".debug", filepath.Base(beside))
+	require.NoError(t, os.Mkdir(filepath.Dir(below), 0o700))
+	require.NoError(t, os.Rename(beside, below))
+	require.NoError(t, os.Rename(build(t, "-g -Dhidden=renamed").splitDebugFile(t), beside))
+	assert.Equal(t, want, hidden(), "in .debug, with another build's beside the library")
+
+	require.NoError(t, os.Remove(below))
+	assert.Empty(t, slices.Concat(hidden()...), "only another build's")
+	assert.Equal(t, []tracing.Frame{{Function: "exported"}}, l.read(open(l.identity(t)), "exported")[0])
+}
+
 func TestOnlyTheLoadedFileIsRead(t *testing.T) {
 	l := build(t, "-g")
 	for name, c := range map[string]struct {
@@ -123,6 +151,7 @@ func TestOnlyTheLoadedFileIsRead(t *testing.T) {
 
 func FuzzFile(f *testing.F) {
 	l := build(f, "-g -Wl,-z,noseparate-code,-z,norelro")
+	require.NoError(f, exec.Command("objcopy", "--add-gnu-debuglink="+l.path, l.path).Run())
 	image, err := os.ReadFile(l.path)
 	require.NoError(f, err)
 	random := rand.New(rand.NewPCG(1, 2))

@@ -1,0 +1,57 @@
+package symbols
+
+import (
+	"bytes"
+	"debug/elf"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+)
+
+// debugLink names the file into which a program's symbols and DWARF were moved.
+type debugLink struct {
+	name     string
+	checksum uint32
+}
+
+// readDebugLink reports false if a file has no such link.
+func readDebugLink(f *elf.File) (debugLink, bool) {
+	const maxSize, checksumSize = 512, 4
+	section := f.Section(".gnu_debuglink")
+	if section == nil || section.Flags&elf.SHF_COMPRESSED != 0 {
+		return debugLink{}, false
+	}
+	data, _ := io.ReadAll(io.LimitReader(section.Open(), maxSize)) // a part of it has a wrong checksum
+	name, rest, _ := bytes.Cut(data, []byte{0})
+	if len(rest) < checksumSize {
+		return debugLink{}, false
+	}
+	return debugLink{filepath.Base(string(name)), le.Uint32(rest[len(rest)-checksumSize:])}, true
+}
+
+// openDebugFile returns nil unless the file that a program links to is in the program's folder, or in .debug there.
+//
+// It does not look in /usr/lib/debug. The lines of a system library would make it pass for the user's own code.
+func openDebugFile(program *elf.File, folder string) *elfFile {
+	link, ok := readDebugLink(program)
+	if !ok {
+		return nil
+	}
+	for _, path := range []string{folder + link.name, folder + ".debug/" + link.name} {
+		found := openELF(path, func(f *elfFile) bool {
+			return f.parsed.SectionByType(elf.SHT_SYMTAB) != nil && hasChecksum(f.file, link.checksum)
+		})
+		if found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func hasChecksum(file *os.File, want uint32) bool {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
+	return err == nil && sum.Sum32() == want
+}
