@@ -42,6 +42,10 @@ func cutMarks(stack []*profile.Location) (own, marks []*profile.Location) {
 	return stack[:n], stack[n:]
 }
 
+// noWork keeps an empty profile from passing for an idle GPU.
+const noWork = "No GPU work was recorded, but the GPU may have been busy: " +
+	"a recording lacks work that was launched before it, such as a kernel that hangs."
+
 // seeLost follows the comment about a profile's losses.
 const seeLost = " (see -sample_index=lost)"
 
@@ -58,7 +62,11 @@ func valueType(i int) *profile.ValueType {
 
 // Encode writes the totals as a gzipped pprof profile. It does not change s.
 func (s *Sum) Encode(w io.Writer, h tracing.Header, stats tracing.Stats) error {
-	return finish(w, s.build(stats.Lost), h, stats, seeLost)
+	p := s.build(stats.Lost)
+	if len(s.rows) == 0 {
+		p.Comments = append(p.Comments, noWork)
+	}
+	return finish(w, p, h, stats, seeLost)
 }
 
 // Times yields the frames of each sample, innermost first, and the nanoseconds of its kernels, copies or

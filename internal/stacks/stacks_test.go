@@ -213,6 +213,11 @@ func TestACloneGoesItsOwnWay(t *testing.T) {
 		lines(parse(t, s, tracing.Stats{}), kernelTime))
 }
 
+func TestAnEmptyProfileDoesNotPassForAnIdleGPU(t *testing.T) {
+	assert.Equal(t, []string{noWork}, parse(t, New(), tracing.Stats{}).Comments)
+	assert.Empty(t, parse(t, add(New(), kernel("gemm", 1, nil)), tracing.Stats{}).Comments)
+}
+
 func TestAWriteErrorIsReturned(t *testing.T) {
 	r, w := io.Pipe()
 	failure := errors.New("disk full")
