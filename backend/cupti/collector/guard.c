@@ -7,6 +7,8 @@
 // by itself after a short time, unless it is locked.
 
 #define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "guard.h"
@@ -34,9 +36,14 @@ static bool is_closed(void) {
 	return until && c->spool.now() < until;
 }
 
+// The thread may hold locks of the driver's, so it must not be cancelled here.
 void gpuprof_cupti_wait_at_gate(void) {
+	int error = errno, cancel_state;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	while (is_closed())
 		usleep(POLL_US);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = error;
 }
 
 static void leave(struct presence *p) { atomic_store_explicit(&p->gate, 0, memory_order_release); }

@@ -107,13 +107,13 @@ func TestAnOldDriverRefusesALateStartThatItCannotBound(t *testing.T) {
 	}
 }
 
-// Without a guard, CUPTI's first subscription crashes a thread that is working on a graph.
+// Without a guard, subscribing to CUPTI crashes a thread that is working on a graph.
 func TestALateOpenSparesThreadsThatUpdateGraphs(t *testing.T) {
 	t.Setenv("DOUBLE_SLOW_SUBSCRIPTION", "1")
 	gputest.EachCUPTI(t, func(t *testing.T) {
 		q := openGPU(t).newQueue()
 		defer q.Close()
-		var isOpen atomic.Bool
+		var stop atomic.Bool
 		var ready, done sync.WaitGroup
 		for range 4 {
 			ready.Add(1)
@@ -123,14 +123,17 @@ func TestALateOpenSparesThreadsThatUpdateGraphs(t *testing.T) {
 				launch := func() { own.Launch(1, 1, 0) }
 				graph := own.stream.Capture(launch)
 				ready.Done()
-				for !isOpen.Load() {
+				for !stop.Load() {
 					own.stream.Update(graph, launch)
 				}
 			})
 		}
 		ready.Wait()
 		p, err := profiler.Open(profiler.Options{})
-		isOpen.Store(true)
+		if assert.NoError(t, err) {
+			record(t, p, "", func() {}) // this subscribes again
+		}
+		stop.Store(true)
 		done.Wait()
 		require.NoError(t, err)
 		require.NoError(t, q.Err())

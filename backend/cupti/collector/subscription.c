@@ -2,12 +2,13 @@
 
 // Subscribing to CUPTI's callbacks.
 //
-// The first subscription of a process marks CUPTI's table of callbacks as present, and only then allocates it.
-// By that time CUPTI is hearing the driver's calls. A thread that looks into the table in between crashes,
-// and one that updates graphs' nodes often does. No lock of the driver's keeps such a thread out.
+// A subscription marks CUPTI's table of callbacks as present, and only then allocates it. By that time CUPTI is
+// hearing the driver's calls. A thread that looks into the table in between follows a null pointer, or after an
+// earlier subscription one to freed memory. A thread that updates graphs' nodes looks very often, and no lock
+// of the driver's keeps it out.
 //
 // But whenever CUPTI hears a call, it first looks up the thread's state with pthread_getspecific. So during
-// that subscription, CUPTI's calls of that function wait at our gate.
+// a subscription, CUPTI's calls of that function wait at our gate.
 
 #define _GNU_SOURCE
 #include <link.h>
@@ -40,14 +41,25 @@ static struct failure subscribe(void) {
 	return (struct failure){0};
 }
 
-static struct failure subscribe_behind_gate(void) {
-	enum { SETTLE_US = 500 };
+// close_and_settle gives the threads that are past the gate time to leave CUPTI. It tries again if the gate
+// has opened by itself meanwhile, as in a process that is throttled.
+static uint64_t close_and_settle(void) {
+	enum { SETTLE_US = 500, TRIES = 3 };
+	for (int try = 1;; try++) {
+		uint64_t until = gpuprof_cupti_close_gate();
+		usleep(SETTLE_US);
+		if (gpuprof_cupti_gate_stayed_closed(until) || try == TRIES)
+			return until;
+	}
+}
+
+static struct failure subscribe_behind_gate(bool is_first) {
 	// This makes CUPTI set itself up. That takes the driver's locks, which a thread at the gate may hold.
 	TRY(cuptiGetThreadIdType, &(uint32_t){0});
 	subscribing_thread = pthread_self();
 	dl_iterate_phdr(divert_in_cupti, get_specific_at_gate);
-	uint64_t until = gpuprof_cupti_close_gate();
-	usleep(SETTLE_US); // for the threads that were past it
+	// Freed memory can nearly always be read, so a later subscription is not worth a longer hold.
+	uint64_t until = is_first ? close_and_settle() : gpuprof_cupti_close_gate();
 	struct failure failure = subscribe();
 	gpuprof_cupti_open_gate(until);
 	dl_iterate_phdr(divert_in_cupti, pthread_getspecific);
@@ -59,7 +71,7 @@ struct failure gpuprof_cupti_subscribe(void) {
 	if (c->subscriber)
 		return (struct failure){0};
 	// No other thread can be using the driver before the first cuInit has finished.
-	struct failure failure = has_subscribed || c->initializing ? subscribe() : subscribe_behind_gate();
+	struct failure failure = c->initializing ? subscribe() : subscribe_behind_gate(!has_subscribed);
 	has_subscribed = has_subscribed || !failure.call;
 	return failure;
 }

@@ -283,7 +283,7 @@ static void set_up(void) {
 	pthread_once(&once, start_worker);
 }
 
-// The first subscription lacks its table of callbacks for some 100 ns, which a test can make longer.
+// A subscription lacks its table of callbacks for some 100 ns, which a test can make longer.
 static void allocate_table(void) {
 	if (!getenv("DOUBLE_SLOW_SUBSCRIPTION"))
 		return;
@@ -319,8 +319,7 @@ uint32_t cuptiSubscribe(void **handle, callback_function *function, void *user) 
 	if (!atomic_compare_exchange_strong(&subscriber, &none, function))
 		return MULTIPLE_SUBSCRIBERS;
 	set_up();
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, allocate_table);
+	allocate_table();
 	*handle = (void *)&subscriber;
 	return 0;
 }
