@@ -235,15 +235,17 @@ static void on_api(struct caller *me, uint32_t state, uint32_t domain, uint32_t 
 		act_after_exit(me, state, id, actions, data);
 }
 
-static bool ends_streams(uint32_t id) {
-	return id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING || id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
+// A new stream counts too, as a wait can end while its own stream is being destroyed.
+static bool changes_streams(uint32_t id) {
+	return id == CUPTI_CBID_RESOURCE_STREAM_CREATED || id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING ||
+	       id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
 }
 
 static OUT_OF_THE_WAY void on_instant(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
                                       const void *data) {
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
 		gpuprof_cupti_caller.made_node = true;
-	if (domain == CUPTI_CB_DOMAIN_RESOURCE && ends_streams(id))
+	if (domain == CUPTI_CB_DOMAIN_RESOURCE && changes_streams(id))
 		c->stream_generation++;
 	if (actions & DO_NODE)
 		gpuprof_cupti_note_node(state, id, data);

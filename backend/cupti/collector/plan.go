@@ -108,7 +108,7 @@ func (b builder) addTrace(trace tracing.Selection) (err error) {
 	// The collector makes this call to learn the current correlation id.
 	b.onDriverCall(wire.DoWatch, cupti.DriverCallbackCuDriverGetVersion)
 	// These outdate the ids of streams that the collector has kept.
-	b.onResource(wire.DoWatch,
+	b.onResource(wire.DoWatch, cupti.ResourceCallbackStreamCreated,
 		cupti.ResourceCallbackStreamDestroyStarting, cupti.ResourceCallbackContextDestroyStarting)
 	if len(b.Callbacks[cupti.CallbackDomainState]) > 0 {
 		b.plan.Callbacks[cupti.CallbackDomainState][cupti.StateCallbackFatalError] |= wire.DoWatch
