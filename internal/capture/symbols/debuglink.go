@@ -31,12 +31,13 @@ func readDebugLink(f *elf.File) (debugLink, bool) {
 	return debugLink{filepath.Base(string(name)), le.Uint32(rest[len(rest)-checksumSize:])}, true
 }
 
-// openDebugFile returns nil unless the file that a program links to is in the program's folder, or in .debug there.
+// openDebugFile looks for the file that a program without DWARF links to, in the program's folder and in .debug
+// there. It returns nil if there is none.
 //
 // It does not look in /usr/lib/debug. The lines of a system library would make it pass for the user's own code.
 func openDebugFile(program *elf.File, folder string) *elfFile {
 	link, ok := readDebugLink(program)
-	if !ok {
+	if !ok || program.Section(".debug_info") != nil {
 		return nil
 	}
 	for _, path := range []string{folder + link.name, folder + ".debug/" + link.name} {

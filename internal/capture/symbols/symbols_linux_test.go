@@ -151,7 +151,7 @@ func TestOnlyTheLoadedFileIsRead(t *testing.T) {
 
 func FuzzFile(f *testing.F) {
 	l := build(f, "-g -Wl,-z,noseparate-code,-z,norelro")
-	require.NoError(f, exec.Command("objcopy", "--add-gnu-debuglink="+l.path, l.path).Run())
+	require.NoError(f, exec.Command("objcopy", "--add-gnu-debuglink="+l.path, l.path).Run()) // to fuzz that too
 	image, err := os.ReadFile(l.path)
 	require.NoError(f, err)
 	random := rand.New(rand.NewPCG(1, 2))
