@@ -55,11 +55,15 @@ var (
 
 // OperationOf returns the operation of the domain sync that a call of the runtime or the driver is, if any.
 func OperationOf(call tracing.Operation) tracing.Operation {
-	if match := synchronizeCall.FindStringSubmatch(string(call)); match != nil {
-		return operations[match[1]]
-	}
 	if strings.Contains(string(call), "StreamWaitEvent") {
 		return tracing.StreamWaitEvent
+	}
+	// A recording's start asks about thousands of functions, and most need not meet the pattern.
+	if !strings.Contains(string(call), "Synchronize") {
+		return ""
+	}
+	if match := synchronizeCall.FindStringSubmatch(string(call)); match != nil {
+		return operations[match[1]]
 	}
 	return ""
 }

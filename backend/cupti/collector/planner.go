@@ -197,7 +197,7 @@ func (b builder) addAgent() {
 
 // memoryCall matches the calls that are behind the records of memory.
 var memoryCall = regexp.MustCompile(
-	`^cu(da|Mem)((Host)?Alloc|Malloc|Free|Create$|Release$|Unmap$)|^cu\w*Array(3D)?Create$`)
+	`^cu((da|Mem)((Host)?Alloc|Malloc|Free|Create$|Release$|Unmap$)|(64|Mipmapped)?Array(3D)?Create$)`)
 
 // addOrigins gives an origin to each wait and allocation that is recorded, as a call or by CUPTI.
 func (b builder) addOrigins() {
@@ -205,9 +205,12 @@ func (b builder) addOrigins() {
 		byKind := b.plan.Kinds[cupti.ActivityKindMemory2].On && domain == cupti.CallbackDomainDriverAPI
 		for c, actions := range b.callbacksOf(domain) {
 			recorded := *actions&wire.DoRecord != 0
+			if !recorded && !byKind {
+				continue
+			}
 			isWait := waits.OperationOf(c.Native.Operation) != ""
 			isOfMemory := memoryCall.MatchString(string(c.Native.Operation))
-			*actions |= when(isWait && recorded || isOfMemory && (recorded || byKind), wire.DoOrigin)
+			*actions |= when(isWait && recorded || isOfMemory, wire.DoOrigin)
 		}
 	}
 }
