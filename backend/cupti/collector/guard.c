@@ -37,11 +37,10 @@ static bool is_closed(void) {
 }
 
 // The thread may hold locks of the driver's, so it must not be cancelled here.
-void gpuprof_cupti_wait_at_gate(void) {
+void gpuprof_cupti_sleep_at_gate(void) {
 	int error = errno, cancel_state;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	while (is_closed())
-		usleep(POLL_US);
+	usleep(POLL_US);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = error;
 }
@@ -60,7 +59,8 @@ void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
 	p->gate = generation();
 	while (is_closed()) {
 		leave(p);
-		gpuprof_cupti_wait_at_gate();
+		while (is_closed())
+			gpuprof_cupti_sleep_at_gate();
 		p->gate = generation();
 	}
 	if (period != gate->guarding)

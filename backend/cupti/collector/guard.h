@@ -13,8 +13,9 @@ void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation);
 // gpuprof_cupti_close_gate returns the time at which the gate opens by itself, which the next two functions take.
 uint64_t gpuprof_cupti_close_gate(void);
 void gpuprof_cupti_open_gate(uint64_t until);
-void gpuprof_cupti_wait_at_gate(void);
 bool gpuprof_cupti_gate_stayed_closed(uint64_t until);
+// gpuprof_cupti_sleep_at_gate is for a thread of the program's, between two looks at the gate.
+void gpuprof_cupti_sleep_at_gate(void);
 // A locked gate holds launches for as long as it takes.
 void gpuprof_cupti_lock_gate(void);
 void gpuprof_cupti_unlock_gate(void);

@@ -20,10 +20,14 @@
 #include "imports.h"
 
 static _Atomic pthread_t subscribing_thread;
+static _Atomic uint64_t closed_until; // of the gate, by the latest subscription
 
+// The thread may hold locks of the driver's. So it waits only for the subscription, and not for a later
+// closing: a counted launch locks the gate with no limit, and may need those locks.
 static void *get_specific_at_gate(pthread_key_t key) {
-	if (!pthread_equal(pthread_self(), subscribing_thread))
-		gpuprof_cupti_wait_at_gate();
+	bool is_subscribing = pthread_equal(pthread_self(), subscribing_thread);
+	while (!is_subscribing && gpuprof_cupti_gate_stayed_closed(closed_until))
+		gpuprof_cupti_sleep_at_gate();
 	return pthread_getspecific(key);
 }
 
@@ -43,13 +47,13 @@ static struct failure subscribe(void) {
 
 // close_and_settle gives the threads that are past the gate time to leave CUPTI. It tries again if the gate
 // has opened by itself meanwhile, as in a process that is throttled.
-static uint64_t close_and_settle(void) {
+static void close_and_settle(void) {
 	enum { SETTLE_US = 500, TRIES = 3 };
-	for (int try = 1;; try++) {
-		uint64_t until = gpuprof_cupti_close_gate();
+	for (int try = 0; try < TRIES; try++) {
+		closed_until = gpuprof_cupti_close_gate();
 		usleep(SETTLE_US);
-		if (gpuprof_cupti_gate_stayed_closed(until) || try == TRIES)
-			return until;
+		if (gpuprof_cupti_gate_stayed_closed(closed_until))
+			return;
 	}
 }
 
@@ -59,9 +63,12 @@ static struct failure subscribe_behind_gate(bool is_first) {
 	subscribing_thread = pthread_self();
 	dl_iterate_phdr(divert_in_cupti, get_specific_at_gate);
 	// Freed memory can nearly always be read, so a later subscription is not worth a longer hold.
-	uint64_t until = is_first ? close_and_settle() : gpuprof_cupti_close_gate();
+	if (is_first)
+		close_and_settle();
+	else
+		closed_until = gpuprof_cupti_close_gate();
 	struct failure failure = subscribe();
-	gpuprof_cupti_open_gate(until);
+	gpuprof_cupti_open_gate(closed_until);
 	dl_iterate_phdr(divert_in_cupti, pthread_getspecific);
 	return failure;
 }
