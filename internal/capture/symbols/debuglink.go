@@ -23,7 +23,8 @@ func readDebugLink(f *elf.File) (debugLink, bool) {
 	if section == nil || section.Flags&elf.SHF_COMPRESSED != 0 {
 		return debugLink{}, false
 	}
-	data, _ := io.ReadAll(io.LimitReader(section.Open(), maxSize)) // a part of it has a wrong checksum
+	// A read that fails part way gives a wrong checksum, with which no file is found.
+	data, _ := io.ReadAll(io.LimitReader(section.Open(), maxSize))
 	name, rest, _ := bytes.Cut(data, []byte{0})
 	if len(rest) < checksumSize {
 		return debugLink{}, false
