@@ -14,7 +14,7 @@
 // CUPTI returns a buffer only when all its records are finished, so small ones come back sooner. But each
 // costs the launching thread a wake-up of CUPTI's. So a buffer gets room for twice the records that have
 // lately come back, and the large ones at the end of the pool are lent first if that takes one.
-enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 1 << 20, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 12 };
+enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 256 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 48 };
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 // A full buffer of 10 ms kernels is held for three seconds. Where the plan says that this matters, the first

@@ -164,7 +164,7 @@ func TestBuffersFollowThePaceOfWork(t *testing.T) {
 				}
 				trace := record(t, p, "", func() {
 					launchUntil(smallest, 1)
-					launchUntil(1<<20, 4000)
+					launchUntil(256<<10, 4000)
 					launchUntil(smallest, 1)
 				})
 				assert.Len(t, trace.In(tracing.Kernel), launched)
