@@ -7,9 +7,11 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +27,12 @@ import (
 
 // The default is 7 because Nsight Compute 2025.3's nsys crashes the Go worker in a graph launch of the eighth round.
 var roundsFlag = flag.Int("rounds", 7, "rounds for each iteration, which starts the programs afresh")
+
+// A comparison of two close figures needs many rounds, and so few turns in each.
+var (
+	workloadsFlag = flag.String("workloads", "", "run only the PyTorch workloads that match this `regexp`")
+	withoutFlag   = flag.String("without", "^$", "leave out the programs with a set-up that matches this `regexp`")
+)
 
 // others are the further set-ups that the flag -also gives, such as another build of gpuprof.
 var others = map[string][]string{}
@@ -98,6 +106,10 @@ func inProcessProfilers(t testing.TB) program {
 var allAtOnce = []string{""}
 
 func compare(b *testing.B, workloads []string, programs ...program) {
+	without := regexp.MustCompile(*withoutFlag)
+	programs = slices.DeleteFunc(programs, func(p program) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(p.setups)), without.MatchString)
+	})
 	var rounds []round
 	for b.Loop() {
 		rounds = append(rounds, runRounds(b, programs, workloads, *roundsFlag)...)
@@ -133,6 +145,8 @@ func BenchmarkPyTorch(b *testing.B) {
 		singleSetup(python, "torch.profiler with stacks", "torch with stacks"),
 		singleSetup(python, "Proton", "proton"))
 	workloads := []string{"PyTorch launch", "PyTorch graph node", "Llama step", "One item()", "Transformer step"}
+	chosen := regexp.MustCompile(*workloadsFlag)
+	workloads = slices.DeleteFunc(workloads, func(name string) bool { return !chosen.MatchString(name) })
 	compare(b, workloads, programs...)
 }
 

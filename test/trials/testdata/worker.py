@@ -8,6 +8,7 @@ import ctypes
 import functools
 import json
 import os
+import pathlib
 import socket
 import statistics
 import sys
@@ -38,6 +39,14 @@ def nanoseconds(work: Callable[[], object], times: int) -> float:
     return took / times
 
 
+def pin_backward_passes() -> None:
+    """Keeps autograd's launching thread on the next core, as in every worker."""
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in pathlib.Path("/proc/self/task").iterdir():
+        if (thread / "comm").read_text().startswith("pt_autograd_"):
+            os.sched_setaffinity(int(thread.name), [cores[2 % len(cores)]])
+
+
 class Workloads:
     def __init__(self) -> None:
         self.small = torch.zeros(32, device="cuda")
@@ -57,6 +66,7 @@ class Workloads:
         self.small.sin_()
         self.step()
         self.llama_step()
+        pin_backward_passes()
 
     def llama_step(self) -> None:
         loss = self.llama(self.tokens, labels=self.tokens).loss
