@@ -76,7 +76,7 @@ static void skip_zeroing(void) {
 
 // If no buffer is left, CUPTI drops records and counts them. That also makes its
 // later flushes slow, so buffers are lent even when nothing is being recorded.
-static void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
+static HOT void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
 	*buffer = NULL;
 	*size = *max_records = 0;
 	size_t least = lends_small_buffers ? SMALLEST_SIZE : BUFFER_SIZE;

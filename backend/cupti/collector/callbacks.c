@@ -14,6 +14,8 @@
 #include "nvtx.h"
 
 #define OUT_OF_THE_WAY __attribute__((cold, noinline))
+// Waits and graphs run such a function, but the usual launch of a kernel does not.
+#define NOT_FOR_KERNELS HOT OUT_OF_THE_WAY
 
 enum { DRAIN_WAIT_NS = 100000000 };
 
@@ -34,8 +36,8 @@ static inline void count_launch(struct caller *me, uint32_t state, int change, m
 }
 
 // report_entry records a call's entry and notifies the listener, as the actions ask. It returns ENTRY_ flags.
-static uint64_t report_entry(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
-                             const void *data) {
+static HOT uint64_t report_entry(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                                 const void *data) {
 	uint32_t correlation = correlation_of(data);
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && me->in_runtime_launch && me->runtime_call == correlation)
 		actions &= ~(DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH);
@@ -126,8 +128,8 @@ static OUT_OF_THE_WAY void leave_out_records(uint32_t state, uint32_t domain, ui
 	PUT(state, RECORD_CALL, SPARE_CALL, {&call, sizeof call});
 }
 
-static OUT_OF_THE_WAY void act_on_rare_entry(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
-                                             const void *data) {
+static NOT_FOR_KERNELS void act_on_rare_entry(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
+                                              const void *data) {
 	bool recording = phase_of(state) == RECORDING;
 	if (actions & LAUNCHES_GRAPH && actions & DO_RECORD_LAUNCH && recording && !c->graph_unreported)
 		c->graph_unreported = true;
@@ -164,7 +166,7 @@ static void act_on_entry(struct caller *me, uint32_t state, uint32_t domain, uin
 		gpuprof_cupti_guard_entry(me, correlation_of(data));
 }
 
-static OUT_OF_THE_WAY void act_on_rare_exit(struct caller *me, uint32_t actions, const void *data) {
+static NOT_FOR_KERNELS void act_on_rare_exit(struct caller *me, uint32_t actions, const void *data) {
 	if (actions & DO_INSPECT)
 		gpuprof_cupti_inspect_exit(actions, data);
 	if (actions & DO_MAPPING)
@@ -194,8 +196,8 @@ static void follow_wait(struct caller *me, uint32_t state, uint32_t correlation)
 }
 
 // act_after_exit does what is no part of the call's time.
-static OUT_OF_THE_WAY void act_after_exit(struct caller *me, uint32_t state, uint32_t id, uint32_t actions,
-                                          const void *data) {
+static NOT_FOR_KERNELS void act_after_exit(struct caller *me, uint32_t state, uint32_t id, uint32_t actions,
+                                           const void *data) {
 	bool wait_failed = actions & WAITS && phase_of(state) != IDLE && !gpuprof_cupti_note_wait(state, id, actions, data);
 	if (wait_failed && c->on_stall) // the process may end next, unheard
 		gpuprof_cupti_send_unfinished();
@@ -272,7 +274,7 @@ static OUT_OF_THE_WAY void on_instant(uint32_t state, uint32_t domain, uint32_t 
 		gpuprof_cupti_report_instant(state, domain, id, actions, data, NULL);
 }
 
-void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data) {
+HOT void gpuprof_cupti_on_callback(void *user, uint32_t domain, uint32_t id, const void *data) {
 	uint32_t state = atomic_load_explicit(&c->state, memory_order_acquire);
 	if (domain >= PLAN_DOMAINS || id >= PLAN_CALLBACKS)
 		return;

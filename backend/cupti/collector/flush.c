@@ -70,7 +70,7 @@ static uint64_t time_for_flushes(void) {
 }
 
 // gpuprof_cupti_flush_after_wait follows the program's wait for the GPU, because the process may end next.
-void gpuprof_cupti_flush_after_wait(uint32_t state) {
+HOT void gpuprof_cupti_flush_after_wait(uint32_t state) {
 	static _Atomic uint64_t spent;
 	c->waits++;
 	if (spent > time_for_flushes())

@@ -49,7 +49,7 @@ static void leave(struct presence *p) { atomic_store_explicit(&p->gate, 0, memor
 
 void gpuprof_cupti_forget_launches(void) { gate->forgotten++; }
 
-void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
+HOT void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
 	struct presence *p = presence_of(me);
 	leave(p); // the last call's exit may have had no callback, or this one may be nested in it
 	uint32_t period = gate->guarding;
@@ -68,7 +68,7 @@ void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
 	me->guarded_call = correlation;
 }
 
-void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation) {
+HOT void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation) {
 	if (me->presence && me->guarded_call == correlation)
 		leave(me->presence);
 }

@@ -64,7 +64,7 @@ static bool send_stack(struct stack *s, uint32_t state, uint32_t spare) {
 	return true;
 }
 
-void gpuprof_cupti_send_ranges(uint32_t state) {
+HOT void gpuprof_cupti_send_ranges(uint32_t state) {
 	struct stack *s = gpuprof_cupti_caller.ranges;
 	if (!s || decoder_knows(s, state))
 		return;

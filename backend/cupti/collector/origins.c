@@ -56,7 +56,7 @@ void gpuprof_cupti_note_node(uint32_t state, uint32_t id, const void *data) {
 		atomic_fetch_add(&c->lost[LOSS_CALLBACKS + CUPTI_CB_DOMAIN_RESOURCE], 1);
 }
 
-void gpuprof_cupti_note_origin(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data) {
+HOT void gpuprof_cupti_note_origin(uint32_t state, uint32_t domain, uint32_t id, uint32_t actions, const void *data) {
 	struct call call = new_call(this_caller(), domain, id);
 	call.correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId);
 	call.value = gpuprof_cupti_stream_id(actions, data);

@@ -15,7 +15,7 @@ static void put_outcome(uint32_t state, const struct call_outcome *outcome) {
 	PUT(state, RECORD_OUTCOME, outcome->result ? SPARE_CALL : SPARE_ACTIVITY, {outcome, sizeof *outcome});
 }
 
-bool gpuprof_cupti_note_wait(uint32_t state, uint32_t id, uint32_t actions, const void *data) {
+HOT bool gpuprof_cupti_note_wait(uint32_t state, uint32_t id, uint32_t actions, const void *data) {
 	struct call_outcome wait = {
 	    .correlation = FIELD(uint32_t, data, CUpti_CallbackData_correlationId),
 	    .function = id,

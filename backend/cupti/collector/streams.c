@@ -4,7 +4,7 @@
 
 #include "calls.h"
 
-uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data) {
+HOT uintptr_t gpuprof_cupti_stream_of(uint32_t actions, const void *data) {
 	// These count words. A kernel's stream follows its grid, its block and its shared memory.
 	enum { IN_LAUNCH = 5, IN_CONFIG = 4 };
 	const uintptr_t *parameters = FIELD(uintptr_t *, data, CUpti_CallbackData_functionParams);
@@ -36,7 +36,7 @@ static uint32_t ask_for_stream_id(uintptr_t stream, const void *data) {
 }
 
 // Asking CUPTI takes three locks that all threads share, so each thread keeps its last answer.
-uint32_t gpuprof_cupti_stream_id(uint32_t actions, const void *data) {
+HOT uint32_t gpuprof_cupti_stream_id(uint32_t actions, const void *data) {
 	if (!(actions & STREAM_MASK))
 		return 0;
 	struct known_stream *last = &this_caller()->last_stream;

@@ -42,7 +42,7 @@ void gpuprof_cupti_forget_seeds(void) {
 // gpuprof_cupti_note_seed follows a call's entry, and looks for the kernel with which
 // PyTorch begins a backward pass: a fill of one block. A runtime call may lack the
 // symbol, so the driver call within it is looked at too.
-void gpuprof_cupti_note_seed(uint32_t state, const void *data) {
+HOT void gpuprof_cupti_note_seed(uint32_t state, const void *data) {
 	// In cudaLaunchKernel and cuLaunchKernel, the grid's width follows the function's pointer.
 	const uint32_t *parameters = FIELD(uint32_t *, data, CUpti_CallbackData_functionParams);
 	if (!parameters || parameters[sizeof(void *) / sizeof *parameters] > 1)

@@ -23,7 +23,7 @@ func TestTheAgentSurvivesWrongMemory(t *testing.T) {
 	}
 	program := filepath.Join(t.TempDir(), "fuzz")
 	output, err := exec.Command("gcc", "-O1", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-I.",
-		"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread", "-o", program,
+		"-I../spool", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread", "-o", program,
 		"testdata/fuzz.c", "unwind.c", "modules.c", "python.c", "known.c", "-ldl").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	for _, target := range []string{"unwind", "python", "known"} {

@@ -16,7 +16,7 @@
 enum { SPOOLS = 2 };
 static struct gpuprof_stacks *_Atomic all[SPOOLS];
 
-static uint32_t first_origin(void *buffer, bool stack) { return stack ? gpuprof_stacks_take(all[0], buffer) : 0; }
+static HOT uint32_t first_origin(void *buffer, bool stack) { return stack ? gpuprof_stacks_take(all[0], buffer) : 0; }
 static uint32_t second_origin(void *buffer, bool stack) { return stack ? gpuprof_stacks_take(all[1], buffer) : 0; }
 
 // The holder of the lock may never let go, if a signal handler has taken over its thread. Then only

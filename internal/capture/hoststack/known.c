@@ -2,6 +2,7 @@
 
 #define _GNU_SOURCE
 #include "known.h"
+#include "spool.h"
 
 void gpuprof_known_clear(struct known *k) {
 	if (!k->count)
@@ -55,7 +56,8 @@ UNSANITIZED static uint64_t first_difference(const struct entry *e, const uint64
 	return words;
 }
 
-UNSANITIZED uint32_t gpuprof_known_search(struct known *k, uint64_t *key, const uint64_t *start, const uint64_t *end) {
+HOT UNSANITIZED uint32_t gpuprof_known_search(struct known *k, uint64_t *key, const uint64_t *start,
+                                              const uint64_t *end) {
 	for (int depth = 0; depth < KNOWN_DEPTH; depth++) {
 		uint32_t place = place_of(k, *key);
 		if (!place || known_agrees(known_at(k, place), start, end))

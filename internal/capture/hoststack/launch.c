@@ -159,7 +159,7 @@ UNSANITIZED INLINE uint32_t recall(struct gpuprof_stacks *s, struct thread *t, u
 	return find(s, t, &p);
 }
 
-UNSANITIZED __attribute__((noinline)) uint32_t gpuprof_stacks_take(struct gpuprof_stacks *s, void *buffer) {
+HOT UNSANITIZED __attribute__((noinline)) uint32_t gpuprof_stacks_take(struct gpuprof_stacks *s, void *buffer) {
 	uintptr_t start = (uintptr_t)__builtin_frame_address(0);
 	struct thread *t = pthread_getspecific(s->thread_key);
 	uint32_t number = t ? recall(s, t, start) : 0;

@@ -21,7 +21,7 @@ enum { REFUSED_CALL = 1, REFUSED_CONTROL = 2 };
 
 static uint32_t framed(uint32_t size) { return FRAME + ((size + 7) & ~7u); }
 
-static void commit(void *record, uint32_t size, uint16_t type, uint16_t epoch) {
+static HOT void commit(void *record, uint32_t size, uint16_t type, uint16_t epoch) {
 	uint64_t frame = (FRAME + size) | (uint64_t)type << 32 | (uint64_t)epoch << 48;
 	atomic_store_explicit((_Atomic uint64_t *)record - 1, frame, memory_order_release);
 }
@@ -45,7 +45,7 @@ static void take_line(const void *address) {
 #endif
 }
 
-static void *reserve(struct gpuprof_ring *ring, uint32_t size, uint32_t spare) {
+static HOT void *reserve(struct gpuprof_ring *ring, uint32_t size, uint32_t spare) {
 	take_line(ring);
 	uint64_t capacity = ring->capacity, need = framed(size), offset, padding;
 	uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
@@ -68,7 +68,7 @@ static void *reserve(struct gpuprof_ring *ring, uint32_t size, uint32_t spare) {
 	return ring->data + offset + FRAME;
 }
 
-uint64_t gpuprof_now(void) {
+HOT uint64_t gpuprof_now(void) {
 	struct timespec t;
 	clock_gettime(CLOCK_BOOTTIME, &t);
 	return (uint64_t)t.tv_sec * 1000000000 + t.tv_nsec;

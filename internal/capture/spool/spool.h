@@ -10,6 +10,10 @@
 
 enum { GPUPROF_ORIGIN_MAX = 5124 };
 
+// HOT marks a function that the usual launches and waits run. The linker puts those together, on few pages,
+// because a framework's own work leaves them out of the processor's caches between two calls.
+#define HOT __attribute__((section(".text.hot")))
+
 struct gpuprof_ring;
 struct gpuprof_ticker;
 
