@@ -12,7 +12,8 @@
 struct presence {
 	// The epoch of a recording, above the number of its launch calls that the thread is in.
 	_Alignas(128) _Atomic uint32_t launches;
-	_Atomic uint32_t gate; // see guard.c
+	_Atomic uint32_t gate;       // see guard.c
+	void *_Atomic listens_under; // the subscriber, while the thread is in the listener
 	_Atomic bool is_taken;
 	struct presence *next;
 };
@@ -25,6 +26,7 @@ struct presence *gpuprof_cupti_find_presence(void);
 // gpuprof_cupti_is_launching reports whether a launch call of the recording that has a state has not returned.
 bool gpuprof_cupti_is_launching(uint32_t state);
 bool gpuprof_cupti_is_past_gate(uint32_t generation);
+bool gpuprof_cupti_is_listening(const void *subscriber);
 
 struct known_stream {
 	uintptr_t handle;
@@ -77,11 +79,15 @@ static inline struct call new_call(const struct caller *me, uint32_t domain, uin
 
 // notify passes a call to the listener, and reports false if the call is the listener's own.
 static inline bool notify(struct call *call, const char *text) {
-	if (gpuprof_cupti_caller.notifying)
+	struct caller *me = this_caller();
+	if (me->notifying)
 		return false;
-	gpuprof_cupti_caller.notifying = true;
+	struct presence *p = presence_of(me);
+	me->notifying = true;
+	atomic_store_explicit(&p->listens_under, c->subscriber, memory_order_relaxed);
 	c->listener(call, (char *)text);
-	gpuprof_cupti_caller.notifying = false;
+	atomic_store_explicit(&p->listens_under, NULL, memory_order_release);
+	me->notifying = false;
 	return true;
 }
 

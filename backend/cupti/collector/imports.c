@@ -36,7 +36,7 @@ static bool write_slot(object *o, uintptr_t slot, void *address) {
 		return false;
 	if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE))
 		return false;
-	__atomic_store_n((void **)slot, address, __ATOMIC_RELAXED);
+	__atomic_store_n((void **)slot, address, __ATOMIC_RELEASE);
 	if (is_protected)
 		mprotect((void *)page, page_size, PROT_READ);
 	return true;
@@ -60,27 +60,58 @@ static const void *dynamic_address(object *o, int64_t tag) {
 	return (const void *)(segment_at(o, PT_LOAD, address) ? address : o->dlpi_addr + address);
 }
 
-// divert goes through one of an object's two lists of relocations.
-static bool divert(object *o, int64_t list_tag, int64_t size_tag, const struct diversion *diversions) {
-	const ElfW(Sym) *symbols = dynamic_address(o, DT_SYMTAB);
-	const char *names = dynamic_address(o, DT_STRTAB);
-	const ElfW(Rela) *list = dynamic_address(o, list_tag), *end = list + dynamic_value(o, size_tag) / sizeof *list;
+// A search goes through the slots of the functions that an object imports.
+struct search {
+	object *object;
+	const ElfW(Sym) * symbols;
+	const char *names;
+	const ElfW(Rela) * next, *end;
+	// These are of the slot that was found last.
+	const char *name;
+	uintptr_t slot;
+};
+
+// An object has two lists of relocations.
+enum list { CALLS, ADDRESSES };
+
+static struct search begin_search(object *o, enum list list) {
+	struct search s = {o, .symbols = dynamic_address(o, DT_SYMTAB), .names = dynamic_address(o, DT_STRTAB)};
+	s.next = dynamic_address(o, list == CALLS ? DT_JMPREL : DT_RELA);
+	s.end = s.next + dynamic_value(o, list == CALLS ? DT_PLTRELSZ : DT_RELASZ) / sizeof *s.next;
 	// The relocations that have no symbol come first, and there can be millions.
-	if (list_tag == DT_RELA)
-		list += dynamic_value(o, DT_RELACOUNT);
-	bool all = true;
-	for (const ElfW(Rela) *r = list; r < end; r++) {
+	if (list == ADDRESSES)
+		s.next += dynamic_value(o, DT_RELACOUNT);
+	return s;
+}
+
+static bool find_next(struct search *s) {
+	while (s->next < s->end) {
+		const ElfW(Rela) *r = s->next++;
 		if (ELF64_R_TYPE(r->r_info) != CALL_SLOT && ELF64_R_TYPE(r->r_info) != ADDRESS_SLOT)
 			continue;
-		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(r->r_info)];
+		const ElfW(Sym) *symbol = &s->symbols[ELF64_R_SYM(r->r_info)];
 		if (symbol->st_shndx != SHN_UNDEF)
 			continue;
+		s->name = s->names + symbol->st_name;
+		s->slot = s->object->dlpi_addr + r->r_offset;
+		return true;
+	}
+	return false;
+}
+
+static bool is_named(const struct search *s, const char *name) {
+	return s->name[0] == name[0] && !strcmp(s->name, name);
+}
+
+static bool divert(object *o, enum list list, const struct diversion *diversions) {
+	bool all = true;
+	for (struct search s = begin_search(o, list); find_next(&s);) {
 		for (const struct diversion *d = diversions; d->name; d++) {
-			if (names[symbol->st_name] != d->name[0] || strcmp(names + symbol->st_name, d->name))
+			if (!is_named(&s, d->name))
 				continue;
 			// A program that is not position-independent can lend a function the address of its own stub for it.
-			bool would_loop = segment_at(o, PT_LOAD, (uintptr_t)d->theirs);
-			all = !would_loop && write_slot(o, o->dlpi_addr + r->r_offset, d->ours) && all;
+			bool would_loop = gpuprof_object_has(o, d->theirs);
+			all = !would_loop && write_slot(o, s.slot, d->ours) && all;
 		}
 	}
 	return all;
@@ -89,5 +120,18 @@ static bool divert(object *o, int64_t list_tag, int64_t size_tag, const struct d
 bool gpuprof_object_has(object *o, const void *address) { return segment_at(o, PT_LOAD, (uintptr_t)address); }
 
 bool gpuprof_divert_imports(object *o, const struct diversion *diversions) {
-	return divert(o, DT_JMPREL, DT_PLTRELSZ, diversions) && divert(o, DT_RELA, DT_RELASZ, diversions);
+	return divert(o, CALLS, diversions) && divert(o, ADDRESSES, diversions);
+}
+
+void *gpuprof_bound_import(object *o, const char *name) {
+	for (enum list list = CALLS; list <= ADDRESSES; list++) {
+		for (struct search s = begin_search(o, list); find_next(&s);) {
+			if (!is_named(&s, name))
+				continue;
+			void *function = __atomic_load_n((void **)s.slot, __ATOMIC_RELAXED);
+			// Until its first call, a slot may point to a stub that asks the loader.
+			return gpuprof_object_has(o, function) ? NULL : function;
+		}
+	}
+	return NULL;
 }

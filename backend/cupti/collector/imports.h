@@ -18,6 +18,9 @@ bool gpuprof_object_has(const struct dl_phdr_info *object, const void *address);
 // gpuprof_divert_imports takes a list that ends with a null name. It reports false if the object
 // imports one of those functions, and that could not be diverted.
 bool gpuprof_divert_imports(const struct dl_phdr_info *object, const struct diversion *diversions);
+// gpuprof_bound_import returns the function that the object calls by a name. It returns NULL if the object does not
+// import that, or the loader has yet to bind it.
+void *gpuprof_bound_import(const struct dl_phdr_info *object, const char *name);
 
 #pragma GCC visibility pop
 

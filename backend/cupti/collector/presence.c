@@ -1,7 +1,7 @@
 //go:build cupti && linux && cgo
 
-// Which threads are within a launch. Each thread marks that in memory of its own, so a launch writes
-// nothing that threads share, and whoever waits for launches reads all the marks.
+// Which threads are within a launch or the listener. Each thread marks that in memory of its own, so a launch
+// writes nothing that threads share, and whoever waits for launches reads all the marks.
 
 #include <stdlib.h>
 
@@ -57,6 +57,13 @@ bool gpuprof_cupti_is_launching(uint32_t state) {
 bool gpuprof_cupti_is_past_gate(uint32_t generation) {
 	for (const struct presence *p = first; p; p = p->next)
 		if (p->gate == generation)
+			return true;
+	return false;
+}
+
+bool gpuprof_cupti_is_listening(const void *subscriber) {
+	for (const struct presence *p = first; p; p = p->next)
+		if (p->listens_under == subscriber)
 			return true;
 	return false;
 }

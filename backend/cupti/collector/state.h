@@ -108,7 +108,7 @@ struct collector {
 	DRIVER_FUNCTIONS(X)
 	OPTIONAL_DRIVER_FUNCTIONS(X)
 #undef X
-	void *driver, *library, *subscriber;
+	void *driver, *library, *_Atomic subscriber;
 	gpuprof_cupti_listener *listener;
 	gpuprof_cupti_chooser *choose;
 	void (*want)(bool recording);      // for DO_RESUME and DO_PAUSE

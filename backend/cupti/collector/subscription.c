@@ -82,14 +82,3 @@ struct failure gpuprof_cupti_subscribe(void) {
 	has_subscribed = has_subscribed || !failure.call;
 	return failure;
 }
-
-void gpuprof_cupti_unsubscribe(void) {
-	c->cuptiEnableAllDomains(0, c->subscriber);
-	uint32_t result = c->cuptiUnsubscribe(c->subscriber);
-	// These two say that the subscription has ended already. After any other, subscribing anew would be refused.
-	if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_INITIALIZED)
-		c->subscriber = NULL;
-	else
-		gpuprof_cupti_notice(NOTICE_OTHER, "cuptiUnsubscribe", result,
-		                     "no other profiler can start in this process before another recording has ended");
-}

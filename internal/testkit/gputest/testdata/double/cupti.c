@@ -19,7 +19,12 @@ typedef void callback_function(void *, uint32_t, uint32_t, const void *);
 typedef void request_function(uint8_t **, size_t *, size_t *);
 typedef void complete_function(void *, uint32_t, uint8_t *, size_t, size_t);
 
-static callback_function *_Atomic subscriber;
+// CUPTI keeps its subscribers in a list, which ends with list_end.
+static struct subscriber {
+	struct subscriber *next;
+	callback_function *function;
+} list_end, *_Atomic subscriber;
+
 static _Atomic bool heard[DOMAINS][IDS], enabled[KINDS], system_ids;
 static uint64_t (*_Atomic clock_callback)(void);
 static request_function *_Atomic request;
@@ -87,10 +92,13 @@ static void hear_call(void) {
 
 bool call_back(uint32_t domain, uint32_t id, const void *data) {
 	hear_call();
-	callback_function *function = subscriber;
-	if (!function || !heard[domain][id])
+	// No lock keeps the entry from being freed meanwhile.
+	struct subscriber *entry = subscriber;
+	if (!entry || !heard[domain][id])
 		return false;
-	function(NULL, domain, id, data);
+	entry->function(NULL, domain, id, data);
+	if (entry->next != &list_end)
+		raise(SIGSEGV);
 	return true;
 }
 
@@ -275,6 +283,7 @@ static void start_worker(void) {
 	pthread_create(&worker, NULL, work, NULL);
 	pthread_detach(worker);
 	pthread_key_create(&thread_state, NULL);
+	free((void *volatile){NULL}); // so that the loader has bound this function, as it has by now for CUPTI
 	is_set_up = true;
 }
 
@@ -315,18 +324,21 @@ uint32_t cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name) {
 uint32_t cuptiSubscribe(void **handle, callback_function *function, void *user) {
 	(void)user;
 	FAULT_POINT;
-	callback_function *none = NULL;
-	if (!atomic_compare_exchange_strong(&subscriber, &none, function))
+	struct subscriber *none = NULL, *entry = malloc(sizeof *entry);
+	*entry = (struct subscriber){&list_end, function};
+	if (!atomic_compare_exchange_strong(&subscriber, &none, entry)) {
+		free(entry);
 		return MULTIPLE_SUBSCRIBERS;
+	}
 	set_up();
 	allocate_table();
-	*handle = (void *)&subscriber;
+	*handle = entry;
 	return 0;
 }
 
 uint32_t cuptiUnsubscribe(void *handle) {
 	FAULT_POINT;
-	subscriber = NULL;
+	free(atomic_exchange(&subscriber, NULL));
 	return handle ? 0 : INVALID_PARAMETER;
 }
 
