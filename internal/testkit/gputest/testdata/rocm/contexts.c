@@ -67,6 +67,12 @@ uint32_t rocprofiler_start_context(uint64_t id) {
 		return CONTEXT_NOT_FOUND;
 	if (finalized())
 		return CONFIGURATION_LOCKED;
+	if (context->active)
+		return SUCCESS;
+	// The SDK enables the serializer before the service that needs it sees any kernel.
+	if (context->thread_trace == TRACE_DISPATCHES)
+		enable_serializer();
+	prepare_counting(context);
 	if (atomic_exchange(&context->active, true))
 		return SUCCESS;
 	start_thread_trace(context);

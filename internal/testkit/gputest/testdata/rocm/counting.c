@@ -126,12 +126,15 @@ static void start_devices(void) {
 	}
 }
 
-// A context that comes before HSA stays on, and starts with HSA, whatever this returns.
-uint32_t start_counting(const struct context *context) {
+void prepare_counting(const struct context *context) {
 	if (context == dispatches.context && !dispatches.reporter) {
 		enable_serializer();
 		dispatches.reporter = getpid();
 	}
+}
+
+// A context that comes before HSA stays on, and starts with HSA, whatever this returns.
+uint32_t start_counting(const struct context *context) {
 	if (context != sampled)
 		return SUCCESS;
 	pthread_mutex_lock(&lock);

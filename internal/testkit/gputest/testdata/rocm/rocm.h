@@ -330,6 +330,7 @@ bool has_counted_dispatches(void);
 struct count begin_count(const struct payload *dispatch, struct activity activity);
 void finish_count(const struct count *count, const struct payload *dispatch);
 void note_activity(int gpu, struct activity activity);
+void prepare_counting(const struct context *context);
 uint32_t start_counting(const struct context *context);
 void stop_counting(const struct context *context);
 void resume_counting(void);

@@ -239,8 +239,6 @@ static void deliver(const struct tracer *t, uint64_t agent, uint64_t dispatch, u
 
 // start_thread_trace does nothing, and says nothing, before HSA has started.
 void start_thread_trace(const struct context *context) {
-	if (context->thread_trace == TRACE_DISPATCHES)
-		enable_serializer();
 	for (struct tracer *t = tracers; t < tracers + tracer_count; t++)
 		if (t->context == context && !t->choose && !t->replaced && t->agent - GPU_AGENT(0) < (uint64_t)gpus())
 			t->running = traced(RUNTIME_HSA);
