@@ -48,12 +48,14 @@ void gpuprof_rocprof_await_work(uint16_t epoch) {
 struct roc_failure gpuprof_rocprof_await_idle(void) {
 	enum { TIMEOUT_NS = 1000000000, SETTLE_US = 2000 };
 	uint64_t deadline = c->spool.now() + TIMEOUT_NS;
-	while (c->in_flight > 0) {
-		if (c->spool.now() > deadline)
-			return (struct roc_failure){"await earlier kernels", ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT};
-		usleep(POLL_NS / 1000);
-	}
-	if (epoch_of(c->state) > 1) // the SDK takes a kernel off its count just after reporting it
-		usleep(SETTLE_US);
+	do {
+		while (c->in_flight > 0) {
+			if (c->spool.now() > deadline)
+				return (struct roc_failure){"await earlier kernels", ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT};
+			usleep(POLL_NS / 1000);
+		}
+		if (epoch_of(c->state) > 1) // the SDK takes a kernel off its count just after reporting it
+			usleep(SETTLE_US);
+	} while (c->in_flight > 0); // a launch that began in the last recording may have reached the queue only now
 	return SUCCESS;
 }
