@@ -29,8 +29,9 @@ func TestEndingsThatLoseNothing(t *testing.T) {
 	}
 }
 
-// After so many waits, the agent no longer flushes in them.
-const manyWaits = "init syncs=100000 "
+// After so many waits, the agent no longer flushes in them. Their records fit in the spool even if gpuprof
+// reads none meanwhile.
+const manyWaits = "init syncs=20000 "
 
 func TestLateEndingsLoseNothing(t *testing.T) {
 	t.Parallel()

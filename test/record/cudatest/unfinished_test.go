@@ -246,7 +246,7 @@ func TestUnfinishedIsNotSaidOfHealthyPrograms(t *testing.T) {
 		"exit":         queue + "exit",
 		"long-kernel":  "spin=1200 empty=10 sync exit",
 		// These two end before the collector has seen the stall end.
-		"crash":      "syncs=100000 spin=1200 sync crash",
+		"crash":      "syncs=20000 spin=1200 sync crash",
 		"quick-exit": "allocate empty=1 stream spin=1550 free _exit=0",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -266,8 +266,7 @@ func TestUnfinishedIsNotSaidOfHealthyPrograms(t *testing.T) {
 
 func TestUnfinishedFault(t *testing.T) {
 	t.Parallel()
-	// After so many waits, the agent no longer flushes in them.
-	const begin = "init syncs=100000 careless "
+	const begin = manyWaits + "careless "
 	for name, c := range map[string]struct {
 		steps   string
 		first   string
