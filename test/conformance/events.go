@@ -127,7 +127,7 @@ func (s suite) everyDomain(t *testing.T) {
 	launches, operations := Launches(trace), Operations(trace.Events)
 	t.Log(operations)
 
-	kernels := trace.In(tracing.Kernel)
+	kernels := trace.KernelsByStart()
 	require.NotEmpty(t, kernels)
 	k := kernels[0]
 	assert.Equal(t, [3]uint32{3, 1, 1}, k.Grid)
@@ -278,7 +278,7 @@ func (s suite) callbacks(t *testing.T) {
 	assert.Equal(t, "range", heard[0].Name)
 	assert.True(t, heard[1].Name == EmptyKernel || s.Terse, "%+v", heard[1])
 	assert.Equal(t, "mark", heard[3].Name)
-	kernel := trace.In(tracing.Kernel)[0]
+	kernel := trace.KernelsByStart()[0]
 	assert.Equal(t, kernel.Correlation, heard[1].Correlation)
 	assert.LessOrEqual(t, heard[1].Time, kernel.Start)
 	assert.Empty(t, trace.In(tracing.Marker), "each delivery has its own filter")

@@ -153,7 +153,7 @@ func (s suite) lastOfFlight(t *testing.T) {
 		return tracetest.Read(t, bytes.NewReader(body))
 	}
 	whole := last(time.Hour)
-	kernels := whole.In(tracing.Kernel)
+	kernels := whole.KernelsByStart()
 	require.Len(t, kernels, 4)
 	end := whole.Header.Start + int64(whole.Stats.Duration)
 	reach := time.Duration(end-kernels[3].End) + 50*time.Millisecond

@@ -4,6 +4,7 @@ package tracetest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -100,6 +101,13 @@ func (tr *Trace) In(domains ...tracing.Domain) []tracing.Event {
 		}
 	}
 	return events
+}
+
+// KernelsByStart returns the kernels in the order in which they ran, which need not be that of their delivery.
+func (tr *Trace) KernelsByStart() []tracing.Event {
+	kernels := tr.In(tracing.Kernel)
+	slices.SortStableFunc(kernels, func(a, b tracing.Event) int { return cmp.Compare(a.Start, b.Start) })
+	return kernels
 }
 
 // Encode returns the trace file that holds batches. Its end mark has stats,
