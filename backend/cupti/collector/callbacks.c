@@ -14,7 +14,8 @@
 #include "nvtx.h"
 
 #define OUT_OF_THE_WAY __attribute__((cold, noinline))
-// Waits and graphs run such a function, but the usual launch of a kernel does not.
+// Waits and graphs run such a function, but the usual launch of a kernel does not. So it shares the pages
+// of that launch's code, and is not inlined into it.
 #define NOT_FOR_KERNELS HOT OUT_OF_THE_WAY
 
 enum { DRAIN_WAIT_NS = 100000000 };

@@ -3,9 +3,9 @@
 // Subscribing to CUPTI's callbacks.
 //
 // A subscription marks CUPTI's table of callbacks as present, and only then allocates it. By that time CUPTI is
-// hearing the driver's calls. A thread that looks into the table in between follows a null pointer, or after an
-// earlier subscription one to freed memory. A thread that updates graphs' nodes looks very often, and no lock
-// of the driver's keeps it out.
+// hearing the driver's calls. A thread that looks into the table in between follows a null pointer, or one to
+// the last subscription's table. Ours is kept (see unsubscription.c), but another profiler's has been freed.
+// A thread that updates graphs' nodes looks very often, and no lock of the driver's keeps it out.
 //
 // But whenever CUPTI hears a call, it first looks up the thread's state with pthread_getspecific. So during
 // a subscription, CUPTI's calls of that function wait at our gate.

@@ -40,7 +40,7 @@ def nanoseconds(work: Callable[[], object], times: int) -> float:
 
 
 def pin_backward_passes() -> None:
-    """Keeps autograd's launching thread on the next core, as in every worker."""
+    """Pins autograd's thread to the core after the main thread's."""
     cores = sorted(os.sched_getaffinity(0))
     for thread in pathlib.Path("/proc/self/task").iterdir():
         if (thread / "comm").read_text().startswith("pt_autograd_"):
