@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,8 +35,13 @@ func needGoMLX(t testing.TB) gomlx {
 
 func (g gomlx) run(t testing.TB, name string, flags ...string) process {
 	t.Helper()
-	return run(t, name, append([]string{g.program}, flags...),
-		"GOMLX_BACKEND=xla:"+g.plugin+",preallocate=false", "GOMLX_NO_AUTO_INSTALL=1", "GOPJRT_CUDA_CHECKS=0")
+	return run(t, name, append([]string{g.program}, flags...), g.env()...)
+}
+
+func (g gomlx) env() []string {
+	return []string{
+		"GOMLX_BACKEND=xla:" + g.plugin + ",preallocate=false", "GOMLX_NO_AUTO_INSTALL=1", "GOPJRT_CUDA_CHECKS=0",
+	}
 }
 
 func TestGoMLXSurvivesItsFirstScrape(t *testing.T) {
@@ -126,38 +130,4 @@ func framesOf(sample *profile.Sample) []string {
 
 func namesThread(frame string) bool {
 	return !strings.HasPrefix(frame, "[region] ") && strings.Contains(strings.ToLower(frame), "thread")
-}
-
-// BenchmarkGoMLXThroughput gives the share of its requests that a server keeps with the README's snippet,
-// while nothing records and while it is scraped. The target for both is at least 0.90.
-func BenchmarkGoMLXThroughput(b *testing.B) {
-	server := needGoMLX(b)
-	var bare, idle, scraped []float64
-	rate := func(p process, key string) float64 {
-		rate, err := strconv.ParseFloat(p.printed(key), 64)
-		require.NoError(b, err, p.output())
-		return rate
-	}
-	turns := []func(){
-		func() {
-			p := server.run(b, fmt.Sprint("bare", len(bare)), "-open=false", "-measure=2s", "-scrapes=0")
-			bare = append(bare, rate(p, "rate"))
-		},
-		func() {
-			p := server.run(b, fmt.Sprint("gpuprof", len(idle)), "-watch", "-measure=2s", "-seconds=2")
-			require.Equal(b, "200", p.printed("scrape"), p.output())
-			idle, scraped = append(idle, rate(p, "rate")), append(scraped, rate(p, "meanwhile"))
-		},
-	}
-	for b.Loop() {
-		for _, turn := range turns {
-			turn()
-		}
-		slices.Reverse(turns) // so that a drift in the machine's speed favours neither
-	}
-	b.Logf("requests a second: %.0f without gpuprof, %.0f with it, and %.0f while scraped", bare, idle, scraped)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(sum(bare)/float64(b.N), "bare-requests/s")
-	b.ReportMetric(sum(idle)/sum(bare), "idle-ratio")
-	b.ReportMetric(sum(scraped)/sum(bare), "scraped-ratio")
 }

@@ -1,10 +1,11 @@
 // Gomlx is an inference server with two routes and two tenants. It loads itself from four clients,
-// prints its requests a second, and then scrapes its own GPU profile and prints them for that time.
+// and meanwhile scrapes its own GPU profile.
 //
 // It is a module of its own, so that gpuprof does not depend on GoMLX.
 package main
 
 import (
+	"bufio"
 	"context"
 	"flag"
 	"fmt"
@@ -38,9 +39,8 @@ const (
 var (
 	open    = flag.Bool("open", true, "call profiler.Open, first thing")
 	watch   = flag.Bool("watch", false, "set WatchCaptures")
-	measure = flag.Duration("measure", 0, "how long to count requests, with no recording")
-	scrapes = flag.Int("scrapes", 1, "how many scrapes to make at once")
-	seconds = flag.Float64("seconds", 0.2, "how long a scrape records")
+	turns   = flag.Bool("turns", false, "print the requests a second of one turn for each line of input")
+	seconds = flag.Float64("seconds", 0.2, "how long a scrape or a turn takes")
 	profile = flag.String("profile", "", "a file for the scraped profile")
 )
 
@@ -111,13 +111,54 @@ func get(client *http.Client, url string) (status int, body []byte) {
 	return r.StatusCode, body
 }
 
-func scrape(server string) {
+func scrape(server string) (status int) {
 	status, body := get(http.DefaultClient, fmt.Sprint(server, "/debug/pprof/gpu?seconds=", *seconds))
-	fmt.Println("scrape", status)
 	if status != http.StatusOK {
 		log.Printf("%s", body)
 	} else if *profile != "" {
 		check(os.WriteFile(*profile, body, 0o600))
+	}
+	return status
+}
+
+// underLoad calls f while a client for each URL makes requests, and returns their number a second.
+func underLoad(urls []string, f func()) float64 {
+	var served atomic.Int64
+	var stop atomic.Bool
+	var clients, warmUp sync.WaitGroup
+	warmUp.Add(len(urls))
+	for _, url := range urls {
+		clients.Go(func() {
+			client := &http.Client{Transport: &http.Transport{}}
+			defer client.CloseIdleConnections()
+			for i := 1; !stop.Load(); i++ {
+				get(client, url)
+				served.Add(1)
+				if i == warmUpRequests {
+					warmUp.Done()
+				}
+			}
+		})
+	}
+	warmUp.Wait()
+	before, began := served.Load(), time.Now()
+	f()
+	rate := float64(served.Load()-before) / time.Since(began).Seconds()
+	stop.Store(true)
+	clients.Wait()
+	return rate
+}
+
+// takeTurns answers each line of its input with a rate. The line says whether to scrape meanwhile.
+func takeTurns(server string, urls []string) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		fmt.Println(underLoad(urls, func() {
+			if lines.Text() != "scrape" {
+				time.Sleep(time.Duration(*seconds * float64(time.Second)))
+			} else if status := scrape(server); status != http.StatusOK {
+				log.Fatal("scrape ", status)
+			}
+		}))
 	}
 }
 
@@ -142,41 +183,13 @@ func main() {
 	}
 	server := httptest.NewServer(mux)
 
-	var served atomic.Int64
-	var stop atomic.Bool
-	var clients, warmUp, scrapers sync.WaitGroup
+	var urls []string
 	for name := range routes {
-		for _, tenant := range []string{"a", "b"} {
-			warmUp.Add(1)
-			clients.Go(func() {
-				client := &http.Client{Transport: &http.Transport{}}
-				url := server.URL + "/" + name + "?tenant=" + tenant
-				for range warmUpRequests {
-					get(client, url)
-				}
-				warmUp.Done()
-				for !stop.Load() {
-					get(client, url)
-					served.Add(1)
-				}
-			})
-		}
+		urls = append(urls, server.URL+"/"+name+"?tenant=a", server.URL+"/"+name+"?tenant=b")
 	}
-	warmUp.Wait()
-	printRate := func(key string, wait func()) {
-		before, began := served.Load(), time.Now()
-		wait()
-		fmt.Printf("%s %.0f\n", key, float64(served.Load()-before)/time.Since(began).Seconds())
+	if *turns {
+		takeTurns(server.URL, urls)
+		return
 	}
-	if *measure > 0 {
-		printRate("rate", func() { time.Sleep(*measure) })
-	}
-	for range *scrapes {
-		scrapers.Go(func() { scrape(server.URL) })
-	}
-	if *scrapes > 0 {
-		printRate("meanwhile", scrapers.Wait)
-	}
-	stop.Store(true)
-	clients.Wait()
+	underLoad(urls, func() { fmt.Println("scrape", scrape(server.URL)) })
 }
