@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "activity.h"
+#include "calls.h"
 
 // CUPTI returns a buffer only when all its records are finished, so small ones come back sooner. But each
 // costs the launching thread a wake-up of CUPTI's. So a buffer gets room for twice the records that have
@@ -90,6 +91,7 @@ static HOT void on_request(uint8_t **buffer, size_t *size, size_t *max_records) 
 		*buffer = pool[i].memory;
 		if (*buffer)
 			*size = nth < SMALL_BUFFERS ? MIN(wanted, capacity(i)) : capacity(i);
+		expect_records(*buffer, *size);
 		if (*size >= BUFFER_SIZE)
 			skip_zeroing();
 		pool[i].lent = *buffer ? c->spool.now() : FREE;

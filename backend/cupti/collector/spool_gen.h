@@ -16,11 +16,22 @@ enum { GPUPROF_ORIGIN_MAX = 5124 };
 // because a framework's own work leaves them out of the processor's caches between two calls.
 #define HOT __attribute__((section(".text.hot")))
 
+// take_line asks for a cache line in order to write it. A line that another core has written would
+// otherwise move twice: to be read, and then to be written. Any address is safe.
+static inline void take_line(const void *address) {
+#if defined(__x86_64__)
+	__asm__ volatile("prefetchw (%0)" : : "r"(address)); // compilers use this only for newer processors
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 struct gpuprof_ring;
 struct gpuprof_ticker;
 
 // Every backend's collector reaches the spool through this table.
 struct gpuprof_spool {
+	// The ring begins with the cache line that every reservation writes.
 	struct gpuprof_ring *ring;
 	// reserve returns room for size bytes, zeroed and aligned to 8, or NULL if
 	// that would leave less than spare bytes of the ring free. It never waits.

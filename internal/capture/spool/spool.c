@@ -35,16 +35,6 @@ static void *refuse(struct gpuprof_ring *ring, uint32_t spare) {
 	return NULL;
 }
 
-// take_line asks for a cache line in order to write it. A line that another core has written would
-// otherwise move twice: to be read, and then to be written.
-static void take_line(const void *address) {
-#if defined(__x86_64__)
-	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)address)); // compilers use this only for newer processors
-#else
-	__builtin_prefetch(address, 1);
-#endif
-}
-
 static HOT void *reserve(struct gpuprof_ring *ring, uint32_t size, uint32_t spare) {
 	take_line(ring);
 	uint64_t capacity = ring->capacity, need = framed(size), offset, padding;
