@@ -32,16 +32,21 @@ func readDebugLink(f *elf.File) (debugLink, bool) {
 	return debugLink{filepath.Base(string(name)), le.Uint32(rest[len(rest)-checksumSize:])}, true
 }
 
-// openDebugFile looks for the file that a program without DWARF links to, in the program's folder and in .debug
-// there. It returns nil if there is none.
+// openDebugFile looks for the file that a program without DWARF links to, beside each path that the program
+// has or had, and in .debug there. It returns nil if there is none.
 //
 // It does not look in /usr/lib/debug. The lines of a system library would make it pass for the user's own code.
-func openDebugFile(program *elf.File, folder string) *elfFile {
+func openDebugFile(program *elf.File, programPaths []string) *elfFile {
 	link, ok := readDebugLink(program)
 	if !ok || program.Section(".debug_info") != nil {
 		return nil
 	}
-	for _, path := range []string{folder + link.name, folder + ".debug/" + link.name} {
+	var paths []string
+	for _, path := range programPaths {
+		folder, _ := filepath.Split(path)
+		paths = append(paths, folder+link.name, folder+".debug/"+link.name)
+	}
+	for _, path := range paths {
 		found := openELF(path, func(f *elfFile) bool {
 			return f.parsed.SectionByType(elf.SHT_SYMTAB) != nil && hasChecksum(f.file, link.checksum)
 		})

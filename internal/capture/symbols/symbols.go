@@ -7,7 +7,6 @@ import (
 	"debug/elf"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 
@@ -103,13 +102,13 @@ func guard(step func()) {
 func (f *File) load(process uint32) {
 	// The process may see other files than gpuprof does, and its program may have been deleted.
 	root := fmt.Sprintf("/proc/%d/", process)
-	for _, path := range []string{f.id.Path, root + "root/" + f.id.Path, root + "exe"} {
+	paths := []string{f.id.Path, root + "root/" + f.id.Path}
+	for _, path := range append(paths, root+"exe") {
 		found := openELF(path, func(e *elfFile) bool { return matches(e.info, e.parsed, f.id) })
 		if found == nil {
 			continue
 		}
-		folder, _ := filepath.Split(path)
-		if separate := openDebugFile(found.parsed, folder); separate != nil {
+		if separate := openDebugFile(found.parsed, paths); separate != nil {
 			_ = found.file.Close() // it was only read
 			found = separate
 		}

@@ -25,13 +25,16 @@ type library struct {
 }
 
 func build(t testing.TB, flags string) library {
+	return compile(t, flags+" -shared -fPIC -nostdlib")
+}
+
+func compile(t testing.TB, flags string) library {
 	if _, err := exec.LookPath("gcc"); err != nil {
 		sdktest.Skip(t, "needs gcc")
 	}
 	l := library{path: filepath.Join(t.TempDir(), "library.so"), symbols: map[string]elf.Symbol{}}
-	output, err := exec.Command("gcc", append(strings.Fields(flags), "-O1", "-shared", "-fPIC", "-nostdlib",
-		"-fvisibility=hidden", "-ffunction-sections", "-Wl,--gc-sections,--build-id", "testdata/library.c",
-		"-o", l.path)...).CombinedOutput()
+	output, err := exec.Command("gcc", append(strings.Fields(flags), "-O1", "-fvisibility=hidden",
+		"-ffunction-sections", "-Wl,--gc-sections,--build-id", "testdata/library.c", "-o", l.path)...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	f, err := elf.Open(l.path)
 	require.NoError(t, err)
@@ -118,6 +121,22 @@ func TestASeparateDebugFile(t *testing.T) {
 	require.NoError(t, os.Remove(below))
 	assert.Empty(t, slices.Concat(hidden()...), "only another build's")
 	assert.Equal(t, []tracing.Frame{{Function: "exported"}}, l.read(open(l.identity(t)), "exported")[0])
+}
+
+func TestTheDebugFileOfADeletedProgram(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "main.c")
+	require.NoError(t, os.WriteFile(source, []byte("int pause(void);\nint main(void) { return pause(); }\n"), 0o600))
+	program := compile(t, "-g "+source)
+	program.splitDebugFile(t)
+	id := program.identity(t)
+	id.Size, id.Modified, id.Deleted = 0, 0, true
+	cmd := exec.CommandContext(t.Context(), program.path)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	require.NoError(t, os.Remove(program.path))
+
+	frames := open(id).Read(uint32(cmd.Process.Pid), program.symbols["main"].Value)
+	assert.Equal(t, []tracing.Frame{{Function: "main", File: source, Line: 2}}, frames)
 }
 
 func TestOnlyTheLoadedFileIsRead(t *testing.T) {
