@@ -62,11 +62,7 @@ func valueType(i int) *profile.ValueType {
 
 // Encode writes the totals as a gzipped pprof profile. It does not change s.
 func (s *Sum) Encode(w io.Writer, h tracing.Header, stats tracing.Stats) error {
-	p := s.build(stats.Lost)
-	if len(s.rows) == 0 {
-		p.Comments = append(p.Comments, noWork)
-	}
-	return finish(w, p, h, stats, seeLost)
+	return finish(w, s.build(stats.Lost), h, stats, seeLost)
 }
 
 // Times yields the frames of each sample, innermost first, and the nanoseconds of its kernels, copies or
@@ -107,6 +103,9 @@ func (s *Sum) build(loss tracing.Loss) *profile.Profile {
 		}
 	}
 	b.addLoss(loss)
+	if len(s.rows) == 0 {
+		p.Comments = append(p.Comments, noWork)
+	}
 	return p
 }
 

@@ -216,6 +216,12 @@ func TestACloneGoesItsOwnWay(t *testing.T) {
 func TestAnEmptyProfileDoesNotPassForAnIdleGPU(t *testing.T) {
 	assert.Equal(t, []string{noWork}, parse(t, New(), tracing.Stats{}).Comments)
 	assert.Empty(t, parse(t, add(New(), kernel("gemm", 1, nil)), tracing.Stats{}).Comments)
+
+	var encoded bytes.Buffer
+	require.NoError(t, NewEstimate().Encode(&encoded, tracing.Header{}, tracing.Stats{}, Coverage{}))
+	estimate, err := profile.Parse(&encoded)
+	require.NoError(t, err)
+	assert.Contains(t, estimate.Comments, noWork)
 }
 
 func TestAWriteErrorIsReturned(t *testing.T) {
