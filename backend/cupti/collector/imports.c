@@ -123,7 +123,9 @@ bool gpuprof_divert_imports(object *o, const struct diversion *diversions) {
 	return divert(o, CALLS, diversions) && divert(o, ADDRESSES, diversions);
 }
 
-void *gpuprof_bound_import(object *o, const char *name) {
+// bound_import returns the function that the object calls by a name. It returns NULL if the object does not
+// import that, or the loader has yet to bind it.
+static void *bound_import(object *o, const char *name) {
 	for (enum list list = CALLS; list <= ADDRESSES; list++) {
 		for (struct search s = begin_search(o, list); find_next(&s);) {
 			if (!is_named(&s, name))
@@ -134,4 +136,38 @@ void *gpuprof_bound_import(object *o, const char *name) {
 		}
 	}
 	return NULL;
+}
+
+// The loader's list is searched only once. A child that is forked during a search inherits its lock, and
+// then hangs in dlopen.
+static struct dl_phdr_info last_found;
+
+static int keep_if_it_has(struct dl_phdr_info *o, size_t size, void *address) {
+	if (!gpuprof_object_has(o, address))
+		return 0;
+	last_found =
+	    (struct dl_phdr_info){.dlpi_addr = o->dlpi_addr, .dlpi_phdr = o->dlpi_phdr, .dlpi_phnum = o->dlpi_phnum};
+	return 1;
+}
+
+static object *object_at(const void *address) {
+	bool is_found = gpuprof_object_has(&last_found, address) || dl_iterate_phdr(keep_if_it_has, (void *)address);
+	return is_found ? &last_found : NULL;
+}
+
+static void set_import(object *o, const struct brief_diversion *d, void *function) {
+	if (o && d->theirs)
+		gpuprof_divert_imports(o, (struct diversion[]){{d->name, d->theirs, function}, {0}});
+}
+
+void gpuprof_begin_diversion(const void *library, struct brief_diversion *d) {
+	object *o = object_at(library);
+	void *bound = o ? bound_import(o, d->name) : NULL;
+	if (bound && bound != d->ours) // a child inherits ours if it is forked during a diversion
+		d->theirs = bound;
+	set_import(o, d, d->ours);
+}
+
+void gpuprof_end_diversion(const void *library, struct brief_diversion *d) {
+	set_import(object_at(library), d, d->theirs);
 }

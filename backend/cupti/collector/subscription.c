@@ -11,7 +11,6 @@
 // a subscription, CUPTI's calls of that function wait at our gate.
 
 #define _GNU_SOURCE
-#include <link.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -22,20 +21,17 @@
 static _Atomic pthread_t subscribing_thread;
 static _Atomic uint64_t closed_until; // of the gate, by the latest subscription
 
+static void *get_specific_at_gate(pthread_key_t key);
+static struct brief_diversion get_specific = {"pthread_getspecific", get_specific_at_gate, pthread_getspecific};
+
 // The thread may hold locks of the driver's. So it waits only for the subscription, and not for a later
 // closing: a counted launch locks the gate with no limit, and may need those locks.
 static void *get_specific_at_gate(pthread_key_t key) {
 	bool is_subscribing = pthread_equal(pthread_self(), subscribing_thread);
 	while (!is_subscribing && gpuprof_cupti_gate_stayed_closed(closed_until))
 		gpuprof_cupti_sleep_at_gate();
-	return pthread_getspecific(key);
-}
-
-static int divert_in_cupti(struct dl_phdr_info *object, size_t size, void *function) {
-	if (!gpuprof_object_has(object, c->cuptiSubscribe))
-		return 0;
-	gpuprof_divert_imports(object, (struct diversion[]){{"pthread_getspecific", pthread_getspecific, function}, {0}});
-	return 1;
+	void *(*get_now)(pthread_key_t) = get_specific.theirs;
+	return get_now(key);
 }
 
 static struct failure subscribe(void) {
@@ -61,7 +57,7 @@ static struct failure subscribe_behind_gate(bool is_first) {
 	// This makes CUPTI set itself up. That takes the driver's locks, which a thread at the gate may hold.
 	TRY(cuptiGetThreadIdType, &(uint32_t){0});
 	subscribing_thread = pthread_self();
-	dl_iterate_phdr(divert_in_cupti, get_specific_at_gate);
+	gpuprof_begin_diversion(c->cuptiSubscribe, &get_specific);
 	// Freed memory can nearly always be read, so a later subscription is not worth a longer hold.
 	if (is_first)
 		close_and_settle();
@@ -69,7 +65,7 @@ static struct failure subscribe_behind_gate(bool is_first) {
 		closed_until = gpuprof_cupti_close_gate();
 	struct failure failure = subscribe();
 	gpuprof_cupti_open_gate(closed_until);
-	dl_iterate_phdr(divert_in_cupti, pthread_getspecific);
+	gpuprof_end_diversion(c->cuptiSubscribe, &get_specific);
 	return failure;
 }
 

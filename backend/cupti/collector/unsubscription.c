@@ -10,7 +10,6 @@
 // the entry as it was, with no callback enabled, and goes on to the rest of the list.
 
 #define _GNU_SOURCE
-#include <link.h>
 #include <pthread.h>
 
 #include "callbacks.h"
@@ -27,11 +26,17 @@ static struct ended_subscription {
 } kept[KEPT_SUBSCRIPTIONS], *latest = kept;
 
 static _Atomic pthread_t unsubscribing_thread;
+
+static void free_later(void *block);
+static struct brief_diversion freeing = {"free", free_later, NULL};
+
 // CUPTI's free need not be ours, if either library was loaded with RTLD_DEEPBIND.
-static void (*_Atomic free_of_cupti)(void *);
+static void free_now(void *block) {
+	void (*free_of_cupti)(void *) = freeing.theirs;
+	free_of_cupti(block);
+}
 
 static void free_later(void *block) {
-	void (*free_now)(void *) = free_of_cupti;
 	if (pthread_equal(pthread_self(), unsubscribing_thread) && latest->count < MOST_BLOCKS)
 		latest->blocks[latest->count++] = block;
 	else
@@ -43,28 +48,17 @@ static void free_blocks(const struct ended_subscription *ended) {
 	if (gpuprof_cupti_is_listening(ended->subscriber))
 		return;
 	for (int i = 0; i < ended->count; i++)
-		free_of_cupti(ended->blocks[i]);
-}
-
-// divert_free gives CUPTI a function to call in place of free, or with NULL its own again.
-static int divert_free(struct dl_phdr_info *object, size_t size, void *function) {
-	if (!gpuprof_object_has(object, c->cuptiUnsubscribe))
-		return 0;
-	if (!free_of_cupti)
-		free_of_cupti = gpuprof_bound_import(object, "free");
-	if (free_of_cupti)
-		gpuprof_divert_imports(object, (struct diversion[]){{"free", free_of_cupti, function ?: free_of_cupti}, {0}});
-	return 1;
+		free_now(ended->blocks[i]);
 }
 
 static uint32_t unsubscribe(void) {
+	gpuprof_begin_diversion(c->cuptiUnsubscribe, &freeing);
 	latest = &kept[(latest - kept + 1) % KEPT_SUBSCRIPTIONS];
 	free_blocks(latest);
 	*latest = (struct ended_subscription){.subscriber = c->subscriber};
 	unsubscribing_thread = pthread_self();
-	dl_iterate_phdr(divert_free, free_later);
 	uint32_t result = c->cuptiUnsubscribe(c->subscriber);
-	dl_iterate_phdr(divert_free, NULL);
+	gpuprof_end_diversion(c->cuptiUnsubscribe, &freeing);
 	unsubscribing_thread = 0;
 	return result;
 }
