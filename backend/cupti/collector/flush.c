@@ -71,10 +71,13 @@ static uint64_t time_for_flushes(void) {
 
 // gpuprof_cupti_flush_after_wait follows the program's wait for the GPU, because the process may end next.
 HOT void gpuprof_cupti_flush_after_wait(uint32_t state) {
-	static _Atomic uint64_t spent;
+	// On a busy machine one flush can use up the whole allowance, so the first few do not depend on it.
+	enum { SURE_FLUSHES = 8 };
+	static _Atomic uint64_t flushes, spent;
 	c->waits++;
-	if (spent > time_for_flushes())
+	if (flushes >= SURE_FLUSHES && spent > time_for_flushes())
 		return;
+	flushes++;
 	uint64_t now = c->spool.now();
 	gpuprof_cupti_flush_and_tick(state, (struct moment){.time = now});
 	spent += c->spool.now() - now;

@@ -70,6 +70,14 @@ func TestAnAbruptEndKeepsTheLastChangesOfMemory(t *testing.T) {
 	}
 }
 
+func TestASlowFlushCostsAShortProgramNothing(t *testing.T) {
+	needDouble(t)
+	t.Parallel()
+	p := start(t, recorded(t, host(t, "init allocate empty=1 sync empty=1 sync free crash")), "DOUBLE_SLOW_FLUSH=1")
+	p.wait()
+	assert.Equal(t, counts{"empty": 2}, p.completeTrace().kernels())
+}
+
 func TestWaitsStopFlushing(t *testing.T) {
 	needDouble(t)
 	t.Parallel()

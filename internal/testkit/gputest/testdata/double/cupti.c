@@ -477,6 +477,8 @@ uint32_t double_own_flushes(void) { return own_flushes; }
 uint32_t cuptiActivityFlushAll(uint32_t forced) {
 	FAULT_POINT;
 	own_flushes++;
+	if (getenv("DOUBLE_SLOW_FLUSH")) // as on a busy machine
+		usleep(10000);
 	if (forced)
 		injected("forced flush"); // for a test to hold
 	deliver(forced ? ALL : FINISHED_ONES);
