@@ -45,7 +45,8 @@ static HOT uint64_t report_entry(struct caller *me, uint32_t state, uint32_t dom
 	if (!(actions & (DO_RECORD | DO_NOTIFY | DO_RECORD_LAUNCH | DO_NOTIFY_LAUNCH)))
 		return 0;
 
-	take_line(c->spool.ring); // from another thread's core, while this one reads the clock and the stack
+	// Another thread may have written the ring last. Its cache line comes while this one reads the clock and the stack.
+	prefetch_for_write(c->spool.ring);
 	struct call call = new_call(me, domain, id);
 	call.correlation = correlation;
 	call.value = FIELD(uint32_t, data, CUpti_CallbackData_contextUid);
@@ -79,7 +80,7 @@ static HOT uint64_t report_entry(struct caller *me, uint32_t state, uint32_t dom
 		call.flags = CALL_LAUNCH;
 		entry |= ENTRY_LAUNCH;
 		me->made_node = false;
-		fetch_record(me);
+		prefetch_record(me);
 		if (me->ranges)
 			gpuprof_cupti_send_ranges(state);
 		name_thread(&c->spool, state, RECORD_THREAD, call.thread, &me->named, origin);
@@ -96,7 +97,7 @@ static HOT uint64_t report_entry(struct caller *me, uint32_t state, uint32_t dom
 
 static void report_exit(struct caller *me, uint32_t state, uint32_t domain, uint32_t id, uint32_t actions,
                         uint64_t entry, const void *data) {
-	take_line(c->spool.ring);
+	prefetch_for_write(c->spool.ring);
 	const uint32_t *result = FIELD(uint32_t *, data, CUpti_CallbackData_functionReturnValue);
 	struct call call = new_call(me, domain, id);
 	call.correlation = correlation_of(data);

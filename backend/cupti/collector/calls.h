@@ -46,7 +46,7 @@ extern __thread struct caller {
 	bool is_counting;       // it gets counters
 	bool notifying;         // the listener's own CUDA calls do not notify it again
 	bool muted;
-	uint32_t records_to_fetch; // see fetch_record
+	uint32_t records_to_prefetch; // see prefetch_record
 	const uint8_t *next_record;
 	uint32_t *fence; // where the next callback is to put its correlation id, or NULL
 	uint64_t named;  // for name_thread
@@ -78,23 +78,23 @@ static inline void mute(bool muted) { gpuprof_cupti_caller.muted = muted; }
 // A kernel's record takes at most about this many bytes of a buffer.
 enum { KERNEL_RECORD_SIZE = 224 };
 
-// fetch_record brings the place of a coming record into the cache. Another core has zeroed the thread's
+// prefetch_record brings the place of a coming record into the cache. Another core has zeroed the thread's
 // buffer, and CUPTI would wait for each line while the driver holds a lock that all launches need.
 // A wrong guess does no harm.
-static inline void fetch_record(struct caller *me) {
-	if (!me->records_to_fetch)
+static inline void prefetch_record(struct caller *me) {
+	if (!me->records_to_prefetch)
 		return;
-	me->records_to_fetch--;
+	me->records_to_prefetch--;
 	me->next_record += KERNEL_RECORD_SIZE;
 	for (int at = 0; at < KERNEL_RECORD_SIZE; at += 64)
-		take_line(me->next_record + at);
+		prefetch_for_write(me->next_record + at);
 }
 
-// expect_records follows the lending of a buffer to the calling thread, whose call writes the first record.
+// expect_records tells prefetch_record of the thread's new buffer. The call in progress writes its first record.
 static inline void expect_records(const uint8_t *buffer, size_t size) {
 	struct caller *me = this_caller();
 	me->next_record = buffer;
-	me->records_to_fetch = size / KERNEL_RECORD_SIZE;
+	me->records_to_prefetch = size / KERNEL_RECORD_SIZE;
 }
 
 static inline struct call new_call(const struct caller *me, uint32_t domain, uint32_t id) {

@@ -16,9 +16,9 @@ enum { GPUPROF_ORIGIN_MAX = 5124 };
 // because a framework's own work leaves them out of the processor's caches between two calls.
 #define HOT __attribute__((section(".text.hot")))
 
-// take_line asks for a cache line in order to write it. A line that another core has written would
+// prefetch_for_write asks for a cache line that will soon be written. A line that another core has written would
 // otherwise move twice: to be read, and then to be written. Any address is safe.
-static inline void take_line(const void *address) {
+static inline void prefetch_for_write(const void *address) {
 #if defined(__x86_64__)
 	__asm__ volatile("prefetchw (%0)" : : "r"(address)); // compilers use this only for newer processors
 #else

@@ -36,7 +36,7 @@ static void *refuse(struct gpuprof_ring *ring, uint32_t spare) {
 }
 
 static HOT void *reserve(struct gpuprof_ring *ring, uint32_t size, uint32_t spare) {
-	take_line(ring);
+	prefetch_for_write(ring);
 	uint64_t capacity = ring->capacity, need = framed(size), offset, padding;
 	uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
 	do {
