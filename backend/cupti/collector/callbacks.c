@@ -10,6 +10,7 @@
 #include "devices.h"
 #include "guard.h"
 #include "hardware.h"
+#include "heap.h"
 #include "inspect.h"
 #include "nvtx.h"
 
@@ -162,6 +163,8 @@ static void act_on_entry(struct caller *me, uint32_t state, uint32_t domain, uin
                          const void *data) {
 	if (actions & HAS_SYMBOL && actions & DO_RECORD_LAUNCH && phase_of(state) == RECORDING)
 		gpuprof_cupti_note_seed(state, data);
+	if (actions & DO_RECORD_LAUNCH && !(actions & LAUNCHES_GRAPH))
+		end_preparing_node();
 	if (actions & DO_NAME && phase_of(state) != IDLE && is_set(&c->names_may_be_stale))
 		gpuprof_cupti_name_launch(state, actions, data);
 	if (actions & RARE_ACTIONS || is_set(&c->migrations_due))

@@ -14,6 +14,7 @@
 #include "devices.h"
 #include "guard.h"
 #include "hardware.h"
+#include "heap.h"
 #include "inspect.h"
 #include "metrics.h"
 
@@ -203,6 +204,7 @@ static struct failure enable(const struct plan *plan) {
 		return failure;
 
 	gpuprof_cupti_begin_migrations(plan);
+	gpuprof_cupti_divert_heap(c->library, c->cuptiSubscribe); // in case the subscription came too early for that
 
 	// Earlier losses are not this recording's.
 	gpuprof_cupti_count_drops();
@@ -265,6 +267,7 @@ static void release(uint64_t deadline) {
 	if (!must_keep_callbacks())
 		disable_callbacks();
 	gpuprof_cupti_shrink_pool();
+	gpuprof_free_recycled();
 	gpuprof_cupti_begin_discarding();
 }
 

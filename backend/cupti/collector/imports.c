@@ -123,9 +123,7 @@ bool gpuprof_divert_imports(object *o, const struct diversion *diversions) {
 	return divert(o, CALLS, diversions) && divert(o, ADDRESSES, diversions);
 }
 
-// bound_import returns the function that the object calls by a name. It returns NULL if the object does not
-// import that, or the loader has yet to bind it.
-static void *bound_import(object *o, const char *name) {
+void *gpuprof_bound_import(object *o, const char *name) {
 	for (enum list list = CALLS; list <= ADDRESSES; list++) {
 		for (struct search s = begin_search(o, list); find_next(&s);) {
 			if (!is_named(&s, name))
@@ -150,7 +148,7 @@ static int keep_if_it_has(struct dl_phdr_info *o, size_t size, void *address) {
 	return 1;
 }
 
-static object *object_at(const void *address) {
+object *gpuprof_object_at(const void *address) {
 	bool is_found = gpuprof_object_has(&last_found, address) || dl_iterate_phdr(keep_if_it_has, (void *)address);
 	return is_found ? &last_found : NULL;
 }
@@ -161,13 +159,13 @@ static void set_import(object *o, const struct brief_diversion *d, void *functio
 }
 
 void gpuprof_begin_diversion(const void *library, struct brief_diversion *d) {
-	object *o = object_at(library);
-	void *bound = o ? bound_import(o, d->name) : NULL;
+	object *o = gpuprof_object_at(library);
+	void *bound = o ? gpuprof_bound_import(o, d->name) : NULL;
 	if (bound && bound != d->ours) // a child inherits ours if it is forked during a diversion
 		d->theirs = bound;
 	set_import(o, d, d->ours);
 }
 
 void gpuprof_end_diversion(const void *library, struct brief_diversion *d) {
-	set_import(object_at(library), d, d->theirs);
+	set_import(gpuprof_object_at(library), d, d->theirs);
 }

@@ -15,6 +15,11 @@ struct diversion {
 };
 
 bool gpuprof_object_has(const struct dl_phdr_info *object, const void *address);
+// gpuprof_object_at returns NULL if no object has the address. It is for one thread at a time, and one object.
+const struct dl_phdr_info *gpuprof_object_at(const void *address);
+// gpuprof_bound_import returns the function that the object calls by a name. It returns NULL if the object does
+// not import that, or the loader has yet to bind it.
+void *gpuprof_bound_import(const struct dl_phdr_info *object, const char *name);
 // gpuprof_divert_imports takes a list that ends with a null name. It reports false if the object
 // imports one of those functions, and that could not be diverted.
 bool gpuprof_divert_imports(const struct dl_phdr_info *object, const struct diversion *diversions);

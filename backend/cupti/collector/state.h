@@ -13,6 +13,7 @@
 //   guard.h       holding launches back for a moment
 //   calls.h       the calling thread, and the call that it is in
 //   state.h       this file
+//   heap.h        CUPTI's calls of malloc and free
 //   imports.h     diverting a loaded object's calls
 
 #ifndef GPUPROF_CUPTI_COLLECTOR_STATE_H

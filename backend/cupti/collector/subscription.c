@@ -16,6 +16,7 @@
 
 #include "callbacks.h"
 #include "guard.h"
+#include "heap.h"
 #include "imports.h"
 
 static _Atomic pthread_t subscribing_thread;
@@ -76,5 +77,6 @@ struct failure gpuprof_cupti_subscribe(void) {
 	// No other thread can be using the driver before the first cuInit has finished.
 	struct failure failure = c->initializing ? subscribe() : subscribe_behind_gate(!has_subscribed);
 	has_subscribed = has_subscribed || !failure.call;
+	gpuprof_cupti_divert_heap(c->library, c->cuptiSubscribe);
 	return failure;
 }

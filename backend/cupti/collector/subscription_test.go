@@ -3,9 +3,7 @@
 package collector_test
 
 import (
-	"debug/elf"
 	"os"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuprof/gpuprof/internal/testkit/gputest"
-	"github.com/gpuprof/gpuprof/internal/testkit/sdktest"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/test/conformance"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -55,24 +52,4 @@ func TestACallbackMayOutlastItsRecording(t *testing.T) {
 		})
 		assert.Len(t, record(t, p, "", q.Capture(2)).In(tracing.Kernel), 2)
 	})
-}
-
-// The guards of subscribing and unsubscribing do nothing in a release that lacks these imports.
-func TestEachCUPTIImportsWhatTheGuardsDivert(t *testing.T) {
-	releases := slices.DeleteFunc(sdktest.Releases(t), func(sdk sdktest.SDK) bool { return sdk.Lib == "" })
-	if len(releases) == 0 {
-		sdktest.Skip(t, "no release of CUPTI is installed")
-	}
-	for _, sdk := range releases {
-		library, err := elf.Open(gputest.CUPTIPath(t, sdk))
-		require.NoError(t, err)
-		symbols, err := library.ImportedSymbols()
-		require.NoError(t, err)
-		require.NoError(t, library.Close())
-		var names []string
-		for _, symbol := range symbols {
-			names = append(names, symbol.Name)
-		}
-		assert.Subset(t, names, []string{"free", "pthread_getspecific"}, sdk.Release)
-	}
 }

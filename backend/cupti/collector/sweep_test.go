@@ -183,7 +183,8 @@ func (s *sweeper) sweep(t *testing.T, action, plainer func() outcome) {
 	}
 	requireNoMore(t, goroutines)
 	assert.Equal(t, files, descriptors(t))
-	kept := 32<<10 + 512*len(injections) // the program keeps its graphs, and Go its new threads
+	// The program keeps its graphs, Go its new threads, and each thread some of CUPTI's blocks for reuse.
+	kept := 64<<10 + 512*len(injections)
 	if staysOn() {
 		kept += 256 << 10 // for the buffers that it goes on using
 	}

@@ -4,6 +4,7 @@ package gputest
 
 import (
 	"crypto/rand"
+	"iter"
 	"errors"
 	"fmt"
 	"os"
@@ -85,28 +86,38 @@ func CUPTIPath(t testing.TB, sdk sdktest.SDK) string {
 	return paths[0]
 }
 
-// EachCUPTI runs test in one child process for each CUPTI. With a GPU those are
+// CUPTIs yields a name for each CUPTI, and the variables that make a process use it. With a GPU those are
 // the machine's own and the installed releases; without, the double's versions.
+func CUPTIs(t testing.TB) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		if !HasGPU() {
+			for _, version := range unlessShort([]int{CUPTI128, CUPTI132, CUPTIFuture}, CUPTI132) {
+				if !yield("double-"+strconv.Itoa(version), DoubleEnv(t, version)) {
+					return
+				}
+			}
+			return
+		}
+		if !yield("gpu-default", nil) {
+			return
+		}
+		for _, sdk := range sdktest.Releases(t) {
+			if sdk.Lib != "" && !yield("gpu-"+sdk.Release, []string{libraryVariable + "=" + CUPTIPath(t, sdk)}) {
+				return
+			}
+		}
+	}
+}
+
+// EachCUPTI runs test in one child process for each of CUPTIs.
 func EachCUPTI(t *testing.T, test func(*testing.T)) {
 	t.Helper()
-	run := func(name string, env ...string) {
+	for name, env := range CUPTIs(t) {
 		t.Run(name, func(t *testing.T) {
 			if InChild(t, env...) {
 				test(t)
 			}
 		})
-	}
-	if !HasGPU() {
-		for _, version := range unlessShort([]int{CUPTI128, CUPTI132, CUPTIFuture}, CUPTI132) {
-			run("double-"+strconv.Itoa(version), DoubleEnv(t, version)...)
-		}
-		return
-	}
-	run("gpu-default")
-	for _, sdk := range sdktest.Releases(t) {
-		if sdk.Lib != "" {
-			run("gpu-"+sdk.Release, libraryVariable+"="+CUPTIPath(t, sdk))
-		}
 	}
 }
 

@@ -43,6 +43,7 @@ struct buffer {
 		uint8_t *record, *start, *end;
 		uint64_t times[2];
 		uint64_t time; // when it ends
+		void *block;   // from the launching thread, and freed on the one that delivers the buffer
 	} timed[];
 };
 
@@ -145,7 +146,7 @@ uint32_t double_buffer_size(void) { return last_room; }
 enum { INCOMPLETE = 0x80 };
 
 static struct work withhold_times(uint8_t *at, const struct record *record) {
-	struct work w = {at, at + record->start_at, at + record->end_at, .time = record->end};
+	struct work w = {at, at + record->start_at, at + record->end_at, .time = record->end, .block = malloc(56)};
 	memcpy(&w.times[0], w.start, 8);
 	memcpy(&w.times[1], w.end, 8);
 	memset(w.start, 0, 8);
@@ -250,6 +251,8 @@ static void deliver(enum reach reach) {
 			atomic_load (&complete_v2)(b->memory, b->size, b->used, short_layouts());
 		else
 			atomic_load (&complete)(NULL, 0, b->memory, b->size, b->used);
+		for (size_t i = 0; i < b->count; i++)
+			free(b->timed[i].block);
 		free(b);
 	}
 	pthread_mutex_unlock(&delivering);

@@ -90,6 +90,8 @@ uint64_t sample_module(const void *image, size_t size, bool loaded);
 void sample_kernel(const struct kernel *kernel, uint32_t blocks, uint32_t correlation);
 uint32_t context_error(void);
 void wait_with_flushes_held(void);
+void prepare_node(const void *graph, void **node, bool is_new);
+void note_attributes(void); // of the kernel that the thread is about to launch
 void emit(uint32_t kind, struct record *record);
 bool choose_fields(uint32_t kind, const struct activity_config *config);
 uint32_t short_size(uint32_t kind);

@@ -19,7 +19,8 @@ struct launch {
 struct graph {
 	uint32_t id, count;
 	struct launch *nodes;
-	bool traced; // whole graphs were being timed when it was made
+	void **blocks; // CUPTI's, for the nodes of an executable graph
+	bool traced;   // whole graphs were being timed when it was made
 };
 
 struct stream {
@@ -138,6 +139,7 @@ uint32_t cuLaunchKernel(struct kernel *k, uint32_t blocks, uint32_t gy, uint32_t
 	if (s->capture) {
 		add_node(s->capture, l);
 	} else {
+		note_attributes();
 		run(&l, s, call.data.correlation, 0, 0);
 	}
 	return leave(&call, 0);
@@ -312,7 +314,9 @@ uint32_t cuGraphInstantiateWithFlags(struct graph **executable, struct graph *g,
 		launched_by_kernels = e->id;
 	e->nodes = g->nodes;
 	g->nodes = NULL;
+	e->blocks = calloc(e->count, sizeof *e->blocks);
 	for (uint32_t i = 0; i < e->count; i++) {
+		prepare_node(e, &e->blocks[i], true);
 		tell_node(13, e, NULL, i);
 		tell_node(20, e, g, i);
 	}
@@ -326,6 +330,7 @@ uint32_t cuGraphInstantiateWithFlags(struct graph **executable, struct graph *g,
 uint32_t cuGraphExecKernelNodeSetParams_v2(struct graph *e, void *node, struct kernel **parameters) {
 	ENTER_WITH(DOMAIN_DRIVER, 692, NULL, ((void *[]){e, node, parameters}));
 	e->nodes[0].kernel = *parameters;
+	prepare_node(e, &e->blocks[0], false);
 	return leave(&call, 0);
 }
 
@@ -345,6 +350,16 @@ uint32_t cuGraphDestroy(struct graph *g) {
 	free(g);
 	return 0;
 }
+
+uint32_t cuGraphExecDestroy(struct graph *e) {
+	for (uint32_t i = 0; i < e->count; i++)
+		free(e->blocks[i]);
+	free(e->blocks);
+	return cuGraphDestroy(e);
+}
+
+// This gives only the first node.
+uint32_t cuGraphGetNodes(struct graph *g, void **nodes, size_t *count) { return *nodes = g, *count != 1; }
 
 static void run_whole(const struct graph *g, struct stream *s, uint32_t correlation) {
 	uint64_t duration = 0;

@@ -77,9 +77,7 @@ static void increment(void) { launch(increment_kernel, stream, (uintptr_t)counte
 static void stray(void) { launch(increment_kernel, stream, 16, 1); } // nothing has that address
 static void scale(void) { launch(scale_kernel, stream, 0, number); }
 static void spin_ms(void) { launch(spin_kernel, stream, number * 1000000, 1); }
-static uint64_t block;
-static void allocate(void) { CALL("cuMemAlloc_v2", &block, number ?: 1024, 0); }
-static void free_block(void) { CALL("cuMemFree_v2", block, 0, 0); }
+static void allocate(void) { CALL("cuMemAlloc_v2", &(uint64_t){0}, number ?: 1024, 0); }
 
 static void synchronize(void) { CALL("cuCtxSynchronize", 0, 0, 0); }
 static void synchronize_stream(void) { CALL("cuStreamSynchronize", stream, 0, 0); }
@@ -93,7 +91,8 @@ static void many_syncs(void) {
 		synchronize();
 }
 
-// Only the double can tell how often this thread has flushed.
+// Only the double can tell these two things of the thread.
+static void print_preparing(void) { printf("%s %d\n", text, try("double_is_preparing_node", (uintptr_t[3]){0})); }
 static void print_flushes(void) { printf("%s %d\n", text, try("double_own_flushes", (uintptr_t[3]){0})); }
 
 static void many_windows(void) {
@@ -138,6 +137,43 @@ static void graph(void) { replay(0); }
 
 // device_graph makes one that kernels could launch.
 static void device_graph(void) { replay(4); }
+
+struct graph {
+	void *template, *first_node, *executable;
+};
+
+static struct graph make_graph(long nodes) {
+	struct graph g;
+	capture();
+	launch(empty_kernel, stream, 0, nodes);
+	CALL("cuStreamEndCapture", stream, &g.template, 0);
+	CALL("cuGraphGetNodes", g.template, &g.first_node, &(size_t){1});
+	CALL("cuGraphInstantiateWithFlags", &g.executable, g.template, 0);
+	return g;
+}
+
+// reshape replays a graph, and changes the shape of its kernel each time.
+static void reshape(void) {
+	struct graph g = make_graph(1);
+	for (unsigned i = 0; i < number; i++) {
+		struct {
+			void *kernel;
+			unsigned shape[6], shared_memory;
+			void **arguments, *unused[3];
+		} node = {empty_kernel, {1 + i % 3, 1, 1, 1 + i % 5, 1, 1}, .arguments = (void *[]){&(uint64_t){0}}};
+		CALL("cuGraphExecKernelNodeSetParams_v2", g.executable, g.first_node, &node);
+		CALL("cuGraphLaunch", g.executable, stream, 0);
+	}
+}
+
+// many_graphs makes graphs of 40 nodes, and destroys them.
+static void many_graphs(void) {
+	for (long i = 0; i < number; i++) {
+		struct graph g = make_graph(40);
+		CALL("cuGraphExecDestroy", g.executable, 0, 0);
+		CALL("cuGraphDestroy", g.template, 0, 0);
+	}
+}
 
 // pace launches an empty kernel every millisecond.
 static void pace(void) {
@@ -185,11 +221,13 @@ const struct step cuda_steps[] = {
     {"replay", replay_once},
     {"graph", graph},
     {"device-graph", device_graph},
+    {"reshape", reshape},
+    {"graphs", many_graphs},
+    {"preparing", print_preparing},
     {"pace", pace},
     {"busy", busy},
     {"idle", idle},
     {"allocate", allocate},
-    {"free", free_block},
     {"sync", synchronize},
     {"syncs", many_syncs},
     {"flushes", print_flushes},

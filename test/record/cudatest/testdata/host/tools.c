@@ -27,6 +27,12 @@ static void register_string(void) {
 	printf("handles %d\n", handles);
 }
 
+// print_blocks needs the allocator that counts them.
+static void print_blocks(void) {
+	long (*count)(void) = symbol(open_library(NULL), "count_small_blocks");
+	printf("%s %ld\n", text, count());
+}
+
 // mapping returns the first line of this process's map that has the given text.
 static char *mapping(const char *part) {
 	static char line[4096];
@@ -73,6 +79,13 @@ static void scribble(void) {
 }
 
 const struct step tool_steps[] = {
-    {"push", push},         {"pop", pop},          {"mark", mark},         {"register", register_string},
-    {"cupti", print_cupti}, {"floor", call_floor}, {"scribble", scribble}, {0},
+    {"push", push},
+    {"pop", pop},
+    {"mark", mark},
+    {"register", register_string},
+    {"cupti", print_cupti},
+    {"blocks", print_blocks},
+    {"floor", call_floor},
+    {"scribble", scribble},
+    {0},
 };

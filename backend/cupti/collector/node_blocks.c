@@ -1,0 +1,97 @@
+//go:build cupti && linux && cgo
+
+// Stopping a leak of CUPTI 12.1 to 13.2.
+//
+// CUPTI keeps some attributes of a graph's kernel in a block for its node. It allocates that whenever a thread
+// prepares the node, and if the node has a block already, one of the two is never freed. That happens with each
+// update of a node's shape. It also happens with plain launches, as a thread's flag is_preparing stays set: in 12.x
+// for one launch after an update, and from 13.0 on for every launch after the thread's first graph.
+//
+// So a node gets the same block each time, until CUPTI frees that.
+
+#include <pthread.h>
+
+#include "heap.h"
+#include "spool_gen.h"
+
+enum { SIZE_FOR_CUPTI = 24 };
+
+// No block ever goes back to the allocator. CUPTI can move blocks to another graph, and addresses of graphs
+// and nodes come again. Should two nodes ever share a block for that reason, it does no harm to free it twice.
+struct node_block {
+	char of_cupti[SIZE_FOR_CUPTI];
+	uintptr_t mark; // from mark_of
+	const void *graph, *node;
+	struct node_block *next; // in its bucket, or among the free ones
+	bool is_free;
+};
+
+enum { BUCKET_BITS = 15 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct node_block *buckets[1 << BUCKET_BITS], *free_blocks;
+
+// A mark tells these blocks from CUPTI's others.
+static uintptr_t mark_of(const struct node_block *b) { return (uintptr_t)b ^ 0xc3a5c85c97cb3127; }
+
+// link_to returns the pointer to the node's block, or else the null pointer at the end of its bucket.
+static struct node_block **link_to(const void *graph, const void *node) {
+	uint64_t hash = ((uintptr_t)graph * 31 + (uintptr_t)node) * 0x9e3779b97f4a7c15;
+	struct node_block **link = &buckets[hash >> (64 - BUCKET_BITS)];
+	while (*link && ((*link)->graph != graph || (*link)->node != node))
+		link = &(*link)->next;
+	return link;
+}
+
+static struct node_block *new_block(const struct node_in_hand *hand) {
+	struct node_block *b = free_blocks ?: real_malloc(sizeof *b);
+	if (!b)
+		return NULL;
+	if (b == free_blocks)
+		free_blocks = b->next;
+	*b = (struct node_block){.mark = mark_of(b), .graph = hand->graph, .node = hand->node};
+	return b;
+}
+
+static struct node_block *block_for(const struct node_in_hand *hand) {
+	struct node_block **link = link_to(hand->graph, hand->node);
+	if (*link && !hand->is_instantiating)
+		return *link;
+	// A node that is being instantiated is a new one, whatever had its address before.
+	struct node_block *b = new_block(hand);
+	if (!b)
+		return NULL;
+	b->next = *link ? (*link)->next : NULL;
+	*link = b;
+	return b;
+}
+
+void *gpuprof_cupti_take_node_block(void) {
+	const struct node_in_hand *hand = node_in_hand();
+	if (!hand)
+		return real_malloc(SIZE_FOR_CUPTI);
+	pthread_mutex_lock(&lock);
+	struct node_block *b = block_for(hand);
+	pthread_mutex_unlock(&lock);
+	return b;
+}
+
+static void free_block(struct node_block *b) {
+	struct node_block **link = link_to(b->graph, b->node);
+	if (*link == b)
+		*link = b->next;
+	b->is_free = true;
+	b->next = free_blocks;
+	free_blocks = b;
+}
+
+HOT bool gpuprof_cupti_return_node_block(void *block, size_t usable_size) {
+	struct node_block *b = block;
+	if (usable_size < sizeof *b || b->mark != mark_of(b))
+		return false;
+	pthread_mutex_lock(&lock);
+	if (!b->is_free)
+		free_block(b);
+	pthread_mutex_unlock(&lock);
+	return true;
+}
