@@ -14,8 +14,8 @@
 
 // CUPTI returns a buffer only when all its records are finished, so small ones come back sooner. But each
 // costs the launching thread a wake-up of CUPTI's. So a buffer gets room for twice the records that have
-// lately come back, and the large ones at the end of the pool are lent first if that takes one.
-enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 256 << 10, FIRST_LARGE = 384, BUFFERS = FIRST_LARGE + 48 };
+// lately come back, and the large ones are lent first if that takes one.
+enum { BUFFER_SIZE = 64 << 10, LARGE_SIZE = 256 << 10, FIRST_LARGE = 384 };
 static _Atomic size_t returned[2]; // bytes, since the last tick and in the one before
 
 // A full buffer of 10 ms kernels is held for three seconds. Where the plan says that this matters, the first
@@ -23,9 +23,13 @@ static _Atomic size_t returned[2]; // bytes, since the last tick and in the one 
 enum { SMALLEST_SIZE = 2 << 10, SMALL_BUFFERS = 128 };
 static _Atomic bool lends_small_buffers;
 
+// CUPTI 13 takes a buffer for each thread that launches between two flushes. So for a program with very many
+// threads, the pool ends with spare buffers of the smallest size.
+enum { FIRST_SPARE = FIRST_LARGE + 48, BUFFERS = FIRST_SPARE + 2048, NONE = -1 };
+
 void gpuprof_cupti_pace_buffers(void) { returned[1] = atomic_exchange(&returned[0], 0); }
 
-static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : LARGE_SIZE; }
+static size_t capacity(int i) { return i < FIRST_LARGE ? BUFFER_SIZE : i < FIRST_SPARE ? LARGE_SIZE : SMALLEST_SIZE; }
 
 // The member lent of a buffer is one of these, or else the time at which CUPTI got the buffer.
 enum { FREE, CLAIMED };
@@ -75,6 +79,23 @@ static void skip_zeroing(void) {
 		c->skips_zeroing = true;
 }
 
+// claim_between returns the first buffer that it can claim, or else NONE.
+static inline int claim_between(int first, int end) {
+	for (int i = first; i < end; i++)
+		if (claim(i))
+			return i;
+	return NONE;
+}
+
+static inline int claim_for(size_t wanted) {
+	int i = wanted > BUFFER_SIZE ? claim_between(FIRST_LARGE, FIRST_SPARE) : NONE;
+	if (i == NONE)
+		i = claim_between(0, FIRST_LARGE);
+	if (i == NONE)
+		i = claim_between(FIRST_SPARE, BUFFERS);
+	return i;
+}
+
 // If no buffer is left, CUPTI drops records and counts them. That also makes its
 // later flushes slow, so buffers are lent even when nothing is being recorded.
 static HOT void on_request(uint8_t **buffer, size_t *size, size_t *max_records) {
@@ -82,21 +103,18 @@ static HOT void on_request(uint8_t **buffer, size_t *size, size_t *max_records) 
 	*size = *max_records = 0;
 	size_t least = lends_small_buffers ? SMALLEST_SIZE : BUFFER_SIZE;
 	size_t wanted = MAX(2 * (returned[0] + returned[1]) / least, 1) * least;
-	for (int nth = wanted > BUFFER_SIZE ? FIRST_LARGE - BUFFERS : 0; nth < FIRST_LARGE; nth++) {
-		int i = (nth + BUFFERS) % BUFFERS;
-		if (!claim(i))
-			continue;
-		if (!pool[i].memory)
-			pool[i].memory = calloc(1, capacity(i));
-		*buffer = pool[i].memory;
-		if (*buffer)
-			*size = nth < SMALL_BUFFERS ? MIN(wanted, capacity(i)) : capacity(i);
-		expect_records(*buffer, *size);
-		if (*size >= BUFFER_SIZE)
-			skip_zeroing();
-		pool[i].lent = *buffer ? c->spool.now() : FREE;
+	int i = claim_for(wanted);
+	if (i == NONE)
 		return;
-	}
+	if (!pool[i].memory)
+		pool[i].memory = calloc(1, capacity(i));
+	*buffer = pool[i].memory;
+	if (*buffer)
+		*size = i < SMALL_BUFFERS || i >= FIRST_LARGE ? MIN(wanted, capacity(i)) : capacity(i);
+	expect_records(*buffer, *size);
+	if (*size >= BUFFER_SIZE)
+		skip_zeroing();
+	pool[i].lent = *buffer ? c->spool.now() : FREE;
 }
 
 // put_waiting gives a slow reader some time, which holds up no launch. It

@@ -37,6 +37,18 @@ func TestKernelCounts(t *testing.T) {
 	}
 }
 
+// CUPTI 13 takes a buffer for each thread, however little that launches.
+func TestManyThreadsLoseNothing(t *testing.T) {
+	t.Parallel()
+	for name, steps := range map[string]string{"idle": "init", "behind-work": "init spin=500"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := start(t, recorded(t, host(t, steps+" threads=2000 sync")), "DOUBLE_THREAD_BUFFERS=1").finish()
+			assert.Equal(t, 2000, p.completeTrace().kernels()["empty"])
+		})
+	}
+}
+
 func TestShortRecords(t *testing.T) {
 	t.Parallel()
 	command := recorded(t, host(t, "init zero increment=2000 graph=30 scale=3 count"))

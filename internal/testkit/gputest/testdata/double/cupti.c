@@ -39,6 +39,7 @@ struct buffer {
 	size_t size, used, count;
 	size_t completed; // so many of its first records of work have their times
 	bool is_closed;
+	pid_t thread; // that asked for it
 	struct work {
 		uint8_t *record, *start, *end;
 		uint64_t times[2];
@@ -165,6 +166,14 @@ static bool give_times(const struct work *w, uint64_t time) {
 	return true;
 }
 
+// From 13.0 on, each thread has a buffer of its own. This copies that only for threads that launch one after another.
+static bool is_of_another_thread(const struct buffer *b) {
+	static _Atomic int wanted = -1;
+	if (wanted < 0)
+		wanted = !!getenv("DOUBLE_THREAD_BUFFERS");
+	return wanted && b->thread != syscall(SYS_gettid);
+}
+
 void emit(uint32_t kind, struct record *record) {
 	if (!enabled[kind])
 		return;
@@ -181,7 +190,7 @@ void emit(uint32_t kind, struct record *record) {
 		shorten(kind, record = &shortened);
 	pthread_mutex_lock(&lock);
 	struct buffer *b = buffers;
-	if (!b || b->is_closed || b->used + size > b->size) {
+	if (!b || b->is_closed || b->used + size > b->size || is_of_another_thread(b)) {
 		uint8_t *memory = NULL;
 		size_t room = 0, max_records;
 		atomic_load (&request)(&memory, &room, &max_records);
@@ -191,7 +200,7 @@ void emit(uint32_t kind, struct record *record) {
 			abort();
 		b = memory ? calloc(1, sizeof *b + room / 24 * sizeof b->timed[0]) : NULL;
 		if (b) {
-			*b = (struct buffer){.next = buffers, .memory = memory, .size = room};
+			*b = (struct buffer){.next = buffers, .memory = memory, .size = room, .thread = syscall(SYS_gettid)};
 			buffers = b;
 		}
 	}

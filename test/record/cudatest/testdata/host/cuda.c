@@ -203,6 +203,21 @@ static void idle(void) {
 	pthread_join(worker, NULL);
 }
 
+static void *launch_once(void *unused) {
+	CALL("cuCtxSetCurrent", context, 0, 0);
+	launch(empty_kernel, stream, 0, 1);
+	return unused;
+}
+
+// many_threads has threads launch one kernel each, one after another.
+static void many_threads(void) {
+	for (long i = 0; i < number; i++) {
+		pthread_t thread;
+		check("pthread_create", pthread_create(&thread, NULL, launch_once, NULL));
+		pthread_join(thread, NULL);
+	}
+}
+
 const struct step cuda_steps[] = {
     {"init", init},
     {"init-refused", init_refused},
@@ -225,6 +240,7 @@ const struct step cuda_steps[] = {
     {"graphs", many_graphs},
     {"preparing", print_preparing},
     {"pace", pace},
+    {"threads", many_threads},
     {"busy", busy},
     {"idle", idle},
     {"allocate", allocate},
