@@ -204,7 +204,7 @@ static struct failure enable(const struct plan *plan) {
 		return failure;
 
 	gpuprof_cupti_begin_migrations(plan);
-	gpuprof_cupti_divert_heap(c->library, c->cuptiSubscribe); // in case the subscription came too early for that
+	gpuprof_cupti_divert_heap(c->library, c->cuptiSubscribe); // again, in case CUPTI is bound lazily
 
 	// Earlier losses are not this recording's.
 	gpuprof_cupti_count_drops();

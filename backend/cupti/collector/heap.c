@@ -12,8 +12,6 @@
 #include "imports.h"
 #include "spool_gen.h"
 
-struct allocator gpuprof_allocator;
-
 static HOT void *malloc_for_cupti(size_t size) {
 	if (__builtin_return_address(0) == gpuprof_cupti_node_code.after_malloc)
 		return gpuprof_cupti_take_node_block();

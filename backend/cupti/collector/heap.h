@@ -13,19 +13,19 @@
 struct dl_phdr_info;
 
 // heap.c
-// These are what CUPTI called before.
+// gpuprof_cupti_divert_heap takes CUPTI's handle, and any address within it. It is for one thread at a time.
+// The diversion is for good, as CUPTI leaks between recordings too. It does nothing if the loader has yet to bind
+// either function, so it may be called again. It also finds the node_code, even where it cannot divert.
+void gpuprof_cupti_divert_heap(void *handle, const void *library);
+
+// recycling.c
+// These are what CUPTI called before the diversion.
 extern struct allocator {
 	void *(*_Atomic malloc)(size_t);
 	void (*_Atomic free)(void *);
 	size_t (*_Atomic usable_size)(void *);
 } gpuprof_allocator;
 
-// gpuprof_cupti_divert_heap takes CUPTI's handle, and any address within it. It is for one thread at a time.
-// The diversion is for good, as CUPTI leaks between recordings too. It does nothing until the loader has bound
-// both functions, which it may do only at their first use.
-void gpuprof_cupti_divert_heap(void *handle, const void *library);
-
-// recycling.c
 // gpuprof_begin_recycling comes first. Unless it succeeds, no block is kept.
 void gpuprof_begin_recycling(void);
 // gpuprof_take_recycled returns NULL if it has no block of the size.
@@ -46,7 +46,7 @@ bool gpuprof_cupti_return_node_block(void *block, size_t usable_size);
 struct node_in_hand {
 	const void *node, *graph;
 	bool is_instantiating;
-	bool unused;
+	bool is_launching;
 	bool is_preparing;
 };
 
@@ -54,7 +54,8 @@ struct node_in_hand {
 extern struct node_code {
 	const void *_Atomic after_malloc; // the return address of the call that leaks; it is set last
 	uint32_t (*get_thread_state)(char **state);
-	int32_t offset; // of the node_in_hand in that state
+	bool forgets_new_block; // and not the old one
+	int32_t offset;         // of the node_in_hand in that state
 } gpuprof_cupti_node_code;
 
 void gpuprof_cupti_find_node_code(const struct dl_phdr_info *library);
@@ -74,7 +75,7 @@ static inline struct node_in_hand *node_in_hand(void) {
 }
 
 // end_preparing_node comes before a launch, which CUPTI might otherwise take for the thread's last node. That
-// would cost time, and put some attributes of the kernel into the wrong records.
+// would cost time, and the kernel's record would get the cache configuration of an earlier launch.
 static inline void end_preparing_node(void) {
 	struct node_in_hand *hand = node_in_hand();
 	if (hand)

@@ -30,11 +30,13 @@ new the second time: 40
 kept of a flood: 8192
 kept after a recording: 0
 too small: 0
-blocks of nodes: 100000, the same in an update: 100000
+updates under 12 that overwrite the node's block: 100000
+updates under 13 that overwrite the node's block: 0
 a new node at an old address shares: 0
 it keeps its own: 1
 a block that was freed twice is shared: 0
-blocks of nodes in the end: 100001
+a node gets the block of plain launches: 0
+blocks of nodes in the end: 100002
 `, buildHeapProgram(t)("./program"))
 }
 

@@ -20,14 +20,15 @@ static const uint8_t anchor[] = {0xff, 0x00, 0xff, 0x00};
 enum { REACH = 320 };
 static const struct layout {
 	int call_for_state, load_flags, load_graph, load_size, call_malloc, load_node;
+	bool forgets_new_block;
 } layouts[] = {
-    {-65, -6, 257, 277, 282, 300}, // 12.1
-    {-66, -6, 258, 278, 283, 301}, // 12.2
-    {-61, -6, 223, 243, 248, 266}, // 12.4
-    {-69, -6, 245, 265, 270, 288}, // 12.6
-    {-49, -13, 51, 75, 80, 101},   // 12.8
-    {-48, -12, 50, 74, 86, 111},   // 12.9
-    {-75, -12, 48, 98, 107, 126},  // 13.0 to 13.2
+    {-65, -6, 257, 277, 282, 300, false}, // 12.1
+    {-66, -6, 258, 278, 283, 301, false}, // 12.2
+    {-61, -6, 223, 243, 248, 266, false}, // 12.4
+    {-69, -6, 245, 265, 270, 288, false}, // 12.6
+    {-49, -13, 51, 75, 80, 101, false},   // 12.8
+    {-48, -12, 50, 74, 86, 111, false},   // 12.9
+    {-75, -12, 48, 98, 107, 126, true},   // 13.0 to 13.2
 };
 
 // A call, and each of the loads, ends with a number of 32 bits.
@@ -70,6 +71,7 @@ static bool try_anchor(const uint8_t *at) {
 			continue;
 		const uint8_t *after_call = at + l->call_for_state + CALL_SIZE;
 		gpuprof_cupti_node_code.get_thread_state = (void *)(after_call + number_before(after_call));
+		gpuprof_cupti_node_code.forgets_new_block = l->forgets_new_block;
 		gpuprof_cupti_node_code.offset = offset_of_hand(at, l);
 		gpuprof_cupti_node_code.after_malloc = at + l->call_malloc + CALL_SIZE;
 		return true;

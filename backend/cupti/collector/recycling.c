@@ -11,10 +11,12 @@
 #include "heap.h"
 #include "spool_gen.h"
 
-// A block of the nth class has at least 16n + 8 bytes, as glibc's do. Larger ones are not kept.
+struct allocator gpuprof_allocator;
+
+// A block of the nth class has at least 16n + 8 bytes, as glibc's do. Class 0 and larger blocks are not kept.
 enum { CLASSES = 8 };
 
-// This many blocks make a full chain. A depot holds at most 1 MiB, and a thread 35 KiB.
+// This many blocks make a full chain. The depots hold at most 4.4 MiB together, and a thread 35 KiB.
 enum { CHAIN_LENGTH = 64, MOST_CHAINS = 128 };
 
 struct block {

@@ -69,29 +69,37 @@ static struct node_in_hand hand;
 
 static uint32_t get_thread_state(char **state) { return *state = (char *)&hand, 0; }
 
-static void *prepare(uintptr_t graph, uintptr_t node, bool is_new) {
-	hand = (struct node_in_hand){(void *)node, (void *)graph, .is_instantiating = is_new};
+static void *prepare(uintptr_t node, bool is_new) {
+	hand = (struct node_in_hand){.node = (void *)node, .is_instantiating = is_new};
 	return gpuprof_cupti_take_node_block();
 }
 
 static void try_node_blocks(void) {
-	gpuprof_cupti_node_code = (struct node_code){prepare, get_thread_state, 0};
+	gpuprof_cupti_node_code = (struct node_code){.after_malloc = prepare, .get_thread_state = get_thread_state};
 	enum { NODES = sizeof blocks / sizeof *blocks };
-	long before = allocated, same = 0;
+	long before = allocated;
 	for (int i = 0; i < NODES; i++)
-		blocks[i] = prepare(i % 7, i / 7, true);
-	for (int i = 0; i < NODES; i++)
-		same += prepare(i % 7, i / 7, false) == blocks[i];
-	printf("blocks of nodes: %ld, the same in an update: %ld\n", allocated - before, same);
+		blocks[i] = prepare(1 + i, true);
+	for (int is_13 = 0; is_13 <= 1; is_13++) {
+		gpuprof_cupti_node_code.forgets_new_block = is_13;
+		long own = 0;
+		for (int i = 0; i < NODES; i++)
+			own += prepare(1 + i, false) == blocks[i];
+		printf("updates under %d that overwrite the node's block: %ld\n", 12 + is_13, own);
+	}
+	gpuprof_cupti_node_code.forgets_new_block = false;
 
-	void *later = prepare(0, 0, true);
+	void *later = prepare(1, true);
 	printf("a new node at an old address shares: %d\n", later == blocks[0]);
 	give_all((void *)NODES);
-	printf("it keeps its own: %d\n", prepare(0, 0, false) == later);
+	printf("it keeps its own: %d\n", prepare(1, false) == later);
 
 	give(later);
 	give(later);
-	printf("a block that was freed twice is shared: %d\n", prepare(1, 1, true) == prepare(1, 2, true));
+	printf("a block that was freed twice is shared: %d\n", prepare(2, true) == prepare(3, true));
+	void *of_no_node = prepare(0, false);
+	give(of_no_node);
+	printf("a node gets the block of plain launches: %d\n", prepare(4, true) == of_no_node);
 	printf("blocks of nodes in the end: %ld\n", allocated - before);
 }
 

@@ -9,7 +9,7 @@ struct thread_state {
 	char others[0x1f8];
 	void **node;
 	const void *graph;
-	bool is_instantiating, unused, is_preparing;
+	bool is_instantiating, is_launching, is_preparing;
 };
 _Static_assert(offsetof(struct thread_state, is_instantiating) == 0x208, "as in the code below");
 
