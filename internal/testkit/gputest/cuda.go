@@ -4,9 +4,9 @@ package gputest
 
 import (
 	"crypto/rand"
-	"iter"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
