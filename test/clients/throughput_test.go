@@ -93,6 +93,6 @@ func BenchmarkGoMLXThroughput(b *testing.B) {
 
 func reportMedian(b *testing.B, values []float64, unit string) {
 	sorted, n := slices.Sorted(slices.Values(values)), len(values)
-	b.ReportMetric(sorted[n/2], unit)
+	b.ReportMetric((sorted[(n-1)/2]+sorted[n/2])/2, unit)
 	b.Logf("%s has the quartiles %.3f and %.3f. By round: %.2f", unit, sorted[n/4], sorted[3*n/4], values)
 }

@@ -38,7 +38,7 @@ type program struct {
 type request struct{ Mode, Workload string }
 
 // The set-ups against which the others are measured. The floor is a bare CUPTI client that discards
-// its records, and so the least that any tracing costs.
+// its records.
 const (
 	alone = "No profiler"
 	floor = "The floor"
