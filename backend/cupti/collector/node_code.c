@@ -42,7 +42,7 @@ static int32_t number_before(const uint8_t *end) {
 
 static bool begins_with(const uint8_t *code, const char *bytes, size_t size) { return !memcmp(code, bytes, size); }
 
-// That is a mov from 12.8 on, and a test before.
+// The instruction is a mov from 12.8 on, and a test before.
 static bool loads_flags(const uint8_t *code) {
 	return begins_with(code, "\x8b\x90", 2) || begins_with(code, "\xf7\x80", 2);
 }

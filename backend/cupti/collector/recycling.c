@@ -13,7 +13,7 @@
 
 struct allocator gpuprof_allocator;
 
-// A block of the nth class has at least 16n + 8 bytes, as glibc's do. Class 0 and larger blocks are not kept.
+// A block of the nth class has at least 16n + 8 bytes, as glibc's do. Only classes 1 to 7 are kept.
 enum { CLASSES = 8 };
 
 // This many blocks make a full chain. The depots hold at most 4.4 MiB together, and a thread 35 KiB.
