@@ -183,8 +183,7 @@ func (s *sweeper) sweep(t *testing.T, action, plainer func() outcome) {
 	}
 	requireNoMore(t, goroutines)
 	assert.Equal(t, files, descriptors(t))
-	// The program keeps its graphs, Go its new threads, and each thread some of CUPTI's blocks for reuse.
-	kept := 64<<10 + 512*len(injections)
+	kept := 32<<10 + 512*len(injections) // the program keeps its graphs, and Go its new threads
 	if staysOn() {
 		kept += 256 << 10 // for the buffers that it goes on using
 	}
@@ -245,6 +244,13 @@ func captureInRange(q *queue) (replay func()) {
 	return q.Capture(2)
 }
 
+// exactHeap has the variables under which no freed block counts as in use. The collector keeps none of
+// CUPTI's for reuse if the allocator lacks malloc_usable_size.
+func exactHeap(t *testing.T) []string {
+	allocator := gputest.Build(t, "blocks", "libblocks.so", "-ldl", "-DWITHOUT_USABLE_SIZE")
+	return []string{gputest.ExactHeap, "LD_PRELOAD=" + allocator}
+}
+
 func TestEveryCallFails(t *testing.T) {
 	t.Parallel()
 	traced := profiler.Config{Trace: conformance.Filter(t, "kernel,copy,memset,marker,module,graph,cuda.stream")}
@@ -288,7 +294,7 @@ func TestEveryCallFails(t *testing.T) {
 					plainer = recordingOf(t, p, q, profiler.Config{}, 4, work)
 				}
 				(&sweeper{Double: double}).sweep(t, recordingOf(t, p, q, test.config, 4, work), plainer)
-			}, append(test.env, gputest.ExactHeap)...)
+			}, append(test.env, exactHeap(t)...)...)
 		}
 		sweeps.Go(func() { t.Run(name, sweep) })
 	}
@@ -301,7 +307,7 @@ func TestEveryCallOfListingFails(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if !gputest.InChild(t, append(env, gputest.ExactHeap)...) {
+			if !gputest.InChild(t, append(env, exactHeap(t)...)...) {
 				return
 			}
 			p, _ := setUp(t)

@@ -26,4 +26,6 @@ void *malloc(size_t size) { return counted(__libc_malloc(size), 1); }
 void *calloc(size_t items, size_t size) { return counted(__libc_calloc(items, size), 1); }
 void *realloc(void *block, size_t size) { return counted(__libc_realloc(counted(block, -1), size), 1); }
 void free(void *block) { __libc_free(counted(block, -1)); }
+#ifndef WITHOUT_USABLE_SIZE
 size_t malloc_usable_size(void *block) { return usable_size(block); }
+#endif
