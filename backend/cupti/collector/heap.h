@@ -32,7 +32,7 @@ void gpuprof_begin_recycling(void);
 void *gpuprof_take_recycled(size_t size);
 // gpuprof_recycle reports false if it does not keep the block.
 bool gpuprof_recycle(void *block, size_t usable_size);
-// gpuprof_free_recycled frees the blocks that no thread has in hand.
+// gpuprof_free_recycled frees the blocks that no thread holds.
 void gpuprof_free_recycled(void);
 
 // node_blocks.c
@@ -43,7 +43,7 @@ bool gpuprof_cupti_return_node_block(void *block, size_t usable_size);
 
 // node_code.c
 // This is the part of a thread's state in CUPTI that says which node of a graph the thread prepares.
-struct node_in_hand {
+struct current_node {
 	const void *node, *graph;
 	bool is_instantiating;
 	bool is_launching;
@@ -55,7 +55,7 @@ extern struct node_code {
 	const void *_Atomic after_malloc; // the return address of the call that leaks; it is set last
 	uint32_t (*get_thread_state)(char **state);
 	bool forgets_new_block; // and not the old one
-	int32_t offset;         // of the node_in_hand in that state
+	int32_t offset;         // of the current_node in that state
 } gpuprof_cupti_node_code;
 
 void gpuprof_cupti_find_node_code(const struct dl_phdr_info *library);
@@ -65,21 +65,21 @@ void gpuprof_cupti_find_node_code(const struct dl_phdr_info *library);
 static inline void *real_malloc(size_t size) { return atomic_load(&gpuprof_allocator.malloc)(size); }
 static inline void real_free(void *block) { atomic_load (&gpuprof_allocator.free)(block); }
 
-// node_in_hand returns the calling thread's, or NULL.
-static inline struct node_in_hand *node_in_hand(void) {
+// current_node returns the calling thread's, or NULL.
+static inline struct current_node *current_node(void) {
 	const struct node_code *code = &gpuprof_cupti_node_code;
 	char *state;
 	if (!code->after_malloc || code->get_thread_state(&state) != 0)
 		return NULL;
-	return (struct node_in_hand *)(state + code->offset);
+	return (struct current_node *)(state + code->offset);
 }
 
 // end_preparing_node comes before a launch, which CUPTI might otherwise take for the thread's last node. That
 // would cost time, and the kernel's record would get the cache configuration of an earlier launch.
 static inline void end_preparing_node(void) {
-	struct node_in_hand *hand = node_in_hand();
-	if (hand)
-		hand->is_preparing = false;
+	struct current_node *current = current_node();
+	if (current)
+		current->is_preparing = false;
 }
 
 #endif

@@ -60,14 +60,14 @@ static struct node_block *scratch_block(void) {
 	return scratch;
 }
 
-static struct node_block *block_for(const struct node_in_hand *hand) {
-	if (!hand->node)
+static struct node_block *block_for(const struct current_node *current) {
+	if (!current->node)
 		return scratch_block();
-	struct node_block **link = link_to(hand->node);
-	if (*link && !hand->is_instantiating)
+	struct node_block **link = link_to(current->node);
+	if (*link && !current->is_instantiating)
 		return gpuprof_cupti_node_code.forgets_new_block ? scratch_block() : *link;
 	// A node that is being instantiated is a new one, whatever had its address before.
-	struct node_block *b = new_block(hand->node);
+	struct node_block *b = new_block(current->node);
 	if (!b)
 		return NULL;
 	b->next = *link ? (*link)->next : NULL;
@@ -76,11 +76,11 @@ static struct node_block *block_for(const struct node_in_hand *hand) {
 }
 
 void *gpuprof_cupti_take_node_block(void) {
-	const struct node_in_hand *hand = node_in_hand();
-	if (!hand)
+	const struct current_node *current = current_node();
+	if (!current)
 		return real_malloc(SIZE_FOR_CUPTI);
 	pthread_mutex_lock(&lock);
-	struct node_block *b = block_for(hand);
+	struct node_block *b = block_for(current);
 	pthread_mutex_unlock(&lock);
 	return b;
 }

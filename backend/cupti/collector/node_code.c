@@ -51,17 +51,17 @@ static bool loads_pointer(const uint8_t *code, int32_t offset) {
 	return begins_with(code, "\x48\x8b", 2) && number_before(code + LOAD_POINTER_SIZE) == offset;
 }
 
-static int32_t offset_of_hand(const uint8_t *at, const struct layout *l) {
+static int32_t offset_in_state(const uint8_t *at, const struct layout *l) {
 	uint32_t of_flags = number_before(at + l->load_flags + LOAD_FLAGS_SIZE);
-	return of_flags - offsetof(struct node_in_hand, is_instantiating);
+	return of_flags - offsetof(struct current_node, is_instantiating);
 }
 
 static bool has_layout(const uint8_t *at, const struct layout *l) {
-	int32_t hand = offset_of_hand(at, l);
+	int32_t offset = offset_in_state(at, l);
 	return at[l->call_for_state] == CALL && at[l->call_malloc] == CALL && loads_flags(at + l->load_flags) &&
 	       begins_with(at + l->load_size, "\xbf\x18\0\0\0", 5) && // 24 bytes
-	       loads_pointer(at + l->load_node, hand + offsetof(struct node_in_hand, node)) &&
-	       loads_pointer(at + l->load_graph, hand + offsetof(struct node_in_hand, graph));
+	       loads_pointer(at + l->load_node, offset + offsetof(struct current_node, node)) &&
+	       loads_pointer(at + l->load_graph, offset + offsetof(struct current_node, graph));
 }
 
 // try_anchor reports whether it has found the code.
@@ -72,7 +72,7 @@ static bool try_anchor(const uint8_t *at) {
 		const uint8_t *after_call = at + l->call_for_state + CALL_SIZE;
 		gpuprof_cupti_node_code.get_thread_state = (void *)(after_call + number_before(after_call));
 		gpuprof_cupti_node_code.forgets_new_block = l->forgets_new_block;
-		gpuprof_cupti_node_code.offset = offset_of_hand(at, l);
+		gpuprof_cupti_node_code.offset = offset_in_state(at, l);
 		gpuprof_cupti_node_code.after_malloc = at + l->call_malloc + CALL_SIZE;
 		return true;
 	}

@@ -4,6 +4,7 @@ package cudatest
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,6 +39,9 @@ func TestGraphsLeakNothing(t *testing.T) {
 
 func TestALaunchIsNotTakenForAGraphsNode(t *testing.T) {
 	needDouble(t)
+	if runtime.GOARCH != "amd64" {
+		t.Skip("skipped: the collector knows only x86-64's code")
+	}
 	t.Parallel()
 	p := record(t, host(t, "init graph=1 preparing=graph empty=1 preparing=launch sync"))
 	assert.Equal(t, "1", p.printed("graph"))

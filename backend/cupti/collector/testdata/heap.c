@@ -65,12 +65,12 @@ static void try_recycling(void) {
 	printf("too small: %d\n", too_small);
 }
 
-static struct node_in_hand hand;
+static struct current_node current;
 
-static uint32_t get_thread_state(char **state) { return *state = (char *)&hand, 0; }
+static uint32_t get_thread_state(char **state) { return *state = (char *)&current, 0; }
 
 static void *prepare(uintptr_t node, bool is_new) {
-	hand = (struct node_in_hand){.node = (void *)node, .is_instantiating = is_new};
+	current = (struct current_node){.node = (void *)node, .is_instantiating = is_new};
 	return gpuprof_cupti_take_node_block();
 }
 
