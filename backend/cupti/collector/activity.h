@@ -59,8 +59,9 @@ bool gpuprof_cupti_is_flush_blocked(void);
 
 // kinds.c
 struct failure gpuprof_cupti_enable_kinds(const struct plan *plan);
-// gpuprof_cupti_switch_kinds goes from one plan's kinds to another's, if gpuprof_cupti_must_switch_kinds says so.
-bool gpuprof_cupti_must_switch_kinds(const struct plan *plan);
+// gpuprof_cupti_switch_kinds goes from one plan's kinds to another's, if one of these two says so.
+bool gpuprof_cupti_must_enable_kinds(const struct plan *plan);
+bool gpuprof_cupti_must_disable_kinds(const struct plan *plan);
 struct failure gpuprof_cupti_switch_kinds(const struct plan *plan);
 // gpuprof_cupti_disable_kinds leaves out those that stay on, and gpuprof_cupti_disable_work_kinds is for those.
 void gpuprof_cupti_disable_kinds(void);

@@ -171,7 +171,7 @@ static void act_on_entry(struct caller *me, uint32_t state, uint32_t domain, uin
 		act_on_rare_entry(state, domain, id, actions, data);
 	// A counted launch has locked the gate itself.
 	if (actions & DO_GUARD && !me->is_counting)
-		gpuprof_cupti_guard_entry(me, correlation_of(data));
+		gpuprof_cupti_guard_entry(me, correlation_of(data), actions & LAUNCHES_GRAPH);
 }
 
 static NOT_FOR_KERNELS void act_on_rare_exit(struct caller *me, uint32_t actions, const void *data) {

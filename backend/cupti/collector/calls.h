@@ -25,7 +25,8 @@ static inline uint16_t launches_in(uint32_t mark, uint32_t state) {
 struct presence *gpuprof_cupti_find_presence(void);
 // gpuprof_cupti_is_launching reports whether a launch call of the recording that has a state has not returned.
 bool gpuprof_cupti_is_launching(uint32_t state);
-bool gpuprof_cupti_is_past_gate(uint32_t generation);
+// gpuprof_cupti_is_past_gate reports whether a thread has a mark of the gate's.
+bool gpuprof_cupti_is_past_gate(uint32_t mark);
 bool gpuprof_cupti_is_listening(const void *subscriber);
 
 struct known_stream {

@@ -18,7 +18,7 @@
 #include "inspect.h"
 #include "metrics.h"
 
-enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, HOLD_NS = 10000000, SETTLE_US = 500, POLL_US = 200 };
+enum { FLUSH_NS = 100000000, GRACE_NS = 200000000, SETTLE_US = 500, POLL_US = 200 };
 
 // A flush can wait for a launch, which can wait for the GPU. Samples of counters
 // must be read in time, so they have a thread of their own.
@@ -149,6 +149,16 @@ static uint64_t hold_launches(bool guarded) {
 	return until;
 }
 
+// hold_launches_to_enable is the same, but has more patience with graphs.
+static uint64_t hold_launches_to_enable(bool guarded) {
+	bool was_guarding = c->gate.guarding;
+	gpuprof_cupti_guard(guarded || must_keep_callbacks());
+	usleep(SETTLE_US);
+	if (c->gate.guarding && !was_guarding)
+		gpuprof_cupti_await_unheard_graphs();
+	return gpuprof_cupti_close_gate_to_enable();
+}
+
 static void let_launches_go(uint64_t until) {
 	gpuprof_cupti_guard(must_keep_callbacks());
 	gpuprof_cupti_open_gate(until);
@@ -196,7 +206,7 @@ static struct failure enable(const struct plan *plan) {
 	if (failure.call)
 		return failure;
 	c->stream_generation++; // until now, streams could end unheard
-	uint64_t until = hold_launches(plan->guarded);
+	uint64_t until = hold_launches_to_enable(plan->guarded);
 	gpuprof_cupti_discard_older_work();
 	failure = gpuprof_cupti_enable_kinds(plan);
 	gpuprof_cupti_open_gate(until);
@@ -252,7 +262,7 @@ static void wind_down(uint64_t deadline) {
 		force_flush(now, true);
 	gpuprof_cupti_end_migrations();
 	if (c->graph_unreported) {
-		until = hold_launches(true);
+		until = hold_launches_to_enable(true);
 		gpuprof_cupti_check_graphs(false);
 		let_launches_go(until);
 	}
@@ -301,6 +311,7 @@ struct failure gpuprof_cupti_start(const struct plan *plan, const char *setup, u
 	c->faults = 0;
 	c->state = state_of(epoch_of(c->state) + 1, IDLE);
 	c->short_records = plan->short_records;
+	c->gate.awaits_graphs = plan->awaits_graphs;
 	gpuprof_cupti_open_pool(plan);
 	checks_overlap = checks_overlap || plan->checks_overlap;
 	c->graph_unreported = false;
@@ -331,8 +342,9 @@ struct failure gpuprof_cupti_update(const struct plan *plan, const char *setup, 
 
 	// The kinds come first, so that a launch that is recorded is sure to have its work recorded too.
 	struct failure failure = {0};
-	if (gpuprof_cupti_must_switch_kinds(plan)) {
-		uint64_t until = hold_launches(true);
+	bool enables = gpuprof_cupti_must_enable_kinds(plan);
+	if (enables || gpuprof_cupti_must_disable_kinds(plan)) {
+		uint64_t until = enables ? hold_launches_to_enable(true) : hold_launches(true);
 		failure = gpuprof_cupti_switch_kinds(plan);
 		gpuprof_cupti_guard(plan->guarded || must_keep_callbacks());
 		gpuprof_cupti_open_gate(until);

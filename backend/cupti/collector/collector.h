@@ -129,6 +129,7 @@ struct plan {
 	uint32_t callbacks[PLAN_DOMAINS][PLAN_CALLBACKS];
 	struct plan_kind kinds[PLAN_KINDS];
 	bool guarded;        // launches are held while kinds are enabled and disabled
+	bool awaits_graphs;  // see enabling.c
 	bool checks_overlap; // see overlap.c
 	bool stacks;
 	bool regions;       // launches have their threads' pushed ranges

@@ -1,7 +1,6 @@
 //go:build cupti && linux && cgo
 
-// The gate that launches pass. It is closed while kinds are enabled and disabled: on 13.0
-// and 13.2, enabling in the middle of a graph launch makes every later flush slower than the last.
+// The gate that launches pass. It is closed while kinds are enabled and disabled.
 //
 // CUPTI's calls can wait for the GPU, and the GPU for the next launch. So the gate opens
 // by itself after a short time, unless it is locked.
@@ -17,8 +16,8 @@ enum { LONGEST_CLOSED_NS = 40000000, POLL_US = 50 };
 
 static struct gate *const gate = &gpuprof_cupti.gate;
 
-// A thread's presence has this number while its call is past the gate.
-static uint32_t generation(void) { return gate->forgotten + 1; }
+// A thread's presence has this mark while its call is past the gate.
+static uint32_t mark_of(bool is_graph) { return 2 * (gate->forgotten + 1) + is_graph; }
 
 // Guarding begins only once every exit will have its callback.
 void gpuprof_cupti_guard(bool on) {
@@ -49,19 +48,21 @@ static void leave(struct presence *p) { atomic_store_explicit(&p->gate, 0, memor
 
 void gpuprof_cupti_forget_launches(void) { gate->forgotten++; }
 
-HOT void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation) {
+HOT void gpuprof_cupti_guard_entry(struct caller *me, uint32_t correlation, bool is_graph) {
 	struct presence *p = presence_of(me);
 	leave(p); // the last call's exit may have had no callback, or this one may be nested in it
 	uint32_t period = gate->guarding;
 	if (!period)
 		return;
+	if (is_graph && !gate->has_seen_graph)
+		gate->has_seen_graph = true;
 	// Closing sets its flag and then reads the marks; this does the reverse.
-	p->gate = generation();
+	p->gate = mark_of(is_graph);
 	while (is_closed()) {
 		leave(p);
 		while (is_closed())
 			gpuprof_cupti_sleep_at_gate();
-		p->gate = generation();
+		p->gate = mark_of(is_graph);
 	}
 	if (period != gate->guarding)
 		leave(p); // this call's exit may have no callback
@@ -73,11 +74,17 @@ HOT void gpuprof_cupti_guard_exit(struct caller *me, uint32_t correlation) {
 		leave(me->presence);
 }
 
-bool gpuprof_cupti_await_launches(uint64_t deadline) {
-	for (; gpuprof_cupti_is_past_gate(generation()); usleep(POLL_US))
+static bool await_mark(uint32_t mark, uint64_t deadline) {
+	for (; gpuprof_cupti_is_past_gate(mark); usleep(POLL_US))
 		if (c->spool.now() >= deadline)
 			return false;
 	return true;
+}
+
+bool gpuprof_cupti_await_graphs(uint64_t deadline) { return await_mark(mark_of(true), deadline); }
+
+bool gpuprof_cupti_await_launches(uint64_t deadline) {
+	return await_mark(mark_of(false), deadline) && gpuprof_cupti_await_graphs(deadline);
 }
 
 uint64_t gpuprof_cupti_close_gate(void) {

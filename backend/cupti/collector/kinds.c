@@ -44,9 +44,16 @@ static bool is_due(const struct plan *plan, uint32_t kind) {
 	return is_in(plan, kind) && (!planned[kind] || plan->kinds[kind].dump);
 }
 
-bool gpuprof_cupti_must_switch_kinds(const struct plan *plan) {
+bool gpuprof_cupti_must_enable_kinds(const struct plan *plan) {
 	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
-		if (is_due(plan, kind) || (planned[kind] && !is_in(plan, kind)))
+		if (is_due(plan, kind))
+			return true;
+	return false;
+}
+
+bool gpuprof_cupti_must_disable_kinds(const struct plan *plan) {
+	for (uint32_t kind = 0; kind < PLAN_KINDS; kind++)
+		if (planned[kind] && !is_in(plan, kind))
 			return true;
 	return false;
 }

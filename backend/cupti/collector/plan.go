@@ -121,6 +121,7 @@ func (b builder) addTrace(trace tracing.Selection) (err error) {
 		b.plan.Guarded = true
 		b.plan.ChecksOverlap = b.crashesOnOverlap()
 	}
+	b.plan.AwaitsGraphs = b.Version >= tables.Version13
 	b.addDriverCalls(recorded[tracing.Kernel])
 	b.addMappedMemory()
 	return nil

@@ -54,9 +54,9 @@ bool gpuprof_cupti_is_launching(uint32_t state) {
 	return false;
 }
 
-bool gpuprof_cupti_is_past_gate(uint32_t generation) {
+bool gpuprof_cupti_is_past_gate(uint32_t mark) {
 	for (const struct presence *p = first; p; p = p->next)
-		if (p->gate == generation)
+		if (p->gate == mark)
 			return true;
 	return false;
 }

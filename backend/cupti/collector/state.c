@@ -17,10 +17,14 @@ void gpuprof_cupti_fault(const char *text, uint32_t result) {
 		    {text, strnlen(text, FAULT_TEXT_MAX)});
 }
 
+void gpuprof_cupti_put_notice(enum notice_code code, const char *text) {
+	PUT(c->state, RECORD_NOTICE, SPARE_CALL, {&(struct notice){code}, sizeof(struct notice)}, {text, strlen(text)});
+}
+
 void gpuprof_cupti_notice(enum notice_code code, const char *function, uint32_t result, const char *consequence) {
 	char text[FAULT_TEXT_MAX];
 	snprintf(text, sizeof text, "%s failed with error %u: %s.", function, result, consequence);
-	PUT(c->state, RECORD_NOTICE, SPARE_CALL, {&(struct notice){code}, sizeof(struct notice)}, {text, strlen(text)});
+	gpuprof_cupti_put_notice(code, text);
 }
 
 void gpuprof_cupti_put_observation(uint32_t state, enum observation observation) {

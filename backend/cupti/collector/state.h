@@ -86,6 +86,8 @@ struct gate {
 	_Atomic uint32_t forgotten;    // how often the calls that were past the gate have been forgotten
 	_Atomic uint64_t closed_until; // or zero
 	_Atomic int locks;
+	_Atomic bool has_seen_graph;
+	_Atomic bool awaits_graphs; // see enabling.c
 };
 
 struct collector {
@@ -139,6 +141,7 @@ static struct collector *const c = &gpuprof_cupti;
 
 // A fault is a failure after which any number of records may be missing.
 void gpuprof_cupti_fault(const char *text, uint32_t result);
+void gpuprof_cupti_put_notice(enum notice_code code, const char *text);
 // gpuprof_cupti_notice tells the user of a failed call that costs no record.
 void gpuprof_cupti_notice(enum notice_code code, const char *function, uint32_t result, const char *consequence);
 void gpuprof_cupti_put_observation(uint32_t state, enum observation observation);

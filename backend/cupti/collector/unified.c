@@ -11,7 +11,7 @@
 #include "calls.h"
 #include "guard.h"
 
-enum { KIND = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, HOLD_NS = 10000000 };
+enum { KIND = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER };
 
 // A recording that wants migrations is WAITING until there is such memory.
 enum stage { UNWANTED, WAITING, ENABLING, ENABLED };
@@ -31,8 +31,7 @@ static bool enable(void) {
 	if (c->short_records ||
 	    c->cuptiActivityConfigureUnifiedMemoryCounter((void *)counters, sizeof counters / sizeof *counters))
 		return false;
-	uint64_t until = gpuprof_cupti_close_gate();
-	gpuprof_cupti_await_launches(c->spool.now() + HOLD_NS);
+	uint64_t until = gpuprof_cupti_close_gate_to_enable();
 	uint32_t result = c->cuptiActivityEnable(KIND);
 	gpuprof_cupti_open_gate(until);
 	return result == CUPTI_SUCCESS;

@@ -137,13 +137,13 @@ type Plan struct {
 	Callbacks        [8][2048]uint32
 	Kinds            [128]PlanKind
 	Guarded          bool
+	AwaitsGraphs     bool
 	ChecksOverlap    bool
 	Stacks           bool
 	Regions          bool
 	SmallBuffers     bool
 	ShortRecords     bool
 	HasUnifiedMemory bool
-	_                [1]byte
 	Metrics          PlanMetrics
 	PCs              PlanPCs
 }

@@ -430,7 +430,14 @@ uint32_t cuptiActivityConfigureUnifiedMemoryCounter(void *counters, uint32_t cou
 	return migrations_configured ? 0 : NOT_INITIALIZED;
 }
 
+// The real 13.0 and 13.2 flush ever more slowly after that.
+static _Atomic bool enabled_amid_graph;
+
+uint32_t double_enabled_amid_graph(void) { return enabled_amid_graph; }
+
 static uint32_t enable(uint32_t kind) {
+	if (now() < slow_launch_ends)
+		enabled_amid_graph = true;
 	if (kind == KIND_MIGRATION && !migrations_configured)
 		return NOT_INITIALIZED;
 	if (kind >= KINDS || kind == 28)

@@ -112,6 +112,7 @@ extern _Atomic uint64_t busy_until; // when the GPU falls idle
 extern _Atomic uint64_t faults_at;  // when a kernel makes an illegal access, after which nothing runs
 extern _Atomic int graph_launches;  // calls in progress
 extern _Atomic bool locked_out;     // launches wait for CUPTI
+extern _Atomic uint64_t slow_launch_ends;
 extern _Atomic bool has_unified_memory;
 extern _Atomic uint32_t last_correlation;
 extern _Atomic int64_t skew;

@@ -8,6 +8,7 @@ _Atomic uint64_t busy_until;
 _Atomic uint64_t faults_at = UINT64_MAX;
 _Atomic int graph_launches;
 _Atomic bool locked_out;
+_Atomic uint64_t slow_launch_ends;
 _Atomic int64_t skew;
 
 struct launch {
@@ -379,9 +380,29 @@ static void run_whole(const struct graph *g, struct stream *s, uint32_t correlat
 		emit(KIND_DEVICE_GRAPH, &r);
 }
 
+static _Atomic uint64_t next_launch_takes;
+
+// double_slow_down_graph makes the next launch of a graph take some nanoseconds, as on a full queue.
+void double_slow_down_graph(uint64_t ns) {
+	slow_launch_ends = 0;
+	next_launch_takes = ns;
+}
+
+uint32_t double_slow_launch_began(void) { return slow_launch_ends != 0; }
+
+static void take_time_if_slow(void) {
+	uint64_t ns = atomic_exchange(&next_launch_takes, 0);
+	if (!ns)
+		return;
+	slow_launch_ends = now() + ns;
+	sleep_until(slow_launch_ends);
+}
+
 uint32_t cuGraphLaunch(struct graph *g, struct stream *s) {
 	ENTER_WITH(DOMAIN_DRIVER, 514, NULL, ((void *[]){g, s}));
 	graph_launches++;
+	take_time_if_slow();
+	injected("a full queue");
 	// Like the real 12.9, this survives some launches that overlap, but not many.
 	static _Atomic int traced, overlaps;
 	bool can_crash = version() == 28 && tracing_kernels();
