@@ -51,6 +51,8 @@ var (
 		// The system's libraries, and those of conda and of Rust
 		`^/(usr/(local/)?)?(lib(32|64|exec)?|include|go/src)/`, `^/nix/store/`, `(^|/)(sysdeps|csu|nptl)/`,
 		`/((ana|mini|\.)?conda|(mini|mamba)forge|micromamba)\d*/.*(lib|include)/`, `^/rustc/`, `/\.rustup/`,
+		// The sources of conda's packages, as their debug information names them
+		`^/usr/local/src/conda/`,
 		// The vendors' toolkits, and headers that may be installed anywhere
 		`^/(opt|usr/local)/(rocm|amdgpu|nvidia|cuda)`, `/targets/\w+-linux/`,
 		`/include/(c\+\+|cccl|crt|cub|cuda|hip|thrust)[/_]`,

@@ -24,6 +24,7 @@ func TestOwners(t *testing.T) {
 			/venv/lib/python3.12/site-packages/nvidia/cublas/lib/libcublas.so.12 multiprocessing/spawn.py <string>
 			<eval_with_key>.6 /usr/lib/python3.12/contextlib.py /home/ann/.pyenv/versions/3.13.1/lib/python3.13/runpy.py
 			/lib/x86_64-linux-gnu/libc.so.6 /usr/local/cuda-13.0/lib64/libcublas.so /opt/rocm-7.0.0/lib/librocblas.so
+			/usr/local/src/conda/python-3.13.13/Modules/_ctypes/callproc.c
 			/usr/include/c++/12/thread /home/ann/miniconda3/envs/ml/lib/libnccl.so.2 /deps/include/thrust/sort.h
 			../sysdeps/nptl/libc_start_call_main.h /rustc/90b35a6/library/std/src/rt.rs /tmp/tmpxft_1_a.cudafe1.stub.c
 			/tmp/torchinductor_ann/ab/cab12.py /home/ann/.triton/cache/AB/__triton_launcher.so _cgo_gotypes.go`,
