@@ -42,7 +42,7 @@ func (d Domain) IsWork() bool { return d == Kernel || d == Copy || d == Memset }
 const Sample Domain = "sample"
 
 // HostSample is the domain of the Python stacks that "gpuprof record" reads from launching threads
-// while they launch nothing. Such an event has a Thread and an Origin. The stack was read at its
+// between their launches. Such an event has a Thread and an Origin. The stack was read at its
 // End, and stands for the time since its Start. No filter selects it.
 const HostSample Domain = "host_sample"
 

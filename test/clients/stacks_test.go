@@ -140,7 +140,7 @@ func TestStacksOfTraining(t *testing.T) {
 	assert.GreaterOrEqual(t, len(waits.with(line, lineWith(t, file, "a wait in every step"))), 12)
 	assert.Greater(t, allocations.with(line, lineWith(t, file, "labels=ids)")).bytes(), uint64(8*250<<20), "the leak")
 
-	// The loader sleeps for 384 ms, in 12 parts. A sample counts only if no launch came in its period.
+	// The loader sleeps for 384 ms, in 12 parts.
 	loader := r.in(tracing.HostSample).with(line, lineWith(t, file, "a slow loader")).time()
 	t.Logf("the loader's samples stand for %v", loader)
 	assert.Greater(t, loader, 100*time.Millisecond)

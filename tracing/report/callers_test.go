@@ -86,6 +86,23 @@ func TestAGapWithoutSamplesNamesTheLaunchThatEndedIt(t *testing.T) {
 	assert.Contains(t, write(t, events, report.Options{}), "16.00 ms  80% at pool.py:9, 80% in cudaMalloc\n")
 }
 
+func TestAGapNamesNoLineFromOneSample(t *testing.T) {
+	const period = 10 * time.Millisecond
+	s := new(script).Kernel(1, "k", micro).Sampled(7, period).Kernel(2, "k", micro)
+	assert.Contains(t, write(t, s.Events, report.Options{}), "before train.py:2")
+
+	s = new(script).Kernel(1, "k", micro).Sampled(7, 2*period).Kernel(2, "k", micro)
+	assert.Contains(t, write(t, s.Events, report.Options{}), "% at train.py:7")
+}
+
+func TestAGapLeavesOutASampleThatWasReadAfterIt(t *testing.T) {
+	const period = 10 * time.Millisecond
+	s := new(script).Kernel(1, "k", micro).Sampled(7, 2*period).Compute(period/2).Kernel(2, "k", period)
+	s.Host -= int64(period / 2)
+	s.Sampled(7, period)
+	assert.Contains(t, write(t, s.Events, report.Options{}), "80% at train.py:7")
+}
+
 func TestEveryKernelHasARowByCaller(t *testing.T) {
 	at := func(file string, line int) *tracing.Origin {
 		return &tracing.Origin{Stack: []tracing.Frame{{Function: "f", File: file, Line: line}}}

@@ -116,7 +116,17 @@ func TestEachRule(t *testing.T) {
 				s.Compute(10 * milli)
 			}
 		}},
-		"a stray sample in such a pause": {want: []string{"host_bound 5"}, step: func(s *script, i int) {
+		"a pause that is sampled only once": {want: []string{"host_bound 1"}, step: func(s *script, i int) {
+			if s.Kernel(2, "gemm", 7*milli); i == 10 {
+				s.Sampled(6, 10*milli)
+			} else {
+				s.Compute(10 * milli)
+			}
+		}},
+		"a pause that is spread over many lines": {want: []string{"host_bound 1"}, step: func(s *script, i int) {
+			s.Kernel(2, "gemm", milli).Sampled(100+i, 10*milli)
+		}},
+		"a stray sample in a short pause": {want: []string{"host_bound 5"}, step: func(s *script, i int) {
 			switch s.Kernel(2, "gemm", 7*milli); {
 			case i == 10:
 				s.Sampled(6, 10*milli)

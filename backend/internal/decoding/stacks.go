@@ -22,7 +22,8 @@ func (d *Common) stackRecord(record uint16, p []byte, b *tracing.Batch) error {
 	if sample.End <= sample.Start {
 		return nil
 	}
-	d.samplePeriod = sample.End - sample.Start
+	// Periods vary at random, so this follows the longest of the recent ones.
+	d.samplePeriod = max(sample.End-sample.Start, d.samplePeriod-d.samplePeriod/32)
 	start := max(sample.Start, d.header.Start, d.watermark)
 	e := d.Add(b, capture.Topic{Domain: tracing.HostSample, Operation: tracing.ReadStack}, start, sample.End)
 	e.Thread, e.Origin = sample.Thread, sample.Stack.Origin

@@ -13,7 +13,7 @@ struct gpuprof_stacks;
 // NULL and sets errno if it cannot. A forked child attaches the same spool again.
 struct gpuprof_stacks *gpuprof_stacks_attach(struct gpuprof_spool *spool, uint32_t mode);
 
-// gpuprof_stacks_sample samples the threads that have not launched since its last call, unless it is too
+// gpuprof_stacks_sample samples the threads that have paused between launches, unless it is too
 // soon for that. It returns the time at which to call it again. It is for one thread, and only during a recording.
 uint64_t gpuprof_stacks_sample(struct gpuprof_stacks *s, uint64_t now);
 

@@ -4,12 +4,16 @@
 // on meanwhile and may free what is being read, so every read goes through the kernel.
 
 #define _GNU_SOURCE
+#include <stdlib.h>
+
 #include "state.h"
 #include "writer.h"
 
 // Each kind of reading takes at most one part in this many of one processor's time.
 static const uint64_t time_share = 100;
 static const uint64_t shortest_period = 10000000, longest_period = 1000000000;
+// A thread is sampled only if it has launched nothing for this long.
+static const uint64_t shortest_pause = 100000;
 
 // keep_steady_frames drops the inner frames that were read under a caller which has moved on since.
 static void keep_steady_frames(struct gpuprof_stacks *s) {
@@ -68,25 +72,55 @@ static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 static uint64_t time_since(struct timer t) { return smaller(gpuprof_now() - t.wall, processor_time() - t.processor); }
 
+// forget_launches reports whether a thread of Python's has launched since the last call.
+static bool forget_launches(struct gpuprof_stacks *s) {
+	bool has_launched = false;
+	if (pthread_mutex_trylock(&s->lock))
+		return false;
+	for (struct thread *t = s->threads; t; t = t->next)
+		if (atomic_fetch_and(&t->launched, ~SINCE_SAMPLE) & SINCE_SAMPLE && t->python_state)
+			has_launched = true;
+	pthread_mutex_unlock(&s->lock);
+	return has_launched;
+}
+
+static void sample_quiet_threads(struct gpuprof_stacks *s, uint64_t now) {
+	if (pthread_mutex_trylock(&s->lock))
+		return;
+	for (struct thread *t = can_sample(s) ? s->threads : NULL; t; t = t->next)
+		if (t->alive && t->python_state && !(t->launched & SINCE_SAMPLE))
+			sample_thread(s, t, now, now - s->last_sample);
+	pthread_mutex_unlock(&s->lock);
+}
+
+// With even periods, samples would fall in step with a program's loop, and favour some parts of its pauses.
+static uint64_t vary(struct gpuprof_stacks *s, uint64_t mean) {
+	enum { LEAST_PERCENT = 10, MOST_PERCENT = 190 };
+	return mean * (LEAST_PERCENT + rand_r(&s->seed) % (MOST_PERCENT - LEAST_PERCENT + 1)) / 100;
+}
+
+// A round of samples takes two calls if threads are launching. The second finds which of them have paused.
 uint64_t gpuprof_stacks_sample(struct gpuprof_stacks *s, uint64_t now) {
 	if (s->python_status == PYTHON_ABSENT || s->python_status == PYTHON_REFUSED)
 		return UINT64_MAX;
 	if (now < s->next_sample)
 		return s->next_sample;
-	// After a pause, as between two recordings, nothing is known of what the threads did meanwhile.
-	bool paused = now - s->next_sample > longest_period / 10;
-	struct timer timer = start_timer();
-	if (!pthread_mutex_trylock(&s->lock)) {
-		for (struct thread *t = can_sample(s) ? s->threads : NULL; t; t = t->next) {
-			bool launched = atomic_fetch_and(&t->launched, ~SINCE_SAMPLE) & SINCE_SAMPLE;
-			if (t->alive && t->python_state && !launched && !paused)
-				sample_thread(s, t, now, now - s->last_sample);
+	// After a break, as between two recordings, nothing is known of what the threads did meanwhile.
+	bool after_break = now - s->next_sample > longest_period / 10;
+	if (!s->awaits_pauses && !after_break) {
+		s->awaits_pauses = forget_launches(s);
+		if (s->awaits_pauses) {
+			s->next_sample = now + shortest_pause;
+			return s->next_sample;
 		}
-		pthread_mutex_unlock(&s->lock);
 	}
+	s->awaits_pauses = false;
+	struct timer timer = start_timer();
+	if (!after_break)
+		sample_quiet_threads(s, now);
 	uint64_t period = smaller(time_since(timer) * time_share, longest_period);
 	s->last_sample = now;
-	s->next_sample = now + (period > shortest_period ? period : shortest_period);
+	s->next_sample = now + vary(s, period > shortest_period ? period : shortest_period);
 	return s->next_sample;
 }
 

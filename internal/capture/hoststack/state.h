@@ -66,6 +66,8 @@ struct gpuprof_stacks {
 	uint32_t module_count;
 
 	uint64_t last_sample, next_sample, next_waiters;
+	bool awaits_pauses; // a round of samples is half done
+	unsigned seed;      // for rand_r
 
 	// This is working room, which the program's stacks may be too small for.
 	struct python_stack python_stack;

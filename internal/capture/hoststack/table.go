@@ -41,7 +41,7 @@ func NewTable(process uint32, files *symbols.Files, canWait func() bool) *Table 
 	}
 }
 
-// Sample says what a thread that made no launch was doing at End, which stands for the time since Start.
+// Sample says what a thread was doing between launches, at End, which stands for the time since Start.
 // The two are equal if the thread was read only because a backward pass began.
 type Sample struct {
 	Thread     uint32

@@ -188,6 +188,19 @@ func TestThreadsAreSampledBetweenLaunches(t *testing.T) {
 	})
 }
 
+func TestAllOfAShortPauseIsSampled(t *testing.T) {
+	eachPython(t, func(t *testing.T, program string) {
+		first := at(t, "hurry", "training.py", "the start of a pause")
+		second := at(t, "hurry", "training.py", "the end of a pause")
+		p := start(t, recorded(t, []string{program, stackSource(t, "training.py"), "hurry"}))
+		p.awaitTrace("samples", func(tr trace) bool {
+			samples := tr.in(tracing.HostSample).countBy(byCaller)
+			return samples[first] >= 10 && samples[second] >= 10
+		})
+		p.finish().completeTrace()
+	})
+}
+
 func TestPythonEndsWhileItsDaemonsLaunch(t *testing.T) {
 	needDouble(t)
 	eachPython(t, func(t *testing.T, program string) {

@@ -12,8 +12,6 @@ import (
 
 const (
 	maxGaps = 10
-	// maxGapNames is how many names are added up for one gap.
-	maxGapNames = 4096
 	// maxGapActivities is how many of each level a Gap lists.
 	maxGapActivities = 3
 )
@@ -47,54 +45,6 @@ func (gs *longestGaps) insert(g *gap) {
 // forget removes the gaps that turn out to overlap work which arrived late.
 func (gs *longestGaps) forget(of *gpu, work interval) {
 	*gs = slices.DeleteFunc(*gs, func(g *gap) bool { return g.gpu == of && g.start < work.end && work.start < g.end })
-}
-
-// activities is keyed by label. It is nil while it is empty.
-type activities map[uint32]activity
-
-type activity struct {
-	// covered is the length of a union of intervals, and longest the longest of them, unclipped.
-	covered, longest int64
-	until            int64
-}
-
-// add adds what processes did between two times, which follow those of earlier calls.
-func (as *activities) add(processes []*process, from, to int64) {
-	if from >= to {
-		return
-	}
-	var during []interval
-	for _, p := range processes {
-		for _, call := range p.host {
-			if call.start < to && call.end > from {
-				during = append(during, call)
-			}
-		}
-	}
-	slices.SortFunc(during, byStart)
-	for _, call := range during {
-		part := interval{start: max(call.start, from), end: min(call.end, to)}
-		as.cover(call.label, part, call.end-call.start)
-		as.cover(call.caller, part, call.end-call.start)
-	}
-}
-
-// cover adds the part of an interval of some length to a label's activity.
-func (as *activities) cover(label uint32, part interval, length int64) {
-	a, known := (*as)[label]
-	if label == 0 || !known && len(*as) >= maxGapNames {
-		return
-	}
-	if *as == nil {
-		*as = activities{}
-	}
-	if !known {
-		a.until = part.start
-	}
-	a.covered += max(part.end-max(part.start, a.until), 0)
-	a.until = max(a.until, part.end)
-	a.longest = max(a.longest, length)
-	(*as)[label] = a
 }
 
 // operatorDomain is the Domain of an Activity that is a framework's operator.
@@ -134,17 +84,19 @@ func isCall(d tracing.Domain) bool {
 func (g *gap) hostActivities(labels []label) []Activity {
 	var byLevel [levels][]uint32
 	for id := range g.host {
-		level := levelOf(labels[id].domain)
-		byLevel[level] = append(byLevel[level], id)
+		if g.host[id].covered() > 0 {
+			level := levelOf(labels[id].domain)
+			byLevel[level] = append(byLevel[level], id)
+		}
 	}
 	byCover := func(a, b uint32) int {
-		return cmp.Or(cmp.Compare(g.host[b].covered, g.host[a].covered),
+		return cmp.Or(cmp.Compare(g.host[b].covered(), g.host[a].covered()),
 			cmp.Compare(g.host[b].longest, g.host[a].longest),
 			strings.Compare(labels[a].name, labels[b].name), cmp.Compare(a, b))
 	}
 	order := func(a, b uint32) int {
 		nests := !isCall(labels[a].domain) && labels[a].Location == nil
-		if nests && 2*min(g.host[a].covered, g.host[b].covered) >= g.end-g.start {
+		if nests && 2*min(g.host[a].covered(), g.host[b].covered()) >= g.end-g.start {
 			return cmp.Or(cmp.Compare(g.host[a].longest, g.host[b].longest), byCover(a, b))
 		}
 		return byCover(a, b)
@@ -155,7 +107,7 @@ func (g *gap) hostActivities(labels []label) []Activity {
 		for _, id := range ids[:min(len(ids), maxGapActivities)] {
 			hostActivities = append(hostActivities, Activity{
 				labels[id].name, string(labels[id].domain), labels[id].Location,
-				time.Duration(min(g.host[id].covered, g.end-g.start)),
+				time.Duration(min(g.host[id].covered(), g.end-g.start)),
 			})
 		}
 	}

@@ -53,6 +53,11 @@ func TestEachCauseOfIdleTime(t *testing.T) {
 		"a pause on two lines": {func(s *tracetest.Script) {
 			s.Kernel(1, "k", us).Compute(2*us).Sampled(7, 30_000*us).Sampled(8, 10_000*us).Kernel(2, "k", us)
 		}, map[string]int64{"host 7": 30_000, "host 8": 10_000, "launch before 2": 6}},
+		"a pause whose first sample comes soon": {func(s *tracetest.Script) {
+			s.Kernel(1, "k", us).Compute(2*us).Sampled(7, 10_000*us)
+			s.Events[len(s.Events)-1].Start += int64(9000 * us)
+			s.Sampled(8, 10_000*us).Kernel(2, "k", us)
+		}, map[string]int64{"host 7": 10_000, "host 8": 10_000, "launch before 2": 6}},
 		"a wait that cost the host its lead": {func(s *tracetest.Script) {
 			s.Kernel(1, "k", 999*us).Wait(5).Compute(3000*us).Kernel(2, "k", us)
 		}, map[string]int64{"synchronisation 5": 1003, "host before 2": 2000, "launch before 2": 6}},

@@ -221,13 +221,13 @@ func (t *sweepLine) flush(horizon int64) {
 	}
 	for _, g := range t.gaps {
 		if g.open {
-			g.host.add(g.gpu.processes, max(g.start, t.horizon), g.end)
+			g.host.add(g.gpu.processes, g.start, max(g.start, t.horizon), g.end)
 			g.open = false
 		}
 	}
 	for _, g := range t.gpus {
 		if g.started && horizon != math.MaxInt64 {
-			g.idle.add(g.processes, max(g.run.end, t.horizon), horizon)
+			g.idle.add(g.processes, g.run.end, max(g.run.end, t.horizon), horizon)
 		}
 	}
 	for _, p := range t.processes {

@@ -31,7 +31,7 @@ func hostBound(r *Run, g *GPU) (found []Finding) {
 		len(launchBound(r, g)) == 0 {
 		pauses = slices.Concat(pauses, g.ShortPauses)
 	}
-	for _, group := range grouped(withSampledPlaces(pauses), placeOf) {
+	for _, group := range grouped(withoutMinorPlaces(r, g, withSampledPlaces(pauses)), placeOf) {
 		cost := g.alone(total(group).Amounts)
 		if !r.matters(cost, minShare) {
 			continue
@@ -68,16 +68,15 @@ func withSampledPlaces(pauses []Tally) (placed []Tally) {
 	for _, group := range grouped(pauses, func(t Tally) Place { return t.Next }) {
 		sampled := slices.DeleteFunc(slices.Clone(group), func(t Tally) bool { return !t.Sampled })
 		known := total(sampled)
-		// One sample is too little to speak for other pauses, if another place has more.
-		if slices.ContainsFunc(sampled, Tally.recurs) {
-			placed = append(placed, slices.DeleteFunc(slices.Clone(sampled), Tally.recurs)...)
-			sampled = slices.DeleteFunc(sampled, func(t Tally) bool { return !t.recurs() })
-		}
+		// A stray sample does not speak for other pauses, nor do a few lines of a pause that has many.
+		placed = append(placed, slices.DeleteFunc(slices.Clone(sampled), Tally.recurs)...)
+		sampled = slices.DeleteFunc(sampled, func(t Tally) bool { return !t.recurs() })
+		speakForAll := 2*total(sampled).Amounts.Sum() > known.Amounts.Sum()
 		var missed Series
 		for _, t := range group {
 			switch {
 			case t.Sampled:
-			case known.Amounts.Sum() > 0 && t.mean() >= min(missedPause, known.mean()/2):
+			case speakForAll && t.mean() >= min(missedPause, known.mean()/2):
 				missed = missed.Plus(t.Amounts)
 			default:
 				placed = append(placed, t)
@@ -86,6 +85,21 @@ func withSampledPlaces(pauses []Tally) (placed []Tally) {
 		whole := max(total(sampled).Amounts.Sum(), 1)
 		for _, t := range sampled {
 			t.Amounts = t.Amounts.plusTimes(missed, t.Amounts.Sum()/whole)
+			placed = append(placed, t)
+		}
+	}
+	return placed
+}
+
+// withoutMinorPlaces puts the time of each sampled place that is no finding by itself before the next launch.
+// A pause that is spread over many lines is thus still found.
+func withoutMinorPlaces(r *Run, g *GPU, pauses []Tally) (placed []Tally) {
+	for _, group := range grouped(pauses, placeOf) {
+		isMinor := !r.matters(g.alone(total(group).Amounts), minShare)
+		for _, t := range group {
+			if isMinor && t.Sampled {
+				t.Place, t.Sampled = t.Next, false
+			}
 			placed = append(placed, t)
 		}
 	}

@@ -112,13 +112,16 @@ func (t *Tally) add(other Tally) {
 // mean is the amount of one occurrence.
 func (t *Tally) mean() float64 { return t.Amounts.Sum() / max(t.Count, 1) }
 
-// recurs reports whether it occurred in more than one period.
+// recurs reports whether it occurred in three periods or more.
 func (t Tally) recurs() bool {
-	first := slices.IndexFunc(t.Amounts, isPositive)
-	return slices.ContainsFunc(t.Amounts[first+1:], isPositive)
+	periods := 0
+	for _, amount := range t.Amounts {
+		if amount > 0 {
+			periods++
+		}
+	}
+	return periods >= 3
 }
-
-func isPositive(amount float64) bool { return amount > 0 }
 
 func total(tallies []Tally) (sum Tally) {
 	for _, t := range tallies {

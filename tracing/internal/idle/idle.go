@@ -208,8 +208,8 @@ func (g *GPU) waitFor(last, next *Work) (wait drainingWait, found bool) {
 	return wait, found
 }
 
-// explainPause shares a pause among the stacks that were read in it, in proportion to the time that each
-// stands for. With none, it lies before the next launch.
+// explainPause shares a pause evenly among the stacks that were read in it. With none, it lies before the
+// next launch. Shares by the time since the last sample would favour the pause's end.
 func (g *GPU) explainPause(last, next *Work, end int64) {
 	start := g.at
 	isInWait := func(w Activity) bool { return w.mayBeOn(next.thread) && w.End-max(w.Start, start) > (end-start)/2 }
@@ -223,22 +223,18 @@ func (g *GPU) explainPause(last, next *Work, end int64) {
 		p.Long = end-start >= longHandOver
 	}
 	p.Next, p.Scope = next.Line, next.Host.scopeOf(next.thread, start, end)
-	weight := func(s *Activity) float64 {
-		if s.Thread != next.thread {
-			return 0
-		}
-		return float64(s.End - max(s.Start, start))
-	}
 	samples := endingIn(next.Host.samples, start, end)
-	var total, sum float64
+	var left int64
 	for i := range samples {
-		total += weight(&samples[i])
+		if samples[i].Thread == next.thread {
+			left++
+		}
 	}
 	for i := range samples {
-		if w := weight(&samples[i]); w > 0 {
-			sum += w
+		if samples[i].Thread == next.thread {
 			p.Place, p.Sampled = samples[i].Place, true
-			g.chargeToHost(p, min(start+int64(float64(end-start)*(sum/total)), end))
+			g.chargeToHost(p, g.at+(end-g.at)/left)
+			left--
 		}
 	}
 	g.chargeToHost(p, end)

@@ -72,6 +72,16 @@ def load() -> None:
     sys.stdin.readline()  # the slow loader
 
 
+def hurry() -> None:
+    """Launches more often than it is sampled, for as long as the input is open."""
+    reader = threading.Thread(target=sys.stdin.readline)
+    reader.start()
+    while reader.is_alive():
+        gpu.launch()
+        time.sleep(0.002)  # the start of a pause
+        time.sleep(0.002)  # the end of a pause
+
+
 def churn() -> None:
     """Makes and frees frames, code and threads for as long as the input is open."""
     threading.Thread(target=load).start()
