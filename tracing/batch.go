@@ -74,6 +74,8 @@ type Batch struct {
 	// Events come in the order in which the vendor reported them, which is
 	// not the order of their times. A launch can follow its own kernel.
 	Events []Event
+	// Exits come no earlier than the last event of their process.
+	Exits []ProcessExit
 	// CodeObjects come no later than the ThreadTraces that need them. Their Data,
 	// and that of ThreadTraces, is never reused.
 	CodeObjects  []CodeObject

@@ -117,7 +117,7 @@ func (m *merger) advance() error {
 	for len(m.open) > 0 {
 		in, b := m.open[0], &m.batch
 		b.Processes, b.Devices, b.Intervals = b.Processes[:0], b.Devices[:0], b.Intervals[:0]
-		b.CodeObjects, b.ThreadTraces = b.CodeObjects[:0], b.ThreadTraces[:0]
+		b.CodeObjects, b.ThreadTraces, b.Exits = b.CodeObjects[:0], b.ThreadTraces[:0], b.Exits[:0]
 		m.read(in)
 		if in.err == nil {
 			return m.pass(in)
@@ -196,6 +196,11 @@ func (m *merger) pass(in *mergeInput) error {
 		if e.Start < b.Watermark {
 			b.Lost.Late++
 		}
+	}
+	for _, exit := range from.Exits {
+		exit.Process = m.process(in, tracing.Process{ID: exit.Process}).id
+		exit.Time += in.shift
+		b.Exits = append(b.Exits, exit)
 	}
 	b.CodeObjects = append(b.CodeObjects[:0], from.CodeObjects...)
 	for i, c := range b.CodeObjects {

@@ -17,18 +17,19 @@ type piece struct {
 	fields []tracing.Field
 }
 
-// take moves all but the later events out of rest. Only the last piece of a batch has its watermark.
+// take moves all but the later events out of rest. Only the last piece of a batch has its exits
+// and its watermark.
 func (p *piece) take(rest *tracing.Batch, earlierWatermark int64) {
 	n := min(len(rest.Events), pieceEvents)
 	p.Batch = tracing.Batch{
 		Processes: slices.Clone(rest.Processes), Devices: slices.Clone(rest.Devices),
 		Intervals: slices.Clone(rest.Intervals), CodeObjects: slices.Clone(rest.CodeObjects),
 		ThreadTraces: slices.Clone(rest.ThreadTraces), Events: append(p.Events[:0], rest.Events[:n]...),
-		Watermark: rest.Watermark, Lost: rest.Lost,
+		Exits: slices.Clone(rest.Exits), Watermark: rest.Watermark, Lost: rest.Lost,
 	}
-	*rest = tracing.Batch{Events: rest.Events[n:], Watermark: rest.Watermark, Lost: rest.Lost}
+	*rest = tracing.Batch{Events: rest.Events[n:], Exits: rest.Exits, Watermark: rest.Watermark, Lost: rest.Lost}
 	if len(rest.Events) > 0 {
-		p.Watermark = earlierWatermark
+		p.Exits, p.Watermark = nil, earlierWatermark
 	}
 	p.fields = p.fields[:0]
 	for i := range p.Events {

@@ -68,6 +68,7 @@ func (d *batchDecoder) begin() *tracing.Batch {
 	b := &d.batch
 	*b = tracing.Batch{
 		Processes: b.Processes[:0], Devices: b.Devices[:0], Intervals: b.Intervals[:0], Events: b.Events[:0],
+		Exits: b.Exits[:0],
 	}
 	return b
 }
@@ -110,6 +111,8 @@ func (d *batchDecoder) decodeField(f *fields) {
 		b.Devices = parseElement(f, "devices", b.Devices, deviceSchema)
 	case batchInterval:
 		b.Intervals = parseElement(f, "intervals", b.Intervals, intervalSchema)
+	case batchExit:
+		b.Exits = parseElement(f, "exits", b.Exits, exitSchema)
 	case batchReset:
 		if f.value != 0 {
 			clear(d.strings)

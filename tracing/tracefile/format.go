@@ -21,7 +21,7 @@ var ErrIncomplete = errors.New("incomplete trace")
 const (
 	magic        = "\x89GPUPROF"
 	majorVersion = 1
-	minorVersion = 6
+	minorVersion = 7
 )
 
 // Version returns the version of the format that a [Writer] writes, as MAJOR.MINOR.
@@ -78,6 +78,7 @@ const (
 	batchOrigin
 	batchCounterSet
 	batchInterval
+	batchExit
 	batchColumns = 16 // plus the column's index
 )
 

@@ -153,6 +153,17 @@ func sampleWithNoticeCodes() (tracing.Header, tracing.Stats, []tracing.Batch) {
 	return header, stats, batches
 }
 
+// sampleWithExits adds what format 1.7 does. It is what testdata/v1.7.gpuprof
+// holds, so neither may ever change.
+func sampleWithExits() (tracing.Header, tracing.Stats, []tracing.Batch) {
+	header, stats, batches := sampleWithNoticeCodes()
+	last := &batches[2]
+	last.Exits = []tracing.ProcessExit{
+		{Process: batches[0].Processes[0].ID, Time: last.Watermark}, {Process: 17, Time: header.Start, Live: true},
+	}
+	return header, stats, batches
+}
+
 func TestFormat1_0StillOpens(t *testing.T) { requireOpens(t, "testdata/v1.0.gpuprof", sample) }
 
 func TestFormat1_2StillOpens(t *testing.T) {
@@ -172,6 +183,8 @@ func TestFormat1_5StillOpens(t *testing.T) {
 func TestFormat1_6StillOpens(t *testing.T) {
 	requireOpens(t, "testdata/v1.6.gpuprof", sampleWithNoticeCodes)
 }
+
+func TestFormat1_7StillOpens(t *testing.T) { requireOpens(t, "testdata/v1.7.gpuprof", sampleWithExits) }
 
 func requireOpens(t *testing.T, path string, want func() (tracing.Header, tracing.Stats, []tracing.Batch)) {
 	file, err := os.ReadFile(path)

@@ -54,6 +54,10 @@ func intervalSchema(in *tracing.Interval) schema {
 	return schema{&in.Process, &in.Start, &in.End, &in.Initial}
 }
 
+func exitSchema(e *tracing.ProcessExit) schema {
+	return schema{&e.Process, &e.Time, &e.Live}
+}
+
 func lossSchema(l *tracing.Loss) schema {
 	return schema{&l.Dropped, &l.Untimed, &l.Late, &l.Unknown}
 }

@@ -40,6 +40,7 @@ func clone(b *tracing.Batch) tracing.Batch {
 	c.Processes = append([]tracing.Process(nil), b.Processes...)
 	c.Devices = append([]tracing.Device(nil), b.Devices...)
 	c.Intervals = append([]tracing.Interval(nil), b.Intervals...)
+	c.Exits = append([]tracing.ProcessExit(nil), b.Exits...)
 	c.Events = append([]tracing.Event(nil), b.Events...)
 	for i := range c.Events {
 		c.Events[i].Fields = append([]tracing.Field(nil), c.Events[i].Fields...)

@@ -81,7 +81,7 @@ func (w *Writer) Write(b *tracing.Batch) error {
 
 // onlyItems reports whether b has items and nothing else to write.
 func (w *Writer) onlyItems(b *tracing.Batch) bool {
-	others := len(b.Processes) + len(b.Devices) + len(b.Intervals) + len(b.Events)
+	others := len(b.Processes) + len(b.Devices) + len(b.Intervals) + len(b.Events) + len(b.Exits)
 	return len(b.CodeObjects)+len(b.ThreadTraces) > 0 && others == 0 && b.Watermark == w.watermark && b.Lost == w.lost
 }
 
@@ -95,7 +95,10 @@ func (w *Writer) writeChunk(b *tracing.Batch) (done bool) {
 	}
 	if len(b.Processes)+len(b.Devices)+len(b.Intervals) == 0 {
 		b.Events = w.events.encode(b.Events)
-		done = len(b.Events) == 0
+		if len(b.Events) == 0 {
+			p = appendList(p, batchExit, &b.Exits, exitSchema)
+			done = len(b.Exits) == 0
+		}
 	}
 	// The batch's watermark does not hold for the rest of its own events.
 	if done {

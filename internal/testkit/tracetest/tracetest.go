@@ -27,6 +27,7 @@ type Trace struct {
 	Processes []tracing.Process
 	Devices   []tracing.Device
 	Intervals []tracing.Interval
+	Exits     []tracing.ProcessExit
 	// Events, CodeObjects and ThreadTraces are in the order of their delivery.
 	Events       []tracing.Event
 	CodeObjects  []tracing.CodeObject
@@ -83,6 +84,7 @@ func (tr *Trace) Add(b *tracing.Batch) {
 	tr.Processes = append(tr.Processes, b.Processes...)
 	tr.Devices = append(tr.Devices, b.Devices...)
 	tr.Intervals = append(tr.Intervals, b.Intervals...)
+	tr.Exits = append(tr.Exits, b.Exits...)
 	tr.CodeObjects = append(tr.CodeObjects, b.CodeObjects...)
 	tr.ThreadTraces = append(tr.ThreadTraces, b.ThreadTraces...)
 	for _, e := range b.Events {
