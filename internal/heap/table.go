@@ -1,6 +1,7 @@
 package heap
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -30,11 +31,16 @@ type Table struct {
 	// Untracked counts the allocations for which the table had no room.
 	Untracked uint64
 
-	blocks map[address]Block
+	processes map[uint32]*processBlocks
 	// freed and freedEarlier have the time of the latest free of each address that is not in use.
 	freed, freedEarlier map[address]int64
-	inUse               map[Place]Amount
 	bytes               int
+}
+
+// processBlocks has the blocks of one process, and their sums.
+type processBlocks struct {
+	byAddress map[uint64]Block
+	inUse     map[Place]Amount
 }
 
 func costOf(b *Block) int {
@@ -58,10 +64,13 @@ func (t *Table) Allocate(b Block) bool {
 		t.Untracked++
 		return false
 	}
-	if t.blocks == nil {
-		t.blocks, t.inUse = map[address]Block{}, map[Place]Amount{}
+	if t.processes == nil {
+		t.processes = map[uint32]*processBlocks{}
 	}
-	t.blocks[at] = b
+	if t.processes[b.Process] == nil {
+		t.processes[b.Process] = &processBlocks{map[uint64]Block{}, map[Place]Amount{}}
+	}
+	t.processes[b.Process].byAddress[b.Address] = b
 	t.count(&b, 1)
 	return true
 }
@@ -79,27 +88,44 @@ func (t *Table) Free(process uint32, start uint64, time int64) (Block, bool) {
 	return t.remove(at)
 }
 
-// FreeProcess removes all that is known of a process's blocks.
-func (t *Table) FreeProcess(process uint32) {
-	for at := range t.blocks {
-		if at.process == process {
-			t.remove(at)
+// FreeProcess removes the blocks that a process had allocated by the time of its exit, and returns them in
+// the order of their addresses. Later blocks are of another program with the same ID.
+func (t *Table) FreeProcess(process uint32, exit int64) (freed []Block) {
+	p := t.processes[process]
+	if p == nil {
+		return nil
+	}
+	for _, b := range p.byAddress {
+		if b.Time <= exit {
+			t.remove(address{process, b.Address})
+			freed = append(freed, b)
 		}
 	}
-	maps.DeleteFunc(t.inUse, func(p Place, _ Amount) bool { return p.Process == process })
+	if len(p.byAddress) == 0 {
+		delete(t.processes, process)
+	}
+	slices.SortFunc(freed, func(a, b Block) int { return cmp.Compare(a.Address, b.Address) })
+	return freed
+}
+
+func (t *Table) find(at address) (b Block, found bool) {
+	if p := t.processes[at.process]; p != nil {
+		b, found = p.byAddress[at.address]
+	}
+	return b, found
 }
 
 func (t *Table) latestChange(at address) int64 {
-	if b, ok := t.blocks[at]; ok {
+	if b, ok := t.find(at); ok {
 		return b.Time
 	}
 	return max(t.freed[at], t.freedEarlier[at])
 }
 
 func (t *Table) remove(at address) (Block, bool) {
-	b, ok := t.blocks[at]
+	b, ok := t.find(at)
 	if ok {
-		delete(t.blocks, at)
+		delete(t.processes[at.process].byAddress, at.address)
 		t.count(&b, -1)
 	}
 	return b, ok
@@ -107,14 +133,25 @@ func (t *Table) remove(at address) (Block, bool) {
 
 func (t *Table) count(b *Block, sign int64) {
 	t.bytes += int(sign) * costOf(b)
-	sum := t.inUse[b.Place]
-	t.inUse[b.Place] = Amount{sum.Blocks + sign, sum.Bytes + sign*b.Bytes}
+	inUse := t.processes[b.Process].inUse
+	sum := inUse[b.Place]
+	inUse[b.Place] = Amount{sum.Blocks + sign, sum.Bytes + sign*b.Bytes}
 }
 
 // Blocks returns a copy of the blocks in use, in no order.
-func (t *Table) Blocks() []Block {
-	return slices.AppendSeq(make([]Block, 0, len(t.blocks)), maps.Values(t.blocks))
+func (t *Table) Blocks() (blocks []Block) {
+	for _, p := range t.processes {
+		blocks = slices.Grow(blocks, len(p.byAddress))
+		blocks = slices.AppendSeq(blocks, maps.Values(p.byAddress))
+	}
+	return blocks
 }
 
 // InUse returns a copy of the sums. It has each place that has had a block.
-func (t *Table) InUse() map[Place]Amount { return maps.Clone(t.inUse) }
+func (t *Table) InUse() map[Place]Amount {
+	all := map[Place]Amount{}
+	for _, p := range t.processes {
+		maps.Copy(all, p.inUse)
+	}
+	return all
+}

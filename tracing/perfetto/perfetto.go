@@ -113,6 +113,9 @@ func (w *Writer) Write(b *tracing.Batch) error {
 			w.enqueue(e)
 		}
 	}
+	for _, exit := range b.Exits {
+		w.memory.curve.Exit(exit)
+	}
 	w.queue.watermark = max(w.queue.watermark, b.Watermark)
 	w.memory.curve.Advance(b.Watermark)
 	w.noteLoss(b.Lost)

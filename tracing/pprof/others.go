@@ -8,10 +8,15 @@ import (
 	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/internal/stacks"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/allocators"
+	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
 // WriteHeap reads a recording to its end, and writes what it allocated, and what of that was still in use,
 // as a profile with the sample types of Go's heap profile. The recording needs the domain memory.
+//
+// The memory of a process that has exited is not in use. But if all have exited, the profile has what the
+// last ones held as they did, so that it shows a program's leaks.
 func WriteHeap(w io.Writer, recording tracing.Reader) error {
 	h := recording.Header()
 	if selected, partly := heap.Selected(h.Filter); partly || !selected && h.Filter != "" {
@@ -19,17 +24,31 @@ func WriteHeap(w io.Writer, recording tracing.Reader) error {
 	}
 	blocks := stacks.NewHeap()
 	blocks.SetHost(h.Host)
-	paused := false
+	processes := allocators.Set{
+		OnRelease: func(exit tracing.ProcessExit) { blocks.FreeProcess(exit.Process, exit.Time) },
+	}
+	var intervals coverage.Set
 	err := batches.Each(recording, func(b *tracing.Batch) error {
+		for _, in := range b.Intervals {
+			intervals.Add(in)
+		}
+		for i := range b.Events {
+			if e := &b.Events[i]; heap.IsChange(e) {
+				processes.Add(e)
+			}
+		}
 		blocks.Add(b)
-		paused = paused || len(b.Intervals) > 0
+		for _, exit := range b.Exits {
+			processes.Exit(exit)
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+	processes.Close()
 	stats := recording.Stats()
-	if paused {
+	if processes.Paused(&intervals, coverage.Always.End) {
 		stats.AddNotice(tracing.NoticeNotRecorded, "A block that was freed while its process was not being "+
 			"recorded counts as in use.")
 	}

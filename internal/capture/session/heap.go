@@ -153,7 +153,7 @@ func (s *heapStore) uuidOf(place heap.Place) string {
 func (s *heapStore) forget(process uint32, _ int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.heap.FreeProcess(process)
+	s.heap.FreeProcess(process, never) // no other program has its ID yet
 	s.devices = slices.DeleteFunc(s.devices, func(d tracing.Device) bool { return d.Process == process })
 }
 

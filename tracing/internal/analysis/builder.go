@@ -101,7 +101,9 @@ func New(h tracing.Header, o Options) *Builder {
 	if key, ok := o.By.LabelKey(); ok {
 		b.byLabel = &labelRows{key: key, rows: b.groupings[o.By]}
 	}
-	b.memory.curve.OnChange = b.changeMemory
+	b.memory.curve.OnChange, b.memory.curve.OnExit = b.changeMemory, b.noteHeldAtExit
+	b.memory.allocators.OnRelease = b.releaseGrowth
+	b.memory.heldAtExit = map[uint32]int64{}
 	b.byKernel, b.byRegion, b.byAPI = b.groupings[ByKernel], b.groupings[ByRegion], b.groupings[ByAPI]
 	b.byDevice, b.byProcess, b.byLine = b.groupings[ByDevice], b.groupings[ByProcess], b.groupings[ByLine]
 	b.byCaller, b.byLaunch, b.launchRows = b.groupings[ByCaller], b.groupings[ByLaunch], map[launchKey]*Row{}

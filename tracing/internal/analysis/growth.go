@@ -22,6 +22,14 @@ func (b *Builder) addGrowth(e *tracing.Event) {
 	}
 }
 
+// releaseGrowth counts the memory of a process that has exited as freed. The last processes keep theirs, or
+// a rank that ends a little before the others would hide their leak.
+func (b *Builder) releaseGrowth(exit tracing.ProcessExit) {
+	for _, block := range b.blocks.FreeProcess(exit.Process, exit.Time) {
+		b.countGrowth(&block, exit.Time, -block.Bytes)
+	}
+}
+
 func (b *Builder) countGrowth(block *heap.Block, at, bytes int64) {
 	key := accountKey{topic: heldBytes}
 	if block.Origin != nil {

@@ -5,13 +5,15 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/allocators"
 )
 
 // Memory is how much of the GPUs' memory was in use, of that which was allocated while it was
 // recorded. It sums all GPUs and processes. Its figures are nil if they are not known.
 type Memory struct {
 	Peak *int64 `json:"peak_bytes"`
-	End  *int64 `json:"end_bytes"`
+	// End is what the last processes held as they exited, if all have.
+	End *int64 `json:"end_bytes"`
 	// Curve has a point for each stretch of time in which the bytes changed.
 	Curve []MemoryPoint `json:"-"`
 }
@@ -35,10 +37,19 @@ type memorySums struct {
 	// A stretch is 1<<shift nanoseconds long.
 	shift     int
 	untracked uint64
+
+	allocators allocators.Set
+	// heldAtExit has the bytes of the processes that exited within the window.
+	heldAtExit map[uint32]int64
+	// end is Memory.End, once the recording is closed.
+	end int64
 }
 
 func (b *Builder) changeMemory(time int64, place heap.Place, bytes int64) {
 	m := &b.memory
+	if bytes > 0 {
+		delete(m.heldAtExit, place.Process) // any exit was that of an earlier program with this ID
+	}
 	if place.Device == heap.NoDevice || time >= b.to {
 		return
 	}
@@ -57,6 +68,25 @@ func (b *Builder) changeMemory(time int64, place heap.Place, bytes int64) {
 	}
 }
 
+func (b *Builder) noteHeldAtExit(time int64, process uint32, held []heap.Block) {
+	if time < b.from || time >= b.to {
+		return
+	}
+	for _, block := range held {
+		if block.Device != heap.NoDevice {
+			b.memory.heldAtExit[process] += block.Bytes
+		}
+	}
+}
+
+func (m *memorySums) close() {
+	m.untracked = m.curve.Close()
+	m.end = m.bytes
+	for _, exit := range m.allocators.Close() {
+		m.end += m.heldAtExit[exit.Process]
+	}
+}
+
 func (m *memorySums) addPoint(p MemoryPoint) {
 	if last := len(m.points) - 1; last >= 0 && m.points[last].Time>>m.shift >= p.Time>>m.shift {
 		m.points[last].Peak, m.points[last].Last = max(m.points[last].Peak, p.Peak), p.Last
@@ -72,10 +102,18 @@ func (b *Builder) addMemory(r *Report) {
 	if partly || !selected && !b.sawMemory {
 		return
 	}
-	r.Memory = Memory{new(m.peak), new(m.bytes), m.points}
-	if !heap.LossOf(b.stats).Complete() || b.totals.Unrecorded > 0 {
+	r.Memory = Memory{new(m.peak), new(m.end), m.points}
+	if !heap.LossOf(b.stats).Complete() {
 		r.add(tracing.NoticeIncomplete,
 			"The memory in use may be too high or too low, as some allocations or frees may be missing.")
+	}
+	if m.allocators.Paused(&b.sweep.intervals, b.to) {
+		r.add(tracing.NoticeNotRecorded, "The memory in use may be too high or too low, "+
+			"as a process may have allocated or freed some while it was not being recorded.")
+	}
+	if m.end > m.peak {
+		r.add(tracing.NoticeOther, "The memory at the end is more than the peak: "+
+			"it adds up what the last processes held as each of them exited.")
 	}
 	if m.untracked > 0 {
 		r.add(tracing.NoticeDetailLost, fmt.Sprintf(

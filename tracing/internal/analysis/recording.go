@@ -39,6 +39,10 @@ func (b *Builder) Write(batch *tracing.Batch) error {
 	for i := range batch.Events {
 		b.add(&batch.Events[i])
 	}
+	for _, exit := range batch.Exits {
+		b.memory.curve.Exit(exit)
+		b.memory.allocators.Exit(exit)
+	}
 	b.unfinished.dropFinished(batch.Events)
 	b.sweep.advance(batch.Watermark)
 	b.memory.curve.Advance(batch.Watermark)
@@ -50,6 +54,7 @@ func (b *Builder) Write(batch *tracing.Batch) error {
 func (b *Builder) add(e *tracing.Event) {
 	if heap.IsChange(e) { // what was allocated before the window is in use within it
 		b.memory.curve.Add(e)
+		b.memory.allocators.Add(e)
 		b.sawMemory = true
 	}
 	if e.Domain == tracing.UnfinishedWork {
@@ -285,7 +290,7 @@ func (b *Builder) addWait(e *tracing.Event, part interval) {
 // Close flushes the sweep line, and adds what the recording lost and its notices.
 func (b *Builder) Close(stats tracing.Stats) {
 	b.sweep.flush(math.MaxInt64)
-	b.memory.untracked = b.memory.curve.Close()
+	b.memory.close()
 	b.whole = coverage.Whole(b.header, stats)
 	b.totals.Unrecorded = b.recorded().Pauses(b.window()).Length()
 	b.joinWindows()
