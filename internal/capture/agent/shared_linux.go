@@ -166,6 +166,17 @@ func (s *Shared) Over() bool {
 	return s.control.done.Load() != 0 || s.control.alive.Load()&ownerDied != 0
 }
 
+// Exited reports whether the process is exiting, has died or has become another program. It is false if
+// the agent may have finished for another reason, such as End, since the process may then run on.
+func (s *Shared) Exited(now int64) bool {
+	c := s.control
+	if c.alive.Load()&ownerDied != 0 {
+		return true
+	}
+	gaveUp := c.onDemand.Load() == 0 && c.failureSize.Load() != 0
+	return c.done.Load() != 0 && !gaveUp && now < int64(c.until.Load())
+}
+
 // Overwritten reports whether a schedule on demand, which nothing else changes before End, has had a stray write.
 func (s *Shared) Overwritten() bool {
 	return s.control.onDemand.Load() != 1 || s.control.until.Load() != math.MaxInt64

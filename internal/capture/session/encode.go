@@ -114,6 +114,7 @@ func (batchEncoder) encode(m *message, _ tracing.Header, b *tracing.Batch) error
 		Processes: append(m.batch.Processes[:0], b.Processes...),
 		Devices:   append(m.batch.Devices[:0], b.Devices...),
 		Events:    append(m.batch.Events[:0], b.Events...),
+		Exits:     append(m.batch.Exits[:0], b.Exits...),
 		Watermark: b.Watermark,
 		Lost:      b.Lost,
 	}

@@ -67,7 +67,8 @@ func (w *flightWindow) add(b *tracing.Batch, p progress) (err error) {
 			return err
 		}
 	}
-	if err := w.writer.Write(&tracing.Batch{Events: b.Events, Watermark: b.Watermark, Lost: b.Lost}); err != nil {
+	kept := tracing.Batch{Events: b.Events, Exits: b.Exits, Watermark: b.Watermark, Lost: b.Lost}
+	if err := w.writer.Write(&kept); err != nil {
 		return err
 	}
 	if len(w.open.data) >= w.maxBytes/segmentsPerWindow || p.now-w.open.from >= w.minAge/segmentsPerWindow {

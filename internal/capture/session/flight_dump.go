@@ -49,6 +49,7 @@ func (d dump) write(w io.Writer) error {
 			b.Events = slices.DeleteFunc(b.Events, func(e tracing.Event) bool {
 				return oldest.from > d.header.Start && e.End < oldest.from
 			})
+			b.Exits = d.exits(b.Exits, oldest.from)
 			b.Watermark = max(b.Watermark, counted.watermark)
 			counted.pass(&b, lostSince(b.Lost, oldest.before.Lost))
 			return writer.Write(&b)
@@ -70,6 +71,17 @@ func (d dump) intervals(from int64) (intervals []tracing.Interval) {
 		intervals = append(intervals, tracing.Interval{Process: p.ID, Start: from, End: max(from, d.settled)})
 	}
 	return intervals
+}
+
+// exits keeps those within the window. They are live unless the recording has stopped, as it does with its command.
+func (d dump) exits(all []tracing.ProcessExit, from int64) (exits []tracing.ProcessExit) {
+	for _, exit := range all {
+		if exit.Time >= from {
+			exit.Live = !d.stopped
+			exits = append(exits, exit)
+		}
+	}
+	return exits
 }
 
 // read returns the notices of the segment's writer.

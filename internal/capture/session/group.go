@@ -44,6 +44,9 @@ type Member struct {
 	HasRank bool
 	// Notices go into each of its recordings.
 	Notices []tracing.Notice
+	// Exited, if set, reports whether the process is known to have ended, and when it was last seen running.
+	// Any goroutine may call it, even after Leave.
+	Exited func() (aliveAt int64, exited bool)
 
 	group *Group
 	hub   *Hub

@@ -29,8 +29,10 @@ type part struct {
 
 	// The hub's mu guards these until the recording has ended.
 	interval *tracing.Interval
-	// start is the recording's, and lastWork is when the last of its work ended.
-	start, lastWork int64
+	// start is the recording's, and lastWork and lastEvent are when the last of its work and events ended.
+	start, lastWork, lastEvent int64
+
+	exitSent sync.Once
 }
 
 // addPart needs the group's mu.
@@ -86,7 +88,9 @@ func (p *part) add(b *tracing.Batch, at progress) error {
 	// A damaged time counts as now, so that it cannot make the other processes' events late.
 	own.Watermark = min(b.Watermark, at.now)
 	for i := range b.Events {
-		if e := &b.Events[i]; e.End > p.lastWork && e.Domain.IsWork() {
+		e := &b.Events[i]
+		p.lastEvent = max(p.lastEvent, min(e.End, at.now))
+		if e.End > p.lastWork && e.Domain.IsWork() {
 			p.lastWork = min(e.End, at.now)
 		}
 	}
@@ -121,6 +125,23 @@ func (p *part) settle(visit func(settled int64, open []tracing.Event)) {
 	<-p.ready
 	if p.refusal == nil {
 		p.recording.settle(func(at progress, open []tracing.Event) { visit(at.settled, open) })
+		p.sendExit()
+	}
+}
+
+// sendExit gives the merger the process's exit, if it has ended and all its events have been passed on. It does not
+// wait for Leave, which comes a moment later: by then the next process may have allocated.
+func (p *part) sendExit() {
+	m := p.member
+	m.hub.mu.Lock()
+	isWhole := p.recording.ended && p.interval != nil
+	m.hub.mu.Unlock()
+	if !isWhole || m.Exited == nil {
+		return
+	}
+	if aliveAt, exited := m.Exited(); exited {
+		exit := tracing.ProcessExit{Process: m.ID, Time: max(aliveAt, p.lastEvent), Live: true}
+		p.exitSent.Do(func() { p.source.SendExit(exit) })
 	}
 }
 
@@ -145,6 +166,7 @@ func (p *part) conclude() {
 	if p.interval == nil {
 		markIncomplete(&stats, "its spool held no recording, perhaps after a stray write")
 	}
+	p.sendExit()
 	// The interval of a process that has ended stays ongoing, because that is known to be idle.
 	var last tracing.Batch
 	if p.interval != nil && !p.member.hub.isClosed() {

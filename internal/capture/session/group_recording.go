@@ -216,7 +216,7 @@ func (r *GroupRecording) snapshot(last time.Duration) func(io.Writer) error {
 	m := r.merger
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p := progress{header: m.header, now: now(), settled: settled, wanted: moment, last: last}
+	p := progress{header: m.header, now: now(), settled: settled, wanted: moment, last: last, stopped: m.closed}
 	p.stats = m.output.tally.close(m.losses(), m.output.tally.decoded)
 	if m.closed {
 		p.now, p.settled = m.header.Start+int64(m.ended.Duration), 0

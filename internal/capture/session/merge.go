@@ -28,7 +28,7 @@ type Merger struct {
 	sources []*Source
 	// described has the processes and devices so far, which each run repeats.
 	described map[any]bool
-	// unsent has the processes, devices and intervals that wait for room in the output.
+	// unsent has the processes, devices, intervals and exits that wait for room in the output.
 	unsent tracing.Batch
 	// ended has the losses of the runs that have ended.
 	ended   tracing.Stats
@@ -94,8 +94,9 @@ func (m *Merger) losses() (all tracing.Stats) {
 // send gives the output a batch, with all that is unsent.
 func (m *Merger) send(b tracing.Batch, force bool) {
 	b.Processes, b.Devices, b.Intervals = m.unsent.Processes, m.unsent.Devices, m.unsent.Intervals
+	b.Exits = m.unsent.Exits
 	_ = m.output.send(m.header, &b, m.lost(), force) // Progress and Close report the failure
-	m.unsent = tracing.Batch{Processes: b.Processes, Devices: b.Devices, Intervals: b.Intervals}
+	m.unsent = tracing.Batch{Processes: b.Processes, Devices: b.Devices, Intervals: b.Intervals, Exits: b.Exits}
 }
 
 func undescribed[T comparable](m *Merger, list []T) []T {
@@ -138,7 +139,7 @@ func (s *Source) Send(b *tracing.Batch, stats tracing.Stats) {
 }
 
 func (m *Merger) hasUnsent() bool {
-	return len(m.unsent.Processes)+len(m.unsent.Devices)+len(m.unsent.Intervals) > 0
+	return len(m.unsent.Processes)+len(m.unsent.Devices)+len(m.unsent.Intervals)+len(m.unsent.Exits) > 0
 }
 
 // holdIntervals keeps intervals until the output has room. One that ends before its
@@ -162,6 +163,17 @@ func (s *Source) Conclude(b *tracing.Batch, stats tracing.Stats) {
 	defer s.merger.mu.Unlock()
 	s.lost, s.domains = tracing.Loss{}, nil
 	s.merger.ended.Add(tracing.Stats{Lost: stats.Lost, Domains: stats.Domains})
+}
+
+// SendExit passes on the exit of the process, after its last batch.
+func (s *Source) SendExit(exit tracing.ProcessExit) {
+	m := s.merger
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed {
+		m.unsent.Exits = append(m.unsent.Exits, exit)
+		m.send(tracing.Batch{Watermark: m.output.tally.watermark}, false)
+	}
 }
 
 // Report adds a notice about the process, and a loss.

@@ -21,8 +21,8 @@ type output struct {
 }
 
 // send passes a batch on, with the losses that happened before it got here. Without room it drops
-// the events, unless forced. It takes from the batch the processes, devices and intervals that it
-// passes on, and the rest are for the caller to send again. An error means that encoding failed.
+// the events, unless forced. It takes from the batch the processes, devices, intervals and exits
+// that it passes on, and the rest are for the caller to send again. An error means that encoding failed.
 func (o *output) send(h tracing.Header, b *tracing.Batch, upstream tracing.Loss, force bool) (err error) {
 	items := tracing.Batch{CodeObjects: b.CodeObjects, ThreadTraces: b.ThreadTraces}
 	b.CodeObjects, b.ThreadTraces = nil, nil
@@ -34,7 +34,7 @@ func (o *output) send(h tracing.Header, b *tracing.Batch, upstream tracing.Loss,
 	// An item cannot be read without its process and its device.
 	if hasRoom || hasItems(&items) && len(b.Processes)+len(b.Devices) > 0 {
 		err = o.post(h, b, upstream)
-		b.Processes, b.Devices, b.Intervals = nil, nil, nil
+		b.Processes, b.Devices, b.Intervals, b.Exits = nil, nil, nil, nil
 	}
 	o.sendItems(&items)
 	return err

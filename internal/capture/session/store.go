@@ -31,6 +31,8 @@ type progress struct {
 	wanted int64
 	// last, if not zero, is how much of that past a snapshot of a window is to have.
 	last time.Duration
+	// stopped says that a snapshot is of a recording that has ended.
+	stopped bool
 }
 
 // heldBack completes "Records may be missing: ".
@@ -116,7 +118,7 @@ func (r *Recording) snapshotStopped(last time.Duration) func(io.Writer) error {
 	r.hub.mu.Lock()
 	defer r.hub.mu.Unlock()
 	end := r.header.Start + int64(stats.Duration)
-	return r.snapshot(progress{header: r.header, stats: stats, now: end, wanted: never, last: last}, nil)
+	return r.snapshot(progress{header: r.header, stats: stats, now: end, wanted: never, last: last, stopped: true}, nil)
 }
 
 // snapshot is the Store's, unless that has failed. Then what it returns gives the error.

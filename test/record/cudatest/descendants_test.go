@@ -38,6 +38,7 @@ func TestDescendantThatIsCutOff(t *testing.T) {
 		tr := p.incompleteTrace()
 		assert.True(t, tr.Lost.Unknown)
 		assert.Contains(t, strings.Join(tr.Notices, "\n"), notice)
+		assert.Empty(t, tr.exits, "only its recording has ended")
 
 		report := start(t, []string{gpuprof(t), "report", "--strict", p.tracePath()})
 		assert.NotEqual(t, success, report.wait())
@@ -81,4 +82,5 @@ func TestDurationCutsNoDescendantOff(t *testing.T) {
 	tr := p.completeTrace()
 	assert.NotEmpty(t, tr.kernels())
 	assert.Empty(t, tr.Notices)
+	assert.Empty(t, tr.exits, "only its recording has ended")
 }

@@ -22,6 +22,10 @@ type jsonReport struct {
 		Share    float64       `json:"busy_share"`
 		Recorded time.Duration `json:"recorded_ns"`
 	}
+	Memory struct {
+		Peak int64 `json:"peak_bytes"`
+		End  int64 `json:"end_bytes"`
+	}
 	Gaps []struct {
 		Duration time.Duration `json:"duration_ns"`
 	}

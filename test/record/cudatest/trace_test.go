@@ -25,6 +25,7 @@ type trace struct {
 	tracing.Stats
 	processes []tracing.Process
 	devices   []tracing.Device
+	exits     []tracing.ProcessExit
 	events    []tracing.Event
 	// finished says that the file has its end mark.
 	finished bool
@@ -51,6 +52,7 @@ func readTrace(path string) (trace, error) {
 		}
 		tr.processes = append(tr.processes, batch.Processes...)
 		tr.devices = append(tr.devices, batch.Devices...)
+		tr.exits = append(tr.exits, batch.Exits...)
 		for _, event := range batch.Events {
 			event.Fields = slices.Clone(event.Fields)
 			tr.events = append(tr.events, event)

@@ -3,9 +3,11 @@
 package rocmtest
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // The SDK's exit handler waits for every kernel in flight. Without gpuprof, the host waits for none.
@@ -40,6 +42,18 @@ func exitsWithKernelsInFlight(t *testing.T, m machine) {
 func TestAProgramExitsWithKernelsInFlight(t *testing.T) {
 	t.Parallel()
 	exitsWithKernelsInFlight(t, double(t, "1.1").with("DOUBLE_ROCPROFILER_AWAITS_WORK=1"))
+}
+
+func TestEachExitIsStored(t *testing.T) {
+	t.Parallel()
+	o := double(t, "1.1").recordCommand(t, "", "sh", "-c", "$0 launch=3 sync; $0 launch=5 sync",
+		filepath.Join(sharedDir, "host"))
+	require.Len(t, o.Exits, 2)
+	for _, exit := range o.Exits {
+		for _, e := range o.Events {
+			assert.True(t, e.Process != exit.Process || e.End <= exit.Time, "%+v follows %+v", e, exit)
+		}
+	}
 }
 
 func TestRealHIPExitsWithKernelsInFlight(t *testing.T) { eachRuntime(t, exitsWithKernelsInFlight) }

@@ -4,6 +4,7 @@ package servetest
 
 import (
 	"bytes"
+	"encoding/json"
 	"io/fs"
 	"net/http"
 	"os"
@@ -22,12 +23,15 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/testkit/tracetest"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/report"
+	"github.com/gpuprof/gpuprof/tracing/tracefile"
 )
 
 // Run runs every check as a parallel subtest.
 func (m Machine) Run(t *testing.T) {
 	for name, check := range map[string]func(*testing.T){
 		"each request has its own share":  m.checkShares,
+		"memory goes with its process":    m.checkExits,
 		"processes come and go":           m.checkChildren,
 		"all the routes at once":          m.checkRoutes,
 		"a leak":                          m.checkLeak,
@@ -224,6 +228,42 @@ func (m Machine) checkFlight(t *testing.T) {
 	data, err = os.ReadFile(earlier)
 	require.NoError(t, err)
 	assert.Equal(t, "an earlier window", string(data))
+}
+
+func (m Machine) checkExits(t *testing.T) {
+	const script = `"$@"; "$@"; "$@"; echo paused; read line; false`
+	s := m.Start(t, shell(script, m.Host("init allocate=67108864 increment=1 sync")), "--flight", "1h")
+	live := s.Ask(Route + "last=1h&format=gpuprof").Trace()
+	assert.Len(t, live.Exits, 3, "even that of a moment ago")
+	peak, end := memoryOf(t, live)
+	assert.InEpsilon(t, 64<<20, peak, 0.5)
+	assert.Zero(t, end, "as in the live heap profile")
+
+	s.Finish()
+	data, err := os.ReadFile(filepath.Join(s.Dir, "flight.gpuprof"))
+	require.NoError(t, err)
+	peak, end = memoryOf(t, new(tracetest.Read(t, bytes.NewReader(data))))
+	assert.InEpsilon(t, 64<<20, peak, 0.5)
+	assert.InEpsilon(t, 64<<20, end, 0.5, "what the last process held")
+}
+
+// memoryOf returns the figures of a trace's report, which must cast no doubt on them.
+func memoryOf(t *testing.T, tr *tracetest.Trace) (peak, end int64) {
+	whole := tracing.Batch{Intervals: tr.Intervals, Events: tr.Events, Exits: tr.Exits}
+	r, err := tracefile.NewReader(bytes.NewReader(tracetest.Encode(t, tr.Header, tr.Stats, whole)))
+	require.NoError(t, err)
+	var text bytes.Buffer
+	_, err = report.Write(&text, r, report.Options{Format: report.JSON})
+	require.NoError(t, err)
+	assert.NotContains(t, text.String(), "too high or too low")
+	var keys struct {
+		Memory struct {
+			Peak int64 `json:"peak_bytes"`
+			End  int64 `json:"end_bytes"`
+		}
+	}
+	require.NoError(t, json.Unmarshal(text.Bytes(), &keys))
+	return keys.Memory.Peak, keys.Memory.End
 }
 
 func (m Machine) checkForgetting(t *testing.T) {

@@ -33,6 +33,7 @@ type guest struct {
 	activity *activity
 	gaveUp   *atomic.Int64 // the Recorder's
 	lastUse  int64         // when the process last used a GPU
+	aliveAt  int64         // when it was last known to be running
 	leftAt   int64         // when the recorder gave up waiting for it, if it was alive then
 	// hasLaunched says that the process has got past starting its GPU runtime.
 	hasLaunched bool
@@ -82,6 +83,7 @@ func (g *guest) read(ending <-chan struct{}) error {
 		g.reader.Finish(nil)
 		return nil
 	}))
+	g.sendExit()
 	if g.leftAt != 0 {
 		g.reportLeftRunning()
 	}
@@ -95,6 +97,14 @@ func (g *guest) read(ending <-chan struct{}) error {
 		g.source.Report("Its spool held no recording, perhaps after a stray write.", tracing.Loss{Unknown: true})
 	}
 	return nil
+}
+
+// sendExit adds the exit of a process that is in the trace, if it has ended.
+func (g *guest) sendExit() {
+	if g.recordings == 0 || !g.shared.Exited(spool.Now()) {
+		return
+	}
+	g.source.SendExit(tracing.ProcessExit{Process: g.process, Time: max(g.aliveAt, g.lastUse)})
 }
 
 func (g *guest) newDecoder(error) capture.Decoder {
@@ -128,7 +138,8 @@ func (g *guest) reportUncounted() {
 func (g *guest) follow(ending <-chan struct{}) error {
 	ring := g.shared.Ring
 	var deadline time.Time
-	for !g.shared.Over() {
+	for now := spool.Now(); !g.shared.Over(); now = spool.Now() {
+		g.aliveAt = now
 		if g.hasLaunched {
 			g.activity.noteAlive(g.lastUse)
 		} else {
@@ -227,7 +238,9 @@ func (g *guest) End(b *tracing.Batch, d capture.Decoder, failure error) {
 	g.recordings++
 	stats := d.Stats()
 	g.untimed += stats.Lost.Untimed
-	g.endInterval(b, header.Start+int64(stats.Duration))
+	closed := min(header.Start+int64(stats.Duration), spool.Now())
+	g.aliveAt = max(g.aliveAt, closed)
+	g.endInterval(b, closed)
 	g.source.Conclude(b, stats)
 }
 
@@ -253,6 +266,6 @@ func (g *guest) endInterval(b *tracing.Batch, closed int64) {
 	if !g.canPause && !g.damaged {
 		return
 	}
-	interval.End = max(interval.Start, min(closed, spool.Now()), g.lastUse)
+	interval.End = max(interval.Start, closed, g.lastUse)
 	b.Intervals = append(b.Intervals, interval)
 }

@@ -43,6 +43,7 @@ type remote struct {
 	stacks *hoststack.Table // nil if it takes none
 	// unreadable says that a decoder has failed.
 	unreadable atomic.Bool
+	exit       exitWatch
 
 	// closing is held while close runs, and left is closed at its end.
 	closing sync.Mutex
@@ -78,6 +79,7 @@ func (r *remote) close() {
 	r.closing.Lock()
 	defer r.closing.Unlock()
 	defer close(r.left)
+	r.exit.stop() // after End, an agent that has finished tells nothing of its process
 	if r.refusal == nil {
 		r.shared.End()
 		for deadline := time.Now().Add(stopPatience); !r.shared.Over() && time.Now().Before(deadline); {

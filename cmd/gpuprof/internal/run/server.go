@@ -16,6 +16,7 @@ import (
 	"github.com/gpuprof/gpuprof/internal/capture/agent"
 	"github.com/gpuprof/gpuprof/internal/capture/hoststack"
 	"github.com/gpuprof/gpuprof/internal/capture/session"
+	"github.com/gpuprof/gpuprof/internal/capture/spool"
 	"github.com/gpuprof/gpuprof/internal/waits"
 	"github.com/gpuprof/gpuprof/profiler"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -108,7 +109,8 @@ func (s *Server) admit(conn *net.UnixConn) {
 // watch returns when there is no more to record of a process.
 func (s *Server) watch(r *remote) {
 	ticks, retries := time.Tick(watchPeriod), time.Tick(retryPeriod)
-	for !r.hasEnded() && !r.isDamaged() {
+	for now := spool.Now(); !r.hasEnded() && !r.isDamaged(); now = spool.Now() {
+		r.exit.noteAlive(now)
 		select {
 		case <-ticks:
 		case <-retries:
@@ -168,5 +170,7 @@ func (s *Server) ready(c *agent.Conn, r *remote) (err error) {
 		return errors.Join(err, shared.Close())
 	}
 	r.shared = shared
+	r.exit.shared, r.exit.aliveAt = shared, spool.Now()
+	m.Exited = r.exit.check
 	return nil
 }
