@@ -123,6 +123,24 @@ func TestEachRule(t *testing.T) {
 				s.Compute(10 * milli)
 			}
 		}},
+		"short and long pauses before one launch": {
+			want: []string{"host_bound 5", "host_bound 6"},
+			step: func(s *script, i int) {
+				for j := range 10 {
+					if s.Kernel(2, "gemm", 7*milli); (i+j)%4 == 0 {
+						s.Sampled(5, 10*milli)
+					} else {
+						s.Compute(10 * milli)
+					}
+				}
+				s.Kernel(2, "gemm", 2*milli).Sampled(6, 20*milli).Kernel(2, "gemm", micro)
+			},
+		},
+		"a rare pause, beside a short one in each step": {step: func(s *script, i int) {
+			if s.Kernel(2, "gemm", 100*milli).Compute(101200 * micro); i%10 == 5 {
+				s.Sampled(7, 40*milli)
+			}
+		}},
 		"a pause that is spread over many lines": {want: []string{"host_bound 1"}, step: func(s *script, i int) {
 			s.Kernel(2, "gemm", milli).Sampled(100+i, 10*milli)
 		}},
@@ -394,4 +412,16 @@ func TestFindingsOfRealTraces(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, kindsAndLines(s), name)
 	}
+}
+
+func TestAStraySampleDoesNotPutAPauseOnTheLaunchingLine(t *testing.T) {
+	s := loop(new(script), func(s *script, i int) {
+		if s.Kernel(2, "gemm", 7*milli); i == 10 {
+			s.Sampled(1, 10*milli)
+		} else {
+			s.Compute(10 * milli)
+		}
+	})
+	_, text := summaryOf(t, everything, s.Events)
+	assert.Contains(t, text, "while the host is busy before the launch at train.py:1.")
 }

@@ -11,9 +11,6 @@ import (
 const (
 	// minShortPauses is the share from which pauses of under a millisecond make a finding.
 	minShortPauses = 0.1
-	// Samples are 10 ms apart, so they miss many a pause. One of missedPause or more is taken to be like the
-	// sampled ones, however much longer those are.
-	missedPause = float64(5 * time.Millisecond)
 
 	// A run is launch-bound from minLaunching on. A wait after each launch looks the same where waits
 	// were not recorded, so that needs more.
@@ -38,7 +35,7 @@ func hostBound(r *Run, g *GPU) (found []Finding) {
 		}
 		at := group[0].Place
 		where := at.phrase(" before the launch at ")
-		if slices.ContainsFunc(group, func(t Tally) bool { return t.Sampled }) {
+		if isMostOf(only(group, isSampled), group) {
 			where = at.phrase(" at ")
 		}
 		where += mainScope(group)
@@ -60,50 +57,6 @@ func mainScope(pauses []Tally) string {
 		}
 	}
 	return ""
-}
-
-// withSampledPlaces gives the pauses that have no samples the places of those that end at the same launch
-// and have some, in proportion. Much shorter pauses are of another kind, and keep their place.
-func withSampledPlaces(pauses []Tally) (placed []Tally) {
-	for _, group := range grouped(pauses, func(t Tally) Place { return t.Next }) {
-		sampled := slices.DeleteFunc(slices.Clone(group), func(t Tally) bool { return !t.Sampled })
-		known := total(sampled)
-		// A stray sample does not speak for other pauses, nor do a few lines of a pause that has many.
-		placed = append(placed, slices.DeleteFunc(slices.Clone(sampled), Tally.recurs)...)
-		sampled = slices.DeleteFunc(sampled, func(t Tally) bool { return !t.recurs() })
-		speakForAll := 2*total(sampled).Amounts.Sum() > known.Amounts.Sum()
-		var missed Series
-		for _, t := range group {
-			switch {
-			case t.Sampled:
-			case speakForAll && t.mean() >= min(missedPause, known.mean()/2):
-				missed = missed.Plus(t.Amounts)
-			default:
-				placed = append(placed, t)
-			}
-		}
-		whole := max(total(sampled).Amounts.Sum(), 1)
-		for _, t := range sampled {
-			t.Amounts = t.Amounts.plusTimes(missed, t.Amounts.Sum()/whole)
-			placed = append(placed, t)
-		}
-	}
-	return placed
-}
-
-// withoutMinorPlaces puts the time of each sampled place that is no finding by itself before the next launch.
-// A pause that is spread over many lines is thus still found.
-func withoutMinorPlaces(r *Run, g *GPU, pauses []Tally) (placed []Tally) {
-	for _, group := range grouped(pauses, placeOf) {
-		isMinor := !r.matters(g.alone(total(group).Amounts), minShare)
-		for _, t := range group {
-			if isMinor && t.Sampled {
-				t.Place, t.Sampled = t.Next, false
-			}
-			placed = append(placed, t)
-		}
-	}
-	return placed
 }
 
 // launchBound finds a GPU that finishes its work faster than the host launches it.

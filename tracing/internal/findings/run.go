@@ -78,6 +78,23 @@ func (s Series) plusTimes(other Series, factor float64) Series {
 	return sum
 }
 
+// median is that of the periods, and zero for nil.
+func (s Series) median() float64 {
+	if len(s) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(s))[len(s)/2]
+}
+
+// atMost returns a new series, in which no period has more than limit.
+func (s Series) atMost(limit float64) Series {
+	cut := make(Series, len(s))
+	for i, amount := range s {
+		cut[i] = min(amount, limit)
+	}
+	return cut
+}
+
 // Place is a line of code. It is zero if that is unknown.
 type Place struct {
 	File string
