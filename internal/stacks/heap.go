@@ -75,8 +75,13 @@ func (h *Heap) PoolAllocate(address uint64, bytes int64, o *tracing.Origin) {
 // PoolFree removes such a block.
 func (h *Heap) PoolFree(address uint64) { h.pool.Free(0, address, 0) }
 
-// FreeProcess removes the blocks of a process that had ended by this time.
-func (h *Heap) FreeProcess(process uint32, exit int64) { h.driver.FreeProcess(process, exit) }
+// FreeProcess removes the blocks of a process that had ended by this time, and returns their size.
+func (h *Heap) FreeProcess(process uint32, exit int64) (bytes int64) {
+	for _, block := range h.driver.FreeProcess(process, exit) {
+		bytes += block.Bytes
+	}
+	return bytes
+}
 
 // InUse returns the sums of the vendor's blocks, and what they are known to lack.
 func (h *Heap) InUse() (map[heap.Place]heap.Amount, tracing.Loss) {

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/allocators"
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
+	"github.com/gpuprof/gpuprof/tracing/internal/quota"
 )
 
 // WriteHeap reads a recording to its end, and writes what it allocated, and what of that was still in use,
@@ -24,8 +25,9 @@ func WriteHeap(w io.Writer, recording tracing.Reader) error {
 	}
 	blocks := stacks.NewHeap()
 	blocks.SetHost(h.Host)
+	var released int64
 	processes := allocators.Set{
-		OnRelease: func(exit tracing.ProcessExit) { blocks.FreeProcess(exit.Process, exit.Time) },
+		OnRelease: func(exit tracing.ProcessExit) { released += blocks.FreeProcess(exit.Process, exit.Time) },
 	}
 	var intervals coverage.Set
 	err := batches.Each(recording, func(b *tracing.Batch) error {
@@ -41,7 +43,7 @@ func WriteHeap(w io.Writer, recording tracing.Reader) error {
 		for _, exit := range b.Exits {
 			processes.Exit(exit)
 		}
-		return nil
+		return quota.Check(processes.Len(), 0)
 	})
 	if err != nil {
 		return err
@@ -51,6 +53,9 @@ func WriteHeap(w io.Writer, recording tracing.Reader) error {
 	if processes.Paused(&intervals, coverage.Always.End) {
 		stats.AddNotice(tracing.NoticeNotRecorded, "A block that was freed while its process was not being "+
 			"recorded counts as in use.")
+	}
+	if text := processes.Notice(released); text != "" {
+		stats.AddNotice(tracing.NoticeOther, text)
 	}
 	return blocks.Snapshot().Encode(w, h, stats)
 }

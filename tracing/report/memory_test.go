@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,8 +55,9 @@ func (h history) open(t *testing.T, after time.Duration) tracing.Reader {
 }
 
 type memoryReport struct {
-	Codes  []tracing.NoticeCode `json:"notice_codes"`
-	Memory struct {
+	Codes   []tracing.NoticeCode `json:"notice_codes"`
+	Notices []string
+	Memory  struct {
 		Peak int64 `json:"peak_bytes"`
 		End  int64 `json:"end_bytes"`
 	}
@@ -116,9 +118,30 @@ func TestMemoryOfProcessesThatExit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := memoryReportOf(t, c.open(t, 0), report.Options{})
 			assert.Equal(t, [2]int64{c.peak, c.end}, r.peakAndEnd())
-			assert.Equal(t, c.end > c.peak, len(r.Codes) > 0, "only an end above the peak needs a notice")
+			assert.Equal(t, c.end > c.peak, strings.Contains(strings.Join(r.Notices, " "), "more than the peak"))
 			inUse, _ := heapOf(t, c.open(t, 0))
 			assert.Equal(t, c.end, inUse)
+		})
+	}
+}
+
+func TestTheMemoryOfEarlierProcessesIsMentioned(t *testing.T) {
+	const notice = "The memory at the end leaves out 200 B that earlier processes held as they exited."
+	for name, c := range map[string]struct {
+		history
+		want []string
+	}{
+		"one program": {history{allocated(1, 10, 200), exited(1, 20)}, nil},
+		"ranks":       {history{allocated(1, 10, 200), allocated(2, 11, 1), exited(1, 20), exited(2, 30)}, nil},
+		"a rank that is killed first": {
+			history{allocated(1, 10, 200), allocated(2, 11, 1), exited(1, 20), exited(2, 3000)}, []string{notice},
+		},
+		"a live trace": {history{allocated(1, 10, 200), exitedLive(1, 20)}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.ElementsMatch(t, c.want, memoryReportOf(t, c.open(t, 0), report.Options{}).Notices)
+			_, comments := heapOf(t, c.open(t, 0))
+			assert.Equal(t, c.want != nil, strings.Contains(comments, notice), comments)
 		})
 	}
 }
@@ -155,7 +178,9 @@ func TestMemoryOfMergedFiles(t *testing.T) {
 
 	unended := merged(run[:1], time.Hour)
 	assert.Equal(t, [2]int64{10, 10}, unended.peakAndEnd(), "the end of a file is no exit")
-	assert.Len(t, unended.Codes, len(inTurn.Codes)+1)
+	const doubt = "The memory in use may be too high or too low"
+	assert.Contains(t, strings.Join(unended.Notices, " "), doubt)
+	assert.NotContains(t, strings.Join(inTurn.Notices, " "), doubt)
 }
 
 func TestMemoryIsInDoubtOnlyAcrossAPause(t *testing.T) {
@@ -163,10 +188,13 @@ func TestMemoryIsInDoubtOnlyAcrossAPause(t *testing.T) {
 		history
 		inDoubt bool
 	}{
-		"no allocations":     {history{recordedFor(1, 1, 10), recordedFor(1, 20, 30)}, false},
-		"the window's edges": {history{recordedFor(1, 5, 59_900), allocated(1, 10, 5), allocated(1, 59_950, 5)}, false},
-		"a pause before":     {history{recordedFor(1, 1, 10), recordedFor(1, 20, 30), allocated(1, 25, 5)}, false},
-		"a pause after":      {history{recordedFor(1, 1, 10), allocated(1, 5, 5), recordedFor(1, 20, 30)}, true},
+		"no allocations": {history{recordedFor(1, 1, 10), recordedFor(1, 20, 30)}, false},
+		"the window's edges": {
+			history{recordedFor(1, 5, 59_900), allocated(1, 10, 5), allocated(1, 59_950, 5)}, false,
+		},
+		"a pause before":         {history{recordedFor(1, 1, 10), recordedFor(1, 20, 30), allocated(1, 25, 5)}, false},
+		"a pause after":          {history{recordedFor(1, 1, 10), allocated(1, 5, 5), recordedFor(1, 20, 30)}, true},
+		"a pause until the exit": {history{recordedFor(1, 1, 10), allocated(1, 5, 5), exited(1, 3000)}, true},
 		"a pause after the exit": {history{
 			recordedFor(1, 1, 10), allocated(1, 5, 5), exited(1, 15), recordedFor(2, 20, 30), allocated(2, 25, 5),
 		}, false},
@@ -182,7 +210,9 @@ func TestMemoryIsInDoubtOnlyAcrossAPause(t *testing.T) {
 			if c.inDoubt {
 				want = append(want, tracing.NoticeNotRecorded)
 			}
-			assert.Equal(t, want, memoryReportOf(t, c.open(t, 0), report.Options{}).Codes)
+			codes := memoryReportOf(t, c.open(t, 0), report.Options{}).Codes
+			isOther := func(code tracing.NoticeCode) bool { return code == tracing.NoticeOther }
+			assert.Equal(t, want, slices.DeleteFunc(codes, isOther))
 			_, comments := heapOf(t, c.open(t, 0))
 			assert.Equal(t, c.inDoubt, strings.Contains(comments, "was not being recorded"), comments)
 		})

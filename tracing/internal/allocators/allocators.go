@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/heap"
 	"github.com/gpuprof/gpuprof/tracing"
+	"github.com/gpuprof/gpuprof/tracing/internal/display"
 )
 
 // together is how far apart the processes of one job may end.
@@ -26,6 +27,8 @@ type Set struct {
 	waiting []*tracing.ProcessExit
 	// These are the latest times of a program's first allocation, of an exit, and of any allocation or free.
 	lastBeginning, lastExit, lastChange int64
+	// isLive says that the exits are Live.
+	isLive bool
 }
 
 type process struct {
@@ -33,6 +36,9 @@ type process struct {
 	// exit is nil unless the process is known to have ended.
 	exit *tracing.ProcessExit
 }
+
+// Len is the number of processes.
+func (s *Set) Len() int { return len(s.processes) }
 
 // Add takes an event of which heap.IsChange is true.
 func (s *Set) Add(e *tracing.Event) {
@@ -66,6 +72,7 @@ func (s *Set) begin(at int64) {
 
 // Exit takes an exit, after the events of its process.
 func (s *Set) Exit(exit tracing.ProcessExit) {
+	s.isLive = s.isLive || exit.Live
 	p := s.processes[exit.Process]
 	if p == nil || p.exit != nil {
 		return // it has allocated nothing
@@ -107,4 +114,14 @@ func (s *Set) Close() (last []tracing.ProcessExit) {
 	}
 	s.waiting = nil
 	return last
+}
+
+// Notice tells of the bytes that went with the exits that are not among the last, since those may be the leak
+// that a user looks for. It is empty if there are none, or if the recording is about running processes.
+func (s *Set) Notice(released int64) string {
+	if released == 0 || s.isLive {
+		return ""
+	}
+	return "The memory at the end leaves out " + display.Bytes(uint64(released)) +
+		" that earlier processes held as they exited."
 }

@@ -2,13 +2,17 @@ package allocators
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
+// stopping is about how long a process runs on after its exit has ended its recording.
+const stopping = int64(100 * time.Millisecond)
+
 // Paused reports whether allocations or frees may be missing between the recorded ones, up to the time end.
-// That is so if a process had allocated, and then went unrecorded while the recording went on. The time before
-// its first allocation does not count, nor that after its exit, nor the moments in which a recording stops.
+// That is so if a process had allocated, and then went unrecorded while the recording went on, or until its
+// exit. The time before its first allocation does not count, nor the moments in which a recording stops.
 func (s *Set) Paused(intervals *coverage.Set, end int64) bool {
 	var starts []int64
 	for id := range s.processes {
@@ -30,7 +34,8 @@ func (s *Set) Paused(intervals *coverage.Set, end int64) bool {
 		next, _ := slices.BinarySearch(starts, stopped)
 		resumed := next < len(starts) && starts[next] < until
 		othersWentOn := min(s.lastChange, until)-stopped > together
-		if resumed || othersWentOn {
+		ranOn := p.exit != nil && until-stopped > stopping
+		if resumed || othersWentOn || ranOn {
 			return true
 		}
 	}

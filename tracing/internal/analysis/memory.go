@@ -41,8 +41,8 @@ type memorySums struct {
 	allocators allocators.Set
 	// heldAtExit has the bytes of the processes that exited within the window.
 	heldAtExit map[uint32]int64
-	// end is Memory.End, once the recording is closed.
-	end int64
+	// end is Memory.End, once the recording is closed, and released what other exits than the last took with them.
+	end, released int64
 }
 
 func (b *Builder) changeMemory(time int64, place heap.Place, bytes int64) {
@@ -75,6 +75,7 @@ func (b *Builder) noteHeldAtExit(time int64, process uint32, held []heap.Block) 
 	for _, block := range held {
 		if block.Device != heap.NoDevice {
 			b.memory.heldAtExit[process] += block.Bytes
+			b.memory.released += block.Bytes
 		}
 	}
 }
@@ -84,6 +85,7 @@ func (m *memorySums) close() {
 	m.end = m.bytes
 	for _, exit := range m.allocators.Close() {
 		m.end += m.heldAtExit[exit.Process]
+		m.released -= m.heldAtExit[exit.Process]
 	}
 }
 
@@ -110,6 +112,9 @@ func (b *Builder) addMemory(r *Report) {
 	if m.allocators.Paused(&b.sweep.intervals, b.to) {
 		r.add(tracing.NoticeNotRecorded, "The memory in use may be too high or too low, "+
 			"as a process may have allocated or freed some while it was not being recorded.")
+	}
+	if text := m.allocators.Notice(m.released); text != "" {
+		r.add(tracing.NoticeOther, text)
 	}
 	if m.end > m.peak {
 		r.add(tracing.NoticeOther, "The memory at the end is more than the peak: "+
