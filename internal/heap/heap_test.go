@@ -1,6 +1,7 @@
 package heap
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -87,4 +88,59 @@ func TestPoolNote(t *testing.T) {
 	own, torch := block(25, "format::load", "main.cc"), block(75, "forward", "/lib/torch/nn/linear.py")
 	assert.Contains(t, PoolNote([]Block{own, torch}), "PyTorch allocated 75% of the memory in use")
 	assert.Empty(t, PoolNote([]Block{own, own, own, torch}))
+}
+
+func TestCarve(t *testing.T) {
+	slab := func(address uint64, bytes int64) Block {
+		return Block{Place: Place{Device: 1, Kind: Device}, Address: address, Bytes: bytes}
+	}
+	pooled := func(address uint64, bytes int64) Block {
+		return Block{Place: Place{Device: NoDevice, Kind: Pooled}, Address: address, Bytes: bytes}
+	}
+	for name, c := range map[string]struct {
+		driver, pool []Block
+		want         []int64
+		outside      int64
+	}{
+		"two blocks in a slab": {
+			[]Block{slab(100, 100)}, []Block{pooled(150, 20), pooled(100, 10)}, []int64{70, 10, 20}, 0,
+		},
+		"a pool within a pool": {
+			[]Block{slab(100, 100)}, []Block{pooled(120, 10), pooled(110, 50), pooled(160, 5)},
+			[]int64{45, 40, 10, 5}, 0,
+		},
+		"a slab that has been freed": {
+			[]Block{slab(100, 100)}, []Block{pooled(200, 30), pooled(210, 10)}, []int64{100, 20, 10}, 30,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			blocks, outside := Carve(c.driver, c.pool)
+			var sizes []int64
+			for _, b := range blocks {
+				sizes = append(sizes, b.Bytes)
+			}
+			assert.Equal(t, c.want, sizes)
+			assert.Equal(t, c.outside, outside)
+		})
+	}
+}
+
+func TestBlocksThatShareALongLabelPayForItOnce(t *testing.T) {
+	const blocks = 20_000
+	fill := func(value func() string) *Table {
+		var table Table
+		for address := range uint64(blocks) {
+			origin := &tracing.Origin{Labels: []tracing.Label{{Key: "requests", Value: value()}}}
+			table.Allocate(Block{Address: address, Bytes: 1, Origin: origin})
+		}
+		return &table
+	}
+	long := strings.Repeat("x", 4096)
+	assert.NotZero(t, fill(func() string { return strings.Clone(long) }).Untracked)
+
+	shared := fill(func() string { return long })
+	assert.Zero(t, shared.Untracked)
+	shared.FreeProcess(0, 0)
+	assert.Zero(t, shared.cost.bytes)
+	assert.Empty(t, shared.cost.users)
 }

@@ -11,31 +11,40 @@ import (
 )
 
 // Carve returns the blocks of the driver and of the program's pool together, with no byte twice: a block
-// of the pool is taken out of the driver's block around it, and gets its device. It changes both slices.
-func Carve(driver, pool []Block) []Block {
+// of the pool is taken out of the innermost block around it, and gets its device. It also returns the size of
+// the pool's blocks that have none around them.
+func Carve(driver, pool []Block) (blocks []Block, outside int64) {
 	if len(pool) == 0 {
-		return driver
+		return driver, 0
 	}
-	slices.SortFunc(driver, func(a, b Block) int { return cmp.Compare(a.Address, b.Address) })
-	taken := make([]int64, len(driver))
-	for i := range pool {
-		part := &pool[i]
-		around, exact := slices.BinarySearchFunc(driver, part.Address, func(b Block, address uint64) int {
-			return cmp.Compare(b.Address, address)
-		})
-		if !exact {
-			around--
+	blocks = slices.Concat(driver, pool)
+	// Of blocks with one address, the driver's comes first.
+	slices.SortStableFunc(blocks, func(a, b Block) int { return cmp.Compare(a.Address, b.Address) })
+	taken := make([]int64, len(blocks))
+	var around []int // from the outermost
+	for i := range blocks {
+		b := &blocks[i]
+		for len(around) > 0 && !blocks[around[len(around)-1]].has(b.Address) {
+			around = around[:len(around)-1]
 		}
-		if around >= 0 && part.Address-driver[around].Address < uint64(driver[around].Bytes) {
-			part.Device = driver[around].Device
-			taken[around] += part.Bytes
+		switch {
+		case b.Kind != Pooled:
+		case len(around) == 0:
+			outside += b.Bytes
+		default:
+			inner := around[len(around)-1]
+			b.Device = blocks[inner].Device
+			taken[inner] += b.Bytes
 		}
+		around = append(around, i)
 	}
-	for i := range driver {
-		driver[i].Bytes = max(driver[i].Bytes-taken[i], 0)
+	for i := range blocks {
+		blocks[i].Bytes = max(blocks[i].Bytes-taken[i], 0)
 	}
-	return append(driver, pool...)
+	return blocks, outside
 }
+
+func (b *Block) has(address uint64) bool { return address-b.Address < uint64(b.Bytes) }
 
 // frameworks has the words, in a frame's function or file, of the frameworks that pool memory by default.
 var frameworks = []struct {

@@ -7,9 +7,8 @@ import (
 )
 
 const (
-	// tableBytes bounds the memory of a table's blocks. Each takes about blockBytes, and its labels.
+	// tableBytes bounds the memory of a table's blocks.
 	tableBytes = 64 << 20
-	blockBytes = 200
 	// maxFreed is the size of each of the two generations of freed addresses.
 	maxFreed = 1 << 16
 )
@@ -34,23 +33,13 @@ type Table struct {
 	processes map[uint32]*processBlocks
 	// freed and freedEarlier have the time of the latest free of each address that is not in use.
 	freed, freedEarlier map[address]int64
-	bytes               int
+	cost                cost
 }
 
 // processBlocks has the blocks of one process, and their sums.
 type processBlocks struct {
 	byAddress map[uint64]Block
 	inUse     map[Place]Amount
-}
-
-func costOf(b *Block) int {
-	cost := blockBytes
-	if b.Origin != nil {
-		for _, l := range b.Origin.Labels {
-			cost += 32 + len(l.Key) + len(l.Value)
-		}
-	}
-	return cost
 }
 
 // Allocate adds a block, unless its address has changed since. It reports whether it did.
@@ -60,7 +49,7 @@ func (t *Table) Allocate(b Block) bool {
 		return false
 	}
 	t.remove(at)
-	if t.bytes >= tableBytes {
+	if t.cost.bytes >= tableBytes {
 		t.Untracked++
 		return false
 	}
@@ -132,7 +121,7 @@ func (t *Table) remove(at address) (Block, bool) {
 }
 
 func (t *Table) count(b *Block, sign int64) {
-	t.bytes += int(sign) * costOf(b)
+	t.cost.count(b, int(sign))
 	inUse := t.processes[b.Process].inUse
 	sum := inUse[b.Place]
 	inUse[b.Place] = Amount{sum.Blocks + sign, sum.Bytes + sign*b.Bytes}

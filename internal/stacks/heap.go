@@ -27,6 +27,8 @@ const (
 	heapLate = "PARTIAL: allocations are recorded only from the first request for the heap on. Older memory is " +
 		"missing, and so are its frees: a block that replaces an older one looks like growth. " +
 		"For all the memory, start the program with gpuprof serve --flight 10s."
+	heapOutside = "%d bytes of pooled memory lie in no recorded block of the vendor's. Their pool was freed " +
+		"without NoteFree for each block, or is in mapped memory, or is older than the recording."
 	heapChange    = "This is the change over some time. For the memory in use, ask without seconds."
 	heapUnchanged = "No allocation or free was recorded in this time. A framework that keeps a pool, as PyTorch " +
 		"and JAX do, allocates only when that grows. Ask for longer, or use the framework's own memory profiler."
@@ -112,7 +114,7 @@ func (h *Heap) Snapshot() *HeapSnapshot {
 
 // Encode writes a gzipped pprof profile with the sample types of Go's heap profile. Call it only once.
 func (s *HeapSnapshot) Encode(w io.Writer, h tracing.Header, stats tracing.Stats) error {
-	blocks := heap.Carve(s.driver, s.pool)
+	blocks, outside := heap.Carve(s.driver, s.pool)
 	// The oldest come first, so that a block is rounded and folded alike in every profile.
 	slices.SortFunc(blocks, func(a, b heap.Block) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Address, b.Address))
@@ -139,6 +141,9 @@ func (s *HeapSnapshot) Encode(w io.Writer, h tracing.Header, stats tracing.Stats
 	}
 	if note := heap.PoolNote(blocks); note != "" {
 		p.Comments = append(p.Comments, note)
+	}
+	if outside > 0 {
+		p.Comments = append(p.Comments, fmt.Sprintf(heapOutside, outside))
 	}
 	if s.BeganLate {
 		p.Comments = slices.Insert(p.Comments, 0, heapLate)
