@@ -41,6 +41,8 @@ type Writer struct {
 	// gaps finds the idle time. It is nil if the recording has too many devices for that.
 	gaps  *analysis.Builder
 	state export.State
+	// isOfIdle says that idle_time is the default sample type.
+	isOfIdle bool
 }
 
 // NewWriter begins a profile. Nothing reaches w before Close.
@@ -59,6 +61,7 @@ func NewIdleWriter(w io.Writer, h tracing.Header) (*Writer, error) {
 	writer, err := NewWriter(w, h)
 	if err == nil {
 		writer.sum.ShowIdle(true)
+		writer.isOfIdle = true
 	}
 	return writer, err
 }
@@ -100,6 +103,10 @@ func (w *Writer) Close(stats tracing.Stats) error {
 			w.gaps.Close(stats)
 		} else {
 			stats.AddNotice(tracing.NoticeDetailLost, "The trace has too many devices, so idle_time is too low.")
+		}
+		if w.isOfIdle {
+			stats.AddNotice(tracing.NoticeSetup, "Idle time counts only between a GPU's first and last recorded work. "+
+				"Work that was launched before the recording may look like idle time.")
 		}
 		// pprof shows the samples as a share of the duration.
 		stats.Duration -= w.state.Pauses(w.header, stats).Length()
