@@ -17,6 +17,7 @@ func init() {
 type running interface {
 	io.WriterTo
 	WriteLast(io.Writer, time.Duration) (int64, error)
+	Lag() time.Duration
 	Stop() (Stats, error)
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
@@ -45,6 +46,8 @@ type HeapStats struct {
 	// Lost counts the records that may have been of allocations or frees. Unless it is
 	// complete, the figures may be too high or too low.
 	Lost tracing.Loss
+	// Lag is how old the figures may be, as in Recording.Lag.
+	Lag time.Duration
 }
 
 // MemoryUse is the memory of one kind on one device.
@@ -60,7 +63,7 @@ type MemoryUse struct {
 	Blocks, Bytes int64
 }
 
-// HeapStats returns at once, with figures that are about a tenth of a second old. Without
+// HeapStats returns at once, with figures that are usually about a tenth of a second old. Without
 // Options.Heap it gives ErrLocked.
 func (p *Profiler) HeapStats() (HeapStats, error) {
 	h := p.heap()
@@ -68,7 +71,7 @@ func (p *Profiler) HeapStats() (HeapStats, error) {
 		return HeapStats{}, errNoHeap
 	}
 	inUse, lost, err := h.InUse()
-	stats := HeapStats{Lost: lost}
+	stats := HeapStats{Lost: lost, Lag: h.Lag()}
 	for _, u := range inUse {
 		use := MemoryUse{u.Process, int(u.Device), u.UUID, string(u.Kind), u.Blocks, u.Bytes}
 		stats.InUse = append(stats.InUse, use)

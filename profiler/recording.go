@@ -3,6 +3,7 @@ package profiler
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture/session"
 	"github.com/gpuprof/gpuprof/tracing"
@@ -63,6 +64,11 @@ func (p *Profiler) Start(c Config) (*Recording, error) {
 // If gpuprof itself fails, even by a panic, the recording stops at once and the
 // program goes on. Stop then returns the cause, and Stats.Lost.Unknown is set.
 func (r *Recording) Stop() (Stats, error) { return prefixed(r.r.Stop()) }
+
+// Lag says how old the newest moment is by which the vendor has reported all the work that had finished. That is
+// usually about a tenth of a second. On NVIDIA it grows while a kernel runs long or hangs, as CUPTI then holds
+// back the records of other work too. It is zero once the recording has ended.
+func (r *Recording) Lag() time.Duration { return r.r.Lag() }
 
 func prefixed[T any](result T, err error) (T, error) {
 	if err != nil {

@@ -4,7 +4,7 @@
 //	...
 //	prometheus.MustRegister(collector)
 //
-// The metrics are these. Counters begin at Start, and are about a tenth of a second old.
+// The metrics are these. Counters begin at Start, and are usually about a tenth of a second old.
 //
 //	gpuprof_busy_seconds_total{device}               time in which any kernel, copy or memset ran
 //	gpuprof_kernel_seconds_total{device,kind,...}    the durations of kernels, by Options.Labels too
@@ -17,7 +17,7 @@
 //	gpuprof_memory_incomplete                        1 if those may be wrong, because records were lost
 //	gpuprof_lost_events_total{cause}                 what the counters lack: dropped or untimed
 //	gpuprof_incomplete                               1 if they may lack more than that
-//	gpuprof_last_update_timestamp_seconds            stands still if the recording has failed or stopped
+//	gpuprof_last_update_timestamp_seconds            stands still behind a long or hung kernel, a failure or Stop
 package gpuprom
 
 import (

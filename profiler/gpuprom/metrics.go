@@ -35,7 +35,7 @@ func newMetrics(labels []string) (m metrics) {
 	m.memoryIncomplete = add("memory_incomplete", "1 if records of allocations or frees may have been lost.")
 	m.lost = add("lost_events_total", "Events that the other counters lack.", "cause")
 	m.incomplete = add("incomplete", "1 if the counters may lack more events than were counted as lost.")
-	m.updated = add("last_update_timestamp_seconds", "When the recording last fed the counters.")
+	m.updated = add("last_update_timestamp_seconds", "The time up to which the metrics have all finished work.")
 	return m
 }
 
@@ -86,6 +86,7 @@ func (s *samples) flag(d *prometheus.Desc, set bool) {
 const second = float64(time.Second)
 
 func (c *Collector) readTotals(s *samples) {
+	settled := time.Now().Add(-c.recording.Lag())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m, t := &c.metrics, &c.totals
@@ -109,7 +110,7 @@ func (c *Collector) readTotals(s *samples) {
 	s.counter(m.lost, float64(t.lost.Dropped), "dropped")
 	s.counter(m.lost, float64(t.lost.Untimed), "untimed")
 	s.flag(m.incomplete, t.lost.Unknown)
-	s.gauge(m.updated, float64(t.updated.UnixMilli())/1000)
+	s.gauge(m.updated, float64(min(t.updated.UnixMilli(), settled.UnixMilli()))/1000)
 }
 
 func (c *Collector) readMemory(s *samples) {

@@ -135,3 +135,36 @@ func TestPrometheusScrapesIt(t *testing.T) {
 		}, time.Minute, 100*time.Millisecond)
 	})
 }
+
+// CUPTI holds back the records of finished work behind a kernel that is still running.
+func TestTheTimestampStandsStillWhileRecordsAreHeldBack(t *testing.T) {
+	gputest.WithDouble(t, gputest.CUPTI132, func(t *testing.T, _ gputest.Double) {
+		p, err := profiler.Open(profiler.Options{Heap: true})
+		require.NoError(t, err)
+		collector, err := gpuprom.Start(p, gpuprom.Options{})
+		require.NoError(t, err)
+		registry := prometheus.NewPedanticRegistry()
+		require.NoError(t, registry.Register(collector))
+		device, err := cuda.Open()
+		require.NoError(t, err)
+		defer device.Bind()()
+		stream := device.NewStream()
+		defer stream.Close()
+		stream.Launch(device.LoadModule().Kernel("spin"), 1, 1, uint64(time.Hour))
+		launched := time.Now()
+
+		require.Eventually(t, func() bool {
+			heap, err := p.HeapStats()
+			return err == nil && heap.Lag > time.Second
+		}, time.Minute, 10*time.Millisecond)
+		families, err := registry.Gather()
+		require.NoError(t, err)
+		var updated time.Time
+		for _, family := range families {
+			if family.GetName() == "gpuprof_last_update_timestamp_seconds" {
+				updated = time.UnixMilli(int64(1000 * family.Metric[0].Gauge.GetValue()))
+			}
+		}
+		assert.WithinRange(t, updated, launched.Add(-time.Hour), launched.Add(time.Millisecond))
+	})
+}

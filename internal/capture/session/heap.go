@@ -23,6 +23,7 @@ type Heap struct {
 // heapRecording is a hub's recording, or a group's.
 type heapRecording interface {
 	io.WriterTo
+	Lag() time.Duration
 	hasFailed() bool
 }
 
