@@ -1,6 +1,10 @@
 package decoding
 
-import "github.com/gpuprof/gpuprof/tracing"
+import (
+	"unsafe"
+
+	"github.com/gpuprof/gpuprof/tracing"
+)
 
 // maxBatchBytes bounds the lists of requests that the origins of launches keep alive. A list is
 // far larger than other labels, and each launch may have a new one.
@@ -11,7 +15,7 @@ type batchLaunches struct {
 	launches []batchLaunch
 	bytes    int
 	// labels are those of the latest launch.
-	labels *tracing.Label
+	labels []tracing.Label
 }
 
 type batchLaunch struct {
@@ -26,15 +30,23 @@ func labelBytes(labels []tracing.Label) (n int) {
 	return n
 }
 
+// addedBytes is the size of the labels whose values are not in the same memory as those of the earlier labels.
+// The regions of one batch each have their own slice of labels, but share its list.
+func addedBytes(labels, earlier []tracing.Label) (n int) {
+	for i, l := range labels {
+		if i >= len(earlier) || unsafe.StringData(l.Value) != unsafe.StringData(earlier[i].Value) {
+			n += len(l.Key) + len(l.Value)
+		}
+	}
+	return n
+}
+
 // noteBatch takes a launch whose origin is a batch, and forgets the origins of the oldest such launches.
 func (t *launchOrigins) noteBatch(id uint64, origin *tracing.Origin) {
 	const launchBytes = 64
 	b := &t.batches
-	launch := batchLaunch{id, launchBytes}
-	if b.labels != &origin.Labels[0] {
-		b.labels = &origin.Labels[0]
-		launch.bytes += labelBytes(origin.Labels)
-	}
+	launch := batchLaunch{id, launchBytes + addedBytes(origin.Labels, b.labels)}
+	b.labels = origin.Labels
 	b.launches, b.bytes = append(b.launches, launch), b.bytes+launch.bytes
 	for b.bytes > maxBatchBytes {
 		oldest := b.launches[0]

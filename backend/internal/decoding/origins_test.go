@@ -66,3 +66,16 @@ func TestLateWorkFindsItsLaunch(t *testing.T) {
 	assert.Nil(t, k.OriginOf(1))
 	assert.Len(t, k.Stats().Notices, 1)
 }
+
+func TestTheRegionsOfABatchPayForItsListOnce(t *testing.T) {
+	long := strings.Repeat("x", 32<<10)
+	firstOriginAfter := func(list func() string) *tracing.Origin {
+		var k Common
+		for id := range uint64(2 * maxBatchBytes / len(long)) {
+			k.Launched(1+id, 0, &tracing.Origin{Labels: []tracing.Label{{Key: tracing.BatchKey, Value: list()}}}, false)
+		}
+		return k.OriginOf(1)
+	}
+	assert.NotNil(t, firstOriginAfter(func() string { return long }))
+	assert.Nil(t, firstOriginAfter(func() string { return strings.Clone(long) }))
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/internal/memo"
-	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -60,28 +59,15 @@ func Labelled(labels []tracing.Label, local bool) (o tracing.Origin, flags uint1
 		labels = slices.Delete(labels, i, i+1)
 	}
 	if i := slices.IndexFunc(labels, func(l tracing.Label) bool { return l.Key == tracing.BatchKey }); i >= 0 {
-		var requests []tracing.Label
-		requests, flags = requestsOf(labels[i].Value, local)
-		labels = slices.Replace(labels, i, i+1, requests...)
+		requests := requestList{flags: BatchForgotten}
+		if local {
+			requests = listOf(labels[i].Value)
+		}
+		labels = slices.Replace(labels, i, i+1, requests.labels...)
+		flags = requests.flags
 	}
 	if len(labels) > 0 {
 		o.Labels = labels
 	}
 	return o, flags
-}
-
-// requestsOf returns the labels that list the requests of a batch, given its number.
-func requestsOf(number string, local bool) (labels []tracing.Label, flags uint16) {
-	requests, known := region.Shares(number)
-	if !known || !local {
-		return nil, BatchForgotten
-	}
-	if len(requests) == 0 {
-		return nil, 0
-	}
-	labels, dropped := shares.Encode(requests)
-	if len(dropped) > 0 {
-		flags = BatchCut
-	}
-	return labels, flags
 }

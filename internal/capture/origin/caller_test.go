@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime/pprof"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 
@@ -13,11 +14,32 @@ import (
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
-func TestWhoseLabelsABatchHas(t *testing.T) {
-	request := func(weight float64, labels ...string) region.Request {
-		ctx := pprof.WithLabels(t.Context(), pprof.Labels(labels...))
-		return region.Request{Labels: region.LabelsOf(ctx), Weight: weight}
+func request(weight float64, labels ...string) region.Request {
+	ctx := pprof.WithLabels(context.Background(), pprof.Labels(labels...))
+	return region.Request{Labels: region.LabelsOf(ctx), Weight: weight}
+}
+
+// ended returns the context of a batch that has just ended.
+func ended(t *testing.T, requests ...region.Request) (batch context.Context) {
+	region.DoBatch(t.Context(), requests, func(ctx context.Context) { batch = ctx })
+	return batch
+}
+
+// runBatches runs so many batches of 1,000 requests.
+func runBatches(t *testing.T, n int) {
+	requests := make([]region.Request, 1000)
+	for range n {
+		ended(t, requests...)
 	}
+}
+
+func flagsOf(batch context.Context) uint16 {
+	number, _ := pprof.Label(batch, tracing.BatchKey)
+	_, flags := origin.Labelled([]tracing.Label{{Key: tracing.BatchKey, Value: number}}, true)
+	return flags
+}
+
+func TestWhoseLabelsABatchHas(t *testing.T) {
 	sharesOf := func(requests ...region.Request) (shares []tracing.Share) {
 		first := pprof.WithLabels(t.Context(), pprof.Labels("model", "m", "tenant", "first"))
 		region.DoBatch(first, requests, func(ctx context.Context) { shares = origin.OfCaller(ctx, 0).Shares() })
@@ -36,17 +58,20 @@ func TestWhoseLabelsABatchHas(t *testing.T) {
 }
 
 func TestOldBatchesAreForgotten(t *testing.T) {
-	var number string
-	region.DoBatch(t.Context(), make([]region.Request, 1), func(ctx context.Context) {
-		number, _ = pprof.Label(ctx, tracing.BatchKey)
-	})
-	flags := func() uint16 {
-		_, flags := origin.Labelled([]tracing.Label{{Key: tracing.BatchKey, Value: number}}, true)
-		return flags
+	old := ended(t, request(1))
+	runBatches(t, 70)
+	recent := ended(t, request(1))
+	assert.EqualValues(t, origin.BatchForgotten, flagsOf(old))
+	assert.Zero(t, flagsOf(recent))
+}
+
+func TestTheRegionsOfABatchShareItsList(t *testing.T) {
+	batch := ended(t, request(1, "tenant", "a"))
+	listIn := func(name string) (list *byte) {
+		region.Do(batch, name, func(ctx context.Context) {
+			list = unsafe.StringData(origin.OfCaller(ctx, 0).Labels[0].Value)
+		})
+		return list
 	}
-	assert.Zero(t, flags())
-	for range 70 {
-		region.DoBatch(t.Context(), make([]region.Request, 1000), func(context.Context) {})
-	}
-	assert.EqualValues(t, origin.BatchForgotten, flags())
+	assert.Same(t, listIn("first"), listIn("second"))
 }
