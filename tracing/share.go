@@ -12,6 +12,9 @@ import (
 // them. Such a label has a line for each request: its weight, a space, and its labels as in a URL's query.
 const BatchKey = "gpuprof_batch"
 
+// maxSharedLabels is how many labels Shares allocates at once.
+const maxSharedLabels = 128
+
 // Share is the part of some work that was for one set of labels.
 type Share struct {
 	// Labels are sorted by key.
@@ -56,6 +59,7 @@ func (o *Origin) Shares() []Share {
 	}
 	var shares []Share
 	var total float64
+	var room []Label
 	for _, l := range o.Labels {
 		if !isBatchLabel(l) {
 			continue
@@ -64,7 +68,15 @@ func (o *Origin) Shares() []Share {
 			text, query, _ := strings.Cut(line, " ")
 			weight, err := strconv.ParseFloat(text, 64)
 			if err == nil && weight > 0 && !math.IsInf(total+weight, 0) {
-				shares, total = append(shares, Share{withQuery(own, query), weight}), total+weight
+				// The labels of many requests share one allocation.
+				most := len(own) + 1 + strings.Count(query, "&")
+				if len(room) < most {
+					room = make([]Label, max(most, min(most*len(shares), maxSharedLabels)))
+				}
+				labels := append(room[:0:most], own...)
+				room = room[most:]
+				shares = append(shares, Share{withQuery(labels, query), weight})
+				total += weight
 			}
 		}
 	}
@@ -77,9 +89,8 @@ func (o *Origin) Shares() []Share {
 	return shares
 }
 
-// withQuery returns the labels with those of a query, which replace none.
-func withQuery(own []Label, query string) []Label {
-	labels := slices.Clone(own)
+// withQuery adds those of a query to the labels, and sorts them. They replace none.
+func withQuery(labels []Label, query string) []Label {
 	for pair := range strings.SplitSeq(query, "&") {
 		key, value, ok := strings.Cut(pair, "=")
 		key, keyErr := url.QueryUnescape(key)
