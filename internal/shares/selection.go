@@ -32,11 +32,16 @@ func (s *selection) Next() (*tracing.Batch, error) {
 		return nil, err
 	}
 	events, known := s.batch.Events[:0], map[*tracing.Origin]bool{}
+	var alike Batches
 	for i := range b.Events {
 		e := &b.Events[i]
 		has, ok := known[e.Origin]
 		if !ok {
-			has = slices.ContainsFunc(e.Origin.Shares(), s.matches)
+			first := alike.First(e.Origin)
+			if _, ok := known[first]; !ok {
+				known[first] = slices.ContainsFunc(first.Shares(), s.matches)
+			}
+			has = known[first]
 			known[e.Origin], s.shared = has, s.shared || has && e.Origin.IsBatch()
 		}
 		// Anyone may free a block, and anyone's work may be the one that hangs or faults.

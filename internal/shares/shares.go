@@ -33,23 +33,6 @@ func query(labels []tracing.Label) string {
 	return text.String()
 }
 
-// Only returns the shares with only the labels whose keys are kept. Those that become alike are merged.
-func Only(shares []tracing.Share, keep func(key string) bool) []tracing.Share {
-	var merged []tracing.Share
-	places := map[string]int{}
-	for _, share := range shares {
-		kept := slices.DeleteFunc(slices.Clone(share.Labels), func(l tracing.Label) bool { return !keep(l.Key) })
-		text := query(kept)
-		i, known := places[text]
-		if !known {
-			i, places[text] = len(merged), len(merged)
-			merged = append(merged, tracing.Share{Labels: kept})
-		}
-		merged[i].Fraction += share.Fraction
-	}
-	return merged
-}
-
 // Encode returns the labels that Origin.Shares reads. The fractions may be any weights. If the shares
 // are too many or too long, it drops the keys with the most values until they fit, and returns those.
 func Encode(shares []tracing.Share) (labels []tracing.Label, dropped []string) {

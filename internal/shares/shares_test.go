@@ -78,3 +78,19 @@ func TestSingleEventsAreDividedFairly(t *testing.T) {
 	}
 	assert.InDeltaSlice(t, []int64{10, 90, 900}, counts, 3)
 }
+
+func TestOriginsWithTheSameLabelsAreOneBatch(t *testing.T) {
+	in := func(region, phase, lastRequest string) *tracing.Origin {
+		return &tracing.Origin{Regions: []string{region}, Labels: []tracing.Label{
+			{Key: tracing.BatchKey + ".1", Value: "1 request=a"},
+			{Key: tracing.BatchKey + ".2", Value: "1 request=" + lastRequest},
+			{Key: "phase", Value: phase},
+		}}
+	}
+	var batches shares.Batches
+	first := in("one", "decode", "b")
+	for _, o := range []*tracing.Origin{first, in("one", "prefill", "b"), in("one", "decode", "c"), {}, nil} {
+		assert.Same(t, o, batches.First(o))
+	}
+	assert.Same(t, first, batches.First(in("two", "decode", "b")))
+}

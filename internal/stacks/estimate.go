@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -86,7 +87,12 @@ func (e *Estimate) Add(b *tracing.Batch, weight int64) {
 	for i := range b.Events {
 		e.track(&b.Events[i], float64(weight))
 	}
+	var alike shares.Batches
+	byBatch := map[*tracing.Origin]float64{}
 	for origin, duration := range e.ofBatches {
+		byBatch[alike.First(origin)] += duration
+	}
+	for origin, duration := range byBatch {
 		for _, share := range origin.Shares() {
 			e.trackLabels(share.Labels, share.Fraction*duration)
 		}

@@ -71,7 +71,10 @@ func (h *Heap) PoolAllocate(address uint64, bytes int64, o *tracing.Origin) {
 	}
 	h.pool.Allocate(block)
 	h.allocated.tallyBlock(&block)
-	h.allocated.divide()
+	// This runs on the program's goroutine, so a batch's blocks are mostly left for Add or Snapshot to divide.
+	if h.allocated.batches.isFull() {
+		h.allocated.divide()
+	}
 }
 
 // PoolFree removes such a block.
@@ -104,8 +107,9 @@ type HeapSnapshot struct {
 	untracked    uint64
 }
 
-// Snapshot only copies, and leaves the costly part to Encode.
+// Snapshot does little more than copy, and leaves the costly part to Encode.
 func (h *Heap) Snapshot() *HeapSnapshot {
+	h.allocated.divide()
 	return &HeapSnapshot{
 		allocated: h.allocated.Clone(), driver: h.driver.Blocks(), pool: h.pool.Blocks(),
 		untracked: h.driver.Untracked + h.pool.Untracked,

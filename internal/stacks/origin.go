@@ -33,13 +33,20 @@ func (t *tables) weight(o origin) int {
 func (s *Sum) originOf(o *tracing.Origin) origin {
 	ids, ok := s.origins.Get(memo.One(o))
 	if !ok {
-		ids = origin{s.stackID(o.Stack), s.regionsID(o.Regions), s.labelsID(o.OwnLabels())}
-		if o.Thread != (tracing.Thread{}) {
-			// The thread is the outermost frame of work whose code is unknown.
-			root := tracing.Frame{Function: NoOrigin + names.Thread(o.Thread)}
-			ids.stack = s.internStack(append(slices.Clip(o.Stack), root))
-		}
+		ids = s.codeOf(o)
+		ids.labels = s.labelsID(o.OwnLabels())
 		s.origins.Put(memo.One(o), ids)
+	}
+	return ids
+}
+
+// codeOf numbers the stack and the regions of an origin, and leaves out its labels.
+func (s *Sum) codeOf(o *tracing.Origin) origin {
+	ids := origin{stack: s.stackID(o.Stack), regions: s.regionsID(o.Regions)}
+	if o.Thread != (tracing.Thread{}) {
+		// The thread is the outermost frame of work whose code is unknown.
+		root := tracing.Frame{Function: NoOrigin + names.Thread(o.Thread)}
+		ids.stack = s.internStack(append(slices.Clip(o.Stack), root))
 	}
 	return ids
 }

@@ -163,7 +163,7 @@ func (s *Sum) add(b *tracing.Batch, weight int64) {
 		a := amounts{weight, weight * max(e.End-e.Start, 0), weight * int64(e.Bytes)}
 		counted := k.kind == kernels && (len(e.Counters) > 0 || e.Flags&tracing.Distorted != 0)
 		if e.Origin.IsBatch() {
-			s.batches.hold(k, e, a)
+			s.holdEvent(k, e, a)
 			if counted {
 				s.counters.add(s.rowOf(k, e, 0), e) // these are not divided
 			}

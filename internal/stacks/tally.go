@@ -17,12 +17,11 @@ func newTally(what string) *Sum {
 // tally adds amounts under a leaf with a plain name, such as that of a copy. Call divide after the last.
 func (s *Sum) tally(leaf string, process uint32, o *tracing.Origin, a amounts) {
 	k := key{kind: copies, leaf: s.leafID(copies, leaf), process: s.processes.of(process)}
-	e := &tracing.Event{Origin: o}
 	if o.IsBatch() {
-		s.batches.hold(k, e, a)
+		s.batches.hold(k, s.heldOriginOf(o), nil, a)
 		return
 	}
-	s.rowOf(k, e, a.count).add(a)
+	s.rowOf(k, &tracing.Event{Origin: o}, a.count).add(a)
 }
 
 // tallyProfile makes a profile of what tally has added. The last of the types is the default.

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuprof/gpuprof/internal/memo"
 	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/tracing"
 	"github.com/gpuprof/gpuprof/tracing/internal/findings"
@@ -13,7 +12,7 @@ import (
 // noLabel is the row of the kernels that lack the label.
 const noLabel = "(no label)"
 
-// maxKnownBatches bounds the batches whose shares are remembered.
+// maxKnownBatches bounds the origins of batches whose shares are remembered.
 const maxKnownBatches = 1 << 8
 
 // LabelKey returns the key of rows that each stand for one value of a label.
@@ -27,7 +26,8 @@ type labelRows struct {
 	key  string
 	rows *rowSet
 	// known has the shares of batches, with that label alone.
-	known memo.Map[*tracing.Origin, []tracing.Share]
+	known map[*tracing.Origin][]tracing.Share
+	alike shares.Batches
 	turns uint64
 }
 
@@ -46,15 +46,28 @@ func (l *labelRows) add(e *tracing.Event) {
 		l.rowOf(e.Origin.OwnLabels()).addKernel(e)
 		return
 	}
-	all, ok := l.known[e.Origin]
-	if !ok {
-		all = shares.Only(e.Origin.Shares(), func(key string) bool { return key == l.key })
-		l.known.Put(e.Origin, all, maxKnownBatches)
-	}
+	all := l.sharesOf(e.Origin)
 	l.turns++
 	for i, part := range shares.Parts(all, l.turns) {
 		l.rowOf(all[i].Labels).add(time.Duration(part.Of(int64(elapsed(e)))))
 	}
+}
+
+// sharesOf reads a batch's list once for all its regions and stacks.
+func (l *labelRows) sharesOf(o *tracing.Origin) []tracing.Share {
+	if all, ok := l.known[o]; ok {
+		return all
+	}
+	if l.known == nil || len(l.known) == maxKnownBatches {
+		l.known = map[*tracing.Origin][]tracing.Share{}
+		l.alike = shares.Batches{}
+	}
+	all, ok := l.known[l.alike.First(o)]
+	if !ok {
+		all = shares.Only(o.Shares(), func(key string) bool { return key == l.key })
+	}
+	l.known[o] = all
+	return all
 }
 
 // ForgetIdle is for a report of only some events, between which the GPUs need not have been idle.
