@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gpuprof/gpuprof/internal/capture"
+	"github.com/gpuprof/gpuprof/internal/capture/region"
 	"github.com/gpuprof/gpuprof/tracing"
 )
 
@@ -48,6 +49,8 @@ type Hub struct {
 	reader *Reader
 	// reading says that the goroutine that reads the spool is running.
 	reading bool
+	// batches keeps, while that goroutine runs, the requests of the batches that it has yet to read.
+	batches region.Hold
 	// watch is the subscription that lasts as long as the process. It takes no events: reading
 	// the spool is what keeps the decoders' history. It is zero if the collector ignores it.
 	watch capture.Watch

@@ -15,6 +15,7 @@ func (h *Hub) startReading() {
 		return
 	}
 	h.reading = true
+	h.batches.KeepFrom(region.Ended())
 	go func() {
 		// In a CPU profile, this work is not that of the request that started it.
 		pprof.SetGoroutineLabels(context.Background())
@@ -41,6 +42,7 @@ func (h *Hub) readOnce() time.Duration {
 		return IdlePeriod
 	}
 	h.reading = false
+	h.batches.Release()
 	return 0
 }
 
@@ -51,6 +53,11 @@ func (h *Hub) read() {
 			return h.collector.NewDecoder(dispatcher{h}, failure)
 		}, dispatcher{h})
 		h.reader.Untrusted = h.untrusted
+	}
+	if h.reading {
+		// The launches of the batches that have ended by now are in the spool, and so are about to be read.
+		ended := region.Ended()
+		defer h.batches.KeepFrom(ended)
 	}
 	err := Guard("the reader", func() error {
 		if err := h.reader.Drain(h.collector.Spool()); err != nil || h.run == nil {
