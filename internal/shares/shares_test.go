@@ -2,6 +2,8 @@ package shares_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,13 +22,15 @@ func share(weight float64, pairs ...string) tracing.Share {
 	return s
 }
 
+func read(list shares.List) []tracing.Share { return (&tracing.Origin{Labels: list.Labels}).Shares() }
+
 func TestAnOriginReadsWhatWasEncoded(t *testing.T) {
 	const awkward = "a b&c=d\n%\xff"
-	labels, dropped := shares.Encode([]tracing.Share{
+	list := shares.Encode([]tracing.Share{
 		share(1, "phase", "theirs", "tenant", awkward), share(2), share(1, "phase", "theirs", "tenant", awkward),
 	})
-	assert.Empty(t, dropped)
-	o := tracing.Origin{Labels: append(labels, tracing.Label{Key: "phase", Value: "own"})}
+	assert.Empty(t, list.Dropped)
+	o := tracing.Origin{Labels: append(list.Labels, tracing.Label{Key: "phase", Value: "own"})}
 	assert.Equal(t, []tracing.Share{share(0.5, "phase", "own", "tenant", awkward), share(0.5, "phase", "own")},
 		o.Shares())
 }
@@ -36,13 +40,55 @@ func TestAHugeBatchGivesUpItsIDs(t *testing.T) {
 	for i := range 4000 {
 		requests = append(requests, share(1, "request", fmt.Sprint(i), "tenant", fmt.Sprint(min(i%4, 1))))
 	}
-	labels, dropped := shares.Encode(requests[:1000])
-	assert.Empty(t, dropped)
-	assert.Len(t, (&tracing.Origin{Labels: labels}).Shares(), 1000)
-	labels, dropped = shares.Encode(requests)
-	assert.Equal(t, []string{"request"}, dropped)
-	assert.Equal(t, []tracing.Share{share(0.25, "tenant", "0"), share(0.75, "tenant", "1")},
-		(&tracing.Origin{Labels: labels}).Shares())
+	list := shares.Encode(requests[:1000])
+	assert.Empty(t, list.Dropped)
+	assert.Len(t, read(list), 1000)
+	list = shares.Encode(requests)
+	assert.Equal(t, []string{"request"}, list.Dropped)
+	assert.Equal(t, []tracing.Share{share(0.25, "tenant", "0"), share(0.75, "tenant", "1")}, read(list))
+}
+
+func TestALongLabelCostsNoOtherLabel(t *testing.T) {
+	long := strings.Repeat("中", 500)
+	for name, c := range map[string]struct{ labels, want []string }{
+		"a value":    {[]string{"title", long}, []string{"title", strings.Repeat("中", 449) + "…"}},
+		"a key":      {[]string{long, "x"}, nil},
+		"two values": {[]string{"text", long + long, "title", long}, []string{"title", strings.Repeat("中", 449) + "…"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := []string{"request", "long", "tenant", "c"}
+			requests := []tracing.Share{share(1, slices.Concat(first, c.labels)...)}
+			want := []tracing.Share{share(1.0/256, slices.Concat(first, c.want)...)}
+			for i := range 255 {
+				id := fmt.Sprintf("req-%06d", i)
+				requests = append(requests, share(1, "request", id))
+				want = append(want, share(1.0/256, "request", id))
+			}
+			list := shares.Encode(requests)
+			assert.Empty(t, list.Dropped)
+			assert.True(t, list.Cut)
+			assert.Equal(t, want, read(list))
+		})
+	}
+}
+
+func TestAnyLabelsFitInATrace(t *testing.T) {
+	text := rapid.Custom(func(t *rapid.T) string {
+		part := rapid.SampledFrom([]string{"a", " ", "&", "中", "\xff"}).Draw(t, "part")
+		return strings.Repeat(part, rapid.IntRange(0, 5000).Draw(t, "length"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		var requests []tracing.Share
+		for range rapid.IntRange(1, 12).Draw(t, "requests") {
+			pairs := 2 * rapid.IntRange(0, 3).Draw(t, "labels")
+			requests = append(requests, share(1.23456789e-100, rapid.SliceOfN(text, pairs, pairs).Draw(t, "texts")...))
+		}
+		list := shares.Encode(requests)
+		require.LessOrEqual(t, len(list.Labels), 8)
+		for _, l := range list.Labels {
+			require.LessOrEqual(t, len(l.Value), 4<<10)
+		}
+	})
 }
 
 func TestADamagedListIsNoBatchOfRequests(t *testing.T) {
@@ -56,8 +102,7 @@ func TestPartsAddUpExactly(t *testing.T) {
 		for i, weight := range rapid.SliceOfN(rapid.Float64Range(1e-9, 1e9), 1, 20).Draw(t, "weights") {
 			requests = append(requests, share(weight, "request", fmt.Sprint(i)))
 		}
-		labels, _ := shares.Encode(requests)
-		all := (&tracing.Origin{Labels: labels}).Shares()
+		all := read(shares.Encode(requests))
 		total, sum := rapid.Int64Range(0, 1<<50).Draw(t, "total"), int64(0)
 		for i, part := range shares.Parts(all, rapid.Uint64().Draw(t, "turn")) {
 			require.InDelta(t, all[i].Fraction*float64(total), part.Of(total), 4)

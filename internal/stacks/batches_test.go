@@ -20,8 +20,7 @@ func listOfRequests(first, n int) []tracing.Label {
 		labels := from("", "request", fmt.Sprintf("%032d", id), "tenant", strconv.Itoa(id%4)).Labels
 		requests = append(requests, tracing.Share{Labels: labels, Fraction: 1})
 	}
-	labels, _ := shares.Encode(requests)
-	return labels
+	return shares.Encode(requests).Labels
 }
 
 // Whatever the room, batches add up to what their requests would have done by themselves.

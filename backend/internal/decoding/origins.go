@@ -126,6 +126,10 @@ func (d *Common) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 			d.Notice(tracing.NoticeDetailLost, "The requests of some batches lack the label with the most values, "+
 				"such as their ids: a batch has room for 32 KiB. Its division by the other labels is exact.")
 		}
+		if flags&origin.RequestCut != 0 {
+			d.Notice(tracing.NoticeDetailLost, "The longest labels of some requests in batches were cut or left out: "+
+				"a request's labels have room for 4 KiB, escaped as in a URL. Other requests keep theirs.")
+		}
 		if flags&origin.BatchForgotten != 0 {
 			d.Notice(tracing.NoticeDetailLost,
 				"Some work was read so long after its batch had ended that its requests were forgotten.")

@@ -50,10 +50,13 @@ func newList(number string) requestList {
 	if len(requests) == 0 {
 		return requestList{}
 	}
-	labels, dropped := shares.Encode(requests)
-	list := requestList{labels: labels}
-	if len(dropped) > 0 {
+	encoded := shares.Encode(requests)
+	list := requestList{labels: encoded.Labels}
+	if len(encoded.Dropped) > 0 {
 		list.flags |= BatchCut
+	}
+	if encoded.Cut {
+		list.flags |= RequestCut
 	}
 	return list
 }

@@ -33,6 +33,7 @@ const (
 	// Only Labelled gives these.
 	BatchCut       // the requests of a batch lack a label
 	BatchForgotten // they are not known
+	RequestCut     // a label of one of them is missing, or shortened
 )
 
 var le = binary.LittleEndian
