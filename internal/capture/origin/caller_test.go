@@ -57,6 +57,34 @@ func TestWhoseLabelsABatchHas(t *testing.T) {
 	assert.Equal(t, []tracing.Share{{Labels: of("first"), Fraction: 1}}, sharesOf())
 }
 
+// byTenant returns each tenant's fraction of a batch.
+func byTenant(batch context.Context) map[string]float64 {
+	fractions := map[string]float64{}
+	for _, share := range origin.OfCaller(batch, 0).Shares() {
+		tenant := ""
+		for _, l := range share.Labels {
+			if l.Key == "tenant" {
+				tenant = l.Value
+			}
+		}
+		fractions[tenant] += share.Fraction
+	}
+	return fractions
+}
+
+func TestAnyFiniteWeightCounts(t *testing.T) {
+	const most, least = math.MaxFloat64, math.SmallestNonzeroFloat64
+	for _, c := range []struct{ a, b, want float64 }{
+		{1e39, 1, 1}, {most, most, 2.0 / 3}, {most, 1, 1}, {least, 2 * least, 0.5}, {math.Inf(1), 1, 0},
+	} {
+		a, b := request(c.a, "tenant", "a"), request(c.b, "tenant", "b")
+		got := byTenant(ended(t, a, a, b))
+		assert.InDelta(t, c.want, got["a"], 1e-8, c)
+		assert.InDelta(t, 1-c.want, got["b"], 1e-8, c)
+		assert.Contains(t, got, "b", c)
+	}
+}
+
 func TestOldBatchesAreForgotten(t *testing.T) {
 	old := ended(t, request(1))
 	runBatches(t, 70)

@@ -2,7 +2,6 @@ package region
 
 import (
 	"context"
-	"math"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -55,26 +54,23 @@ func (u unlabelled) Value(key any) any {
 // fractions. It reports false if the batch has been forgotten.
 func Shares(value string) ([]tracing.Share, bool) {
 	b, ok := kept.find(value)
-	requests := b.requests
-
-	counts := func(r Request) bool { return r.Weight > 0 && r.Weight < math.MaxFloat32 }
-	weighted := slices.ContainsFunc(requests, counts)
-	var shares []tracing.Share
-	for _, r := range requests {
-		share := tracing.Share{Fraction: 1}
-		if weighted {
-			if !counts(r) {
-				continue
-			}
-			share.Fraction = r.Weight
+	shares := make([]tracing.Share, 0, len(b.requests))
+	// The labels of the requests share a few allocations.
+	labels := make([]tracing.Label, 0, 2*len(b.requests))
+	request := &snapshot{Context: context.Background()}
+	for i, weight := range weightsOf(b.requests) {
+		if weight == 0 {
+			continue
 		}
-		pprof.ForLabels(Labelled(r.Labels), func(key, value string) bool {
+		first := len(labels)
+		request.labels = b.requests[i].Labels
+		pprof.ForLabels(request, func(key, value string) bool {
 			if key != Key && key != tracing.BatchKey {
-				share.Labels = append(share.Labels, tracing.Label{Key: key, Value: value})
+				labels = append(labels, tracing.Label{Key: key, Value: value})
 			}
 			return true
 		})
-		shares = append(shares, share)
+		shares = append(shares, tracing.Share{Labels: slices.Clip(labels[first:]), Fraction: weight})
 	}
 	return shares, ok
 }
