@@ -8,7 +8,8 @@ import (
 
 // Request is one of the requests that a batch serves.
 type Request struct {
-	// Context has the request's pprof labels. Nothing else of it is used or kept.
+	// Context has the request's pprof labels. Nothing else of it is used or kept. The context of
+	// another batch stands for that batch's requests, which divide this one's weight by their own.
 	Context context.Context
 	// Weight is its part of the work, in any unit, such as tokens. A request whose weight is
 	// not a finite number above zero gets none, unless that is so of all: then they get equal parts.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/capture/origin"
 	"github.com/gpuprof/gpuprof/internal/capture/region"
+	"github.com/gpuprof/gpuprof/tracing"
 )
 
 // noticeOf returns the one notice about a launch in a batch of one request, which has these labels.
@@ -26,4 +27,8 @@ func noticeOf(t *testing.T, labels ...string) string {
 
 func TestALongLabelIsNotBlamedOnTheBatch(t *testing.T) {
 	assert.Contains(t, noticeOf(t, "title", strings.Repeat("中", 500)), "a request's labels have room for 4 KiB")
+}
+
+func TestAForgottenBatchWithinABatchHasANotice(t *testing.T) {
+	assert.Contains(t, noticeOf(t, tracing.BatchKey, "0"), "lack the requests of other batches")
 }

@@ -130,6 +130,10 @@ func (d *Common) Origin(raw []byte, ranges Ranges) *tracing.Origin {
 			d.Notice(tracing.NoticeDetailLost, "The longest labels of some requests in batches were cut or left out: "+
 				"a request's labels have room for 4 KiB, escaped as in a URL. Other requests keep theirs.")
 		}
+		if flags&origin.NestedMissing != 0 {
+			d.Notice(tracing.NoticeDetailLost, "Some batches lack the requests of other batches that they served: "+
+				"those had ended too long before, or had more than 16,384 requests in all.")
+		}
 		if flags&origin.BatchForgotten != 0 {
 			d.Notice(tracing.NoticeDetailLost,
 				"Some work was read so long after its batch had ended that its requests were forgotten.")

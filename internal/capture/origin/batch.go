@@ -43,7 +43,7 @@ func listOf(number string) requestList {
 }
 
 func newList(number string) requestList {
-	requests, known := region.Shares(number)
+	requests, known, incomplete := region.Shares(number)
 	if !known {
 		return requestList{flags: BatchForgotten}
 	}
@@ -54,6 +54,9 @@ func newList(number string) requestList {
 	list := requestList{labels: encoded.Labels}
 	if len(encoded.Dropped) > 0 {
 		list.flags |= BatchCut
+	}
+	if incomplete {
+		list.flags |= NestedMissing
 	}
 	if encoded.Cut {
 		list.flags |= RequestCut

@@ -20,8 +20,8 @@ func request(weight float64, labels ...string) region.Request {
 }
 
 // ended returns the context of a batch that has just ended.
-func ended(t *testing.T, requests ...region.Request) (batch context.Context) {
-	region.DoBatch(t.Context(), requests, func(ctx context.Context) { batch = ctx })
+func ended(tb testing.TB, requests ...region.Request) (batch context.Context) {
+	region.DoBatch(tb.Context(), requests, func(ctx context.Context) { batch = ctx })
 	return batch
 }
 
@@ -83,6 +83,40 @@ func TestAnyFiniteWeightCounts(t *testing.T) {
 		assert.InDelta(t, 1-c.want, got["b"], 1e-8, c)
 		assert.Contains(t, got, "b", c)
 	}
+}
+
+func TestABatchCanBeARequest(t *testing.T) {
+	as := func(weight float64, batch context.Context) region.Request {
+		return region.Request{Labels: region.LabelsOf(batch), Weight: weight}
+	}
+	first := ended(t, request(7, "tenant", "a"), request(7, "tenant", "b"), request(0, "tenant", "none"))
+	second := ended(t, as(1, first), request(1, "tenant", "c"))
+	assert.Equal(t, map[string]float64{"a": 0.25, "b": 0.25, "c": 0.5}, byTenant(second))
+	assert.Equal(t, map[string]float64{"a": 0.125, "b": 0.125, "c": 0.25, "d": 0.5},
+		byTenant(ended(t, as(0, second), request(0, "tenant", "d"))), "three stages, with equal parts")
+	assert.Equal(t, map[string]float64{"c": 1}, byTenant(ended(t, as(0, first), request(1, "tenant", "c"))))
+	assert.Equal(t, map[string]float64{"": 1}, byTenant(ended(t, as(1, ended(t)))))
+
+	added := pprof.WithLabels(first, pprof.Labels("tenant", "added"))
+	assert.Equal(t, map[string]float64{"added": 0.5, "c": 0.5},
+		byTenant(ended(t, as(1, added), request(1, "tenant", "c"))), "a label that was added within the first")
+
+	outer := pprof.WithLabels(t.Context(), pprof.Labels("tenant", "outer"))
+	region.DoBatch(outer, []region.Request{as(1, first)}, func(ctx context.Context) {
+		runBatches(t, 70)
+		assert.Equal(t, map[string]float64{"a": 0.5, "b": 0.5}, byTenant(ctx), "once the first is forgotten")
+		assert.Zero(t, flagsOf(ctx))
+	})
+	assert.EqualValues(t, origin.NestedMissing, flagsOf(ended(t, as(1, first))))
+}
+
+func TestBatchesOfBatchesAreBounded(t *testing.T) {
+	batch := ended(t, request(1, "tenant", "a"))
+	for range 64 {
+		last := region.Request{Labels: region.LabelsOf(batch)}
+		batch = ended(t, last, last)
+	}
+	assert.EqualValues(t, origin.NestedMissing, flagsOf(batch))
 }
 
 func TestOldBatchesAreForgotten(t *testing.T) {

@@ -34,6 +34,7 @@ const (
 	BatchCut       // the requests of a batch lack a label
 	BatchForgotten // they are not known
 	RequestCut     // a label of one of them is missing, or shortened
+	NestedMissing  // one of them is itself a batch, whose requests are not known
 )
 
 var le = binary.LittleEndian

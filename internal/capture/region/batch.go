@@ -16,18 +16,23 @@ type Request struct {
 	Weight float64
 }
 
-type batch struct{ requests []Request }
+type batch struct {
+	requests []Request
+	// incomplete says that one of them is itself a batch, whose requests are missing.
+	incomplete bool
+}
 
 // DoBatch calls f with labels that stand for the requests. It keeps the slice.
 func DoBatch(outer context.Context, requests []Request, f func(context.Context)) {
-	id := kept.begin(batch{requests})
+	b := newBatch(requests)
+	id := kept.begin(b)
 	defer kept.end(id)
 	defer pprof.SetGoroutineLabels(outer)
 
 	// The outer context is often that of the request that came first, whose labels must not pass to the others.
 	pairs := []string{tracing.BatchKey, strconv.FormatUint(id, 10)}
 	pprof.ForLabels(outer, func(key, value string) bool {
-		if key == Key || key != tracing.BatchKey && !slices.ContainsFunc(requests, func(r Request) bool {
+		if key == Key || key != tracing.BatchKey && !slices.ContainsFunc(b.requests, func(r Request) bool {
 			_, has := pprof.Label(Labelled(r.Labels), key)
 			return has
 		}) {
@@ -51,10 +56,11 @@ func (u unlabelled) Value(key any) any {
 }
 
 // Shares returns the requests of the batch whose label has this value, with their weights as their
-// fractions. It reports false if the batch has been forgotten.
-func Shares(value string) ([]tracing.Share, bool) {
-	b, ok := kept.find(value)
-	shares := make([]tracing.Share, 0, len(b.requests))
+// fractions. If the batch has been forgotten, it is not known. It is incomplete if a request was itself
+// a batch, whose requests are missing.
+func Shares(value string) (shares []tracing.Share, known, incomplete bool) {
+	b, known := kept.find(value)
+	shares = make([]tracing.Share, 0, len(b.requests))
 	// The labels of the requests share a few allocations.
 	labels := make([]tracing.Label, 0, 2*len(b.requests))
 	request := &snapshot{Context: context.Background()}
@@ -72,5 +78,5 @@ func Shares(value string) ([]tracing.Share, bool) {
 		})
 		shares = append(shares, tracing.Share{Labels: slices.Clip(labels[first:]), Fraction: weight})
 	}
-	return shares, ok
+	return shares, known, b.incomplete
 }

@@ -17,7 +17,7 @@ func TestBatchesWaitForALateReader(t *testing.T) {
 	c.start("kernel", time.Second)
 	var first string
 	isKept := func() bool {
-		_, known := region.Shares(first)
+		_, known, _ := region.Shares(first)
 		return known
 	}
 	c.hub.WhileNotReading(func() {
