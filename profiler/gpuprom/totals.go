@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuprof/gpuprof/internal/kinds"
 	"github.com/gpuprof/gpuprof/internal/names"
+	"github.com/gpuprof/gpuprof/internal/shares"
 	"github.com/gpuprof/gpuprof/internal/waits"
 	"github.com/gpuprof/gpuprof/tracing"
 )
@@ -86,7 +87,14 @@ func (t *totals) add(b *tracing.Batch) {
 			t.copies[key] = t.copies[key].plus(one, 1)
 		}
 	}
+	// The regions and stacks of a batch have the same requests, whose list is costly to read.
+	var batches shares.Batches
+	merged := map[launched]sum{}
 	for of, all := range kernels {
+		of.origin = batches.First(of.origin)
+		merged[of] = merged[of].plus(all, 1)
+	}
+	for of, all := range merged {
 		for _, share := range of.origin.Shares() {
 			key := kernelKey{of.device, of.kind, t.labels.number(share.Labels)}
 			t.kernels[key] = t.kernels[key].plus(all, share.Fraction)
