@@ -142,6 +142,13 @@ func (r *GroupRecording) forget(process uint32) {
 	}
 }
 
+// currentParts locks the group's mu.
+func (r *GroupRecording) currentParts() []*part {
+	r.group.mu.Lock()
+	defer r.group.mu.Unlock()
+	return slices.Collect(maps.Values(r.parts))
+}
+
 // eachPart runs f for all the parts at once.
 func eachPart(parts []*part, f func(*part)) {
 	var all sync.WaitGroup
@@ -235,13 +242,9 @@ func (r *GroupRecording) snapshot(last time.Duration) func(io.Writer) error {
 // settle waits for the work that the members have finished by now. It returns up to when they have
 // all reported theirs, and their open ranges.
 func (r *GroupRecording) settle() (settled int64, open []tracing.Event) {
-	r.group.mu.Lock()
-	parts := slices.Collect(maps.Values(r.parts))
-	r.group.mu.Unlock()
-
 	var mu sync.Mutex
 	settled = never
-	eachPart(parts, func(p *part) {
+	eachPart(r.currentParts(), func(p *part) {
 		p.settle(func(itsSettled int64, itsOpen []tracing.Event) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -255,7 +258,5 @@ func (r *GroupRecording) hasFailed() bool { return r.merger.output.queue.failure
 
 // cameLate reports whether some member was at work before the recording began.
 func (r *GroupRecording) cameLate() bool {
-	r.group.mu.Lock()
-	defer r.group.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.parts)), func(p *part) bool { return !p.isInitial })
+	return slices.ContainsFunc(r.currentParts(), func(p *part) bool { return !p.isInitial })
 }

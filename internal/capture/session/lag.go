@@ -1,12 +1,8 @@
 package session
 
-import (
-	"maps"
-	"slices"
-	"time"
-)
+import "time"
 
-// Lag is how long ago the moment was up to which all finished work has come. It is zero once the recording has ended.
+// Lag is how far the vendor's records are behind. It is zero once the recording has ended.
 func (r *Recording) Lag() time.Duration {
 	r.hub.mu.Lock()
 	defer r.hub.mu.Unlock()
@@ -19,10 +15,7 @@ func (r *Recording) Lag() time.Duration {
 
 // Lag is the longest of the members'.
 func (r *GroupRecording) Lag() (lag time.Duration) {
-	r.group.mu.Lock()
-	parts := slices.Collect(maps.Values(r.parts))
-	r.group.mu.Unlock()
-	for _, p := range parts {
+	for _, p := range r.currentParts() {
 		select {
 		case <-p.ready:
 			if p.recording != nil {
