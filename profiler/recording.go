@@ -65,7 +65,7 @@ func (p *Profiler) Start(c Config) (*Recording, error) {
 // program goes on. Stop then returns the cause, and Stats.Lost.Unknown is set.
 func (r *Recording) Stop() (Stats, error) { return prefixed(r.r.Stop()) }
 
-// Lag says how old the newest moment is by which the vendor has reported all the work that had finished. That is
+// Lag says how far the vendor's records are behind: work that finished within that time may be yet to come. It is
 // usually about a tenth of a second. On NVIDIA it grows while a kernel runs long or hangs, as CUPTI then holds
 // back the records of other work too. It is zero once the recording has ended.
 func (r *Recording) Lag() time.Duration { return r.r.Lag() }

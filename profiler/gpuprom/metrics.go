@@ -35,7 +35,7 @@ func newMetrics(labels []string) (m metrics) {
 	m.memoryIncomplete = add("memory_incomplete", "1 if records of allocations or frees may have been lost.")
 	m.lost = add("lost_events_total", "Events that the other counters lack.", "cause")
 	m.incomplete = add("incomplete", "1 if the counters may lack more events than were counted as lost.")
-	m.updated = add("last_update_timestamp_seconds", "The time up to which the metrics have all finished work.")
+	m.updated = add("last_update_timestamp_seconds", "The metrics count the work that finished before this time.")
 	return m
 }
 

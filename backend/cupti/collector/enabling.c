@@ -14,7 +14,8 @@
 // first period of guarding, a program that has shown no graph is spared that.
 void gpuprof_cupti_await_unheard_graphs(void) {
 	enum { UNHEARD_US = 10000 };
-	bool may_have_graphs = c->gate.guarding == 1 || c->gate.has_seen_graph;
+	bool is_first_period = c->gate.guarding == 1;
+	bool may_have_graphs = is_first_period || c->gate.has_seen_graph;
 	if (c->gate.awaits_graphs && may_have_graphs && !c->initializing)
 		usleep(UNHEARD_US);
 }

@@ -11,6 +11,7 @@
 
 // Each kind of reading takes at most one part in this many of one processor's time.
 static const uint64_t time_share = 100;
+// These bound the mean period, around which each one varies.
 static const uint64_t shortest_period = 10000000, longest_period = 1000000000;
 // A thread is sampled only if it has launched nothing for this long.
 static const uint64_t shortest_pause = 100000;
@@ -72,8 +73,8 @@ static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 static uint64_t time_since(struct timer t) { return smaller(gpuprof_now() - t.wall, processor_time() - t.processor); }
 
-// forget_launches reports whether a thread of Python's has launched since the last call.
-static bool forget_launches(struct gpuprof_stacks *s) {
+// clear_launched clears each thread's SINCE_SAMPLE, and reports whether a Python thread had that set.
+static bool clear_launched(struct gpuprof_stacks *s) {
 	bool has_launched = false;
 	if (pthread_mutex_trylock(&s->lock))
 		return false;
@@ -108,7 +109,7 @@ uint64_t gpuprof_stacks_sample(struct gpuprof_stacks *s, uint64_t now) {
 	// After a break, as between two recordings, nothing is known of what the threads did meanwhile.
 	bool after_break = now - s->next_sample > longest_period / 10;
 	if (!s->awaits_pauses && !after_break) {
-		s->awaits_pauses = forget_launches(s);
+		s->awaits_pauses = clear_launched(s);
 		if (s->awaits_pauses) {
 			s->next_sample = now + shortest_pause;
 			return s->next_sample;

@@ -75,7 +75,7 @@ func (s *Set) Exit(exit tracing.ProcessExit) {
 	s.isLive = s.isLive || exit.Live
 	p := s.processes[exit.Process]
 	if p == nil || p.exit != nil {
-		return // it has allocated nothing
+		return // it has allocated nothing, or its exit is known already
 	}
 	if p.lastAllocation > exit.Time { // the events of the next program with this ID came first
 		s.OnRelease(exit)

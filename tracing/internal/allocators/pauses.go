@@ -7,7 +7,7 @@ import (
 	"github.com/gpuprof/gpuprof/tracing/internal/coverage"
 )
 
-// stopping is about how long a process runs on after its exit has ended its recording.
+// stopping allows for the time between the end of a recording in an exit handler and the end of the process.
 const stopping = int64(100 * time.Millisecond)
 
 // Paused reports whether allocations or frees may be missing between the recorded ones, up to the time end.

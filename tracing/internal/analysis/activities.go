@@ -55,7 +55,7 @@ func (as *activities) add(processes []*process, start, from, to int64) {
 	slices.SortFunc(during, byStart)
 	for _, call := range during {
 		part := interval{start: max(call.start, from), end: min(call.end, to)}
-		isSample := call.label == 0
+		isSample := call.label == 0 // a sample has a line, but no name
 		if isSample && call.end > to {
 			continue // its stack was read later, and perhaps after the gap
 		}
